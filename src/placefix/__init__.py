@@ -1,0 +1,1 @@
+"""Find and repair device placement bugs in PyTorch code."""

@@ -1,0 +1,1 @@
+"""Follows devices through a program and emits facts. It knows no rule."""

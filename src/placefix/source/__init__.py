@@ -1,0 +1,1 @@
+"""Finds, decodes and indexes files."""

@@ -1,0 +1,80 @@
+"""One file's Python text, with the mapping between `ast` positions and offsets."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from bisect import bisect_right
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+# Python ends lines only here; `str.splitlines` also splits at form feeds and U+2028.
+LINE_END = re.compile(r"\r\n|\r|\n")
+
+Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
+
+
+@dataclass(frozen=True, eq=False)
+class SourceFile:
+    """The text that is analysed and edited. Line ends are kept as they were read."""
+
+    path: Path
+    text: str
+
+    def parse(self) -> ast.Module:
+        """Build a new tree. It is not cached, so that the caller decides how long it lives."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(self.text, str(self.path))
+
+    def with_text(self, text: str) -> Self:
+        return replace(self, text=text)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in LINE_END.finditer(self.text))]
+
+    @cached_property
+    def quote(self) -> str:
+        """The quotation mark that the author prefers."""
+        doubles = self.text.count('"') - 3 * self.text.count('"""')
+        return "'" if self.text.count("'") - 3 * self.text.count("'''") > doubles else '"'
+
+    def offset(self, line: int, utf8_column: int) -> int:
+        """Turn an `ast` position into an index into `text`."""
+        start = self.line_starts[line - 1]
+        head = self.text[start : start + utf8_column]
+        return start + len(head if head.isascii() else head.encode()[:utf8_column].decode())
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """Return the line (from 1) and the column (in characters, from 0) of an offset."""
+        line = bisect_right(self.line_starts, offset)
+        return line, offset - self.line_starts[line - 1]
+
+    def span(self, node: Located) -> Span:
+        assert node.end_lineno is not None and node.end_col_offset is not None
+        start = self.offset(node.lineno, node.col_offset)
+        return Span(self, start, self.offset(node.end_lineno, node.end_col_offset))
+
+    def code(self, node: Located) -> str:
+        return self.span(node).text
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a file's text."""
+
+    file: SourceFile
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.file.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.file.position(self.start)[0]

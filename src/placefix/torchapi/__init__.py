@@ -1,0 +1,1 @@
+"""What PyTorch does with devices, as tables that are tested against PyTorch."""
