@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import hashlib
 import re
 import warnings
 from bisect import bisect_right
@@ -11,10 +12,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from placefix.source.problem import FileProblem
+
 # Python ends lines only here; `str.splitlines` also splits at form feeds and U+2028.
 LINE_END = re.compile(r"\r\n|\r|\n")
 
 Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +30,8 @@ class SourceFile:
 
     path: Path
     text: str
+    encoding: str = "utf-8"
+    digest: str | None = None  # of the bytes as they were read; None for text from elsewhere
 
     def parse(self) -> ast.Module:
         """Build a new tree. It is not cached, so that the caller decides how long it lives."""
@@ -32,6 +41,30 @@ class SourceFile:
 
     def with_text(self, text: str) -> Self:
         return replace(self, text=text)
+
+    def encode(self) -> bytes:
+        """Return the bytes to write back."""
+        try:
+            return self.text.encode(self.encoding)
+        except UnicodeEncodeError as error:
+            cause = f"{self.text[error.start]!r} cannot be written in {self.encoding}"
+            raise self.problem(cause, self.position(error.start)[0]) from None
+
+    def locate(self, line: int) -> tuple[int | None, int]:
+        """Turn a line of `text` into the notebook cell, if any, and the line that a user sees."""
+        return None, line
+
+    def problem(self, cause: str, line: int | None = None) -> FileProblem:
+        """Make the error for something wrong at a line of `text`."""
+        if line is None:
+            return FileProblem(self.path, cause)
+        cell, line = self.locate(line)
+        return FileProblem(self.path, cause, line, cell)
+
+    @property
+    def skipped(self) -> tuple[FileProblem, ...]:
+        """The parts that were left out of `text` because they are broken."""
+        return ()
 
     @cached_property
     def line_starts(self) -> list[int]:

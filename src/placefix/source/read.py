@@ -1,0 +1,46 @@
+"""Reads a file."""
+
+from __future__ import annotations
+
+import stat
+from pathlib import Path
+
+from placefix.source.decode import decode, python_encoding
+from placefix.source.file import SourceFile, digest_of
+from placefix.source.problem import FileProblem
+
+MEGABYTE = 1_000_000
+CODE_LIMIT = 5 * MEGABYTE
+
+
+def read_source(path: Path) -> SourceFile:
+    """Read a Python file or a notebook, or raise `FileProblem`."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):  # reading a pipe would wait for ever
+            raise FileProblem(path, "is not a regular file")
+        _check_size(path, status.st_size)
+        data = path.read_bytes()
+    except OSError as error:
+        raise FileProblem.unreadable(path, error) from None
+    return source_from_bytes(path, data)
+
+
+def read_if_possible(path: Path) -> SourceFile | None:
+    try:
+        return read_source(path)
+    except FileProblem:
+        return None
+
+
+def source_from_bytes(path: Path, data: bytes) -> SourceFile:
+    """Treat `data` as the content of `path`, which need not exist."""
+    _check_size(path, len(data))
+    encoding = python_encoding(path, data)
+    return SourceFile(path, decode(path, data, encoding), encoding, digest_of(data))
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > CODE_LIMIT:
+        cause = f"is {size / MEGABYTE:.1f} MB, over the limit of {CODE_LIMIT // MEGABYTE} MB"
+        raise FileProblem(path, cause)
