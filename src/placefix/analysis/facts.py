@@ -1,0 +1,122 @@
+"""What the analysis observes, and the view of it that rules read."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from placefix.analysis.frames import Scope
+from placefix.analysis.places import Origin, Place
+from placefix.analysis.trace import Trace
+from placefix.analysis.values import Function, Instance, Placed, Value
+
+if TYPE_CHECKING:
+    from placefix.analysis.causes import Cause, Mismatch
+
+
+class Contact(Enum):
+    """How a host value comes together with a device."""
+
+    OPERAND = auto()  # both are operands
+    TARGET = auto()  # the host value is updated in place
+    INDEXED = auto()  # the host value is indexed by a device tensor
+    WEIGHTS = auto()  # the host value is a module's weights
+    HANDOFF = auto()  # both are passed to code that the analysis cannot see
+    RESULT = auto()  # the host value is the answer to a question about device tensors
+
+
+@dataclass(eq=False, slots=True)
+class Meeting:
+    """A host value meets one that is, or may be, on an accelerator."""
+
+    contact: Contact
+    node: ast.expr | ast.stmt
+    scope: Scope
+    stray: Placed
+    stray_node: ast.expr | None  # None where no expression holds just that value
+    other: Placed
+    other_node: ast.expr | None
+    place: Place  # of `other`, at the time
+    module: Instance | None = None  # the outermost module not yet moved, if one is the stray
+
+
+class Need(Enum):
+    """Why a value must be on the host."""
+
+    NUMPY_METHOD = auto()
+    HOST_LIBRARY = auto()
+    LENGTHS = auto()
+
+
+@dataclass(eq=False, slots=True)
+class HostRead:
+    """A device tensor, or a container of them, reaches code that works only on the host."""
+
+    need: Need
+    call: ast.Call
+    node: ast.expr
+    scope: Scope
+    value: Value
+
+
+@dataclass(eq=False, slots=True)
+class LateMove:
+    """A module leaves the host after an optimizer was built from its parameters."""
+
+    call: ast.Call
+    scope: Scope
+    place: Place
+    optimizer: Instance
+    restored_in: Scope | None  # where the optimizer's state was loaded, if before the move
+
+
+@dataclass
+class Observations:
+    """Everything seen on the runs that start in one file."""
+
+    is_traced: bool
+    meetings: list[Meeting] = field(default_factory=list)
+    host_reads: list[HostRead] = field(default_factory=list)
+    late_moves: list[LateMove] = field(default_factory=list)
+    origins: list[Origin] = field(default_factory=list)
+    followed: set[Function] = field(default_factory=set)  # with the arguments of a real call
+    summarised: set[tuple[Function | None, Function]] = field(default_factory=set)  # by whom
+    traces: dict[Function | None, Trace] = field(default_factory=dict)
+
+    def trace_for(self, entry: Function | None) -> Trace | None:
+        return self.traces.setdefault(entry, Trace()) if self.is_traced else None
+
+
+@dataclass
+class Facts:
+    meetings: list[Meeting]
+    host_reads: list[HostRead]
+    late_moves: list[LateMove]
+    origins: list[Origin]
+    trace: Trace  # empty unless the project is traced, or imports torch_xla
+
+    @cached_property
+    def _origins_by_node(self) -> dict[ast.AST, list[Origin]]:
+        found = defaultdict(list)
+        for origin in self.origins:
+            found[origin.node].append(origin)
+        return found
+
+    def contexts_of(self, origin: Origin) -> list[Origin]:
+        """The same point in the source, as every run that reached it saw it."""
+        twins = self._origins_by_node.get(origin.node, ())
+        return [twin for twin in twins if twin.step is origin.step] or [origin]
+
+    @cached_property
+    def mismatches(self) -> list[Mismatch]:
+        from placefix.analysis.causes import diagnose
+
+        return diagnose(self.meetings)
+
+    def caused_by(self, cause: Cause) -> Iterator[Mismatch]:
+        return (mismatch for mismatch in self.mismatches if mismatch.cause is cause)

@@ -1,0 +1,129 @@
+"""The state of one function call, or of one module body, as the analysis steps through it."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from placefix.analysis.places import Origin, Place, Step
+from placefix.analysis.values import Function, Value
+from placefix.source.file import SourceFile
+
+if TYPE_CHECKING:
+    from placefix.analysis.facts import Observations
+    from placefix.analysis.modules import Module
+
+# The conditional branches around a point, outermost first. Code that ran in a block also ran,
+# or will, whenever a block that extends it runs.
+Block = tuple[int, ...]
+Variables = dict[str, Value]
+
+_NO_STATEMENT = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
+
+
+class Run:
+    """One walk from an entry point: a module's body, or a function with unknown arguments."""
+
+    __slots__ = ("calls", "default_place", "entry", "module", "observations", "steps", "trace")
+
+    def __init__(self, module: Module, entry: Function | None) -> None:
+        self.module, self.entry = module, entry
+        self.observations: Observations = module.observations
+        self.trace = module.observations.trace_for(entry)
+        self.default_place: Place | None = None  # after `torch.set_default_device`
+        self.steps = 0
+        self.calls: dict[ast.AST, int] = {}
+
+
+class Frame:
+    __slots__ = (
+        "block",
+        "caller",
+        "depth",
+        "exits",
+        "function",
+        "is_live",
+        "is_muted",
+        "is_repeating",
+        "module",
+        "nested",
+        "no_grad",
+        "origins",
+        "outer_names",
+        "receiver",
+        "returned",
+        "run",
+        "statement",
+        "variables",
+        "yielded",
+    )
+
+    def __init__(
+        self, run: Run, module: Module, function: Function | None, caller: Frame | None = None
+    ) -> None:
+        self.run, self.module, self.function, self.caller = run, module, function, caller
+        self.variables: Variables = {}
+        self.outer_names: frozenset[str] = frozenset()  # declared `global`
+        self.receiver: Value | None = None
+        self.statement: ast.stmt = _NO_STATEMENT
+        self.is_live = True  # False after a `return`, `raise`, `break` or `continue`
+        self.exits: list[Variables] = []  # the states that left the current loop body early
+        self.returned: list[tuple[Value, ast.expr | None, Scope | None]] = []
+        self.yielded: Value | None = None
+        self.nested: list[Function] = []
+        self.origins: dict[tuple[ast.AST, object], Origin] = {}
+        self.block: Block = caller.block if caller else ()
+        self.depth: int = caller.depth + 1 if caller else 0
+        self.no_grad: bool = caller.no_grad if caller else False
+        self.is_repeating: bool = caller.is_repeating if caller else False
+        # In a branch that may be the program's CPU path, nothing counts as a mismatch.
+        self.is_muted: bool = caller.is_muted if caller else False
+
+    @property
+    def file(self) -> SourceFile:
+        return self.module.file
+
+    def scope(self) -> Scope:
+        outer = self.function.closure if self.function else None
+        return Scope(
+            self,
+            self.statement,
+            self.block,
+            {**outer.variables, **self.variables} if outer else dict(self.variables),
+            dict(self.module.variables) if self.function and not self.run.entry else None,
+        )
+
+    def origin(self, step: Step, node: ast.expr, key: object = None) -> Origin:
+        """The origin at `node`, which stays the same on every pass through a loop."""
+        origin = self.origins.get((node, (step, key)))
+        if origin is None:
+            origin = self.origins[node, (step, key)] = Origin(step, node, self.scope())
+            origin.moved = self.is_muted
+            self.run.observations.origins.append(origin)
+        return origin
+
+    def passing(self, step: Step, node: ast.expr, place: Place, key: object = None) -> Place:
+        """Let the host roots of `place` pass through a new origin at `node`."""
+        origin = self.origin(step, node, key)
+        for source in place:
+            if type(source) is Origin and source is not origin and source not in origin.sources:
+                origin.sources.append(source)
+                source.uses.append(origin)
+                origin.moved |= source.moved and len(place) > 1
+        return (*(root for root in place if type(root) is not Origin), origin)
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    """What was visible at one point: the raw material for naming a device there."""
+
+    frame: Frame
+    statement: ast.stmt
+    block: Block
+    variables: Variables
+    globals: Variables | None  # at the time of the call, where that is known
+
+    @property
+    def file(self) -> SourceFile:
+        return self.frame.module.file

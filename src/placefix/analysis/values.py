@@ -1,0 +1,304 @@
+"""Abstract values: what the analysis knows about an expression, short of running it."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Final
+
+from placefix.analysis.places import Origin, Place
+from placefix.model.changes import FunctionNode
+
+if TYPE_CHECKING:
+    from placefix.analysis.frames import Block, Frame, Scope
+    from placefix.analysis.modules import Module
+    from placefix.analysis.summaries import Summary
+
+# A rank is a number of dimensions, None where it is unknown, or SOME for "one or more".
+SOME: Final = -1
+
+
+class Value:
+    __slots__ = ()
+
+
+class Constant(Value):
+    __slots__ = ("value",)
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
+class Plain(Value):
+    """A value that has no device and no parts worth following."""
+
+    __slots__ = ("kind",)
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+
+
+NONE: Final = Constant(None)
+TRUE: Final = Constant(True)
+FALSE: Final = Constant(False)
+NUMBER: Final = Plain("number")
+TEXT: Final = Plain("text")
+SHAPE: Final = Plain("shape")
+DTYPE: Final = Plain("dtype")
+ARRAY: Final = Plain("numpy array")
+
+
+class Placed(Value):
+    """A value that may have a device."""
+
+    __slots__ = ("place", "proofs", "rank", "tensor_or_none")
+
+    def __init__(self, place: Place = (), rank: int | None = None) -> None:
+        self.place, self.rank = place, rank
+        self.proofs: tuple[Block, ...] = ()  # blocks that would crash if it were not a tensor
+        self.tensor_or_none = False
+
+    def is_proven_in(self, block: Block) -> bool:
+        return any(block[: len(proof)] == proof for proof in self.proofs)
+
+
+class Tensor(Placed):
+    """A tensor; if not `certain`, then only along some path."""
+
+    __slots__ = ("certain", "entries", "has_graph")
+
+    def __init__(self, place: Place, rank: int | None = None, has_graph: bool = False) -> None:
+        self.place, self.rank, self.has_graph = place, rank, has_graph
+        self.proofs, self.tensor_or_none, self.certain = (), False, True
+        self.entries: tuple[Entry, ...] = ()  # where it was put into a container
+
+
+class Opaque(Placed):
+    """A value of unknown kind. What the code does with it may show it to be a tensor."""
+
+    __slots__ = ("basis", "has_shape", "is_device", "is_module", "parts", "seen_in")
+
+    def __init__(self, place: Place = (), rank: int | None = None) -> None:
+        self.place, self.rank = place, rank
+        self.proofs, self.tensor_or_none = (), False
+        self.has_shape = self.is_device = self.is_module = False
+        self.basis: Opaque | None = None  # this is a tensor if that is
+        self.parts: dict[str, Value] | None = None  # by their code: ".weight", "[0]"
+        self.seen_in: tuple[Block, ast.stmt] | None = None  # where a part was first read
+
+
+class Device(Placed):
+    """A `torch.device`, or a string that names an accelerator."""
+
+    __slots__ = ("certain", "is_text")
+
+    def __init__(self, place: Place, is_text: bool = False) -> None:
+        super().__init__(place)
+        self.is_text, self.certain = is_text, True
+
+
+class Distribution(Placed):
+    __slots__ = ()
+
+
+class Weight(Value):
+    """A parameter or buffer: a tensor that is wherever its module is."""
+
+    __slots__ = ()
+
+
+WEIGHT: Final = Weight()
+
+
+@dataclass(eq=False, slots=True)
+class Entry:
+    """An expression whose device tensor was put into a list or dict."""
+
+    node: ast.expr
+    scope: Scope
+    rank: int | None
+    has_graph: bool
+    used_as_tensor: bool = False
+
+
+class Sequence(Value):
+    """A list, tuple or iterator: exactly `items` if they are known, else any number of `rest`."""
+
+    __slots__ = ("fields", "is_list", "items", "rest")
+
+    def __init__(
+        self, items: list[Value] | None = None, rest: Value | None = None, is_list: bool = False
+    ) -> None:
+        self.items, self.rest, self.is_list = items, rest, is_list
+        self.fields: tuple[str, ...] = ()  # of a namedtuple
+
+
+class Mapping(Value):
+    """A dict with the constant keys in `items`, and other keys if there is a `rest`."""
+
+    __slots__ = ("items", "rest")
+
+    def __init__(self, items: dict[object, Value], rest: Value | None = None) -> None:
+        self.items, self.rest = items, rest
+
+
+class Choice(Value):
+    """One of a few objects or functions."""
+
+    __slots__ = ("options",)
+
+    def __init__(self, options: tuple[Value, ...]) -> None:
+        self.options = options
+
+
+class External(Value):
+    """A name from outside the project, in full: `torch.nn.functional.relu`, `builtins.len`."""
+
+    __slots__ = ("members", "name")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.members: dict[str, Value] = {}
+
+
+class Function(Value):
+    __slots__ = ("closure", "decorators", "module", "node", "owner", "summary", "was_called")
+
+    def __init__(self, node: FunctionNode | ast.Lambda, module: Module) -> None:
+        self.node, self.module = node, module
+        self.owner: Class | None = None
+        self.closure: Frame | None = None
+        self.decorators: frozenset[str] = frozenset()  # last parts of their names
+        self.summary: Summary | None = None
+        self.was_called = False
+
+    @property
+    def name(self) -> str:
+        return getattr(self.node, "name", "<lambda>")
+
+
+class Class(Value):
+    __slots__ = ("ancestry", "frame", "members", "node", "template")
+
+    def __init__(self, node: ast.ClassDef, frame: Frame) -> None:
+        self.node, self.frame = node, frame
+        self.members: dict[str, Value] = {}
+        self.ancestry: list[Value] | None = None  # itself and its bases, resolved on first use
+        self.template: Instance | None = None  # what `__init__` builds from unknown arguments
+
+
+class Instance(Value):
+    """An object of one of the project's classes (`cls`) or of a library's (`kind`).
+
+    `kind` is the full name of the constructor, such as `torch.optim.SGD`, and `birth` the call.
+    """
+
+    __slots__ = (
+        "attributes",
+        "birth",
+        "cls",
+        "contents",
+        "has_weights",
+        "is_generic",
+        "is_module",
+        "kind",
+        "may_be_missing",
+        "optimizers",
+        "owner",
+        "place",
+        "restored_in",
+        "stored_as",
+    )
+
+    def __init__(self, kind: str = "", cls: Class | None = None, birth: Birth | None = None):
+        self.kind, self.cls, self.birth = kind, cls, birth
+        self.attributes: dict[str, Value] = {}
+        self.contents: Value | None = None  # layers of a Sequential, items of a dataset...
+        self.place: Place = ()
+        self.is_module = self.has_weights = self.may_be_missing = False
+        self.is_generic = False  # attributes that it lacks come from its class's template
+        self.owner: Instance | None = None  # the module whose `.to()` reaches it
+        self.stored_as: Origin | None = None  # the plain list or dict that hides it from `.to()`
+        self.optimizers: tuple[Instance, ...] = ()
+        self.restored_in: Scope | None = None  # where an optimizer's state was loaded
+
+
+@dataclass(eq=False, slots=True)
+class Birth:
+    """The call that made an object, and the calls that then returned it, innermost first."""
+
+    node: ast.Call
+    scope: Scope | None  # kept only where a repair may need it
+    returned_by: Birth | None = None
+
+
+class Loader(Value):
+    """A DataLoader."""
+
+    __slots__ = ("batches", "birth", "collate", "dataset", "escapes")
+
+    def __init__(self, birth: Birth, dataset: Value, collate: Value | None) -> None:
+        self.birth, self.dataset, self.collate = birth, dataset, collate
+        self.batches: list[Origin] = []  # one for each loop over it
+        self.escapes = False
+
+
+class Stream(Value):
+    """A lazy wrapper around iterables: `enumerate`, `zip`, `iter`, `tqdm`, `MpDeviceLoader`..."""
+
+    __slots__ = ("kind", "node", "place", "sources")
+
+    def __init__(self, kind: str, node: ast.Call, sources: list[Value], place: Place = ()) -> None:
+        self.kind, self.node, self.sources = kind, node, sources
+        self.place = place  # where it moves what it yields, if it does
+
+
+class Method(Value):
+    """A method of `receiver`: one of the project's `function`s, or else a library's by `name`."""
+
+    __slots__ = ("function", "name", "receiver")
+
+    def __init__(self, receiver: Value, name: str, function: Function | None = None) -> None:
+        self.receiver, self.name, self.function = receiver, name, function
+
+
+class Super(Value):
+    __slots__ = ("after", "receiver")
+
+    def __init__(self, receiver: Value, after: Class) -> None:
+        self.receiver, self.after = receiver, after
+
+
+class Namespace(Value):
+    """One of the project's modules, as an imported object."""
+
+    __slots__ = ("module",)
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+
+
+class Import(Value):
+    """An imported name, which is resolved on first use so that import cycles stay harmless."""
+
+    __slots__ = ("importer", "level", "member", "path", "resolved")
+
+    def __init__(self, importer: Module, path: str, level: int, member: str | None) -> None:
+        self.importer, self.path, self.level, self.member = importer, path, level, member
+        self.resolved: Value | None = None
+
+
+def is_tensor(value: Value | None, block: Block) -> bool:
+    """Whether `value` is a tensor on every path through `block`."""
+    if type(value) is Tensor:
+        return value.certain or value.is_proven_in(block)
+    while type(value) is Opaque:
+        if value.proofs and value.is_proven_in(block):
+            return True
+        value = value.basis
+    return False
+
+
+def prove_tensor(value: Value, block: Block) -> None:
+    if isinstance(value, Placed) and not is_tensor(value, block):
+        value.proofs += (block,)
