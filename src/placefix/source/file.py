@@ -7,10 +7,11 @@ import hashlib
 import re
 import warnings
 from bisect import bisect_right
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from placefix.source.problem import FileProblem
 
@@ -18,6 +19,17 @@ from placefix.source.problem import FileProblem
 LINE_END = re.compile(r"\r\n|\r|\n")
 
 Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
+
+
+class Place(NamedTuple):
+    cell: int | None  # from 1, counting every cell of a notebook
+    line: int  # from 1
+    column: int  # in characters, from 0
+
+
+def split_lines(text: str) -> list[str]:
+    """Split where Python does, keeping the line ends. The last item has none and may be empty."""
+    return re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
 
 
 def digest_of(data: bytes) -> str:
@@ -50,16 +62,20 @@ class SourceFile:
             cause = f"{self.text[error.start]!r} cannot be written in {self.encoding}"
             raise self.problem(cause, self.position(error.start)[0]) from None
 
-    def locate(self, line: int) -> tuple[int | None, int]:
-        """Turn a line of `text` into the notebook cell, if any, and the line that a user sees."""
-        return None, line
+    def cell_sources(self) -> Mapping[int | None, str]:
+        """Return the code as its author sees it, by cell. A plain file is the one cell None."""
+        return {None: self.text}
+
+    def place(self, offset: int) -> Place:
+        """Say where an offset of `text` lies in `cell_sources()`."""
+        return Place(None, *self.position(offset))
 
     def problem(self, cause: str, line: int | None = None) -> FileProblem:
         """Make the error for something wrong at a line of `text`."""
         if line is None:
             return FileProblem(self.path, cause)
-        cell, line = self.locate(line)
-        return FileProblem(self.path, cause, line, cell)
+        place = self.place(self.line_starts[min(max(line, 1), len(self.line_starts)) - 1])
+        return FileProblem(self.path, cause, place.line, place.cell)
 
     @property
     def skipped(self) -> tuple[FileProblem, ...]:

@@ -11,6 +11,7 @@ from placefix.source.problem import FileProblem
 
 MEGABYTE = 1_000_000
 CODE_LIMIT = 5 * MEGABYTE
+NOTEBOOK_LIMIT = 200 * MEGABYTE  # nearly all of a large notebook is output
 
 
 def read_source(path: Path) -> SourceFile:
@@ -36,11 +37,16 @@ def read_if_possible(path: Path) -> SourceFile | None:
 def source_from_bytes(path: Path, data: bytes) -> SourceFile:
     """Treat `data` as the content of `path`, which need not exist."""
     _check_size(path, len(data))
+    if path.suffix == ".ipynb":
+        from placefix.source.notebook import Notebook
+
+        return Notebook.from_bytes(path, data)
     encoding = python_encoding(path, data)
     return SourceFile(path, decode(path, data, encoding), encoding, digest_of(data))
 
 
 def _check_size(path: Path, size: int) -> None:
-    if size > CODE_LIMIT:
-        cause = f"is {size / MEGABYTE:.1f} MB, over the limit of {CODE_LIMIT // MEGABYTE} MB"
+    limit = NOTEBOOK_LIMIT if path.suffix == ".ipynb" else CODE_LIMIT
+    if size > limit:
+        cause = f"is {size / MEGABYTE:.1f} MB, over the limit of {limit // MEGABYTE} MB"
         raise FileProblem(path, cause)

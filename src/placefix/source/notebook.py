@@ -1,0 +1,132 @@
+"""A notebook as one Python program, with the map back to its cells."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from placefix.source.cell import Cell
+from placefix.source.decode import decode, utf8_variant
+from placefix.source.file import Place, SourceFile, digest_of, split_lines
+from placefix.source.notebook_json import read_sources, write_sources
+from placefix.source.problem import FileProblem
+from placefix.source.syntax import parse
+
+# A statement and not just a comment, so that it ends every block and no insertion steps over it.
+_BORDER = "\npass  # __cell__\n"
+_BORDER_AFTER_EDITS = re.compile(r"\npass  # __cell__(?:\r\n|\n)")
+_RESERVED = re.compile(r"__cell__|__magic_\d+__")
+_BLANK_START = re.compile(r"(?:[ \t]*(?:\r\n|\r|\n))*")
+
+
+class _Part(NamedTuple):
+    start: int
+    code: str
+    cell: Cell
+
+
+@dataclass(frozen=True, eq=False)
+class Notebook(SourceFile):
+    """`text` is the Python cells in order, with their magics masked."""
+
+    cells: tuple[Cell, ...] = ()
+    broken_cells: tuple[FileProblem, ...] = ()
+    document: str = ""  # the JSON as it was read
+
+    @classmethod
+    def from_bytes(cls, path: Path, data: bytes) -> Self:
+        encoding = utf8_variant(data)
+        document = decode(path, data, encoding)
+        notebook = cls.from_cells(path, read_sources(path, document))
+        return replace(notebook, encoding=encoding, digest=digest_of(data), document=document)
+
+    @classmethod
+    def from_cells(cls, path: Path, sources: Sequence[str | None]) -> Self:
+        """Build a notebook from the source of each cell: None for one that is not Python."""
+        cells, broken = [], []
+        for number, source in enumerate(sources, 1):
+            if source and (cell := Cell.mask(number, source)):
+                try:
+                    _check(path, cell)
+                except FileProblem as problem:
+                    line = problem.line and problem.line + _header_lines(cell)
+                    broken.append(FileProblem(path, problem.cause, line, number))
+                else:
+                    cells.append(cell)
+        text = _BORDER.join(cell.code for cell in cells) + "\n"
+        return cls(path, text, cells=tuple(cells), broken_cells=tuple(broken))
+
+    @property
+    def skipped(self) -> tuple[FileProblem, ...]:
+        return self.broken_cells
+
+    def cell_sources(self) -> Mapping[int | None, str]:
+        return self._sources
+
+    def place(self, offset: int) -> Place:
+        if not self.cells:
+            return super().place(offset)
+        index = bisect_right(self._parts, offset, key=lambda part: part.start) - 1
+        start, code, cell = self._parts[max(index, 0)]
+        offset = min(max(offset - start, 0), len(code))
+        before = split_lines(code[:offset])
+        shift = cell.shift(split_lines(code)[len(before) - 1])
+        return Place(cell.number, _header_lines(cell) + len(before), len(before[-1]) + shift)
+
+    def encode(self) -> bytes:
+        changed = {}
+        for _, code, cell in self._parts:
+            if code != cell.code:
+                if not cell.keeps_meaning(code):
+                    raise FileProblem(self.path, "the fix would break a magic", cell=cell.number)
+                changed[cell.number] = cell.restore(code)
+        return write_sources(self.document, changed).encode(self.encoding)
+
+    @cached_property
+    def _sources(self) -> dict[int | None, str]:
+        return {cell.number: cell.restore(code) for _, code, cell in self._parts}
+
+    @cached_property
+    def _parts(self) -> list[_Part]:
+        """Cut `text`, which may have been edited, into its cells."""
+        if not self.cells:
+            return []
+        borders = list(_BORDER_AFTER_EDITS.finditer(self.text))
+        if len(borders) != len(self.cells) - 1:
+            raise FileProblem(self.path, "the fix would reach across two cells")
+        starts = [0, *(border.end() for border in borders)]
+        ends = [*(border.start() for border in borders), len(self.text.removesuffix("\n"))]
+        return [
+            _trimmed(_Part(start, self.text[start:end], cell))
+            for start, end, cell in zip(starts, ends, self.cells, strict=True)
+        ]
+
+
+def _check(path: Path, cell: Cell) -> None:
+    if reserved := _RESERVED.search(cell.source):
+        raise FileProblem(path, f"holds {reserved[0]}, a name that placefix uses for itself")
+    parse(SourceFile(path, cell.code))
+
+
+def _header_lines(cell: Cell) -> int:
+    return len(split_lines(cell.header)) - 1
+
+
+def _trimmed(part: _Part) -> _Part:
+    """Drop the blank lines that an insertion brought to the edge of a cell."""
+    start, code, cell = part
+    if code == cell.code:
+        return part
+    surplus = max(_blank_start(code) - _blank_start(cell.code), 0)
+    ending = cell.code[len(cell.code.rstrip()) :]
+    return _Part(start + surplus, code[surplus:].rstrip() + ending, cell)
+
+
+def _blank_start(code: str) -> int:
+    blank = _BLANK_START.match(code)
+    return blank.end() if blank else 0
