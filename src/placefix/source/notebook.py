@@ -18,8 +18,8 @@ from placefix.source.problem import FileProblem
 from placefix.source.syntax import parse
 
 # A statement and not just a comment, so that it ends every block and no insertion steps over it.
-_BORDER = "\npass  # __cell__\n"
-_BORDER_AFTER_EDITS = re.compile(r"\npass  # __cell__(?:\r\n|\n)")
+_BORDER = "pass  # __cell__"
+_BORDER_LINE = re.compile(rf"^{_BORDER}\r?\n", re.MULTILINE)
 _RESERVED = re.compile(r"__cell__|__magic_\d+__")
 _BLANK_START = re.compile(r"(?:[ \t]*(?:\r\n|\r|\n))*")
 
@@ -58,7 +58,7 @@ class Notebook(SourceFile):
                     broken.append(FileProblem(path, problem.cause, line, number))
                 else:
                     cells.append(cell)
-        text = _BORDER.join(cell.code for cell in cells) + "\n"
+        text = f"{_BORDER}\n".join(f"{cell.code}\n" for cell in cells)
         return cls(path, text, cells=tuple(cells), broken_cells=tuple(broken))
 
     @property
@@ -96,13 +96,13 @@ class Notebook(SourceFile):
         """Cut `text`, which may have been edited, into its cells."""
         if not self.cells:
             return []
-        borders = list(_BORDER_AFTER_EDITS.finditer(self.text))
+        borders = list(_BORDER_LINE.finditer(self.text))
         if len(borders) != len(self.cells) - 1:
             raise FileProblem(self.path, "the fix would reach across two cells")
         starts = [0, *(border.end() for border in borders)]
-        ends = [*(border.start() for border in borders), len(self.text.removesuffix("\n"))]
+        ends = [*(border.start() for border in borders), len(self.text)]
         return [
-            _trimmed(_Part(start, self.text[start:end], cell))
+            _trimmed(_Part(start, self.text[start:end].removesuffix("\n"), cell))
             for start, end, cell in zip(starts, ends, self.cells, strict=True)
         ]
 

@@ -118,7 +118,8 @@ def _rewrite(literal: str, source: str, document: str) -> str:
 
 def _lines(body: str) -> list[_Line]:
     """Split what stands between the first and the last quotation mark of a source."""
-    lines, gap, spelling, text = [], "", "", ""
+    lines: list[_Line] = []
+    gap, spelling, text = "", "", ""
     for piece in _PIECE.findall(body):
         if not piece.startswith('"'):
             spelling += piece
