@@ -1,0 +1,72 @@
+"""Which operations depart from CUDA's main rule, and how.
+
+The main rule: all tensors of an operation are on one device, except that a 0-dim host tensor may
+be read as a number. Names are those that `__torch_function__` sees.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+import torch
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# They return no tensor, or one that shares its argument's memory.
+UNCHECKED = _names(
+    """size dim ndimension numel nelement stride storage_offset element_size data_ptr __len__
+    is_contiguous is_floating_point is_complex is_same_size is_set_to result_type item tolist
+    __bool__ __int__ __float__ __index__ __hash__ untyped_storage storage detach requires_grad_
+    retain_grad _has_compatible_shallow_copy_type _set_grad_enabled __reduce_ex__
+    __setstate__ __delete__ broadcast_tensors atleast_1d atleast_2d atleast_3d"""
+)
+
+# Other tensors give only a shape, a number, or data that is copied across.
+FIRST_DECIDES = _names(
+    """copy_ _foreach_copy_ fill_ fill set_ view_as expand_as reshape_as resize_as resize_as_
+    new_tensor new_full narrow pad_sequence ctc_loss interpolate pad dropout module_load
+    adaptive_avg_pool1d adaptive_avg_pool2d adaptive_max_pool1d adaptive_max_pool2d"""
+)
+
+# Kernels outside TensorIterator compare the devices of all arguments, 0-dim ones too.
+NO_HOST_SCALARS = _names(
+    """cat concat concatenate stack hstack vstack dstack column_stack row_stack meshgrid gather
+    index_select index_add index_add_ index_copy index_copy_ take embedding nll_loss
+    cross_entropy binary_cross_entropy equal"""
+)
+
+# Integer tensors here are the batch sizes of a packed sequence, which live on the host.
+RECURRENT = _names("lstm gru rnn_tanh rnn_relu")
+
+# Keywords whose 0-dim tensor is read as a number, from either side.
+NUMBER_KEYWORDS = _names("alpha beta value dim k p eps")
+
+# They may return their argument, or share memory with an array.
+CONVERTERS = _names("tensor as_tensor asarray")
+
+KEEP_ORIGIN = _names("clone contiguous float double half long int bool sort __getitem__")
+
+_INPLACE_OPERATORS = _names(
+    """__iadd__ __isub__ __imul__ __idiv__ __itruediv__ __ifloordiv__ __imod__ __ipow__ __iand__
+    __ior__ __ixor__ __ilshift__ __irshift__"""
+)
+
+
+def writes_first(name: str) -> bool:
+    return name in _INPLACE_OPERATORS or (name.endswith("_") and not name.endswith("__"))
+
+
+@cache
+def first_decides(name: str) -> bool:
+    """Also true where torch declares one tensor parameter: further tensors are sizes."""
+    if name in FIRST_DECIDES:
+        return True
+    schemas = torch._C._jit_get_schemas_for_operator(f"aten::{name}")
+    inputs = ([str(one.type) for one in schema.arguments if not one.is_out] for schema in schemas)
+    return bool(schemas) and all(
+        "List[Tensor]" not in kinds and sum("Tensor" in kind for kind in kinds) <= 1
+        for kinds in inputs
+    )

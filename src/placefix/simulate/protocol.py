@@ -1,0 +1,160 @@
+"""What `placefix verify` and the simulated run tell each other. This module needs no torch.
+
+The run appends one JSON line per event to a log, so that it survives a crash and so that worker
+processes can add to it.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Word(str, Enum):  # noqa: UP042 (Python 3.10 has no StrEnum)
+    """An enumeration that JSON can hold."""
+
+
+class Source(Word):
+    """How a tensor came to be on its side."""
+
+    CREATED = "created"
+    MOVED = "moved"
+    BATCH = "batch"
+    MODULE = "module"
+    GENERATOR = "generator"
+
+
+class Clash(Word):
+    """Which of CUDA's rules an operation breaks."""
+
+    MIXED = "mixed"  # a host tensor meets a device tensor
+    INDEXED = "indexed"  # a host tensor is indexed by a device tensor
+    NUMPY = "numpy"  # a device tensor goes to numpy
+    HOST_ONLY = "host-only"  # a device tensor goes where torch takes only host tensors
+    GENERATOR = "generator"  # a random generator is on the other side
+    WORKER = "worker"  # a forked process uses the device
+
+
+class Outcome(Word):
+    FINISHED = "finished"
+    STEPS = "steps"
+    INTERRUPTED = "interrupted"
+    FAILED = "failed"
+    UNSUPPORTED = "unsupported"
+    NO_TORCH = "no-torch"
+
+
+class Place(NamedTuple):
+    """An expression, in `ast`'s units. Python 3.10 gives no columns."""
+
+    path: str
+    line: int
+    end_line: int | None = None
+    column: int | None = None
+    end_column: int | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to run: a module, or a script whose text is in the file `text` if that is given."""
+
+    log: str
+    projects: list[str]
+    target: str
+    arguments: list[str]
+    is_module: bool = False
+    text: str | None = None
+    steps: int | None = None
+
+
+@dataclass(frozen=True)
+class Stray:
+    """Where the value on the wrong side came from. `calls` are the user's, innermost first."""
+
+    source: Source
+    calls: tuple[Place, ...]
+    library: Place | None = None
+    holder: Place | None = None  # where the loader or the module that holds it was built
+    name: str = ""  # the class of that module
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    clash: Clash
+    operation: str
+    strays: tuple[Stray, ...]  # the first is at fault; the others went into the same tensor
+    calls: tuple[Place, ...]
+    library: Place | None = None
+    library_at_fault: bool = False
+
+
+@dataclass(frozen=True)
+class Ending:
+    outcome: Outcome
+    detail: str = ""
+    steps: int = 0
+    device_operations: int = 0
+
+
+@dataclass(frozen=True)
+class Observations:
+    counts: dict[Mismatch, int]  # in the order of first occurrence
+    ending: Ending | None  # None if the process died
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def add_mismatch(self, mismatch: Mismatch, count: int) -> None:
+        self._append({"mismatch": asdict(mismatch), "count": count})
+
+    def add_ending(self, ending: Ending) -> None:
+        self._append({"ending": asdict(ending)})
+
+    def _append(self, event: dict[str, Any]) -> None:
+        with self.path.open("ab", buffering=0) as file:
+            file.write(json.dumps(event).encode() + b"\n")
+
+    def read(self) -> Observations:
+        counts: dict[Mismatch, int] = {}
+        ending = None
+        # What follows the last line end is empty, or was cut off by a kill.
+        for line in self.path.read_bytes().split(b"\n")[:-1]:
+            event = json.loads(line)
+            if fields := event.get("ending"):
+                ending = Ending(**{**fields, "outcome": Outcome(fields["outcome"])})
+            else:
+                mismatch = _mismatch(**event["mismatch"])
+                counts[mismatch] = counts.get(mismatch, 0) + event["count"]
+        return Observations(counts, ending)
+
+
+def _place(fields: list[Any] | None) -> Place | None:
+    return Place(*fields) if fields else None
+
+
+def _stray(source: str, calls: list[Any], library: Any, holder: Any, name: str) -> Stray:
+    places = tuple(Place(*call) for call in calls)
+    return Stray(Source(source), places, _place(library), _place(holder), name)
+
+
+def _mismatch(
+    clash: str,
+    operation: str,
+    strays: list[Any],
+    calls: list[Any],
+    library: Any,
+    library_at_fault: bool,
+) -> Mismatch:
+    return Mismatch(
+        Clash(clash),
+        operation,
+        tuple(_stray(**stray) for stray in strays),
+        tuple(Place(*call) for call in calls),
+        _place(library),
+        library_at_fault,
+    )

@@ -1,0 +1,83 @@
+"""Tell the user's code from libraries on the call stack, cheaply enough to ask at every step."""
+
+from __future__ import annotations
+
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
+MAX_USER_FRAMES = 8
+
+
+class Author(Enum):
+    USER = "user"
+    LIBRARY = "library"
+    PLATFORM = "platform"  # torch, the standard library and the simulator
+
+
+class Site(NamedTuple):
+    """One instruction. Its line is worked out only if it ends up in a report."""
+
+    code: CodeType
+    offset: int
+
+    @classmethod
+    def of(cls, frame: FrameType) -> Site:
+        return cls(frame.f_code, frame.f_lasti)
+
+
+class Trail(NamedTuple):
+    """The user's calls that led somewhere, innermost first, and the library they went into."""
+
+    user: tuple[Site, ...]
+    library: Site | None
+
+
+def frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+class Stack:
+    def __init__(self, projects: Iterable[Path], platform: Iterable[Path]) -> None:
+        self.projects = [folder.resolve() for folder in projects]
+        self.platform = [folder.resolve() for folder in (Path(__file__).parent, *platform)]
+        self.standard_library = Path(sysconfig.get_path("stdlib")).resolve()
+        self.authors: dict[str, Author] = {}
+
+    def author(self, frame: FrameType) -> Author:
+        filename = frame.f_code.co_filename
+        author = self.authors.get(filename)
+        if author is None:
+            author = self.authors[filename] = self._author_of_file(filename)
+        return author
+
+    def _author_of_file(self, filename: str) -> Author:
+        path = Path(filename).resolve()
+        if filename.startswith("<") or any(map(path.is_relative_to, self.platform)):
+            return Author.PLATFORM
+        if not INSTALL_FOLDERS.isdisjoint(path.parts):
+            return Author.LIBRARY
+        if path.is_relative_to(self.standard_library):
+            return Author.PLATFORM
+        return Author.USER if any(map(path.is_relative_to, self.projects)) else Author.LIBRARY
+
+    def trail(self, depth: int = MAX_USER_FRAMES, start: FrameType | None = None) -> Trail:
+        user: list[Site] = []
+        library = None
+        frame: FrameType | None = start or sys._getframe(1)
+        while frame is not None and len(user) < depth:
+            author = self.author(frame)
+            if author is Author.USER:
+                user.append(Site.of(frame))
+            elif author is Author.LIBRARY and library is None and not user:
+                library = Site.of(frame)
+            frame = frame.f_back
+        return Trail(tuple(user), library)

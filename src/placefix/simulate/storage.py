@@ -1,0 +1,76 @@
+"""Tensors that leave the process and come back: checkpoints, and batches from a DataLoader."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, dataloader
+from torch.utils.weak import WeakIdKeyDictionary
+
+from .gpu import Gpu
+from .marks import Mark, Origin, on_device, set_mark
+from .patching import around, replace
+from .protocol import Source
+
+MAX_NESTING = 4
+
+
+def tensors_within(value: Any, depth: int = MAX_NESTING) -> list[torch.Tensor]:
+    """The tensors in nested containers and plain objects."""
+    if isinstance(value, torch.Tensor):
+        return [value]
+    if depth == 0 or callable(value):
+        return []
+    if not isinstance(value, (list, tuple, Mapping)):
+        value = getattr(value, "__dict__", ())
+    items = value.values() if isinstance(value, Mapping) else value
+    return [tensor for item in items for tensor in tensors_within(item, depth - 1)]
+
+
+def install(gpu: Gpu) -> None:
+    _install_checkpoints(gpu)
+    _install_loaders(gpu)
+
+
+def _install_checkpoints(gpu: Gpu) -> None:
+    def tag(storage: Any) -> str | None:
+        return str(gpu.device) if on_device(storage) else None
+
+    def restore(storage: Any, location: str) -> Any:
+        if not location.startswith(gpu.device.type):
+            return None
+        gpu.is_named_by(location)
+        set_mark(storage, gpu.new_mark(True))
+        return storage
+
+    def move(storage: Any, device: Any = None, non_blocking: bool = False) -> Any:
+        return restore(storage.clone(), "cuda")
+
+    torch.serialization.register_package(1, tag, restore)
+    replace(torch.UntypedStorage, cuda=move)
+
+
+def _install_loaders(gpu: Gpu) -> None:
+    """A batch's origin is its loader, wherever the dataset made the samples."""
+    built: Any = WeakIdKeyDictionary()
+
+    @around(DataLoader, "__init__")
+    def remember(original: Any, loader: Any, *args: Any, **kwargs: Any) -> None:
+        built[loader] = gpu.stack.trail(depth=1)
+        original(loader, *args, **kwargs)
+
+    @around(dataloader._BaseDataLoaderIter, "__init__")
+    def hand_down(original: Any, iterator: Any, loader: Any) -> None:
+        built[iterator] = built.get(loader)
+        original(iterator, loader)
+
+    @around(dataloader._BaseDataLoaderIter, "__next__")
+    def mark_batch(original: Any, iterator: Any) -> Any:
+        batch = original(iterator)
+        origins = (Origin(Source.BATCH, gpu.stack.trail(), built.get(iterator)),)
+        for tensor in tensors_within(batch):
+            if not on_device(tensor):
+                set_mark(tensor, Mark(False, origins, iterator._pin_memory))
+        return batch
