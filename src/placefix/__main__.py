@@ -1,0 +1,3 @@
+from placefix.cli import main
+
+main()

@@ -1,0 +1,113 @@
+"""Turns the arguments of a command into settings and files."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from placefix.cli.terminal import fail
+from placefix.engine.outcome import Outcome
+from placefix.engine.settings import SettingsError, known_rules, load_settings, unknown_name
+from placefix.model.settings import Settings
+from placefix.source.discover import discover, exclusions, real_path
+from placefix.source.file import SourceFile
+from placefix.source.problem import FileProblem
+from placefix.source.read import source_from_bytes
+
+_STDIN = Path("-")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    paths: list[Path]  # as named, but absolute
+    settings: Settings
+    files: list[SourceFile]
+    problems: list[FileProblem]
+    stdin: bytes | None = None
+
+    @property
+    def folder(self) -> Path:
+        return _common_folder(self.paths)
+
+    def add_problems(self, outcome: Outcome) -> Outcome:
+        """Put what could not be read together with what could not be analysed or fixed."""
+        problems = sorted([*self.problems, *outcome.problems], key=lambda problem: problem.path)
+        return replace(outcome, problems=tuple(problems))
+
+
+def read_inputs(
+    paths: list[Path] | None,
+    *,
+    select: list[str] | None = None,
+    ignore: list[str] | None = None,
+    exclude: list[str] | None = None,
+    unsafe_fixes: bool | None = None,
+    stdin_filename: Path | None = None,
+) -> Inputs:
+    paths = paths or [_STDIN if stdin_filename else Path()]
+    from_stdin = _STDIN in paths
+    if (from_stdin or stdin_filename) and paths != [_STDIN]:
+        fail("standard input (-, --stdin-filename) cannot be combined with other paths")
+    try:
+        Path.cwd()
+    except OSError:
+        fail("the working directory no longer exists")
+    if from_stdin:
+        paths = [stdin_filename or Path("stdin.py")]
+    paths = [real_path(path) for path in paths]
+    settings = _settings(_common_folder(paths), select, ignore, exclude, unsafe_fixes)
+    if from_stdin:
+        return _read_stdin(paths[0], settings)
+    return Inputs(paths, settings, *discover(paths, settings.exclude, settings.root))
+
+
+def _common_folder(paths: list[Path]) -> Path:
+    try:
+        common = os.path.commonpath(paths)
+    except ValueError:
+        fail("the paths lie on different drives; run placefix once for each")
+    return Path(common) if os.path.isdir(common) else Path(common).parent  # noqa: PTH112
+
+
+def _settings(
+    folder: Path,
+    select: list[str] | None,
+    ignore: list[str] | None,
+    exclude: list[str] | None,
+    unsafe_fixes: bool | None,
+) -> Settings:
+    try:
+        stored = load_settings(folder)
+    except SettingsError as error:
+        fail(str(error))
+    selected = _rule_names(select or ())
+    still_ignored = (name for name in stored.ignore if name not in selected)
+    return replace(
+        stored,
+        select=selected if select else stored.select,
+        ignore=(*still_ignored, *_rule_names(ignore or ())),
+        exclude=(*stored.exclude, *(exclude or ())),
+        unsafe_fixes=stored.unsafe_fixes if unsafe_fixes is None else unsafe_fixes,
+    )
+
+
+def _rule_names(values: Iterable[str]) -> tuple[str, ...]:
+    names = tuple(name for value in values for name in value.replace(",", " ").split())
+    for name in names:
+        if name not in known_rules():
+            fail(unknown_name("rule", name, known_rules()))
+    return names
+
+
+def _read_stdin(path: Path, settings: Settings) -> Inputs:
+    data = sys.stdin.buffer.read() if sys.stdin else b""
+    if exclusions(settings.exclude, settings.root).verdict(path):
+        return Inputs([path], settings, [], [], data)
+    try:
+        file = source_from_bytes(path, data)
+    except FileProblem as problem:
+        return Inputs([path], settings, [], [problem], data)
+    return Inputs([path], settings, [file], list(file.skipped), data)

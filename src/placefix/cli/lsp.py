@@ -1,0 +1,15 @@
+"""`placefix lsp`"""
+
+from typing import Annotated
+
+import typer
+
+
+def lsp(
+    # Some clients always pass it.
+    stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = True,
+) -> None:
+    """Run the language server on standard input and output."""
+    from placefix.lsp.server import serve
+
+    serve()

@@ -1,0 +1,60 @@
+"""The arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    FULL = "full"
+    CONCISE = "concise"
+    JSON = "json"
+    SARIF = "sarif"
+    GITHUB = "github"
+
+
+def complete_rule(incomplete: str) -> list[str]:
+    from placefix.engine.settings import known_rules
+
+    return [name for name in known_rules() if name.startswith(incomplete)]
+
+
+Paths = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[PATH]...",
+        readable=False,  # an unreadable file must not stop the others
+        help="Files, notebooks and folders (default: this folder), or - for standard input.",
+    ),
+]
+Select = Annotated[
+    list[str] | None,
+    typer.Option(metavar="RULE,...", autocompletion=complete_rule, help="Use only these rules."),
+]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(metavar="RULE,...", autocompletion=complete_rule, help="Leave out these rules."),
+]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="Pass over paths that match this .gitignore pattern."),
+]
+StdinFilename = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", readable=False, help="The file that standard input stands for."),
+]
+OutputFormat = Annotated[Format, typer.Option("--output-format", help="How to print findings.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Only show the diff. Piped, it is a patch for git apply.")
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Write without asking.")]
+UnsafeFixes = Annotated[
+    bool | None,
+    typer.Option(
+        "--unsafe-fixes/--no-unsafe-fixes",
+        show_default=False,
+        help="Also apply fixes that can change what a CPU-only run computes.",
+    ),
+]

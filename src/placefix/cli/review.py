@@ -1,0 +1,89 @@
+"""What every command that edits goes through: show the diff, get consent, write, sum up."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from rich.text import Text
+
+from placefix.cli.findings import exit_code, show_findings
+from placefix.cli.inputs import Inputs
+from placefix.cli.terminal import Stream, ask, can_ask, err, out
+from placefix.engine.outcome import Outcome
+from placefix.engine.settings import known_rules
+from placefix.engine.write import Written, write, write_copy
+from placefix.report.diff import readable_diff
+from placefix.report.patch import patch
+from placefix.report.summary import changes_summary, left_summary, ported_table
+from placefix.report.words import count, location
+
+
+def review(
+    outcome: Outcome,
+    inputs: Inputs,
+    *,
+    dry_run: bool,
+    yes: bool,
+    is_port: bool = False,
+    output: Path | None = None,
+) -> int:
+    """Return the exit code. With `output`, a changed copy is written and the original kept."""
+    outcome = inputs.add_problems(outcome)
+    problems, changes = list(outcome.problems), changes_summary(outcome)
+    as_patch = dry_run and not out.is_terminal
+    as_filter = inputs.stdin is not None and not dry_run
+    report = err if as_patch or as_filter else out
+
+    if inputs.stdin is not None and as_filter:
+        out.write(outcome.changes[0].after.encode() if outcome.changes else inputs.stdin)
+    elif as_patch:
+        _show_patch(outcome, inputs.folder)
+    else:
+        out.print(*map(readable_diff, outcome.changes))
+
+    done = False
+    where = f" to {location(output)}" if output else ""
+    if not outcome.changes and not output:
+        done, verdict = True, f"Nothing to change in {count(len(inputs.files), 'file')}."
+    elif as_filter:
+        done, verdict = True, f"Made {changes}."
+    elif dry_run:
+        verdict = f"Would write {changes}{where}."
+    elif not yes and not can_ask():
+        verdict = f"Nothing was written. Run again with --yes to write {changes}{where}."
+    elif not yes and not ask(f"Write {changes}{where}?"):
+        verdict = "Nothing was written."
+    else:
+        written = write_copy(outcome, inputs.paths[0], output) if output else write(outcome)
+        problems += written.problems
+        done = not written.problems
+        verdict = f"Wrote {changes}{where}." if done else _partly_written(outcome, written)
+
+    _show_rest(outcome, report, is_port=is_port, done=done)
+    show_findings((), problems)
+    err.print(verdict, *([left_summary(outcome.findings)] if outcome.findings else []))
+    return exit_code(problems, work_remains=bool(outcome.findings) or not done)
+
+
+def _show_patch(outcome: Outcome, folder: Path) -> None:
+    here = Path.cwd()
+    base = here if folder.is_relative_to(here) else folder  # git refuses names with `..`
+    for change in outcome.changes:
+        out.write(patch(change, base))
+    if outcome.changes and base != here:
+        err.print(f"Apply this patch in {location(base)}.")
+
+
+def _partly_written(outcome: Outcome, written: Written) -> str:
+    return f"Wrote {len(written.paths):,} of {count(len(outcome.changes), 'changed file')}."
+
+
+def _show_rest(outcome: Outcome, stream: Stream, *, is_port: bool, done: bool) -> None:
+    if is_port and outcome.fixed:
+        heading = "Ported:" if done else "The diff ports:"
+        stream.print(Text(heading, "bold"), ported_table(outcome, known_rules()), "")
+    if outcome.findings:
+        heading = "Not ported" if is_port else "Not fixed"
+        aside = "" if done else " (line numbers are those after the diff)"
+        stream.print(Text(f"{heading}{aside}:\n", "bold"))
+        show_findings(outcome.findings, stream=stream)

@@ -1,0 +1,46 @@
+"""The edits of one fix, placed in the files as they are stored, for other tools to apply."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from os.path import commonprefix
+from typing import NamedTuple
+
+from placefix.engine.apply import edits_of
+from placefix.model.changes import Edit
+from placefix.model.finding import Finding
+from placefix.report.words import Region
+from placefix.source.file import SourceFile, Span
+from placefix.source.notebook import Notebook
+from placefix.source.problem import FileProblem
+
+
+class Replacement(NamedTuple):
+    region: Region
+    text: str
+
+
+def replacements(finding: Finding) -> list[Replacement]:
+    """Return nothing for a finding whose fix is missing or cannot be made."""
+    edits = (finding.fix and edits_of(finding.fix)) or {}
+    try:
+        return [found for file in edits for found in _in_file(file, edits[file])]
+    except FileProblem:
+        return []
+
+
+def _in_file(file: SourceFile, edits: list[Edit]) -> Iterator[Replacement]:
+    if isinstance(file, Notebook):
+        file, edits = SourceFile(file.path, file.document), [_in_json(file, edits)]
+    for edit in edits:
+        yield Replacement(Region.of(Span(file, edit.start, edit.end)), edit.text)
+
+
+def _in_json(notebook: Notebook, edits: list[Edit]) -> Edit:
+    text = notebook.text
+    for edit in reversed(edits):
+        text = text[: edit.start] + edit.text + text[edit.end :]
+    old, new = notebook.document, notebook.with_text(text).encode().decode(notebook.encoding)
+    start = len(commonprefix([old, new]))
+    tail = len(commonprefix([old[start:][::-1], new[start:][::-1]]))
+    return Edit(start, len(old) - tail, new[start : len(new) - tail])

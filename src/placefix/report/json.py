@@ -1,0 +1,35 @@
+"""Findings as a JSON list."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+
+from placefix.model.finding import Finding, Label
+from placefix.report.edits import replacements
+from placefix.report.words import Region, short_path
+
+
+def json_report(findings: Iterable[Finding]) -> str:
+    return json.dumps([_finding(finding) for finding in findings], indent=2)
+
+
+def _finding(finding: Finding) -> dict[str, object]:
+    return {
+        "rule": finding.rule,
+        "message": finding.message,
+        **_label(finding.at),
+        "related": finding.related and _label(finding.related),
+        "help": finding.help,
+        "note": finding.note or None,
+        "safety": finding.safety,
+        "edits": [{**_region(region), "text": text} for region, text in replacements(finding)],
+    }
+
+
+def _label(label: Label) -> dict[str, object]:
+    return {**_region(Region.of(label.span)), "label": label.text}
+
+
+def _region(region: Region) -> dict[str, object]:
+    return {**region._asdict(), "path": short_path(region.path).as_posix()}
