@@ -8,10 +8,11 @@ spaces; the rewrite adapts both to the file.
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from placefix.source.file import SourceFile
+from placefix.source.file import Located, SourceFile
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -19,6 +20,11 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 @dataclass(frozen=True)
 class Change:
     file: SourceFile
+
+    @property
+    def nodes(self) -> list[Located]:
+        """The nodes that the change points at."""
+        return [value for value in vars(self).values() if isinstance(value, Located)]
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,26 @@ class AddParameter(Change):
     name: str
     default: str
     annotation: str | None = None
+
+
+@dataclass(frozen=True)
+class RemoveParameter(Change):
+    function: FunctionNode
+    parameter: ast.arg
+
+
+@dataclass(frozen=True)
+class RemoveDecorator(Change):
+    function: FunctionNode
+    decorator: ast.expr
+
+
+@dataclass(frozen=True)
+class RemoveEntry(Change):
+    """Remove a value and its key from a dictionary display."""
+
+    dictionary: ast.Dict
+    value: ast.expr
 
 
 @dataclass(frozen=True)
@@ -98,12 +124,28 @@ class DeleteStatement(Change):
 
 
 @dataclass(frozen=True)
+class KeepBranch(Change):
+    """Replace an `if` or `elif` by one of its branches, as if its test were constant."""
+
+    statement: ast.If
+    branch: Literal["body", "orelse"]
+
+
+@dataclass(frozen=True)
 class AddImport(Change):
     """`import module [as alias]`, or `from module import name [as alias]`, unless it is there."""
 
     module: str
     name: str | None = None
     alias: str | None = None
+
+
+@dataclass(frozen=True)
+class RemoveImport(Change):
+    """Remove one name from an import statement, and the statement with its last name."""
+
+    statement: ast.Import | ast.ImportFrom
+    alias: ast.alias
 
 
 @dataclass(frozen=True)
@@ -121,3 +163,12 @@ class Edit:
     start: int
     end: int
     text: str
+
+
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    """Apply edits that are in order and do not overlap."""
+    parts, position = [], 0
+    for edit in edits:
+        parts += [text[position : edit.start], edit.text]
+        position = edit.end
+    return "".join(parts) + text[position:]

@@ -42,6 +42,7 @@ class Finding:
     related: Label | None = None
     fix: Fix | None = None
     rule: str = ""  # filled in by the rule that yields it
+    note: str = ""  # filled in by the engine when it withholds the fix: why
 
     @property
     def safety(self) -> Safety:

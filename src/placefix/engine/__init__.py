@@ -1,0 +1,1 @@
+"""Runs the rules, merges and verifies their fixes, and writes the result."""

@@ -1,0 +1,115 @@
+"""Renders and verifies the fixes of one round. A bad fix is dropped, and only that one."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from placefix.engine.footprint import changes_of, distinct
+from placefix.model.changes import Change, Edit, apply_edits
+from placefix.model.finding import Finding, Fix
+from placefix.rewrite.piece import Refusal
+from placefix.source.file import SourceFile
+from placefix.source.problem import FileProblem
+
+TreeOf = Callable[[SourceFile], ast.Module]
+
+
+@dataclass
+class Round:
+    files: list[SourceFile] = field(default_factory=list)  # with their new text
+    applied: list[Finding] = field(default_factory=list)
+    refused: list[tuple[Finding, str]] = field(default_factory=list)
+
+
+def apply_fixes(findings: Sequence[Finding], tree_of: TreeOf) -> Round:
+    """Apply compatible fixes, each to all of its files or to none."""
+    wanted: defaultdict[SourceFile, dict[int, list[Change]]] = defaultdict(dict)
+    for number, finding in enumerate(findings):
+        for change in changes_of(finding):
+            wanted[change.file].setdefault(number, []).append(change)
+
+    results: dict[SourceFile, SourceFile] = {}
+    reasons: dict[int, str] = {}
+    pending = dict.fromkeys(wanted)
+    while pending:
+        file, _ = pending.popitem()
+        fixes = {number: fix for number, fix in wanted[file].items() if number not in reasons}
+        attempt = _Attempt(file, tree_of(file), fixes)
+        attempt.add(list(fixes))
+        results[file] = attempt.result
+        reasons |= attempt.reasons
+        for number in attempt.reasons:  # take it back from the files that already have it
+            others = (change.file for change in changes_of(findings[number]))
+            pending |= {other: None for other in others if other is not file}
+
+    changed = {file for file, result in results.items() if result.text != file.text}
+    outcome = Round([result for file, result in results.items() if file in changed])
+    for number, finding in enumerate(findings):
+        if number not in reasons and any(change.file in changed for change in changes_of(finding)):
+            outcome.applied.append(finding)
+        else:
+            outcome.refused.append((finding, reasons.get(number, "its edit would change nothing")))
+    return outcome
+
+
+def edits_of(fix: Fix, tree_of: TreeOf = SourceFile.parse) -> dict[SourceFile, list[Edit]] | None:
+    """The verified edits of one fix, in order, or None if it cannot be applied."""
+    by_file: defaultdict[SourceFile, list[Change]] = defaultdict(list)
+    for change in fix.changes:
+        by_file[change.file].append(change)
+    try:
+        return {file: rewrite(file, tree_of(file), some)[0] for file, some in by_file.items()}
+    except Refusal:
+        return None
+
+
+def rewrite(
+    file: SourceFile, tree: ast.Module, changes: Iterable[Change]
+) -> tuple[list[Edit], SourceFile]:
+    """Render and verify changes to one file, or raise `Refusal`."""
+    from placefix.rewrite.render import render  # loading libcst takes longer than most checks
+
+    edits = render(file, tree, distinct(changes))
+    result = file.with_text(apply_edits(file.text, edits))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            # Unlike `ast.parse`, this rejects a repeated keyword or parameter.
+            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            compile(result.text, "<fixed>", "exec", flags, dont_inherit=True)
+        result.encode()
+    except SyntaxError as error:
+        raise Refusal(f"the file would not compile ({error.msg})") from None
+    except (RecursionError, MemoryError):
+        raise Refusal("the file is nested too deeply to compile") from None
+    except FileProblem as problem:
+        raise Refusal(problem.cause) from None
+    return edits, result
+
+
+class _Attempt:
+    """Finds by halving which fixes to one file fail; as a rule none does, and one try is enough."""
+
+    def __init__(self, file: SourceFile, tree: ast.Module, fixes: dict[int, list[Change]]) -> None:
+        self.file, self.tree, self.fixes = file, tree, fixes
+        self.result = file
+        self.accepted: list[Change] = []
+        self.reasons: dict[int, str] = {}
+
+    def add(self, numbers: Sequence[int]) -> None:
+        if not numbers:
+            return
+        changes = self.accepted + [change for number in numbers for change in self.fixes[number]]
+        try:
+            _, self.result = rewrite(self.file, self.tree, changes)
+            self.accepted = changes
+        except Refusal as refusal:
+            if len(numbers) == 1:
+                self.reasons[numbers[0]] = str(refusal)
+            else:
+                self.add(numbers[: len(numbers) // 2])
+                self.add(numbers[len(numbers) // 2 :])

@@ -1,0 +1,64 @@
+"""Turns what the rules yield into what the user sees: once each, in order, minus the ignored."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from placefix.engine.footprint import changes_of, subject
+from placefix.engine.suppress import is_protected, is_silenced
+from placefix.model.finding import Finding, Safety
+
+Key = tuple[Path, int, int, str, str]
+
+
+def key(finding: Finding) -> Key:
+    """Equal for duplicates, and sorts by file and position."""
+    span = finding.at.span
+    return span.file.path, span.start, -span.end, finding.rule, finding.message
+
+
+def screen(findings: Iterable[Finding], named: Container[Path]) -> dict[Key, Finding]:
+    """Keep the findings that show in the named files, with the fixes that stay inside them."""
+    kept: dict[Key, Finding] = {}
+    for finding in findings:
+        labels = filter(None, (finding.at, finding.related))
+        if not any(label.span.file.path in named for label in labels):
+            continue
+        twin = kept.get(key(finding))
+        if (twin and twin.fix) or is_silenced(finding.at.span, finding.rule):
+            continue
+        screened = _with_allowed_fix(finding, named)
+        if not twin or screened.fix:
+            kept[key(finding)] = screened
+    return kept
+
+
+def withhold(finding: Finding, reason: str) -> Finding:
+    return replace(finding, fix=None, note=f"not fixed: {reason}")
+
+
+def paths_of(finding: Finding) -> set[Path]:
+    """Every file that a finding points into."""
+    labels = filter(None, (finding.at, finding.related))
+    places = {label.span.file.path for label in labels}
+    return places | {change.file.path for change in changes_of(finding)}
+
+
+def _with_allowed_fix(finding: Finding, named: Container[Path]) -> Finding:
+    changes = changes_of(finding)
+    if not changes or finding.safety is Safety.MANUAL:
+        return replace(finding, fix=None)
+    if others := sorted({change.file.path for change in changes if change.file.path not in named}):
+        names = ", ".join(map(_shown, others))
+        return withhold(finding, f"the fix edits {names}; name that in the same run")
+    for change in changes:
+        if is_protected(change.file, subject(change), finding.rule):
+            return withhold(finding, f"the fix edits ignored code in {_shown(change.file.path)}")
+    return finding
+
+
+def _shown(path: Path) -> str:
+    here = Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)

@@ -1,0 +1,100 @@
+"""The three things that placefix does with files. None of them writes."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from placefix.analysis.project import Project
+from placefix.engine.outcome import Outcome
+from placefix.engine.session import Session
+from placefix.engine.settings import check_rule_names, chosen
+from placefix.model.settings import DEFAULTS, Settings
+from placefix.rules import Rule, all_rules
+from placefix.source.file import SourceFile
+from placefix.source.read import read_if_possible
+
+if TYPE_CHECKING:
+    from placefix.targets import Target
+
+Progress = Callable[[int, int], None]  # files analysed, files in all
+
+
+def check(
+    files: Iterable[SourceFile],
+    settings: Settings = DEFAULTS,
+    *,
+    extra_rules: Sequence[Rule] = (),
+    progress: Progress | None = None,
+) -> Outcome:
+    rules = _rules(settings, extra_rules)
+    with _session(files, settings, progress) as session:
+        return session.run([], rules)
+
+
+def fix(
+    files: Iterable[SourceFile],
+    settings: Settings = DEFAULTS,
+    *,
+    extra_rules: Sequence[Rule] = (),
+    progress: Progress | None = None,
+) -> Outcome:
+    rules = _rules(settings, extra_rules)
+    with _session(files, settings, progress) as session:
+        return session.run([rules])
+
+
+def migrate(
+    files: Iterable[SourceFile],
+    target: Target,
+    settings: Settings = DEFAULTS,
+    *,
+    progress: Progress | None = None,
+) -> Outcome:
+    """Apply the placement fixes and then the target's stages. What is left is work by hand."""
+    own = [rule for stage in (*target.stages, target.reports) for rule in stage]
+    check_rule_names(settings, own)
+    # A project's `select` lists what `check` looks for, and must not leave a port half done.
+    if settings.select is not None and not any(rule.name in settings.select for rule in own):
+        settings = replace(settings, select=(*settings.select, *(rule.name for rule in own)))
+    # The target runs its own steps, in its own order.
+    placement = [
+        rule for name, rule in all_rules().items() if not name.startswith(f"{target.name}-")
+    ]
+    stages = [chosen(stage, settings) for stage in (placement, *target.stages)]
+    with _session(files, settings, progress, traced=True) as session:
+        return session.run(stages, chosen(target.reports, settings))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Trees are many small objects that all survive, so looking for garbage only costs time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _rules(settings: Settings, extra_rules: Sequence[Rule]) -> list[Rule]:
+    check_rule_names(settings, extra_rules)
+    return chosen([*all_rules().values(), *extra_rules], settings)
+
+
+@contextmanager
+def _session(
+    files: Iterable[SourceFile], settings: Settings, progress: Progress | None, traced: bool = False
+) -> Iterator[Session]:
+    with collector_paused():
+        project = Project(files, read=read_if_possible, traced=traced)
+        named = dict.fromkeys(project.files)
+        if progress:
+            for done, path in enumerate(named, start=1):
+                project.analyze([path])
+                progress(done, len(named))
+        yield Session(project, named, settings.unsafe_fixes)

@@ -1,0 +1,154 @@
+"""Applies fixes round after round, until the rules have nothing more to repair."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from placefix.analysis.project import Project
+from placefix.engine.apply import apply_fixes, rewrite
+from placefix.engine.findings import Key, key, paths_of, screen, withhold
+from placefix.engine.footprint import changes_of, compatible
+from placefix.engine.orphans import names_removed, orphaned_imports
+from placefix.engine.outcome import FileChange, Outcome
+from placefix.model.finding import Finding, Safety
+from placefix.rewrite.piece import Refusal
+from placefix.rules import Rule
+from placefix.source.file import SourceFile
+
+MAX_ROUNDS = 20  # of one stage; a chain of fixes is a few rounds long
+
+Stage = Sequence[Rule]
+Unsettled = set[tuple[str, Path]]  # a rule, and a file in which its fixes never end
+
+
+class Session:
+    """One run over a project, whose texts it updates. Only the `named` files are edited."""
+
+    def __init__(self, project: Project, named: Collection[Path], unsafe_fixes: bool) -> None:
+        self.project, self.named, self.unsafe_fixes = project, named, unsafe_fixes
+        self._unsettled: Unsettled = set()
+        self._forget_edits()
+
+    def run(self, stages: Sequence[Stage], reports: Stage = ()) -> Outcome:
+        """Bring each stage to a fixed point, and list what they and `reports` still find."""
+        while unsettled := self._run_stages(stages):
+            self.undo()
+            self._unsettled |= unsettled
+        self._remove_orphaned_imports()
+        left: dict[Key, Finding] = {}
+        for stage in (*stages, reports):
+            left |= self._findings(stage)
+        files = self.project.files
+        changes = (FileChange(before, files[path]) for path, before in sorted(self._before.items()))
+        problems = [
+            *self.project.problems,
+            *(p for path in self.named for p in files[path].skipped),
+        ]
+        return Outcome(
+            findings=tuple(left[one] for one in sorted(left)),
+            fixed=tuple(self._fixed),
+            changes=tuple(change for change in changes if change.before.text != change.after.text),
+            problems=tuple(problem for problem in problems if problem.path in self.named),
+            tied=tuple(self._tied),
+        )
+
+    def undo(self) -> None:
+        """Give the project its first texts back."""
+        for file in self._before.values():
+            self.project.update(file)
+        self._forget_edits()
+
+    def _forget_edits(self) -> None:
+        self._before: dict[Path, SourceFile] = {}
+        self._fixed: list[Finding] = []
+        self._tied: list[frozenset[Path]] = []
+        self._lost_names: defaultdict[Path, set[str]] = defaultdict(set)
+        self._found: dict[tuple[Rule, ...], dict[Key, Finding]] = {}
+        self._edited_since: dict[tuple[Rule, ...], set[Path]] = {}
+
+    def _run_stages(self, stages: Sequence[Stage]) -> Unsettled:
+        """A later stage can give an earlier one new work, so repeat them until all rest."""
+        for _ in range(MAX_ROUNDS):
+            done = len(self._fixed)
+            for stage in stages:
+                if unsettled := self._settle(stage):
+                    return unsettled
+            if len(self._fixed) == done:
+                return set()
+        return _culprits(self._fixed[done:])
+
+    def _settle(self, stage: Stage) -> Unsettled:
+        rounds = 0
+        while ready := self._ready(found := self._findings(stage)):
+            result = apply_fixes(list(compatible(ready)), SourceFile.parse)
+            for finding, reason in result.refused:
+                found[key(finding)] = withhold(finding, reason)
+            self._record(result.applied)
+            self._update(result.files)
+            rounds += bool(result.applied)
+            if rounds > MAX_ROUNDS:
+                return _culprits(result.applied)
+        return set()
+
+    def _ready(self, found: dict[Key, Finding]) -> list[Finding]:
+        allowed = {Safety.SAFE, Safety.UNSAFE} if self.unsafe_fixes else {Safety.SAFE}
+        return sorted((finding for finding in found.values() if finding.safety in allowed), key=key)
+
+    def _findings(self, stage: Stage) -> dict[Key, Finding]:
+        """The findings of a stage, of which only those that an edit can have changed are redone."""
+        rules = tuple(stage)
+        found, paths = self._found.get(rules), set(self.named)
+        if found is None:
+            found = self._found[rules] = {}
+        else:
+            edited = self._edited_since[rules]
+            paths = self.project.affected_by(edited) if edited else set()
+            stale = [old for old in found.values() if not paths.isdisjoint(paths_of(old))]
+            for old in stale:
+                del found[key(old)]
+                paths |= paths_of(old)
+        self._edited_since[rules] = set()
+        if rules and (sources := sorted(path for path in paths if path in self.named)):
+            facts = self.project.analyze(sources)
+            new = screen((one for rule in rules for one in rule.findings(facts)), self.named)
+            for one, finding in new.items():
+                if (finding.rule, finding.at.span.file.path) in self._unsettled and finding.fix:
+                    finding = withhold(finding, "applying the fix does not make the finding go")
+                found.setdefault(one, finding)
+        return found
+
+    def _record(self, applied: Sequence[Finding]) -> None:
+        edited = {change.file.path for finding in applied for change in changes_of(finding)}
+        # A fix may build on an earlier round's, by passing a parameter that was added there.
+        for earlier in self._before if edited else ():
+            if later := edited & self.project.affected_by([earlier]):
+                self._tied.append(frozenset({earlier, *later}))
+        for finding in applied:
+            self._fixed.append(finding)
+            self._tied.append(frozenset(change.file.path for change in changes_of(finding)))
+            for change in changes_of(finding):
+                self._lost_names[change.file.path] |= names_removed(change)
+
+    def _update(self, files: Iterable[SourceFile]) -> None:
+        for file in files:
+            self._before.setdefault(file.path, self.project.files[file.path])
+            self.project.update(file)
+            for edited in self._edited_since.values():
+                edited.add(file.path)
+
+    def _remove_orphaned_imports(self) -> None:
+        files = self.project.files
+        for path, names in self._lost_names.items():
+            if names:
+                file = files[path]
+                tree = file.parse()
+                if changes := list(orphaned_imports(file, tree, names, files.values())):
+                    with suppress(Refusal):  # an unused import does no harm
+                        self._update([rewrite(file, tree, changes)[1]])
+
+
+def _culprits(findings: Iterable[Finding]) -> Unsettled:
+    return {(finding.rule, finding.at.span.file.path) for finding in findings}

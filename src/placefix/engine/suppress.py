@@ -1,0 +1,62 @@
+"""`# placefix: ignore` and `# placefix: ignore-file`, each with an optional `[rule, ...]`."""
+
+from __future__ import annotations
+
+import io
+import re
+import tokenize
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from placefix.source.file import SourceFile, Span
+
+DIRECTIVE = re.compile(
+    r"#\s*placefix\s*:\s*ignore(?P<file>-file)?(?![\w-])(?:\s*\[(?P<rules>[^\]]*)\])?"
+)
+
+
+@dataclass(frozen=True)
+class _Directive:
+    line: int | None  # None: the whole file
+    rules: frozenset[str] | None  # None: every rule
+
+
+_directives: WeakKeyDictionary[SourceFile, list[_Directive]] = WeakKeyDictionary()
+
+
+def is_silenced(span: Span, rule: str) -> bool:
+    """Whether the file, or the first or last line of a finding, is ignored."""
+    return _ignores(span.file, _ends(span), rule)
+
+
+def is_protected(file: SourceFile, span: Span | None, rule: str) -> bool:
+    """Whether the file or any line of `span` is ignored, so that no fix may edit it."""
+    first, last = _ends(span) if span else (0, 0)
+    return _ignores(file, range(first, last + 1), rule)
+
+
+def _ends(span: Span) -> tuple[int, int]:
+    return span.line, span.file.position(span.end)[0]
+
+
+def _ignores(file: SourceFile, lines: range | tuple[int, int], rule: str) -> bool:
+    if file not in _directives:
+        _directives[file] = list(_read(file.text)) if DIRECTIVE.search(file.text) else []
+    return any(
+        (directive.line is None or directive.line in lines)
+        and (directive.rules is None or rule in directive.rules)
+        for directive in _directives[file]
+    )
+
+
+def _read(text: str) -> Iterable[_Directive]:
+    with suppress(tokenize.TokenError, SyntaxError):
+        for token in tokenize.generate_tokens(io.StringIO(text, newline=None).readline):
+            if token.type != tokenize.COMMENT:
+                continue
+            for match in DIRECTIVE.finditer(token.string):
+                names = match["rules"]
+                rules = None if names is None else frozenset(names.replace(",", " ").split())
+                yield _Directive(None if match["file"] else token.start[0], rules)

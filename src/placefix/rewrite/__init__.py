@@ -1,0 +1,1 @@
+"""Turns changes into minimal text edits. The only importer of libcst."""
