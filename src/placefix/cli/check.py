@@ -25,8 +25,7 @@ def check(
     )
     with progress_bar() as progress:
         outcome = run.check(inputs.files, inputs.settings, progress=progress)
-    checked = {file.path for file in inputs.files} - {each.path for each in outcome.problems}
     outcome = inputs.add_problems(outcome)
     show_findings(outcome.findings, outcome.problems, output_format)
-    err.print(check_summary(outcome.findings, len(checked)))
+    err.print(check_summary(outcome.findings, inputs.count_analysed(outcome)))
     raise typer.Exit(exit_code(outcome.problems, work_remains=bool(outcome.findings)))

@@ -32,6 +32,10 @@ class Inputs:
     def folder(self) -> Path:
         return _common_folder(self.paths)
 
+    def count_analysed(self, outcome: Outcome) -> int:
+        failed = {problem.path for problem in outcome.problems if problem.cell is None}
+        return sum(file.path not in failed for file in self.files)
+
     def add_problems(self, outcome: Outcome) -> Outcome:
         """Put what could not be read together with what could not be analysed or fixed."""
         problems = sorted([*self.problems, *outcome.problems], key=lambda problem: problem.path)
@@ -110,4 +114,4 @@ def _read_stdin(path: Path, settings: Settings) -> Inputs:
         file = source_from_bytes(path, data)
     except FileProblem as problem:
         return Inputs([path], settings, [], [problem], data)
-    return Inputs([path], settings, [file], list(file.skipped), data)
+    return Inputs([path], settings, [file], [], data)

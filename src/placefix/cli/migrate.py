@@ -35,7 +35,7 @@ def migrate(
     exclude: options.Exclude = None,
     stdin_filename: options.StdinFilename = None,
 ) -> None:
-    """Port CUDA code to another back end, and list what is left to do by hand."""
+    """Port CUDA code, and list what is left to do by hand."""
     from placefix.cli.inputs import read_inputs
     from placefix.cli.review import review
     from placefix.cli.terminal import fail, progress_bar

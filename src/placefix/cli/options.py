@@ -24,7 +24,7 @@ def complete_rule(incomplete: str) -> list[str]:
 Paths = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="[PATH]...",
+        metavar="PATH",
         readable=False,  # an unreadable file must not stop the others
         help="Files, notebooks and folders (default: this folder), or - for standard input.",
     ),

@@ -44,7 +44,10 @@ def review(
     done = False
     where = f" to {location(output)}" if output else ""
     if not outcome.changes and not output:
-        done, verdict = True, f"Nothing to change in {count(len(inputs.files), 'file')}."
+        done, verdict = (
+            True,
+            f"Nothing to change in {count(inputs.count_analysed(outcome), 'file')}.",
+        )
     elif as_filter:
         done, verdict = True, f"Made {changes}."
     elif dry_run:

@@ -10,7 +10,7 @@ from placefix.cli.options import complete_rule
 def rule(
     name: Annotated[
         str | None,
-        typer.Argument(metavar="[NAME]", autocompletion=complete_rule, help="The rule to explain."),
+        typer.Argument(metavar="NAME", autocompletion=complete_rule, help="The rule to explain."),
     ] = None,
 ) -> None:
     """List the rules, or explain one with a before and after."""

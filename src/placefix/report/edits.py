@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from os.path import commonprefix
 from typing import NamedTuple
 
 from placefix.engine.apply import edits_of
-from placefix.model.changes import Edit
+from placefix.model.changes import Edit, apply_edits
 from placefix.model.finding import Finding
+from placefix.report.diff import difference
 from placefix.report.words import Region
 from placefix.source.file import SourceFile, Span
 from placefix.source.notebook import Notebook
@@ -31,16 +31,8 @@ def replacements(finding: Finding) -> list[Replacement]:
 
 def _in_file(file: SourceFile, edits: list[Edit]) -> Iterator[Replacement]:
     if isinstance(file, Notebook):
-        file, edits = SourceFile(file.path, file.document), [_in_json(file, edits)]
+        fixed = file.with_text(apply_edits(file.text, edits)).encode().decode(file.encoding)
+        edits = [difference(file.document, fixed)]
+        file = SourceFile(file.path, file.document)
     for edit in edits:
         yield Replacement(Region.of(Span(file, edit.start, edit.end)), edit.text)
-
-
-def _in_json(notebook: Notebook, edits: list[Edit]) -> Edit:
-    text = notebook.text
-    for edit in reversed(edits):
-        text = text[: edit.start] + edit.text + text[edit.end :]
-    old, new = notebook.document, notebook.with_text(text).encode().decode(notebook.encoding)
-    start = len(commonprefix([old, new]))
-    tail = len(commonprefix([old[start:][::-1], new[start:][::-1]]))
-    return Edit(start, len(old) - tail, new[start : len(new) - tail])

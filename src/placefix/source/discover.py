@@ -32,12 +32,9 @@ def discover(
     files = []
     for path in sorted(set(search.paths())):
         try:
-            file = read_source(path)
+            files.append(read_source(path))
         except FileProblem as problem:
             search.problems.append(problem)
-        else:
-            files.append(file)
-            search.problems += file.skipped
     return Discovery(files, search.problems)
 
 
