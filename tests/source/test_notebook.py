@@ -103,6 +103,7 @@ def test_ipython_syntax_survives_edits_around_it(magic):
     "code",
     [
         's = """\n!ls\n%time x\n"""',
+        'print("loss = %f" % loss)',
         "y = (a\n% b\n!= c)",
         "y = a \\\n% b",
         "ls = 1\ncd / 2\ntime - 1\nrun if a else b\nenv in b",

@@ -106,7 +106,9 @@ def _mask(body: str) -> tuple[str, tuple[str, ...]]:
     magics: list[str] = []
     start = 0
     while start < len(body):
-        if magic := _MAGIC.match(body, start):
+        magic = _MAGIC.match(body, start)
+        # In `print("loss = %f" % loss)`, what precedes the `%` is no assignment.
+        if magic and _is_one_line_of_python(f"{magic['target'] or ''}0"):
             stand_in, hidden = _stand_in(magic, f"__magic_{len(magics)}__")
             pieces.append(magic["lead"] + stand_in)
             magics.append(hidden)
