@@ -15,7 +15,7 @@ def use(s):
 @pytest.mark.parametrize(
     "expected",
     [
-        "import os\n\nimport torch\nimport torch.nn as nn\n+import torchvision\nfrom torch import F\nuse\n",
+        "import torch\nimport torch.nn as nn\n+import torchvision\nfrom torch import F\nuse\n",
         "import numpy\n+from torch import nn\n\nimport mine\nuse\n",
         "import os\nos.environ['A'] = '1'\nimport torch  # last\n+use\n",
         "import numpy\n+\n\ndef f():\n    use\n",

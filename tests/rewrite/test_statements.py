@@ -150,7 +150,7 @@ CHAIN = "if p:\n    a\nelif (q):  # why\n    b\nelse:\n    c\n"
         ("if p: a; b\nelse: c\n", "if…", "orelse", "c\n"),
         ("def f():\n    if p:\n        a\n", "if…", "orelse", "def f():\n    pass\n"),
         (
-            "def f():\n    if p:\n        a\n    else:\n        # why\n        g(1,\n            2)\n",
+            "def f():\n    if p: a\n    else:\n        # why\n        g(1,\n            2)\n",
             "if…",
             "orelse",
             "def f():\n    # why\n    g(1,\n        2)\n",

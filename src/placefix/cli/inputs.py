@@ -87,15 +87,9 @@ def _settings(
         stored = load_settings(folder)
     except SettingsError as error:
         fail(str(error))
-    selected = _rule_names(select or ())
-    still_ignored = (name for name in stored.ignore if name not in selected)
-    return replace(
-        stored,
-        select=selected if select else stored.select,
-        ignore=(*still_ignored, *_rule_names(ignore or ())),
-        exclude=(*stored.exclude, *(exclude or ())),
-        unsafe_fixes=stored.unsafe_fixes if unsafe_fixes is None else unsafe_fixes,
-    )
+    selected = _rule_names(select) if select else None
+    settings = stored.overridden(selected, _rule_names(ignore or ()), unsafe_fixes)
+    return replace(settings, exclude=(*stored.exclude, *(exclude or ())))
 
 
 def _rule_names(values: Iterable[str]) -> tuple[str, ...]:

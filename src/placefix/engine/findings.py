@@ -9,6 +9,7 @@ from pathlib import Path
 from placefix.engine.footprint import changes_of, subject
 from placefix.engine.suppress import is_protected, is_silenced
 from placefix.model.finding import Finding, Safety
+from placefix.source.file import SourceFile
 
 Key = tuple[Path, int, int, str, str]
 
@@ -39,11 +40,14 @@ def withhold(finding: Finding, reason: str) -> Finding:
     return replace(finding, fix=None, note=f"not fixed: {reason}")
 
 
-def paths_of(finding: Finding) -> set[Path]:
+def files_of(finding: Finding) -> set[SourceFile]:
     """Every file that a finding points into."""
     labels = filter(None, (finding.at, finding.related))
-    places = {label.span.file.path for label in labels}
-    return places | {change.file.path for change in changes_of(finding)}
+    return {label.span.file for label in labels} | {change.file for change in changes_of(finding)}
+
+
+def paths_of(finding: Finding) -> set[Path]:
+    return {file.path for file in files_of(finding)}
 
 
 def _with_allowed_fix(finding: Finding, named: Container[Path]) -> Finding:

@@ -6,6 +6,7 @@ import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from placefix.analysis.project import Project
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from placefix.targets import Target
 
 Progress = Callable[[int, int], None]  # files analysed, files in all
+Reader = Callable[[Path], SourceFile | None]
+
+_PROGRESS_STEPS = 25  # each one costs a pass over all that is known
 
 
 def check(
@@ -53,6 +57,7 @@ def migrate(
     settings: Settings = DEFAULTS,
     *,
     progress: Progress | None = None,
+    read: Reader = read_if_possible,
 ) -> Outcome:
     """Apply the placement fixes and then the target's stages. What is left is work by hand."""
     own = [rule for stage in (*target.stages, target.reports) for rule in stage]
@@ -65,7 +70,7 @@ def migrate(
         rule for name, rule in all_rules().items() if not name.startswith(f"{target.name}-")
     ]
     stages = [chosen(stage, settings) for stage in (placement, *target.stages)]
-    with _session(files, settings, progress, traced=True) as session:
+    with _session(files, settings, progress, read, traced=True) as session:
         return session.run(stages, chosen(target.reports, settings))
 
 
@@ -88,13 +93,19 @@ def _rules(settings: Settings, extra_rules: Sequence[Rule]) -> list[Rule]:
 
 @contextmanager
 def _session(
-    files: Iterable[SourceFile], settings: Settings, progress: Progress | None, traced: bool = False
+    files: Iterable[SourceFile],
+    settings: Settings,
+    progress: Progress | None,
+    read: Reader = read_if_possible,
+    traced: bool = False,
 ) -> Iterator[Session]:
     with collector_paused():
-        project = Project(files, read=read_if_possible, traced=traced)
-        named = dict.fromkeys(project.files)
+        project = Project(files, read=read, traced=traced)
+        named = sorted(project.files)
         if progress:
-            for done, path in enumerate(named, start=1):
-                project.analyze([path])
+            step = len(named) // _PROGRESS_STEPS + 1
+            for done in range(0, len(named), step):
                 progress(done, len(named))
+                project.analyze(named[done : done + step])
+            progress(len(named), len(named))
         yield Session(project, named, settings.unsafe_fixes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,10 +25,20 @@ Unsettled = set[tuple[str, Path]]  # a rule, and a file in which its fixes never
 
 
 class Session:
-    """One run over a project, whose texts it updates. Only the `named` files are edited."""
+    """One run over a project, whose texts it updates.
 
-    def __init__(self, project: Project, named: Collection[Path], unsafe_fixes: bool) -> None:
-        self.project, self.named, self.unsafe_fixes = project, named, unsafe_fixes
+    Only the `named` files are edited; those in `context` are analysed for what they do to them.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        named: Iterable[Path],
+        unsafe_fixes: bool,
+        context: Iterable[Path] = (),
+    ) -> None:
+        self.project, self.named, self.unsafe_fixes = project, set(named), unsafe_fixes
+        self._analysed = self.named.union(context)
         self._unsettled: Unsettled = set()
         self._forget_edits()
 
@@ -45,7 +55,7 @@ class Session:
         changes = (FileChange(before, files[path]) for path, before in sorted(self._before.items()))
         problems = [
             *self.project.problems,
-            *(p for path in self.named for p in files[path].skipped),
+            *(p for path in sorted(self.named) for p in files[path].skipped),
         ]
         return Outcome(
             findings=tuple(left[one] for one in sorted(left)),
@@ -100,7 +110,7 @@ class Session:
     def _findings(self, stage: Stage) -> dict[Key, Finding]:
         """The findings of a stage, of which only those that an edit can have changed are redone."""
         rules = tuple(stage)
-        found, paths = self._found.get(rules), set(self.named)
+        found, paths = self._found.get(rules), self._analysed
         if found is None:
             found = self._found[rules] = {}
         else:
@@ -111,7 +121,7 @@ class Session:
                 del found[key(old)]
                 paths |= paths_of(old)
         self._edited_since[rules] = set()
-        if rules and (sources := sorted(path for path in paths if path in self.named)):
+        if rules and (sources := sorted(paths & self._analysed)):
             facts = self.project.analyze(sources)
             new = screen((one for rule in rules for one in rule.findings(facts)), self.named)
             for one, finding in new.items():

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from placefix.source.file import SourceFile, Span
+from placefix.source.file import LINE_END, SourceFile, Span
 
-DIRECTIVE = re.compile(
+_DIRECTIVE = re.compile(
     r"#\s*placefix\s*:\s*ignore(?P<file>-file)?(?![\w-])(?:\s*\[(?P<rules>[^\]]*)\])?"
 )
 
@@ -37,13 +37,33 @@ def is_protected(file: SourceFile, span: Span | None, rule: str) -> bool:
     return _ignores(file, range(first, last + 1), rule)
 
 
+def silenced(span: Span, rule: str) -> SourceFile | None:
+    """The file with a comment that ignores the finding at `span`, if its lines can take one."""
+    file = span.file
+    for line in _ends(span):
+        start = file.line_starts[line - 1]
+        line_end = LINE_END.search(file.text, start)
+        end = line_end.start() if line_end else len(file.text)
+        if file.text.endswith("\\", start, end):
+            continue
+        present = _DIRECTIVE.search(file.text, start, end)
+        additions = [(end, f"  # placefix: ignore[{rule}]")]
+        if present and present["rules"] and not present["file"]:
+            additions.insert(0, (present.end("rules"), f", {rule}"))
+        for offset, text in additions:
+            result = file.with_text(file.text[:offset] + text + file.text[offset:])
+            if _ignores(result, (line, line), rule):  # it is not, inside a string
+                return result
+    return None
+
+
 def _ends(span: Span) -> tuple[int, int]:
     return span.line, span.file.position(span.end)[0]
 
 
 def _ignores(file: SourceFile, lines: range | tuple[int, int], rule: str) -> bool:
     if file not in _directives:
-        _directives[file] = list(_read(file.text)) if DIRECTIVE.search(file.text) else []
+        _directives[file] = list(_read(file.text)) if _DIRECTIVE.search(file.text) else []
     return any(
         (directive.line is None or directive.line in lines)
         and (directive.rules is None or rule in directive.rules)
@@ -56,7 +76,7 @@ def _read(text: str) -> Iterable[_Directive]:
         for token in tokenize.generate_tokens(io.StringIO(text, newline=None).readline):
             if token.type != tokenize.COMMENT:
                 continue
-            for match in DIRECTIVE.finditer(token.string):
+            for match in _DIRECTIVE.finditer(token.string):
                 names = match["rules"]
                 rules = None if names is None else frozenset(names.replace(",", " ").split())
                 yield _Directive(None if match["file"] else token.start[0], rules)

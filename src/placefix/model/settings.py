@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 
@@ -15,6 +15,17 @@ class Settings:
     exclude: tuple[str, ...] = ()
     unsafe_fixes: bool = False
     root: Path | None = None
+
+    def overridden(
+        self, select: tuple[str, ...] | None, ignore: tuple[str, ...], unsafe_fixes: bool | None
+    ) -> Settings:
+        """Lay one run's choices over stored ones. A rule selected now is no longer ignored."""
+        return replace(
+            self,
+            select=self.select if select is None else select,
+            ignore=(*(name for name in self.ignore if name not in (select or ())), *ignore),
+            unsafe_fixes=self.unsafe_fixes if unsafe_fixes is None else unsafe_fixes,
+        )
 
 
 DEFAULTS = Settings()
