@@ -46,6 +46,10 @@ def migrate(
     if to not in all_targets():
         fail(unknown_name("target", to, all_targets()))
     target = all_targets()[to]
+    if multi_device:
+        if target.multi_device is None:
+            fail(f"--multi-device does not apply to --to {to}")
+        target = target.multi_device
     inputs = read_inputs(
         paths,
         select=select,
@@ -58,4 +62,4 @@ def migrate(
         fail("--output copies one file or one folder; name exactly one")
     with progress_bar() as progress:
         outcome = run.migrate(inputs.files, target, inputs.settings, progress=progress)
-    raise typer.Exit(review(outcome, inputs, dry_run=dry_run, yes=yes, is_port=True, output=output))
+    raise typer.Exit(review(outcome, inputs, dry_run=dry_run, yes=yes, target=target, output=output))

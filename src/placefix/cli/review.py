@@ -16,6 +16,7 @@ from placefix.report.diff import readable_diff
 from placefix.report.patch import patch
 from placefix.report.summary import changes_summary, left_summary, ported_table
 from placefix.report.words import count, location
+from placefix.targets import Target
 
 
 def review(
@@ -24,7 +25,7 @@ def review(
     *,
     dry_run: bool,
     yes: bool,
-    is_port: bool = False,
+    target: Target | None = None,
     output: Path | None = None,
 ) -> int:
     """Return the exit code. With `output`, a changed copy is written and the original kept."""
@@ -62,7 +63,7 @@ def review(
         done = not written.problems
         verdict = f"Wrote {changes}{where}." if done else _partly_written(outcome, written)
 
-    _show_rest(outcome, report, is_port=is_port, done=done)
+    _show_rest(outcome, report, target=target, done=done)
     show_findings((), problems)
     err.print(verdict, *([left_summary(outcome.findings)] if outcome.findings else []))
     return exit_code(problems, work_remains=bool(outcome.findings) or not done)
@@ -81,12 +82,14 @@ def _partly_written(outcome: Outcome, written: Written) -> str:
     return f"Wrote {len(written.paths):,} of {count(len(outcome.changes), 'changed file')}."
 
 
-def _show_rest(outcome: Outcome, stream: Stream, *, is_port: bool, done: bool) -> None:
-    if is_port and outcome.fixed:
+def _show_rest(outcome: Outcome, stream: Stream, *, target: Target | None, done: bool) -> None:
+    if target and outcome.fixed:
         heading = "Ported:" if done else "The diff ports:"
         stream.print(Text(heading, "bold"), ported_table(outcome, known_rules()), "")
     if outcome.findings:
-        heading = "Not ported" if is_port else "Not fixed"
+        heading = "Not ported" if target else "Not fixed"
         aside = "" if done else " (line numbers are those after the diff)"
         stream.print(Text(f"{heading}{aside}:\n", "bold"))
         show_findings(outcome.findings, stream=stream)
+    if target and outcome.fixed:
+        stream.print(*(Text.assemble(("note", "bold"), f": {note}") for note in target.notes))
