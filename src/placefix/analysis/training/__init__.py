@@ -1,0 +1,1 @@
+"""What a training program does, read from the trace: its loops, steps, syncs and reads."""

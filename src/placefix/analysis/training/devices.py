@@ -1,0 +1,160 @@
+"""How a program chooses its device."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from placefix.analysis.training.program import (
+    Program,
+    argument,
+    constant,
+    keyword,
+    method_of,
+    remembered,
+)
+from placefix.analysis.training.variables import assigned_to
+from placefix.analysis.values import Device, Tensor
+from placefix.source.file import SourceFile
+
+XM = "torch_xla.core.xla_model"
+XLA_DEVICES = ("torch_xla.device", "torch_xla.torch_xla.device", f"{XM}.xla_device")
+LAUNCHERS = (
+    "torch_xla.launch",
+    "torch_xla.distributed.xla_multiprocessing.spawn",
+    "torch.multiprocessing.spawn",
+)
+_CUDA = re.compile(r"cuda(:(\d*|%[dis]|\{\w*\}))?")
+_TAKE_A_KEY = {"getattr", "hasattr", "setattr", "print", "get", "pop", "add_argument", "setdefault"}
+
+
+@remembered
+def cuda_names(program: Program) -> list[ast.expr]:
+    """The strings that name a CUDA device, each with whatever formats an index into it."""
+    found: list[ast.expr] = []
+    for node in program.every(ast.Constant):
+        if not (isinstance(node.value, str) and _CUDA.fullmatch(node.value)):
+            continue
+        whole: ast.expr = node
+        match parent := program.parent[node]:
+            case ast.JoinedStr([first, ast.FormattedValue()]) if first is node:
+                whole = parent
+            case ast.BinOp(left, ast.Add() | ast.Mod()) if left is node and ":" in node.value:
+                whole = parent
+            case ast.Attribute(_, "format"):
+                call = program.parent[parent]
+                whole = call if isinstance(call, ast.Call) else node
+            case ast.JoinedStr():
+                continue
+        if not _is_a_key(program, whole):
+            found.append(whole)
+    return found
+
+
+def _is_a_key(program: Program, node: ast.expr) -> bool:
+    """Whether the string names a setting, as in `config["cuda"]`, rather than a device."""
+    match parent := program.parent[node]:
+        case ast.Subscript() | ast.Expr() | ast.keyword("dest" | "help" | "name"):
+            return True
+        case ast.Dict(keys):
+            return node in keys and "cpu" not in map(constant, keys)
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name), given) if name in _TAKE_A_KEY:
+            return node in given[: 1 if isinstance(parent.func, ast.Attribute) else 2]
+    return False
+
+
+def is_device_argument(program: Program, node: ast.expr) -> bool:
+    """Whether PyTorch itself takes this expression as a device, so that no one sees its type."""
+    parent = program.parent[node]
+    if isinstance(parent, ast.keyword) and parent.arg == "device":
+        call = program.parent[parent]
+        return method_of(call) == "to" or Tensor in map(type, program.values(call))
+    return isinstance(parent, ast.Call) and method_of(parent) == "to" and node in parent.args[:1]
+
+
+@remembered
+def has_cpu_switch(program: Program) -> bool:
+    """Whether the user can still ask for the CPU."""
+    for node in program.every(ast.Constant):
+        if node.value == "cpu" and _is_an_alternative(program, node):
+            return True
+    for call, _ in program.method_calls("add_argument"):
+        option = keyword(call, "default")
+        if option and str(constant(option.value)).startswith(("cuda", "xla")):
+            return True
+    return False
+
+
+def _is_an_alternative(program: Program, cpu: ast.expr) -> bool:
+    parent = program.parent[cpu]
+    if isinstance(parent, ast.Call) and program.called(parent) == "torch.device":
+        cpu, parent = parent, program.parent[parent]
+    if isinstance(parent, ast.IfExp):
+        # `"cuda" if "cuda" in device else "cpu"` only follows a choice made elsewhere.
+        tested = {constant(node) for node in ast.walk(parent.test)}
+        return not tested & {"cuda", "xla"}
+    if isinstance(parent, ast.keyword):
+        return parent.arg == "default"
+    is_result = isinstance(parent, ast.Return) or assigned_to(program, cpu) is not None
+    return is_result and any(isinstance(n, ast.If) for n in ast.walk(program.scope_of(cpu)))
+
+
+def is_device(program: Program, node: ast.expr) -> bool:
+    return Device in map(type, program.values(node))
+
+
+def runs_before_launch(program: Program, node: ast.AST) -> bool:
+    """Whether the code may run before processes are spawned, when no device may be touched."""
+    launches = program.calls(*LAUNCHERS)
+    scope = program.scope_of(node)
+    is_early = isinstance(scope, ast.Module) or scope in map(program.scope_of, launches)
+    return bool(launches) and is_early
+
+
+@remembered
+def files_on_xla(program: Program) -> set[SourceFile]:
+    """The files that run on an XLA device and on no other accelerator."""
+    on_xla, on_others = [], []
+    named = [node for node in program.every(ast.Constant) if node.value == "xla"]
+    chosen: list[ast.expr] = [*program.calls(*XLA_DEVICES)]
+    chosen += (
+        node
+        for node in named
+        if program.called(program.parent[node]) == "torch.device" or assigned_to(program, node)
+    )
+    for node in chosen:
+        if _imports_xla_outright(program.tree_of(node)):
+            on_xla.append(program.file_of(node))
+    for node in cuda_names(program):
+        call = next((n for n in program.enclosing(node) if isinstance(n, ast.Call)), None)
+        is_precision = call and program.called(call).endswith((".autocast", ".GradScaler"))
+        if not is_precision and not isinstance(program.parent[node], ast.Compare):
+            on_others.append(program.file_of(node))
+    on_others += (program.file_of(call) for call, _ in program.method_calls("cuda"))
+    return _reached_from(program, on_xla) - _reached_from(program, on_others)
+
+
+def _imports_xla_outright(tree: ast.Module) -> bool:
+    """A library with several back ends guards the import with `try` or `if`."""
+    imports = (node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom))
+    return any("torch_xla" in ast.unparse(node) for node in imports)
+
+
+def _reached_from(program: Program, roots: Iterable[SourceFile]) -> set[SourceFile]:
+    calls_into: dict[SourceFile, set[SourceFile]] = defaultdict(set)
+    for call in program.every(ast.Call):
+        calls_into[program.file_of(call)].update(map(program.file_of, program.callees(call)))
+    queue = list(set(roots))
+    for file in queue:
+        queue += calls_into[file].difference(queue)
+    return set(queue)
+
+
+def moved_to(call: ast.AST) -> ast.expr | None:
+    """The first argument of `x.to(...)`, unless it is plainly the CPU."""
+    if not isinstance(call, ast.Call) or method_of(call) != "to":
+        return None
+    target = argument(call, 0, "device")
+    return None if target is None or "cpu" in map(constant, ast.walk(target)) else target

@@ -1,0 +1,112 @@
+"""Reads: the expressions that wait for the device and bring a value to the host."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from placefix.analysis.training.program import Program, constant, method_of, receiver_of, remembered
+from placefix.analysis.training.tensors import Number, is_on_device, number_type
+
+Form = Literal["number", "list", "array", "tensor", "text"]
+_FORMS: dict[str, Form] = {"item": "number", "tolist": "list", "numpy": "array", "cpu": "tensor"}
+_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div)
+
+
+@dataclass(frozen=True)
+class Read:
+    node: ast.expr  # all of `loss.detach().cpu().item()`
+    tensor: ast.expr  # `loss`
+    form: Form  # what the host gets; "text" if a tensor is printed or formatted as it is
+
+
+def _inner(node: ast.expr) -> ast.expr | None:
+    """`x`, in `x.detach()`, `x.data`, `x.cpu()` and `x.to("cpu")`."""
+    match node:
+        case ast.Attribute(inner, "data") | ast.Call(ast.Attribute(inner, "detach" | "cpu"), []):
+            return inner
+        case ast.Call(ast.Attribute(inner, "to"), [device], []) if constant(device) == "cpu":
+            return inner
+    return None
+
+
+def _read(program: Program, node: ast.Call) -> Read | None:
+    method = "cpu" if method_of(node) == "to" and _inner(node) else method_of(node)
+    form, tensor = _FORMS.get(method), receiver_of(node, method_of(node))
+    if program.called(node) in ("builtins.float", "builtins.int") and len(node.args) == 1:
+        form, tensor = "number", node.args[0]
+    if not (form and tensor):
+        return None
+    while inner := _inner(tensor):
+        tensor = inner
+    return Read(node, tensor, form) if is_on_device(program, tensor) else None
+
+
+def _is_shown(program: Program, node: ast.AST) -> bool:
+    match parent := program.parent[node]:
+        case ast.FormattedValue():
+            return True
+        case ast.Tuple():
+            return _is_shown(program, parent)
+        case ast.BinOp(ast.Constant(str()), ast.Mod()):
+            return True
+        case ast.Call(function):
+            is_showing = program.called(parent) in ("builtins.print", "builtins.str")
+            return node is not function and (is_showing or method_of(parent) == "format")
+    return False
+
+
+@remembered
+def reads(program: Program) -> dict[ast.AST, Read]:
+    found: dict[ast.AST, Read] = {}
+    covered: set[ast.AST] = set()
+    for call in program.every(ast.Call):
+        if call not in covered and (read := _read(program, call)):
+            found[call] = read
+            covered.update(program.ancestors(read.tensor))
+    for kind in (ast.Name, ast.Attribute, ast.BinOp, ast.Call):
+        for node in program.every(kind):
+            assert isinstance(node, ast.expr)
+            if _is_shown(program, node) and is_on_device(program, node):
+                found[node] = Read(node, node, "text")
+    return found
+
+
+def reads_in(program: Program, nodes: Iterable[ast.AST]) -> Iterator[Read]:
+    return (reads(program)[node] for node in nodes if node in reads(program))
+
+
+def terms(program: Program, node: ast.expr) -> list[Read] | None:
+    """The reads in arithmetic that the device could do as well; None if it is anything else."""
+    if read := reads(program).get(node):
+        is_cut = program.called(node) == "builtins.int"
+        is_exact = not is_cut or number_type(program, read.tensor) == "integer"
+        return [read] if read.form == "number" and is_exact else None
+    match node:
+        case ast.BinOp(left, operator, right) if isinstance(operator, _ARITHMETIC):
+            first, second = terms(program, left), terms(program, right)
+            return None if first is None or second is None else first + second
+        case ast.UnaryOp(ast.USub(), operand):
+            return terms(program, operand)
+    is_plain = not any(reads_in(program, ast.walk(node))) and not is_on_device(program, node)
+    return [] if is_plain and not isinstance(node, ast.List | ast.JoinedStr) else None
+
+
+def around(program: Program, node: ast.expr) -> ast.expr:
+    """The largest arithmetic expression that `node` is a term of."""
+    parent = program.parent[node]
+    is_sum = isinstance(parent, ast.BinOp) and isinstance(parent.op, _ARITHMETIC)
+    if isinstance(parent, ast.expr) and (is_sum or isinstance(getattr(parent, "op", 0), ast.USub)):
+        return around(program, parent)
+    return node
+
+
+def type_of(program: Program, node: ast.expr) -> Number | None:
+    """The type of arithmetic on reads, as Python computes it."""
+    if any(program.called(n) == "builtins.float" for n in ast.walk(node) if n in reads(program)):
+        return "float"
+    if program.called(node) == "builtins.int":
+        return "integer"
+    return number_type(program, node)

@@ -1,0 +1,51 @@
+"""What a program saves, and what it does with what it loads."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.analysis.training.program import Program, method_of
+from placefix.analysis.training.tensors import is_on_device
+from placefix.analysis.training.variables import assigned_to, definitions, loads
+from placefix.analysis.values import Instance, Opaque
+
+_DICT_METHODS = {"get", "items", "keys", "values", "pop", "update", "copy", "setdefault"}
+
+
+def _parts(program: Program, node: ast.expr, depth: int = 0) -> list[ast.expr]:
+    """The expressions that a saved object is put together from."""
+    match node:
+        case ast.Dict(_, items) | ast.List(items) | ast.Tuple(items):
+            pass
+        case _:
+            items = definitions(program, node) or []
+    found = [part for item in items if depth < 6 for part in _parts(program, item, depth + 1)]
+    return [node, *found]
+
+
+def holds_module(program: Program, node: ast.expr) -> bool:
+    values = (value for part in _parts(program, node) for value in program.values(part))
+    return any(isinstance(value, Instance | Opaque) and value.is_module for value in values)
+
+
+def may_hold_device_tensors(program: Program, node: ast.expr) -> bool:
+    return any(
+        method_of(part) == "state_dict"
+        or is_on_device(program, part)
+        or Opaque in map(type, program.values(part))
+        for part in _parts(program, node)
+    )
+
+
+def is_used_in_place(program: Program, load: ast.Call) -> bool:
+    """Whether what is loaded is itself a tensor or a module, rather than a dictionary of state."""
+    target = assigned_to(program, load)
+    for use in loads(program, target) if isinstance(target, ast.Name) else [load]:
+        match program.parent[use]:
+            case ast.Attribute(_, name) if name not in _DICT_METHODS:
+                return True
+            case ast.BinOp():
+                return True
+            case ast.Call(function) if function is use:
+                return True
+    return False

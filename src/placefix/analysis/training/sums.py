@@ -1,0 +1,83 @@
+"""Running sums of values that a step loop reads from the device."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from placefix.analysis.training.loops import StepLoop, loop_around
+from placefix.analysis.training.program import Program, constant, same_code
+from placefix.analysis.training.variables import assigned_value, is_shared, mentions, reaching
+
+
+@dataclass(frozen=True)
+class Addition:
+    """`total += term`, `total -= term` or `total = total + term`."""
+
+    statement: ast.stmt
+    total: ast.expr
+    term: ast.expr
+
+
+def addition(statement: ast.AST) -> Addition | None:
+    match statement:
+        case ast.AugAssign(total, ast.Add() | ast.Sub(), term):
+            return Addition(statement, total, term)
+        case ast.Assign([total], ast.BinOp(left, ast.Add() | ast.Sub(), term)) if same_code(
+            total, left
+        ):
+            return Addition(statement, total, term)
+    return None
+
+
+def additions(program: Program) -> Iterator[tuple[Addition, StepLoop]]:
+    statements: list[ast.stmt] = [*program.every(ast.AugAssign), *program.every(ast.Assign)]
+    for statement in statements:
+        if (found := addition(statement)) and (loop := loop_around(program, statement)):
+            yield found, loop
+
+
+@dataclass(frozen=True)
+class Lifetime:
+    """A local variable that is set up, then built up in `region`, and used afterwards."""
+
+    first: ast.Name  # where it is set up
+    value: ast.expr
+    region: ast.stmt  # the outermost loop after that
+    inside: list[ast.Name]  # its mentions in the region
+    later: list[ast.Name]  # the uses that may see what the region made of it
+
+
+def lifetime(program: Program, name: ast.expr, loop: StepLoop) -> Lifetime | None:
+    if not isinstance(name, ast.Name) or not isinstance(loop.node, ast.stmt):
+        return None
+    if is_shared(program, name):
+        return None
+    every, region = mentions(program, name), loop.node
+    statement: ast.AST = region
+    while isinstance(statement, ast.For | ast.While | ast.With | ast.Try):
+        region = statement if isinstance(statement, ast.For | ast.While) else region
+        earlier = [
+            n for n in every if any(program.is_within(n, s) for s in program.before(statement))
+        ]
+        if earlier:
+            first, inside = earlier[-1], [n for n in every if program.is_within(n, region)]
+            value = assigned_value(program, first)
+            if not value or program.statement_of(first) not in program.before(statement):
+                return None
+            later = [n for n in every if n not in inside and _sees(program, n, first)]
+            return Lifetime(first, value, region, inside, later)
+        statement = program.parent[statement]
+    return None
+
+
+def _sees(program: Program, use: ast.Name, first: ast.Name) -> bool:
+    is_use = isinstance(use.ctx, ast.Load) or isinstance(program.parent[use], ast.AugAssign)
+    bindings = reaching(program, use)
+    updates = (n for n in bindings if addition(program.statement_of(n)))
+    return is_use and (first in bindings or any(updates))
+
+
+def is_number(node: ast.AST | None) -> bool:
+    return type(constant(node)) in (int, float)

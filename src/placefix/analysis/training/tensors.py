@@ -1,0 +1,201 @@
+"""What can be shown about a tensor expression: its device, its type, whether it is a scalar."""
+
+from __future__ import annotations
+
+import ast
+from typing import Literal
+
+from placefix.analysis.places import away_from_host
+from placefix.analysis.training.devices import moved_to
+from placefix.analysis.training.program import Program, keyword, method_of, receiver_of, remembered
+from placefix.analysis.training.variables import definitions, loads
+from placefix.analysis.values import Instance, Opaque, Tensor
+
+Number = Literal["integer", "float"]
+
+_LEAVE_THE_DEVICE = {"cpu", "numpy", "item", "tolist", "size", "dim", "numel", "shape", "device"}
+_REDUCTIONS = {"sum", "mean", "max", "min", "norm", "std", "var", "prod", "argmax", "argmin"}
+_REDUCTIONS |= {"count_nonzero", "any", "all"}
+_GIVE_INTEGERS = {"eq", "ne", "lt", "le", "gt", "ge", "long", "int", "bool", "argmax", "argmin"}
+_GIVE_INTEGERS |= {"count_nonzero", "any", "all", "isnan", "logical_and", "logical_or", "argsort"}
+_GIVE_FLOATS = {"float", "double", "mean", "norm", "std", "var", "exp", "log", "log10", "sqrt"}
+_GIVE_FLOATS |= {"softmax", "log_softmax", "sigmoid", "tanh", "clip_grad_norm_", "div"}
+_KEEP_THE_SHAPE = {"detach", "clone", "cpu", "abs", "float", "long", "exp", "log", "sqrt", "to"}
+_KEEP_THE_TYPE = {"detach", "clone", "cpu", "abs", "sum", "view", "reshape", "flatten", "squeeze"}
+_KEEP_THE_TYPE |= {
+    "unsqueeze",
+    "max",
+    "min",
+    "pow",
+    "square",
+    "t",
+    "contiguous",
+    "view_as",
+    "round",
+}
+_LOSSES = ("loss", "cross_entropy", "cross_entropy_with_logits", "kl_div")
+_DEEPEST = 12  # definitions that are followed in a row
+
+
+def is_on_device(program: Program, node: ast.expr, depth: int = 0) -> bool:
+    """Whether the expression is a tensor on the accelerator, in some context."""
+    values = program.values(node)
+    if any(type(value) is Tensor and away_from_host(value.place) for value in values):
+        return True
+    if depth > _DEEPEST or not any(isinstance(value, Opaque | Tensor) for value in values):
+        return False
+    if any(type(value) is Tensor and value.place for value in values):
+        return False
+    # The result of code that cannot be seen is taken to be where its inputs are.
+    if getattr(node, "attr", method_of(node)) in _LEAVE_THE_DEVICE:
+        return False
+    if moved_to(node) or is_backpropagated(program, node):
+        return True
+    match node:
+        case ast.Name():
+            sources = definitions(program, node) or []
+        case ast.Attribute(inner) | ast.Subscript(inner) | ast.UnaryOp(_, inner):
+            sources = [inner]
+        case ast.BinOp(left, _, right) | ast.Compare(left, _, [right]):
+            sources = [left, right]
+        case ast.Call(function, given) if program.name_of(function).startswith("torch."):
+            sources = given
+        case ast.Call(ast.Attribute(receiver)) if not program.called(node):
+            sources = [receiver]
+        case ast.Call(_, given) if not program.called(node):
+            sources = given
+        case _:
+            sources = []
+    return any(is_on_device(program, source, depth + 1) for source in sources)
+
+
+@remembered
+def is_backpropagated(program: Program, node: ast.expr) -> bool:
+    uses = loads(program, node) if isinstance(node, ast.Name) else []
+    return any(getattr(program.parent[use], "attr", "") == "backward" for use in uses)
+
+
+def is_loss(program: Program, node: ast.expr) -> bool:
+    """Whether it is a call of one of PyTorch's losses that reduces to one number."""
+    if not isinstance(node, ast.Call):
+        return False
+    calls = [node]
+    for value in program.values(node.func):
+        if type(value) is Instance and value.birth and value.kind.endswith("Loss"):
+            calls.append(value.birth.node)
+    name = program.called(node)
+    if len(calls) == 1 and not (name.startswith("torch.") and name.endswith(_LOSSES)):
+        return False
+    options = (keyword(call, "reduction") or keyword(call, "reduce") for call in calls)
+    wishes = (getattr(option.value, "value", "none") for option in options if option)
+    return all(wish in ("mean", "sum", "batchmean") for wish in wishes)
+
+
+def operation(program: Program, node: ast.expr) -> tuple[str, list[ast.expr]]:
+    """The name and the operands of `x.name(...)` or `torch.name(x, ...)`."""
+    if not isinstance(node, ast.Call) or program.callees(node):
+        return "", []
+    given = [*node.args, *(option.value for option in node.keywords)]
+    if program.called(node).startswith("torch."):
+        return program.called(node).rpartition(".")[2], given
+    receiver = receiver_of(node, method_of(node))
+    return (method_of(node), [receiver, *given]) if receiver else ("", [])
+
+
+def is_scalar(program: Program, node: ast.expr, depth: int = 0) -> bool:
+    """Whether it has no dimensions; `.item()` also accepts a tensor of shape [1]."""
+    ranks = {value.rank for value in program.values(node) if type(value) is Tensor}
+    if ranks and None not in ranks:
+        return ranks == {0}
+    name, operands = operation(program, node)
+    if is_loss(program, node) or (name in _REDUCTIONS and len(operands) == 1):
+        return True
+    if name in _KEEP_THE_SHAPE:
+        sources = operands[:1]
+    elif isinstance(node, ast.BinOp):
+        sources = [side for side in (node.left, node.right) if is_on_device(program, side)]
+    else:
+        sources = definitions(program, node) or []
+    if sources and depth < _DEEPEST:
+        return all(is_scalar(program, source, depth + 1) for source in sources)
+    return False
+
+
+def number_type(program: Program, node: ast.expr, depth: int = 0) -> Number | None:
+    """What kind of Python number `.item()` would give."""
+    name, operands = operation(program, node)
+    if isinstance(node, ast.Compare) or name in _GIVE_INTEGERS:
+        return "integer"
+    if name in _GIVE_FLOATS or is_loss(program, node) or is_backpropagated(program, node):
+        return "float"
+    if isinstance(node, ast.Constant):
+        return "float" if isinstance(node.value, float) else "integer"
+    if program.called(node) == "builtins.len" or name in ("size", "numel"):
+        return "integer"
+    match node:
+        case ast.BinOp(_, ast.Div()):
+            return "float"
+        case ast.BinOp(left, _, right):
+            sources = [left, right]
+        case ast.UnaryOp(_, inner) | ast.Attribute(inner, "data") | ast.Subscript(inner):
+            sources = [inner]
+        case ast.Attribute(_, "shape"):
+            return "integer"
+        case _ if name in ("to", "type") and program.name_of(operands[-1]).startswith("torch."):
+            is_float = any(w in program.name_of(operands[-1]).lower() for w in ("float", "double"))
+            return "float" if is_float else "integer"
+        case _ if name in _KEEP_THE_TYPE or name == "item":
+            sources = operands[:1]
+        case _ if is_forward(program, node) and not program.callees(node):
+            return "float"
+        case _:
+            sources = definitions(program, node) or []
+    found = {number_type(program, source, depth + 1) for source in sources if depth < _DEEPEST}
+    if "float" in found and (isinstance(node, ast.BinOp) or len(found) == 1):
+        return "float"
+    return "integer" if found == {"integer"} else None
+
+
+def is_full_precision(program: Program, node: ast.expr, depth: int = 0) -> bool:
+    """Whether autocast cannot have left it in bfloat16."""
+    name, operands = operation(program, node)
+    if name in ("float", "double", "softmax") or number_type(program, node) == "integer":
+        return True
+    if is_loss(program, node):
+        return "huber" not in (program.called(node) + str(program.kinds(node))).lower()
+    if name in (*_KEEP_THE_TYPE, "mean", "to", "gather"):
+        sources = operands[:1]
+    elif isinstance(node, ast.BinOp):
+        sources = [side for side in (node.left, node.right) if is_on_device(program, side)]
+    elif isinstance(node, ast.Name) and not definitions(program, node):
+        return _is_from_a_batch(program, node)
+    else:
+        sources = definitions(program, node) or []
+    return bool(sources) and all(
+        depth < _DEEPEST and is_full_precision(program, source, depth + 1) for source in sources
+    )
+
+
+def _is_from_a_batch(program: Program, name: ast.Name) -> bool:
+    loops = (outer for outer in program.enclosing(name) if isinstance(outer, ast.For))
+    return any(getattr(n, "id", "") == name.id for loop in loops for n in ast.walk(loop.target))
+
+
+def is_forward(program: Program, node: ast.AST) -> bool:
+    """Whether it calls a module."""
+    return isinstance(node, ast.Call) and any(
+        isinstance(value, Instance | Opaque) and value.is_module
+        for value in program.values(node.func)
+    )
+
+
+def is_without_grad(program: Program, node: ast.AST) -> bool:
+    switches = ("torch.no_grad", "torch.inference_mode")
+    for outer in (*program.enclosing(node), program.scope_of(node)):
+        contexts = [item.context_expr for item in getattr(outer, "items", ())]
+        if any(
+            program.called(c) in switches
+            for c in (*contexts, *getattr(outer, "decorator_list", ()))
+        ):
+            return True
+    return False

@@ -1,0 +1,68 @@
+"""Tied weights, which a move to XLA separates."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from placefix.analysis.training.devices import is_device, moved_to
+from placefix.analysis.training.program import Program, start
+from placefix.analysis.values import Class, Instance, Weight
+
+
+@dataclass(frozen=True)
+class Tie:
+    """`self.head.weight = self.embed.weight`, with each side's path from `self`."""
+
+    statement: ast.Assign
+    root: str
+    paths: tuple[str, str]
+
+
+def _split(node: ast.expr) -> tuple[str, str] | None:
+    root = node
+    while isinstance(root, ast.Attribute | ast.Subscript):
+        root = root.value
+    if not isinstance(root, ast.Name) or not isinstance(node, ast.Attribute):
+        return None
+    return root.id, ast.unparse(node).removeprefix(root.id)
+
+
+def ties(program: Program) -> Iterator[Tie]:
+    for statement in program.every(ast.Assign):
+        target, source = _split(statement.targets[0]), _split(statement.value)
+        if not (target and source) or target[0] != source[0] or target == source:
+            continue
+        is_named = all(path.endswith((".weight", ".bias")) for _, path in (target, source))
+        is_weight = is_named or Weight in map(type, program.values(statement.value))
+        if is_weight and target[1].count(".") > 1:
+            yield Tie(statement, target[0], (target[1], source[1]))
+
+
+def module_moves(program: Program) -> Iterator[tuple[ast.Call, ast.expr]]:
+    for call, receiver in program.method_calls("to"):
+        device = moved_to(call)
+        modules = (v for v in program.values(receiver) if type(v) is Instance and v.is_module)
+        if device and is_device(program, device) and any(modules):
+            yield call, receiver
+
+
+def paths_to(program: Program, tie: Tie, move: ast.Call, module: ast.expr) -> set[str]:
+    """The paths from a moved module to the object whose weights were tied before the move."""
+    owner = program.class_of(tie.statement)
+    if tie.root != "self" or owner is None:
+        is_earlier = program.scope_of(move) is program.scope_of(tie.statement)
+        is_earlier &= start(tie.statement) < start(move)
+        return {""} if is_earlier and ast.unparse(module) == tie.root else set()
+    found = set()
+    queue = [("", value) for value in program.values(module)]
+    seen = set()
+    for path, value in queue:
+        if type(value) is Instance and value.is_module and value not in seen:
+            seen.add(value)
+            classes = [value.cls, *(value.cls.ancestry or [])] if value.cls else []
+            if any(type(cls) is Class and cls.node is owner for cls in classes):
+                found.add(path)
+            queue += ((f"{path}.{name}", part) for name, part in value.attributes.items())
+    return found

@@ -1,0 +1,99 @@
+"""Whether the number that a read gives is needed at once, or can wait on the device."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.analysis.training.loops import StepLoop, loop_around, loops_running
+from placefix.analysis.training.meters import feeds_meter
+from placefix.analysis.training.program import Program, method_of, start
+from placefix.analysis.training.reads import around
+from placefix.analysis.training.reports import is_report
+from placefix.analysis.training.sums import addition, lifetime
+from placefix.analysis.training.variables import (
+    assigned_to,
+    is_shared,
+    loads,
+    parameter_of,
+    reaching,
+)
+
+
+def can_wait(program: Program, node: ast.expr, depth: int = 0) -> bool:
+    """Whether it is only summed, collected or shown, or else needed on some steps only."""
+    whole, statement = around(program, node), program.statement_of(node)
+    parent, loop = program.parent[whole], loop_around(program, node)
+    if depth > 6:
+        return False
+    if loop and program.is_conditional(node, loop.node) and depth:
+        return True
+    if not loops_running(program, node):
+        return depth > 0
+    if is_report(program, statement):
+        return loop is not None
+    if feeds_meter(program, whole):
+        return True
+    if added := addition(statement):
+        return loop is not None and not _steers(program, added.total, loop, depth)
+    if method_of(parent) == "append" or isinstance(parent, ast.ListComp | ast.GeneratorExp):
+        return loop is not None
+    if isinstance(statement, ast.Return) and statement.value in (whole, parent):
+        results = results_of(program, whole)
+        return bool(results) and all(can_wait(program, r, depth + 1) for r in results or ())
+    target = assigned_to(program, whole)
+    if isinstance(target, ast.Subscript):
+        return loop is not None
+    uses = uses_of(program, target) if isinstance(target, ast.Name) else None
+    return uses is not None and all(can_wait(program, use, depth + 1) for use in uses)
+
+
+def _steers(program: Program, total: ast.expr, loop: StepLoop, depth: int) -> bool:
+    life = lifetime(program, total, loop)
+    uses = (use for use in life.inside if isinstance(use.ctx, ast.Load)) if life else ()
+    others = (use for use in uses if not addition(program.statement_of(use)))
+    return not all(can_wait(program, use, depth + 1) for use in others)
+
+
+def uses_of(program: Program, target: ast.Name) -> list[ast.Name] | None:
+    """The uses of what is assigned to `target`; None unless they see nothing else."""
+    if is_shared(program, target) or parameter_of(program, target):
+        return None
+    uses = [use for use in loads(program, target) if target in reaching(program, use)]
+    statement = program.statement_of(target)
+    uses = [use for use in uses if program.statement_of(use) is not statement]
+    for use in uses:
+        # `loss = model(x)` and then `loss = loss.item()`: a later use sees only the second.
+        others = [n for n in reaching(program, use) if n is not target]
+        block = program.parent[statement]
+        if any(n not in _shadowed(program, block, target, others) for n in others):
+            return None
+    updates = (n for n in program.every(ast.AugAssign) if getattr(n.target, "id", "") == target.id)
+    scope = program.scope_of(target)
+    is_updated = any(program.scope_of(n) is scope and start(n) > start(statement) for n in updates)
+    return None if is_updated else uses
+
+
+def _shadowed(
+    program: Program, block: ast.AST, target: ast.Name, others: list[ast.Name]
+) -> list[ast.Name]:
+    return [n for n in others if program.is_within(n, block) and start(n) < start(target)]
+
+
+def results_of(program: Program, value: ast.expr) -> list[ast.expr] | None:
+    """Where the callers use a returned value, or one item of a returned tuple."""
+    parent, found = program.parent[value], list[ast.expr]()
+    for call in program.callers(program.scope_of(value)):
+        if program.as_statement(call):
+            continue
+        if not isinstance(parent, ast.Tuple):
+            found.append(call)
+            continue
+        targets = assigned_to(program, call)
+        if not isinstance(targets, ast.Tuple) or len(targets.elts) != len(parent.elts):
+            return None
+        target = targets.elts[parent.elts.index(value)]
+        uses = uses_of(program, target) if isinstance(target, ast.Name) else None
+        if uses is None:
+            return None
+        found += uses
+    return found

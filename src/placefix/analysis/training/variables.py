@@ -1,0 +1,234 @@
+"""Where a variable is bound and used."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+
+from placefix.analysis.training.program import Program, keyword, remembered, start
+from placefix.model.changes import FunctionNode
+
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+Variable = tuple[ast.AST, str]  # the scope that owns it, and its name
+
+
+@remembered
+def _bound(program: Program) -> set[Variable]:
+    bound = {(program.scope_of(arg), arg.arg) for arg in program.every(ast.arg)}
+    for name in program.every(ast.Name):
+        if not isinstance(name.ctx, ast.Load):
+            clause = next(
+                (n for n in program.enclosing(name) if type(n) is ast.comprehension), None
+            )
+            bound.add((program.parent[clause] if clause else program.scope_of(name), name.id))
+    for outer in (*program.every(ast.Global), *program.every(ast.Nonlocal)):
+        assert isinstance(outer, ast.Global | ast.Nonlocal)
+        bound -= {(program.scope_of(outer), name) for name in outer.names}
+    return bound
+
+
+def variable_of(program: Program, node: ast.Name | ast.arg) -> Variable:
+    name, bound = node.id if isinstance(node, ast.Name) else node.arg, _bound(program)
+    for outer in program.ancestors(node):
+        is_hidden = isinstance(outer, ast.ClassDef) and outer is not program.scope_of(node)
+        if (outer, name) in bound and not is_hidden:
+            return outer, name
+    return program.tree_of(node), name
+
+
+@remembered
+def _mentions(program: Program) -> dict[Variable, list[ast.Name]]:
+    found = defaultdict(list)
+    for name in program.every(ast.Name):
+        found[variable_of(program, name)].append(name)
+    return found
+
+
+def mentions(program: Program, node: ast.Name | ast.arg) -> list[ast.Name]:
+    return _mentions(program)[variable_of(program, node)]
+
+
+def loads(program: Program, node: ast.Name | ast.arg) -> list[ast.Name]:
+    return [name for name in mentions(program, node) if isinstance(name.ctx, ast.Load)]
+
+
+def stores(program: Program, node: ast.Name | ast.arg) -> list[ast.Name]:
+    return [name for name in mentions(program, node) if not isinstance(name.ctx, ast.Load)]
+
+
+def parameter_of(program: Program, name: ast.Name) -> ast.arg | None:
+    scope, _ = variable_of(program, name)
+    if not isinstance(scope, FunctionNode | ast.Lambda):
+        return None
+    declared = (arg for arg in ast.walk(scope.args) if isinstance(arg, ast.arg))
+    return next((arg for arg in declared if arg.arg == name.id), None)
+
+
+def is_shared(program: Program, name: ast.Name) -> bool:
+    """Whether code outside the function or module body that owns the variable mentions it."""
+    scope, _ = variable_of(program, name)
+    if isinstance(scope, ast.ClassDef):
+        return True
+    if isinstance(scope, ast.Module) and is_imported(program, name):
+        return True
+    return any(program.scope_of(other) is not scope for other in mentions(program, name))
+
+
+def is_imported(program: Program, name: ast.Name) -> bool:
+    """Whether another file may reach this variable of a module."""
+    file = program.file_of(name)
+    module = file.path.parent.name if file.path.stem == "__init__" else file.path.stem
+    return any(
+        module in full.split(".")
+        for other, names in program.imports.items()
+        if other is not file
+        for full in names.values()
+    )
+
+
+def assigned_value(program: Program, target: ast.expr) -> ast.expr | None:
+    """What a plain assignment gives this target, also in `a, b = x, y`."""
+    match parent := program.parent[target]:
+        case ast.Assign(targets, value) if target in targets:
+            return value
+        case ast.AnnAssign(own, _, optional) if own is target:
+            return optional
+        case ast.Tuple(names) | ast.List(names):
+            whole = assigned_value(program, parent)
+            if isinstance(whole, ast.Tuple | ast.List) and len(whole.elts) == len(names):
+                return whole.elts[names.index(target)]
+    return None
+
+
+def assigned_to(program: Program, value: ast.expr) -> ast.expr | None:
+    """The one target that an expression is assigned to, also in `a, b = x, y`."""
+    match parent := program.parent[value]:
+        case ast.Assign([target], own) | ast.AnnAssign(target, _, own) if own is value:
+            return target
+        case ast.Tuple(values):
+            whole = assigned_to(program, parent)
+            if isinstance(whole, ast.Tuple) and len(whole.elts) == len(values):
+                return whole.elts[values.index(value)]
+    return None
+
+
+def reaching(program: Program, name: ast.Name) -> list[ast.Name]:
+    """The bindings that a use may see: the last that surely ran before it, and any since."""
+    here, found = program.statement_of(name), []
+    bindings = stores(program, name)
+    for store in reversed(bindings):
+        statement = program.statement_of(store)
+        is_header = isinstance(statement, ast.For) and statement is not here
+        if program.scope_of(store) is not program.scope_of(name):
+            return bindings
+        if start(statement) < start(here):
+            found.append(store)
+            around = statement if is_header else program.parent[statement]
+            while isinstance(around, ast.With):
+                statement, around = around, program.parent[around]
+            block = [statement] if is_header else program.after(statement)
+            if any(program.is_within(name, later) for later in block):
+                return found
+    return found if parameter_of(program, name) else bindings
+
+
+def definitions(program: Program, node: ast.expr) -> list[ast.expr] | None:
+    """The expressions that gave a name its value, or that a call returns; None if unknown."""
+    found: list[ast.expr | None] = []
+    if isinstance(node, ast.Name):
+        for store in reaching(program, node):
+            value, whole = assigned_value(program, store), program.parent[store]
+            if not value and isinstance(whole, ast.Tuple):
+                found += _returned_at(program, whole, store)
+            else:
+                found.append(value)
+        if not found and (parameter := parameter_of(program, node)):
+            function = program.scope_of(parameter)
+            found += (passed(program, call, parameter) for call in program.callers(function))
+    for callee in program.callees(node):
+        found += returned(program, callee)
+    known = [value for value in found if value]
+    return known if known and len(known) == len(found) else None
+
+
+def _returned_at(program: Program, targets: ast.Tuple, target: ast.expr) -> list[ast.expr | None]:
+    call, size = assigned_value(program, targets), len(targets.elts)
+    results = definitions(program, call) if isinstance(call, ast.Call) else None
+    return [
+        result.elts[targets.elts.index(target)]
+        if isinstance(result, ast.Tuple) and len(result.elts) == size
+        else None
+        for result in results or [targets.elts[0]]
+    ]
+
+
+def returned(program: Program, function: FunctionNode | ast.Lambda) -> list[ast.expr | None]:
+    if isinstance(function, ast.Lambda):
+        return [function.body]
+    exits = (node for node in ast.walk(function) if isinstance(node, ast.Return))
+    return [node.value for node in exits if program.scope_of(node) is function]
+
+
+def passed(program: Program, call: ast.Call, parameter: ast.arg) -> ast.expr | None:
+    """The argument that a call gives for a parameter of the function it calls."""
+    if named := keyword(call, parameter.arg):
+        return named.value
+    function = program.scope_of(parameter)
+    assert isinstance(function, FunctionNode | ast.Lambda)
+    positional = [*function.args.posonlyargs, *function.args.args]
+    if isinstance(program.parent[function], ast.ClassDef) and isinstance(function, FunctionNode):
+        is_static = any(ast.unparse(d) == "staticmethod" for d in function.decorator_list)
+        positional = positional[0 if is_static else 1 :]
+    if any(isinstance(given, ast.Starred) for given in call.args):
+        return None
+    return dict(zip(positional, call.args, strict=False)).get(parameter)
+
+
+def receiving(program: Program, value: ast.expr) -> list[ast.arg]:
+    """The parameters of the project's own functions that an argument is passed to."""
+    call = program.parent[value]
+    call = program.parent[call] if isinstance(call, ast.keyword) else call
+    return [
+        parameter
+        for function in program.callees(call)
+        for parameter in ast.walk(function.args)
+        if isinstance(parameter, ast.arg)
+        and isinstance(call, ast.Call)
+        and passed(program, call, parameter) is value
+    ]
+
+
+def has_known_callers(program: Program, function: FunctionNode) -> bool:
+    """Whether every mention of the function's name is a call that reaches it and no other."""
+    callers = program.callers(function)
+    direct = {call.func for call in callers}
+    references: list[ast.expr] = [n for n in program.every(ast.Name) if n.id == function.name]
+    references += (n for n in program.every(ast.Attribute) if n.attr == function.name)
+    if any(len(program.callees(call)) > 1 for call in callers):
+        return False
+    return bool(callers) and all(
+        node in direct or program.callees(program.parent[node]) for node in references
+    )
+
+
+@remembered
+def names_in(program: Program, root: ast.AST) -> set[str]:
+    """Every name that is bound or used anywhere under `root`."""
+    found = set()
+    for node in ast.walk(root):
+        match node:
+            case ast.Name(name) | ast.arg(name) | ast.FunctionDef(name) | ast.ClassDef(name):
+                found.add(name)
+            case ast.alias(name, alias):
+                found.add(alias or name.partition(".")[0])
+    return found
+
+
+def fresh_name(taken: set[str], *wishes: str) -> str:
+    def candidates() -> Iterator[str]:
+        yield from wishes
+        yield from (f"{wishes[0]}_{number}" for number in count(2))
+
+    return next(name for name in candidates() if name not in taken)

@@ -1,0 +1,62 @@
+"""Report every use of CUDA that is still there."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.training.devices import cuda_names
+from placefix.analysis.training.program import Program
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import advice
+from placefix.rules.porting.spelling import Spelling
+
+_PACKAGES = {
+    "apex": "use `torch.autocast` and the optimizers and layers of PyTorch",
+    "bitsandbytes": "use an optimizer from `torch.optim` and unquantized layers",
+    "cudf": "use pandas",
+    "cupy": "use NumPy or PyTorch",
+    "deepspeed": "use the target's own sharding",
+    "flash_attn": "use `torch.nn.functional.scaled_dot_product_attention`",
+    "numba.cuda": "write the kernel with PyTorch operators",
+    "nvidia": "use the matching PyTorch or torchvision code",
+    "pycuda": "write the kernel with PyTorch operators",
+    "pynvml": "remove the GPU monitoring",
+    "tensorrt": "run the PyTorch model itself",
+    "torch.utils.cpp_extension": "write the extension with PyTorch operators",
+    "transformer_engine": "use the layers of PyTorch",
+    "triton": "write the kernel with PyTorch operators",
+    "xformers": "use `torch.nn.functional.scaled_dot_product_attention`",
+}
+_MODULES = ("torch.cuda.", "torch.backends.cuda.", "torch.backends.cudnn.")
+_TEXTS = {
+    "nccl": "use the target's own process group",
+    "CUDA_VISIBLE_DEVICES": "remove it: it selects nothing here",
+}
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    by_hand = f"remove it, or replace it with what {spelling.title} offers"
+    for alias in program.every(ast.alias):
+        statement = program.statement_of(alias)
+        if getattr(statement, "level", 0):
+            continue
+        full = ".".join(filter(None, (getattr(statement, "module", ""), alias.name, "")))
+        for package, help in _PACKAGES.items():
+            if f"{full}.".startswith(f"{package}."):
+                yield advice(program, statement, f"`{package}` works only with CUDA", help)
+    for node in (*program.every(ast.Attribute), *program.every(ast.Name)):
+        assert isinstance(node, ast.Attribute | ast.Name)
+        name = program.name_of(node)
+        is_whole = not isinstance(program.parent[node], ast.Attribute)
+        if is_whole and (name.startswith(_MODULES) or name.endswith("ProfilerActivity.CUDA")):
+            yield advice(program, node, f"`{name}` works only with CUDA", by_hand)
+    for call, _ in program.method_calls("cuda", "record_stream"):
+        yield advice(program, call, "this call needs a GPU", by_hand)
+    for text in cuda_names(program):
+        yield advice(program, text, "this names a CUDA device", by_hand)
+    for word in program.every(ast.Constant):
+        if isinstance(word.value, str) and word.value in _TEXTS:
+            yield advice(program, word, f"`{word.value}` is for CUDA", _TEXTS[word.value])
+        elif isinstance(word.value, str) and word.value.startswith("torch.cuda."):
+            yield advice(program, word, f"`{word.value}` works only with CUDA", by_hand)

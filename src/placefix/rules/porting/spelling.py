@@ -1,0 +1,22 @@
+"""How a target writes what CUDA code says."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Each string is a template for `Draft.spell`, in which `{0}` is a call's first argument."""
+
+    title: str  # the target's name in messages
+    device: str  # the device, as an object
+    device_text: str  # the device, as a string
+    is_on_device: str  # what follows `x` in place of `.is_cuda`
+    autocast: str  # the start of the call, without its closing bracket
+    half: str | None  # the type that replaces float16 under autocast, if any does
+    calls: Mapping[str, str | None]  # by library name; None: delete it; "True": fold its branches
+    modules: Mapping[str, str]  # the module behind each name that the templates use
+    helpers: Mapping[str, str]  # the definition of each function that the templates call
+    backend: str | None = None  # the module whose import makes `device_text` valid

@@ -1,0 +1,57 @@
+"""Replace the `torch.cuda` utilities, and drop those that only tune a GPU."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.training.program import Program
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.spelling import Spelling
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    useless: list[ast.stmt] = []
+    for call in program.calls(*spelling.calls):
+        template = spelling.calls[program.called(call)]
+        given = [*call.args, *(option.value for option in call.keywords)]
+        if template is None:
+            useless += filter(None, [program.as_statement(call)])
+        elif template != "True" and (given or "{0}" not in template):
+            draft = Draft(program, spelling, call)
+            code = draft.spell(template, *given)
+            if _repeats(program, spelling, call):
+                useless.append(program.statement_of(call))
+                continue
+            draft.replace(call, code)
+            yield draft.finding(
+                f"`{program.code(call.func)}` is not for this target", f"use `{code}`"
+            )
+    useless += (
+        statement
+        for statement in program.every(ast.Assign)
+        if all(_is_dropped(program, spelling, target) for target in statement.targets)
+    )
+    for statement in useless:
+        draft = Draft(program, spelling, statement)
+        draft.delete(statement, along_with=useless)
+        yield draft.finding(f"this does nothing for {spelling.title}", "remove it")
+
+
+def _is_dropped(program: Program, spelling: Spelling, target: ast.expr) -> bool:
+    """Whether it is a setting of a module that the spellings drop with `module.*`."""
+    if not isinstance(target, ast.Attribute):
+        return False
+    return f"{program.name_of(target.value)}.*" in spelling.calls
+
+
+def _repeats(program: Program, spelling: Spelling, call: ast.Call) -> bool:
+    """Whether the statement before becomes the same, as `manual_seed_all` and `manual_seed` do."""
+    statement = program.as_statement(call)
+    match program.before(statement)[-1:] if statement else None:
+        case [ast.Expr(ast.Call() as previous)]:
+            names = program.called(previous), program.called(call)
+            is_alike = spelling.calls.get(names[0]) == spelling.calls[names[1]]
+            return is_alike and list(map(ast.dump, previous.args)) == list(map(ast.dump, call.args))
+    return False

@@ -1,0 +1,41 @@
+"""Time with the wall clock in place of CUDA events."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.training.program import Program, method_of
+from placefix.analysis.training.variables import assigned_to, loads
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.spelling import Spelling
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    """One fix for all, because an elapsed time is taken between two events."""
+    made = program.calls("torch.cuda.Event")
+    if not made:
+        return
+    draft = Draft(program, spelling, made[0])
+    for call in made:
+        event = assigned_to(program, call)
+        if not isinstance(event, ast.Name):
+            return
+        draft.delete(program.statement_of(call))
+        for use in loads(program, event):
+            parent = program.parent[use]
+            using = program.parent[parent] if isinstance(parent, ast.Attribute) else parent
+            if not isinstance(using, ast.Call):
+                return
+            method, statement = method_of(using), program.as_statement(using)
+            if method == "record" and statement:
+                now = "torch_xla.sync(wait=True)\n{} = time.perf_counter()"
+                draft.replace(statement, draft.spell(now, use, near=use))
+            elif method == "synchronize" and statement:
+                draft.delete(statement)
+            elif method != "elapsed_time":
+                return
+            elif parent is not using:
+                draft.replace(using, f"({program.code(using.args[0])} - {use.id}) * 1000")
+    yield draft.finding("CUDA events raise on XLA", "read the clock after waiting for the device")

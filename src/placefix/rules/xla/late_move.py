@@ -1,0 +1,65 @@
+"""Move a model before its optimizer is built."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.training.anchors import is_ready
+from placefix.analysis.training.devices import moved_to
+from placefix.analysis.training.program import Program, receiver_of, same_code, start
+from placefix.analysis.training.variables import assigned_to
+from placefix.analysis.values import Birth
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.spelling import Spelling
+
+_MESSAGE = "the optimizer keeps the CPU parameters that this move replaces, so nothing trains"
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for late in program.facts.late_moves:
+        birth = late.optimizer.birth
+        if late.call not in program or birth is None or not moved_to(late.call):
+            continue
+        if program.calls("torch.__future__.set_swap_module_params_on_conversion"):
+            return
+        draft = Draft(program, spelling, late.call)
+        statement = program.statement_of(late.call)
+        built = _built_beside(program, birth, statement)
+        if built and _can_go_before(program, late.call, built):
+            draft.delete(statement)
+            draft.insert("before", built, program.code(statement))
+            yield draft.finding(_MESSAGE, "move the model first")
+        else:
+            code = "torch.__future__.set_swap_module_params_on_conversion(True)"
+            draft.insert(
+                "before", statement, draft.spell(code) + "  # the optimizer already exists"
+            )
+            yield draft.finding(_MESSAGE, "have the move keep the parameter objects")
+
+
+def _built_beside(program: Program, birth: Birth | None, move: ast.stmt) -> ast.stmt | None:
+    """The statement of the move's own block that builds the optimizer."""
+    while birth:
+        for earlier in program.before(move):
+            if birth.node in program and program.is_within(birth.node, earlier):
+                return earlier
+        birth = birth.returned_by
+    return None
+
+
+def _can_go_before(program: Program, move: ast.Call, built: ast.stmt) -> bool:
+    """Whether the optimizer takes the parameters right there, and nothing else needs the CPU's."""
+    model, device, statement = receiver_of(move, "to"), moved_to(move), program.statement_of(move)
+    target = assigned_to(program, move)
+    if not (model and device) or not (
+        program.as_statement(move) or (target and same_code(target, model))
+    ):
+        return False
+    between = [s for s in program.before(statement) if start(s) > start(built)]
+    mentioned = [
+        any(same_code(n, model) for n in ast.walk(s) if isinstance(n, ast.expr))
+        for s in (built, *between)
+    ]
+    return mentioned[0] and not any(mentioned[1:]) and is_ready(program, device, built)

@@ -1,0 +1,32 @@
+"""Step optimizers the XLA way, which first reduces gradients across replicas."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.training.loops import loops_running
+from placefix.analysis.training.program import Program, receiver_of
+from placefix.analysis.training.steps import clip_before, is_reduced
+from placefix.analysis.training.work import barrier_of, is_torch_optimizer, optimizer_steps
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.spelling import Spelling
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for call, optimizer in optimizer_steps(program).items():
+        assert isinstance(call, ast.Call)
+        draft = Draft(program, spelling, call)
+        if (barrier := barrier_of(call)) and loops_running(program, call):
+            draft.remove_argument(call, barrier)
+            yield draft.finding("this syncs in the middle of a step", "sync once, at its end")
+        if receiver_of(call, "step") is not optimizer or call.args or call.keywords:
+            continue
+        if is_reduced(program, call) or not is_torch_optimizer(program, optimizer):
+            continue
+        if clip := clip_before(program, call):
+            draft.insert("before", clip, draft.spell("xm.reduce_gradients({})", optimizer))
+        else:
+            draft.keep(call, optimizer, draft.spell("xm.optimizer_step("), ")")
+        yield draft.finding("replicas drift apart with a plain step", "reduce the gradients first")

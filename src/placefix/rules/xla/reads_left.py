@@ -1,0 +1,39 @@
+"""Report the reads that a loop still waits for at every step."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.training.loops import StepLoop, loops_running
+from placefix.analysis.training.program import Program
+from placefix.analysis.training.reads import reads
+from placefix.analysis.training.uses import can_wait
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import advice
+from placefix.rules.porting.spelling import Spelling
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for read in reads(program).values():
+        if not any(
+            _runs_always(program, read.node, loop) for loop in loops_running(program, read.node)
+        ):
+            continue
+        if read.form != "number" or can_wait(program, read.node):
+            reason = "postponing it could not be shown to keep the program's meaning"
+            help = "keep the tensor, and read it after the loop or in `xm.add_step_closure`"
+        else:
+            reason = "the program needs its value at once"
+            help = "if it can wait, read it every few steps, or decide with `torch.where`"
+        yield advice(program, read.node, f"this read stays in every step: {reason}", help)
+
+
+def _runs_always(program: Program, node: ast.AST, loop: StepLoop, depth: int = 0) -> bool:
+    if program.is_within(node, loop.node):
+        return not program.is_conditional(node, loop.node)
+    scope = program.scope_of(node)
+    callers = (call for call in program.callers(scope) if loop in loops_running(program, call))
+    return not program.is_conditional(node, scope) and any(
+        depth < 6 and _runs_always(program, call, loop, depth + 1) for call in callers
+    )

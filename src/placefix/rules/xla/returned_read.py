@@ -1,0 +1,48 @@
+"""Return the tensor from a step function, and leave the reading to its callers."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.training.loops import loops_running
+from placefix.analysis.training.program import Program
+from placefix.analysis.training.reads import terms
+from placefix.analysis.training.uses import can_wait, results_of
+from placefix.analysis.training.variables import has_known_callers, returned
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.spelling import Spelling
+from placefix.rules.xla.deferring import leave_on_device
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for function in program.every(ast.FunctionDef):
+        if not isinstance(function.body[-1], ast.Return):
+            continue
+        results = returned(program, function)
+        rows = [r.elts if isinstance(r, ast.Tuple) else [r] for r in results if r]
+        if len(rows) != len(results) or len(set(map(len, rows))) != 1:
+            continue
+        for column in zip(*rows, strict=True):
+            if not all(terms(program, value) and loops_running(program, value) for value in column):
+                continue
+            uses = results_of(program, column[0])
+            if uses is None or not has_known_callers(program, function):
+                continue
+            if not uses or can_wait(program, column[0]):
+                draft = Draft(program, spelling, column[0])
+                for value in column:
+                    leave_on_device(draft, value)
+                _annotate(draft, function, rows[0].index(column[0]))
+                for use in uses:
+                    draft.append(use, ".item()")
+                yield draft.finding("this waits for the device at every step", "return the tensor")
+
+
+def _annotate(draft: Draft, function: ast.FunctionDef, position: int) -> None:
+    match function.returns:
+        case ast.Subscript(_, ast.Tuple(parts)) if position < len(parts):
+            draft.replace(parts[position], draft.spell("torch.Tensor"))
+        case ast.Name("float" | "int") as annotation:
+            draft.replace(annotation, draft.spell("torch.Tensor"))

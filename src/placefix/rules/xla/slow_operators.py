@@ -1,0 +1,67 @@
+"""Report operators that XLA runs on the CPU, compiles for often, or gets wrong."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.training.program import Program, constant, keyword
+from placefix.analysis.training.tensors import is_on_device, operation
+from placefix.analysis.training.variables import definitions
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import advice
+from placefix.rules.porting.spelling import Spelling
+
+_SHAPE = "its shape depends on the data, so XLA leaves the device in mid-step"
+_MASK = "keep the shape fixed: use `torch.where`, or multiply by the mask"
+_DYNAMIC = {"nonzero", "masked_select", "unique", "unique_consecutive", "bincount", "argwhere"}
+_FALLBACKS = {"median", "rfft", "grid_sample", "huber_loss", "HuberLoss"}
+_WRONG = {"elu", "selu", "celu"}
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for call in program.every(ast.Call):
+        name, operands = operation(program, call)
+        mode, inplace = keyword(call, "mode"), keyword(call, "inplace")
+        is_torch = program.called(call).startswith("torch.")
+        if is_torch and name.lower() in _WRONG:
+            if not (name.lower() == "elu" and inplace and constant(inplace.value) is True):
+                way = "pass `inplace=True`" if name.lower() == "elu" else "use another activation"
+                yield advice(program, call, f"torch_xla 2.9 gives `{name}` wrong gradients", way)
+        elif is_torch and (name == "HuberLoss" or (mode and constant(mode.value) == "bicubic")):
+            yield _fallback(program, call, "bicubic" if mode else name)
+        elif is_torch and name == "GRU":
+            reason = "torch_xla replaces `nn.GRU` with one that refuses CPU tensors and packing"
+            yield advice(program, call, reason, "feed it padded tensors on the device")
+        elif not operands or not is_on_device(program, operands[0]):
+            continue
+        elif name in _DYNAMIC or (is_torch and name == "where" and len(operands) == 1):
+            yield advice(program, call, f"`{name}`: {_SHAPE}", _MASK)
+        elif name in _FALLBACKS:
+            yield _fallback(program, call, name)
+        elif name == "one_hot" and len(operands) == 1:
+            reason = "`one_hot` reads the largest label from the device"
+            yield advice(program, call, reason, "pass `num_classes`")
+    for node in program.every(ast.Subscript):
+        if _is_mask(program, node.slice) and is_on_device(program, node.value):
+            yield advice(program, node, f"indexing with a mask: {_SHAPE}", _MASK)
+
+
+def _fallback(program: Program, call: ast.Call, name: str) -> Finding:
+    reason = f"XLA has no `{name}` and falls back to the CPU"
+    return advice(program, call, reason, "use another operator if this runs at every step")
+
+
+def _is_mask(program: Program, node: ast.expr, depth: int = 0) -> bool:
+    if isinstance(node, ast.Compare):
+        return is_on_device(program, node)
+    if operation(program, node)[0] in ("bool", "eq", "ne", "gt", "ge", "lt", "le", "isnan"):
+        return True
+    match node:
+        case ast.UnaryOp(ast.Invert(), inner) | ast.BinOp(inner, ast.BitAnd() | ast.BitOr()):
+            sources = [inner]
+        case ast.Tuple(parts):
+            sources = parts
+        case _:
+            sources = definitions(program, node) or []
+    return depth < 6 and any(_is_mask(program, source, depth + 1) for source in sources)

@@ -1,0 +1,86 @@
+"""The spellings of torch_xla 2.9."""
+
+from __future__ import annotations
+
+from placefix.analysis.training.devices import XM
+from placefix.analysis.training.loops import PL
+from placefix.rules.porting.spelling import Spelling
+
+_DEVICE_MEMORY = """\
+def device_memory(figure):
+    try:
+        return xm.get_memory_info()[figure]
+    except RuntimeError:  # not every XLA runtime keeps count
+        return 0
+"""
+_DEVICE_BATCHES = '''\
+def device_batches(loader, device):
+    """Yield batches, one step each. MpDeviceLoader alone would refuse the CPU."""
+    if torch.device(device).type == "xla":
+        yield from pl.MpDeviceLoader(loader, device)
+    else:
+        for batch in loader:
+            yield batch
+            torch_xla.sync()
+'''
+_TAKE = '''\
+def take(tensor, start, stop, dim=0):
+    """Slice by an index tensor: XLA compiles a plain slice again for each new start."""
+    index = torch.tensor(range(tensor.size(dim))[start:stop], dtype=torch.long)
+    return tensor.index_select(dim, index.to(tensor.device))
+'''
+_TUNING = (
+    *("torch.backends.cuda.*", "torch.backends.cuda.matmul.*", "torch.backends.cudnn.*"),
+    *(f"torch.backends.cuda.enable_{kind}_sdp" for kind in ("flash", "math", "mem_efficient")),
+    *(f"torch.cuda.nvtx.{name}" for name in ("mark", "range_pop", "range_push")),
+    *(f"torch.cuda.{name}" for name in ("empty_cache", "init", "ipc_collect", "set_device")),
+    "torch.cuda.reset_max_memory_allocated",
+    "torch.cuda.reset_peak_memory_stats",
+    "torch.cuda.set_per_process_memory_fraction",
+    "torch.accelerator.empty_cache",
+    "torch.accelerator.set_device_index",
+)
+
+XLA = Spelling(
+    title="XLA",
+    device="torch_xla.device()",
+    device_text='"xla"',
+    is_on_device=".is_xla",
+    autocast='torch.autocast("xla"',
+    half="torch.bfloat16",
+    backend="torch_xla",
+    calls={
+        **dict.fromkeys(_TUNING),
+        "torch.accelerator.is_available": "True",
+        "torch.accelerator.current_accelerator": "torch_xla.device()",
+        "torch.accelerator.device_count": "torch_xla.device_count()",
+        "torch.accelerator.synchronize": "torch_xla.sync(wait=True)",
+        "torch.cuda.is_available": "True",
+        "torch.cuda.is_bf16_supported": "True",
+        "torch.cuda.current_device": "torch_xla.device()",
+        "torch.cuda.device_count": "torch_xla.device_count()",
+        "torch.cuda.get_device_name": "xm.xla_device_kind()",
+        "torch.cuda.manual_seed": "torch_xla.manual_seed({0})",
+        "torch.cuda.manual_seed_all": "torch_xla.manual_seed({0})",
+        "torch.cuda.max_memory_allocated": 'device_memory("peak_bytes_used")',
+        "torch.cuda.max_memory_reserved": 'device_memory("peak_bytes_used")',
+        "torch.cuda.memory_allocated": 'device_memory("bytes_used")',
+        "torch.cuda.memory_reserved": 'device_memory("bytes_used")',
+        "torch.cuda.synchronize": "torch_xla.sync(wait=True)",
+        f"{XM}.get_ordinal": "xr.global_ordinal()",
+        f"{XM}.get_local_ordinal": "xr.local_ordinal()",
+        f"{XM}.mark_step": "torch_xla.sync()",
+        f"{XM}.xla_device": "torch_xla.device()",
+        f"{XM}.xrt_world_size": "xr.world_size()",
+    },
+    modules={
+        "time": "time",
+        "torch": "torch",
+        "torch_xla": "torch_xla",
+        "pl": PL,
+        "xm": XM,
+        "xr": "torch_xla.runtime",
+        "xla_checkpoint": "torch_xla.utils.checkpoint",
+    },
+    helpers={"device_batches": _DEVICE_BATCHES, "device_memory": _DEVICE_MEMORY, "take": _TAKE},
+)

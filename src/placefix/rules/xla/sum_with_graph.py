@@ -1,0 +1,50 @@
+"""Sum losses without their autograd graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from placefix.analysis.training.loops import trains_after
+from placefix.analysis.training.program import Program, constant, method_of
+from placefix.analysis.training.reads import reads
+from placefix.analysis.training.reports import is_report
+from placefix.analysis.training.sums import additions, is_number, lifetime
+from placefix.analysis.training.tensors import (
+    is_backpropagated,
+    is_on_device,
+    is_scalar,
+    number_type,
+)
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.spelling import Spelling
+from placefix.rules.xla.deferring import detached
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for added, loop in additions(program):
+        life, term = lifetime(program, added.total, loop), added.term
+        if not (life and is_number(life.value) and is_on_device(program, term)):
+            continue
+        if (
+            method_of(term) == "detach"
+            or not detached(program, term)
+            or trains_after(program, loop.node)
+        ):
+            continue
+        others = {program.statement_of(name) for name in life.inside} - {added.statement}
+        if number_type(program, term) != "float" or is_backpropagated(program, life.first):
+            continue
+        if not all(is_report(program, statement) for statement in others):
+            continue
+        draft, name = Draft(program, spelling, added.statement), life.first.id
+        draft.append(term, ".detach()")
+        is_alone = len(getattr(program.statement_of(life.first), "targets", ())) == 1
+        if is_scalar(program, term) and is_alone and not constant(life.value):
+            draft.replace(
+                life.value, draft.spell("torch.zeros((), device={})", draft.device(life.first))
+            )
+            read = {one.tensor for one in reads(program).values()}
+            if not read.issuperset(life.later):
+                draft.insert("after", life.region, f"{name} = {name}.cpu()")
+        yield draft.finding("this sum keeps the graph of every step alive", "add `.detach()`")

@@ -1,0 +1,93 @@
+"""End each iteration of a step loop with one sync, after all its device work."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import Literal
+
+from placefix.analysis.training.loops import StepLoop, step_loops
+from placefix.analysis.training.program import Program
+from placefix.analysis.training.sums import addition, lifetime
+from placefix.analysis.training.syncs import (
+    always_syncs,
+    explicit_syncs,
+    has_reads,
+    is_bare_sync,
+    is_pending_before,
+    last_work,
+    unsynced_exits,
+)
+from placefix.analysis.training.tensors import is_on_device
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.spelling import Spelling
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for loop in step_loops(program):
+        if not loop.body:
+            continue
+        draft = Draft(program, spelling, loop.node)
+        if loop.is_wrapped:
+            _before_reads(draft, loop)
+        else:
+            _after_work(draft, loop)
+        # The other syncs depend on where that one is, so they wait for the next round.
+        for early in () if draft.changes else unsynced_exits(program, loop):
+            _sync(draft, "before", early)
+        if not loop.is_wrapped:
+            _before_loop(draft, loop)
+        if draft.changes:
+            yield draft.finding(
+                "a step of this loop ends without a sync", "call `torch_xla.sync()`"
+            )
+
+
+def _sync(draft: Draft, side: Literal["before", "after"], neighbour: ast.stmt) -> None:
+    draft.insert(side, neighbour, draft.spell("torch_xla.sync()"))
+
+
+def _after_work(draft: Draft, loop: StepLoop) -> None:
+    program, body = draft.program, loop.body
+    index = last_work(program, loop)
+    if any(always_syncs(program, statement) for statement in body[index:]):
+        return
+    match explicit_syncs(program, loop):
+        case [early] if is_bare_sync(program, early):
+            draft.delete(early)
+    tail = body[index + 1 :]
+    is_quiet = all(
+        not isinstance(statement, ast.If | ast.Break | ast.Continue | ast.Return)
+        for statement in tail
+    )
+    _sync(draft, "after", body[-1] if is_quiet and not has_reads(program, tail) else body[index])
+
+
+def _before_reads(draft: Draft, loop: StepLoop) -> None:
+    """A read before the loader's sync runs a graph of its own; after a sync it is only a copy."""
+    program = draft.program
+    tail = loop.body[last_work(program, loop) + 1 :]
+    for statement in tail:
+        is_occasional = isinstance(statement, ast.If) and not has_reads(program, [statement.test])
+        first = statement.body[0] if isinstance(statement, ast.If) and is_occasional else statement
+        shown = program.block_of(first) if is_occasional else [statement]
+        if has_reads(program, shown) and not any(always_syncs(program, s) for s in shown):
+            if is_pending_before(program, first, loop):
+                _sync(draft, "before", first)
+                return
+
+
+def _before_loop(draft: Draft, loop: StepLoop) -> None:
+    """A sum that starts as a pending zero would make the first step a graph of its own."""
+    program, node = draft.program, loop.node
+    assert isinstance(node, ast.stmt)
+    for added in filter(None, map(addition, ast.walk(node))):
+        life = lifetime(program, added.total, loop)
+        if life and life.region is node and program.called(life.value) == "torch.zeros":
+            setup = program.statement_of(life.first)
+            is_synced = any(
+                always_syncs(program, s) for s in program.after(setup) if s.lineno < node.lineno
+            )
+            if is_on_device(program, life.value) and not is_synced:
+                _sync(draft, "before", node)

@@ -1,0 +1,16 @@
+"""Code on XLA scales its gradients.
+
+A `GradScaler` stays enabled on XLA, where it costs one more graph and one transfer at every step.
+
+```diff
+-scaler.scale(loss).backward()
+-scaler.step(optimizer)
+-scaler.update()
++loss.backward()
++optimizer.step()
+```
+"""
+
+from placefix.rules.xla import grad_scaler, on_xla
+
+check = on_xla(grad_scaler)

@@ -1,0 +1,16 @@
+"""A training loop on XLA never syncs.
+
+XLA records operations until a sync runs them. Without one, each step replays all earlier steps
+in a new and larger graph, which has to be compiled.
+
+```diff
+ for x, y in batches:
+     loss_of(model(x), y).backward()
+     xm.optimizer_step(optimizer)
++    torch_xla.sync()
+```
+"""
+
+from placefix.rules.xla import missing_sync, on_xla
+
+check = on_xla(missing_sync)

@@ -1,0 +1,38 @@
+"""A loop on XLA reads a value at every step, only to sum, collect or show it.
+
+A read before the step's sync runs a graph of its own, and every read makes the host wait. Sums
+and lists stay on the device until the loop ends, and reports become step closures. A value that
+steers the program is left alone.
+
+```diff
+-total = 0.0
++total = torch.zeros((), device=device)
+ for x, y in pl.MpDeviceLoader(loader, device):
+     ...
+-    total += loss.item()
++    total += loss.detach()
++total = total.item()
+```
+"""
+
+from placefix.rules.xla import (
+    collected_reads,
+    meters,
+    named_read,
+    on_xla,
+    returned_read,
+    running_sum,
+    step_closure,
+    stored_reads,
+)
+
+check = on_xla(
+    returned_read,
+    named_read,
+    meters,
+    running_sum,
+    collected_reads,
+    stored_reads,
+    step_closure,
+    in_synced_loops=True,
+)

@@ -1,0 +1,14 @@
+"""Tied weights come apart in the move to XLA.
+
+The move makes a new parameter for each name, and the two then train separately.
+
+```diff
+ model.head.weight = model.embed.weight
+ model.to(device)
++model.head.weight = model.embed.weight  # the move to XLA unties them
+```
+"""
+
+from placefix.rules.xla import on_xla, tied_weights
+
+check = on_xla(tied_weights)
