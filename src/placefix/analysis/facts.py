@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -17,6 +17,8 @@ from placefix.analysis.values import Function, Instance, Placed, Value
 
 if TYPE_CHECKING:
     from placefix.analysis.causes import Cause, Mismatch
+    from placefix.analysis.modules import Module
+    from placefix.analysis.training.program import Program
 
 
 class Contact(Enum):
@@ -43,6 +45,16 @@ class Meeting:
     other_node: ast.expr | None
     place: Place  # of `other`, at the time
     module: Instance | None = None  # the outermost module not yet moved, if one is the stray
+    module_place: Place = ()
+    holder: Scope | None = None  # the outermost point at which a variable holds that module
+
+
+@dataclass(frozen=True, slots=True)
+class DiscardedMove:
+    call: ast.expr
+    receiver: ast.expr
+    scope: Scope
+    is_of_original: bool  # and not of a loop variable that stands for it
 
 
 class Need(Enum):
@@ -97,26 +109,49 @@ class Facts:
     meetings: list[Meeting]
     host_reads: list[HostRead]
     late_moves: list[LateMove]
-    origins: list[Origin]
+    observations: list[Observations]  # of every file, named or not
+    has_known_callers: set[Function]  # so what holds for unknown arguments does not matter
+    named: set[Module]
     trace: Trace  # empty unless the project is traced, or imports torch_xla
 
     @cached_property
     def _origins_by_node(self) -> dict[ast.AST, list[Origin]]:
         found = defaultdict(list)
-        for origin in self.origins:
-            found[origin.node].append(origin)
+        for observed in self.observations:
+            for origin in observed.origins:
+                found[origin.node].append(origin)
         return found
 
-    def contexts_of(self, origin: Origin) -> list[Origin]:
+    def every_context_of(self, origin: Origin) -> list[Origin]:
         """The same point in the source, as every run that reached it saw it."""
         twins = self._origins_by_node.get(origin.node, ())
         return [twin for twin in twins if twin.step is origin.step] or [origin]
+
+    def contexts_of(self, origin: Origin) -> list[Origin]:
+        """The same, without the runs on unknown arguments that real calls have replaced."""
+        twins = self.every_context_of(origin)
+        return [
+            t for t in twins if t is origin or t.scope.frame.run.entry not in self.has_known_callers
+        ]
+
+    def is_named(self, module: Module) -> bool:
+        return module in self.named
+
+    @cached_property
+    def method_counts(self) -> Counter[str]:
+        return Counter(f.name for module in self.named for f in module.functions if f.owner)
 
     @cached_property
     def mismatches(self) -> list[Mismatch]:
         from placefix.analysis.causes import diagnose
 
         return diagnose(self.meetings)
+
+    @cached_property
+    def program(self) -> Program:
+        from placefix.analysis.training.program import Program
+
+        return Program(self)
 
     def caused_by(self, cause: Cause) -> Iterator[Mismatch]:
         return (mismatch for mismatch in self.mismatches if mismatch.cause is cause)

@@ -6,8 +6,9 @@ import ast
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from placefix.analysis.contents import map_leaves, origins_in
 from placefix.analysis.places import Origin, Place, Step
-from placefix.analysis.values import Function, Value
+from placefix.analysis.values import Function, Value, settled
 from placefix.source.file import SourceFile
 
 if TYPE_CHECKING:
@@ -25,13 +26,25 @@ _NO_STATEMENT = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
 class Run:
     """One walk from an entry point: a module's body, or a function with unknown arguments."""
 
-    __slots__ = ("calls", "default_place", "entry", "module", "observations", "steps", "trace")
+    __slots__ = (
+        "calls",
+        "default_place",
+        "entry",
+        "is_program",
+        "module",
+        "observations",
+        "saved",
+        "steps",
+        "trace",
+    )
 
     def __init__(self, module: Module, entry: Function | None) -> None:
         self.module, self.entry = module, entry
         self.observations: Observations = module.observations
         self.trace = module.observations.trace_for(entry)
         self.default_place: Place | None = None  # after `torch.set_default_device`
+        self.is_program = entry is None  # it follows every call, not only the telling ones
+        self.saved: Value | None = None  # what it gave to `torch.save`
         self.steps = 0
         self.calls: dict[ast.AST, int] = {}
 
@@ -46,6 +59,8 @@ class Frame:
         "is_live",
         "is_muted",
         "is_repeating",
+        "last_tensor_update",
+        "loop_names",
         "module",
         "nested",
         "no_grad",
@@ -71,6 +86,8 @@ class Frame:
         self.exits: list[Variables] = []  # the states that left the current loop body early
         self.returned: list[tuple[Value, ast.expr | None, Scope | None]] = []
         self.yielded: Value | None = None
+        self.last_tensor_update: ast.expr | None = None  # the `t` of the latest `total += t`
+        self.loop_names: tuple[str, ...] = ()
         self.nested: list[Function] = []
         self.origins: dict[tuple[ast.AST, object], Origin] = {}
         self.block: Block = caller.block if caller else ()
@@ -94,13 +111,22 @@ class Frame:
             dict(self.module.variables) if self.function and not self.run.entry else None,
         )
 
+    def give_back(self, value: Value, node: ast.expr | None) -> None:
+        is_telling = self.caller is None and next(origins_in(value), None) is not None
+        value = map_leaves(value, lambda leaf, _: settled(leaf, self.block))
+        self.returned.append((value, node, self.scope() if is_telling else None))
+
     def origin(self, step: Step, node: ast.expr, key: object = None) -> Origin:
         """The origin at `node`, which stays the same on every pass through a loop."""
         origin = self.origins.get((node, (step, key)))
         if origin is None:
-            origin = self.origins[node, (step, key)] = Origin(step, node, self.scope())
-            origin.moved = self.is_muted
-            self.run.observations.origins.append(origin)
+            origin = self.origins[node, (step, key)] = self.new_origin(step, node)
+        return origin
+
+    def new_origin(self, step: Step, node: ast.expr) -> Origin:
+        origin = Origin(step, node, self.scope())
+        origin.moved = self.is_muted and step is not Step.MODULE
+        self.run.observations.origins.append(origin)
         return origin
 
     def passing(self, step: Step, node: ast.expr, place: Place, key: object = None) -> Place:
@@ -110,6 +136,7 @@ class Frame:
             if type(source) is Origin and source is not origin and source not in origin.sources:
                 origin.sources.append(source)
                 source.uses.append(origin)
+                origin.holds_parts |= source.holds_parts and step is Step.ARGUMENT
                 origin.moved |= source.moved and len(place) > 1
         return (*(root for root in place if type(root) is not Origin), origin)
 

@@ -12,6 +12,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from placefix.analysis.facts import DiscardedMove
     from placefix.analysis.frames import Scope
     from placefix.analysis.values import Instance, Loader, Value
 
@@ -24,16 +25,15 @@ class Accelerator:
     def __init__(self, backend: str) -> None:
         self.backend = backend
         self.used = False  # something was put there, so it is not just a string
-        self.literal: str | None = None  # code that the program moves with unconditionally
+        self.literal: str | None = None  # its code, if used unconditionally; "" for `.cuda()`
 
 
 class Symbol:
     """Wherever some value from outside is: a parameter, `self`, an item of either."""
 
-    __slots__ = ("chosen", "parent", "peers")
+    __slots__ = ("chosen", "peers")
 
-    def __init__(self, parent: Symbol | None = None) -> None:
-        self.parent = parent
+    def __init__(self) -> None:
         self.chosen = False  # the value is itself a device, which the program moves things to
         self.peers: Place = ()  # roots that it was combined with, so they are one device
 
@@ -63,6 +63,10 @@ class Origin:
         "arguments",
         "discarded_move",
         "escapes",
+        "filled_from",
+        "holds_parts",
+        "is_distribution",
+        "is_leaf_for_gradients",
         "is_whole",
         "loader",
         "moved",
@@ -74,6 +78,7 @@ class Origin:
         "scope",
         "sources",
         "step",
+        "tensor_arguments",
         "uses",
     )
 
@@ -83,10 +88,15 @@ class Origin:
         self.uses: list[Origin] = []
         self.partners: list[Origin] = []  # host values that must follow if this one moves
         self.is_whole = True  # `node` is the value itself, not a container that holds it
+        self.holds_parts = step in (Step.BATCH, Step.PART)  # whose items can be moved one by one
+        self.filled_from: Place = ()  # the device of what slice assignment copies into it
         self.needs_host = False
         self.escapes = False  # into code that the analysis cannot see
         self.moved = False
-        self.discarded_move: Scope | None = None
+        self.is_leaf_for_gradients = False  # `.to()` would return a copy that gets no `.grad`
+        self.is_distribution = False
+        self.tensor_arguments: tuple[ast.expr, ...] = ()  # of a distribution
+        self.discarded_move: DiscardedMove | None = None
         self.name: str | None = None  # the variable of a PART, the attribute of an ATTRIBUTE
         self.owner: Instance | None = None  # the MODULE, or the object that has the ATTRIBUTE
         self.loader: Loader | None = None  # of a BATCH
@@ -144,7 +154,9 @@ def union(first: Place, second: Place) -> Place:
     if not first:
         return second
     crowded = len(first) >= _MOST_DEVICE_ROOTS
-    added = [root for root in second if root not in first and not (crowded and type(root) is Symbol)]
+    added = [
+        root for root in second if root not in first and not (crowded and type(root) is Symbol)
+    ]
     return (*first, *added) if added else first
 
 

@@ -35,6 +35,16 @@ class Trace:
             for statement, scopes in other.scopes.items():
                 self.scopes[statement] += scopes
 
+    def fill_in(self, others: Iterable[Trace]) -> None:
+        """Take from less precise traces only what no other has reached."""
+        for other in others:
+            for node, values in other.values.items():
+                self.values.setdefault(node, values)
+            for node, functions in other.callees.items():
+                self.callees.setdefault(node, functions)
+            for statement, scopes in other.scopes.items():
+                self.scopes.setdefault(statement, scopes)
+
     def name_of(self, node: ast.expr) -> str | None:
         """The full library name of an expression, however it was imported."""
         names = {v.name if type(v) is External else None for v in self.values.get(node, ())}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
+from copy import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, Self
 
 from placefix.analysis.places import Origin, Place
 from placefix.model.changes import FunctionNode
@@ -51,12 +52,19 @@ ARRAY: Final = Plain("numpy array")
 class Placed(Value):
     """A value that may have a device."""
 
-    __slots__ = ("place", "proofs", "rank", "tensor_or_none")
+    __slots__ = ("place", "proofs", "rank", "seen_in", "tensor_or_none")
 
     def __init__(self, place: Place = (), rank: int | None = None) -> None:
         self.place, self.rank = place, rank
         self.proofs: tuple[Block, ...] = ()  # blocks that would crash if it were not a tensor
         self.tensor_or_none = False
+        self.seen_in: tuple[Block, ast.stmt] | None = None  # where a part was first read
+
+    def at(self, place: Place) -> Self:
+        """The same value, somewhere else."""
+        moved = copy(self)
+        moved.place = place
+        return moved
 
     def is_proven_in(self, block: Block) -> bool:
         return any(block[: len(proof)] == proof for proof in self.proofs)
@@ -65,26 +73,41 @@ class Placed(Value):
 class Tensor(Placed):
     """A tensor; if not `certain`, then only along some path."""
 
-    __slots__ = ("certain", "entries", "has_graph")
+    __slots__ = ("certain", "entries", "has_graph", "is_parameter")
 
     def __init__(self, place: Place, rank: int | None = None, has_graph: bool = False) -> None:
         self.place, self.rank, self.has_graph = place, rank, has_graph
         self.proofs, self.tensor_or_none, self.certain = (), False, True
+        self.is_parameter, self.seen_in = False, None
         self.entries: tuple[Entry, ...] = ()  # where it was put into a container
+
+    def without_entries(self) -> Tensor:
+        plain = self.at(self.place) if self.entries else self
+        plain.entries = ()
+        return plain
 
 
 class Opaque(Placed):
     """A value of unknown kind. What the code does with it may show it to be a tensor."""
 
-    __slots__ = ("basis", "has_shape", "is_device", "is_module", "parts", "seen_in")
+    __slots__ = ("basis", "has_shape", "held_by", "is_device", "is_module", "is_output", "parts")
 
     def __init__(self, place: Place = (), rank: int | None = None) -> None:
         self.place, self.rank = place, rank
-        self.proofs, self.tensor_or_none = (), False
+        self.proofs, self.tensor_or_none, self.seen_in = (), False, None
+        self.is_output = False  # of a module, so its parts are on the same device
         self.has_shape = self.is_device = self.is_module = False
         self.basis: Opaque | None = None  # this is a tensor if that is
+        self.held_by: Place = ()  # of the module that has it as an attribute
         self.parts: dict[str, Value] | None = None  # by their code: ".weight", "[0]"
-        self.seen_in: tuple[Block, ast.stmt] | None = None  # where a part was first read
+
+    def at(self, place: Place) -> Self:
+        moved = super().at(place)
+        moved.basis = self
+        moved.parts = (
+            {k: v for k, v in self.parts.items() if type(v) is Tensor} if self.parts else None
+        )
+        return moved
 
 
 class Device(Placed):
@@ -98,7 +121,11 @@ class Device(Placed):
 
 
 class Distribution(Placed):
-    __slots__ = ()
+    __slots__ = ("tensor_arguments",)
+
+    def __init__(self, place: Place, rank: int | None = None) -> None:
+        super().__init__(place, rank)
+        self.tensor_arguments: tuple[ast.expr, ...] = ()
 
 
 class Weight(Value):
@@ -118,6 +145,7 @@ class Entry:
     scope: Scope
     rank: int | None
     has_graph: bool
+    is_certain: bool
     used_as_tensor: bool = False
 
 
@@ -194,6 +222,7 @@ class Instance(Value):
     """
 
     __slots__ = (
+        "always_set",
         "attributes",
         "birth",
         "cls",
@@ -202,10 +231,12 @@ class Instance(Value):
         "is_generic",
         "is_module",
         "kind",
+        "learns",
         "may_be_missing",
         "optimizers",
         "owner",
         "place",
+        "plain_containers",
         "restored_in",
         "stored_as",
     )
@@ -213,12 +244,14 @@ class Instance(Value):
     def __init__(self, kind: str = "", cls: Class | None = None, birth: Birth | None = None):
         self.kind, self.cls, self.birth = kind, cls, birth
         self.attributes: dict[str, Value] = {}
+        self.always_set: set[str] = set()  # the attributes that no condition guards
         self.contents: Value | None = None  # layers of a Sequential, items of a dataset...
         self.place: Place = ()
-        self.is_module = self.has_weights = self.may_be_missing = False
+        self.is_module = self.has_weights = self.learns = self.may_be_missing = False
         self.is_generic = False  # attributes that it lacks come from its class's template
         self.owner: Instance | None = None  # the module whose `.to()` reaches it
         self.stored_as: Origin | None = None  # the plain list or dict that hides it from `.to()`
+        self.plain_containers: dict[str, Origin] = {}  # attributes that are lists or dicts
         self.optimizers: tuple[Instance, ...] = ()
         self.restored_in: Scope | None = None  # where an optimizer's state was loaded
 
@@ -302,3 +335,12 @@ def is_tensor(value: Value | None, block: Block) -> bool:
 def prove_tensor(value: Value, block: Block) -> None:
     if isinstance(value, Placed) and not is_tensor(value, block):
         value.proofs += (block,)
+
+
+def settled(value: Value, block: Block) -> Value:
+    """Keep what a branch proved about a value beyond the end of that branch."""
+    if isinstance(value, Placed) and is_tensor(value, block):
+        if type(value) is Tensor and value.certain:
+            return value
+        return Tensor(value.place, value.rank, getattr(value, "has_graph", False))
+    return value

@@ -1,0 +1,246 @@
+"""Finds code that names a device at a point: `device`, `x.device`, `self.fc.weight.device`."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from weakref import WeakKeyDictionary
+
+from placefix.analysis.causes import is_being_built
+from placefix.analysis.facts import Facts
+from placefix.analysis.frames import Scope
+from placefix.analysis.places import Accelerator, Origin, Place, has_origins, is_chosen, with_peers
+from placefix.analysis.python import classes
+from placefix.analysis.values import (
+    WEIGHT,
+    Class,
+    Device,
+    Import,
+    Instance,
+    Mapping,
+    Namespace,
+    Opaque,
+    Placed,
+    Sequence,
+    Value,
+    is_tensor,
+)
+
+_DEEPEST_PATH = 2
+_HAVE_A_WEIGHT = ("Linear", "Conv1d", "Conv2d", "Conv3d", "Embedding")
+
+
+class Source(IntEnum):
+    """What an anchor is read from, best first."""
+
+    DEVICE = 0
+    PARAMETER = 1
+    STORED_DEVICE = 2
+    GLOBAL_DEVICE = 3
+    LITERAL = 4
+    TENSOR = 5
+    STORED_TENSOR = 6
+    WEIGHTS = 7
+
+
+@dataclass(frozen=True, slots=True)
+class Anchor:
+    code: str
+    source: Source
+    place: Place
+    is_bare_cuda: bool = False  # the program moves things with `.cuda()`
+
+    @property
+    def move(self) -> str:
+        return ".cuda()" if self.is_bare_cuda else f".to({self.code})"
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it names the same device whoever calls the function."""
+        return self.source in (Source.GLOBAL_DEVICE, Source.LITERAL)
+
+
+def device_in(scope: Scope, place: Place | None = None) -> str | None:
+    """Code for `place` at this point; by default, for the device that the program chose."""
+    if place is None:
+        chosen = (anchor for anchor in anchors_in(scope) if _is_in_use(anchor.place))
+        anchor = min(chosen, key=lambda anchor: anchor.source, default=None)
+    else:
+        anchor = next(iter(anchors_for(scope, place)), None)
+    return anchor.code if anchor else None
+
+
+def anchors_for(scope: Scope, place: Place) -> list[Anchor]:
+    """The ways to name `place` at this point, best first."""
+    peers = with_peers(place)
+    is_named = any(type(root) is Accelerator for root in peers)
+    ranked: list[tuple[tuple[int, ...], Anchor]] = []
+    for anchor in (*anchors_in(scope), *_literals(scope, place)):
+        if has_origins(anchor.place):
+            continue
+        shared = [index for index, root in enumerate(place) if root in anchor.place]
+        is_named_too = any(type(root) is Accelerator and root.used for root in anchor.place)
+        if shared or peers.intersection(anchor.place) or (is_named and is_named_too):
+            # A plain variable that the device is only inferred for beats a long path to it.
+            is_roundabout = anchor.source >= Source.STORED_TENSOR
+            is_inferred = not shared and anchor.source is not Source.DEVICE
+            order = is_roundabout, is_inferred, anchor.source, min(shared, default=len(place))
+            ranked.append((order, anchor))
+    return [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def anchors_in(scope: Scope) -> Iterator[Anchor]:
+    """Every expression that is sure to evaluate to a device at this point."""
+    function = scope.frame.function
+    parameters = (
+        {arg.arg for arg in ast.walk(function.node.args) if type(arg) is ast.arg}
+        if function
+        else set()
+    )
+    for name, value in scope.variables.items():
+        for anchor in _anchors_of(scope, name, value, 0):
+            is_parameter = anchor.source is Source.TENSOR and name in parameters
+            if name != "_":
+                yield (
+                    Anchor(anchor.code, Source.PARAMETER, anchor.place) if is_parameter else anchor
+                )
+    if function is not None:
+        shadowed = local_names(function.node)
+        for name, value in (scope.globals or scope.frame.module.variables).items():
+            if name not in scope.variables and name not in shadowed:
+                for anchor in _anchors_of(scope, name, value, 0):
+                    if anchor.source in (Source.DEVICE, Source.STORED_DEVICE):
+                        yield Anchor(anchor.code, Source.GLOBAL_DEVICE, anchor.place)
+
+
+def is_always_valid(facts: Facts, origin: Origin, anchor: Anchor) -> bool:
+    """Whether the anchor evaluates in every call that reaches the origin, not only in this one."""
+    if anchor.is_fixed:
+        return True
+    function, live = origin.scope.frame.function, facts.contexts_of(origin)
+    # Callers that the analysis has not seen may leave an optional parameter out.
+    is_optional = function is not None and anchor.code.partition(".")[0] in _optional(
+        function.node.args
+    )
+    for context in facts.every_context_of(origin) if is_optional else live:
+        if context is not origin and all(a.code != anchor.code for a in anchors_in(context.scope)):
+            return False
+    return True
+
+
+def _optional(signature: ast.arguments) -> set[str]:
+    positional = reversed(signature.posonlyargs + signature.args)
+    pairs = [
+        *zip(positional, reversed(signature.defaults), strict=False),
+        *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
+    ]
+    return {parameter.arg for parameter, default in pairs if default and parameter.arg != "device"}
+
+
+_local_names: WeakKeyDictionary[ast.AST, frozenset[str]] = WeakKeyDictionary()
+
+
+def local_names(function: ast.AST) -> frozenset[str]:
+    """The names that a function binds anywhere, and so cannot read from outside."""
+    if function not in _local_names:
+        _local_names[function] = frozenset(
+            node.arg if type(node) is ast.arg else node.id
+            for node in ast.walk(function)
+            if type(node) is ast.arg or (type(node) is ast.Name and type(node.ctx) is not ast.Load)
+        )
+    return _local_names[function]
+
+
+def _is_in_use(place: Place) -> bool:
+    is_idle_text = any(type(root) is Accelerator and not root.used for root in place)
+    return is_chosen(place) and not has_origins(place) and not is_idle_text
+
+
+def _literals(scope: Scope, place: Place) -> Iterator[Anchor]:
+    """A program that hard-codes its device gets more of the same, in its own file."""
+    if scope.frame.module is scope.frame.run.module:
+        for root in place:
+            if type(root) is Accelerator and root.literal is not None:
+                code = root.literal or f"{scope.file.quote}cuda{scope.file.quote}"
+                yield Anchor(code, Source.LITERAL, (root,), is_bare_cuda=not root.literal)
+
+
+def _anchors_of(scope: Scope, code: str, value: Value, depth: int) -> Iterator[Anchor]:
+    if type(value) is Import:
+        value = value.resolved or value
+    if isinstance(value, Placed) and value.place and (depth == 0 or _exists_yet(scope, value)):
+        if (type(value) is Device and value.certain) or getattr(value, "is_device", False):
+            yield Anchor(code, Source.STORED_DEVICE if depth else Source.DEVICE, value.place)
+            return
+        if is_tensor(value, scope.block):
+            source = Source.STORED_TENSOR if depth else Source.TENSOR
+            yield Anchor(f"{code}.device", source, value.place)
+            return
+    if type(value) is Instance and value.is_module and not value.may_be_missing and depth < 2:
+        yield from _weights_of(scope, code, value)
+    if type(value) is Opaque and value.is_module and is_chosen(value.place) and depth == 0:
+        yield Anchor(f"next({code}.parameters()).device", Source.WEIGHTS, value.place)
+    if depth < _DEEPEST_PATH:
+        for suffix, part in _parts(scope, value):
+            for anchor in _anchors_of(scope, code + suffix, part, depth + 1):
+                is_of_tensor = (
+                    suffix == ".device" and type(value) is Opaque and not is_chosen(anchor.place)
+                )
+                source = Source.STORED_TENSOR if depth else Source.TENSOR
+                yield Anchor(anchor.code, source, anchor.place) if is_of_tensor else anchor
+
+
+def _exists_yet(scope: Scope, part: Placed) -> bool:
+    """Whether the program has read this attribute or item by now, which shows that it is there."""
+    if part.seen_in is None:
+        return True
+    block, statement = part.seen_in
+    is_earlier = statement.lineno <= scope.statement.lineno
+    return is_earlier and scope.block[: len(block)] == block
+
+
+def _parts(scope: Scope, value: Value) -> Iterator[tuple[str, Value]]:
+    quote = scope.file.quote
+    if type(value) is Opaque:
+        for key, part in (value.parts or {}).items():
+            if key[0] != "<" and getattr(part, "seen_in", None):
+                yield key.replace("'", quote), part
+    elif type(value) is Instance and not value.may_be_missing:
+        members = {**(value.cls.members if value.cls else {}), **value.attributes}
+        for name, part in members.items():
+            # An attribute that `__init__` sets further down is not there yet.
+            is_own = value is scope.frame.receiver and is_being_built(scope.frame)
+            is_set = (
+                not is_own
+                or f".{name} =" in scope.file.text[: scope.file.span(scope.statement).start]
+            )
+            if name.isidentifier() and is_set and not (type(part) is Instance and value.is_module):
+                yield f".{name}", part
+    elif type(value) is Class or type(value) is Namespace:
+        members = value.members if type(value) is Class else value.module.variables
+        yield from ((f".{name}", part) for name, part in members.items() if type(part) is Device)
+    elif type(value) is Mapping:
+        for key, part in value.items.items():
+            if type(part) is Device and type(key) is str and key.isidentifier():
+                yield f"[{quote}{key}{quote}]", part
+    elif type(value) is Sequence and value.items and not value.is_list:
+        yield "[0]", value.items[0]
+
+
+def _weights_of(scope: Scope, code: str, module: Instance) -> Iterator[Anchor]:
+    if not module.place or (module is scope.frame.receiver and is_being_built(scope.frame)):
+        return
+    built = classes.template(module.cls) if module.cls and module.is_generic else module
+    path = ".weight" if module.kind.endswith(_HAVE_A_WEIGHT) else None
+    if module is scope.frame.receiver:
+        for name, child in reversed(built.attributes.items()):
+            is_layer = type(child) is Instance and child.kind.endswith(_HAVE_A_WEIGHT)
+            if name.isidentifier() and name in built.always_set:
+                if child is WEIGHT or (is_layer and not getattr(child, "may_be_missing", True)):
+                    path = f".{name}.weight" if is_layer else f".{name}"
+    if path:
+        yield Anchor(f"{code}{path}.device", Source.WEIGHTS, module.place)
+    elif built.learns and "jit.script" not in scope.file.text and not module.is_generic:
+        yield Anchor(f"next({code}.parameters()).device", Source.WEIGHTS, module.place)

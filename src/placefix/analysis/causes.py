@@ -1,0 +1,128 @@
+"""Decides which meetings are real mismatches, and what kind of mistake lies behind each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from placefix.analysis.facts import Contact, Meeting
+from placefix.analysis.frames import Frame
+from placefix.analysis.places import Origin, Step, is_chosen, origins_of
+from placefix.analysis.values import Distribution, Instance, Opaque, Placed, Tensor
+
+
+class Cause(Enum):
+    FACTORY = auto()
+    HELPER = auto()
+    CONVERSION = auto()
+    BATCH = auto()
+    DISCARDED_MOVE = auto()
+    ATTRIBUTE = auto()
+    DISTRIBUTION = auto()
+    CONSTANT = auto()
+    DELIBERATE = auto()
+    MODEL = auto()
+    LAYER_IN_FORWARD = auto()
+    HIDDEN_LAYERS = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Mismatch:
+    meeting: Meeting
+    cause: Cause
+    culprit: Origin  # the line at fault
+
+
+def diagnose(meetings: list[Meeting]) -> list[Mismatch]:
+    found = (_diagnose(meeting) for meeting in meetings if _is_real(meeting))
+    return [mismatch for mismatch in found if mismatch is not None]
+
+
+def _is_real(meeting: Meeting) -> bool:
+    if not _was_ever_a_tensor(meeting.other):
+        return False
+    if type(meeting.stray) is Opaque and meeting.contact is not Contact.WEIGHTS:
+        steps = {o.step for root in origins_of(meeting.stray.place) for o in root.beginnings()}
+        is_input = type(meeting.other) is Tensor and meeting.other_node is None
+        return (
+            _was_ever_a_tensor(meeting.stray)
+            or is_input
+            or (Step.BATCH in steps and meeting.contact is not Contact.INDEXED)
+        )
+    return True
+
+
+def _was_ever_a_tensor(value: Placed | None) -> bool:
+    while type(value) is Opaque:
+        if value.proofs or (value.has_shape and is_chosen(value.place)) or value.is_output:
+            return True
+        value = value.basis
+    return value is not None
+
+
+def _diagnose(meeting: Meeting) -> Mismatch | None:
+    if meeting.module is not None:
+        return _diagnose_module(meeting, meeting.module)
+    history = [o for origin in origins_of(meeting.stray.place) for o in origin.upstream()]
+    beginnings = [origin for origin in history if not origin.sources]
+    is_proven = meeting.contact not in (Contact.RESULT, Contact.HANDOFF)
+
+    def first(step: Step) -> Origin | None:
+        return next((origin for origin in beginnings if origin.step is step), None)
+
+    if origin := first(Step.DELIBERATE):
+        is_news = is_proven and is_chosen(meeting.place)
+        return Mismatch(meeting, Cause.DELIBERATE, origin) if is_news else None
+    if origin := next((o for o in history if o.discarded_move), None):
+        return Mismatch(meeting, Cause.DISCARDED_MOVE, origin)
+    if origin := next((o for o in history if _is_state_of_module(o)), None):
+        is_distribution = type(meeting.stray) is Distribution or not origin.is_whole
+        cause = (
+            Cause.DISTRIBUTION if is_distribution and origin.is_distribution else Cause.ATTRIBUTE
+        )
+        return Mismatch(meeting, cause, origin) if is_proven else None
+    if origin := first(Step.BATCH):
+        return Mismatch(meeting, Cause.BATCH, origin) if is_chosen(meeting.place) else None
+    if not beginnings or first(Step.MODULE):
+        return None
+    origin = beginnings[0]
+    if origin.scope.frame.function is None and meeting.scope.frame.function is not None:
+        if not any(o.step is Step.ARGUMENT for o in history):
+            return Mismatch(meeting, Cause.CONSTANT, origin)
+    if origin.step is Step.CONVERSION:
+        return Mismatch(meeting, Cause.CONVERSION, origin)
+    is_from_helper = any(o.step is Step.RESULT for o in history)
+    return Mismatch(meeting, Cause.HELPER if is_from_helper else Cause.FACTORY, origin)
+
+
+def _diagnose_module(meeting: Meeting, module: Instance) -> Mismatch | None:
+    origin = next((o for o in origins_of(meeting.module_place) if o.owner is module), None)
+    if module.stored_as is not None:
+        return Mismatch(meeting, Cause.HIDDEN_LAYERS, module.stored_as)
+    if origin is None or meeting.contact in (Contact.RESULT, Contact.HANDOFF):
+        return None
+    if origin.step is Step.DELIBERATE:
+        return Mismatch(meeting, Cause.DELIBERATE, origin) if is_chosen(meeting.place) else None
+    frame = origin.scope.frame
+    is_in_model = type(frame.receiver) is Instance and frame.receiver.is_module
+    if is_in_model and not is_being_built(frame):
+        return Mismatch(meeting, Cause.LAYER_IN_FORWARD, origin)
+    if is_chosen(meeting.place):
+        return Mismatch(meeting, Cause.MODEL, origin)
+    is_local = frame is meeting.scope.frame and module.cls is None and not is_being_built(frame)
+    return Mismatch(meeting, Cause.LAYER_IN_FORWARD, origin) if is_local else None
+
+
+def _is_state_of_module(origin: Origin) -> bool:
+    is_on_module = origin.step is Step.ATTRIBUTE and bool(origin.owner and origin.owner.is_module)
+    return is_on_module and is_being_built(origin.scope.frame)
+
+
+def is_being_built(frame: Frame) -> bool:
+    """Whether the frame is an `__init__`, or a method that the `__init__` calls."""
+    current: Frame | None = frame
+    while current is not None and current.receiver is frame.receiver and current.function:
+        if current.function.name == "__init__":
+            return True
+        current = current.caller
+    return False

@@ -1,0 +1,1 @@
+"""What calls into PyTorch and other libraries do to values."""

@@ -1,0 +1,155 @@
+"""Calls that make a tensor from sizes, from Python data or from a file."""
+
+from __future__ import annotations
+
+from placefix.analysis.arguments import Arguments
+from placefix.analysis.contents import Path, leaves, map_leaves
+from placefix.analysis.frames import Frame
+from placefix.analysis.joins import element_of, widened
+from placefix.analysis.library import moves
+from placefix.analysis.places import Place, Step, has_origins
+from placefix.analysis.values import (
+    ARRAY,
+    FALSE,
+    NONE,
+    NUMBER,
+    SHAPE,
+    SOME,
+    Mapping,
+    Opaque,
+    Placed,
+    Sequence,
+    Tensor,
+    Value,
+    is_tensor,
+    prove_tensor,
+)
+from placefix.torchapi import creation
+
+
+def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
+    _prove_dtype_source(frame, arguments)
+    rank, data = _rank(name, arguments), arguments.get(0, "data", "obj")
+    device = arguments.get(None, "device")
+    if device is not None and device is not NONE:
+        return Tensor(moves.place_named(frame, device, arguments.keywords["device"][1]), rank)
+    if "out" in arguments.keywords or any(
+        type(s) is not Sequence and s is not SHAPE and _may_name_device(arguments)
+        for s in arguments.spread
+    ):
+        return Tensor((), rank)
+    if name in creation.DATA_FACTORIES and isinstance(data, Placed):
+        if type(data) is Tensor or is_tensor(data, frame.block):
+            return Tensor(data.place, data.rank)
+        if name != "torch.tensor":  # which hands a tensor back as it is, wherever it is
+            return Tensor(data.place)
+    if frame.run.default_place:
+        return Tensor(frame.run.default_place, rank)
+    is_pinned = arguments.get(None, "pin_memory") not in (None, FALSE)
+    place = on_host(frame, Step.DELIBERATE if is_pinned else Step.FACTORY, arguments)
+    return Tensor(place, rank)
+
+
+def _may_name_device(arguments: Arguments) -> bool:
+    return any(keyword.arg is None for keyword in getattr(arguments.node, "keywords", ()))
+
+
+def _prove_dtype_source(frame: Frame, arguments: Arguments) -> None:
+    """`torch.zeros(3, dtype=x.dtype)` works only if `x` is a tensor."""
+    operand = arguments.operand(None, "dtype")
+    name = getattr(getattr(operand and operand[1], "value", None), "id", None)
+    value = frame.variables.get(name) if name else None
+    if type(value) is Opaque and getattr(operand and operand[1], "attr", "") == "dtype":
+        if value.has_shape or not value.parts or value.parts.keys() == {".dtype"}:
+            prove_tensor(value, frame.block)
+
+
+def on_host(frame: Frame, step: Step, arguments: Arguments) -> Place:
+    origin = frame.origin(step, arguments.node)
+    origin.is_leaf_for_gradients = arguments.get(None, "requires_grad") not in (None, FALSE)
+    return (origin,)
+
+
+def legacy(frame: Frame, name: str, arguments: Arguments) -> Value:
+    data = arguments.get(0)
+    rank = SOME if data is None or type(data) is Opaque else _rank_of_data(data) or SOME
+    if name in creation.LEGACY_CUDA_CONSTRUCTORS:
+        return Tensor(moves.default_gpu(frame), rank)
+    if type(data) is Tensor:
+        return Tensor(data.place if has_origins(data.place) else (), data.rank)
+    if name == "torch.Tensor" and frame.run.default_place:
+        return Tensor(frame.run.default_place, rank)
+    return Tensor(on_host(frame, Step.CONVERSION, arguments), rank)
+
+
+def like(frame: Frame, name: str, arguments: Arguments) -> Value:
+    model, device = arguments.get(0, "input"), arguments.operand(None, "device")
+    rank = getattr(model, "rank", None) if name.endswith("_like") else None
+    if name == "new_tensor":
+        rank = _rank_of_data(arguments.get(1) or NONE)
+    elif not name.endswith("_like"):
+        rank = _rank_of_size([value for value, _ in arguments.positional[1:2]])
+    if device is not None and device[0] is not NONE:
+        return Tensor(moves.place_named(frame, *device), rank)
+    return Tensor(model.place if isinstance(model, Placed) else (), rank)
+
+
+def load(frame: Frame, arguments: Arguments) -> Value:
+    location = arguments.operand(1, "map_location")
+    if location is None or location[0] is NONE:
+        return Opaque()
+    place = moves.place_named(frame, *location)
+    if has_origins(place):
+        place = on_host(frame, Step.CONVERSION, arguments)
+        frame.origin(Step.CONVERSION, arguments.node).holds_parts = True
+    saved = frame.run.saved
+
+    def restore(value: Value, _path: Path) -> Value:
+        return (
+            Tensor(place, value.rank or (SOME if value.rank is None else 0))
+            if type(value) is Tensor
+            else widened(value)
+        )
+
+    if type(saved) is Tensor:
+        return restore(saved, ())
+    loaded = Opaque(place, SOME)
+    if type(saved) is Mapping:
+        known = {key: item for key, item in saved.items.items() if type(item) is Tensor}
+        loaded.parts = {f"[{key!r}]": map_leaves(item, restore) for key, item in known.items()}
+    return loaded
+
+
+def _rank(name: str, arguments: Arguments) -> int | None:
+    if name in creation.FIXED_RANK:
+        return creation.FIXED_RANK[name]
+    if name in creation.DATA_FACTORIES:
+        return _rank_of_data(arguments.get(0, "data", "obj") or NONE)
+    if arguments.spread:
+        return SOME
+    sizes = [value for value, _ in arguments.positional]
+    if name in creation.SIZE_ARGUMENT:
+        sizes = sizes and [sizes[creation.SIZE_ARGUMENT[name]]]
+    if (size := arguments.get(None, "size")) is not None:
+        sizes = [size]
+    return _rank_of_size(sizes)
+
+
+def _rank_of_size(sizes: list[Value]) -> int:
+    if len(sizes) != 1:
+        return len(sizes) or SOME
+    if type(size := sizes[0]) is Sequence and size.items is not None:
+        return len(size.items)
+    return 1 if widened(size) is NUMBER else SOME
+
+
+def _rank_of_data(data: Value) -> int | None:
+    if type(data) is Sequence:
+        inner = element_of(data)
+        if inner is None or all(type(leaf) is Tensor for leaf in leaves(inner)):
+            return SOME
+        rank = _rank_of_data(inner)
+        return SOME if rank is None or rank == SOME else rank + 1
+    if data is ARRAY or data is SHAPE:
+        return SOME
+    return 0 if widened(data) is NUMBER else None

@@ -1,0 +1,204 @@
+"""Sends a call to a library function on to the code that knows it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import cache
+
+from placefix.analysis.arguments import Arguments
+from placefix.analysis.contents import leaves
+from placefix.analysis.frames import Frame
+from placefix.analysis.joins import join_optional
+from placefix.analysis.library import (
+    containers,
+    copies,
+    creation,
+    distributions,
+    host,
+    layers,
+    loaders,
+    meetings,
+    moves,
+    tensors,
+    unknown,
+)
+from placefix.analysis.places import Step
+from placefix.analysis.python import calls
+from placefix.analysis.values import (
+    NONE,
+    NUMBER,
+    SHAPE,
+    SOME,
+    TRUE,
+    Birth,
+    Instance,
+    Mapping,
+    Opaque,
+    Sequence,
+    Stream,
+    Tensor,
+    Value,
+    is_tensor,
+)
+from placefix.torchapi import creation as creators
+from placefix.torchapi import ecosystem, operations
+from placefix.torchapi.layers import builds_pretrained_model
+
+Handler = Callable[[Frame, str, Arguments], Value]
+
+
+def call_library(frame: Frame, name: str, arguments: Arguments) -> Value:
+    if type(arguments.node) is not ast.Call:  # such as a library function given as `collate_fn`
+        return unknown.call(frame, NONE, arguments)
+    handler, known_as = _route(name)
+    return handler(frame, known_as, arguments)
+
+
+@cache
+def _route(name: str) -> tuple[Handler, str]:
+    namespace, _, short = name.rpartition(".")
+    if name in _BY_NAME:
+        return _BY_NAME[name], name
+    if namespace == "builtins":
+        return containers.call_builtin, short
+    if name.partition(".")[0] in ecosystem.HOST_LIBRARIES:
+        return host.call_library, name
+    if name.startswith("torch."):
+        return _route_torch(name, namespace, short)
+    if builds_pretrained_model(name):
+        return layers.build_pretrained, name
+    if ecosystem.PROGRESS_BARS.fullmatch(name) or name in ("itertools.cycle", "itertools.islice"):
+        return _stream, name
+    if name.startswith("torch_xla.") and short in ("MpDeviceLoader", "ParallelLoader"):
+        return _stream, name
+    if name.startswith(ecosystem.KEEPS_DEVICE) and short not in ("to_tensor", "to_pil_image"):
+        return _keep_device, name
+    if namespace == "math":
+        return (lambda *_: NUMBER), name
+    return (_object if short[:1].isupper() else _unknown), name
+
+
+def _route_torch(name: str, namespace: str, short: str) -> tuple[Handler, str]:
+    if name in creators.FACTORIES:
+        return creation.factory, name
+    if name in creators.LEGACY_CONSTRUCTORS or name in creators.LEGACY_CUDA_CONSTRUCTORS:
+        return creation.legacy, name
+    if name in creators.FROM_HOST_MEMORY:
+        return _from_host_memory, name
+    if name.startswith("torch.distributions."):
+        return distributions.call_function, name
+    if namespace == "torch.nn.utils.rnn":
+        return host.pack, short
+    if namespace in ("torch.nn.init", "torch.nn.utils", "torch.nn.utils.parametrizations"):
+        return (_unknown if short.endswith("vector") else _first_argument), name
+    if name.startswith("torch.nn.") and short[0].isupper():
+        return layers.build, name
+    if name.startswith("torch.optim.") and "scheduler" not in name and short[0].isupper():
+        return layers.build_optimizer, name
+    if name.startswith("torch.utils.data.") and short.endswith(("Dataset", "Subset", "_split")):
+        return (lambda _, name, arguments: loaders.build_dataset(name, arguments)), name
+    if short in ("no_grad", "inference_mode", "autocast") or short[0].isupper():
+        return _object, name
+    if namespace in operations.NAMESPACES:
+        return tensors.call_function, short
+    return _unknown, name
+
+
+def _unknown(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    return unknown.call(frame, NONE, arguments)
+
+
+def _object(frame: Frame, name: str, arguments: Arguments) -> Value:
+    assert type(arguments.node) is ast.Call
+    unknown.hand_over(frame, arguments)
+    is_followed = name.startswith(("torch.", "torchvision.", "torchaudio.", "torch_xla."))
+    return Instance(name, birth=Birth(arguments.node, None)) if is_followed else Opaque()
+
+
+def _first_argument(_frame: Frame, name: str, arguments: Arguments) -> Value:
+    if "clip_grad" in name:
+        weight = next(leaves(arguments.get(0) or NONE), NONE)
+        return Tensor(getattr(weight, "place", ()), 0)
+    return arguments.get(0, "data", "tensor", "module", "model") or Opaque()
+
+
+def _from_host_memory(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    return Tensor(creation.on_host(frame, Step.CONVERSION, arguments), SOME)
+
+
+def _keep_device(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    first = arguments.positional[:1]
+    result = meetings.combine(frame, arguments.node, meetings.tensors_among(first))
+    result.rank, result.certain = SOME, bool(first) and is_tensor(first[0][0], frame.block)
+    return result
+
+
+def _stream(frame: Frame, name: str, arguments: Arguments) -> Value:
+    assert type(arguments.node) is ast.Call
+    source = arguments.get(0, "iterable", "loader")
+    stream = Stream(name, arguments.node, [source] if source else [])
+    if name.startswith("torch_xla."):
+        stream.place = moves.accelerator("xla").place
+    return stream
+
+
+def _save(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    frame.run.saved = join_optional(frame.run.saved, arguments.get(0, "obj", "data"))
+    return NONE
+
+
+def _checkpoint(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    inner = Arguments(arguments.node, arguments.positional[1:])
+    inner.spread = arguments.spread
+    return calls.call(frame, arguments.get(0) or NONE, inner)
+
+
+def _namespace(_frame: Frame, name: str, arguments: Arguments) -> Value:
+    settings = Instance(name)
+    settings.attributes = {key: value for key, (value, _) in arguments.keywords.items()}
+    return settings
+
+
+def _default_dict(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    makes_lists = getattr(arguments.get(0), "name", "") == "builtins.list"
+    return Mapping({}, Sequence(None, None, is_list=True) if makes_lists else Opaque())
+
+
+def _each(handler: Handler, text: str) -> dict[str, Handler]:
+    return dict.fromkeys(text.split(), handler)
+
+
+_BY_NAME: dict[str, Handler] = {
+    "torch.device": lambda frame, _, arguments: moves.make_device(frame, arguments),
+    "torch.load": lambda frame, _, arguments: creation.load(frame, arguments),
+    "torch.Size": lambda *_: SHAPE,
+    "torch.utils.checkpoint.checkpoint": _checkpoint,
+    "copy.deepcopy": lambda frame, _, arguments: copies.deep_copy(frame, arguments),
+    "collections.defaultdict": _default_dict,
+    "collections.OrderedDict": lambda frame, _, a: containers.call_builtin(frame, "dict", a),
+    "collections.deque": lambda frame, _, a: containers.call_builtin(frame, "list", a),
+    "typing.cast": lambda _frame, _, arguments: arguments.get(1) or Opaque(),
+    "torch.accelerator.current_accelerator": lambda *_: moves.accelerator("cuda"),
+    "torch.cuda.current_device": lambda *_: moves.accelerator("cuda"),
+    "torchvision.transforms.functional.to_tensor": _from_host_memory,
+    **_each(_save, "torch.save torch_xla.core.xla_model.save"),
+    **_each(_namespace, "types.SimpleNamespace argparse.Namespace"),
+    **_each(moves.set_default, "torch.set_default_device torch.set_default_tensor_type"),
+    **_each(lambda *_: TRUE, "torch.cuda.is_available torch.accelerator.is_available"),
+    **_each(
+        lambda *_: moves.accelerator("xla"), "torch_xla.device torch_xla.core.xla_model.xla_device"
+    ),
+    **_each(
+        lambda _f, _n, a: layers.make_parameter(a),
+        "torch.nn.Parameter torch.nn.parameter.Parameter torch.nn.Buffer",
+    ),
+    **_each(
+        lambda frame, _, arguments: loaders.build_loader(frame, arguments),
+        "torch.utils.data.DataLoader torch.utils.data.dataloader.DataLoader",
+    ),
+    **_each(
+        _first_argument,
+        "torch.autograd.Variable torch.autograd.variable.Variable torch.compile torch.jit.script",
+    ),
+}

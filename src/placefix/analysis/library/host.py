@@ -1,0 +1,91 @@
+"""Code that works only on the host: numpy and its users, and the lengths of packed sequences."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.analysis.arguments import Arguments, Operand
+from placefix.analysis.contents import keep_on_host, leaves
+from placefix.analysis.facts import HostRead, Need
+from placefix.analysis.frames import Frame
+from placefix.analysis.joins import widened
+from placefix.analysis.library import meetings
+from placefix.analysis.places import away_from_host, has_origins, is_chosen
+from placefix.analysis.values import (
+    ARRAY,
+    NUMBER,
+    SOME,
+    TRUE,
+    Instance,
+    Opaque,
+    Placed,
+    Sequence,
+    Tensor,
+    Value,
+    is_tensor,
+)
+from placefix.torchapi import ecosystem
+
+
+def to_numpy(frame: Frame, receiver: Placed, func: ast.Attribute, arguments: Arguments) -> Value:
+    if arguments.get(None, "force") is not TRUE:
+        _require(frame, Need.NUMPY_METHOD, arguments, (receiver, func.value))
+    return ARRAY
+
+
+def call_library(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """A function of numpy, scikit-learn, matplotlib and the like."""
+    if name not in ecosystem.NUMPY_LEAVES_ALONE:
+        read_arguments(frame, arguments)
+    short = name.rpartition(".")[2]
+    if not name.startswith("numpy.") or short in ("default_rng", "RandomState"):
+        if short == "subplots":
+            return Sequence([Instance("matplotlib.Figure"), Instance("matplotlib.Axes")])
+        return Instance(name) if short[0].isupper() or name.startswith("numpy.") else Opaque()
+    is_reduced = len(arguments.positional) == 1 and not arguments.keywords
+    if name in ecosystem.NUMPY_TO_NUMBER and is_reduced:
+        is_elementwise = short in ("sqrt", "log", "exp", "ceil", "floor")
+        if not is_elementwise or widened(arguments.positional[0][0]) is NUMBER:
+            return NUMBER
+        return ARRAY if arguments.get(0) is ARRAY else Opaque()
+    return Opaque() if short in ("load", "where", "nonzero", "unique", "meshgrid") else ARRAY
+
+
+def read_arguments(frame: Frame, arguments: Arguments) -> None:
+    for operand in arguments:
+        _require(frame, Need.HOST_LIBRARY, arguments, operand)
+
+
+def pack(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """The helpers of `torch.nn.utils.rnn`."""
+    if name == "pack_padded_sequence" and (lengths := arguments.operand(1, "lengths")):
+        _require(frame, Need.LENGTHS, arguments, lengths)
+    data = meetings.tensors_among(arguments.positional[:1])
+    packed = meetings.combine(frame, arguments.node, data)
+    packed.rank = SOME
+    return Sequence([packed, Tensor((), 1)]) if name == "pad_packed_sequence" else packed
+
+
+def _require(frame: Frame, need: Need, arguments: Arguments, operand: Operand) -> None:
+    value, node = operand
+    keep_on_host(value)
+    if frame.is_muted or node is None or type(arguments.node) is not ast.Call:
+        return
+    if any(_is_on_device(frame, leaf, need) for leaf in leaves(value)):
+        read = HostRead(need, arguments.node, node, frame.scope(), value)
+        frame.run.observations.host_reads.append(read)
+
+
+def _is_on_device(frame: Frame, value: Value, need: Need) -> bool:
+    if not isinstance(value, Placed) or has_origins(value.place) or not away_from_host(value.place):
+        return False
+    is_sure = type(value) is Tensor or is_tensor(value, frame.block) or need is Need.NUMPY_METHOD
+    is_sure |= type(value) is Opaque and value.has_shape and not value.is_device
+    module = frame.receiver
+    follows_module = (
+        type(module) is Instance
+        and module.is_module
+        and module.place[:1]
+        and module.place[0] in value.place
+    )
+    return is_sure and (is_chosen(value.place) or bool(follows_module))

@@ -1,0 +1,255 @@
+"""Subscripts, and the parts of values of unknown kind."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from placefix.analysis.arguments import Arguments, Operand
+from placefix.analysis.contents import note_tensor_use
+from placefix.analysis.facts import Contact
+from placefix.analysis.frames import Frame
+from placefix.analysis.joins import element_of, join, widened
+from placefix.analysis.library import containers, layers, loaders, meetings, unknown
+from placefix.analysis.places import Step, Symbol, away_from_host, has_origins, origins_of
+from placefix.analysis.python import classes, expressions, functions
+from placefix.analysis.values import (
+    ARRAY,
+    NONE,
+    NUMBER,
+    SHAPE,
+    SOME,
+    Constant,
+    Function,
+    Instance,
+    Mapping,
+    Method,
+    Opaque,
+    Placed,
+    Plain,
+    Sequence,
+    Tensor,
+    Value,
+    is_tensor,
+)
+from placefix.torchapi.ecosystem import HOST_DATASETS
+
+_SLICE = Plain("slice")
+
+
+def read(frame: Frame, node: ast.Subscript) -> Value:
+    owner = expressions.evaluate(frame, node.value)
+    indices = _indices(frame, node.slice)
+    key = indices[0][0] if len(indices) == 1 else _SLICE
+    if type(owner) is Tensor or (type(owner) is Opaque and is_tensor(owner, frame.block)):
+        return _from_tensor(frame, node, owner, indices)
+    if owner is SHAPE:
+        return SHAPE if key is _SLICE else NUMBER
+    if type(owner) is Opaque:
+        return _from_opaque(frame, node, owner, indices)
+    for index, _ in indices:
+        if type(owner) is not Sequence and type(index) is Tensor:
+            unknown.lose_sight_of(index)
+    if type(owner) is Instance:
+        if owner.contents is None or not owner.is_module:
+            return _from_instance(frame, node, owner, key)
+        if key is _SLICE:
+            return owner
+        owner = owner.contents
+    if type(owner) is Sequence:
+        return loaders.as_part(frame, _from_sequence(owner, key, node.slice), node)
+    if type(owner) is Mapping:
+        known = owner.items.get(key.value) if type(key) is Constant else element_of(owner)
+        return loaders.as_part(frame, known or owner.rest or Opaque(), node)
+    is_whole_rows = any(index is _SLICE or type(index) is Sequence for index, _ in indices)
+    return ARRAY if owner is ARRAY and is_whole_rows else Opaque()
+
+
+def _indices(frame: Frame, node: ast.expr) -> list[Operand]:
+    indices: list[Operand] = []
+    for part in node.elts if type(node) is ast.Tuple else (node,):
+        if type(part) is ast.Slice:
+            for bound in (part.lower, part.upper, part.step):
+                if bound is not None:
+                    expressions.evaluate(frame, bound)
+            indices.append((_SLICE, None))
+        else:
+            indices.append((expressions.evaluate(frame, part), part))
+    return indices
+
+
+def _from_sequence(owner: Sequence, key: Value, node: ast.expr) -> Value:
+    if type(node) is ast.Slice:
+        bounds = [
+            getattr(b, "value", ...) if b else None for b in (node.lower, node.upper, node.step)
+        ]
+        if (
+            owner.items is not None
+            and all(b is None or type(b) is int for b in bounds)
+            and bounds[2] != 0
+        ):
+            return Sequence(owner.items[slice(*bounds)], None, owner.is_list)
+        return Sequence(None, element_of(owner), owner.is_list)
+    index = key.value if type(key) is Constant else None
+    if owner.items and type(index) is int and -len(owner.items) <= index < len(owner.items):
+        return owner.items[index]
+    return element_of(owner) or Opaque()
+
+
+def _from_instance(frame: Frame, node: ast.Subscript, owner: Instance, key: Value) -> Value:
+    method = classes.find_member(owner.cls, "__getitem__") if owner.cls else None
+    if type(method) is Function and owner.cls and not classes.is_dataset_class(owner.cls):
+        bound = Method(owner, method.name, method)
+        return functions.call(frame, bound, Arguments(node, [(key, None)]))
+    if type(method) is Function or owner.contents or owner.kind.startswith(HOST_DATASETS):
+        return loaders.single_sample(frame, owner, node)
+    return Opaque()
+
+
+def _from_opaque(frame: Frame, node: ast.Subscript, owner: Opaque, indices: list[Operand]) -> Value:
+    key = indices[0][0]
+    if len(indices) == 1 and type(key) is Constant and type(node.slice) is not ast.Name:
+        part = part_of(frame, owner, f"[{key.value!r}]", is_item=type(key.value) is not str)
+        return loaders.as_part(frame, part, node)
+    rank = _rank_after(owner.rank, indices)
+    if has_origins(owner.place) or any(
+        has_origins(getattr(index, "place", ())) for index, _ in indices
+    ):
+        _check_indices(frame, node, owner, indices)
+    item = Opaque(owner.place, rank if has_origins(owner.place) else None)
+    item.basis, item.held_by = owner, owner.held_by
+    item.has_shape = owner.has_shape or len(indices) > 1
+    return item
+
+
+def _from_tensor(
+    frame: Frame, node: ast.Subscript, owner: Placed, indices: list[Operand]
+) -> Tensor:
+    note_tensor_use(owner)
+    place = owner.place if _check_indices(frame, node, owner, indices) else ()
+    return Tensor(place, _rank_after(owner.rank, indices), getattr(owner, "has_graph", False))
+
+
+def _check_indices(
+    frame: Frame, node: ast.Subscript, owner: Placed, indices: list[Operand]
+) -> bool:
+    """A host index may select from anywhere, but a device index only from its own device."""
+    for index, index_node in meetings.tensors_among(indices):
+        if not isinstance(index, Placed) or index.rank == 0:
+            continue
+        for origin in origins_of(index.place):
+            origin.partners += [o for o in origins_of(owner.place) if o not in origin.partners]
+            origin.escapes |= not owner.place or not (
+                type(owner) is Tensor or is_tensor(owner, frame.block)
+            )
+        if has_origins(owner.place) and not has_origins(index.place) and index.place:
+            stray = owner, node.value
+            meetings.record(frame, Contact.INDEXED, node, stray, (index, index_node))
+            if type(index) is Tensor:
+                return False
+    return True
+
+
+def _rank_after(rank: int | None, indices: list[Operand]) -> int | None:
+    kinds = [widened(index) for index, _ in indices]
+    added = sum(index is NONE for index, _ in indices)
+    if (
+        rank is not None
+        and rank > 0
+        and all(
+            k in (NUMBER, _SLICE) or i is NONE for k, (i, _) in zip(kinds, indices, strict=True)
+        )
+    ):
+        return max(rank + added - kinds.count(NUMBER), 0)
+    keeps_a_dimension = any(
+        index in (_SLICE, ARRAY)
+        or type(index) is Sequence
+        or (type(index) is Tensor and index.rank)
+        for index, _ in indices
+    )
+    has_more = rank is not None and rank > len(indices)
+    return SOME if added or keeps_a_dimension or has_more else None
+
+
+def store(frame: Frame, target: ast.Subscript, value: Value, source: ast.expr | None) -> None:
+    owner = expressions.evaluate(frame, target.value)
+    indices = _indices(frame, target.slice)
+    key = indices[0][0]
+    if type(owner) is Instance and owner.is_module and owner.contents is not None:
+        containers.put(frame, owner.contents, key, value, source)
+        layers.adopt_contents(owner)
+    elif type(owner) in (Sequence, Mapping):
+        containers.put(frame, owner, key, value, source)
+    elif type(owner) is Tensor or (type(owner) is Opaque and is_tensor(owner, frame.block)):
+        _store_in_tensor(frame, target, owner, indices, (value, source))
+    elif type(owner) is Opaque and len(indices) == 1 and type(key) is Constant:
+        replace_part(frame, owner, f"[{key.value!r}]", value)
+        if not loaders.is_loaded(owner.place):
+            unknown.lose_sight_of(value)
+    elif type(owner) is Opaque and loaders.is_loaded(owner.place):
+        # `batch[key] = batch[key].to(device)` in a loop: the batch is no longer what it was.
+        owner.place, owner.parts = getattr(value, "place", ()), None
+    else:
+        unknown.lose_sight_of(value)
+
+
+def _store_in_tensor(
+    frame: Frame, target: ast.Subscript, owner: Placed, indices: list[Operand], stored: Operand
+) -> None:
+    value = stored[0]
+    before = len(frame.run.observations.meetings)
+    _check_indices(frame, target, owner, indices)
+    for meeting in frame.run.observations.meetings[before:]:
+        meeting.contact = Contact.TARGET
+    is_advanced = any(
+        type(index) is Sequence or (type(index) is Tensor and index.rank != 0)
+        for index, _ in indices
+    )
+    if not isinstance(value, Placed):
+        return
+    if is_advanced and (value.rank or (value.rank is None and not has_origins(value.place))):
+        meetings.combine(frame, target, [(owner, target.value), stored], in_place=True)
+    elif type(value) is Tensor and (source := away_from_host(value.place)):
+        # Slices are copied across devices, which is legal but shows where the table belongs.
+        for origin in origins_of(owner.place):
+            origin.filled_from = source
+
+
+def part_of(
+    frame: Frame,
+    owner: Opaque,
+    key: str,
+    make: Callable[[], Value] | None = None,
+    *,
+    is_item: bool = False,
+) -> Value:
+    """An attribute or item. It stays one object, so that what is learnt about it adds up."""
+    if owner.parts is None:
+        owner.parts = {}
+    part = owner.parts.get(key)
+    if part is None:
+        part = owner.parts[key] = make() if make else _unknown_part(owner, is_item)
+        if isinstance(part, Placed):
+            part.seen_in = frame.block, frame.statement
+    return part
+
+
+def _unknown_part(owner: Opaque, is_item: bool) -> Opaque:
+    if is_item or owner.is_output or has_origins(owner.place):
+        part = Opaque(owner.place, SOME if owner.rank and loaders.is_loaded(owner.place) else None)
+        part.basis, part.is_output = owner if is_item else None, owner.is_output
+    elif owner.place:
+        symbol = Symbol()
+        symbol.peers = owner.held_by
+        part = Opaque((symbol,))
+    else:
+        part = Opaque()
+    part.held_by = owner.held_by
+    return part
+
+
+def replace_part(frame: Frame, owner: Opaque, key: str, value: Value) -> None:
+    parts = owner.parts = owner.parts or {}
+    old = parts.get(key)
+    is_loaded = any(origin.step is not Step.MODULE for origin in origins_of(owner.place))
+    parts[key] = join(old or Opaque(), value) if frame.block and not is_loaded else value

@@ -1,0 +1,193 @@
+"""Calls into code that the analysis cannot see. Unknown means silence."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.analysis.arguments import Arguments
+from placefix.analysis.contents import Path, leaves, map_leaves, note_tensor_use
+from placefix.analysis.facts import Contact
+from placefix.analysis.frames import Frame
+from placefix.analysis.library import creation, host, indexing, layers, meetings
+from placefix.analysis.places import (
+    Place,
+    Step,
+    Symbol,
+    away_from_host,
+    has_origins,
+    is_chosen,
+    origins_of,
+)
+from placefix.analysis.values import (
+    ARRAY,
+    NONE,
+    SOME,
+    Device,
+    Instance,
+    Loader,
+    Opaque,
+    Placed,
+    Sequence,
+    Stream,
+    Tensor,
+    Value,
+    is_tensor,
+)
+from placefix.torchapi import ecosystem
+from placefix.torchapi.layers import CHAINING_METHODS
+
+
+def lose_sight_of(value: Value) -> None:
+    """The value goes where anything may happen to it."""
+    for leaf in leaves(value):
+        if isinstance(leaf, Placed):
+            note_tensor_use(leaf)
+            for origin in origins_of(leaf.place):
+                origin.escapes = True
+        elif type(leaf) is Loader:
+            leaf.escapes = True
+        elif type(leaf) is Instance and leaf.is_module and has_origins(leaf.place):
+            for member in layers.family(leaf):  # it may well be moved there
+                for origin in origins_of(member.place):
+                    origin.moved = True
+                member.place = ()
+
+
+def hand_over(_frame: Frame, arguments: Arguments) -> None:
+    for value, _ in arguments:
+        lose_sight_of(value)
+
+
+def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
+    if arguments.constant("return_tensors") == "pt":
+        encoded = Opaque(creation.on_host(frame, Step.CONVERSION, arguments), SOME)
+        origins_of(encoded.place)[0].holds_parts = True
+        return encoded
+    if type(callee) is Instance and callee.kind.startswith("torchvision.transforms."):
+        return _transform(frame, callee, arguments)
+    inputs = [
+        (leaf, node if leaf is value else None)
+        for value, node in arguments
+        for leaf in leaves(value)
+        if isinstance(leaf, Placed) and leaf.place and type(leaf) is not Device
+    ]
+    if type(callee) is Opaque and _is_module_call(callee, inputs):
+        return _call_module(frame, callee, arguments, inputs)
+    hand_over(frame, arguments)
+    is_derived = inputs or getattr(callee, "place", ())
+    return Opaque((Symbol(),) if is_derived and not frame.run.is_program else ())
+
+
+def _is_module_call(callee: Opaque, inputs: list[meetings.PlacedOperand]) -> bool:
+    is_loaded_model = has_origins(callee.place) and bool(inputs)
+    return bool(callee.held_by or callee.is_module or is_loaded_model or is_chosen(callee.place))
+
+
+def _call_module(
+    frame: Frame, callee: Opaque, arguments: Arguments, inputs: list[meetings.PlacedOperand]
+) -> Value:
+    """Call what is probably a module: an attribute of one, or something that was moved."""
+    node, func = arguments.node, getattr(arguments.node, "func", None)
+    home = callee.held_by or away_from_host(callee.place)
+    away = [o for o in inputs if not has_origins(o[0].place)]
+    sure = [o for o in away if is_tensor(o[0], frame.block)]
+    if has_origins(callee.place) and sure:
+        meetings.record(frame, Contact.WEIGHTS, node, (callee, func), sure[0])
+    for operand in inputs:
+        if not has_origins(operand[0].place):
+            note_tensor_use(operand[0])
+        elif is_chosen(home) and (operand is inputs[0] or operand[1] is None):
+            meetings.record(frame, Contact.OPERAND, node, operand, (Tensor(home, SOME), None))
+        elif operand[0].rank and (sure or away or home):
+            other = (
+                sure[0] if sure else (Tensor((*home, *(away[0][0].place if away else ()))), None)
+            )
+            meetings.record(frame, Contact.HANDOFF, node, operand, other)
+        else:
+            lose_sight_of(operand[0])
+    for value, _ in arguments:
+        if type(value) in (Instance, Loader):
+            lose_sight_of(value)
+    if is_chosen(home):
+        output = Opaque(home, SOME)
+    else:
+        symbol = Symbol()
+        symbol.peers = (*(away[0][0].place if away else ()), *home)
+        output = Opaque((symbol,) if symbol.peers else ())
+    output.is_output = True
+    return output
+
+
+def _transform(frame: Frame, transform: Instance, arguments: Arguments) -> Value:
+    picture = arguments.get(0)
+    if type(picture) is Tensor:
+        return Tensor(picture.place, SOME)
+    if transform.kind.rpartition(".")[2] in ecosystem.HOST_TRANSFORMS:
+        if not getattr(picture, "place", ()) or not frame.run.is_program:
+            return Opaque(creation.on_host(frame, Step.CONVERSION, arguments), SOME)
+    return Opaque()
+
+
+def call_on_opaque(
+    frame: Frame, receiver: Opaque, func: ast.Attribute, arguments: Arguments
+) -> Value:
+    name = func.attr
+    if name in CHAINING_METHODS and (name != "apply" or receiver.is_module):
+        return receiver
+    if name == "parameters":
+        receiver.is_module = True
+        place = receiver.held_by or receiver.place
+        return Sequence(None, Tensor(place, SOME, has_graph=not frame.no_grad))
+    if name in ("forward", "generate"):
+        return call(frame, receiver, arguments)
+    if name in ("astype", "tolist"):
+        return ARRAY if name == "astype" else Opaque()
+    if name in ("append", "extend") and not receiver.held_by:
+        hand_over(frame, arguments)
+        return NONE
+    callee = Opaque(
+        () if is_chosen(receiver.place) or has_origins(receiver.place) else receiver.place
+    )
+    callee.held_by = receiver.held_by
+    if receiver.parts and f".{name}" in receiver.parts:
+        return call(frame, indexing.part_of(frame, receiver, f".{name}"), arguments)
+    return call(frame, callee, arguments)
+
+
+def call_on_library_object(
+    frame: Frame, receiver: Instance, name: str, arguments: Arguments
+) -> Value:
+    package = receiver.kind.partition(".")[0]
+    if package in ecosystem.HOST_LIBRARIES:
+        if package != "matplotlib" or name in ecosystem.HOST_METHODS_OF_AXES:
+            host.read_arguments(frame, arguments)
+        is_random_array = package == "numpy" and (
+            "size" in arguments.keywords or len(arguments.positional) > 2
+        )
+        return ARRAY if is_random_array else Opaque()
+    if receiver.kind.startswith("torch.optim."):
+        if name == "load_state_dict":
+            receiver.restored_in = frame.scope()
+        return Opaque()
+    if receiver.kind.endswith("GradScaler"):
+        return (arguments.get(0, "outputs") if name == "scale" else None) or Opaque()
+    if receiver.kind == "torch.Generator" and name == "manual_seed":
+        return receiver
+    return call(frame, NONE, arguments)
+
+
+def call_on_stream(frame: Frame, receiver: Stream, name: str, arguments: Arguments) -> Value:
+    if name == "per_device_loader" and type(arguments.node) is ast.Call:
+        place = getattr(arguments.get(0, "device"), "place", ()) or receiver.place
+        return Stream(f"{receiver.kind}.{name}", arguments.node, receiver.sources, place)
+    return Opaque()
+
+
+def scattered(value: Value, place: Place) -> Value:
+    """What a parallel wrapper hands to its module: the inputs, moved."""
+
+    def move(leaf: Value, _path: Path) -> Value:
+        lose_sight_of(leaf)
+        return leaf.at(place) if isinstance(leaf, Placed) else leaf
+
+    return map_leaves(value, move)

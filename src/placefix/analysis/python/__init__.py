@@ -1,0 +1,1 @@
+"""How Python moves values around: statements, expressions, calls and classes."""

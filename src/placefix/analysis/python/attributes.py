@@ -1,0 +1,215 @@
+"""Reads and writes attributes."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.analysis import modules
+from placefix.analysis.arguments import Arguments
+from placefix.analysis.contents import note_tensor_use
+from placefix.analysis.frames import Frame
+from placefix.analysis.joins import element_of, join, join_all
+from placefix.analysis.library import indexing, layers, loaders, unknown
+from placefix.analysis.places import Step, Symbol, has_origins, origins_of
+from placefix.analysis.python import classes, functions
+from placefix.analysis.values import (
+    ARRAY,
+    DTYPE,
+    NUMBER,
+    SHAPE,
+    SOME,
+    WEIGHT,
+    Choice,
+    Class,
+    Device,
+    Distribution,
+    External,
+    Function,
+    Instance,
+    Loader,
+    Method,
+    Namespace,
+    Opaque,
+    Placed,
+    Sequence,
+    Super,
+    Tensor,
+    Value,
+    prove_tensor,
+)
+from placefix.torchapi.operations import TENSOR_ATTRIBUTES
+
+_DESCRIPTIONS: dict[str, Value] = {
+    "shape": SHAPE,
+    "dtype": DTYPE,
+    "ndim": NUMBER,
+    "is_cuda": NUMBER,
+    "requires_grad": NUMBER,
+}
+
+
+def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
+    name = node.attr
+    if type(owner) is Instance:
+        return read_from_instance(frame, owner, name, node) or _missing(frame, owner, name)
+    if type(owner) is External:
+        found = owner.members.get(name)
+        if found is None:
+            found = owner.members[name] = modules.external(f"{owner.name}.{name}")
+        return found
+    if type(owner) is Opaque:
+        return _read_from_opaque(frame, owner, node)
+    if type(owner) is Tensor:
+        return _read_from_tensor(frame, owner, name)
+    if type(owner) is Namespace:
+        return modules.member(frame.module, owner.module, name)
+    if type(owner) is Class:
+        member = classes.find_member(owner, name)
+        is_bound = type(member) is Function and "classmethod" in member.decorators
+        return (
+            Method(owner, name, member)
+            if type(member) is Function and is_bound
+            else member or Opaque()
+        )
+    if type(owner) is Super:
+        cls = owner.receiver.cls if type(owner.receiver) is Instance else owner.after
+        member = classes.find_member(cls or owner.after, name, owner.after)
+        return Method(owner.receiver, name, member if type(member) is Function else None)
+    if type(owner) is Choice:
+        return join_all(read(frame, option, node) for option in owner.options) or Opaque()
+    if type(owner) is Sequence:
+        if owner.items and name in owner.fields:
+            return loaders.as_part(frame, owner.items[owner.fields.index(name)], node)
+        if name in ("values", "indices", "solution"):
+            return element_of(owner) or Opaque()
+    if type(owner) is Distribution and name in ("mean", "loc", "scale", "probs", "logits"):
+        return Tensor(owner.place, owner.rank)
+    if type(owner) is Loader and name == "dataset":
+        return owner.dataset
+    if owner is ARRAY:
+        return ARRAY if name == "T" else _DESCRIPTIONS.get(name) or Opaque()
+    return Opaque()
+
+
+def read_from_instance(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Value | None:
+    value = owner.attributes.get(name)
+    if value is None and owner.cls is not None:
+        member = classes.find_member(owner.cls, name)
+        if type(member) is Function:
+            if "staticmethod" in member.decorators:
+                return member
+            receiver = owner.cls if "classmethod" in member.decorators else owner
+            method = Method(receiver, name, member)
+            if member.decorators & {"property", "cached_property", "lazy_property"}:
+                return functions.call(frame, method, Arguments(node, []))
+            return method
+        if not owner.is_generic:
+            return member
+        value = classes.inherit(frame, owner, name)
+        if value is not None:
+            owner.attributes[name] = value
+    if value is WEIGHT:
+        return Tensor(owner.place, SOME, has_graph=not frame.no_grad)
+    return value
+
+
+def unknown_attribute(owner: Instance) -> Opaque:
+    """An attribute that may hold anything. If it is a module, it has moved with its owner."""
+    symbol = Symbol()
+    value = Opaque((symbol,) if owner.is_generic else ())
+    if owner.is_module and not has_origins(owner.place):
+        value.held_by = owner.place
+    return value
+
+
+def _missing(frame: Frame, owner: Instance, name: str) -> Value:
+    if owner.is_module:
+        if name == "device" and (owner.cls is None or not owner.is_generic):
+            return Device(owner.place)
+        if owner.has_weights and owner.cls is None and name in ("weight", "bias"):
+            weight = Tensor(owner.place, SOME, has_graph=not frame.no_grad)
+            weight.certain = name == "weight"
+            return weight
+        if name == "module" and owner.contents is not None:
+            return owner.contents
+    value = owner.attributes[name] = unknown_attribute(owner)
+    value.seen_in = frame.block, frame.statement
+    return value
+
+
+def _read_from_tensor(frame: Frame, tensor: Tensor, name: str) -> Value:
+    if not tensor.certain:
+        prove_tensor(tensor, frame.block)
+    note_tensor_use(tensor)
+    if name == "device":
+        return Device(tensor.place)
+    if name in TENSOR_ATTRIBUTES:
+        return Tensor(tensor.place, tensor.rank, tensor.has_graph and name not in ("data", "grad"))
+    if name in ("values", "indices"):
+        return Tensor(tensor.place)
+    return _DESCRIPTIONS.get(name) or Opaque()
+
+
+def _read_from_opaque(frame: Frame, owner: Opaque, node: ast.Attribute) -> Value:
+    name = node.attr
+    if name in _DESCRIPTIONS or name == "device":
+        owner.has_shape |= name == "shape"
+        if owner.tensor_or_none or name in ("is_cuda", "requires_grad"):
+            prove_tensor(owner, frame.block)
+        if name == "dtype":
+            return indexing.part_of(frame, owner, ".dtype", lambda: DTYPE)
+        if name != "device":
+            return _DESCRIPTIONS[name]
+        return indexing.part_of(frame, owner, ".device", lambda: _device_of(owner))
+    part = indexing.part_of(frame, owner, f".{name}", is_item=name in ("T", "data"))
+    return loaders.as_part(frame, part, node)
+
+
+def _device_of(owner: Opaque) -> Device:
+    if owner.place:
+        return Device(owner.place)
+    setting = Symbol()  # such as `args.device`
+    setting.chosen = True
+    return Device((setting,))
+
+
+def store(
+    frame: Frame, owner: Value, target: ast.Attribute, value: Value, source: ast.expr | None
+) -> None:
+    name = target.attr
+    if type(owner) is Instance:
+        if owner.is_module:
+            value = layers.adopt(frame, owner, name, value, source)
+        if type(value) in (Tensor, Distribution) and source is not None:
+            value = _as_attribute(frame, owner, name, value, source)
+        if frame.block == (frame.caller.block if frame.caller else ()):
+            owner.always_set.add(name)
+        old = owner.attributes.get(name)
+        is_certain = old is None or not frame.block or type(old) is Opaque
+        if old is WEIGHT and isinstance(value, Placed):
+            return  # a buffer stays one when it is assigned to
+        owner.attributes[name] = value if is_certain or old is None else join(old, value)
+    elif type(owner) is Class:
+        owner.members[name] = value
+    elif type(owner) is Namespace:
+        owner.module.variables[name] = value
+    elif type(owner) is Opaque:
+        unknown.lose_sight_of(value)
+        indexing.replace_part(frame, owner, f".{name}", value)
+    else:
+        unknown.lose_sight_of(value)
+
+
+def _as_attribute(
+    frame: Frame, owner: Instance, name: str, value: Value, source: ast.expr
+) -> Value:
+    assert isinstance(value, Placed)
+    if not any(origin.step is not Step.MODULE for origin in origins_of(value.place)):
+        return value
+    stored = value.at(frame.passing(Step.ATTRIBUTE, source, value.place, name))
+    origin = origins_of(stored.place)[0]
+    origin.owner, origin.name = owner, name
+    origin.is_whole = type(value) is Tensor and value.certain
+    if type(value) is Distribution:
+        origin.is_distribution, origin.tensor_arguments = True, value.tensor_arguments
+    return stored

@@ -1,0 +1,175 @@
+"""Conditions: which way they go, what they reveal, and how the paths merge again."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from placefix.analysis.frames import Block, Frame, Variables
+from placefix.analysis.joins import join, join_variables
+from placefix.analysis.python import expressions, statements
+from placefix.analysis.values import NONE, Constant, Opaque, Placed, Value, prove_tensor, settled
+
+# A test that mentions one of these may be choosing between the CPU and an accelerator.
+_DEVICE_SWITCH = re.compile(r"cuda|gpu|cpu|tpu|xla|mps|device\b(?! is (not )?None)", re.IGNORECASE)
+
+
+def truth(value: Value) -> bool | None:
+    return bool(value.value) if type(value) is Constant else None
+
+
+def run_if(frame: Frame, node: ast.If) -> None:
+    if _is_main_guard(node.test):
+        statements.run_block(frame, node.body)
+        frame.is_live = True
+        return
+    outcome = truth(expressions.evaluate(frame, node.test))
+    outer, was_muted, start = frame.block, frame.is_muted, frame.variables
+    is_switch = outcome is None and _is_device_switch(frame, node.test)
+    ends: list[tuple[Variables, Block, bool]] = []
+    left_early = False
+    for side, body in ((True, node.body), (False, node.orelse)):
+        frame.variables, frame.block = dict(start), (*outer, id(body))
+        frame.is_live, frame.is_muted = True, was_muted or is_switch
+        if outcome is not None and outcome != side:
+            if frame.run.trace is not None:
+                run_unreachable(frame, body)
+            continue
+        narrow(frame, node.test, side)
+        exits_before = len(frame.returned) + len(frame.exits)
+        statements.run_block(frame, body)
+        left_early |= len(frame.returned) + len(frame.exits) > exits_before
+        if frame.is_live:
+            ends.append((frame.variables, frame.block, side))
+    frame.is_muted = was_muted or (is_switch and left_early and len(ends) == 1)
+    frame.is_live = bool(ends)
+    # After a path that returns, what follows is conditional; after one that raises, it is not.
+    frame.block = (*outer, id(node)) if left_early else outer
+    if len(ends) == 2:
+        frame.variables = join_variables(*ends[0][:2], *ends[1][:2])
+    elif ends:
+        frame.variables, block, side = ends[0]
+        if left_early:
+            frame.block = block
+        else:
+            narrow(frame, node.test, side)
+
+
+def evaluate_if(frame: Frame, node: ast.IfExp) -> Value:
+    outcome = truth(expressions.evaluate(frame, node.test))
+    outer, was_muted, start = frame.block, frame.is_muted, frame.variables
+    is_switch = outcome is None and _is_device_switch(frame, node.test)
+    values = []
+    for side, part in ((True, node.body), (False, node.orelse)):
+        is_taken = outcome is None or outcome == side
+        if is_taken or frame.run.trace is not None:
+            frame.variables, frame.block = dict(start), (*outer, id(part))
+            frame.is_muted = was_muted or is_switch or not is_taken
+            narrow(frame, node.test, side)
+            value = settled(expressions.evaluate(frame, part), frame.block)
+            if is_taken:
+                values.append(value)
+    frame.variables, frame.block, frame.is_muted = start, outer, was_muted
+    return join(values[0], values[-1])
+
+
+def evaluate_boolean(frame: Frame, node: ast.BoolOp) -> Value:
+    stops_at = type(node.op) is ast.Or
+    outer, result = frame.block, None
+    for part in node.values:
+        value = expressions.evaluate(frame, part)
+        outcome = truth(value)
+        if outcome is None or outcome == stops_at or part is node.values[-1]:
+            result = value if result is None else join(result, value)
+        if outcome == stops_at and frame.run.trace is None:
+            break
+        frame.block = (*frame.block, id(part))
+    frame.block = outer
+    assert result is not None
+    return result
+
+
+def run_unreachable(frame: Frame, body: list[ast.stmt]) -> None:
+    """Walk code that this run cannot reach, for the trace alone."""
+    saved = frame.variables, frame.is_live, frame.is_muted, frame.returned, frame.exits, frame.block
+    frame.variables, frame.is_live, frame.is_muted = dict(frame.variables), True, True
+    frame.returned, frame.exits = [], []
+    statements.run_block(frame, body)
+    frame.variables, frame.is_live, frame.is_muted, frame.returned, frame.exits, frame.block = saved
+
+
+def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
+    """Learn from `test` having turned out as `outcome`."""
+    if type(test) is ast.UnaryOp and type(test.op) is ast.Not:
+        narrow(frame, test.operand, not outcome)
+    elif type(test) is ast.BoolOp and outcome == (type(test.op) is ast.And):
+        for part in test.values:
+            narrow(frame, part, outcome)
+    elif type(test) is ast.Compare and type(test.left) is ast.Name:
+        value, operator = frame.variables.get(test.left.id), type(test.ops[0])
+        against_none = getattr(test.comparators[0], "value", 0) is None
+        if isinstance(value, Placed) and against_none and operator in (ast.Is, ast.IsNot):
+            if outcome == (operator is ast.Is):
+                frame.variables[test.left.id] = NONE
+            elif value.tensor_or_none:
+                prove_tensor(value, frame.block)
+    elif type(test) is ast.Call and test.args and type(test.args[0]) is ast.Name:
+        value = frame.variables.get(test.args[0].id)
+        if value is not None and _asks_for_tensor(test):
+            if outcome:
+                prove_tensor(value, frame.block)
+            elif isinstance(value, Placed):
+                frame.variables[test.args[0].id] = Opaque()
+
+
+def run_try(frame: Frame, node: ast.Try | ast.TryStar) -> None:
+    outer, before = frame.block, dict(frame.variables)
+    frame.block = (*outer, id(node.body)) if node.handlers else outer
+    statements.run_block(frame, node.body)
+    statements.run_block(frame, node.orelse)
+    result, result_block = frame.variables if frame.is_live else None, frame.block
+    for handler in node.handlers:
+        frame.variables, frame.block, frame.is_live = dict(before), (*outer, id(handler)), True
+        if handler.name:
+            frame.variables[handler.name] = Opaque()
+        statements.run_block(frame, handler.body)
+        if frame.is_live and result is None:
+            result, result_block = frame.variables, frame.block
+        elif frame.is_live and result is not None and frame.function is not None:
+            # At the top level a handler is a fallback for an import, which hides nothing.
+            join_variables(result, result_block, frame.variables, frame.block)
+    frame.variables, frame.block, frame.is_live = result or frame.variables, outer, True
+    statements.run_block(frame, node.finalbody)
+    frame.is_live &= result is not None
+
+
+def run_match(frame: Frame, node: ast.Match) -> None:
+    expressions.evaluate(frame, node.subject)
+    outer, start = frame.block, frame.variables
+    result = dict(start)
+    for case in node.cases:
+        frame.variables, frame.block, frame.is_live = dict(start), (*outer, id(case)), True
+        for pattern in ast.walk(case.pattern):
+            if name := getattr(pattern, "name", None) or getattr(pattern, "rest", None):
+                frame.variables[name] = Opaque()
+        statements.run_block(frame, case.body)
+        if frame.is_live:
+            join_variables(result, outer, frame.variables, frame.block)
+    frame.variables, frame.block, frame.is_live = result, (*outer, id(node)), True
+
+
+def _is_main_guard(test: ast.expr) -> bool:
+    return type(test) is ast.Compare and getattr(test.left, "id", None) == "__name__"
+
+
+def _is_device_switch(frame: Frame, test: ast.expr) -> bool:
+    return _DEVICE_SWITCH.search(frame.file.code(test)) is not None
+
+
+def _asks_for_tensor(test: ast.Call) -> bool:
+    def last_name(node: ast.expr) -> str:
+        return getattr(node, "attr", None) or getattr(node, "id", "")
+
+    if last_name(test.func) == "isinstance" and len(test.args) == 2:
+        return last_name(test.args[1]) == "Tensor"
+    return last_name(test.func) == "is_tensor"

@@ -1,0 +1,126 @@
+"""Evaluates a call and sends it to whatever knows the callee."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.analysis.arguments import Arguments
+from placefix.analysis.frames import Frame
+from placefix.analysis.joins import join_all
+from placefix.analysis.library import (
+    containers,
+    dispatch,
+    distributions,
+    layers,
+    tensors,
+    unknown,
+)
+from placefix.analysis.python import attributes, classes, expressions, functions
+from placefix.analysis.values import (
+    Choice,
+    Class,
+    Distribution,
+    External,
+    Function,
+    Instance,
+    Mapping,
+    Method,
+    Namespace,
+    Opaque,
+    Sequence,
+    Super,
+    Tensor,
+    Value,
+)
+
+_HAVE_MEMBERS = (External, Namespace, Class, Super)
+
+
+def evaluate_call(frame: Frame, node: ast.Call) -> Value:
+    func = node.func
+    if type(func) is not ast.Attribute:
+        return call(frame, expressions.evaluate(frame, func), _arguments(frame, node))
+    receiver = expressions.evaluate(frame, func.value)
+    if type(receiver) not in _HAVE_MEMBERS:
+        return call_method(frame, receiver, func.attr, _arguments(frame, node), func)
+    callee = attributes.read(frame, receiver, func)
+    _trace(frame, func, callee)
+    return call(frame, callee, _arguments(frame, node))
+
+
+def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
+    if type(callee) is External:
+        return dispatch.call_library(frame, callee.name, arguments)
+    if type(callee) is Function or (type(callee) is Method and callee.function):
+        return functions.call(frame, callee, arguments)
+    if type(callee) is Instance:
+        return _call_instance(frame, callee, arguments)
+    if type(callee) is Class and type(arguments.node) is ast.Call:
+        return classes.instantiate(frame, callee, arguments)
+    if type(callee) is Method and type(callee.receiver) is Instance:
+        return layers.call_library_method(frame, callee.receiver, callee.name, arguments)
+    if type(callee) is Choice:
+        return join_all(call(frame, option, arguments) for option in callee.options) or Opaque()
+    return unknown.call(frame, callee, arguments)
+
+
+def call_method(
+    frame: Frame, receiver: Value, name: str, arguments: Arguments, func: ast.Attribute
+) -> Value:
+    if type(receiver) is Tensor or type(receiver) is Opaque:
+        return tensors.call_method(frame, receiver, func, arguments)
+    if type(receiver) is Instance:
+        callee = attributes.read_from_instance(frame, receiver, name, func)
+        if callee is None or type(callee) is Opaque:
+            if callee is None and layers.is_library_method(receiver, name):
+                callee = Method(receiver, name)
+            else:
+                callee = attributes.read(frame, receiver, func)
+        _trace(frame, func, callee)
+        return call(frame, callee, arguments)
+    if type(receiver) is Choice:
+        results = (call_method(frame, each, name, arguments, func) for each in receiver.options)
+        return join_all(results) or Opaque()
+    if type(receiver) is Distribution:
+        return distributions.call_method(frame, receiver, func, arguments)
+    return containers.call_method(frame, receiver, name, arguments)
+
+
+def _call_instance(frame: Frame, instance: Instance, arguments: Arguments) -> Value:
+    if instance.cls is not None:
+        for name in ("forward", "__call__") if instance.is_module else ("__call__",):
+            method = classes.find_member(instance.cls, name)
+            if type(method) is Function:
+                return functions.call(frame, Method(instance, name, method), arguments)
+    if instance.is_module:
+        return layers.call_layer(frame, instance, arguments)
+    return unknown.call(frame, instance, arguments)
+
+
+def _arguments(frame: Frame, node: ast.Call) -> Arguments:
+    arguments = Arguments(node, [])
+    for part in node.args:
+        if type(part) is not ast.Starred:
+            arguments.positional.append((expressions.evaluate(frame, part), part))
+            continue
+        spread = expressions.evaluate(frame, part.value)
+        if type(spread) is Sequence and spread.items is not None:
+            arguments.positional += [(item, None) for item in spread.items]
+        else:
+            arguments.spread.append(spread)
+    for keyword in node.keywords:
+        value = expressions.evaluate(frame, keyword.value)
+        if keyword.arg:
+            arguments.keywords[keyword.arg] = value, keyword.value
+        elif type(value) is Mapping:
+            arguments.keywords |= {str(key): (item, None) for key, item in value.items.items()}
+            if value.rest is not None:
+                arguments.spread.append(Mapping({}, value.rest))
+        else:
+            arguments.spread.append(value)
+    return arguments
+
+
+def _trace(frame: Frame, func: ast.expr, callee: Value) -> None:
+    if frame.run.trace is not None:
+        frame.run.trace.values[func].append(callee)

@@ -1,0 +1,218 @@
+"""Calls to the project's own functions.
+
+A call is followed, with its real arguments, where those can tell something. Otherwise the
+function's summary answers, which keeps the time linear in the size of the code.
+"""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.analysis import annotations, summaries
+from placefix.analysis.arguments import Arguments, Operand
+from placefix.analysis.contents import Path, leaves, map_leaves
+from placefix.analysis.frames import Frame
+from placefix.analysis.joins import join_all, join_optional
+from placefix.analysis.library import iteration
+from placefix.analysis.places import Origin, Step, Symbol, has_origins, origins_of
+from placefix.analysis.python import expressions, statements
+from placefix.analysis.values import (
+    NONE,
+    Birth,
+    Device,
+    Function,
+    Instance,
+    Loader,
+    Mapping,
+    Method,
+    Opaque,
+    Placed,
+    Sequence,
+    Tensor,
+    Value,
+)
+
+_DEEPEST_IN_PROGRAM, _DEEPEST_IN_LIBRARY = 24, 5
+_MOST_STEPS_IN_PROGRAM, _MOST_STEPS_IN_LIBRARY = 30_000, 2_000
+_MOST_VISITS = 40  # to one function, in one run
+
+
+def call(frame: Frame, callee: Function | Method, arguments: Arguments) -> Value:
+    if isinstance(callee, Method):
+        assert callee.function is not None
+        function, arguments = callee.function, arguments.after(callee.receiver, None)
+    else:
+        function = callee
+    if (trace := frame.run.trace) is not None and function not in trace.callees[arguments.node]:
+        trace.callees[arguments.node].append(function)
+    if is_worth_following(frame, function, arguments):
+        return follow(frame, function, arguments)
+    return summaries.apply(frame, function, arguments)
+
+
+def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -> bool:
+    run = frame.run
+    if run.is_program:
+        if frame.depth >= _DEEPEST_IN_PROGRAM or run.steps > _MOST_STEPS_IN_PROGRAM:
+            return False
+    elif frame.depth >= _DEEPEST_IN_LIBRARY or run.steps > _MOST_STEPS_IN_LIBRARY:
+        return False
+    is_telling = (
+        function.closure is not None
+        or (run.is_program and function.module.may_choose_device)
+        or any(_is_telling(value, run.is_program) for value, _ in arguments)
+    )
+    if not is_telling or run.calls.get(function.node, 0) >= _MOST_VISITS:
+        return False
+    caller: Frame | None = frame
+    while caller is not None and caller.function is not function:
+        caller = caller.caller
+    return caller is None
+
+
+def _is_telling(value: Value, in_program: bool) -> bool:
+    for leaf in leaves(value):
+        if isinstance(leaf, Placed):
+            if has_origins(leaf.place) or (in_program and leaf.place):
+                return True
+        elif type(leaf) is Instance:
+            if in_program or not (leaf.is_generic or leaf.cls is None):
+                return True
+        elif type(leaf) is Loader:
+            return True
+    return False
+
+
+def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:
+    run = frame.run
+    run.calls[function.node] = run.calls.get(function.node, 0) + 1
+    function.was_called = True
+    if run.is_program or function.name.startswith("_"):
+        run.observations.followed.add(function)
+    callee = Frame(run, function.module, function, frame)
+    for parameter, (value, node) in bind(frame, function, arguments).items():
+        if isinstance(value, Placed):
+            value = _as_parameter(frame, callee, parameter, value, node)
+        callee.variables[parameter.arg] = value
+        if run.trace is not None:
+            run.trace.values[parameter].append(value)
+    callee.receiver = arguments.get(0) if function.owner else None
+    observed = len(run.observations.meetings), len(run.observations.origins)
+    result = run_body(callee)
+    if run.is_program or observed != (
+        len(run.observations.meetings),
+        len(run.observations.origins),
+    ):
+        run.module.project.entangle(run.module, function.module)
+    return _as_result(frame, callee, result, arguments)
+
+
+def run_body(frame: Frame) -> Value:
+    function = frame.function
+    assert function is not None
+    frame.no_grad |= bool(function.decorators & {"no_grad", "inference_mode"})
+    if isinstance(function.node, ast.Lambda):
+        frame.statement = function.closure.statement if function.closure else frame.statement
+        return expressions.evaluate(frame, function.node.body)
+    statements.run_block(frame, function.node.body)
+    summaries.visit_uncalled(frame)
+    if frame.yielded is not None:
+        return Sequence(None, frame.yielded)
+    result = join_all(value for value, _, _ in frame.returned)
+    return join_optional(result, NONE if frame.is_live else None) or Opaque()
+
+
+def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg, Operand]:
+    """Match arguments to parameters."""
+    signature = function.node.args
+    ordered = signature.posonlyargs + signature.args
+    bound = dict(zip(ordered, arguments.positional, strict=False))
+    keywords = dict(arguments.keywords)
+    defaults = dict(zip(reversed(ordered), reversed(signature.defaults), strict=False))
+    for parameter, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True):
+        if default is not None:
+            defaults[parameter] = default
+    for parameter in ordered[len(bound) :] + signature.kwonlyargs:
+        if parameter.arg in keywords:
+            bound[parameter] = keywords.pop(parameter.arg)
+        elif arguments.spread:
+            is_required = parameter not in defaults
+            item = iteration.any_item(frame, arguments) if is_required else Opaque()
+            bound[parameter] = item, None
+        elif parameter in defaults:
+            home = function.closure or function.module.frame
+            bound[parameter] = expressions.evaluate(home, defaults[parameter]), None
+        else:
+            bound[parameter] = Opaque(), None
+    rest = iteration.any_item(frame, arguments) if arguments.spread else None
+    if signature.vararg:
+        extra = [value for value, _ in arguments.positional[len(ordered) :]]
+        bound[signature.vararg] = (
+            Sequence(None, join_all([*extra, rest])) if rest else Sequence(extra),
+            None,
+        )
+    if signature.kwarg:
+        bound[signature.kwarg] = (
+            Mapping({k: value for k, (value, _) in keywords.items()}, rest),
+            None,
+        )
+    return bound
+
+
+def _as_parameter(
+    frame: Frame, callee: Frame, parameter: ast.arg, value: Placed, node: ast.expr | None
+) -> Value:
+    if type(value) is Opaque and parameter.annotation is not None:
+        refined = annotations.refine(callee, value, parameter.annotation, has_default=True)
+        if not isinstance(refined, Placed):
+            return refined
+        value = refined
+    if has_origins(value.place):
+        if node is None or type(value) is Device:
+            return value
+        passed = value.at(frame.passing(Step.ARGUMENT, node, value.place))
+        origins_of(passed.place)[0].is_whole = type(value) is not Tensor or value.certain
+        return passed
+    if value.place and type(value) is Tensor:
+        # A root of its own lets a repair name the very parameter that the mismatch is with.
+        return value.at((Symbol(), *value.place))
+    return value
+
+
+def _as_result(frame: Frame, callee: Frame, result: Value, arguments: Arguments) -> Value:
+    def leave(value: Value, path: Path) -> Value:
+        if type(value) is Instance or type(value) is Loader:
+            if not path:
+                note_return(frame, value, arguments)
+            return value
+        if not isinstance(value, Placed) or not has_origins(value.place):
+            return value
+        made = tuple(
+            origin
+            for origin in origins_of(value.place)
+            if origin.scope.frame is callee and origin.step not in (Step.MODULE, Step.ATTRIBUTE)
+        )
+        if not made:
+            return value
+        others = tuple(root for root in value.place if root not in made)
+        return value.at((*others, result_origin(frame, arguments, made, value, path)))
+
+    return map_leaves(result, leave)
+
+
+def result_origin(
+    frame: Frame, arguments: Arguments, made: tuple[Origin, ...], value: Placed, path: Path
+) -> Origin:
+    [origin] = origins_of(frame.passing(Step.RESULT, arguments.node, made, path))
+    origin.is_whole = not path and (type(value) is Opaque or getattr(value, "certain", False))
+    return origin
+
+
+def note_return(frame: Frame, made: Instance | Loader, arguments: Arguments) -> None:
+    """Remember that this call, too, evaluates to the object."""
+    birth = made.birth
+    while birth is not None and birth.returned_by is not None:
+        birth = birth.returned_by
+    made_inside = birth and birth.scope and birth.scope.frame.caller is frame
+    if birth and made_inside and type(arguments.node) is ast.Call:
+        birth.returned_by = Birth(arguments.node, frame.scope())

@@ -1,0 +1,216 @@
+"""Each function, walked once with unknown arguments, and that result applied to calls."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+
+from placefix.analysis import annotations
+from placefix.analysis.arguments import Arguments
+from placefix.analysis.contents import Path, leaves, map_leaves
+from placefix.analysis.frames import Frame, Run
+from placefix.analysis.library import layers, meetings, unknown
+from placefix.analysis.modules import Module
+from placefix.analysis.places import Origin, Place, Step, Symbol, union
+from placefix.analysis.python import classes, functions
+from placefix.analysis.values import (
+    NONE,
+    Birth,
+    Constant,
+    External,
+    Function,
+    Instance,
+    Mapping,
+    Opaque,
+    Placed,
+    Plain,
+    Sequence,
+    Value,
+    is_tensor,
+    prove_tensor,
+)
+
+_DEEPEST_CHAIN = 40  # of summaries that wait for each other; beyond it a call is unknown
+
+
+@dataclass(slots=True)
+class Summary:
+    result: Value = field(default_factory=Opaque)
+    symbols: dict[ast.arg, Symbol] = field(default_factory=dict)
+    values: dict[ast.arg, Value] = field(default_factory=dict)
+
+
+def summarise_all(module: Module) -> None:
+    visit_uncalled(module.frame)
+    for function in module.functions:
+        summarise(function)
+
+
+def summarise(function: Function, receiver: Instance | None = None) -> Summary:
+    if (
+        function.summary is None
+        and receiver is None
+        and function.name == "__init__"
+        and function.owner
+    ):
+        classes.template(function.owner)
+    if function.summary is not None:
+        return function.summary
+    summary = function.summary = Summary()  # which also answers a recursive call
+    module, owner = function.module, function.owner
+    run = Run(module, function)
+    run.is_program = module.trains and owner is None and not function.name.startswith("_")
+    frame = Frame(run, module, function)
+    frame.is_muted = owner is not None and classes.is_dataset_class(owner)
+    _bind_unknowns(frame, summary, receiver)
+    module.project.summaries_under_way += 1
+    try:
+        summary.result = functions.run_body(frame)
+    finally:
+        module.project.summaries_under_way -= 1
+    if receiver is not None:
+        layers.mark_hidden_layers(receiver)
+    meetings.note_results(frame, list(summary.values.values()))
+    return summary
+
+
+def visit_uncalled(frame: Frame) -> None:
+    """Walk the nested functions that were only handed on, such as callbacks."""
+    while frame.nested:
+        function = frame.nested.pop()
+        is_lambda = type(function.node) is ast.Lambda
+        if not function.was_called and (frame.run.trace is not None or not is_lambda):
+            function.was_called = True
+            inner = Frame(frame.run, frame.module, function, frame)
+            inner.block = (*frame.block, id(function.node))
+            _bind_unknowns(inner, Summary(), None)
+            functions.run_body(inner)
+
+
+def _bind_unknowns(frame: Frame, summary: Summary, receiver: Instance | None) -> None:
+    function = frame.function
+    assert function is not None
+    signature = function.node.args
+    ordered = signature.posonlyargs + signature.args
+    defaults = dict(zip(reversed(ordered), reversed(signature.defaults), strict=False))
+    defaults |= {
+        p: d for p, d in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if d
+    }
+    for parameter in ordered + signature.kwonlyargs:
+        symbol = summary.symbols[parameter] = Symbol()
+        value: Value
+        is_first = bool(ordered) and parameter is ordered[0]
+        if is_first and function.owner and "staticmethod" not in function.decorators:
+            if "classmethod" in function.decorators or function.name == "__new__":
+                value = function.owner
+            else:
+                value = receiver or classes.generic_instance(function.owner, (symbol,))
+            frame.receiver = value
+        else:
+            value = _unknown_argument(frame, parameter, symbol, defaults.get(parameter))
+        frame.variables[parameter.arg] = summary.values[parameter] = value
+        if frame.run.trace is not None:
+            frame.run.trace.values[parameter].append(value)
+    if signature.vararg:
+        frame.variables[signature.vararg.arg] = Sequence(None, Opaque((Symbol(),)))
+    if signature.kwarg:
+        frame.variables[signature.kwarg.arg] = Mapping({}, Opaque((Symbol(),)))
+
+
+def _unknown_argument(
+    frame: Frame, parameter: ast.arg, symbol: Symbol, default: ast.expr | None
+) -> Value:
+    value = Opaque((symbol,))
+    if parameter.annotation is None:
+        return value
+    return annotations.refine(frame, value, parameter.annotation, has_default=default is not None)
+
+
+def apply(frame: Frame, function: Function, arguments: Arguments) -> Value:
+    project = frame.module.project
+    frame.run.observations.summarised.add((frame.run.entry, function))
+    is_out_of_reach = function.summary is None and (
+        function.closure is not None
+        or not function.module.uses_torch
+        or project.summaries_under_way >= _DEEPEST_CHAIN
+    )
+    receiver = arguments.get(0)
+    if type(receiver) is Instance and function.owner is not None:
+        if function.name == "forward":
+            layers.meet_weights(
+                frame, receiver, arguments.with_positional(arguments.positional[1:])
+            )
+        if function.name == "__init__":
+            receiver.is_generic = True
+    if is_out_of_reach:
+        return unknown.call(frame, NONE, arguments)
+    summary = summarise(function)
+    given: dict[Symbol, Value] = {}
+    for parameter, (value, _) in functions.bind(frame, function, arguments).items():
+        if parameter in summary.symbols:
+            given[summary.symbols[parameter]] = value
+            if type(value) is Opaque and is_tensor(summary.values[parameter], ()):
+                prove_tensor(value, frame.block)
+        if value is not receiver or function.owner is None:
+            unknown.lose_sight_of(value)
+    if summary.result is NONE:
+        return Opaque()  # an override may well return something
+    return map_leaves(summary.result, _Substitution(frame, function, arguments, given))
+
+
+@dataclass(slots=True)
+class _Substitution:
+    """Restates a summary's result in the terms of one call."""
+
+    frame: Frame
+    function: Function
+    arguments: Arguments
+    given: dict[Symbol, Value]
+
+    def __call__(self, value: Value, path: Path) -> Value:
+        if type(value) in (Plain, Constant, External):
+            return value
+        assert self.function.summary is not None
+        for parameter, unknown_argument in self.function.summary.values.items():
+            if value is unknown_argument:
+                return self.given[self.function.summary.symbols[parameter]]
+        if type(value) is Instance:
+            return self._fresh_instance(value)
+        if not isinstance(value, Placed):
+            return Opaque()
+        place: Place = ()
+        for root in value.place:
+            if type(root) is Symbol:
+                place = union(place, self._place_of(root))
+            elif type(root) is not Origin:
+                place = union(place, (root,))
+        made = tuple(r for r in value.place if type(r) is Origin and r.step is not Step.MODULE)
+        if made:
+            self.frame.module.project.entangle(self.frame.run.module, self.function.module)
+            origin = functions.result_origin(self.frame, self.arguments, made, value, path)
+            origin.arguments = self.given
+            place = (*place, origin)
+        elif not place and value.place and not self.frame.run.is_program:
+            place = (Symbol(),)
+        result = value.at(place)
+        result.proofs = (self.frame.block,) if is_tensor(value, ()) else ()
+        return result
+
+    def _place_of(self, symbol: Symbol) -> Place:
+        for candidate in (symbol, *symbol.peers):
+            if type(candidate) is Symbol and (value := self.given.get(candidate)) is not None:
+                for leaf in leaves(value):
+                    if isinstance(leaf, Placed | Instance):
+                        return leaf.place
+        return ()
+
+    def _fresh_instance(self, made: Instance) -> Value:
+        node = self.arguments.node
+        if type(node) is not ast.Call or made.birth is None:
+            return Opaque()
+        instance = Instance(made.kind, made.cls, Birth(node, None))
+        instance.is_generic, instance.has_weights = made.cls is not None, made.has_weights
+        instance.is_module = made.is_module
+        if any(type(root) is Origin for root in made.place):
+            layers.start_on_host(self.frame, instance)
+        return instance

@@ -1,0 +1,35 @@
+"""A module keeps a tensor in a plain attribute, which `.to()` leaves behind.
+
+The fix registers it as a buffer. `persistent=False` keeps it out of the state dict, so existing
+checkpoints still load strictly. If the attribute is also assigned elsewhere or needed on the CPU,
+it is moved where it is used instead.
+
+```diff
+ def __init__(self, size):
+     super().__init__()
+-    self.mask = torch.ones(size, size).tril()
++    self.register_buffer("mask", torch.ones(size, size).tril(), persistent=False)
+```
+"""
+
+from collections.abc import Iterator
+
+from placefix.analysis.causes import Cause
+from placefix.analysis.facts import Facts
+from placefix.model.finding import Finding
+from placefix.rules.repairs import wording
+from placefix.rules.repairs.buffers import register_buffers
+from placefix.rules.repairs.uses import is_worth_reporting, repair_at_use
+
+
+def check(facts: Facts) -> Iterator[Finding]:
+    for mismatch in facts.caused_by(Cause.ATTRIBUTE):
+        message = f"`{mismatch.culprit.name}` is a plain attribute, so `.to()` leaves it on the CPU"
+        help = "register it as a non-persistent buffer"
+        changes = register_buffers(facts, mismatch.meeting)
+        if changes is None:
+            changes = repair_at_use(mismatch.meeting)
+            help = wording.help_for(changes, help)
+            message += f" for its use {wording.where(mismatch)}"
+        if is_worth_reporting(mismatch.meeting, changes):
+            yield wording.finding(mismatch, message, "stored on the CPU here", help, changes)

@@ -1,0 +1,38 @@
+"""A device tensor is given to numpy, scikit-learn, SciPy or matplotlib, which work on the CPU.
+
+The fix adds `.cpu()`, after `.detach()` if the tensor has a graph. For a list or dict of tensors
+it converts each one as it goes in, with `.item()` for a scalar, unless the elements are still used
+as tensors: then gradients keep flowing, and only the copy that numpy gets is converted.
+
+```diff
+ for x, y in batches:
+-    losses.append(criterion(model(x), y))
++    losses.append(criterion(model(x), y).item())
+ print(np.mean(losses))
+```
+"""
+
+from collections.abc import Iterator
+
+from placefix.analysis.facts import Facts, Need
+from placefix.model.finding import Finding, Fix, Label
+from placefix.rules.repairs import wording
+from placefix.rules.repairs.host_reads import bring_to_host, entries_of
+
+
+def check(facts: Facts) -> Iterator[Finding]:
+    for read in facts.host_reads:
+        if read.need is Need.LENGTHS:
+            continue
+        file, changes = read.scope.file, bring_to_host(read)
+        reader = "`.numpy()`" if read.need is Need.NUMPY_METHOD else wording.callee(file, read.call)
+        stored = (
+            Label(e.scope.file.span(e.node), "stored on the device here") for e in entries_of(read)
+        )
+        yield Finding(
+            f"{reader} needs a CPU tensor, but gets one on the device",
+            Label(file.span(read.node), "on the device"),
+            wording.help_for(changes, "bring it to the CPU first, with `.cpu()` or `.item()`"),
+            next(stored, None) or Label(file.span(read.call), "converted to numpy here"),
+            Fix(tuple(changes)) if changes else None,
+        )

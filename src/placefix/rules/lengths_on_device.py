@@ -1,0 +1,28 @@
+"""`pack_padded_sequence` is given its lengths on the device, and needs them on the CPU.
+
+The fix passes a CPU copy, so other uses of the lengths stay on the device.
+
+```diff
+-packed = pack_padded_sequence(x, lengths, batch_first=True)
++packed = pack_padded_sequence(x, lengths.cpu(), batch_first=True)
+```
+"""
+
+from collections.abc import Iterator
+
+from placefix.analysis.facts import Facts, Need
+from placefix.model.finding import Finding, Fix, Label
+from placefix.rules.repairs.host_reads import bring_to_host
+
+
+def check(facts: Facts) -> Iterator[Finding]:
+    for read in facts.host_reads:
+        if read.need is Need.LENGTHS:
+            file, changes = read.scope.file, bring_to_host(read)
+            yield Finding(
+                "`pack_padded_sequence` needs its lengths on the CPU",
+                Label(file.span(read.node), "on the device"),
+                "pass a CPU copy, with `.cpu()`",
+                Label(file.span(read.call.func), "reads the lengths on the CPU"),
+                Fix(tuple(changes)) if changes else None,
+            )

@@ -1,0 +1,33 @@
+"""An optimizer's state is loaded while its model is still on the CPU.
+
+`load_state_dict` puts the state beside the parameters, and moving the model later leaves it there,
+so the first `step()` fails. The fix moves the model before the optimizer is built.
+
+```diff
++model.to(device)
+ optimizer = torch.optim.Adam(model.parameters())
+ optimizer.load_state_dict(saved["optimizer"])
+-model.to(device)
+```
+"""
+
+from collections.abc import Iterator
+
+from placefix.analysis.facts import Facts
+from placefix.model.finding import Finding, Fix, Label
+from placefix.rules.repairs.models import move_before_optimizer
+
+
+def check(facts: Facts) -> Iterator[Finding]:
+    for late in facts.late_moves:
+        # A program that reads `optimizer.state` is moving it by hand.
+        if late.restored_in is None or "state" in late.optimizer.attributes:
+            continue
+        restored, changes = late.restored_in, move_before_optimizer(late)
+        yield Finding(
+            "the optimizer's state is loaded before its model is moved, and stays on the CPU",
+            Label(restored.file.span(restored.statement), "loaded onto the CPU here"),
+            "move the model before the optimizer is built",
+            Label(late.scope.file.span(late.call), "the parameters leave it behind here"),
+            Fix(tuple(changes)) if changes else None,
+        )

@@ -1,0 +1,1 @@
+"""The repairs that several placement rules share. They decide where an edit is safe."""

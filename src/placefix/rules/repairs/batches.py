@@ -1,0 +1,80 @@
+"""Wraps a DataLoader so that it yields its batches on the device."""
+
+from __future__ import annotations
+
+import re
+
+from placefix.analysis.anchors import anchors_for, is_always_valid
+from placefix.analysis.facts import Facts
+from placefix.analysis.places import Origin, Place
+from placefix.model.changes import AddDefinition, Change, Wrap
+from placefix.rules.repairs.spelling import spell
+
+_NAME = "DeviceLoader"
+_OURS = r"class {name}:\s+\W+Yields a loader's batches on a device"
+_CLASS = '''\
+class {name}:
+    """Yields a loader's batches on a device."""
+
+    def __init__(self, loader, device):
+        self.loader = loader
+        self.device = device
+
+    def __iter__(self):
+        return (self._move(batch) for batch in self.loader)
+
+    def __len__(self):
+        return len(self.loader)
+
+    def __getattr__(self, name):
+        return getattr(object.__getattribute__(self, {q}loader{q}), name)
+
+    def _move(self, item):
+        if hasattr(item, {q}to{q}):
+            return item.to(self.device)
+        if isinstance(item, {mapping}):
+            return {{key: self._move(value) for key, value in item.items()}}
+        if isinstance(item, (list, tuple)):
+            moved = [self._move(value) for value in item]
+            return item._make(moved) if hasattr(item, {q}_make{q}) else type(item)(moved)
+        return item
+'''
+
+
+def wrap_loader(facts: Facts, batch: Origin, place: Place) -> list[Change] | None:
+    """Wrap the loader where it is built if this is its only loop, and else at the loop."""
+    loader = batch.loader
+    if loader is None or not all(map(_moves_whole, facts.contexts_of(batch))):
+        return None
+    sites = [(batch.node, batch.scope)] if batch.is_whole else []
+    is_only_use = all(other.node is batch.node for other in loader.batches) and not loader.escapes
+    is_only_loader = all(other.loader is loader for other in facts.contexts_of(batch))
+    birth = loader.birth
+    if is_only_use and birth.scope and birth.returned_by is None and (is_only_loader or not sites):
+        sites.insert(0, (birth.node, birth.scope))
+    for node, scope in sites:
+        anchors = anchors_for(scope, place)
+        if node is batch.node:
+            anchors = [a for a in anchors if is_always_valid(facts, batch, a)]
+        if not anchors:
+            continue
+        file, module = scope.file, scope.frame.module
+        mapping, imports = spell(module, "collections.abc.Mapping")
+        name = _NAME
+        while module.lookup(name) and not re.search(_OURS.format(name=name), file.text):
+            name = f"_{name}"
+        wrap = Wrap(file, node, f"{name}(", f", {anchors[0].code})")
+        if module.lookup(name):
+            return [wrap]
+        code = _CLASS.format(name=name, q=file.quote, mapping=mapping)
+        return [wrap, AddDefinition(file, code, node), *imports]
+    return None
+
+
+def _moves_whole(batch: Origin) -> bool:
+    """Whether no part of the batch is moved already, and none has to stay on the host."""
+    uses = set(batch.downstream())
+    return not any(
+        use.moved or use.needs_host or use.escapes or use.discarded_move or {*use.partners} - uses
+        for use in uses
+    )

@@ -1,0 +1,119 @@
+"""Moves modules, and makes sure that a module's own `.to()` finds its layers."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.analysis.anchors import anchors_for, is_always_valid, local_names
+from placefix.analysis.causes import Mismatch
+from placefix.analysis.contents import leaves
+from placefix.analysis.facts import Facts, LateMove
+from placefix.analysis.frames import Scope
+from placefix.analysis.library.layers import family
+from placefix.analysis.places import Origin, Place, Step, origins_of
+from placefix.analysis.values import NONE, Instance, Mapping
+from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
+from placefix.rules.repairs.spelling import spell
+from placefix.rules.repairs.syntax import contains
+
+
+def move_model(facts: Facts, mismatch: Mismatch) -> list[Change] | None:
+    meeting, module = mismatch.meeting, mismatch.meeting.module
+    if module is None or module.birth is None or _also_runs_on_host(mismatch.culprit, module):
+        return None
+    birth = module.birth
+    while birth.returned_by is not None:
+        birth = birth.returned_by
+    if birth.scope is not None and contains(birth.scope.statement, birth.node):
+        is_own_line = birth is not module.birth or _suits_every_call(facts, mismatch.culprit)
+        for anchor in anchors_for(birth.scope, meeting.place) if is_own_line else ():
+            if birth is not module.birth or is_always_valid(facts, mismatch.culprit, anchor):
+                return [Append(birth.scope.file, birth.node, anchor.move)]
+    optimizers = [o.birth.scope for m in family(module) for o in m.optimizers if o.birth]
+    for scope in (*optimizers, meeting.holder):
+        if scope is not None and (change := _insert_move(scope, module, meeting.place)):
+            return [change]
+    return None
+
+
+def _also_runs_on_host(origin: Origin, module: Instance) -> bool:
+    """Unmoved batches do not count: they are the same mistake, and are repaired next."""
+    own = [origin, *(o for member in family(module) for o in origins_of(member.place))]
+    inputs = (start for o in own for partner in o.partners for start in partner.beginnings())
+    return any(start.step not in (Step.BATCH, Step.MODULE) for start in inputs)
+
+
+def _suits_every_call(facts: Facts, origin: Origin) -> bool:
+    return not any(twin.partners for twin in facts.contexts_of(origin) if twin is not origin)
+
+
+def _insert_move(scope: Scope, module: Instance, place: Place) -> Change | None:
+    """Move the module by name, ahead of the loops around this point if it can be named there."""
+    name = next((name for name, value in scope.variables.items() if value is module), None)
+    anchor = next(iter(anchors_for(scope, place)), None)
+    if name is None or anchor is None:
+        return None
+    needed = {name, *(n.id for n in ast.walk(ast.parse(anchor.code)) if type(n) is ast.Name)}
+    home = scope.frame.function.node if scope.frame.function else scope.frame.module.tree
+    loops = (
+        node
+        for node in ast.walk(home)
+        if isinstance(node, ast.For | ast.While) and contains(node, scope.statement)
+    )
+    neighbour = next((loop for loop in loops if not needed & local_names(loop)), scope.statement)
+    return InsertStatement(scope.file, neighbour, "before", name + anchor.move)
+
+
+def move_before_optimizer(late: LateMove) -> list[Change] | None:
+    built = late.optimizer.birth.scope if late.optimizer.birth else None
+    scope, statement = late.scope, late.scope.statement
+    if built is None:
+        return None
+    names = {node.id for node in ast.walk(late.call) if type(node) is ast.Name}
+    is_available = built.frame is scope.frame and all(
+        built.variables.get(name) is scope.variables.get(name) for name in names
+    )
+    if not is_available or not isinstance(statement, ast.Expr | ast.Assign):
+        return None
+    moved: ast.stmt = statement
+    if built.block[: len(scope.block)] != scope.block:
+        # `if use_cuda: model.cuda()` goes up whole.
+        home = scope.frame.function.node if scope.frame.function else scope.frame.module.tree
+        guards = (n for n in ast.walk(home) if type(n) is ast.If and n.body == [statement])
+        guard = next(guards, None)
+        tested = {n.id for n in ast.walk(guard.test) if type(n) is ast.Name} if guard else set()
+        if (
+            guard is None
+            or guard.orelse
+            or any(built.variables.get(n) is not scope.variables.get(n) for n in tested)
+        ):
+            return None
+        moved = guard
+    code = scope.file.code(statement)
+    if isinstance(moved, ast.If):
+        code = f"if {scope.file.code(moved.test)}:\n    {code}"
+    return [
+        InsertStatement(scope.file, built.statement, "before", code),
+        DeleteStatement(scope.file, moved),
+    ]
+
+
+def register_layers(holder: Origin) -> list[Change] | None:
+    assert holder.owner is not None and holder.name is not None
+    layers, node = holder.owner.attributes.get(holder.name, NONE), holder.node
+    is_flat = all(type(leaf) is Instance and leaf.is_module for leaf in leaves(layers))
+    is_dict = type(layers) is Mapping
+    has_other_keys = type(layers) is Mapping and any(type(key) is not str for key in layers.items)
+    inner = (
+        layers.items.values() if type(layers) is Mapping else getattr(layers, "items", None) or ()
+    )
+    is_nested = any(
+        type(item) is not Instance for item in (*inner, getattr(layers, "rest", None)) if item
+    )
+    if not is_flat or is_nested or has_other_keys:
+        return None
+    kind = "torch.nn.ModuleDict" if is_dict else "torch.nn.ModuleList"
+    container, imports = spell(holder.scope.frame.module, kind)
+    if holder.scope.file.code(node) in ("[]", "{}", "list()", "dict()"):
+        return [Replace(holder.scope.file, node, f"{container}()"), *imports]
+    return [Wrap(holder.scope.file, node, f"{container}(", ")"), *imports]

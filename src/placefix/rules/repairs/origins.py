@@ -1,0 +1,190 @@
+"""Repairs a host tensor where it comes from, as far upstream as is safe."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+
+from placefix.analysis.anchors import Anchor, Source, anchors_for, anchors_in, is_always_valid
+from placefix.analysis.causes import is_being_built
+from placefix.analysis.facts import Contact, Facts, Meeting
+from placefix.analysis.places import Origin, Place, Step, has_origins, origins_of, with_peers
+from placefix.analysis.values import Instance
+from placefix.model.changes import AddKeyword, Append, Change, InsertStatement
+from placefix.rules.repairs.parameters import device_parameter
+from placefix.rules.repairs.syntax import binds_directly, contains, end_of_chain, has_keyword
+
+_MOST_CUTS = 24
+
+
+@dataclass
+class _Plan:
+    """Edits, each at an origin whose whole downstream then is on the device."""
+
+    cuts: list[tuple[Origin, Anchor]] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+
+    def __iadd__(self, other: _Plan) -> _Plan:
+        self.cuts += other.cuts
+        self.changes += other.changes
+        return self
+
+
+def repair_at_origin(facts: Facts, meeting: Meeting) -> list[Change] | None:
+    """Everything that the stray was combined with moves with it, or nothing does."""
+    is_proven = meeting.contact not in (Contact.RESULT, Contact.HANDOFF)
+    for goes_upstream in (True, False) if is_proven else (True,):
+        planner = _Planner(facts, goes_upstream, may_append=is_proven)
+        if plan := planner.plan(origins_of(meeting.stray.place), meeting.place):
+            return plan.changes
+    return None
+
+
+def stays_on_host(origin: Origin) -> bool:
+    return any(use.needs_host or use.escapes for use in origin.downstream())
+
+
+@dataclass
+class _Planner:
+    facts: Facts
+    goes_upstream: bool
+    may_append: bool
+
+    def plan(self, strays: list[Origin], place: Place) -> _Plan | None:
+        plan, queue = _Plan(), list(strays)
+        moved: set[Origin] = set()
+        for origin in queue:
+            if origin in moved:
+                continue
+            step = self._repair(origin, place, None)
+            if step is None or len(plan.cuts) > _MOST_CUTS:
+                return None
+            plan += step
+            for cut, _ in step.cuts:
+                fresh = [
+                    use
+                    for use in cut.downstream()
+                    if use not in moved and self._is_on_route(use, cut, origin)
+                ]
+                moved.update(fresh)
+                queue += (partner for use in fresh for partner in use.partners)
+            moved.add(origin)
+        nodes = {origin.node for origin in moved}
+        is_safe = all(self._suits_other_calls(cut, anchor, nodes) for cut, anchor in plan.cuts)
+        return plan if is_safe else None
+
+    def _is_on_route(self, use: Origin, cut: Origin, wanted: Origin) -> bool:
+        """Whether `use` belongs to the calls that the plan is about, not to a helper's others."""
+        return use.scope.frame.run in (cut.scope.frame.run, wanted.scope.frame.run)
+
+    def _repair(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
+        """`told` is the parameter through which the function at hand is told the device."""
+        if self.goes_upstream and origin.sources:
+            if origin.step is Step.RESULT:
+                plan = self._inside_callee(origin, place, told)
+            elif origin.step is not Step.PART:
+                plan = self._each(origin.sources, place, told)
+            else:
+                plan = None
+            if plan:
+                return plan
+        if told is None and stays_on_host(origin):
+            return None
+        anchor = told or self._anchor(origin, place)
+        changes = self._edit(origin, anchor) if anchor else None
+        return None if anchor is None or changes is None else _Plan([(origin, anchor)], changes)
+
+    def _each(self, origins: list[Origin], place: Place, told: Anchor | None) -> _Plan | None:
+        plan = _Plan()
+        for origin in origins:
+            step = self._repair(origin, place, told)
+            if step is None:
+                return None
+            plan += step
+        return plan
+
+    def _inside_callee(self, result: Origin, place: Place, told: Anchor | None) -> _Plan | None:
+        peers = with_peers(place)
+        same = [
+            s for s, given in result.arguments.items() if peers & {*getattr(given, "place", ())}
+        ]
+        if told is None and (plan := self._each(result.sources, (*place, *same), None)):
+            return plan
+        anchor = told or self._anchor(result, place)
+        parameter = device_parameter(self.facts, result) if self.may_append else None
+        if anchor is None or parameter is None or (told is None and stays_on_host(result)):
+            return None
+        if any(
+            o.needs_host or o.escapes
+            for source in result.sources
+            for o in source.upstream()
+            if o.scope.frame is source.scope.frame
+        ):
+            return None
+        inner = _Planner(self.facts, goes_upstream=True, may_append=True)
+        plan = inner._with_partners(result, place, Anchor(parameter.name, Source.DEVICE, ()))
+        if plan is None:
+            return None
+        assert type(result.node) is ast.Call
+        passed = (
+            []
+            if has_keyword(result.node, parameter.name)
+            else [AddKeyword(result.scope.file, result.node, parameter.name, anchor.code)]
+        )
+        return _Plan([(result, anchor)], [*parameter.changes, *plan.changes, *passed])
+
+    def _with_partners(self, result: Origin, place: Place, told: Anchor) -> _Plan | None:
+        """Repair what a helper returns, and what it combines that with, from its parameter."""
+        frame, group = result.sources[0].scope.frame, list(result.sources)
+        for origin in group:
+            for use in origin.downstream():
+                if use.scope.frame is frame:
+                    if use.needs_host or use.escapes:
+                        return None
+                    group += (partner for partner in use.partners if partner not in group)
+        if any(origin.scope.frame is not frame for origin in group):
+            return None
+        return self._each(group, place, told)
+
+    def _anchor(self, origin: Origin, place: Place) -> Anchor | None:
+        scope, owner = origin.scope, origin.scope.frame.receiver
+        if not contains(scope.statement, origin.node):  # a default value, say
+            return None
+        # A module's state has to follow later moves, which no device named now can do.
+        if type(owner) is Instance and owner.is_module and is_being_built(scope.frame):
+            return None
+        anchors = anchors_for(scope, place)
+        return next((a for a in anchors if is_always_valid(self.facts, origin, a)), None)
+
+    def _edit(self, origin: Origin, anchor: Anchor) -> list[Change] | None:
+        node, file, statement = origin.node, origin.scope.file, origin.scope.statement
+        if origin.step is Step.FACTORY and type(node) is ast.Call:
+            named = next((k.value for k in node.keywords if k.arg == "device"), None)
+            if named is not None:
+                return [] if getattr(named, "id", None) == anchor.code else None
+            if not has_keyword(node, "generator"):  # a host generator draws only on the host
+                return [AddKeyword(file, node, "device", anchor.code)]
+        is_movable = origin.step not in (Step.DELIBERATE, Step.MODULE, Step.BATCH)
+        if not is_movable or not origin.is_whole or not self.may_append:
+            return None
+        if origin.name is not None and origin.step is Step.PART:
+            neighbour = binds_directly(statement, node)
+            code = f"{origin.name} = {origin.name}{anchor.move}"
+            return [InsertStatement(file, *neighbour, code)] if neighbour else None
+        if type(getattr(node, "ctx", None)) is ast.Store or origin.is_leaf_for_gradients:
+            return None
+        return [Append(file, end_of_chain(statement, node), anchor.move)]
+
+    def _suits_other_calls(self, cut: Origin, anchor: Anchor, moved: set[ast.expr]) -> bool:
+        """The edit acts on every call of the function, not only on the one that crashed."""
+        for context in self.facts.contexts_of(cut):
+            there = next((a for a in anchors_in(context.scope) if a.code == anchor.code), anchor)
+            if has_origins(there.place):
+                continue
+            uses = list(context.downstream())
+            if any(use.needs_host or use.escapes for use in uses):
+                return False
+            own = moved | {use.node for use in uses}
+            if any(partner.node not in own for use in uses for partner in use.partners):
+                return False
+        return True

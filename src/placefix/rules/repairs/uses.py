@@ -1,0 +1,66 @@
+"""Repairs a mismatch where the two tensors meet, which leaves every other use as it was."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.anchors import Anchor, Source, anchors_for
+from placefix.analysis.causes import Cause, Mismatch
+from placefix.analysis.facts import Contact, Facts, Meeting
+from placefix.analysis.places import is_chosen
+from placefix.analysis.values import Opaque, is_tensor
+from placefix.model.changes import Append, Change
+from placefix.rules.repairs.origins import repair_at_origin
+from placefix.rules.repairs.syntax import is_plain_path
+
+
+def repairs(facts: Facts, cause: Cause) -> Iterator[tuple[Mismatch, list[Change] | None]]:
+    """The mismatches with this cause that are worth reporting, each with its best repair."""
+    for mismatch in facts.caused_by(cause):
+        changes = repair(facts, mismatch.meeting)
+        if is_worth_reporting(mismatch.meeting, changes):
+            yield mismatch, changes
+
+
+def repair(facts: Facts, meeting: Meeting) -> list[Change] | None:
+    return repair_at_origin(facts, meeting) or repair_at_use(meeting)
+
+
+def repair_at_use(meeting: Meeting) -> list[Change] | None:
+    scope, node = meeting.scope, meeting.stray_node
+    if meeting.contact is Contact.INDEXED:
+        if meeting.other_node is None or not is_tensor(meeting.other, scope.block):
+            return None
+        return [Append(scope.file, meeting.other_node, ".cpu()")]
+    if meeting.contact is not Contact.OPERAND or node is None:
+        return None
+    is_input = type(meeting.stray) is Opaque and is_chosen(meeting.place)
+    if not is_tensor(meeting.stray, scope.block) and not is_input:
+        return None
+    anchor = _anchor(meeting)
+    return [Append(scope.file, node, anchor.move)] if anchor else None
+
+
+def is_worth_reporting(meeting: Meeting, changes: list[Change] | None) -> bool:
+    """A mismatch that is only likely is not worth a finding that has no edit to show."""
+    if meeting.contact is Contact.INDEXED and not meeting.other.rank:
+        # A 0-dimensional index is legal, so only an edit at the origin is sure to be of use.
+        is_at_use = changes == repair_at_use(meeting)
+        return is_chosen(meeting.place) or (bool(changes) and not is_at_use)
+    return bool(changes) or (
+        meeting.contact not in (Contact.RESULT, Contact.HANDOFF) and is_chosen(meeting.place)
+    )
+
+
+def _anchor(meeting: Meeting) -> Anchor | None:
+    scope, other = meeting.scope, meeting.other_node
+    anchors = anchors_for(scope, meeting.place)
+    if scope.frame.function is None and anchors:
+        return anchors[0]
+    # In a function, the other operand is the one anchor that is right for every caller.
+    if other is not None and is_plain_path(other) and is_tensor(meeting.other, scope.block):
+        return Anchor(f"{ast.unparse(other)}.device", Source.TENSOR, meeting.place)
+    used = {node.id for node in ast.walk(other or meeting.node) if type(node) is ast.Name}
+    nearby = [a for a in anchors if not a.is_fixed and a.code.partition(".")[0] in used]
+    return next(iter(nearby or anchors), None)

@@ -1,0 +1,29 @@
+"""A tensor from a call that takes no `device=` is used on the device without being moved.
+
+`torch.from_numpy`, `torch.FloatTensor` and the other legacy constructors, `.type(torch.LongTensor)`,
+`torch.load(..., map_location="cpu")`, tokenizers, image transforms and `dataset[i]` all give CPU
+tensors. The fix moves the result, in the way that the program moves its other tensors.
+
+```diff
+ def predict(model, picture, device):
+-    x = torch.from_numpy(picture).float()
++    x = torch.from_numpy(picture).float().to(device)
+     return model.to(device)(x)
+```
+"""
+
+from collections.abc import Iterator
+
+from placefix.analysis.causes import Cause
+from placefix.analysis.facts import Facts
+from placefix.model.finding import Finding
+from placefix.rules.repairs import wording
+from placefix.rules.repairs.uses import repairs
+
+
+def check(facts: Facts) -> Iterator[Finding]:
+    for mismatch, changes in repairs(facts, Cause.CONVERSION):
+        source = wording.callee(mismatch.culprit.scope.file, mismatch.culprit.node)
+        message = f"{source} gives a CPU tensor, which is used on the device"
+        help = wording.help_for(changes, "move it to the device")
+        yield wording.finding(mismatch, message, "on the CPU from here", help, changes)

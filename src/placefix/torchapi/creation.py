@@ -1,0 +1,35 @@
+"""The calls that make a tensor out of something that has no device."""
+
+from placefix.torchapi.names import names
+
+# All of these accept `device=`. They differ in where the number of dimensions comes from.
+SIZED_FACTORIES = names("zeros ones empty rand randn", "torch.")
+SIZE_ARGUMENT = {"torch.full": 0, "torch.empty_strided": 0, "torch.randint": -1}
+FIXED_RANK = {
+    "torch.scalar_tensor": 0,
+    **dict.fromkeys(
+        names(
+            """arange range linspace logspace randperm hann_window hamming_window bartlett_window
+            blackman_window kaiser_window fft.fftfreq fft.rfftfreq""",
+            "torch.",
+        ),
+        1,
+    ),
+    **dict.fromkeys(names("eye tril_indices triu_indices", "torch."), 2),
+}
+DATA_FACTORIES = names("tensor as_tensor asarray", "torch.")
+FACTORIES = SIZED_FACTORIES | DATA_FACTORIES | SIZE_ARGUMENT.keys() | FIXED_RANK.keys()
+
+# These always build on the host, and reject an accelerator as `device=`.
+_LEGACY_TYPES = "Float Double Half BFloat16 Long Int Short Char Byte Bool"
+LEGACY_CONSTRUCTORS = frozenset(
+    {"torch.Tensor", *(f"torch.{kind}Tensor" for kind in _LEGACY_TYPES.split())}
+)
+LEGACY_CUDA_CONSTRUCTORS = frozenset(f"torch.cuda.{kind}Tensor" for kind in _LEGACY_TYPES.split())
+FROM_HOST_MEMORY = names("from_numpy frombuffer", "torch.")
+
+# These build on the device of the tensor that they are given.
+LIKE_FUNCTIONS = names(
+    "zeros_like ones_like empty_like full_like rand_like randn_like randint_like"
+)
+NEW_METHODS = names("new new_zeros new_ones new_empty new_full new_tensor")
