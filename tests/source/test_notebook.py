@@ -180,6 +180,11 @@ def test_a_broken_notebook_is_named_with_its_cause(document, cause):
         source_from_bytes(PATH, document.encode())
 
 
+@pytest.mark.parametrize("name", ["N.IPYNB", "stdin.py"])
+def test_a_notebook_is_recognised_under_another_name(name):
+    assert source_from_bytes(Path(name), SAVERS["kaggle"](["x = 1"]).encode()).text == "x = 1\n"
+
+
 def test_open_cells_need_no_json():
     notebook = Notebook.from_cells(PATH, [None, "!ls\nx = 1"])
     assert edited(notebook, "x = 1", "x = 2").cell_sources() == {2: "!ls\nx = 2"}

@@ -65,7 +65,7 @@ class _Search:
             gitignores = [*outer, Patterns.read(folder)]
             for entry in self._entries(folder):
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if not is_folder and not entry.name.endswith(SUFFIXES):
+                if not is_folder and not entry.name.lower().endswith(SUFFIXES):
                     continue
                 path = folder / entry.name
                 if self.excluded.verdict(path, is_folder=is_folder):

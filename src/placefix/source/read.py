@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import stat
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from placefix.source.problem import FileProblem
 MEGABYTE = 1_000_000
 CODE_LIMIT = 5 * MEGABYTE
 NOTEBOOK_LIMIT = 200 * MEGABYTE  # nearly all of a large notebook is output
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 
 
 def read_source(path: Path) -> SourceFile:
@@ -37,7 +39,8 @@ def read_if_possible(path: Path) -> SourceFile | None:
 def source_from_bytes(path: Path, data: bytes) -> SourceFile:
     """Treat `data` as the content of `path`, which need not exist."""
     _check_size(path, len(data))
-    if path.suffix == ".ipynb":
+    # A notebook's JSON is often valid Python too, and would pass without a word.
+    if _has_notebook_name(path) or (_JSON_START.match(data) and b'"nbformat"' in data):
         from placefix.source.notebook import Notebook
 
         return Notebook.from_bytes(path, data)
@@ -45,8 +48,12 @@ def source_from_bytes(path: Path, data: bytes) -> SourceFile:
     return SourceFile(path, decode(path, data, encoding), encoding, digest_of(data))
 
 
+def _has_notebook_name(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
 def _check_size(path: Path, size: int) -> None:
-    limit = NOTEBOOK_LIMIT if path.suffix == ".ipynb" else CODE_LIMIT
+    limit = NOTEBOOK_LIMIT if _has_notebook_name(path) else CODE_LIMIT
     if size > limit:
         cause = f"is {size / MEGABYTE:.1f} MB, over the limit of {limit // MEGABYTE} MB"
         raise FileProblem(path, cause)
