@@ -85,6 +85,8 @@ class Notebook(SourceFile):
                 if not cell.keeps_meaning(code):
                     raise FileProblem(self.path, "the fix would break a magic", cell=cell.number)
                 changed[cell.number] = cell.restore(code)
+        if not self.document:  # its cells came from an editor
+            return b""
         return write_sources(self.document, changed).encode(self.encoding)
 
     @cached_property
