@@ -7,6 +7,7 @@ As a script it prints the verdicts that the simulator gives, and needs only torc
 """
 
 import copy
+import gc
 import io
 import json
 import pickle
@@ -136,6 +137,8 @@ cuda  torch.rand(2, device="cuda", generator=torch.Generator("cuda"))
 cuda  copy.deepcopy(d)
 cuda  pickle.loads(pickle.dumps(d))
 cuda  reloaded(d)
+cuda  x = reloaded(d); gc.collect(); x
+cuda  reloaded(d); gc.collect(); d
 cpu   reloaded(d, map_location="cpu")
 cuda  reloaded(h, map_location="cuda")
 cpu   reloaded(d, map_location=lambda storage, tag: storage)
@@ -239,7 +242,7 @@ def namespace():
         "copy": copy,
         "pickle": pickle,
     }
-    names |= {"F": torch.nn.functional, "rnn": torch.nn.utils.rnn}
+    names |= {"gc": gc, "F": torch.nn.functional, "rnn": torch.nn.utils.rnn}
     for helper in (under, in_thread, reloaded, scaled_in_backward, checkpointed):
         names[helper.__name__] = helper
     for side, device in (("d", "cuda"), ("h", "cpu")):

@@ -88,7 +88,7 @@ def _server():
     # A server of its own: forking a process that has already computed can hang in OpenMP.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["pytest", "numpy", "torch", "torch._dynamo", "placefix.simulate.install"]
+        ["pytest", "numpy", "torch", "torch._dynamo", "placefix.simulate.program"]
     )
     return context
 

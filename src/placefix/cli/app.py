@@ -9,6 +9,7 @@ from placefix.cli.fix import fix
 from placefix.cli.lsp import lsp
 from placefix.cli.migrate import migrate
 from placefix.cli.rule import rule
+from placefix.cli.verify import verify
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -19,6 +20,8 @@ app = typer.Typer(
 app.command()(check)
 app.command()(fix)
 app.command()(migrate)
+# As with `python`, whatever follows the script belongs to the script.
+app.command(context_settings={"allow_interspersed_args": False})(verify)
 app.command()(rule)
 app.command()(lsp)
 

@@ -62,19 +62,21 @@ def result_mark(gpu: Gpu, name: str, operands: list[torch.Tensor], out: Any = No
     if host:
         if optable.first_decides(name) and out is None:
             return result_mark(gpu, name, operands[:1])
-        written = tensors_in((out, operands[0] if optable.writes_first(name) else None))
-        strays = [
-            tensor
-            for tensor in filter(on_host, operands)
-            if tensor.dim()
-            or name in optable.NO_HOST_SCALARS
-            or any(tensor is target for target in written)
-        ]
-        if strays:
+        if strays := _strays(name, operands, out):
             report_mixed(gpu, name, strays)
     gpu.count_operation(name, operands)
     # A conversion or a sort leaves the tensor what it was, so it keeps its origin.
     return marks[0] if len(marks) == 1 and name in optable.KEEP_ORIGIN else gpu.new_mark(True)
+
+
+def _strays(name: str, operands: list[torch.Tensor], out: Any = None) -> list[torch.Tensor]:
+    """The host tensors that an operation on the device does not accept."""
+    written = tensors_in((out, operands[0] if optable.writes_first(name) else None))
+    return [
+        tensor
+        for tensor in filter(on_host, operands)
+        if tensor.dim() or name in optable.NO_HOST_SCALARS or any(tensor is w for w in written)
+    ]
 
 
 def _host_mark(
@@ -122,11 +124,13 @@ def each_position(gpu: Gpu, call: Call) -> Any:
     rows = [tensors_in(row) for row in zip(*lists, strict=False)]
     if rows and all(map(on_device, tensors_in(lists))):
         return run_on(gpu, call, rows[0])
-    marks = [result_mark(gpu, call.name, row) for row in rows]
+    mixed = (row for row in rows if any(map(on_device, row)))
+    if strays := [one for row in mixed for one in _strays(call.name, row)]:
+        report_mixed(gpu, call.name, strays)
     result = call.run()
     if isinstance(result, (list, tuple)):
-        for tensor, mark in zip(result, marks, strict=False):
-            if mark is not None:
+        for tensor, row in zip(result, rows, strict=False):
+            if mark := mark_of(next(filter(on_device, row), row[0])):
                 mark_new(tensor, mark)
     return result
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import torch
 
-from .marks import Mark, Origin, mark_of, on_device, set_mark, shares_memory
+from .marks import Mark, Origin, mark_of, merged, on_device, set_mark, shares_memory
 from .protocol import Clash, Source
 from .stack import Stack
 
 CPU = torch.device("cpu")
+MAX_HOST_ANSWERS = 64
 
 
 class Unsupported(RuntimeError):
@@ -43,6 +44,8 @@ class Gpu:
     default_tensor_type_on_device: bool = False
     # Autograd makes gradients out of sight. While it runs, they are taken to be with the loss.
     unmarked_on_device: bool = False
+    # The latest answers to `host_tensor.device`, by identity, each with that tensor's mark.
+    host_answers: dict[int, tuple[torch.device, Mark]] = field(default_factory=dict)
 
     def violate(
         self,
@@ -99,6 +102,21 @@ class Gpu:
         if shares_memory(result, given):
             result = result.clone()
         return self.place(result, device, Source.MOVED)
+
+    def remember_answer(self, answer: torch.device, tensor: torch.Tensor) -> None:
+        if mark := mark_of(tensor):
+            self.host_answers[id(answer)] = answer, mark
+            if len(self.host_answers) > MAX_HOST_ANSWERS:
+                self.host_answers.pop(next(iter(self.host_answers)), None)
+
+    def follow(self, result: torch.Tensor, target: Any) -> None:
+        """A tensor that was put wherever a host tensor is, is on the host for that one's reason."""
+        if isinstance(target, torch.Tensor):
+            leader = mark_of(target)
+        else:
+            _, leader = self.host_answers.get(id(target), (None, None))
+        if leader and not leader.on_device and (own := mark_of(result)):
+            set_mark(result, merged([leader, own]))
 
     def count_operation(self, name: str, tensors: Sequence[torch.Tensor]) -> None:
         self.operations += 1

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .gpu import CPU, Gpu
-from .marks import mark_new, on_device, set_mark
+from .marks import Mark, mark_new, on_device
 from .patching import around, replace
 from .protocol import Clash, Source
 
@@ -66,7 +66,6 @@ def install(gpu: Gpu) -> None:
 
     around(torch, "from_numpy")(on_the_host)
     around(torch, "frombuffer")(on_the_host)
-    around(torch._utils, "_rebuild_tensor")(on_the_host)  # what `torch.load` does not move
 
 
 def _install_tensor_types(gpu: Gpu) -> None:
@@ -83,11 +82,12 @@ def _install_tensor_types(gpu: Gpu) -> None:
 
     replace(torch.Tensor, __new__=staticmethod(construct))
 
-    @around(torch, "set_default_tensor_type")
-    def set_default(original: Any, kind: Any) -> None:
+    def set_default(kind: Any) -> None:
         host_name, device_type = parse_type(kind)
         gpu.default_tensor_type_on_device = gpu.is_named_by(device_type)
-        original(host_name)
+        torch.set_default_dtype(getattr(torch, host_name.rpartition(".")[2]).dtype)
+
+    replace(torch, set_default_tensor_type=set_default)
 
 
 def _install_generator(gpu: Gpu) -> None:
@@ -98,11 +98,13 @@ def _install_generator(gpu: Gpu) -> None:
             return isinstance(value, real)
 
     class Generator(torch.Generator, metaclass=AnyGenerator):
+        simulated_mark: Mark
+
         def __new__(cls, device: Any = CPU) -> Generator:
             with torch._C.DisableTorchFunction():
                 wanted = device is not None and gpu.is_named_by(device)
                 generator = super().__new__(cls, CPU)  # type: ignore[call-arg]
-            set_mark(generator, gpu.new_mark(wanted, Source.GENERATOR))
+            generator.simulated_mark = gpu.new_mark(wanted, Source.GENERATOR)
             return generator
 
         @property

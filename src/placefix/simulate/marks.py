@@ -10,11 +10,12 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from .protocol import Source
 from .stack import Trail
 
-ATTRIBUTE = "_simulated_placement"
+FEWEST_TO_SWEEP = 1024
 MAX_ORIGINS = 6  # keeps an accumulator's history from growing with the number of steps
 
 
@@ -30,9 +31,37 @@ class Mark(NamedTuple):
     pinned: bool = False
 
 
+class _Table:
+    """Marks by the address of their storage, which a weak reference keeps from being reused.
+
+    An attribute would be simpler, but torch 2.9 loses a live storage's attributes when a garbage
+    cycle refers to it, as one does after `torch.save`.
+    """
+
+    def __init__(self) -> None:
+        self.entries: dict[int, tuple[Mark, Any]] = {}
+        self.sweep_at = FEWEST_TO_SWEEP
+
+    def get(self, storage: Any) -> Mark | None:
+        entry = self.entries.get(storage._cdata)
+        return entry[0] if entry else None
+
+    def set(self, storage: Any, mark: Mark) -> None:
+        self.entries[storage._cdata] = mark, StorageWeakRef(storage)  # type: ignore[no-untyped-call]
+        if len(self.entries) > self.sweep_at:
+            for address, (_, reference) in self.entries.copy().items():
+                if reference.expired():
+                    self.entries.pop(address, None)
+            self.sweep_at = max(FEWEST_TO_SWEEP, 2 * len(self.entries))
+
+
+_table = _Table()
+
+
 def mark_of(value: Any) -> Mark | None:
     """The mark of a tensor, a storage or a generator."""
-    return getattr(_holder(value), ATTRIBUTE, None)
+    storage = _storage_of(value)
+    return getattr(value, "simulated_mark", None) if storage is None else _table.get(storage)
 
 
 def on_device(value: Any) -> bool:
@@ -41,21 +70,21 @@ def on_device(value: Any) -> bool:
 
 
 def set_mark(value: Any, mark: Mark) -> None:
-    holder = _holder(value)
-    if holder is not None:
-        setattr(holder, ATTRIBUTE, mark)
+    storage = _storage_of(value)
+    if storage is not None:
+        _table.set(storage, mark)
 
 
 def mark_new(result: Any, mark: Mark) -> None:
     """Mark the tensors in `result`, except views of marked ones, which stay where they are."""
     for tensor in tensors_in((result,)):
-        holder = _holder(tensor)
-        if holder is not None and not hasattr(holder, ATTRIBUTE):
-            setattr(holder, ATTRIBUTE, mark)
+        storage = _storage_of(tensor)
+        if storage is not None and _table.get(storage) is None:
+            _table.set(storage, mark)
 
 
 def shares_memory(one: torch.Tensor, other: torch.Tensor) -> bool:
-    return _holder(one) is _holder(other)
+    return _storage_of(one) is _storage_of(other)
 
 
 def merged(marks: list[Mark]) -> Mark:
@@ -77,19 +106,19 @@ def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
     return found
 
 
-def _holder(value: Any) -> Any:
+def _storage_of(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
-        return value
+        return value if isinstance(value, torch.UntypedStorage) else None
     with torch._C.DisableTorchFunction():
         try:
             return value.untyped_storage()
         except (NotImplementedError, RuntimeError):
-            return _indirect_holder(value)
+            return _storage_behind(value)
 
 
-def _indirect_holder(tensor: torch.Tensor) -> Any:
+def _storage_behind(tensor: torch.Tensor) -> Any:
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        return _holder(torch._C._functorch.get_unwrapped(tensor))
+        return _storage_of(torch._C._functorch.get_unwrapped(tensor))
     if tensor.is_sparse:
-        return _holder(tensor._values())
-    return None if tensor.is_mkldnn else _holder(tensor.detach().values())
+        return _storage_of(tensor._values())
+    return None if tensor.is_mkldnn else _storage_of(tensor.detach().values())

@@ -22,6 +22,8 @@ class Source(Word):
 
     CREATED = "created"
     MOVED = "moved"
+    LOADED = "loaded"
+    OPTIMIZER = "optimizer"  # state that was restored
     BATCH = "batch"
     MODULE = "module"
     GENERATOR = "generator"
@@ -39,6 +41,7 @@ class Clash(Word):
 
 
 class Outcome(Word):
+    STARTED = "started"  # stands if the process leaves without a word
     FINISHED = "finished"
     STEPS = "steps"
     INTERRUPTED = "interrupted"
@@ -69,6 +72,13 @@ class Job:
     text: str | None = None
     steps: int | None = None
 
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Job:
+        return cls(**json.loads(text))
+
 
 @dataclass(frozen=True)
 class Stray:
@@ -77,7 +87,7 @@ class Stray:
     source: Source
     calls: tuple[Place, ...]
     library: Place | None = None
-    holder: Place | None = None  # where the loader or the module that holds it was built
+    holder: Place | None = None  # where its loader, or the module that it is or is in, was built
     name: str = ""  # the class of that module
 
 
@@ -96,13 +106,8 @@ class Ending:
     outcome: Outcome
     detail: str = ""
     steps: int = 0
-    device_operations: int = 0
-
-
-@dataclass(frozen=True)
-class Observations:
-    counts: dict[Mismatch, int]  # in the order of first occurrence
-    ending: Ending | None  # None if the process died
+    device_operations: int | None = None
+    place: Place | None = None  # the user's line that failed
 
 
 class Log:
@@ -119,22 +124,27 @@ class Log:
         with self.path.open("ab", buffering=0) as file:
             file.write(json.dumps(event).encode() + b"\n")
 
-    def read(self) -> Observations:
+    def read(self) -> tuple[dict[Mismatch, int], Ending | None]:
+        """The mismatches in the order in which they first occurred, and the last ending."""
         counts: dict[Mismatch, int] = {}
         ending = None
         # What follows the last line end is empty, or was cut off by a kill.
         for line in self.path.read_bytes().split(b"\n")[:-1]:
             event = json.loads(line)
             if fields := event.get("ending"):
-                ending = Ending(**{**fields, "outcome": Outcome(fields["outcome"])})
+                ending = _ending(**fields)
             else:
                 mismatch = _mismatch(**event["mismatch"])
                 counts[mismatch] = counts.get(mismatch, 0) + event["count"]
-        return Observations(counts, ending)
+        return counts, ending
 
 
 def _place(fields: list[Any] | None) -> Place | None:
     return Place(*fields) if fields else None
+
+
+def _ending(outcome: str, place: Any, **fields: Any) -> Ending:
+    return Ending(Outcome(outcome), place=_place(place), **fields)
 
 
 def _stray(source: str, calls: list[Any], library: Any, holder: Any, name: str) -> Stray:

@@ -15,6 +15,23 @@ from .gpu import Gpu, Unsupported
 from .patching import around, replace
 
 NAME, MEMORY, CAPABILITY = "Simulated GPU", 16 * 2**30, (8, 0)
+HARDWARE = {
+    "multi_processor_count": 64,
+    "max_threads_per_multi_processor": 2048,
+    "max_threads_per_block": 1024,
+    "regs_per_multiprocessor": 2**16,
+    "shared_memory_per_block": 48 * 2**10,
+    "shared_memory_per_block_optin": 160 * 2**10,
+    "shared_memory_per_multiprocessor": 160 * 2**10,
+    "L2_cache_size": 32 * 2**20,
+    "clock_rate": 1_400_000,
+    "memory_clock_rate": 1_200_000,
+    "memory_bus_width": 4096,
+    "warp_size": 32,
+    "is_integrated": 0,
+    "is_multi_gpu_board": 0,
+    "uuid": "00000000-0000-0000-0000-000000000000",
+}
 
 # The device shares the host's random stream, so that a run gives the numbers of a CPU run.
 NO_EFFECT = """init synchronize empty_cache ipc_collect set_stream manual_seed manual_seed_all seed
@@ -86,7 +103,7 @@ def _answers(gpu: Gpu) -> dict[str, Any]:
     Stream.device = gpu.device
     major, minor = CAPABILITY
     properties = SimpleNamespace(
-        name=NAME, total_memory=MEMORY, major=major, minor=minor, multi_processor_count=64
+        name=NAME, gcnArchName=NAME, total_memory=MEMORY, major=major, minor=minor, **HARDWARE
     )
     return {
         **dict.fromkeys(NO_EFFECT.split(), _always(None)),

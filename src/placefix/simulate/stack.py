@@ -77,6 +77,8 @@ class Stack:
             author = self.author(frame)
             if author is Author.USER:
                 user.append(Site.of(frame))
+                if frame.f_code.co_name == "<module>":  # who imported it does not matter
+                    break
             elif author is Author.LIBRARY and library is None and not user:
                 library = Site.of(frame)
             frame = frame.f_back

@@ -3,35 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import torch
+from torch.multiprocessing import reductions
 from torch.utils.data import DataLoader, dataloader
 from torch.utils.weak import WeakIdKeyDictionary
 
 from .gpu import Gpu
-from .marks import Mark, Origin, on_device, set_mark
+from .marks import Mark, Origin, mark_new, on_device, set_mark
 from .patching import around, replace
 from .protocol import Source
+from .stack import Trail
 
 MAX_NESTING = 4
 
 
-def tensors_within(value: Any, depth: int = MAX_NESTING) -> list[torch.Tensor]:
-    """The tensors in nested containers and plain objects."""
+def tensors_within(
+    value: Any, attributes: bool = True, depth: int = MAX_NESTING
+) -> list[torch.Tensor]:
+    """The tensors in nested containers, and in the attributes of plain objects."""
     if isinstance(value, torch.Tensor):
         return [value]
     if depth == 0 or callable(value):
         return []
     if not isinstance(value, (list, tuple, Mapping)):
-        value = getattr(value, "__dict__", ())
+        value = getattr(value, "__dict__", ()) if attributes else ()
     items = value.values() if isinstance(value, Mapping) else value
-    return [tensor for item in items for tensor in tensors_within(item, depth - 1)]
+    return [tensor for item in items for tensor in tensors_within(item, attributes, depth - 1)]
 
 
 def install(gpu: Gpu) -> None:
     _install_checkpoints(gpu)
     _install_loaders(gpu)
+    _install_sharing()
 
 
 def _install_checkpoints(gpu: Gpu) -> None:
@@ -42,14 +48,44 @@ def _install_checkpoints(gpu: Gpu) -> None:
         if not location.startswith(gpu.device.type):
             return None
         gpu.is_named_by(location)
-        set_mark(storage, gpu.new_mark(True))
+        set_mark(storage, gpu.new_mark(True, Source.LOADED))
         return storage
 
     def move(storage: Any, device: Any = None, non_blocking: bool = False) -> Any:
         return restore(storage.clone(), "cuda")
 
+    @around(torch._utils, "_rebuild_tensor")
+    def mark_the_rest(original: Any, *args: Any) -> Any:
+        tensor = original(*args)
+        mark_new(tensor, gpu.new_mark(False, Source.LOADED))
+        return tensor
+
+    @around(torch.optim.Optimizer, "load_state_dict")
+    def mark_state(original: Any, optimizer: Any, *args: Any, **kwargs: Any) -> None:
+        original(optimizer, *args, **kwargs)
+        mark = gpu.new_mark(False, Source.OPTIMIZER)
+        for tensor in tensors_within(optimizer.state):
+            if not on_device(tensor):
+                set_mark(tensor, mark)
+
     torch.serialization.register_package(1, tag, restore)
     replace(torch.UntypedStorage, cuda=move)
+
+
+def _install_sharing() -> None:
+    """A tensor that is sent to another process stays on its side."""
+
+    def reduce(storage: Any) -> Any:
+        rebuild, arguments = reductions.reduce_storage(storage)
+        return (_receive, (rebuild, arguments)) if on_device(storage) else (rebuild, arguments)
+
+    ForkingPickler.register(torch.UntypedStorage, reduce)
+
+
+def _receive(rebuild: Any, arguments: Any) -> Any:
+    storage = rebuild(*arguments)
+    set_mark(storage, Mark(True, (Origin(Source.MOVED, Trail((), None)),)))
+    return storage
 
 
 def _install_loaders(gpu: Gpu) -> None:

@@ -43,6 +43,7 @@ def create(gpu: Gpu, call: Call) -> Any:
     if _is_borrowed(result, wanted, converts):
         result = result.detach().clone().requires_grad_(result.requires_grad)
     gpu.place(result, wanted, Source.CREATED)
+    gpu.follow(result, device)
     if pinned:
         if wanted:
             message = "Only dense CPU tensors can be pinned"
@@ -67,11 +68,14 @@ def to(gpu: Gpu, call: Call) -> Any:
     if target is None:
         return gpu.transfer(call.run(), tensor, gpu.holds(tensor))
     if isinstance(target, torch.Tensor):
-        return gpu.transfer(call.run(), tensor, gpu.holds(target))
-    wanted = gpu.is_named_by(target)
-    if not wanted and torch.device(target).type != "cpu":
+        result = gpu.transfer(call.run(), tensor, gpu.holds(target))
+    elif (wanted := gpu.is_named_by(target)) or torch.device(target).type == "cpu":
+        result = gpu.transfer(call.function(tensor, CPU, *args, **kwargs), tensor, wanted)
+    else:
         return call.run()
-    return gpu.transfer(call.function(tensor, CPU, *args, **kwargs), tensor, wanted)
+    if on_device(tensor):
+        gpu.follow(result, target)
+    return result
 
 
 def to_named_side(gpu: Gpu, call: Call) -> Any:
@@ -130,7 +134,10 @@ def get_attribute(gpu: Gpu, call: Call) -> Any:
 def get_placement(gpu: Gpu, call: Call) -> Any:
     """`device`, `is_cuda` and their kin."""
     if not gpu.holds(call.args[0]):
-        return call.run()
+        answer = call.run()
+        if call.name == "device":
+            gpu.remember_answer(answer, call.args[0])
+        return answer
     if call.name == "device":
         return gpu.device
     return 0 if call.name == "get_device" else call.name == f"is_{gpu.device.type}"

@@ -1,0 +1,138 @@
+"""Turn a stray value into the user's line that is at fault."""
+
+from __future__ import annotations
+
+import dis
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils.weak import WeakIdKeyDictionary
+
+from .gpu import Violation
+from .marks import Mark, Origin, mark_of, on_device
+from .patching import around
+from .protocol import Mismatch, Place, Source, Stray
+from .stack import Author, Site, Stack, Trail, frames
+from .storage import tensors_within
+
+Module = torch.nn.Module
+
+
+def place_of(site: Site) -> Place:
+    code, offset = site
+    path = str(Path(code.co_filename).absolute())
+    if hasattr(code, "co_positions"):
+        line, end_line, column, end_column = next(islice(code.co_positions(), offset // 2, None))
+        return Place(path, line or code.co_firstlineno, end_line, column, end_column)
+    lines = (line for start, end, line in code.co_lines() if start <= offset < end)
+    return Place(path, next(lines, None) or code.co_firstlineno)
+
+
+def _is_returned(site: Site) -> bool:
+    later = (one for one in dis.get_instructions(site.code) if one.offset > site.offset)
+    return next((one.opname for one in later), None) == "RETURN_VALUE"
+
+
+def _calls(trail: Trail) -> tuple[Place, ...]:
+    return tuple(map(place_of, trail.user))
+
+
+def _innermost(trail: Trail | None) -> Place | None:
+    return place_of(trail.user[0]) if trail and trail.user else None
+
+
+def _library(trail: Trail) -> Place | None:
+    return trail.library and place_of(trail.library)
+
+
+def _stray(origin: Origin) -> Stray:
+    trail = origin.trail
+    return Stray(origin.source, _calls(trail), _library(trail), _innermost(origin.loader))
+
+
+def _weights(module: Module, recurse: bool) -> Iterator[torch.Tensor]:
+    return chain(module.parameters(recurse), module.buffers(recurse=recurse))
+
+
+def _comes_from(tensor: torch.Tensor, origin: Origin) -> bool:
+    mark = mark_of(tensor)
+    return mark is not None and mark.origins[0] is origin
+
+
+class Blame:
+    def __init__(self, stack: Stack) -> None:
+        self.stack = stack
+        self.modules: Any = WeakIdKeyDictionary()  # each live module, and where it was built
+        for constructor in ("__init__", "__setstate__"):
+            around(Module, constructor)(self._note_module)
+
+    def _note_module(self, original: Any, module: Module, *args: Any, **kwargs: Any) -> None:
+        original(module, *args, **kwargs)
+        for frame in frames():
+            if self.stack.author(frame) is Author.PLATFORM:
+                continue
+            code = frame.f_code
+            if code.co_name not in ("__init__", "__post_init__") or not code.co_argcount:
+                break
+            if frame.f_locals.get(code.co_varnames[0]) is not module:
+                break
+        self.modules[module] = self.stack.trail(start=frame)
+
+    def mismatch(self, violation: Violation, mark: Mark | None, meeting: Trail) -> Mismatch:
+        origins = mark.origins if mark else (Origin(Source.CREATED, meeting),)
+        strays = [_stray(origin) for origin in origins]
+        first = origins[0]
+        at_fault = False
+        if mark and not mark.on_device and (module := self._unmoved_module(first)) is not None:
+            strays = [self._module_stray(module, strays[0])]
+            # The caller cannot move a module that a library builds and uses within one call.
+            first = Origin(Source.MODULE, self.modules[module])
+            at_fault = first.trail.user == meeting.user and first.trail.library is not None
+        elif first.trail.library is not None:
+            at_fault = not self._user_handled(first)
+        return Mismatch(
+            violation.clash,
+            violation.operation,
+            tuple(dict.fromkeys(strays)),
+            _calls(meeting),
+            _library(meeting),
+            library_at_fault=at_fault and meeting.library is not None,
+        )
+
+    def _unmoved_module(self, origin: Origin) -> Module | None:
+        """The outermost module that has the tensor among its weights and is all on the host."""
+        holders = [
+            module
+            for module in list(self.modules.keys())
+            if any(_comes_from(weight, origin) for weight in _weights(module, recurse=True))
+            and not any(map(on_device, _weights(module, recurse=True)))
+        ]
+        return max(holders, key=lambda module: len(list(module.modules())), default=None)
+
+    def _module_stray(self, module: Module, tensor: Stray) -> Stray:
+        built, name = self.modules[module], type(module).__name__
+        given = _innermost(built) not in tensor.calls
+        if given and next(module.parameters(), None) is None:  # a loss's class weights, say
+            return Stray(tensor.source, tensor.calls, tensor.library, _innermost(built), name)
+        # A function that only returns the module leaves the move to its caller.
+        calls = _calls(built)
+        owner = next((i for i, site in enumerate(built.user) if not _is_returned(site)), 0)
+        maker = calls[0] if owner else None
+        return Stray(Source.MODULE, calls[owner:], _library(built), maker, name)
+
+    def _user_handled(self, origin: Origin) -> bool:
+        """Whether a tensor that a library made is in the user's variables or was passed on."""
+        entered = None
+        for frame in frames():
+            author = self.stack.author(frame)
+            if author is Author.USER:
+                for holder in filter(None, (frame, entered)):
+                    # What a library's object keeps in its attributes, the library manages.
+                    tensors = tensors_within(dict(holder.f_locals), attributes=False)
+                    if any(_comes_from(tensor, origin) for tensor in tensors):
+                        return True
+            entered = None if author is Author.USER else frame
+        return False

@@ -1,0 +1,37 @@
+"""Record a run as `placefix verify` does, without starting a new interpreter."""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from placefix.simulate.protocol import Job, Log
+from placefix.verify.process import Run
+from support.programs import in_fresh_process
+
+
+def record(folder, steps=None):
+    """Run `main.py` of a folder. What lies beside the folder can be imported, as a library."""
+    started = time.time()
+    with tempfile.TemporaryDirectory() as scratch:
+        log = Path(scratch, "log")
+        log.touch()
+        job = Job(str(log), [str(folder)], str(folder / "main.py"), [], steps=steps)
+        ending = in_fresh_process(_run, job, folder)
+        return Run(Log(log).read()[0], ending, started)
+
+
+def _run(job, folder):
+    import torch
+
+    from placefix.simulate.program import run
+
+    os.chdir(folder)
+    sys.path.append(str(folder.parent / "libraries"))
+    sys.dont_write_bytecode = True
+    multiprocessing.set_start_method(None, force=True)
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    return run(job)
