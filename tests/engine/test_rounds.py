@@ -167,8 +167,7 @@ def test_imports_that_may_still_matter_stay(name, text, other):
     assert texts(run(project, [renaming("old.f", "new")])) == {name: text + "new\n"}
 
 
-def test_a_notebook_gets_its_import_after_the_installs(monkeypatch):
-    monkeypatch.setattr(Notebook, "encode", lambda self: b"")
+def test_a_notebook_gets_its_import_after_the_installs():
     rule = rule_for(
         "sep", lambda file, node: [Replace(file, node, "os.sep"), AddImport(file, "os")]
     )

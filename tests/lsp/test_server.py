@@ -83,6 +83,7 @@ class Window:
         self.client.diagnostics.pop(uri, None)
         async with asyncio.timeout(60):
             while uri not in self.client.diagnostics or len(self.client.diagnostics[uri]) != count:
+                assert not self.client.log_messages
                 await asyncio.sleep(0.01)
         return self.client.diagnostics[uri]
 
@@ -233,7 +234,7 @@ async def test_migrate_an_untitled_buffer(window):
 
 async def test_half_typed_code_and_bad_settings_are_survived(window):
     (window.root / "pyproject.toml").write_text("[tool.placefix]\nselct = []\n")
-    uri = window.open("a.py", BROKEN[:-4])
+    uri = window.open("a.py", BROKEN[:-2])
     [hint] = await window.shows(uri, 1)
     assert hint.severity == t.DiagnosticSeverity.Hint
     assert not await window.actions(uri, "quickfix")

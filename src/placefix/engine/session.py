@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -93,7 +94,7 @@ class Session:
     def _settle(self, stage: Stage) -> Unsettled:
         rounds = 0
         while ready := self._ready(found := self._findings(stage)):
-            result = apply_fixes(list(compatible(ready)), SourceFile.parse)
+            result = apply_fixes(list(compatible(ready)), self._tree)
             for finding, reason in result.refused:
                 found[key(finding)] = withhold(finding, reason)
             self._record(result.applied)
@@ -142,6 +143,10 @@ class Session:
             for change in changes_of(finding):
                 self._lost_names[change.file.path] |= names_removed(change)
 
+    def _tree(self, file: SourceFile) -> ast.Module:
+        is_current = self.project.files[file.path] is file
+        return (self.project.tree(file.path) if is_current else None) or file.parse()
+
     def _update(self, files: Iterable[SourceFile]) -> None:
         for file in files:
             self._before.setdefault(file.path, self.project.files[file.path])
@@ -154,7 +159,7 @@ class Session:
         for path, names in self._lost_names.items():
             if names:
                 file = files[path]
-                tree = file.parse()
+                tree = self._tree(file)
                 if changes := list(orphaned_imports(file, tree, names, files.values())):
                     with suppress(Refusal):  # an unused import does no harm
                         self._update([rewrite(file, tree, changes)[1]])

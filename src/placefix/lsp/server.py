@@ -7,12 +7,15 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from functools import cached_property
 from importlib.metadata import version
 from operator import attrgetter
 from typing import Any
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol
+from pygls.workspace import Workspace
 
 from placefix.engine.outcome import Outcome
 from placefix.lsp import actions
@@ -34,9 +37,24 @@ _ACTIONS = types.CodeActionOptions(
 )
 
 
+class Protocol(LanguageServerProtocol):
+    @cached_property
+    def workspace(self) -> Workspace:
+        """One that applies no edits: pygls would clip their positions to its own idea of lines."""
+        usual, no_edits = super().workspace, types.TextDocumentSyncKind.None_
+        return Workspace(
+            usual.root_uri, no_edits, [*usual.folders.values()], usual.position_encoding
+        )
+
+
 class Server(LanguageServer):
     def __init__(self) -> None:
-        super().__init__("placefix", version("placefix"), notebook_document_sync=_PYTHON_CELLS)
+        super().__init__(
+            "placefix",
+            version("placefix"),
+            notebook_document_sync=_PYTHON_CELLS,
+            protocol_cls=Protocol,
+        )
         self.editor = Editor(warn=lambda message: self.show(message, types.MessageType.Error))
         self.buffers: dict[str, Buffer] = {}
         self._refresh: asyncio.Task[None] | None = None
