@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 
 def main() -> None:
+    # A run keeps its trees to the end, and searching them for garbage would double its time.
+    gc.disable()
     try:
         from placefix.cli.app import app
 
@@ -18,3 +21,5 @@ def main() -> None:
         traceback.print_exc()
         print("error: this is a bug in placefix; please report it", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python would search them as it exits

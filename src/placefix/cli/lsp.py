@@ -1,5 +1,6 @@
 """`placefix lsp`"""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -12,4 +13,5 @@ def lsp(
     """Run the language server on standard input and output."""
     from placefix.lsp.server import serve
 
+    gc.enable()  # unlike the other commands, this one lives long
     serve()
