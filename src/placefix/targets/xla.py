@@ -47,8 +47,8 @@ TARGET = Target(
     "xla",
     stages=(
         bind(XLA, availability, data_parallel),
-        bind(XLA, device_names, autocast, utilities, unsupported, events, launch),
-        bind(XLA, moves, grad_scaler, seeds, exhausted_loader),
+        bind(XLA, device_names, moves, autocast, utilities, unsupported, events, launch),
+        bind(XLA, grad_scaler, seeds, exhausted_loader),
         bind(XLA, late_move, checkpoints, clip_before_reduce, half_to_numpy),
         bind(XLA, tied_weights, optimizer_step, moving_slice),
         bind(XLA, device_loader),

@@ -6,7 +6,7 @@ import ast
 
 from placefix.analysis.training.devices import is_device, moved_to
 from placefix.analysis.training.loops import StepLoop, header, layers, loaders_of
-from placefix.analysis.training.program import Program, argument, constant, keyword
+from placefix.analysis.training.program import Program, argument, constant, keyword, method_of
 from placefix.analysis.training.tensors import is_forward
 from placefix.analysis.training.variables import assigned_to, loads, reaching, receiving
 from placefix.analysis.values import (
@@ -29,7 +29,7 @@ class BatchUses:
 
     def __init__(self, program: Program, loop: StepLoop) -> None:
         self.program, self.loop = program, loop
-        self.devices: list[ast.expr] = []
+        self.devices: list[ast.expr] = []  # that parts of the batch are always moved to
         self._seen: set[ast.AST] = set()
 
     def allow_wrapping(self) -> bool:
@@ -77,8 +77,8 @@ class BatchUses:
                 call = program.parent[parent]
                 device = moved_to(call)
                 if device and is_device(program, device):
-                    self.devices.append(device)
-                    return not self._is_guarded(call)
+                    self.devices += [] if self._is_guarded(call) else [device]
+                    return True
                 is_cast = device is not None and program.name_of(device).startswith("torch.")
                 return (
                     isinstance(call, ast.Call)
@@ -88,6 +88,10 @@ class BatchUses:
             case ast.Subscript(whole, index) if whole is node:
                 is_fixed = not any(isinstance(n, ast.Name) for n in ast.walk(index))
                 return isinstance(parent.ctx, ast.Load) and is_fixed and self._used(parent)
+            case ast.comprehension(ast.Tuple([_, value])) | ast.For(ast.Tuple([_, value])) if (
+                method_of(node) == "items"
+            ):
+                return self._bound(value)
             case ast.comprehension(target) | ast.For(target):
                 return self._bound(target)
             case ast.Call() if program.called(parent) == "builtins.len":

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import ast
-import keyword
 from dataclasses import dataclass, field
+from keyword import iskeyword
 
-from placefix.analysis.training.loops import LOOPS, StepLoop
-from placefix.analysis.training.program import Program, in_order, method_of, receiver_of, remembered
+from placefix.analysis.training.loops import LOOPS, StepLoop, rest_of_step
+from placefix.analysis.training.program import Program, method_of, receiver_of, remembered
 from placefix.analysis.training.reads import reads
 from placefix.analysis.training.reports import channel
 from placefix.analysis.training.tensors import is_on_device
 from placefix.analysis.training.variables import COMPREHENSIONS, fresh_name, stores
 from placefix.analysis.training.work import reach
-from placefix.analysis.values import Loader, Tensor
+from placefix.analysis.values import Loader, Mapping, Sequence, Tensor
 
 _PURE = {"len", "int", "float", "str", "round", "min", "max", "abs", "format", "dict"}
+_EXITS = ("sys.exit", "builtins.exit", "builtins.quit")
 
 
 @dataclass
@@ -24,37 +25,73 @@ class Closure:
 
     program: Program
     loop: StepLoop
-    statements: list[ast.stmt]
+    statements: list[ast.Expr]
     arguments: dict[str, str] = field(default_factory=dict)
     renamed: dict[ast.expr, str] = field(default_factory=dict)  # computed now, and passed
 
+    @property
+    def anchor(self) -> ast.stmt:
+        """What to define the function before: the outermost loop, or in a step function itself."""
+        around = self.program.enclosing(self.statements[0])
+        loops = [node for node in around if isinstance(node, ast.For | ast.While)]
+        return loops[-1] if loops else self.statements[0]
+
     def split(self) -> bool:
-        """Fill in the arguments; False if something would be computed that now is not."""
+        """Fill in the arguments; False if the report could come out differently."""
         for statement in self.statements:
-            assert isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
             call = statement.value
-            names = (node for node in ast.walk(call.func) if isinstance(node, ast.Name))
-            for name in names:
-                if any(
-                    self.program.is_within(s, self.loop.node) for s in stores(self.program, name)
-                ):
-                    return False  # a file that is opened in the loop is closed by then
+            assert isinstance(call, ast.Call)
+            for name in (node for node in ast.walk(call.func) if isinstance(node, ast.Name)):
+                bindings = stores(self.program, name)
+                if any(binding in _run_by(self.program, self.loop) for binding in bindings):
+                    return False  # a file that is opened within a step is closed by then
                 self._visit(name)
             if not all(self._visit(part) for part in (*call.args, *call.keywords)):
                 return False
         return True
 
+    def is_overtaken(self, postponed: set[ast.AST]) -> bool:
+        """Whether the rest of the step writes to the same place first, or ends the program."""
+        program = self.program
+        own = {channel(program, statement.value) for statement in self.statements}
+        return any(
+            channel(program, node) in own
+            or isinstance(node, ast.Raise)
+            or program.called(node) in _EXITS
+            for node in reach(program, self._rest(), postponed.__contains__)
+        )
+
+    def body(self) -> list[str]:
+        """The lines of the statements, with a parameter for each part that is computed now."""
+        lines = []
+        for statement in self.statements:
+            file, indent = self.program.file_of(statement), statement.col_offset
+            whole = file.span(statement)
+            text = whole.text
+            spans = ((file.span(node), name) for node, name in self.renamed.items())
+            for span, name in sorted(spans, key=lambda pair: -pair[0].start):
+                if whole.start <= span.start < whole.end:
+                    text = text[: span.start - whole.start] + name + text[span.end - whole.start :]
+            for line in text.replace("\r\n", "\n").split("\n"):
+                lines.append(line[indent:] if line[:indent].isspace() else line)
+        return lines
+
+    def _rest(self) -> list[ast.stmt]:
+        return rest_of_step(self.program, self.statements[-1], self.loop)
+
     def _visit(self, node: ast.AST) -> bool:
         program = self.program
         if read := reads(program).get(node):
-            return self._pass(read.tensor)
+            return read.form != "object" and self._pass(read.tensor)
         if isinstance(node, ast.Name):
+            is_container = {Mapping, Sequence}.intersection(map(type, program.values(node)))
+            if is_container and any(_is_same(n, node) for n in reach(program, self._rest())):
+                return False
             return not self._changes(node) or self._pass(node)
         if isinstance(node, ast.expr) and not self._can_run_later(node):
-            has_reads = any(inner in reads(program) for inner in ast.walk(node))
-            if not has_reads:
+            if not any(inner in reads(program) for inner in ast.walk(node)):
                 return self._pass(node)
-            if not program.called(node).startswith(("numpy.", "math.")):
+            if not program.called(node).startswith("numpy."):
                 return False
         return all(self._visit(child) for child in ast.iter_child_nodes(node))
 
@@ -70,29 +107,30 @@ class Closure:
                 package, _, name = program.called(node).rpartition(".")
                 is_pure = package == "math" or (package == "builtins" and name in _PURE)
                 return is_pure or method_of(node) in ("format", "size")
-            case ast.Attribute(_, name):
-                return name not in _written_in(program, self.loop) and name != "n"
+            case ast.Attribute(owner, name):
+                # A library's object, such as a scheduler, changes in ways that cannot be seen.
+                is_foreign = any(not kind.startswith("argparse.") for kind in program.kinds(owner))
+                return not is_foreign and name not in _written_by(program, self.loop)
             case ast.Subscript(whole):
                 return getattr(whole, "attr", "") == "shape"
         return True
 
     def _changes(self, name: ast.Name) -> bool:
-        """Whether the variable is bound in this loop or in one around it."""
-        loops = [self.loop.node, *self.program.enclosing(self.loop.node)]
-        outermost = [loop for loop in loops if isinstance(loop, LOOPS)][-1]
-        scope = self.program.scope_of(name)
+        """Whether the variable may be bound again after the function is defined."""
+        program = self.program
+        bindings = stores(program, name)
+        if not isinstance(self.anchor, LOOPS):
+            is_local = any(program.scope_of(b) is program.scope_of(name) for b in bindings)
+            if is_local:
+                return True
         return any(
-            self.program.is_within(store, outermost) or self.program.scope_of(store) is not scope
-            for store in stores(self.program, name)
-            if self.program.is_within(store, outermost)
-            or not isinstance(self.program.scope_of(store), ast.Module)
+            program.is_within(binding, self.anchor) or binding in _run_by(program, self.loop)
+            for binding in bindings
         )
 
     def _pass(self, node: ast.expr) -> bool:
         program = self.program
-        code = program.code(node)
-        if self._is_updated_later(node):
-            code += ".clone()"
+        code = program.code(node) + (".clone()" if self._is_updated_later(node) else "")
         if isinstance(node, ast.Name):
             self.arguments[node.id] = code
             return True
@@ -106,13 +144,10 @@ class Closure:
 
     def _is_updated_later(self, node: ast.expr) -> bool:
         """A closure holds the tensor itself, and would see a later change made in place."""
-        rest = self.program.rest_of(self.loop.node, self.statements[-1])
-        wanted = getattr(node, "id", getattr(node, "attr", None))
-        for later in reach(self.program, rest) if is_on_device(self.program, node) else ():
+        for later in reach(self.program, self._rest()) if is_on_device(self.program, node) else ():
             method = method_of(later)
             changed = receiver_of(later, method) if method.endswith("_") else None
-            changed = later.target if isinstance(later, ast.AugAssign) else changed
-            if wanted and getattr(changed, "id", getattr(changed, "attr", None)) == wanted:
+            if _is_same(later.target if isinstance(later, ast.AugAssign) else changed, node):
                 return True
         return False
 
@@ -120,57 +155,31 @@ class Closure:
         named = (n for n in self.program.enclosing(node) if isinstance(n, ast.keyword))
         wishes = [option.arg for option in named if option.arg and option.arg != "end"]
         match node:
-            case ast.Attribute(ast.Name(owner), name):
-                wishes += [name] if owner == "self" else [f"{owner}_{name}"]
+            case ast.Attribute(ast.Name(owner), name) if owner != "self":
+                wishes.append(f"{owner}_{name}")
+            case ast.Attribute(_, name):
+                wishes.append(name)
             case ast.Subscript(_, ast.Constant(str(key))) if key.isidentifier():
                 wishes.append(key)
+            case ast.Call(ast.Name(name), [ast.Name(subject)]):
+                wishes.append(f"{subject}_{name}")
             case ast.Call(ast.Attribute(ast.Name(owner), name)):
                 wishes.append("now" if owner == "time" else f"{owner}_{name}")
-        return [*(wish for wish in wishes if not keyword.iskeyword(wish)), "value"]
+        return [*(wish for wish in wishes if not iskeyword(wish)), "value"]
 
-    def body(self) -> list[str]:
-        """The statements, with a parameter in place of each part that is computed now."""
-        lines = []
-        for statement in self.statements:
-            file = self.program.file_of(statement)
-            whole = file.span(statement)
-            text = whole.text
-            parts = [node for node in in_order(statement) if node in self.renamed]
-            for node in sorted(parts, key=lambda part: -file.span(part).start):
-                span = file.span(node)
-                text = (
-                    text[: span.start - whole.start]
-                    + self.renamed[node]
-                    + text[span.end - whole.start :]
-                )
-            first, *others = text.replace("\r\n", "\n").split("\n")
-            lines += [
-                first,
-                *(
-                    line[statement.col_offset :] if line[: statement.col_offset].isspace() else line
-                    for line in others
-                ),
-            ]
-        return lines
 
-    def is_overtaken(self, postponed: set[ast.AST]) -> bool:
-        """Whether the rest of the iteration writes to the same place first."""
-        program = self.program
-        own = {
-            channel(program, getattr(statement, "value", statement))
-            for statement in self.statements
-        }
-        rest = program.rest_of(self.loop.node, self.statements[-1])
-        later = reach(program, rest, postponed.__contains__)
-        return any(
-            channel(program, node) in own
-            or isinstance(node, ast.Raise)
-            or program.called(node) in ("sys.exit", "builtins.exit")
-            for node in later
-        )
+def _is_same(first: ast.AST | None, second: ast.AST) -> bool:
+    """Whether two nodes may be one variable or attribute."""
+    names = [getattr(node, "id", getattr(node, "attr", None)) for node in (first, second)]
+    return names[0] is not None and names[0] == names[1]
 
 
 @remembered
-def _written_in(program: Program, loop: StepLoop) -> set[str]:
-    nodes = reach(program, [loop.node])
+def _run_by(program: Program, loop: StepLoop) -> set[ast.AST]:
+    return set(reach(program, [loop.node]))
+
+
+@remembered
+def _written_by(program: Program, loop: StepLoop) -> set[str]:
+    nodes = _run_by(program, loop)
     return {n.attr for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store)}

@@ -67,11 +67,11 @@ def is_left_alone(program: Program, found: Collecting) -> bool:
     for node in reach(program, [found.loop.node]):
         if node is into or not isinstance(node, ast.expr):
             continue
-        if same_code(node, into) if type(node) is type(into) else False:
+        if type(node) is type(into) and same_code(node, into):
             return False
         if isinstance(into, ast.Attribute) and getattr(node, "attr", None) == into.attr:
             return False
-        if isinstance(node, ast.Name) and node.id == root.id != "self":
-            if not isinstance(program.parent[node], ast.Subscript | ast.Attribute):
-                return False
+        is_whole = not isinstance(program.parent[node], ast.Subscript | ast.Attribute)
+        if is_whole and getattr(node, "id", "") == root.id != "self":
+            return False
     return True

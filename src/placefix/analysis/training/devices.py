@@ -11,12 +11,11 @@ from placefix.analysis.training.program import (
     Program,
     argument,
     constant,
-    keyword,
     method_of,
     remembered,
 )
 from placefix.analysis.training.variables import assigned_to
-from placefix.analysis.values import Device, Tensor
+from placefix.analysis.values import NUMBER, TEXT, Device, Opaque, Tensor
 from placefix.source.file import SourceFile
 
 XM = "torch_xla.core.xla_model"
@@ -80,10 +79,20 @@ def has_cpu_switch(program: Program) -> bool:
     for node in program.every(ast.Constant):
         if node.value == "cpu" and _is_an_alternative(program, node):
             return True
-    for call, _ in program.method_calls("add_argument"):
-        option = keyword(call, "default")
-        if option and str(constant(option.value)).startswith(("cuda", "xla")):
+        if node.value in ("cuda", "xla") and _is_a_default(program, node):
             return True
+    return False
+
+
+def _is_a_default(program: Program, name: ast.expr) -> bool:
+    """Whether the name is what an option or an environment variable falls back on."""
+    match parent := program.parent[name]:
+        case ast.keyword("default") | ast.BoolOp(ast.Or()):
+            return True
+        case ast.Call(_, [_, fallback]) if fallback is name:
+            return method_of(parent) in ("get", "getenv")
+        case ast.IfExp(test):
+            return "argv" in ast.unparse(test)
     return False
 
 
@@ -102,7 +111,11 @@ def _is_an_alternative(program: Program, cpu: ast.expr) -> bool:
 
 
 def is_device(program: Program, node: ast.expr) -> bool:
-    return Device in map(type, program.values(node))
+    """Whether the argument of a `.to()` is a device, rather than a type or another tensor."""
+    return any(
+        type(value) is Device or value is TEXT or (type(value) is Opaque and value.is_device)
+        for value in program.values(node)
+    )
 
 
 def runs_before_launch(program: Program, node: ast.AST) -> bool:
@@ -125,7 +138,7 @@ def files_on_xla(program: Program) -> set[SourceFile]:
         if program.called(program.parent[node]) == "torch.device" or assigned_to(program, node)
     )
     for node in chosen:
-        if _imports_xla_outright(program.tree_of(node)):
+        if imports_xla_outright(program.tree_of(node)):
             on_xla.append(program.file_of(node))
     for node in cuda_names(program):
         call = next((n for n in program.enclosing(node) if isinstance(n, ast.Call)), None)
@@ -136,7 +149,7 @@ def files_on_xla(program: Program) -> set[SourceFile]:
     return _reached_from(program, on_xla) - _reached_from(program, on_others)
 
 
-def _imports_xla_outright(tree: ast.Module) -> bool:
+def imports_xla_outright(tree: ast.Module) -> bool:
     """A library with several back ends guards the import with `try` or `if`."""
     imports = (node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom))
     return any("torch_xla" in ast.unparse(node) for node in imports)
@@ -146,9 +159,15 @@ def _reached_from(program: Program, roots: Iterable[SourceFile]) -> set[SourceFi
     calls_into: dict[SourceFile, set[SourceFile]] = defaultdict(set)
     for call in program.every(ast.Call):
         calls_into[program.file_of(call)].update(map(program.file_of, program.callees(call)))
+    return _reached(calls_into, roots)
+
+
+def _reached(
+    links: dict[SourceFile, set[SourceFile]], roots: Iterable[SourceFile]
+) -> set[SourceFile]:
     queue = list(set(roots))
     for file in queue:
-        queue += calls_into[file].difference(queue)
+        queue += links[file].difference(queue)
     return set(queue)
 
 
@@ -158,3 +177,44 @@ def moved_to(call: ast.AST) -> ast.expr | None:
         return None
     target = argument(call, 0, "device")
     return None if target is None or "cpu" in map(constant, ast.walk(target)) else target
+
+
+@remembered
+def _index_names(program: Program) -> set[str]:
+    """The variables and options that the program uses as the number of a GPU."""
+    uses = [call.args[0] for call, _ in program.method_calls("cuda") if call.args]
+    uses += (call.args[0] for call in program.calls("torch.cuda.set_device") if call.args)
+    for option in program.every(ast.keyword):
+        uses += getattr(option.value, "elts", ()) if option.arg == "device_ids" else ()
+    known = (use for use in uses if Device not in map(type, program.values(use)))
+    names = {getattr(use, "id", getattr(use, "attr", "")) for use in known}
+    for call, _ in program.method_calls("add_argument"):
+        if getattr(argument(call, None, "type"), "id", "") == "int":
+            names.update(str(constant(flag)).lstrip("-").replace("-", "_") for flag in call.args)
+    return names - {""}
+
+
+def is_index(program: Program, node: ast.expr) -> bool:
+    """Whether something that is used as a device is just a number, which always means CUDA."""
+    values = program.values(node)
+    if values and all(v is NUMBER or type(getattr(v, "value", None)) is int for v in values):
+        return True
+    name = getattr(node, "id", getattr(node, "attr", None))
+    return name in _index_names(program) and "dev" not in str(name).removesuffix("device_id")
+
+
+@remembered
+def files_with_a_device(program: Program) -> set[SourceFile]:
+    """The files that are linked by calls to one that puts something on a device."""
+    links: dict[SourceFile, set[SourceFile]] = defaultdict(set)
+    pairs = [(call, f) for call in program.every(ast.Call) for f in program.callees(call)]
+    for caller, callee in pairs:
+        links[program.file_of(caller)].add(program.file_of(callee))
+        links[program.file_of(callee)].add(program.file_of(caller))
+    placing = (
+        node
+        for node in program.every(ast.Call)
+        if ((to := moved_to(node) or argument(node, None, "device")) and is_device(program, to))
+        or program.called(node).startswith("torch_xla.")
+    )
+    return _reached(links, map(program.file_of, placing))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from placefix.analysis.training.devices import files_with_a_device
 from placefix.analysis.training.program import SCOPES, Program, argument, in_order, remembered
 from placefix.analysis.training.tensors import is_forward, is_without_grad
 from placefix.analysis.training.variables import definitions
@@ -15,6 +17,7 @@ from placefix.analysis.values import Loader, Opaque, Stream, Value
 PL = "torch_xla.distributed.parallel_loader"
 WRAPPER = f"{PL}.MpDeviceLoader"
 LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp)
+_DEEPEST = 4  # callers that are followed in a row
 Loop = ast.For | ast.While | ast.ListComp | ast.GeneratorExp
 
 
@@ -97,15 +100,15 @@ def _is_wrapped(program: Program, loop: Loop) -> bool:
 def _inside_models(program: Program) -> set[ast.AST]:
     """The functions that run as part of a module's `forward`."""
     queue: list[ast.AST] = [f for f in program.every(ast.FunctionDef) if f.name == "forward"]
-    queue += (
-        f for c in program.every(ast.Call) if is_forward(program, c) for f in program.callees(c)
-    )
-    found = set(queue)
-    for function in (queue := list(found)):
-        called = {f for node in ast.walk(function) for f in program.callees(node)} - found
-        found |= called
-        queue += called
-    return found
+    forwards = (call for call in program.every(ast.Call) if program.callees(call))
+    queue += (f for call in forwards if is_forward(program, call) for f in program.callees(call))
+    calls: dict[ast.AST, list[ast.AST]] = defaultdict(list)
+    for call in program.every(ast.Call):
+        if program.callees(call):
+            calls[program.scope_of(call)] += program.callees(call)
+    for function in queue:
+        queue += calls.pop(function, ())
+    return set(queue)
 
 
 def trains_after(program: Program, node: ast.AST, depth: int = 0) -> bool:
@@ -115,7 +118,7 @@ def trains_after(program: Program, node: ast.AST, depth: int = 0) -> bool:
     rest = program.rest_of(outer or scope, node)
     if work_in(program, rest, lambda n: isinstance(n, LOOPS)) & Work.TRAINING:
         return True
-    callers = program.callers(scope) if outer is None and depth < 4 else []
+    callers = program.callers(scope) if outer is None and depth < _DEEPEST else []
     return any(trains_after(program, call, depth + 1) for call in callers)
 
 
@@ -131,7 +134,8 @@ def step_loop(program: Program, node: ast.AST) -> StepLoop | None:
 
 
 def _classify(program: Program, node: Loop) -> StepLoop | None:
-    if program.scope_of(node) in _inside_models(program):
+    is_in_model = program.scope_of(node) in _inside_models(program)
+    if is_in_model or program.file_of(node) not in files_with_a_device(program):
         return None
     work = own_work(program, iteration(node))
     loop = StepLoop(node, _is_wrapped(program, node), work)
@@ -169,7 +173,7 @@ def own_nodes(program: Program, roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 @remembered
 def step_loops(program: Program) -> list[StepLoop]:
-    nodes = (node for tree in program.trace.trees.values() for node in in_order(tree))
+    nodes = (node for kind in LOOPS for node in program.every(kind))
     return [loop for node in nodes if (loop := step_loop(program, node))]
 
 
@@ -196,9 +200,16 @@ def loops_running(program: Program, node: ast.AST) -> list[StepLoop]:
     return _runners(program).get(node, [])
 
 
-def outermost_loop(program: Program, loop: ast.stmt) -> ast.stmt:
-    around = [n for n in program.enclosing(loop) if isinstance(n, ast.For | ast.While)]
-    return around[-1] if around else loop
+def rest_of_step(program: Program, node: ast.AST, loop: StepLoop, depth: int = 0) -> list[ast.stmt]:
+    """The statements that follow `node` in an iteration, also after its function returns."""
+    if program.is_within(node, loop.node):
+        return program.rest_of(loop.node, node)
+    scope = program.scope_of(node)
+    rest = program.rest_of(scope, node)
+    for call in program.callers(scope) if depth < _DEEPEST else ():
+        if loop in loops_running(program, call):
+            rest += rest_of_step(program, call, loop, depth + 1)
+    return rest
 
 
 def exits(program: Program, loop: ast.AST) -> Iterator[ast.Break | ast.Continue | ast.Return]:

@@ -5,34 +5,36 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from placefix.analysis.training.program import Program, in_order, method_of, remembered
+from placefix.analysis.training.program import Program, classes_of, in_order, method_of
 from placefix.analysis.training.reads import around
-from placefix.analysis.training.sums import addition
-from placefix.analysis.training.variables import assigned_to, loads, receiving, stores
-from placefix.analysis.values import Class, Instance, Value
+from placefix.analysis.training.sums import addition, is_number
+from placefix.analysis.training.variables import (
+    assigned_to,
+    assigned_value,
+    loads,
+    receiving,
+    stores,
+)
+from placefix.analysis.values import Instance, Value
 
 
 @dataclass(frozen=True)
 class Meter:
-    figures: frozenset[str]  # the attributes that would hold tensors
-    readers: list[ast.Attribute]  # where one is used, other than to compute another
+    ratios: frozenset[str]  # the figures that are floats even if what is fed in is not
+    readers: list[ast.Attribute]  # where a figure is used, other than to compute another
 
 
 def feeds_meter(program: Program, value: ast.expr) -> Meter | None:
     """The meter that a number goes into, as an argument or as a term, and nowhere else."""
     match receiving(program, value):
-        case [parameter]:
-            return _fed_through(program, parameter)
+        case [parameter] if loads(program, parameter) and not stores(program, parameter):
+            call = next(node for node in program.enclosing(value) if isinstance(node, ast.Call))
+            fed = getattr(call.func, "value", call.func)
+            return _meter(program, [*loads(program, parameter)], fed)
     added = addition(program.statement_of(value))
-    if added and program.is_within(value, added.term) and _own_attribute(program, added.total):
-        return _meter(program, [value])
+    if added and program.is_within(value, added.term) and isinstance(added.total, ast.Attribute):
+        return _meter(program, [value], added.total.value)
     return None
-
-
-@remembered
-def _fed_through(program: Program, parameter: ast.arg) -> Meter | None:
-    uses: list[ast.expr] = [*loads(program, parameter)]
-    return _meter(program, uses) if uses and not stores(program, parameter) else None
 
 
 def _own_attribute(program: Program, node: ast.AST | None) -> str | None:
@@ -42,61 +44,83 @@ def _own_attribute(program: Program, node: ast.AST | None) -> str | None:
     return None
 
 
-def _stored_in(program: Program, use: ast.expr) -> ast.expr | None:
+def _stored_in(program: Program, use: ast.expr) -> str | None:
+    """The attribute of `self` that arithmetic on this expression ends up in."""
     whole = around(program, use)
     parent = program.parent[whole]
-    return parent.target if isinstance(parent, ast.AugAssign) else assigned_to(program, whole)
+    target = parent.target if isinstance(parent, ast.AugAssign) else assigned_to(program, whole)
+    return _own_attribute(program, target)
 
 
-def _meter(program: Program, sources: list[ast.expr]) -> Meter | None:
-    owner, method = program.class_of(sources[0]), program.scope_of(sources[0])
+def _meter(program: Program, flowing: list[ast.expr], fed: ast.expr) -> Meter | None:
+    owner, method = program.class_of(flowing[0]), program.scope_of(flowing[0])
     figures: set[str] = set()
-    flowing = list(sources)
+    ratios: set[str] = set()
     for use in flowing:
-        name = _own_attribute(program, _stored_in(program, use))
-        if name is None:
+        if (name := _stored_in(program, use)) is None:
             return None
+        if any(isinstance(node, ast.Div) for node in ast.walk(around(program, use))):
+            ratios.add(name)
         if name not in figures:
             figures.add(name)
             flowing += (
                 node
                 for node in in_order(method)
-                if isinstance(node, ast.Attribute)
-                and isinstance(node.ctx, ast.Load)
-                and _own_attribute(program, node) == name
-                and _own_attribute(program, _stored_in(program, node))
+                if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load)
+                if _own_attribute(program, node) == name and _stored_in(program, node)
             )
-    if owner is None or _is_opened(program, owner):
+    if owner is None or _is_opened(program, owner) or not _are_numbers(program, owner, figures):
         return None
+    births = {_birth(value) for value in program.values(fed)}
     readers = []
     for node in program.every(ast.Attribute):
-        is_method = isinstance(call := program.parent[node], ast.Call) and call.func is node
-        if node.attr not in figures or is_method or program.name_of(node.value):
+        if node.attr not in figures or node in flowing or not _is_data(program, node):
             continue
-        if not isinstance(node.ctx, ast.Load) or node in flowing:
-            continue
-        verdicts = {_is_instance(value, owner) for value in program.values(node.value)}
+        values = program.values(node.value)
+        verdicts = {_is_instance(value, owner) for value in values}
         if program.class_of(node) is owner and _own_attribute(program, node):
-            verdicts = {True}
-        if verdicts == {True}:
             readers.append(node)
-        elif verdicts != {False}:
+        elif verdicts not in ({True}, {False}):
             return None  # it may or may not be this meter
-    return Meter(frozenset(figures), readers)
+        elif verdicts == {True} and (None in births or births & set(map(_birth, values))):
+            readers.append(node)
+    return Meter(frozenset(ratios), readers)
+
+
+def _birth(value: Value) -> ast.Call | None:
+    return value.birth.node if type(value) is Instance and value.birth else None
+
+
+def _is_data(program: Program, node: ast.Attribute) -> bool:
+    """`meter.sum`, as opposed to `x.sum()` and `torch.sum`."""
+    is_called = getattr(program.parent[node], "func", None) is node
+    return isinstance(node.ctx, ast.Load) and not is_called and not program.name_of(node.value)
 
 
 def _is_instance(value: Value, owner: ast.ClassDef) -> bool | None:
     if type(value) is not Instance:
         return None
-    classes = [value.cls, *(value.cls.ancestry or [])] if value.cls else []
-    return any(type(cls) is Class and cls.node is owner for cls in classes)
+    return any(cls.node is owner for cls in classes_of(value.cls))
+
+
+def _are_numbers(program: Program, owner: ast.ClassDef, figures: set[str]) -> bool:
+    """Whether no figure is ever None, and no sum starts as another name for what is fed in."""
+    written = [n for n in ast.walk(owner) if _own_attribute(program, n) in figures]
+    sums = {_own_attribute(program, n) for n in written if type(program.parent[n]) is ast.AugAssign}
+    for node in written:
+        value = assigned_value(program, node) if isinstance(node, ast.expr) else None
+        if isinstance(value, ast.Constant) and not is_number(value):
+            return False
+        if isinstance(value, ast.Name) and _own_attribute(program, node) in sums:
+            return False
+    return True
 
 
 def _is_opened(program: Program, owner: ast.ClassDef) -> bool:
     """Whether its attributes are reached by name, other than to format them."""
-    for node in ast.walk(owner):
-        is_dict = isinstance(node, ast.Attribute) and node.attr == "__dict__"
-        if is_dict or program.called(node) in ("builtins.vars", "builtins.getattr"):
-            if method_of(program.parent[program.parent[node]]) != "format":
-                return True
-    return False
+    return any(
+        method_of(program.parent[program.parent[node]]) != "format"
+        for node in ast.walk(owner)
+        if getattr(node, "attr", "") == "__dict__"
+        or program.called(node) in ("builtins.vars", "builtins.getattr")
+    )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from placefix.analysis.values import Choice, External, Instance, Value
+from placefix.analysis.values import Choice, Class, External, Function, Instance, Value
 from placefix.model.changes import FunctionNode
 from placefix.source.file import Located, SourceFile
 
@@ -20,20 +20,47 @@ Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.Module)
+_MARKS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)  # shared nodes
+
+
+class _Index:
+    """The syntax of one file. It outlives a program, since most rounds leave most files alone."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        self.children: dict[ast.AST, list[ast.AST]] = {}
+        self.parent: dict[ast.AST, ast.AST] = {}
+        self.by_type: dict[type, list[ast.AST]] = defaultdict(list)
+        stack: list[ast.AST] = [tree]
+        while stack:
+            node = stack.pop()
+            children = [c for c in ast.iter_child_nodes(node) if not isinstance(c, _MARKS)]
+            self.children[node] = children
+            self.by_type[type(node)].append(node)
+            self.parent.update(dict.fromkeys(children, node))
+            stack += reversed(children)
+
+
+def _index_of(tree: ast.Module) -> _Index:
+    index: _Index = vars(tree).get("index") or vars(tree).setdefault("index", _Index(tree))
+    return index
 
 
 class Program:
     def __init__(self, facts: Facts) -> None:
         self.facts, self.trace = facts, facts.trace
         self.parent: dict[ast.AST, ast.AST] = {}
+        self.children: dict[ast.AST, list[ast.AST]] = {}
         self.memo: dict[Hashable, Any] = {}
         self._files: dict[ast.AST, SourceFile] = {}
         self._by_type: dict[type, list[Any]] = defaultdict(list)
+        self._names: dict[ast.AST, str] = {}
         for file, tree in self.trace.trees.items():
-            for node in in_order(tree):
-                self._files[node] = file
-                self._by_type[type(node)].append(node)
-                self.parent.update((child, node) for child in ast.iter_child_nodes(node))
+            index = _index_of(tree)
+            self.parent |= index.parent
+            self.children |= index.children
+            self._files |= dict.fromkeys(index.children, file)
+            for kind, nodes in index.by_type.items():
+                self._by_type[kind] += nodes
 
     def __contains__(self, node: ast.AST) -> bool:
         return node in self._files
@@ -124,6 +151,11 @@ class Program:
 
     def name_of(self, node: ast.AST) -> str:
         """The full library name of an expression, however it was imported; empty if it has none."""
+        if (name := self._names.get(node)) is None:
+            name = self._names[node] = self._resolve(node)
+        return name
+
+    def _resolve(self, node: ast.AST) -> str:
         if values := self.values(node):
             names = {value.name if type(value) is External else "" for value in values}
             return names.pop() if len(names) == 1 else ""
@@ -148,8 +180,7 @@ class Program:
                 yield call, receiver
 
     def callees(self, node: ast.AST) -> list[FunctionNode | ast.Lambda]:
-        nodes = (function.node for function in self.trace.callees.get(node, ()))
-        return [function for function in dict.fromkeys(nodes) if function in self]
+        return self._callees.get(node, [])
 
     def callers(self, function: ast.AST) -> list[ast.Call]:
         return self._callers.get(function, [])
@@ -172,6 +203,18 @@ class Program:
         found = defaultdict(list)
         for call in self.every(ast.Call):
             found[self.called(call)].append(call)
+        return found
+
+    @cached_property
+    def _callees(self) -> dict[ast.AST, list[FunctionNode | ast.Lambda]]:
+        found: dict[ast.AST, list[FunctionNode | ast.Lambda]] = {}
+        for call in self.every(ast.Call):
+            functions = [*self.trace.callees.get(call, ())]
+            for cls in (value for value in self.values(call.func) if type(value) is Class):
+                inits = (c.members.get("__init__") for c in classes_of(cls))
+                functions += [init for init in inits if type(init) is Function][:1]
+            if functions:
+                found[call] = [f for f in dict.fromkeys(f.node for f in functions) if f in self]
         return found
 
     @cached_property
@@ -242,3 +285,8 @@ def start(node: Located) -> tuple[int, int]:
 
 def same_code(first: ast.AST, second: ast.AST) -> bool:
     return ast.unparse(first) == ast.unparse(second)
+
+
+def classes_of(cls: Class | None) -> list[Class]:
+    """A class of the project's and those of its bases that are the project's too."""
+    return [base for base in (cls.ancestry or [cls]) if type(base) is Class] if cls else []

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from placefix.analysis.places import away_from_host
 from placefix.analysis.training.program import Program, constant, method_of, receiver_of, remembered
-from placefix.analysis.training.tensors import Number, is_on_device, number_type
+from placefix.analysis.training.tensors import Number, is_on_device, is_scalar, number_type
+from placefix.analysis.values import Instance, Tensor, Value
 
-Form = Literal["number", "list", "array", "tensor", "text"]
+Form = Literal["number", "list", "array", "tensor", "text", "object"]
 _FORMS: dict[str, Form] = {"item": "number", "tolist": "list", "numpy": "array", "cpu": "tensor"}
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div)
 
@@ -19,7 +21,7 @@ _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div)
 class Read:
     node: ast.expr  # all of `loss.detach().cpu().item()`
     tensor: ast.expr  # `loss`
-    form: Form  # what the host gets; "text" if a tensor is printed or formatted as it is
+    form: Form  # "text": a tensor is printed or formatted; "object": one that holds tensors is
 
 
 def _inner(node: ast.expr) -> ast.expr | None:
@@ -41,7 +43,10 @@ def _read(program: Program, node: ast.Call) -> Read | None:
         return None
     while inner := _inner(tensor):
         tensor = inner
-    return Read(node, tensor, form) if is_on_device(program, tensor) else None
+    if not is_on_device(program, tensor):
+        return None
+    # An array without dimensions is used as a number is.
+    return Read(node, tensor, "number" if form == "array" and is_scalar(program, tensor) else form)
 
 
 def _is_shown(program: Program, node: ast.AST) -> bool:
@@ -69,9 +74,18 @@ def reads(program: Program) -> dict[ast.AST, Read]:
     for kind in (ast.Name, ast.Attribute, ast.BinOp, ast.Call):
         for node in program.every(kind):
             assert isinstance(node, ast.expr)
-            if _is_shown(program, node) and is_on_device(program, node):
+            if not _is_shown(program, node):
+                continue
+            if is_on_device(program, node):
                 found[node] = Read(node, node, "text")
+            elif any(map(_holds_tensors, program.values(node))):
+                found[node] = Read(node, node, "object")
     return found
+
+
+def _holds_tensors(value: Value) -> bool:
+    parts = value.attributes.values() if type(value) is Instance and not value.is_module else ()
+    return any(type(part) is Tensor and away_from_host(part.place) for part in parts)
 
 
 def reads_in(program: Program, nodes: Iterable[ast.AST]) -> Iterator[Read]:

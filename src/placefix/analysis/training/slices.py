@@ -28,11 +28,10 @@ def moving_indices(program: Program) -> Iterator[MovingIndex]:
         parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
         used = [part for part in parts if ast.unparse(part) != ":"]
         for part in used:
-            bounds = (part.lower, part.upper) if isinstance(part, ast.Slice) else (part,)
-            if any(bound and _moves(program, bound) for bound in bounds[:1]):
-                if is_on_device(program, node.value):
-                    yield MovingIndex(node, part, parts.index(part) if len(used) == 1 else None)
-                    break
+            first = part.lower if isinstance(part, ast.Slice) else part
+            if first and _moves(program, first) and is_on_device(program, node.value):
+                yield MovingIndex(node, part, parts.index(part) if len(used) == 1 else None)
+                break
 
 
 def _moves(program: Program, node: ast.expr, depth: int = 0) -> bool:

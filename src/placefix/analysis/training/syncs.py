@@ -66,7 +66,9 @@ def is_pending_before(program: Program, node: ast.stmt, loop: StepLoop) -> bool:
                 return False
             if own_work(program, [earlier]) & PENDING:
                 return True
-    return False
+    callers = () if program.is_within(node, loop.node) else program.callers(program.scope_of(node))
+    inside = (call for call in callers if program.is_within(call, loop.node))
+    return any(is_pending_before(program, program.statement_of(call), loop) for call in inside)
 
 
 def ends_in_sync(program: Program, loop: StepLoop) -> bool:

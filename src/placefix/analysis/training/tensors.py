@@ -8,7 +8,7 @@ from typing import Literal
 from placefix.analysis.places import away_from_host
 from placefix.analysis.training.devices import moved_to
 from placefix.analysis.training.program import Program, keyword, method_of, receiver_of, remembered
-from placefix.analysis.training.variables import definitions, loads
+from placefix.analysis.training.variables import definitions, ingredients, loads
 from placefix.analysis.values import Instance, Opaque, Tensor
 
 Number = Literal["integer", "float"]
@@ -53,7 +53,7 @@ def is_on_device(program: Program, node: ast.expr, depth: int = 0) -> bool:
         return True
     match node:
         case ast.Name():
-            sources = definitions(program, node) or []
+            sources = ingredients(program, node) or []
         case ast.Attribute(inner) | ast.Subscript(inner) | ast.UnaryOp(_, inner):
             sources = [inner]
         case ast.BinOp(left, _, right) | ast.Compare(left, _, [right]):
@@ -199,3 +199,26 @@ def is_without_grad(program: Program, node: ast.AST) -> bool:
         ):
             return True
     return False
+
+
+def may_have_graph(program: Program, node: ast.expr, depth: int = 0) -> bool:
+    name, operands = operation(program, node)
+    if (
+        name in ("detach", "zeros", "full")
+        or is_without_grad(program, node)
+        or number_type(program, node) == "integer"
+    ):
+        return False
+    if isinstance(node, ast.BinOp):
+        operands = [node.left, node.right]
+    is_plain = isinstance(node, ast.BinOp) or (name and not is_forward(program, node))
+    tensors = [operand for operand in operands if is_on_device(program, operand)]
+    follow = (
+        ingredients(program, node) if isinstance(node, ast.Name) else definitions(program, node)
+    )
+    sources = tensors if is_plain else follow
+    return (
+        not sources
+        or depth > _DEEPEST
+        or any(may_have_graph(program, s, depth + 1) for s in sources)
+    )

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from placefix.analysis.training.devices import is_device, moved_to
-from placefix.analysis.training.program import Program, start
-from placefix.analysis.values import Class, Instance, Weight
+from placefix.analysis.training.program import Program, classes_of, start
+from placefix.analysis.values import Instance, Weight
+
+SWAP = "torch.__future__.set_swap_module_params_on_conversion"
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def ties(program: Program) -> Iterator[Tie]:
             continue
         is_named = all(path.endswith((".weight", ".bias")) for _, path in (target, source))
         is_weight = is_named or Weight in map(type, program.values(statement.value))
-        if is_weight and target[1].count(".") > 1:
+        if is_weight and not target[1][1:].isidentifier():
             yield Tie(statement, target[0], (target[1], source[1]))
 
 
@@ -61,8 +63,12 @@ def paths_to(program: Program, tie: Tie, move: ast.Call, module: ast.expr) -> se
     for path, value in queue:
         if type(value) is Instance and value.is_module and value not in seen:
             seen.add(value)
-            classes = [value.cls, *(value.cls.ancestry or [])] if value.cls else []
-            if any(type(cls) is Class and cls.node is owner for cls in classes):
+            if any(cls.node is owner for cls in classes_of(value.cls)):
                 found.add(path)
             queue += ((f"{path}.{name}", part) for name, part in value.attributes.items())
     return found
+
+
+def keeps_parameters(program: Program, move: ast.Call) -> bool:
+    """Whether the file has PyTorch move parameters in place, rather than make new ones."""
+    return program.file_of(move) in map(program.file_of, program.calls(SWAP))

@@ -16,6 +16,7 @@ from placefix.analysis.training.variables import (
     loads,
     parameter_of,
     reaching,
+    stores,
 )
 
 
@@ -67,10 +68,8 @@ def uses_of(program: Program, target: ast.Name) -> list[ast.Name] | None:
         block = program.parent[statement]
         if any(n not in _shadowed(program, block, target, others) for n in others):
             return None
-    updates = (n for n in program.every(ast.AugAssign) if getattr(n.target, "id", "") == target.id)
-    scope = program.scope_of(target)
-    is_updated = any(program.scope_of(n) is scope and start(n) > start(statement) for n in updates)
-    return None if is_updated else uses
+    updates = (n for n in stores(program, target) if isinstance(program.parent[n], ast.AugAssign))
+    return None if any(start(update) > start(statement) for update in updates) else uses
 
 
 def _shadowed(

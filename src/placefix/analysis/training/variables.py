@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from placefix.analysis.training.program import Program, keyword, remembered, start
+from placefix.analysis.values import Namespace, Opaque
 from placefix.model.changes import FunctionNode
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -29,6 +30,7 @@ def _bound(program: Program) -> set[Variable]:
     return bound
 
 
+@remembered
 def variable_of(program: Program, node: ast.Name | ast.arg) -> Variable:
     name, bound = node.id if isinstance(node, ast.Name) else node.arg, _bound(program)
     for outer in program.ancestors(node):
@@ -36,6 +38,10 @@ def variable_of(program: Program, node: ast.Name | ast.arg) -> Variable:
         if (outer, name) in bound and not is_hidden:
             return outer, name
     return program.tree_of(node), name
+
+
+def is_bound_in(program: Program, scope: ast.AST, name: str) -> bool:
+    return (scope, name) in _bound(program)
 
 
 @remembered
@@ -114,6 +120,7 @@ def assigned_to(program: Program, value: ast.expr) -> ast.expr | None:
     return None
 
 
+@remembered
 def reaching(program: Program, name: ast.Name) -> list[ast.Name]:
     """The bindings that a use may see: the last that surely ran before it, and any since."""
     here, found = program.statement_of(name), []
@@ -151,6 +158,18 @@ def definitions(program: Program, node: ast.expr) -> list[ast.expr] | None:
         found += returned(program, callee)
     known = [value for value in found if value]
     return known if known and len(known) == len(found) else None
+
+
+def ingredients(program: Program, name: ast.Name) -> list[ast.expr] | None:
+    """Like `definitions`, but also for a variable that is updated in place."""
+    statements = [(store, program.parent[store]) for store in stores(program, name)]
+    if not any(isinstance(statement, ast.AugAssign) for _, statement in statements):
+        return definitions(program, name)
+    values = [
+        s.value if isinstance(s, ast.AugAssign) else assigned_value(program, n)
+        for n, s in statements
+    ]
+    return None if None in values or parameter_of(program, name) else [v for v in values if v]
 
 
 def _returned_at(program: Program, targets: ast.Tuple, target: ast.expr) -> list[ast.expr | None]:
@@ -201,16 +220,27 @@ def receiving(program: Program, value: ast.expr) -> list[ast.arg]:
 
 
 def has_known_callers(program: Program, function: FunctionNode) -> bool:
-    """Whether every mention of the function's name is a call that reaches it and no other."""
+    """Whether the function is reached only by calls that are seen, and that reach no other."""
     callers = program.callers(function)
-    direct = {call.func for call in callers}
+    if not callers or any(len(program.callees(call)) > 1 for call in callers):
+        return False
+    is_method = isinstance(program.parent[function], ast.ClassDef)
     references: list[ast.expr] = [n for n in program.every(ast.Name) if n.id == function.name]
     references += (n for n in program.every(ast.Attribute) if n.attr == function.name)
-    if any(len(program.callees(call)) > 1 for call in callers):
-        return False
-    return bool(callers) and all(
-        node in direct or program.callees(program.parent[node]) for node in references
-    )
+    for node in references:
+        parent = program.parent[node]
+        if getattr(parent, "func", None) is node and program.callees(parent):
+            continue
+        if isinstance(node, ast.Name):
+            if not is_method and variable_of(program, node)[0] is program.tree_of(node):
+                return False
+            continue
+        assert isinstance(node, ast.Attribute)
+        for owner in program.values(node.value):
+            may_have_it = type(owner) is Opaque or bool(getattr(owner, "cls", None))
+            if type(owner) is Namespace or (is_method and may_have_it):
+                return False
+    return True
 
 
 @remembered

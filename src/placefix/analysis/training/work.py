@@ -25,6 +25,7 @@ XLA_STEP = f"{XM}.optimizer_step"
 CLOSURE = f"{XM}.add_step_closure"
 CLIP_NORM = ("torch.nn.utils.clip_grad_norm_", "torch.nn.utils.clip_grad.clip_grad_norm_")
 CLIPS = (*CLIP_NORM, "torch.nn.utils.clip_grad_value_", "torch.nn.utils.clip_grad_norm")
+_SKIPPABLE = (ast.stmt, ast.ListComp, ast.GeneratorExp)
 
 
 class Work(Flag):
@@ -48,14 +49,14 @@ def reach(
     stack, seen = list(roots)[::-1], set()
     while stack:
         node = stack.pop()
-        if isinstance(node, SCOPES) or skip(node):
+        if isinstance(node, SCOPES) or (isinstance(node, _SKIPPABLE) and skip(node)):
             continue
         yield node
-        for function in () if is_forward(program, node) else program.callees(node):
-            if function not in seen:
+        for function in program.callees(node):
+            if function not in seen and not is_forward(program, node):
                 seen.add(function)
                 stack += function.body[::-1] if isinstance(function.body, list) else [function.body]
-        stack += reversed(list(ast.iter_child_nodes(node)))
+        stack += reversed(program.children[node])
 
 
 def work_in(

@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.devices import cuda_names, is_device_argument, runs_before_launch
-from placefix.analysis.training.precision import SCALERS
 from placefix.analysis.training.program import Program, constant
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -15,10 +14,9 @@ from placefix.rules.porting.spelling import Spelling
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for name in cuda_names(program):
-        if program.called(program.parent[name]) not in (*SCALERS, "torch.Generator"):
-            draft = Draft(program, spelling, name)
-            _rename(draft, name)
-            yield draft.finding("this names a CUDA device", f"name the {spelling.title} device")
+        draft = Draft(program, spelling, name)
+        _rename(draft, name)
+        yield draft.finding("this names a CUDA device", f"name the {spelling.title} device")
     for test in program.every(ast.Attribute):
         if test.attr == "is_cuda" and isinstance(test.ctx, ast.Load) and not _is_own(program):
             draft = Draft(program, spelling, test)

@@ -20,6 +20,8 @@ def fold(draft: Draft, node: ast.expr, answer: bool) -> None:
                 draft.replace(parent, ast.unparse(ast.BoolOp(operator, others)))
         case ast.BoolOp() if _is_tested(draft, parent) and only_asks(program, parent):
             fold(draft, parent, answer)
+        case ast.IfExp(test, ast.Constant(True), ast.Constant(False)):
+            draft.keep(parent, test)  # says no more than its test, which the next round settles
         case ast.IfExp(test, body, orelse) if test is node:
             draft.keep(parent, body if answer else orelse)
         case ast.If(_, body, orelse):

@@ -6,8 +6,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from placefix.analysis.training.devices import is_device_argument
-from placefix.analysis.training.program import Program, keyword, receiver_of
+from placefix.analysis.training.devices import is_device_argument, is_index, moved_to
+from placefix.analysis.training.program import Program, argument, keyword, receiver_of
 from placefix.analysis.values import External
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -25,11 +25,19 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             given = [draft.device(), *(program.code(option) for option in kept if option)]
             draft.keep(call, receiver, after=f".to({', '.join(given)})")
             yield draft.finding("`.cuda()` needs a GPU", "use `.to(device)`")
-    for index in program.every(ast.Constant):
-        if type(index.value) is int and is_device_argument(program, index):
+    for call in program.every(ast.Call):
+        index = moved_to(call) or argument(call, None, "device")
+        if index and is_device_argument(program, index) and is_index(program, index):
             draft = Draft(program, spelling, index)
             draft.replace(index, draft.device())
-            yield draft.finding("a bare index names a CUDA device", "name the device")
+        elif (
+            program.called(call) == "torch.device" and call.args and is_index(program, call.args[0])
+        ):
+            draft = Draft(program, spelling, call)
+            draft.replace(call, draft.spell(spelling.device))
+        else:
+            continue
+        yield draft.finding("a bare index names a CUDA device", "name the device")
     yield from _tensor_types(program, spelling)
 
 

@@ -24,7 +24,14 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             if _repeats(program, spelling, call):
                 useless.append(program.statement_of(call))
                 continue
-            draft.replace(call, code)
+            parent = program.parent[call]
+            if isinstance(parent, ast.Attribute) and (template, parent.attr) == (
+                spelling.device,
+                "type",
+            ):
+                draft.replace(parent, code := draft.spell(spelling.device_text))
+            else:
+                draft.replace(call, code)
             yield draft.finding(
                 f"`{program.code(call.func)}` is not for this target", f"use `{code}`"
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from placefix.analysis.facts import Facts
-from placefix.analysis.training.devices import files_on_xla
+from placefix.analysis.training.devices import files_on_xla, imports_xla_outright
 from placefix.analysis.training.syncs import spans_ending_in_sync
 from placefix.model.finding import Finding
 from placefix.rules.porting import Step
@@ -19,7 +19,8 @@ def on_xla(*steps: Step, in_synced_loops: bool = False) -> Callable[[Facts], Ite
     """
 
     def check(facts: Facts) -> Iterator[Finding]:
-        files = files_on_xla(facts.program) if facts.trace.trees else set()
+        is_relevant = any(map(imports_xla_outright, facts.trace.trees.values()))
+        files = files_on_xla(facts.program) if is_relevant else set()
         for step in steps if files else ():
             for finding in step.port(facts.program, XLA):
                 span = finding.at.span

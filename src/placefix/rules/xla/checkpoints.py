@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placefix.analysis.training.devices import is_device
+from placefix.analysis.training.devices import files_with_a_device, is_device
 from placefix.analysis.training.program import Program, argument, constant, method_of
 from placefix.analysis.training.saving import (
     holds_module,
@@ -17,7 +17,8 @@ from placefix.rules.porting.spelling import Spelling
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for call in program.calls("torch.save"):
+    files = files_with_a_device(program)
+    for call in (call for call in program.calls("torch.save") if program.file_of(call) in files):
         if len(call.args) != 2 or call.keywords or holds_module(program, call.args[0]):
             yield advice(
                 program,
@@ -32,7 +33,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls("torch.load"):
         location, draft = argument(call, 1, "map_location"), Draft(program, spelling, call)
         if location is None:
-            if not is_used_in_place(program, call) and call.args:
+            if program.file_of(call) in files and call.args and not is_used_in_place(program, call):
                 draft.add_keyword(call, "map_location", draft.spell('"cpu"'))
         elif is_device(program, location) or constant(location) == "xla":
             draft.replace(location, draft.spell('"cpu"'))

@@ -11,7 +11,7 @@ from placefix.analysis.training.tensors import (
     is_backpropagated,
     is_full_precision,
     is_scalar,
-    is_without_grad,
+    may_have_graph,
     number_type,
 )
 from placefix.rules.porting.draft import Draft
@@ -19,8 +19,7 @@ from placefix.rules.porting.draft import Draft
 
 def detached(program: Program, tensor: ast.expr) -> str:
     """The suffix that cuts a tensor from its graph, if it can have one."""
-    has_graph = not is_without_grad(program, tensor) and number_type(program, tensor) != "integer"
-    return ".detach()" if has_graph else ""
+    return ".detach()" if may_have_graph(program, tensor) else ""
 
 
 def widened(program: Program, tensor: ast.expr) -> str:

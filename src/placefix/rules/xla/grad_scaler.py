@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.precision import SCALERS, scaler_calls
-from placefix.analysis.training.program import Program, constant, keyword, method_of, same_code
+from placefix.analysis.training.program import Program, constant, keyword, method_of
 from placefix.analysis.training.variables import (
     assigned_to,
     has_known_callers,
@@ -92,6 +92,9 @@ def _retire(draft: Draft, call: ast.Call) -> Draft:
         draft.delete(program.statement_of(call))
         return draft
     draft.changes.clear()
+    if len(found := receiving(program, call)) == 1 and _drop_parameter(draft, found[0]):
+        return draft
+    draft.changes.clear()
     enabled = keyword(call, "enabled")
     if not (enabled and constant(enabled.value) is False and "cuda" not in program.called(call)):
         draft.replace(call, draft.spell("torch.amp.GradScaler(enabled=False)"))
@@ -142,8 +145,8 @@ def _drop_parameter(draft: Draft, parameter: ast.arg) -> bool:
 def _merged_branches(program: Program, spelling: Spelling) -> Iterator[Draft]:
     """`if scaler: ... else: ...` has the same code twice once the scaling is gone."""
     for branch in program.every(ast.If) if program.calls(*SCALERS) else ():
-        if len(branch.body) == len(branch.orelse) and only_asks(program, branch.test):
-            if all(map(same_code, branch.body, branch.orelse)):
-                draft = Draft(program, spelling, branch)
-                draft.keep_branch(branch, "orelse")
-                yield draft
+        sides = [list(map(ast.unparse, side)) for side in (branch.body, branch.orelse)]
+        if sides[0] == sides[1] and only_asks(program, branch.test):
+            draft = Draft(program, spelling, branch)
+            draft.keep_branch(branch, "orelse")
+            yield draft

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.precision import AUTOCASTS
-from placefix.analysis.training.program import Program
+from placefix.analysis.training.program import Program, method_of
 from placefix.analysis.training.reads import reads
 from placefix.analysis.training.tensors import is_forward, is_full_precision, operation
 from placefix.analysis.training.variables import definitions
@@ -18,7 +18,7 @@ from placefix.rules.porting.spelling import Spelling
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     regions = [program.statement_of(call) for call in program.calls(*AUTOCASTS)]
     for read in reads(program).values() if regions else ():
-        if read.form == "array" and _comes_from(program, read.tensor, regions):
+        if method_of(read.node) == "numpy" and _comes_from(program, read.tensor, regions):
             draft = Draft(program, spelling, read.node)
             draft.append(read.tensor, ".float()")
             yield draft.finding("NumPy has no bfloat16", "convert to float32 first")

@@ -17,6 +17,7 @@ from placefix.rules.porting.spelling import Spelling
 _ONE_DEVICE = "port with `--multi-device` to use them all"
 _BY_NAME = {
     "torch.nn.DataParallel": ("`DataParallel` uses one XLA device", _ONE_DEVICE),
+    "torch.nn.parallel.data_parallel": ("`data_parallel` needs GPUs", _ONE_DEVICE),
     "torch.nn.parallel.DataParallel": ("`DataParallel` uses one XLA device", _ONE_DEVICE),
     "torch.utils.checkpoint.checkpoint": (
         "PyTorch's checkpointing raises on XLA, and that of torch_xla takes no keywords",

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.analysis.training.anchors import is_ready
 from placefix.analysis.training.devices import moved_to
 from placefix.analysis.training.program import Program, receiver_of, same_code, start
+from placefix.analysis.training.ties import SWAP, keeps_parameters
 from placefix.analysis.training.variables import assigned_to
 from placefix.analysis.values import Birth
 from placefix.model.finding import Finding
@@ -22,8 +23,8 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         birth = late.optimizer.birth
         if late.call not in program or birth is None or not moved_to(late.call):
             continue
-        if program.calls("torch.__future__.set_swap_module_params_on_conversion"):
-            return
+        if keeps_parameters(program, late.call):
+            continue
         draft = Draft(program, spelling, late.call)
         statement = program.statement_of(late.call)
         built = _built_beside(program, birth, statement)
@@ -32,10 +33,8 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             draft.insert("before", built, program.code(statement))
             yield draft.finding(_MESSAGE, "move the model first")
         else:
-            code = "torch.__future__.set_swap_module_params_on_conversion(True)"
-            draft.insert(
-                "before", statement, draft.spell(code) + "  # the optimizer already exists"
-            )
+            code = f"{SWAP}(True)  # keeps the parameters that the optimizer has"
+            draft.insert("before", statement, draft.spell(code))
             yield draft.finding(_MESSAGE, "have the move keep the parameter objects")
 
 

@@ -24,11 +24,10 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         meter, kind = feeds_meter(program, value), type_of(program, value)
         if meter is None or kind is None:
             continue
-        if kind == "integer" and len(meter.figures) > 1:
-            continue  # some figures would be counts and others means
         draft = Draft(program, spelling, value)
         leave_on_device(draft, value)
         for reader in meter.readers:
             if program.called(program.parent[reader]) not in ("builtins.float", "builtins.int"):
-                draft.wrap(reader, "float(" if kind == "float" else "int(", ")")
+                is_float = kind == "float" or reader.attr in meter.ratios
+                draft.wrap(reader, "float(" if is_float else "int(", ")")
         yield draft.finding("this waits for the device at every step", "give the meter the tensor")

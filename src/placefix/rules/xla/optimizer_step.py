@@ -5,18 +5,23 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.analysis.training.devices import files_with_a_device
 from placefix.analysis.training.loops import loops_running
 from placefix.analysis.training.program import Program, receiver_of
 from placefix.analysis.training.steps import clip_before, is_reduced
 from placefix.analysis.training.work import barrier_of, is_torch_optimizer, optimizer_steps
 from placefix.model.finding import Finding
-from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.draft import Draft, advice
 from placefix.rules.porting.spelling import Spelling
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call, optimizer in optimizer_steps(program).items():
         assert isinstance(call, ast.Call)
+        if program.file_of(call) not in files_with_a_device(program):
+            reason = "nothing here is put on a device, so this trains on the CPU"
+            yield advice(program, call, reason, "move the model and its inputs, and port again")
+            continue
         draft = Draft(program, spelling, call)
         if (barrier := barrier_of(call)) and loops_running(program, call):
             draft.remove_argument(call, barrier)

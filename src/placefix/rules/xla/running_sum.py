@@ -20,14 +20,14 @@ from placefix.analysis.training.sums import (
     is_number,
     lifetime,
 )
-from placefix.analysis.training.tensors import Number
+from placefix.analysis.training.tensors import Number, is_on_device, is_scalar
 from placefix.analysis.training.uses import can_wait
 from placefix.analysis.training.variables import assigned_value, fresh_name, names_in
 from placefix.analysis.training.work import reach
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
-from placefix.rules.xla.deferring import leave_on_device
+from placefix.rules.xla.deferring import detached, leave_on_device
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
@@ -36,6 +36,13 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             Draft(program, spelling, added.statement),
             lifetime(program, added.total, loop),
         )
+        if life and _is_tensor_sum(program, added, life):
+            draft.replace(
+                life.value, _zero(draft, life.first, type_of(program, added.term) or "float")
+            )
+            yield draft.finding(
+                "a sum that starts as a number costs a compilation", "start it as a tensor"
+            )
         if not terms(program, added.term) or not can_wait(program, added.term):
             continue
         if life and is_number(life.value):
@@ -46,6 +53,18 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             yield draft.finding(
                 "this sum waits for the device at every step", "sum on the device, and read it once"
             )
+
+
+def _is_tensor_sum(program: Program, added: Addition, life: Lifetime) -> bool:
+    """Whether scalar tensors without a graph are added to a Python zero, and nothing else is."""
+    term, setup = added.term, program.statement_of(life.first)
+    is_zero = constant(life.value) == 0 and len(getattr(setup, "targets", ())) == 1
+    is_alone = {program.statement_of(name) for name in life.inside} == {added.statement}
+    is_count = type_of(program, term) == "integer"
+    if not (is_zero and is_alone and is_on_device(program, term) and type_of(program, term)):
+        return False
+    is_same_type = not (is_count and isinstance(constant(life.value), float))
+    return is_same_type and is_scalar(program, term) and not detached(program, term)
 
 
 def _zero(draft: Draft, near: ast.AST, kind: Number, value: object = 0) -> str:
@@ -69,6 +88,8 @@ def _in_place(draft: Draft, life: Lifetime) -> None:
         return
     if any(terms(program, added.term) is None for added in sums.values()):
         return
+    if any(isinstance(program.parent[use], ast.Attribute) for use in (*uses, *life.later)):
+        return  # the total is used as a NumPy scalar
     kinds = {type_of(program, added.term) for added in sums.values()}
     if (
         "float" in kinds

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.analysis.training.devices import XM, runs_before_launch
+from placefix.analysis.training.devices import XM, files_with_a_device, runs_before_launch
 from placefix.analysis.training.program import Program, keyword
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -19,6 +19,8 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls("torch.manual_seed", "torch.random.manual_seed"):
         statement, scope = program.as_statement(call), program.scope_of(call)
         if not statement or not call.args or scope in seeded:
+            continue
+        if program.file_of(call) not in files_with_a_device(program):
             continue
         if runs_before_launch(program, call) or _runs_in_a_worker(program, scope):
             continue

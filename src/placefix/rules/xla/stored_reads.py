@@ -9,6 +9,7 @@ from placefix.analysis.training.loops import exits, step_loops
 from placefix.analysis.training.program import Program, same_code
 from placefix.analysis.training.reads import terms
 from placefix.analysis.training.sums import lifetime
+from placefix.analysis.training.variables import assigned_to
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
@@ -33,7 +34,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 if loop.is_wrapped and terms(program, item) and not clause.ifs and not is_lazy:
                     draft = Draft(program, spelling, item)
                     leave_on_device(draft, item, exact=False)
-                    if isinstance(node, ast.ListComp):
+                    target = assigned_to(program, node)
+                    if isinstance(node, ast.ListComp) and isinstance(target, ast.Name):
+                        code = draft.spell("{0} = torch.stack({0}).tolist() if {0} else []", target)
+                        draft.insert("after", program.statement_of(node), code)
+                    elif isinstance(node, ast.ListComp):
                         draft.wrap(node, draft.spell("torch.stack("), ").tolist()")
                     else:
                         draft.wrap(node, draft.spell("torch.stack(list("), ")).tolist()")

@@ -72,10 +72,10 @@ def _before_reads(draft: Draft, loop: StepLoop) -> None:
         is_occasional = isinstance(statement, ast.If) and not has_reads(program, [statement.test])
         first = statement.body[0] if isinstance(statement, ast.If) and is_occasional else statement
         shown = program.block_of(first) if is_occasional else [statement]
-        if has_reads(program, shown) and not any(always_syncs(program, s) for s in shown):
-            if is_pending_before(program, first, loop):
-                _sync(draft, "before", first)
-                return
+        is_waiting = has_reads(program, shown) and not any(always_syncs(program, s) for s in shown)
+        if is_waiting and is_pending_before(program, first, loop):
+            _sync(draft, "before", first)
+            return
 
 
 def _before_loop(draft: Draft, loop: StepLoop) -> None:

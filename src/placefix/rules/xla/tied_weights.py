@@ -6,7 +6,14 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.program import Program
-from placefix.analysis.training.ties import Tie, module_moves, paths_to, ties
+from placefix.analysis.training.ties import (
+    SWAP,
+    Tie,
+    keeps_parameters,
+    module_moves,
+    paths_to,
+    ties,
+)
 from placefix.analysis.training.variables import assigned_to
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -14,15 +21,17 @@ from placefix.rules.porting.spelling import Spelling
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    if program.calls("torch.__future__.set_swap_module_params_on_conversion"):
-        return
     for tie in ties(program):
         for move, module in module_moves(program):
-            for path in sorted(paths_to(program, tie, move, module)):
+            for path in (
+                ()
+                if keeps_parameters(program, move)
+                else sorted(paths_to(program, tie, move, module))
+            ):
                 draft = Draft(program, spelling, move)
                 if _tie_again(draft, tie, move, module, path):
                     yield draft.finding(
-                        f"this move unties `{tie.paths[0][1:]}` from `{tie.paths[1][1:]}`",
+                        f"this move undoes `{program.code(tie.statement)}`",
                         "tie them again after the move",
                     )
 
@@ -36,7 +45,7 @@ def _tie_again(draft: Draft, tie: Tie, move: ast.Call, module: ast.expr, path: s
     )
     if not isinstance(holder, ast.Name | ast.Attribute) or not is_certain:
         # Swapping in place keeps whatever is tied, and needs no name for the model.
-        code = "torch.__future__.set_swap_module_params_on_conversion(True)  # keeps weights tied"
+        code = f"{SWAP}(True)  # keeps the weights tied"
         draft.insert("before", statement, draft.spell(code))
         return True
     target, source = (f"{program.code(holder)}{path}{side}" for side in tie.paths)

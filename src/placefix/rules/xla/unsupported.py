@@ -21,11 +21,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.every(ast.Call):
         name = program.called(call)
         fused = keyword(call, "fused")
-        if fused and constant(fused.value) is not False:
-            if name.startswith("torch.optim.") or name == "builtins.dict":
-                draft = Draft(program, spelling, fused)
-                draft.remove_argument(call, fused)
-                yield draft.finding("a fused optimizer raises on XLA", "remove `fused`")
+        is_option = name.startswith("torch.optim.") or name == "builtins.dict"
+        if fused and is_option and constant(fused.value) is not False:
+            draft = Draft(program, spelling, fused)
+            draft.remove_argument(call, fused)
+            yield draft.finding("a fused optimizer raises on XLA", "remove `fused`")
     for entries in program.every(ast.Dict):
         for key, value in zip(entries.keys, entries.values, strict=True):
             if constant(key) == "fused" and constant(value) is True:
