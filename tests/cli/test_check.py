@@ -72,6 +72,7 @@ def test_standard_input_stands_for_the_named_file():
     [
         ("check", "-", "a.py"),
         ("check", "--output-format", "xml"),
+        ("check", "--select", ""),
         ("migrate", "a.py"),
         ("migrate", "--to", "tpu"),
         ("migrate", "--to", "xla", "--output", "new", "a.py", "b.py"),

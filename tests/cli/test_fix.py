@@ -87,3 +87,31 @@ def test_standard_input_is_repaired_onto_standard_output():
 def test_bad_standard_input_comes_back_unchanged(data):
     result = placefix("fix", "-", stdin=data)
     assert (result.exit_code, result.stdout_bytes) == (2, data)
+
+
+UNREGISTERED = """\
+import torch
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = [nn.Linear(2, 2)]
+
+    def forward(self, x):
+        return self.layers[0](x)
+
+
+Net().cuda()(torch.ones(2).cuda())
+"""
+
+
+def test_an_unsafe_fix_is_counted_and_waits_for_its_flag():
+    path = create("a.py", UNREGISTERED)
+    create("pyproject.toml", "[tool.placefix]\nunsafe-fixes = true")
+    result = placefix("fix", "--yes", "--no-unsafe-fixes")
+    assert (result.exit_code, path.read_text()) == (1, UNREGISTERED)
+    assert "1 unsafe fix needs --unsafe-fixes" in result.stderr
+    assert placefix("fix", "--yes").exit_code == 0
+    assert "nn.ModuleList(" in path.read_text()

@@ -88,6 +88,8 @@ def _settings(
     except SettingsError as error:
         fail(str(error))
     selected = _rule_names(select) if select else None
+    if selected == ():  # an empty shell variable must not pass every check
+        fail("--select names no rule")
     settings = stored.overridden(selected, _rule_names(ignore or ()), unsafe_fixes)
     return replace(settings, exclude=(*stored.exclude, *(exclude or ())))
 

@@ -63,7 +63,7 @@ def review(
         done = not written.problems
         verdict = f"Wrote {changes}{where}." if done else _partly_written(outcome, written)
 
-    _show_rest(outcome, report, target=target, done=done)
+    _show_rest(outcome, report, target, done=done, output=output)
     show_findings((), problems)
     err.print(verdict, *([left_summary(outcome.findings)] if outcome.findings else []))
     return exit_code(problems, work_remains=bool(outcome.findings) or not done)
@@ -82,13 +82,17 @@ def _partly_written(outcome: Outcome, written: Written) -> str:
     return f"Wrote {len(written.paths):,} of {count(len(outcome.changes), 'changed file')}."
 
 
-def _show_rest(outcome: Outcome, stream: Stream, *, target: Target | None, done: bool) -> None:
+def _show_rest(
+    outcome: Outcome, stream: Stream, target: Target | None, *, done: bool, output: Path | None
+) -> None:
     if target and outcome.fixed:
         heading = "Ported:" if done else "The diff ports:"
         stream.print(Text(heading, "bold"), ported_table(outcome, known_rules()), "")
     if outcome.findings:
         heading = "Not ported" if target else "Not fixed"
         aside = "" if done else " (line numbers are those after the diff)"
+        if done and output:
+            aside = f" (line numbers are those of the copy, {location(output)})"
         stream.print(Text(f"{heading}{aside}:\n", "bold"))
         show_findings(outcome.findings, stream=stream)
     if target and outcome.fixed:

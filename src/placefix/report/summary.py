@@ -14,6 +14,8 @@ from placefix.rules import Rule
 
 
 def check_summary(findings: Sequence[Finding], files: int) -> str:
+    if not files:
+        return "No file was checked."
     if not findings:
         return f"No findings in {count(files, 'file')}."
     found = f"{count(len(findings), 'finding')} in {count(files, 'file')} checked"
