@@ -43,6 +43,7 @@ class Finding:
     fix: Fix | None = None
     rule: str = ""  # filled in by the rule that yields it
     note: str = ""  # filled in by the engine when it withholds the fix: why
+    is_observed: bool = False  # seen in a run, where no fix was looked for
 
     @property
     def safety(self) -> Safety:
