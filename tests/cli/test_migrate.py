@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from support.cli import cells_of, create, git, notebook, placefix
 
 SCRIPT = """\
@@ -66,3 +68,12 @@ def test_an_import_joins_its_relatives_after_the_installing_cell():
         "%%time\nimport torch\nimport torch_xla\n\ndevice = torch_xla.device()",
         "x = torch.ones(1, device=device)",
     ]
+
+
+@pytest.mark.parametrize("use", ["%timeit cuda.foo()", "%%timeit\ncuda.foo()", "cuda.foo(", ""])
+def test_an_import_stays_if_code_that_was_not_read_may_use_it(use):
+    choice = 'from torch import cuda\ndevice = "cuda" if cuda.is_available() else "cpu"'
+    path = create("a.ipynb", notebook("import torch", choice, "torch.ones(1).to(device)", use))
+    migrate("--yes")
+    assert "is_available" not in cells_of(path)[1]
+    assert ("import cuda" in cells_of(path)[1]) == bool(use)

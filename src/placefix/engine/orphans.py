@@ -66,7 +66,7 @@ def _is_marked(file: SourceFile, statement: ast.stmt) -> bool:
 def _is_used_elsewhere(file: SourceFile, name: str, others: Iterable[SourceFile]) -> bool:
     """Whether another module, or a magic in a notebook, may get at the name through this file."""
     if isinstance(file, Notebook):
-        return any(name in _WORD.findall(magic) for cell in file.cells for magic in cell.magics)
+        return name in _WORD.findall(file.unread)
     module = re.escape(file.path.stem)
     through = re.compile(
         rf"\b{module}(\.{name}\b|\s+as\b|\s+import\s*(\*|(\([^)]*|(.*\\\r?\n)*.*)\b{name}\b))"

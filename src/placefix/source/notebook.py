@@ -36,6 +36,7 @@ class Notebook(SourceFile):
 
     cells: tuple[Cell, ...] = ()
     broken_cells: tuple[FileProblem, ...] = ()
+    unread: str = ""  # the magics and the cells left out, which may still use any name
     document: str = ""  # the JSON as it was read
 
     @classmethod
@@ -59,7 +60,9 @@ class Notebook(SourceFile):
                 else:
                     cells.append(cell)
         text = f"{_BORDER}\n".join(f"{cell.code}\n" for cell in cells)
-        return cls(path, text, cells=tuple(cells), broken_cells=tuple(broken))
+        magics = {cell.number: "\n".join(cell.magics) for cell in cells}
+        unread = "\n".join(magics.get(n, source or "") for n, source in enumerate(sources, 1))
+        return cls(path, text, cells=tuple(cells), broken_cells=tuple(broken), unread=unread)
 
     @property
     def skipped(self) -> tuple[FileProblem, ...]:

@@ -46,9 +46,12 @@ def write_sources(document: str, sources: Mapping[int, str]) -> str:
     """Give new sources to the cells with these numbers, and keep every other character."""
     cells_start = _members(document, document.index("{"))["cells"][0]
     cells = list(_values(document, cells_start))
+    escapes = sorted(set(_ESCAPE.findall(document)))
+    pads_commas = '"cell_type": ' in document
     for number in sorted(sources, reverse=True):
         start, end = _members(document, cells[number - 1][0])["source"]
-        literal = _rewrite(document[start:end], sources[number], document)
+        literal = document[start:end]
+        literal = _rewrite(literal, sources[number], _spellings(literal, escapes), pads_commas)
         document = document[:start] + literal + document[end:]
     return document
 
@@ -100,13 +103,13 @@ class _Line(NamedTuple):
     text: str
 
 
-def _rewrite(literal: str, source: str, document: str) -> str:
+def _rewrite(literal: str, source: str, spellings: Mapping[str, str], pads_commas: bool) -> str:
     """Rewrite a JSON string, or a list of strings, so that it holds `source`."""
     first, last = literal.index('"') + 1, literal.rindex('"')
     opening, old = literal[:first], _lines(literal[first:last])
-    gap, escapes = _usual_gap(opening, old, document), _escapes(literal, document)
+    gap = _usual_gap(opening, old, pads_commas)
     texts = re.split(r"(?<=\n)", source)
-    new = [_Line(gap if text else "", _spell(text, escapes), text) for text in texts]
+    new = [_Line(gap if text else "", _spell(text, spellings), text) for text in texts]
     matcher = SequenceMatcher(None, [line.text for line in old], texts, autojunk=False)
     for old_start, new_start, size in matcher.get_matching_blocks():
         new[new_start : new_start + size] = old[old_start : old_start + size]
@@ -134,24 +137,23 @@ def _lines(body: str) -> list[_Line]:
     return [*lines, _Line(gap, spelling, text)]
 
 
-def _usual_gap(opening: str, lines: list[_Line], document: str) -> str:
+def _usual_gap(opening: str, lines: list[_Line], pads_commas: bool) -> str:
     if len(lines) > 1 and lines[1].text:
         return lines[1].gap
     if not opening.startswith("["):
         return ""
-    return '",' + (opening[1:-1] or " " * ('"cell_type": ' in document)) + '"'
+    return '",' + (opening[1:-1] or " " * pads_commas) + '"'
 
 
-def _escapes(literal: str, document: str) -> dict[str, str]:
+def _spellings(literal: str, escapes: list[str]) -> dict[str, str]:
     """Learn how the notebook spells characters such as `<` and `é`; the cell itself decides."""
-    spellings = dict.fromkeys([*sorted(set(_ESCAPE.findall(document))), *_ESCAPE.findall(literal)])
     plain = set(_ESCAPE.sub("", literal)) - set('"\n\r\t')
-    escapes = {json.loads(f'"{spelling}"'): spelling for spelling in spellings}
-    return {character: escapes[character] for character in escapes.keys() - plain}
+    seen = {json.loads(f'"{escape}"'): escape for escape in (*escapes, *_ESCAPE.findall(literal))}
+    return {character: seen[character] for character in seen.keys() - plain}
 
 
-def _spell(text: str, escapes: Mapping[str, str]) -> str:
+def _spell(text: str, spellings: Mapping[str, str]) -> str:
     return "".join(
-        escapes.get(character) or json.dumps(character, ensure_ascii=False)[1:-1]
+        spellings.get(character) or json.dumps(character, ensure_ascii=False)[1:-1]
         for character in text
     )
