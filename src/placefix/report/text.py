@@ -45,8 +45,7 @@ def full(finding: Finding) -> Text:
     for arrow, group in zip(("-->", ":::"), groups, strict=False):
         lines.append(Text.assemble((f"{margin}{arrow} ", _FRAME), str(group[0].region)))
         lines += _excerpt(group, margin)
-    aside = "" if finding.note else kind_of_fix  # a note says it better
-    kind_of_fix = "" if finding.is_observed else _FIX_NOTES[finding.safety]
+    aside = "" if finding.note or finding.is_observed else _FIX_NOTES[finding.safety]
     advice = {"help": finding.help + aside, "note": finding.note}
     lines += (
         Text.assemble((f"{margin} = ", _FRAME), (f"{kind}: ", "bold"), _one_line(words))
