@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import pytest
-
 from support.cli import cells_of, create, git, notebook, placefix
 
 SCRIPT = """\
