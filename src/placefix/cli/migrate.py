@@ -62,4 +62,6 @@ def migrate(
         fail("--output copies one file or one folder; name exactly one")
     with progress_bar() as progress:
         outcome = run.migrate(inputs.files, target, inputs.settings, progress=progress)
-    raise typer.Exit(review(outcome, inputs, dry_run=dry_run, yes=yes, target=target, output=output))
+    raise typer.Exit(
+        review(outcome, inputs, dry_run=dry_run, yes=yes, target=target, output=output)
+    )
