@@ -4,23 +4,28 @@ import multiprocessing
 import os
 import sys
 import tempfile
-import time
+from dataclasses import replace
 from pathlib import Path
 
 from placefix.simulate.protocol import Job, Log
-from placefix.verify.process import Run
 from support.programs import in_fresh_process
 
 
-def record(folder, steps=None):
+def record(folder, steps=None, gathers_evidence=False):
     """Run `main.py` of a folder. What lies beside the folder can be imported, as a library."""
-    started = time.time()
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "log")
         log.touch()
-        job = Job(str(log), [str(folder)], str(folder / "main.py"), [], steps=steps)
+        job = Job(
+            str(log),
+            [str(folder)],
+            str(folder / "main.py"),
+            [],
+            steps=steps,
+            gathers_evidence=gathers_evidence,
+        )
         ending = in_fresh_process(_run, job, folder)
-        return Run(Log(log).read()[0], ending, started)
+        return replace(Log(log).read(), ending=ending)
 
 
 def _run(job, folder):

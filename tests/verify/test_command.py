@@ -126,7 +126,7 @@ def test_ctrl_c_still_gives_the_report():
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait() == 1
         assert "train.py:4:10" in process.stdout.read()
-        assert process.stderr.read() == "1 mismatch before the run was interrupted.\n"
+        assert process.stderr.read().startswith("1 mismatch before the run was interrupted.")
 
 
 def test_the_active_environment_lacks_torch(tmp_path):
@@ -158,3 +158,22 @@ def test_wrong_usage(arguments, words):
 
 def test_help_says_that_it_runs_the_code():
     assert "only command that runs your code" in placefix("verify", "--help").stdout
+
+
+def test_fix_shows_a_patch_and_writes_only_with_consent():
+    program = BROKEN.replace("offset = torch.ones", 'offset = vars(torch)["ONES".lower()]')
+    script = create("train.py", program)
+    preview = verify("--fix", "--dry-run", "train.py")
+    assert preview.stdout.startswith("--- a/train.py")
+    assert (script.read_text(), preview.returncode) == (program, 1)
+    done = verify("--fix", "--yes", "train.py")
+    assert "(x + offset.to(x.device))" in script.read_text()
+    assert done.returncode == 0
+
+
+def test_fix_refuses_a_file_that_changed_during_the_run():
+    script = create("train.py", BROKEN + 'open(__file__, "a").write("# later\\n")\n')
+    done = verify("--fix", "--yes", "train.py")
+    assert "train.py: changed during the run" in done.stderr
+    assert "offset = torch.ones(2)\n" in script.read_text()
+    assert done.returncode == 2

@@ -1,45 +1,40 @@
-"""The work of `placefix verify`: start the run, and report on it."""
+"""The work of `placefix verify`: start the run, report on it, and offer repairs."""
 
 from __future__ import annotations
 
+import time
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import typer
 
 from placefix.cli.findings import show_findings
+from placefix.cli.inputs import read_inputs
 from placefix.cli.options import Format
-from placefix.cli.terminal import err, fail
+from placefix.cli.review import review
+from placefix.cli.terminal import err, fail, out
 from placefix.report.text import error_line
 from placefix.report.words import count
-from placefix.simulate.protocol import Ending, Outcome
+from placefix.simulate.protocol import Ending, Outcome, Record
 from placefix.source.discover import real_path
+from placefix.source.notebook import Notebook
 from placefix.source.problem import FileProblem
 from placefix.source.read import read_source
-from placefix.verify.findings import distinct, finding_for
+from placefix.verify.findings import distinct, finding_for, origin_of
 from placefix.verify.interpreter import active_interpreter, named_interpreter
-from placefix.verify.process import Program, Run, run_simulated
+from placefix.verify.process import Program, run_simulated
+from placefix.verify.repair import places_in, repair
 from placefix.verify.sources import Sources
 
 
-def simulate(
-    script: str,
-    arguments: list[str],
-    *,
-    is_module: bool,
-    python: str | None,
-    steps: int | None,
-    output_format: Format,
-) -> int:
-    program = read_program(script, arguments, is_module)
-    run = start(program, python, steps, output_format in (Format.JSON, Format.SARIF))
-    sources = Sources(filter(None, [program.notebook]))
-    findings = [finding_for(group, sources) for group in distinct(run.counts)]
-    show_findings(findings, output_format=output_format)
-    assert run.ending
-    return 2 if sum_up(run.ending, len(findings), sources) else int(bool(findings))
+@dataclass(frozen=True)
+class Fixing:
+    dry_run: bool
+    yes: bool
+    unsafe_fixes: bool | None
 
 
-def read_program(script: str, arguments: list[str], is_module: bool) -> Program:
+def read_program(script: str, arguments: list[str], *, is_module: bool) -> Program:
     if is_module:
         return Program(script, arguments, is_module=True)
     try:
@@ -51,25 +46,48 @@ def read_program(script: str, arguments: list[str], is_module: bool) -> Program:
     if problems:
         show_findings((), problems)
         raise typer.Exit(2)
-    return Program(script, arguments, notebook=file if file.path.suffix == ".ipynb" else None)
+    return Program(script, arguments, notebook=file if isinstance(file, Notebook) else None)
 
 
-def start(program: Program, python: str | None, steps: int | None, keep_stdout_clear: bool) -> Run:
+def simulate(
+    program: Program,
+    python: str | None,
+    steps: int | None,
+    output_format: Format,
+    fixing: Fixing | None,
+) -> int:
+    """Return the exit code."""
     interpreter = active_interpreter() if python is None else named_interpreter(python)
     if interpreter is None:
         fail(f"--python {python}: no such interpreter")
+    as_patch = fixing is not None and fixing.dry_run and not out.is_terminal
+    started = time.time()
     try:
-        run = run_simulated(program, interpreter, steps=steps, keep_stdout_clear=keep_stdout_clear)
+        record = run_simulated(
+            program,
+            interpreter,
+            steps=steps,
+            keep_stdout_clear=as_patch or output_format in (Format.JSON, Format.SARIF),
+            gathers_evidence=fixing is not None,
+        )
     except OSError as error:
         fail(f"{interpreter} cannot be started: {error.strerror}")
-    if run.ending is None:
+    if record.ending is None:
         fail(f"{interpreter} did not start the simulation; is it Python 3.10 or newer?")
-    if run.ending.outcome is Outcome.NO_TORCH:
-        fail(f"{interpreter}: {run.ending.detail}; name another interpreter with --python")
-    return run
+    if record.ending.outcome is Outcome.NO_TORCH:
+        fail(f"{interpreter}: {record.ending.detail}; name another interpreter with --python")
+
+    sources = Sources(filter(None, [program.notebook]))
+    findings = [finding_for(group, sources) for group in distinct(record.counts)]
+    show_findings(findings, output_format=output_format, stream=err if as_patch else out)
+    failed = _sum_up(record.ending, len(findings), sources, can_offer_fix=fixing is None)
+    code = (
+        _fix(record, program, sources, fixing, started) if fixing and findings else bool(findings)
+    )
+    return 2 if failed else int(code)
 
 
-def sum_up(ending: Ending, mismatches: int, sources: Sources) -> bool:
+def _sum_up(ending: Ending, mismatches: int, sources: Sources, *, can_offer_fix: bool) -> bool:
     """Print the closing lines, and say whether the program failed."""
     found = count(mismatches, "mismatch", "mismatches") if mismatches else "No mismatches"
     steps = count(ending.steps, "training step")
@@ -83,7 +101,32 @@ def sum_up(ending: Ending, mismatches: int, sources: Sources) -> bool:
         where = f"{sources.name(ending.place)}: " if ending.place else ""
         lead = "the program failed: " if ending.outcome is Outcome.FAILED else ""
         err.print(error_line(f"{where}{lead}{ending.detail}"))
-    err.print(f"{found} {extent}.")
+    offer = " `placefix verify --fix` repairs what it can." if mismatches and can_offer_fix else ""
+    err.print(f"{found} {extent}.{offer}")
     if not failed and not mismatches and ending.device_operations == 0:
         err.print("Nothing ran on the simulated GPU, so the run shows nothing about placement.")
     return failed
+
+
+def _fix(record: Record, program: Program, sources: Sources, fixing: Fixing, started: float) -> int:
+    places = [Path(place.path) for place in places_in(record.counts)]
+    script = [] if program.is_module else [Path(program.target)]
+    paths = sorted({real_path(path) for path in (*script, *places) if path.is_file()})
+    if edited := [path for path in paths if path.stat().st_mtime > started]:
+        cause = "changed during the run, so nothing is repaired; run again"
+        show_findings((), [FileProblem(path, cause) for path in edited])
+        return 2
+    if not paths:
+        return 1
+    inputs = read_inputs(paths, unsafe_fixes=fixing.unsafe_fixes)
+    outcome, left = repair(record, inputs.files, sources, inputs.settings)
+    # The run's own report stands for what has no fix.
+    withheld = tuple(finding for finding in outcome.findings if finding.fix or finding.note)
+    err.print("")
+    code = review(
+        replace(outcome, findings=withheld), inputs, dry_run=fixing.dry_run, yes=fixing.yes
+    )
+    if left:
+        names = dict.fromkeys(sources.name(origin_of(one)) for one in left)
+        err.print(f"No repair is certain for what comes from {', '.join(names)}.")
+    return max(code, int(bool(left)))

@@ -44,19 +44,13 @@ def verify(
     Exits with 0 when the run is clean, 1 on mismatches, and 2 when the program fails for another
     reason or torch is missing.
     """
-    from placefix.cli.simulation import simulate
+    from placefix.cli.simulation import Fixing, read_program, simulate
     from placefix.cli.terminal import fail
 
     if not fix and (dry_run or yes or unsafe_fixes is not None):
         fail("--dry-run, --yes and --unsafe-fixes need --fix")
     if fix and output_format not in (options.Format.FULL, options.Format.CONCISE):
         fail(f"--fix shows a diff, so it cannot be combined with --output-format {output_format}")
-    code = simulate(
-        script,
-        arguments or [],
-        is_module=module,
-        python=python,
-        steps=steps,
-        output_format=output_format,
-    )
-    raise typer.Exit(code)
+    program = read_program(script, arguments or [], is_module=module)
+    fixing = Fixing(dry_run, yes, unsafe_fixes) if fix else None
+    raise typer.Exit(simulate(program, python, steps, output_format, fixing))

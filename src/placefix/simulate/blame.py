@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import dis
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
-from .gpu import Violation
+from .gpu import Gpu, Violation
 from .marks import Mark, Origin, mark_of, on_device
 from .patching import around
 from .protocol import Mismatch, Place, Source, Stray
-from .stack import Author, Site, Stack, Trail, frames
+from .stack import Author, Site, Trail, frames
 from .storage import tensors_within
 
 Module = torch.nn.Module
@@ -53,8 +53,8 @@ def _stray(origin: Origin) -> Stray:
     return Stray(origin.source, _calls(trail), _library(trail), _innermost(origin.loader))
 
 
-def _weights(module: Module, recurse: bool) -> Iterator[torch.Tensor]:
-    return chain(module.parameters(recurse), module.buffers(recurse=recurse))
+def weights(module: Module) -> Iterator[torch.Tensor]:
+    return chain(module.parameters(), module.buffers())
 
 
 def _comes_from(tensor: torch.Tensor, origin: Origin) -> bool:
@@ -63,8 +63,8 @@ def _comes_from(tensor: torch.Tensor, origin: Origin) -> bool:
 
 
 class Blame:
-    def __init__(self, stack: Stack) -> None:
-        self.stack = stack
+    def __init__(self, gpu: Gpu) -> None:
+        self.gpu, self.stack = gpu, gpu.stack
         self.modules: Any = WeakIdKeyDictionary()  # each live module, and where it was built
         for constructor in ("__init__", "__setstate__"):
             around(Module, constructor)(self._note_module)
@@ -80,13 +80,17 @@ class Blame:
             if frame.f_locals.get(code.co_varnames[0]) is not module:
                 break
         self.modules[module] = self.stack.trail(start=frame)
+        if self.gpu.witness:
+            self.gpu.witness.see_birth(Source.MODULE, start=frame)
 
-    def mismatch(self, violation: Violation, mark: Mark | None, meeting: Trail) -> Mismatch:
+    def mismatch(
+        self, violation: Violation, mark: Mark | None, module: Module | None, meeting: Trail
+    ) -> Mismatch:
         origins = mark.origins if mark else (Origin(Source.CREATED, meeting),)
         strays = [_stray(origin) for origin in origins]
         first = origins[0]
         at_fault = False
-        if mark and not mark.on_device and (module := self._unmoved_module(first)) is not None:
+        if module is not None:
             strays = [self._module_stray(module, strays[0])]
             # The caller cannot move a module that a library builds and uses within one call.
             first = Origin(Source.MODULE, self.modules[module])
@@ -102,13 +106,13 @@ class Blame:
             library_at_fault=at_fault and meeting.library is not None,
         )
 
-    def _unmoved_module(self, origin: Origin) -> Module | None:
+    def unmoved_module(self, mark: Mark) -> Module | None:
         """The outermost module that has the tensor among its weights and is all on the host."""
         holders = [
             module
             for module in list(self.modules.keys())
-            if any(_comes_from(weight, origin) for weight in _weights(module, recurse=True))
-            and not any(map(on_device, _weights(module, recurse=True)))
+            if any(_comes_from(weight, mark.origins[0]) for weight in weights(module))
+            and not any(map(on_device, weights(module)))
         ]
         return max(holders, key=lambda module: len(list(module.modules())), default=None)
 
@@ -117,11 +121,14 @@ class Blame:
         given = _innermost(built) not in tensor.calls
         if given and next(module.parameters(), None) is None:  # a loss's class weights, say
             return Stray(tensor.source, tensor.calls, tensor.library, _innermost(built), name)
-        # A function that only returns the module leaves the move to its caller.
-        calls = _calls(built)
-        owner = next((i for i, site in enumerate(built.user) if not _is_returned(site)), 0)
-        maker = calls[0] if owner else None
-        return Stray(Source.MODULE, calls[owner:], _library(built), maker, name)
+        owner = self.owner_of(module)
+        maker = _innermost(built) if owner != built.user else None
+        return Stray(Source.MODULE, tuple(map(place_of, owner)), _library(built), maker, name)
+
+    def owner_of(self, module: Module | None) -> tuple[Site, ...]:
+        """The calls that built it, less those that only return it and leave the move to others."""
+        calls: tuple[Site, ...] = self.modules[module].user
+        return tuple(dropwhile(_is_returned, calls)) or calls
 
     def _user_handled(self, origin: Origin) -> bool:
         """Whether a tensor that a library made is in the user's variables or was passed on."""

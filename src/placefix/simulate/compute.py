@@ -65,7 +65,6 @@ def result_mark(gpu: Gpu, name: str, operands: list[torch.Tensor], out: Any = No
         if strays := _strays(name, operands, out):
             report_mixed(gpu, name, strays)
     gpu.count_operation(name, operands)
-    # A conversion or a sort leaves the tensor what it was, so it keeps its origin.
     return marks[0] if len(marks) == 1 and name in optable.KEEP_ORIGIN else gpu.new_mark(True)
 
 

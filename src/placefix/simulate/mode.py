@@ -92,7 +92,10 @@ class Simulation(TorchFunctionMode):
         name, handler = entry
         if kwargs and handler in _MAY_NAME_A_DEVICE and kwargs.get("device") is not None:
             handler = transfer.create
-        return handler(self.gpu, Call(name, func, args, kwargs or {}))
+        call = Call(name, func, args, kwargs or {})
+        if self.gpu.witness:
+            self.gpu.witness.see_call(call)
+        return handler(self.gpu, call)
 
 
 _handlers: dict[Any, tuple[str, Handler]] = {}

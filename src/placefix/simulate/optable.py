@@ -47,6 +47,12 @@ NUMBER_KEYWORDS = _names("alpha beta value dim k p eps")
 # They may return their argument, or share memory with an array.
 CONVERTERS = _names("tensor as_tensor asarray")
 
+# What a host tensor is used for that it could not do from the device.
+HOST_USES = _names(
+    "numpy __array__ pin_memory apply_ map_ tensor_split _pack_padded_sequence share_memory_"
+)
+
+# They leave a device tensor what it was, so it keeps its origin.
 KEEP_ORIGIN = _names("clone contiguous float double half long int bool sort __getitem__")
 
 _INPLACE_OPERATORS = _names(

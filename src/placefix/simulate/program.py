@@ -26,6 +26,7 @@ from .protocol import Ending, Job, Log, Outcome, Place
 from .recorder import Recorder
 from .stack import Author, Stack
 from .steps import EnoughSteps, Steps
+from .witness import Witness
 
 HERE = Path(__file__).parent
 KERNEL_PACKAGES = {
@@ -42,6 +43,7 @@ KERNEL_COMPLAINTS = ("must be a cuda tensor", "must be on cuda", "is_cuda()", "'
 def start_recording(job: Job) -> tuple[Gpu, Recorder]:
     os.environ.setdefault("USE_HUB_KERNELS", "0")  # or transformers fetches CUDA kernels
     gpu = install(projects=map(Path, job.projects))
+    gpu.witness = Witness(gpu) if job.gathers_evidence else None
     gpu.on_violation = recorder = Recorder(gpu, Log(Path(job.log)))
 
     @around(multiprocessing.spawn, "get_preparation_data")

@@ -7,7 +7,7 @@ processes can add to it.
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,6 +38,15 @@ class Clash(Word):
     HOST_ONLY = "host-only"  # a device tensor goes where torch takes only host tensors
     GENERATOR = "generator"  # a random generator is on the other side
     WORKER = "worker"  # a forked process uses the device
+
+
+class Role(Word):
+    """What a variable held."""
+
+    DEVICE = "device"  # the GPU
+    TENSOR = "tensor"  # a tensor on the GPU
+    STRAY = "stray"
+    STRAYS = "strays"  # a list of tensors, the stray among them
 
 
 class Outcome(Word):
@@ -71,6 +80,7 @@ class Job:
     is_module: bool = False
     text: str | None = None
     steps: int | None = None
+    gathers_evidence: bool = False
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -102,6 +112,16 @@ class Mismatch:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What a repair of one mismatch can rely on. Variables are given by their code."""
+
+    at_origins: list[dict[str, Role]]  # for each stray: on every run of its line
+    at_meeting: list[dict[str, Role]]  # for each of the user's calls
+    operand: int | None  # the stray's position, if the operation always had two tensors
+    used_on_host: bool  # somewhere else in the run, so moving it at its origin would break that
+
+
+@dataclass(frozen=True)
 class Ending:
     outcome: Outcome
     detail: str = ""
@@ -110,12 +130,22 @@ class Ending:
     place: Place | None = None  # the user's line that failed
 
 
+@dataclass
+class Record:
+    counts: dict[Mismatch, int] = field(default_factory=dict)  # in order of first occurrence
+    evidence: dict[Mismatch, Evidence] = field(default_factory=dict)
+    ending: Ending | None = None  # None if the simulation never started
+
+
 class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def add_mismatch(self, mismatch: Mismatch, count: int) -> None:
-        self._append({"mismatch": asdict(mismatch), "count": count})
+    def add_mismatch(
+        self, mismatch: Mismatch, count: int, evidence: Evidence | None = None
+    ) -> None:
+        details = evidence and asdict(evidence)
+        self._append({"mismatch": asdict(mismatch), "count": count, "evidence": details})
 
     def add_ending(self, ending: Ending) -> None:
         self._append({"ending": asdict(ending)})
@@ -124,19 +154,19 @@ class Log:
         with self.path.open("ab", buffering=0) as file:
             file.write(json.dumps(event).encode() + b"\n")
 
-    def read(self) -> tuple[dict[Mismatch, int], Ending | None]:
-        """The mismatches in the order in which they first occurred, and the last ending."""
-        counts: dict[Mismatch, int] = {}
-        ending = None
+    def read(self) -> Record:
+        record = Record()
         # What follows the last line end is empty, or was cut off by a kill.
         for line in self.path.read_bytes().split(b"\n")[:-1]:
             event = json.loads(line)
             if fields := event.get("ending"):
-                ending = _ending(**fields)
-            else:
-                mismatch = _mismatch(**event["mismatch"])
-                counts[mismatch] = counts.get(mismatch, 0) + event["count"]
-        return counts, ending
+                record.ending = _ending(**fields)
+                continue
+            mismatch = _mismatch(**event["mismatch"])
+            record.counts[mismatch] = record.counts.get(mismatch, 0) + event["count"]
+            if fields := event["evidence"]:
+                record.evidence[mismatch] = _evidence(**fields)
+        return record
 
 
 def _place(fields: list[Any] | None) -> Place | None:
@@ -145,6 +175,13 @@ def _place(fields: list[Any] | None) -> Place | None:
 
 def _ending(outcome: str, place: Any, **fields: Any) -> Ending:
     return Ending(Outcome(outcome), place=_place(place), **fields)
+
+
+def _evidence(at_origins: list[Any], at_meeting: list[Any], **fields: Any) -> Evidence:
+    def roles(frames: list[Any]) -> list[dict[str, Role]]:
+        return [{path: Role(role) for path, role in frame.items()} for frame in frames]
+
+    return Evidence(roles(at_origins), roles(at_meeting), **fields)
 
 
 def _stray(source: str, calls: list[Any], library: Any, holder: Any, name: str) -> Stray:

@@ -10,37 +10,50 @@ import torch
 
 from .blame import Blame
 from .gpu import Gpu, Violation
-from .marks import mark_of
-from .protocol import Log, Mismatch
+from .marks import Mark, mark_of
+from .protocol import Log, Mismatch, Source
+from .stack import Trail
+from .witness import Scene
 
 
 class Recorder:
-    """Logs a mismatch when it first occurs, and its repeats at the end."""
+    """Logs a mismatch when it first occurs, and its repeats and its evidence at the end."""
 
     def __init__(self, gpu: Gpu, log: Log) -> None:
-        self.stack, self.log, self.blame = gpu.stack, log, Blame(gpu.stack)
+        self.gpu, self.log, self.blame = gpu, log, Blame(gpu)
         self.diagnosed: dict[Hashable, Mismatch] = {}
-        self.counts: Counter[Mismatch] = Counter()
+        self.repeats: Counter[Mismatch] = Counter()
+        self.scenes: dict[Mismatch, Scene] = {}
 
     def __call__(self, violation: Violation) -> None:
-        meeting = self.stack.trail()
-        found = {}
-        for mark in map(mark_of, violation.strays or [None]):
-            key = (violation.clash, violation.operation, mark, meeting)
-            if key not in self.diagnosed:
-                with torch._C.DisableTorchFunction():
-                    self.diagnosed[key] = self.blame.mismatch(violation, mark, meeting)
-            found[self.diagnosed[key]] = None
-        for mismatch in found:
+        meeting = self.gpu.stack.trail()
+        marks = map(mark_of, violation.strays or [None])
+        for mismatch in dict.fromkeys(self._diagnose(violation, mark, meeting) for mark in marks):
             # A worker process gets no chance to flush.
-            if mismatch in self.counts and multiprocessing.parent_process() is None:
-                self.counts[mismatch] += 1
+            if mismatch in self.repeats and multiprocessing.parent_process() is None:
+                self.repeats[mismatch] += 1
             else:
-                self.counts[mismatch] = 0
+                self.repeats[mismatch] = 0
                 self.log.add_mismatch(mismatch, 1)
 
+    def _diagnose(self, violation: Violation, mark: Mark | None, meeting: Trail) -> Mismatch:
+        key = (violation.clash, violation.operation, mark, meeting)
+        if key not in self.diagnosed:
+            with torch._C.DisableTorchFunction():
+                module = self.blame.unmoved_module(mark) if mark else None
+                mismatch = self.blame.mismatch(violation, mark, module, meeting)
+                if self.gpu.witness and mark and mismatch not in self.scenes:
+                    is_module = mismatch.strays[0].source is Source.MODULE
+                    module, built = (
+                        (module, self.blame.owner_of(module)[:1]) if is_module else (None, ())
+                    )
+                    self.scenes[mismatch] = self.gpu.witness.scene(violation, mark, module, built)
+            self.diagnosed[key] = mismatch
+        return self.diagnosed[key]
+
     def flush(self) -> None:
-        for mismatch, repeats in list(self.counts.items()):
-            if repeats:
-                self.log.add_mismatch(mismatch, repeats)
-                self.counts[mismatch] = 0
+        witness = self.gpu.witness
+        for mismatch, repeats in list(self.repeats.items()):
+            scene = self.scenes.get(mismatch)
+            evidence = witness.evidence(scene) if witness and scene else None
+            self.log.add_mismatch(mismatch, repeats, evidence)

@@ -27,6 +27,7 @@ HARDWARE = {
     "clock_rate": 1_400_000,
     "memory_clock_rate": 1_200_000,
     "memory_bus_width": 4096,
+    "has_fp64": True,
     "warp_size": 32,
     "is_integrated": 0,
     "is_multi_gpu_board": 0,

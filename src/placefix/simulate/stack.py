@@ -38,8 +38,8 @@ class Trail(NamedTuple):
     library: Site | None
 
 
-def frames() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe(1)
+def frames(start: FrameType | None = None) -> Iterator[FrameType]:
+    frame: FrameType | None = start or sys._getframe(1)
     while frame is not None:
         yield frame
         frame = frame.f_back

@@ -76,7 +76,7 @@ def _install_sharing() -> None:
     """A tensor that is sent to another process stays on its side."""
 
     def reduce(storage: Any) -> Any:
-        rebuild, arguments = reductions.reduce_storage(storage)
+        rebuild, arguments = reductions.reduce_storage(storage)  # type: ignore[no-untyped-call]
         return (_receive, (rebuild, arguments)) if on_device(storage) else (rebuild, arguments)
 
     ForkingPickler.register(torch.UntypedStorage, reduce)
@@ -105,7 +105,9 @@ def _install_loaders(gpu: Gpu) -> None:
     @around(dataloader._BaseDataLoaderIter, "__next__")
     def mark_batch(original: Any, iterator: Any) -> Any:
         batch = original(iterator)
-        origins = (Origin(Source.BATCH, gpu.stack.trail(), built.get(iterator)),)
+        origins = (
+            gpu.new_mark(False, Source.BATCH).origins[0]._replace(loader=built.get(iterator)),
+        )
         for tensor in tensors_within(batch):
             if not on_device(tensor):
                 set_mark(tensor, Mark(False, origins, iterator._pin_memory))

@@ -112,6 +112,7 @@ def finding_for(group: Distinct, sources: Sources) -> Finding:
         advice,
         Label(related, met),
         rule=LIBRARY_RULE if mismatch.library_at_fault else RULE,
+        is_observed=True,
         note="; ".join(_notes(mismatch, sources)),
     )
 

@@ -7,13 +7,12 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from placefix import simulate
-from placefix.simulate.protocol import Ending, Job, Log, Mismatch, Outcome
+from placefix.simulate.protocol import Ending, Job, Log, Outcome, Record
 from placefix.source.file import SourceFile
 
 LAUNCHER = Path(simulate.__file__).with_name("launch.py")
@@ -41,18 +40,15 @@ class Program:
         return [here, next(marked, folder)]
 
 
-@dataclass(frozen=True)
-class Run:
-    counts: dict[Mismatch, int]
-    ending: Ending | None  # None if the simulation never started
-    started: float
-
-
 def run_simulated(
-    program: Program, python: Path, *, steps: int | None = None, keep_stdout_clear: bool = False
-) -> Run:
+    program: Program,
+    python: Path,
+    *,
+    steps: int | None = None,
+    keep_stdout_clear: bool = False,
+    gathers_evidence: bool = False,
+) -> Record:
     """The program inherits the standard streams; `keep_stdout_clear` sends its output to stderr."""
-    started = time.time()
     with tempfile.TemporaryDirectory(prefix="placefix-") as scratch:
         log, text = Path(scratch, "log"), Path(scratch, "notebook")
         log.touch()
@@ -67,6 +63,7 @@ def run_simulated(
             is_module=program.is_module,
             text=str(text) if notebook else None,
             steps=steps,
+            gathers_evidence=gathers_evidence,
         )
         child = subprocess.Popen(
             [python, LAUNCHER, job.to_json()],
@@ -74,13 +71,14 @@ def run_simulated(
             stdout=sys.__stderr__ if keep_stdout_clear else None,
         )
         was_interrupted = _wait(child)
-        counts, ending = Log(log).read()
+        record = Log(log).read()
+    ending = record.ending
     if was_interrupted and (ending is None or ending.outcome is not Outcome.FINISHED):
         # Libraries answer Ctrl-C in their own ways, such as with an exit status.
         ending = Ending(Outcome.INTERRUPTED)
     elif ending and ending.outcome is Outcome.STARTED and child.returncode:
         ending = Ending(Outcome.FAILED, _cause_of_death(child.returncode))
-    return Run(counts, ending, started)
+    return replace(record, ending=ending)
 
 
 def _wait(child: subprocess.Popen[bytes]) -> bool:

@@ -1,0 +1,111 @@
+"""Hands what a run observed to the rules of `placefix fix`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from placefix.analysis.facts import Facts
+from placefix.analysis.observed import Kind, ObservedProject, Point, Sighting
+from placefix.engine.findings import screen
+from placefix.engine.outcome import Outcome
+from placefix.engine.run import collector_paused
+from placefix.engine.session import Session
+from placefix.engine.settings import chosen
+from placefix.model.finding import Finding
+from placefix.model.settings import Settings
+from placefix.rules import all_rules
+from placefix.simulate.protocol import Clash, Evidence, Mismatch, Place, Record, Role, Source
+from placefix.source.file import SourceFile
+from placefix.source.read import read_if_possible
+from placefix.torchapi.ecosystem import HOST_LIBRARIES
+from placefix.verify.coverage import unrepaired
+from placefix.verify.sources import Sources, package_of
+
+
+def places_in(mismatches: Iterable[Mismatch]) -> Iterator[Place]:
+    """The user's lines that had a part."""
+    for mismatch in mismatches:
+        yield from mismatch.calls
+        for stray in mismatch.strays:
+            yield from filter(None, (*stray.calls, stray.holder))
+
+
+def repair(
+    record: Record, files: Sequence[SourceFile], sources: Sources, settings: Settings
+) -> tuple[Outcome, list[Mismatch]]:
+    """Fix the files, and say which of the run's mismatches that leaves. Nothing is written."""
+    placement = (rule for name, rule in all_rules().items() if not name.startswith("xla-"))
+    rules = chosen(placement, settings)
+    with collector_paused():
+        project = ObservedProject(files, read=read_if_possible, traced=True)
+
+        def with_fixes() -> tuple[Facts, list[Finding]]:
+            facts = project.analyze()
+            found = screen((one for rule in rules for one in rule.findings(facts)), project.files)
+            return facts, [finding for finding in found.values() if finding.fix]
+
+        # What the analysis can prove by itself, it repairs as `placefix fix` would.
+        facts, proven = with_fixes()
+        unproven = unrepaired(record.counts, proven, facts, sources)
+        sightings = (_sighting(one, record.evidence.get(one), sources) for one in unproven)
+        project.sightings = tuple(filter(None, sightings))
+        facts, _ = with_fixes()
+        outcome = Session(project, sorted(project.files), settings.unsafe_fixes).run([rules])
+    first_round = [finding for finding in outcome.fixed if finding.at.span.file in files]
+    return outcome, unrepaired(record.counts, first_round, facts, sources)
+
+
+def _kind(mismatch: Mismatch) -> Kind | None:
+    source = mismatch.strays[0].source
+    if mismatch.clash is Clash.NUMPY:
+        # Any other library may need the same tensor on the device too.
+        is_for_host = not mismatch.library or package_of(mismatch.library.path) in HOST_LIBRARIES
+        return Kind.NUMPY if is_for_host else None
+    if mismatch.operation == "pack_padded_sequence":
+        return None if mismatch.library else Kind.LENGTHS
+    if mismatch.clash not in (Clash.MIXED, Clash.INDEXED) or mismatch.library_at_fault:
+        return None
+    if source in (Source.CREATED, Source.LOADED):
+        return Kind.INDEXED if mismatch.clash is Clash.INDEXED else Kind.TENSOR
+    return {Source.BATCH: Kind.BATCH, Source.MODULE: Kind.MODULE}.get(source)
+
+
+def _sighting(mismatch: Mismatch, evidence: Evidence | None, sources: Sources) -> Sighting | None:
+    kind = _kind(mismatch)
+    if kind is None or evidence is None or not mismatch.calls:
+        return None
+    births = [stray.calls[0] for stray in mismatch.strays if stray.calls]
+    origins = _points(births, evidence.at_origins, sources)
+    if kind is Kind.MODULE and origins and not mismatch.strays[0].library:
+        origins = (replace(origins[0], is_stray=True),)
+    calls = _points(mismatch.calls, evidence.at_meeting, sources)
+    is_complete = len(origins) == len(mismatch.strays)
+    if not calls or not (is_complete or kind in (Kind.NUMPY, Kind.LENGTHS)):
+        return None
+    return Sighting(
+        kind,
+        origins,
+        calls,
+        is_direct=mismatch.library is None,
+        operand=evidence.operand,
+        is_movable=not evidence.used_on_host,
+    )
+
+
+def _points(
+    places: Sequence[Place], frames: Sequence[Mapping[str, Role]], sources: Sources
+) -> tuple[Point, ...]:
+    def having(frame: Mapping[str, Role], role: Role) -> tuple[str, ...]:
+        return tuple(code for code in frame if frame[code] is role)
+
+    return tuple(
+        Point(
+            sources.span(place),
+            devices=having(frame, Role.DEVICE),
+            tensors=having(frame, Role.TENSOR),
+            strays=having(frame, Role.STRAY),
+            lists_of_strays=having(frame, Role.STRAYS),
+        )
+        for place, frame in zip(places, frames, strict=False)
+    )
