@@ -15,6 +15,7 @@ steers the program is left alone.
 ```
 """
 
+from placefix.analysis.training.syncs import spans_ending_in_sync
 from placefix.rules.xla import (
     collected_reads,
     meters,
@@ -26,6 +27,7 @@ from placefix.rules.xla import (
     stored_reads,
 )
 
+# In a loop that does not sync, the read is what ends each graph.
 check = on_xla(
     returned_read,
     named_read,
@@ -34,5 +36,5 @@ check = on_xla(
     collected_reads,
     stored_reads,
     step_closure,
-    in_synced_loops=True,
+    where=lambda program, span: span in spans_ending_in_sync(program),
 )

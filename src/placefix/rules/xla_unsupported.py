@@ -1,7 +1,7 @@
 """Code on XLA uses something that raises there.
 
 These are `torch.inference_mode`, `fused=True`, `Tensor.pin_memory()`, `torch.compile` with its
-default back end, and `torch.utils.checkpoint.checkpoint`.
+default back end, `torch.utils.checkpoint.checkpoint`, and `torch.load` onto the device.
 
 ```diff
 -@torch.inference_mode()
@@ -10,6 +10,6 @@ default back end, and `torch.utils.checkpoint.checkpoint`.
 ```
 """
 
-from placefix.rules.xla import on_xla, unsupported
+from placefix.rules.xla import loading, on_xla, unsupported
 
-check = on_xla(unsupported)
+check = on_xla(unsupported, loading)

@@ -12,6 +12,7 @@ from placefix.rules.porting import (
     utilities,
 )
 from placefix.rules.xla import (
+    barrier,
     checkpoints,
     clip_before_reduce,
     collected_reads,
@@ -24,6 +25,7 @@ from placefix.rules.xla import (
     hazards,
     late_move,
     launch,
+    loading,
     meters,
     moving_slice,
     named_read,
@@ -49,8 +51,8 @@ TARGET = Target(
         bind(XLA, availability, data_parallel),
         bind(XLA, device_names, moves, autocast, utilities, unsupported, events, launch),
         bind(XLA, grad_scaler, seeds, exhausted_loader),
-        bind(XLA, late_move, checkpoints, clip_before_reduce, half_to_numpy),
-        bind(XLA, tied_weights, optimizer_step, moving_slice),
+        bind(XLA, late_move, checkpoints, loading, clip_before_reduce, half_to_numpy),
+        bind(XLA, tied_weights, optimizer_step, barrier, moving_slice),
         bind(XLA, device_loader),
         bind(
             XLA,

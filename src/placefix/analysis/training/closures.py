@@ -6,14 +6,15 @@ import ast
 from dataclasses import dataclass, field
 from keyword import iskeyword
 
-from placefix.analysis.training.loops import LOOPS, StepLoop, rest_of_step
+from placefix.analysis.training.loops import StepLoop, rest_of_step
 from placefix.analysis.training.program import Program, method_of, receiver_of, remembered
 from placefix.analysis.training.reads import reads
 from placefix.analysis.training.reports import channel
-from placefix.analysis.training.tensors import is_on_device
+from placefix.analysis.training.tensors import is_fresh, is_on_device
 from placefix.analysis.training.variables import COMPREHENSIONS, fresh_name, stores
-from placefix.analysis.training.work import reach
+from placefix.analysis.training.work import Work, reach, work_in
 from placefix.analysis.values import Loader, Mapping, Sequence, Tensor
+from placefix.model.changes import FunctionNode
 
 _PURE = {"len", "int", "float", "str", "round", "min", "max", "abs", "format", "dict"}
 _EXITS = ("sys.exit", "builtins.exit", "builtins.quit")
@@ -31,10 +32,13 @@ class Closure:
 
     @property
     def anchor(self) -> ast.stmt:
-        """What to define the function before: the outermost loop, or in a step function itself."""
-        around = self.program.enclosing(self.statements[0])
-        loops = [node for node in around if isinstance(node, ast.For | ast.While)]
-        return loops[-1] if loops else self.statements[0]
+        """What to define the function before: the outermost loop, or a step function's body."""
+        program, first = self.program, self.statements[0]
+        if not program.is_within(first, self.loop.node):
+            function = program.scope_of(first)
+            assert isinstance(function, FunctionNode)
+            return function.body[0]
+        return [n for n in program.enclosing(first) if isinstance(n, ast.For | ast.While)][-1]
 
     def split(self) -> bool:
         """Fill in the arguments; False if the report could come out differently."""
@@ -119,10 +123,6 @@ class Closure:
         """Whether the variable may be bound again after the function is defined."""
         program = self.program
         bindings = stores(program, name)
-        if not isinstance(self.anchor, LOOPS):
-            is_local = any(program.scope_of(b) is program.scope_of(name) for b in bindings)
-            if is_local:
-                return True
         return any(
             program.is_within(binding, self.anchor) or binding in _run_by(program, self.loop)
             for binding in bindings
@@ -144,12 +144,19 @@ class Closure:
 
     def _is_updated_later(self, node: ast.expr) -> bool:
         """A closure holds the tensor itself, and would see a later change made in place."""
-        for later in reach(self.program, self._rest()) if is_on_device(self.program, node) else ():
-            method = method_of(later)
-            changed = receiver_of(later, method) if method.endswith("_") else None
-            if _is_same(later.target if isinstance(later, ast.AugAssign) else changed, node):
-                return True
-        return False
+        program = self.program
+        if not is_on_device(program, node) or is_fresh(program, node):
+            return False
+        return bool(work_in(program, self._rest()) & Work.DEVICE) and not self._is_only_rebound(
+            node
+        )
+
+    def _is_only_rebound(self, node: ast.expr) -> bool:
+        """Whether it is a running figure that the rest of the step does not add to."""
+        run = (n.target for n in _run_by(self.program, self.loop) if isinstance(n, ast.AugAssign))
+        later = reach(self.program, self._rest())
+        changed = (getattr(n, "target", None) or receiver_of(n, "zero_") for n in later)
+        return any(_is_same(n, node) for n in run) and not any(_is_same(n, node) for n in changed)
 
     def _wishes(self, node: ast.expr) -> list[str]:
         named = (n for n in self.program.enclosing(node) if isinstance(n, ast.keyword))

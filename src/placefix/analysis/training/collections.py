@@ -6,10 +6,11 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from placefix.analysis.training.loops import StepLoop, loop_around
-from placefix.analysis.training.program import Program, same_code
+from placefix.analysis.training.loops import StepLoop, exits, loop_around, loops_running
+from placefix.analysis.training.program import Program, same_code, start
 from placefix.analysis.training.reads import Read, reads, terms
-from placefix.analysis.training.sums import Lifetime
+from placefix.analysis.training.sums import Lifetime, lifetime
+from placefix.analysis.training.variables import variable_of
 from placefix.analysis.training.work import reach
 
 
@@ -28,50 +29,78 @@ def collectings(program: Program) -> Iterator[Collecting]:
     for statement in statements:
         match statement:
             case ast.Expr(ast.Call(ast.Attribute(into, "append" | "extend" as method), [item])):
-                is_spread = method == "extend"
-                if program.callees(statement.value):
-                    continue
+                is_spread, is_list = method == "extend", not program.callees(statement.value)
             case ast.AugAssign(into, ast.Add(), ast.List([item])):
-                is_spread = False
+                is_spread, is_list = False, True
             case ast.AugAssign(into, ast.Add(), item) if item in reads(program):
-                is_spread = True
-                if reads(program)[item].form != "list":
-                    continue
+                is_spread, is_list = True, reads(program)[item].form == "list"
             case _:
                 continue
+        loop = _loop_filling(program, statement, into) if is_list else None
         read = reads(program).get(item)
-        if (read or terms(program, item)) and (loop := loop_around(program, statement)):
-            is_number = read is None or read.form == "number"
-            if not is_number or terms(program, item):
-                yield Collecting(
-                    statement, loop, into, item, is_spread, None if is_number else read
-                )
-
-
-def is_only_filled(life: Lifetime | None) -> bool:
-    """Whether it starts as an empty list, and its loops mention it once."""
-    return bool(
-        life and isinstance(life.value, ast.List) and not life.value.elts and len(life.inside) == 1
-    )
-
-
-def is_left_alone(program: Program, found: Collecting) -> bool:
-    """Whether the list is the same on every iteration, and nothing else in the loop touches it."""
-    into, root = found.into, found.into
-    while isinstance(root, ast.Attribute | ast.Subscript):
-        if isinstance(root, ast.Subscript) and not isinstance(root.slice, ast.Constant):
-            return False
-        root = root.value
-    if not isinstance(root, ast.Name):
-        return False
-    for node in reach(program, [found.loop.node]):
-        if node is into or not isinstance(node, ast.expr):
+        if loop is None or any(isinstance(e, ast.Return) for e in exits(program, loop.node)):
             continue
-        if type(node) is type(into) and same_code(node, into):
-            return False
-        if isinstance(into, ast.Attribute) and getattr(node, "attr", None) == into.attr:
-            return False
-        is_whole = not isinstance(program.parent[node], ast.Subscript | ast.Attribute)
-        if is_whole and getattr(node, "id", "") == root.id != "self":
-            return False
-    return True
+        if terms(program, item):
+            yield Collecting(statement, loop, into, item, is_spread, None)
+        elif read and read.form != "number":
+            yield Collecting(statement, loop, into, item, is_spread, read)
+
+
+def root_of(node: ast.expr) -> ast.Name | None:
+    """`history`, in `history.train["loss"]`; None if a key can change."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Constant):
+            return None
+        node = node.value
+    return node if isinstance(node, ast.Name) else None
+
+
+def _loop_filling(program: Program, statement: ast.stmt, into: ast.expr) -> StepLoop | None:
+    """The loop around the statement, or the only one that calls its function and sees the list."""
+    if loop := loop_around(program, statement):
+        return loop
+    root, callers = root_of(into), program.callers(program.scope_of(statement))
+    match loops_running(program, statement):
+        case [only] if root and all(program.is_within(call, only.node) for call in callers):
+            is_global = variable_of(program, root)[0] is program.scope_of(only.node)
+            is_own = root.id == "self" and all(
+                ast.unparse(call.func).rpartition(".")[0] == "self" for call in callers
+            )
+            return only if is_global or is_own else None
+    return None
+
+
+def life_as_a_fresh_list(program: Program, found: Collecting) -> Lifetime | None:
+    """Its lifetime, if it starts as an empty list and its loops mention it once."""
+    life = lifetime(program, found.into, found.loop)
+    is_fresh = life and isinstance(life.value, ast.List) and not life.value.elts
+    return life if life and is_fresh and len(life.inside) == 1 else None
+
+
+def interruptions(program: Program, found: Collecting) -> list[ast.stmt] | None:
+    """The occasional statements before which the list must be complete; None if it must always."""
+    into, root, loop = found.into, root_of(found.into), found.loop
+    if root is None:
+        return None
+    places: dict[ast.stmt, None] = {}
+    for node in reach(program, [loop.node]):
+        if node is into or not isinstance(node, ast.expr) or not _may_be(program, node, into, root):
+            continue
+        guard = next((s for s in loop.body if program.is_within(node, s)), None)
+        if not isinstance(guard, ast.If) or not any(program.is_within(node, s) for s in guard.body):
+            return None
+        if found.statement not in loop.body or start(guard) < start(found.statement):
+            return None
+        places[guard.body[0]] = None
+    return list(places)
+
+
+def _may_be(program: Program, node: ast.expr, into: ast.expr, root: ast.Name) -> bool:
+    if isinstance(into, ast.Attribute) and getattr(node, "attr", None) == into.attr:
+        return True
+    if type(node) is type(into) and same_code(node, into):
+        return True
+    parent = program.parent[node]
+    is_other_part = isinstance(parent, ast.Subscript | ast.Attribute) and root_of(parent) is node
+    is_method = getattr(program.parent[parent], "func", None) is parent
+    return getattr(node, "id", "") == root.id != "self" and (is_method or not is_other_part)

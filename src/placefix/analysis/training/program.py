@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, wraps
@@ -30,6 +31,7 @@ class _Index:
         self.children: dict[ast.AST, list[ast.AST]] = {}
         self.parent: dict[ast.AST, ast.AST] = {}
         self.by_type: dict[type, list[ast.AST]] = defaultdict(list)
+        self.bindings: dict[str, list[ast.AST]] = defaultdict(list)  # what binds each name
         stack: list[ast.AST] = [tree]
         while stack:
             node = stack.pop()
@@ -37,6 +39,10 @@ class _Index:
             self.children[node] = children
             self.by_type[type(node)].append(node)
             self.parent.update(dict.fromkeys(children, node))
+            if isinstance(node, ast.arg):
+                self.bindings[node.arg].append(node)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                self.bindings[node.id].append(self.parent[node])
             stack += reversed(children)
 
 
@@ -158,7 +164,8 @@ class Program:
     def _resolve(self, node: ast.AST) -> str:
         if values := self.values(node):
             names = {value.name if type(value) is External else "" for value in values}
-            return names.pop() if len(names) == 1 else ""
+            is_sure = len(names) == 1 and ("" in names or not self._is_variable(node))
+            return names.pop() if is_sure else ""
         # Annotations and assignment targets are never evaluated.
         if isinstance(node, ast.Attribute) and (base := self.name_of(node.value)):
             return f"{base}.{node.attr}"
@@ -166,12 +173,37 @@ class Program:
             return self.imports[self.file_of(node)].get(node.id, "")
         return ""
 
+    def _is_variable(self, node: ast.AST) -> bool:
+        """Whether it might be something else in a run that the analysis did not follow."""
+        while isinstance(node, ast.Attribute):
+            node = node.value
+        if not isinstance(node, ast.Name):
+            return True
+        file = self.file_of(node)
+        if node.id in self.imports[file] or hasattr(builtins, node.id):
+            return False
+        match _index_of(self.trace.trees[file]).bindings.get(node.id, []):
+            case [] | [ast.Assign(value=ast.Attribute())]:
+                return False
+        return True
+
     def called(self, node: ast.AST) -> str:
         """The library name of what `node` calls, if it is such a call."""
         return self.name_of(node.func) if isinstance(node, ast.Call) else ""
 
     def calls(self, *names: str) -> list[ast.Call]:
         return [call for name in names for call in self._calls_by_name.get(name, ())]
+
+    def uncalled(self, *names: str) -> Iterator[ast.expr]:
+        """Where one of these is written out but not called: an alias, say, or an annotation."""
+        last_parts = {name.rpartition(".")[2] for name in names}
+        nodes: list[ast.expr] = [n for n in self.every(ast.Attribute) if n.attr in last_parts]
+        nodes += (
+            n for n in self.every(ast.Name) if self.imports[self.file_of(n)].get(n.id) in names
+        )
+        for node in nodes:
+            if self.name_of(node) in names and getattr(self.parent[node], "func", None) is not node:
+                yield node
 
     def method_calls(self, *names: str) -> Iterator[tuple[ast.Call, ast.expr]]:
         """Each call of a method with one of these names, and its receiver."""

@@ -12,7 +12,7 @@ from placefix.analysis.training.program import Program, constant, method_of, rec
 from placefix.analysis.training.tensors import Number, is_on_device, is_scalar, number_type
 from placefix.analysis.values import Instance, Tensor, Value
 
-Form = Literal["number", "list", "array", "tensor", "text", "object"]
+Form = Literal["number", "list", "array", "tensor", "text", "object", "truth"]
 _FORMS: dict[str, Form] = {"item": "number", "tolist": "list", "numpy": "array", "cpu": "tensor"}
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div)
 
@@ -21,7 +21,9 @@ _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div)
 class Read:
     node: ast.expr  # all of `loss.detach().cpu().item()`
     tensor: ast.expr  # `loss`
-    form: Form  # "text": a tensor is printed or formatted; "object": one that holds tensors is
+    # "text": a tensor is printed or formatted; "object": something that holds tensors is;
+    # "truth": a tensor is the condition of a branch.
+    form: Form
 
 
 def _inner(node: ast.expr) -> ast.expr | None:
@@ -41,7 +43,7 @@ def _read(program: Program, node: ast.Call) -> Read | None:
         form, tensor = "number", node.args[0]
     if not (form and tensor):
         return None
-    while inner := _inner(tensor):
+    while inner := _inner(tensor) or receiver_of(tensor, "numpy"):
         tensor = inner
     if not is_on_device(program, tensor):
         return None
@@ -63,6 +65,15 @@ def _is_shown(program: Program, node: ast.AST) -> bool:
     return False
 
 
+def _is_tested(program: Program, node: ast.expr) -> bool:
+    test: ast.AST = node
+    while isinstance(parent := program.parent[test], ast.BoolOp | ast.UnaryOp):
+        test = parent
+    if getattr(parent, "test", None) is not test:
+        return False
+    return set(map(type, program.values(node))) == {Tensor} and is_on_device(program, node)
+
+
 @remembered
 def reads(program: Program) -> dict[ast.AST, Read]:
     found: dict[ast.AST, Read] = {}
@@ -71,9 +82,11 @@ def reads(program: Program) -> dict[ast.AST, Read]:
         if call not in covered and (read := _read(program, call)):
             found[call] = read
             covered.update(program.ancestors(read.tensor))
-    for kind in (ast.Name, ast.Attribute, ast.BinOp, ast.Call):
+    for kind in (ast.Name, ast.Attribute, ast.BinOp, ast.Call, ast.Compare):
         for node in program.every(kind):
             assert isinstance(node, ast.expr)
+            if _is_tested(program, node):
+                found[node] = Read(node, node, "truth")
             if not _is_shown(program, node):
                 continue
             if is_on_device(program, node):

@@ -49,3 +49,13 @@ def is_used_in_place(program: Program, load: ast.Call) -> bool:
             case ast.Call(function) if function is use:
                 return True
     return False
+
+
+def may_name_the_device(program: Program, location: ast.expr) -> bool:
+    sources = _parts(program, location)
+    is_mapping = any(isinstance(source, ast.Lambda | ast.Dict) for source in sources)
+    ends = (source for source in sources if not definitions(program, source))
+    harmless = ("'cpu'", "'meta'", "None", "('cpu')")
+    return not is_mapping and not all(
+        ast.unparse(end).endswith(harmless) and not isinstance(end, ast.IfExp) for end in ends
+    )

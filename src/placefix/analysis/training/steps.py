@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.analysis.training.devices import LAUNCHERS
 from placefix.analysis.training.loops import LOOPS
-from placefix.analysis.training.program import Program
+from placefix.analysis.training.program import Program, argument, constant, remembered
 from placefix.analysis.training.work import Work, work_in
 
 
@@ -30,3 +31,18 @@ def clip_before(program: Program, step: ast.AST) -> ast.stmt | None:
     """The first statement that clips the gradients of this step, unless they were reduced."""
     clips = [statement for statement, work in _since_backward(program, step) if work & Work.CLIP]
     return clips[-1] if clips and not is_reduced(program, step) else None
+
+
+@remembered
+def has_unlinked_replicas(program: Program) -> bool:
+    """Whether it is launched on several devices, with nothing else to reduce its gradients."""
+    reducers = ("torch.nn.parallel.DistributedDataParallel", "torch_xla.runtime.use_spmd")
+    is_linked = any(
+        program.called(call) in reducers or "Sharded" in program.called(call)
+        for call in program.every(ast.Call)
+    )
+    options = ("nprocs", "debug_single_process")
+    return not is_linked and any(
+        all(constant(argument(call, None, name)) != 1 for name in options)
+        for call in program.calls(*LAUNCHERS)
+    )

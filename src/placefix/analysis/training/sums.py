@@ -13,7 +13,7 @@ from placefix.analysis.training.variables import assigned_value, is_shared, ment
 
 @dataclass(frozen=True)
 class Addition:
-    """`total += term`, `total -= term` or `total = total + term`."""
+    """`total += term`, `total = total - term`, or a moving average, all of which is the term."""
 
     statement: ast.stmt
     total: ast.expr
@@ -28,7 +28,15 @@ def addition(statement: ast.AST) -> Addition | None:
             total, left
         ):
             return Addition(statement, total, term)
+        case ast.Assign([total], ast.BinOp(_, ast.Add()) as term) if _has_factor(term, total):
+            return Addition(statement, total, term)
     return None
+
+
+def _has_factor(node: ast.expr, total: ast.expr) -> bool:
+    if isinstance(node, ast.BinOp):
+        return _has_factor(node.left, total) or _has_factor(node.right, total)
+    return same_code(node, total)
 
 
 def additions(program: Program) -> Iterator[tuple[Addition, StepLoop]]:

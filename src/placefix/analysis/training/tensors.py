@@ -8,8 +8,8 @@ from typing import Literal
 from placefix.analysis.places import away_from_host
 from placefix.analysis.training.devices import moved_to
 from placefix.analysis.training.program import Program, keyword, method_of, receiver_of, remembered
-from placefix.analysis.training.variables import definitions, ingredients, loads
-from placefix.analysis.values import Instance, Opaque, Tensor
+from placefix.analysis.training.variables import definitions, ingredients, loads, mentions, reaching
+from placefix.analysis.values import WEIGHT, Instance, Opaque, Tensor
 
 Number = Literal["integer", "float"]
 
@@ -32,6 +32,18 @@ _KEEP_THE_TYPE |= {
     "contiguous",
     "view_as",
     "round",
+}
+_VIEWS = {
+    "detach",
+    "view",
+    "reshape",
+    "squeeze",
+    "unsqueeze",
+    "flatten",
+    "t",
+    "to",
+    "float",
+    "long",
 }
 _LOSSES = ("loss", "cross_entropy", "cross_entropy_with_logits", "kl_div")
 _DEEPEST = 12  # definitions that are followed in a row
@@ -203,6 +215,8 @@ def is_without_grad(program: Program, node: ast.AST) -> bool:
 
 def may_have_graph(program: Program, node: ast.expr, depth: int = 0) -> bool:
     name, operands = operation(program, node)
+    if isinstance(node, ast.Call) and keyword(node, "requires_grad"):
+        return True
     if (
         name in ("detach", "zeros", "full")
         or is_without_grad(program, node)
@@ -222,3 +236,39 @@ def may_have_graph(program: Program, node: ast.expr, depth: int = 0) -> bool:
         or depth > _DEEPEST
         or any(may_have_graph(program, s, depth + 1) for s in sources)
     )
+
+
+def is_fresh(program: Program, node: ast.expr, depth: int = 0) -> bool:
+    """Whether it is a result that nothing changes later, unlike a weight or a sum kept in place."""
+    name, operands = operation(program, node)
+    if name in _VIEWS:
+        sources: list[ast.expr] | None = operands[:1]
+    elif isinstance(node, ast.Subscript) or getattr(node, "attr", "") in ("data", "values", "T"):
+        sources = [getattr(node, "value", node)]
+    elif isinstance(node, ast.Attribute):  # `outputs.loss`, but not `layer.bias` or `self.total`
+        is_state = any(type(v) is Instance for v in program.values(node.value))
+        sources = None if is_state or node.attr in ("grad", "weight", "bias") else [node.value]
+    elif isinstance(node, ast.Name):
+        uses = (program.parent[use] for use in mentions(program, node))
+        if any(type(u) is ast.AugAssign and u.target in mentions(program, node) for u in uses):
+            return False
+        if any(getattr(program.parent[u], "attr", "").endswith("_") for u in loads(program, node)):
+            return False
+        sources = definitions(program, node) or _unpacked_from(program, node)
+        if not sources:
+            return _is_from_a_batch(program, node) and WEIGHT not in program.values(node)
+    elif isinstance(node, ast.Tuple | ast.Dict):
+        sources = node.elts if isinstance(node, ast.Tuple) else node.values
+    else:
+        is_leaf = keyword(node, "requires_grad") if isinstance(node, ast.Call) else None
+        if is_leaf or name.endswith("_") != (name == "clip_grad_norm_") or name == "Parameter":
+            return False
+        sources = definitions(program, node) or []
+    return sources is not None and all(
+        depth < _DEEPEST and is_fresh(program, source, depth + 1) for source in sources
+    )
+
+
+def _unpacked_from(program: Program, name: ast.Name) -> list[ast.expr]:
+    statements = (program.statement_of(store) for store in reaching(program, name))
+    return [statement.value for statement in statements if isinstance(statement, ast.Assign)]

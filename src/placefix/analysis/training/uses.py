@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection, Sequence
 
 from placefix.analysis.training.loops import StepLoop, loop_around, loops_running
 from placefix.analysis.training.meters import feeds_meter
-from placefix.analysis.training.program import Program, method_of, start
+from placefix.analysis.training.program import Program, constant, method_of, start
 from placefix.analysis.training.reads import around
 from placefix.analysis.training.reports import is_report
 from placefix.analysis.training.sums import addition, lifetime
@@ -31,13 +32,13 @@ def can_wait(program: Program, node: ast.expr, depth: int = 0) -> bool:
     if not loops_running(program, node):
         return depth > 0
     if is_report(program, statement):
-        return loop is not None
+        return True
     if feeds_meter(program, whole):
         return True
     if added := addition(statement):
         return loop is not None and not _steers(program, added.total, loop, depth)
     if method_of(parent) == "append" or isinstance(parent, ast.ListComp | ast.GeneratorExp):
-        return loop is not None
+        return True
     if isinstance(statement, ast.Return) and statement.value in (whole, parent):
         results = results_of(program, whole)
         return bool(results) and all(can_wait(program, r, depth + 1) for r in results or ())
@@ -78,21 +79,50 @@ def _shadowed(
     return [n for n in others if program.is_within(n, block) and start(n) < start(target)]
 
 
+def parts_of(result: ast.expr) -> dict[object, ast.expr]:
+    """What a function returns, by position or key; under None if it is a single value."""
+    if isinstance(result, ast.Tuple):
+        return dict(enumerate(result.elts))
+    if isinstance(result, ast.Dict) and all(map(constant, result.keys)):
+        return dict(zip(map(constant, result.keys), result.values, strict=True))
+    return {None: result}
+
+
 def results_of(program: Program, value: ast.expr) -> list[ast.expr] | None:
-    """Where the callers use a returned value, or one item of a returned tuple."""
-    parent, found = program.parent[value], list[ast.expr]()
+    """Where the callers use a returned value, or one item of a returned tuple or dictionary."""
+    whole = getattr(program.statement_of(value), "value", value)
+    parts, found = parts_of(whole), list[ast.expr]()
+    key = next((key for key, part in parts.items() if part is value), None)
     for call in program.callers(program.scope_of(value)):
         if program.as_statement(call):
             continue
-        if not isinstance(parent, ast.Tuple):
-            found.append(call)
-            continue
-        targets = assigned_to(program, call)
-        if not isinstance(targets, ast.Tuple) or len(targets.elts) != len(parent.elts):
-            return None
-        target = targets.elts[parent.elts.index(value)]
-        uses = uses_of(program, target) if isinstance(target, ast.Name) else None
+        target = assigned_to(program, call)
+        uses: Sequence[ast.expr] | None = [call]
+        if (
+            isinstance(target, ast.Tuple)
+            and isinstance(key, int)
+            and len(target.elts) == len(parts)
+        ):
+            name = target.elts[key]
+            uses = uses_of(program, name) if isinstance(name, ast.Name) else None
+        elif whole is not value:
+            holders = uses_of(program, target) if isinstance(target, ast.Name) else uses
+            uses = _items(program, holders, key, parts) if holders is not None else None
         if uses is None:
             return None
         found += uses
     return found
+
+
+def _items(
+    program: Program, holders: Sequence[ast.expr], key: object, keys: Collection[object]
+) -> list[ast.expr] | None:
+    """Each `result[key]`, provided that the result is only ever indexed by constants."""
+    items = [item for use in holders if isinstance(item := program.parent[use], ast.Subscript)]
+    if (
+        key is None
+        or len(items) < len(holders)
+        or any(constant(i.slice) not in keys for i in items)
+    ):
+        return None
+    return [item for item in items if constant(item.slice) == key]

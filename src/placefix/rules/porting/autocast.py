@@ -28,14 +28,24 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         else:
             draft.replace(call, f"{code})")
         yield _finding(draft)
-    for call in program.calls(*AUTOCASTS):
-        device, dtype = argument(call, 0, "device_type"), argument(call, 1, "dtype")
+    for alias in program.uncalled(*CUDA_AUTOCASTS):
+        draft = Draft(program, spelling, alias)
+        function, _, given = draft.spell(spelling.autocast).partition("(")
+        half = f", dtype={draft.spell(spelling.half)}" if spelling.half else ""
+        draft.replace(alias, draft.spell("functools.partial({}, {}{})", function, given, half))
+        yield _finding(draft)
+    partials = (c for c in program.calls("functools.partial") if c.args)
+    for call in (*program.calls(*AUTOCASTS), *partials):
+        first = int(program.called(call) not in AUTOCASTS)
+        if first and program.name_of(call.args[0]) not in AUTOCASTS:
+            continue
+        device, dtype = argument(call, first, "device_type"), argument(call, first + 1, "dtype")
         if device is None or constant(device) == "cpu":
             continue
         draft = Draft(program, spelling, call)
         if constant(device) == "cuda":
             draft.replace(device, draft.spell(spelling.device_text))
-            is_off = constant(argument(call, 2, "enabled")) is False
+            is_off = constant(argument(call, first + 2, "enabled")) is False
             if spelling.half and not dtype and not is_off:
                 draft.add_keyword(call, "dtype", draft.spell(spelling.half))
         if spelling.half and dtype:

@@ -16,7 +16,9 @@ class Spelling:
     is_on_device: str  # what follows `x` in place of `.is_cuda`
     autocast: str  # the start of the call, without its closing bracket
     half: str | None  # the type that replaces float16 under autocast, if any does
-    calls: Mapping[str, str | None]  # by library name; None: delete it; "True": fold its branches
+    # By library name, or `name().attribute`, or `module.*` for assignments to a module's settings.
+    # None deletes the statement, and "True" settles the conditions that the call is in.
+    calls: Mapping[str, str | None]
     modules: Mapping[str, str]  # the module behind each name that the templates use
     helpers: Mapping[str, str]  # the definition of each function that the templates call
     backend: str | None = None  # the module whose import makes `device_text` valid

@@ -13,28 +13,19 @@ from placefix.rules.porting.spelling import Spelling
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     useless: list[ast.stmt] = []
-    for call in program.calls(*spelling.calls):
-        template = spelling.calls[program.called(call)]
+    for call in program.every(ast.Call):
+        name, parent = program.called(call), program.parent[call]
+        part = f"{name}().{parent.attr}" if isinstance(parent, ast.Attribute) else name
+        name, whole = (part, parent) if part != name and part in spelling.calls else (name, call)
+        template = spelling.calls.get(name, "True")
         given = [*call.args, *(option.value for option in call.keywords)]
-        if template is None:
+        if template is None or (template != "True" and _repeats(program, spelling, call)):
             useless += filter(None, [program.as_statement(call)])
         elif template != "True" and (given or "{0}" not in template):
+            assert isinstance(whole, ast.expr)
             draft = Draft(program, spelling, call)
-            code = draft.spell(template, *given)
-            if _repeats(program, spelling, call):
-                useless.append(program.statement_of(call))
-                continue
-            parent = program.parent[call]
-            if isinstance(parent, ast.Attribute) and (template, parent.attr) == (
-                spelling.device,
-                "type",
-            ):
-                draft.replace(parent, code := draft.spell(spelling.device_text))
-            else:
-                draft.replace(call, code)
-            yield draft.finding(
-                f"`{program.code(call.func)}` is not for this target", f"use `{code}`"
-            )
+            draft.replace(whole, code := draft.spell(template, *given))
+            yield draft.finding(f"`{name}` is not for {spelling.title}", f"use `{code}`")
     useless += (
         statement
         for statement in program.every(ast.Assign)
@@ -59,6 +50,6 @@ def _repeats(program: Program, spelling: Spelling, call: ast.Call) -> bool:
     match program.before(statement)[-1:] if statement else None:
         case [ast.Expr(ast.Call() as previous)]:
             names = program.called(previous), program.called(call)
-            is_alike = spelling.calls.get(names[0]) == spelling.calls[names[1]]
+            is_alike = spelling.calls.get(names[0]) == spelling.calls.get(names[1], "")
             return is_alike and list(map(ast.dump, previous.args)) == list(map(ast.dump, call.args))
     return False

@@ -6,26 +6,24 @@ from collections.abc import Callable, Iterator
 
 from placefix.analysis.facts import Facts
 from placefix.analysis.training.devices import files_on_xla, imports_xla_outright
-from placefix.analysis.training.syncs import spans_ending_in_sync
+from placefix.analysis.training.program import Program
 from placefix.model.finding import Finding
 from placefix.rules.porting import Step
 from placefix.rules.xla.spelling import XLA
+from placefix.source.file import Span
 
 
-def on_xla(*steps: Step, in_synced_loops: bool = False) -> Callable[[Facts], Iterator[Finding]]:
-    """The `check` of a rule that applies steps of the port to code that already runs on XLA.
-
-    Removing a read is right only `in_synced_loops`: elsewhere the read is what ends the graph.
-    """
+def on_xla(
+    *steps: Step, where: Callable[[Program, Span], bool] = lambda *_: True
+) -> Callable[[Facts], Iterator[Finding]]:
+    """The `check` of a rule that applies steps of the port to code that already runs on XLA."""
 
     def check(facts: Facts) -> Iterator[Finding]:
         is_relevant = any(map(imports_xla_outright, facts.trace.trees.values()))
         files = files_on_xla(facts.program) if is_relevant else set()
         for step in steps if files else ():
             for finding in step.port(facts.program, XLA):
-                span = finding.at.span
-                is_exempt = in_synced_loops and span not in spans_ending_in_sync(facts.program)
-                if span.file in files and not is_exempt:
+                if finding.at.span.file in files and where(facts.program, finding.at.span):
                     yield finding
 
     return check

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placefix.analysis.training.devices import files_with_a_device, is_device
-from placefix.analysis.training.program import Program, argument, constant, method_of
+from placefix.analysis.training.devices import files_with_a_device
+from placefix.analysis.training.program import Program, argument
 from placefix.analysis.training.saving import (
     holds_module,
     is_used_in_place,
@@ -31,16 +31,8 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             draft.replace(call.func, draft.spell("xm.save"))
             yield draft.finding("`torch.save` writes XLA tensors", "use `xm.save`")
     for call in program.calls("torch.load"):
-        location, draft = argument(call, 1, "map_location"), Draft(program, spelling, call)
-        if location is None:
-            if program.file_of(call) in files and call.args and not is_used_in_place(program, call):
-                draft.add_keyword(call, "map_location", draft.spell('"cpu"'))
-        elif is_device(program, location) or constant(location) == "xla":
-            draft.replace(location, draft.spell('"cpu"'))
-            if (
-                is_used_in_place(program, call)
-                and method_of(program.parent[program.parent[call]]) != "to"
-            ):
-                draft.append(call, f".to({program.code(location)})")
-        if draft.changes:
-            yield draft.finding("`torch.load` cannot restore onto XLA", "load onto the CPU")
+        is_plain = len(call.args) == 1 and not argument(call, 1, "map_location")
+        if is_plain and program.file_of(call) in files and not is_used_in_place(program, call):
+            draft = Draft(program, spelling, call)
+            draft.add_keyword(call, "map_location", draft.spell('"cpu"'))
+            yield draft.finding("a file saved on a GPU needs one to load", "load onto the CPU")

@@ -10,105 +10,109 @@ from placefix.analysis.training.batches import has_uniform_batches
 from placefix.analysis.training.collections import (
     Collecting,
     collectings,
-    is_left_alone,
-    is_only_filled,
+    interruptions,
+    life_as_a_fresh_list,
+    root_of,
 )
-from placefix.analysis.training.loops import exits
 from placefix.analysis.training.program import Program, argument
-from placefix.analysis.training.sums import Lifetime, lifetime
+from placefix.analysis.training.reads import Read
+from placefix.analysis.training.sums import Lifetime
 from placefix.analysis.training.tensors import operation
 from placefix.analysis.training.variables import fresh_name, names_in
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
-from placefix.rules.xla.deferring import detached, leave_on_device, widened
+from placefix.rules.xla.deferring import kept, leave_on_device, widened
 
-_JOINS = {
-    "concatenate": "cat",
-    "cat": "cat",
-    "concat": "cat",
-    "stack": "stack",
-    "vstack": "vstack",
-    "hstack": "hstack",
-}
+_JOINS = {"concatenate": "cat", "concat": "cat"}
+_JOINS |= {name: name for name in ("cat", "stack", "vstack", "hstack")}
 _TO_HOST = {"list": ".tolist()", "array": ".cpu().numpy()", "tensor": ".cpu()"}
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for found in collectings(program):
-        draft = Draft(program, spelling, found.item)
-        life = lifetime(program, found.into, found.loop)
-        life = life if is_only_filled(life) else None
-        if found.read and not found.is_spread and found.read.form != "list":
+        draft, life = Draft(program, spelling, found.item), life_as_a_fresh_list(program, found)
+        if found.read is None or (found.is_spread and _can_be_joined(program, found, found.read)):
             if life:
-                _at_the_joins(draft, found, life)
-        elif found.read is None or (found.is_spread and _can_be_joined(program, found)):
-            _after_the_loop(draft, found, life)
+                _in_place(draft, found, life)
+            else:
+                _beside(draft, found)
+        elif life and not found.is_spread and found.read.form != "list":
+            _at_the_joins(draft, found.read, life)
         if draft.changes:
             yield draft.finding(
                 "this waits for the device at every step", "collect tensors, and transfer them once"
             )
 
 
-def _can_be_joined(program: Program, found: Collecting) -> bool:
+def _can_be_joined(program: Program, found: Collecting, read: Read) -> bool:
     """Pieces that differ past their first dimension fit in a list, but not in one tensor."""
-    assert found.read
-    name, operands = operation(program, found.read.tensor)
+    name, operands = operation(program, read.tensor)
     is_flat = (name in ("flatten", "ravel") and len(operands) == 1) or (
         name in ("view", "reshape") and list(map(ast.unparse, operands[1:])) == ["-1"]
     )
-    ranks = {getattr(value, "rank", None) for value in program.values(found.read.tensor)}
+    ranks = {getattr(value, "rank", None) for value in program.values(read.tensor)}
     return is_flat or ranks == {1} or has_uniform_batches(program, found.loop)
 
 
-def _after_the_loop(draft: Draft, found: Collecting, life: Lifetime | None) -> None:
+def _to_host(program: Program, read: Read) -> str:
+    return (widened(program, read.tensor) if read.form == "array" else "") + _TO_HOST[read.form]
+
+
+def _collect(draft: Draft, found: Collecting, name: str) -> str:
+    """Have the loop append tensors to `name`, and return the code that reads them all."""
     program, read = draft.program, found.read
-    loop = life.region if life else found.loop.node
-    if not isinstance(loop, ast.stmt) or any(
-        isinstance(e, ast.Return) for e in exits(program, loop)
-    ):
-        return
-    if not life and not is_left_alone(program, found):
+    if read:
+        draft.keep(
+            found.statement, read.tensor, f"{name}.append(", f"{kept(program, read.tensor)})"
+        )
+        return draft.spell("torch.cat({})", name) + _to_host(program, read)
+    leave_on_device(draft, found.item, exact=False)
+    if name != program.code(found.into):
+        draft.replace(found.into, name)
+    return draft.spell("torch.stack({}).tolist()", name)
+
+
+def _in_place(draft: Draft, found: Collecting, life: Lifetime) -> None:
+    name = life.first.id
+    values = _collect(draft, found, name)
+    values = f"list({values})" if found.read and found.read.form != "list" else values
+    draft.insert("after", life.region, f"{name} = {values} if {name} else []")
+
+
+def _beside(draft: Draft, found: Collecting) -> None:
+    """Collect in a new list, and add that to the program's own wherever it is needed."""
+    program, loop = draft.program, found.loop.node
+    places = interruptions(program, found)
+    if places is None or not isinstance(loop, ast.stmt):
         return
     own = program.code(found.into)
-    words = re.findall(r"\w+", own)
-    name = own if life else fresh_name(names_in(program, program.tree_of(loop)), f"new_{words[-1]}")
-    if read:
-        suffix = detached(program, read.tensor)
-        draft.keep(found.statement, read.tensor, f"{name}.append(", f"{suffix})")
-        joined = draft.spell(
-            "torch.cat({}){}", name, widened(program, read.tensor) * (read.form == "array")
-        )
-        joined += _TO_HOST[read.form]
-        joined = joined if read.form == "list" or not life else f"list({joined})"
-    else:
-        leave_on_device(draft, found.item, exact=False)
-        joined = draft.spell("torch.stack({}).tolist()", name)
-        if not life:
-            draft.replace(found.into, name)
-    if life:
-        draft.insert("after", loop, f"{name} = {joined} if {name} else []")
-    else:
-        draft.insert("before", loop, f"{name} = []")
-        draft.insert("after", loop, f"if {name}:\n    {own}.extend({joined})")
+    word = re.findall(r"\w+", own)[-1]
+    name = fresh_name(names_in(program, program.tree_of(loop)), f"new_{word}")
+    is_in_a_method = getattr(root_of(found.into), "id", "") == "self"
+    if is_in_a_method and not program.is_within(found.statement, loop):
+        name = f"self._{name}"
+    flush = f"if {name}:\n    {own}.extend({_collect(draft, found, name)})"
+    draft.insert("before", loop, f"{name} = []")
+    for place in places:
+        draft.insert("before", place, f"{flush}\n    {name}.clear()")
+    draft.insert("after", loop, flush)
 
 
-def _at_the_joins(draft: Draft, found: Collecting, life: Lifetime) -> None:
+def _at_the_joins(draft: Draft, read: Read, life: Lifetime) -> None:
     """`np.concatenate(pieces)` becomes `torch.cat(pieces).cpu().numpy()`, at every use."""
-    program, read = draft.program, found.read
-    assert read
-    joins = [program.parent[use] for use in life.later]
-    library = "numpy" if read.form == "array" else "torch"
-    for join, use in zip(joins, life.later, strict=True):
+    program, library = draft.program, "numpy" if read.form == "array" else "torch"
+    for use in life.later:
+        join = program.parent[use]
         package, _, function = program.called(join).rpartition(".")
+        if (package, function) == ("builtins", "len"):
+            continue
         if package != library or function not in _JOINS or not isinstance(join, ast.Call):
             draft.changes.clear()
             return
         axis = argument(join, 1, "axis") or argument(join, 1, "dim")
         given = use.id + (f", dim={program.code(axis)}" if axis else "")
-        wide = widened(program, read.tensor) if read.form == "array" else ""
-        draft.replace(
-            join, draft.spell(f"torch.{_JOINS[function]}({{}})", given) + wide + _TO_HOST[read.form]
-        )
-    if joins:
-        draft.keep(read.node, read.tensor, after=detached(program, read.tensor))
+        code = draft.spell("torch.{}({})", _JOINS[function], given)
+        draft.replace(join, code + _to_host(program, read))
+    if draft.changes:
+        draft.keep(read.node, read.tensor, after=kept(program, read.tensor))

@@ -9,6 +9,7 @@ from placefix.analysis.training.program import Program
 from placefix.analysis.training.reads import Read, terms
 from placefix.analysis.training.tensors import (
     is_backpropagated,
+    is_fresh,
     is_full_precision,
     is_scalar,
     may_have_graph,
@@ -29,21 +30,31 @@ def widened(program: Program, tensor: ast.expr) -> str:
     )
 
 
-def leave_on_device(draft: Draft, value: ast.expr, *, exact: bool = True) -> None:
+def kept(program: Program, tensor: ast.expr) -> str:
+    """The suffix that makes a tensor safe to keep: a read copied it, and `.detach()` does not."""
+    return detached(program, tensor) + ("" if is_fresh(program, tensor) else ".clone()")
+
+
+def leave_on_device(
+    draft: Draft, value: ast.expr, *, exact: bool = True, lasting: bool = True
+) -> None:
     """Turn arithmetic on reads into the same on scalar tensors.
 
     Without `exact`, a lone read keeps its precision, for an operation that widens it anyway.
+    Without `lasting`, it is used at once and so needs no copy.
     """
     program = draft.program
     for read in terms(program, value) or ():
-        suffix = detached(program, read.tensor)
+        tensor, is_alone = read.tensor, read.node is value
+        suffix = kept(program, tensor) if is_alone and lasting else detached(program, tensor)
         if _is_cast(program, read):
             suffix += ".float()"
-        elif exact or read.node is not value:
-            suffix += widened(program, read.tensor)
-        if not is_scalar(program, read.tensor) and not is_backpropagated(program, read.tensor):
+        elif exact or not is_alone:
+            suffix += widened(program, tensor)
+        has_rank = any(getattr(known, "rank", None) for known in program.values(tensor))
+        if has_rank or not (is_scalar(program, tensor) or is_backpropagated(program, tensor)):
             suffix += ".squeeze()"
-        draft.keep(read.node, read.tensor, after=suffix)
+        draft.keep(read.node, tensor, after=suffix)
 
 
 def _is_cast(program: Program, read: Read) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.analysis.training.precision import SCALERS, scaler_calls
+from placefix.analysis.training.precision import CUDA_SCALERS, SCALERS, scaler_calls
 from placefix.analysis.training.program import Program, constant, keyword, method_of
 from placefix.analysis.training.variables import (
     assigned_to,
@@ -33,6 +33,10 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         made = program.calls(*SCALERS)
         drafts = [*_merged_branches(program, spelling)]
         drafts = drafts or [_retire(Draft(program, spelling, call), call) for call in made]
+        for annotation in program.uncalled(*CUDA_SCALERS):
+            if getattr(program.parent[annotation], "value", None) is not annotation:
+                drafts.append(draft := Draft(program, spelling, annotation))
+                draft.replace(annotation, draft.spell("torch.amp.GradScaler"))
     yield from (d.finding(_MESSAGE, "bfloat16 needs none: remove it") for d in drafts if d.changes)
 
 

@@ -33,7 +33,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             draft.insert("before", built, program.code(statement))
             yield draft.finding(_MESSAGE, "move the model first")
         else:
-            code = f"{SWAP}(True)  # keeps the parameters that the optimizer has"
+            code = f"{SWAP}(True)  # for the optimizer"
             draft.insert("before", statement, draft.spell(code))
             yield draft.finding(_MESSAGE, "have the move keep the parameter objects")
 

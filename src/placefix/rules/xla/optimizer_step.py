@@ -6,10 +6,9 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.devices import files_with_a_device
-from placefix.analysis.training.loops import loops_running
 from placefix.analysis.training.program import Program, receiver_of
 from placefix.analysis.training.steps import clip_before, is_reduced
-from placefix.analysis.training.work import barrier_of, is_torch_optimizer, optimizer_steps
+from placefix.analysis.training.work import is_torch_optimizer, optimizer_steps
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft, advice
 from placefix.rules.porting.spelling import Spelling
@@ -23,9 +22,6 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             yield advice(program, call, reason, "move the model and its inputs, and port again")
             continue
         draft = Draft(program, spelling, call)
-        if (barrier := barrier_of(call)) and loops_running(program, call):
-            draft.remove_argument(call, barrier)
-            yield draft.finding("this syncs in the middle of a step", "sync once, at its end")
         if receiver_of(call, "step") is not optimizer or call.args or call.keywords:
             continue
         if is_reduced(program, call) or not is_torch_optimizer(program, optimizer):

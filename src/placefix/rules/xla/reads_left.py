@@ -20,7 +20,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             _runs_always(program, read.node, loop) for loop in loops_running(program, read.node)
         ):
             continue
-        if read.form != "number" or can_wait(program, read.node):
+        if read.form not in ("number", "truth") or can_wait(program, read.node):
             reason = "postponing it could not be shown to keep the program's meaning"
             help = "keep the tensor, and read it after the loop or in `xm.add_step_closure`"
         else:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from placefix.analysis.training.loops import loops_running
 from placefix.analysis.training.program import Program
 from placefix.analysis.training.reads import terms
-from placefix.analysis.training.uses import can_wait, results_of
+from placefix.analysis.training.uses import can_wait, parts_of, results_of
 from placefix.analysis.training.variables import has_known_callers, returned
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -21,10 +21,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         if not isinstance(function.body[-1], ast.Return):
             continue
         results = returned(program, function)
-        rows = [r.elts if isinstance(r, ast.Tuple) else [r] for r in results if r]
-        if len(rows) != len(results) or len(set(map(len, rows))) != 1:
+        rows = [parts_of(result) for result in results if result]
+        if len(rows) != len(results) or any(row.keys() != rows[0].keys() for row in rows):
             continue
-        for column in zip(*rows, strict=True):
+        for key in rows[0]:
+            column = [row[key] for row in rows]
             if not all(terms(program, value) and loops_running(program, value) for value in column):
                 continue
             uses = results_of(program, column[0])
@@ -34,15 +35,17 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 draft = Draft(program, spelling, column[0])
                 for value in column:
                     leave_on_device(draft, value)
-                _annotate(draft, function, rows[0].index(column[0]))
+                _annotate(draft, function, key)
                 for use in uses:
                     draft.append(use, ".item()")
                 yield draft.finding("this waits for the device at every step", "return the tensor")
 
 
-def _annotate(draft: Draft, function: ast.FunctionDef, position: int) -> None:
+def _annotate(draft: Draft, function: ast.FunctionDef, position: object) -> None:
     match function.returns:
-        case ast.Subscript(_, ast.Tuple(parts)) if position < len(parts):
+        case ast.Subscript(_, ast.Tuple(parts)) if isinstance(position, int) and position < len(
+            parts
+        ):
             draft.replace(parts[position], draft.spell("torch.Tensor"))
         case ast.Name("float" | "int") as annotation:
             draft.replace(annotation, draft.spell("torch.Tensor"))

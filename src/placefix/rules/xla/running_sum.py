@@ -105,7 +105,7 @@ def _in_place(draft: Draft, life: Lifetime) -> None:
         assert value
         _start(draft, name, value, _zero(draft, name, kind, constant(value)))
     for added in sums.values():
-        leave_on_device(draft, added.term, exact=False)
+        leave_on_device(draft, added.term, exact=False, lasting=False)
     for use in uses:
         draft.append(use, ".item()")
     match life.later:
@@ -172,5 +172,5 @@ def _beside(draft: Draft, added: Addition, loop: StepLoop) -> None:
     name = fresh_name(names_in(program, program.tree_of(node)), f"{key}_sum")
     draft.insert("before", node, f"{name} = {_zero(draft, node, kind)}")
     draft.replace(total, name)
-    leave_on_device(draft, added.term, exact=False)
+    leave_on_device(draft, added.term, exact=False, lasting=False)
     draft.insert("after", node, f"{program.code(total)} += {name}.item()")

@@ -1,0 +1,135 @@
+"""Single constructs: what each becomes, what stays, and what is reported."""
+
+from textwrap import dedent
+
+import pytest
+from support.fixtures import describe
+from support.xla import migrate
+
+SETUP = """\
+import torch
+import torch.nn.functional as F
+device = torch.device("cuda")
+model = torch.nn.Linear(4, 4).to(device)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+loader = torch.utils.data.DataLoader(torch.randn(8, 4), batch_size=4)
+x = torch.randn(4, 4).to(device)
+"""
+LOOP = """\
+for batch in loader:
+    loss = model(batch.to(device)).sum()
+    loss.backward()
+    optimizer.step()
+"""
+
+
+def port(code):
+    ported, outcome = migrate({"main.py": SETUP + dedent(code)})
+    return ported["main.py"], "\n".join(describe(outcome.findings))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('name = f"cuda:{n}"', 'name = "xla"'),
+        ('name = "cuda:" + str(n)', 'name = "xla"'),
+        ('ok = device == torch.device("cuda")', 'ok = torch.device(device).type == "xla"'),
+        ('ok = str(device) == "cuda"', 'ok = torch.device(device).type == "xla"'),
+        ("other = torch.device(0)", "other = torch_xla.device()"),
+        ("y = x.cuda(1, non_blocking=True)", "y = x.to(device, non_blocking=True)"),
+        ("y = x.type(torch.cuda.LongTensor)", "y = x.to(device, torch.long)"),
+        ("ok = a and torch.cuda.is_available() and b", "ok = a and b"),
+        ("c = torch.cuda.amp.autocast(False)", 'c = torch.autocast("xla", enabled=False)'),
+        ('c = torch.autocast("cuda")', 'c = torch.autocast("xla", dtype=torch.bfloat16)'),
+        (
+            "c = torch.autocast(device.type, dtype=args.dtype)",
+            "dtype=torch.bfloat16 if args.dtype == torch.float16 else args.dtype)",
+        ),
+        ("@torch.compile\ndef f(y): return y", "\ndef f(y): return y"),
+        ("def f(s: torch.cuda.amp.GradScaler): g(s)", "def f(s: torch.amp.GradScaler): g(s)"),
+        ("g(torch.cuda.amp.GradScaler())", "g(torch.amp.GradScaler(enabled=False))"),
+        ("torch.manual_seed(pick())", "torch_xla.manual_seed(torch.initial_seed())"),
+        (
+            'net = torch.load("m.pt", map_location=device)\nnet.eval()',
+            'net = torch.load("m.pt", map_location="cpu").to(device)',
+        ),
+        ("import lightning as pl\n" + LOOP, "in xla_pl.MpDeviceLoader(loader, device):"),
+    ],
+)
+def test_becomes(before, after):
+    ported, left = port(before + "\n")
+    assert after in ported
+    assert "cuda" not in ported
+    assert left == ""
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'on = settings["cuda"]',
+        'on = getattr(options, "cuda")',
+        'c = torch.autocast("cpu", dtype=torch.float16)',
+        'fast = torch.compile(model, backend="openxla")',
+        'state = torch.load("m.pt", map_location="cpu")',
+        "def seed_worker(n): torch.manual_seed(n)\nDataLoader(d, worker_init_fn=seed_worker)\n",
+    ],
+)
+def test_stays(code):
+    assert port(code)[0].endswith(code)
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("import apex", "`apex` works only with CUDA"),
+        ("from flash_attn.ops import f", "`flash_attn` works only with CUDA"),
+        ("s = torch.cuda.Stream()", "`torch.cuda.Stream` works only with CUDA"),
+        ("y = x[x > 0]", "indexing with a mask"),
+        ("y = x.nonzero()", "its shape depends on the data"),
+        ("y = x.median()", "falls back to the CPU"),
+        ("y = F.selu(x)", "wrong gradients"),
+        ("y = F.one_hot(x.long())", "reads the largest label"),
+        ("torch.save(model, 'm.pt')", "only where torch_xla is installed"),
+        ("optimizer.step(closure)", "a step with a closure"),
+        ("g = torch.Generator(device=device)", "no generators"),
+        (LOOP + "    if torch.isnan(loss): break", "needs its value at once"),
+        (LOOP + "    keep(loss.tolist())", "could not be shown"),
+    ],
+)
+def test_is_reported(code, reason):
+    assert reason in port(code + "\n")[1]
+
+
+def test_print_that_a_later_one_would_overtake_follows_the_sync():
+    ported, _ = port(LOOP + "    print(loss.item())\n    count = 1\n    print(count)\n")
+    assert "    torch_xla.sync()\n    print(loss.item())\n" in ported
+    assert "add_step_closure" not in ported
+
+
+def test_sum_that_steers_stays_a_number():
+    code = "total = 0.0\n" + LOOP + "    total += loss.item()\n    if total > 9:\n        break\n"
+    assert "    torch_xla.sync()\n    total += loss.item()\n" in port(code)[0]
+
+
+def test_batch_that_is_used_on_the_host_is_not_prefetched():
+    ported, _ = port(LOOP + "    seen.append(batch.numpy())\n")
+    assert "MpDeviceLoader" not in ported
+    assert ported.endswith("    torch_xla.sync()\n")
+
+
+def test_scaler_state_that_other_code_reads_is_kept():
+    ported, _ = port(
+        """\
+        scaler = torch.cuda.amp.GradScaler()
+        state = {"scaler": scaler.state_dict()}
+        print(state["scaler"])
+        """
+    )
+    assert 'GradScaler(enabled=False)\nstate = {"scaler": scaler.state_dict()}' in ported
+
+
+def test_program_without_a_device_is_left_alone_and_reported():
+    text = (SETUP + LOOP).replace(".to(device)", "").replace('device = torch.device("cuda")\n', "")
+    ported, outcome = migrate({"main.py": text})
+    assert ported == {"main.py": text}
+    assert "trains on the CPU" in describe(outcome.findings)[0]
