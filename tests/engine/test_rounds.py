@@ -12,12 +12,26 @@ HERE = Path("/project")
 
 def test_one_run_repairs_a_chain_and_redoes_only_changed_files():
     project = project_of(HERE, one="a\n", two="manual\n")
-    rules = [renaming("a", "b"), renaming("b", "c"), rule_for("manual", lambda *_: [])]
+    visits = []
+    rules = [
+        renaming("a", "b"),
+        renaming("b", "c"),
+        rule_for("manual", lambda *at: visits.append(at) or []),
+    ]
     outcome = run(project, rules)
     assert texts(outcome) == {"one": "c\n"}
     assert outcome.fixed_by_rule == {"toy": 2}
     assert [finding.message for finding in outcome.findings] == ["found manual"]
-    assert project.asked == [["one.py", "two.py"], ["one.py"], ["one.py"]]
+    assert len(visits) == 1
+
+
+def test_a_file_too_deep_for_a_rule_holds_up_no_other():
+    def changes(file, node):
+        return changes(file, node) if file.path.stem == "deep" else [Replace(file, node, "b")]
+
+    outcome = run(project_of(HERE, one="a\n", deep="a\n", two="a\n"), [rule_for("a", changes)])
+    assert texts(outcome) == {"one": "b\n", "two": "b\n"}
+    assert [problem.path.stem for problem in outcome.problems] == ["deep"]
 
 
 def test_duplicate_findings_and_equal_changes_count_once():

@@ -11,14 +11,12 @@ from placefix.source.file import SourceFile
 
 
 class Trees(Project):
-    """Its facts are pairs of a file and a tree. It notes which files each analysis asked for."""
+    """Its facts are pairs of a file and a tree."""
 
     def __init__(self, files):
         super().__init__(files, read=lambda path: None)
-        self.asked = []
 
     def analyze(self, paths=None):
-        self.asked.append(sorted(path.name for path in paths))
         return [(self.files[path], self.files[path].parse()) for path in paths]
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from placefix.analysis.project import Project
 from placefix.engine.footprint import changes_of, subject
 from placefix.engine.suppress import is_protected, is_silenced
 from placefix.model.finding import Finding, Safety
+from placefix.rules import Rule
 from placefix.source.file import SourceFile
 
 Key = tuple[Path, int, int, str, str]
@@ -18,6 +20,28 @@ def key(finding: Finding) -> Key:
     """Equal for duplicates, and sorts by file and position."""
     span = finding.at.span
     return span.file.path, span.start, -span.end, finding.rule, finding.message
+
+
+def find(
+    project: Project, paths: Sequence[Path], rules: Iterable[Rule]
+) -> tuple[list[Finding], set[Path]]:
+    """What the rules find from the facts of some files, and the files too deep for one of them."""
+    facts = project.analyze(paths)
+    findings: list[Finding] = []
+    overwhelmed = []
+    for rule in rules:
+        try:
+            findings += list(rule.findings(facts))
+        except RecursionError:
+            overwhelmed.append(rule)
+    if not overwhelmed or len(paths) < 2:
+        return findings, set(paths if overwhelmed else ())
+    too_deep: set[Path] = set()
+    for half in (paths[: len(paths) // 2], paths[len(paths) // 2 :]):
+        more, culprits = find(project, half, overwhelmed)
+        findings += more
+        too_deep |= culprits
+    return findings, too_deep
 
 
 def screen(findings: Iterable[Finding], named: Container[Path]) -> dict[Key, Finding]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from placefix.analysis.project import Project
 from placefix.engine.apply import apply_fixes, rewrite
-from placefix.engine.findings import Key, key, paths_of, screen, withhold
+from placefix.engine.findings import Key, find, key, paths_of, screen, withhold
 from placefix.engine.footprint import changes_of, compatible
 from placefix.engine.orphans import names_removed, orphaned_imports
 from placefix.engine.outcome import FileChange, Outcome
@@ -18,6 +18,7 @@ from placefix.model.finding import Finding, Safety
 from placefix.rewrite.piece import Refusal
 from placefix.rules import Rule
 from placefix.source.file import SourceFile
+from placefix.source.syntax import TOO_DEEP
 
 MAX_ROUNDS = 20  # of one stage; a chain of fixes is a few rounds long
 
@@ -41,6 +42,7 @@ class Session:
         self.project, self.named, self.unsafe_fixes = project, set(named), unsafe_fixes
         self._analysed = self.named.union(context)
         self._unsettled: Unsettled = set()
+        self._too_deep: set[Path] = set()
         self._forget_edits()
 
     def run(self, stages: Sequence[Stage], reports: Stage = ()) -> Outcome:
@@ -56,6 +58,7 @@ class Session:
         changes = (FileChange(before, files[path]) for path, before in sorted(self._before.items()))
         problems = [
             *self.project.problems,
+            *(files[path].problem(TOO_DEEP) for path in sorted(self._too_deep)),
             *(p for path in sorted(self.named) for p in files[path].skipped),
         ]
         return Outcome(
@@ -115,17 +118,20 @@ class Session:
         if found is None:
             found = self._found[rules] = {}
         else:
-            edited = self._edited_since[rules]
-            paths = self.project.affected_by(edited) if edited else set()
+            paths = set()
+            if rules and (edited := self._edited_since[rules]):
+                # An edit makes the project forget the file's importers, whose calls still count.
+                self.project.analyze(self._analysed)
+                paths = self.project.affected_by(edited)
             stale = [old for old in found.values() if not paths.isdisjoint(paths_of(old))]
             for old in stale:
                 del found[key(old)]
                 paths |= paths_of(old)
         self._edited_since[rules] = set()
         if rules and (sources := sorted(paths & self._analysed)):
-            facts = self.project.analyze(sources)
-            new = screen((one for rule in rules for one in rule.findings(facts)), self.named)
-            for one, finding in new.items():
+            new, too_deep = find(self.project, sources, rules)
+            self._too_deep |= too_deep
+            for one, finding in screen(new, self.named).items():
                 if (finding.rule, finding.at.span.file.path) in self._unsettled and finding.fix:
                     finding = withhold(finding, "applying the fix does not make the finding go")
                 found.setdefault(one, finding)

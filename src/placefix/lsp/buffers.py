@@ -1,6 +1,6 @@
 """The editor's open texts, and the translation between its positions and ours.
 
-We keep the texts ourselves, because pygls also ends lines at form feeds and U+2028, which no editor does.
+We keep the texts ourselves, because pygls, unlike editors, ends lines at form feeds and U+2028.
 """
 
 from __future__ import annotations

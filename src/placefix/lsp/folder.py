@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from placefix.analysis.project import Project
-from placefix.engine.findings import key, screen
+from placefix.engine.findings import find, key, screen
 from placefix.engine.settings import chosen
 from placefix.model.finding import Finding
 from placefix.model.settings import Settings
@@ -82,10 +82,8 @@ class Folder:
 
     def findings(self, paths: Iterable[Path], settings: Settings) -> list[Finding]:
         """What the analysis of some files finds, in any file."""
-        facts = self.project.analyze(paths)
-        rules = chosen(all_rules().values(), settings)
-        found = screen((one for rule in rules for one in rule.findings(facts)), self.project.files)
-        return sorted(found.values(), key=key)
+        found, _ = find(self.project, sorted(paths), chosen(all_rules().values(), settings))
+        return sorted(screen(found, self.project.files).values(), key=key)
 
     def _imported_names(self, file: SourceFile) -> set[str]:
         """A cheap guess that errs towards more."""
