@@ -118,11 +118,8 @@ class Session:
         if found is None:
             found = self._found[rules] = {}
         else:
-            paths = set()
-            if rules and (edited := self._edited_since[rules]):
-                # An edit makes the project forget the file's importers, whose calls still count.
-                self.project.analyze(self._analysed)
-                paths = self.project.affected_by(edited)
+            edited = self._edited_since[rules]
+            paths = self.project.affected_by(edited) if edited else set()
             stale = [old for old in found.values() if not paths.isdisjoint(paths_of(old))]
             for old in stale:
                 del found[key(old)]
