@@ -66,11 +66,11 @@ def test_an_import_that_is_there_is_not_added(code):
     assert s.after(AddImport(s.file, "torch", "nn")) == code
 
 
-@pytest.mark.parametrize("code", ["import pytorch_lightning as pl\n", "pl = 1\n"])
+@pytest.mark.parametrize("code", ["import lightning as pl\nuse", "pl = use", "def f(pl): use"])
 def test_an_import_takes_no_name_that_is_in_use(code):
     s = Snippet(code)
-    with pytest.raises(Refusal, match="taken"):
-        s.after(AddImport(s.file, "torch_xla.distributed.parallel_loader", alias="pl"))
+    with pytest.raises(Refusal, match="`pl`"):
+        s.after(AddImport(s.file, "torch_xla.distributed.parallel_loader", alias="pl"), use(s))
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,9 @@ from placefix.source.file import SourceFile, Span, split_lines
 
 QUICK_LIMIT = 100_000  # characters of context above which a first answer comes without it
 
+# In one refresh, documents with the same context and settings need the rules run only once.
+Shared = dict[tuple[frozenset[Path], Settings], list[Finding]]
+
 
 @dataclass
 class Editor:
@@ -102,15 +105,17 @@ class Editor:
                 self._answered.add(uri)
                 yield uri
         self.follow_disk()
+        shared: Shared = {}
         for uri in latest_first:
             path = self.documents[uri].path
             folder = self.folder(path)
             context = folder.context(path)
-            for batch in _batches(folder, context):
-                with collector_paused():
-                    folder.project.analyze(batch)
-                yield None
-            self._analyse(uri, context)
+            if not any(paths == set(context) for paths, _ in shared):
+                for batch in _batches(folder, context):
+                    with collector_paused():
+                        folder.project.analyze(batch)
+                    yield None
+            self._analyse(uri, context, shared)
             yield uri
 
     def current_findings(self, uri: str) -> list[Finding]:
@@ -165,15 +170,17 @@ class Editor:
         """A file, and the others that had a part in its last findings."""
         return {self.documents[uri].path}.union(*map(paths_of, self.findings.get(uri, ())))
 
-    def _analyse(self, uri: str, paths: Iterable[Path]) -> None:
+    def _analyse(self, uri: str, paths: Iterable[Path], shared: Shared | None = None) -> None:
         path = self.documents[uri].path
         settings = self.settings(path)
         self.findings[uri] = []
         self._checked.add(uri)
         if not self.is_excluded(path, settings):
-            with collector_paused():
-                found = self.folder(path).findings(paths, settings)
-            self.findings[uri] = [finding for finding in found if shown_label(finding, path)]
+            shared, question = {} if shared is None else shared, (frozenset(paths), settings)
+            if question not in shared:
+                with collector_paused():
+                    shared[question] = self.folder(path).findings(*question)
+            self.findings[uri] = [one for one in shared[question] if shown_label(one, path)]
 
     @staticmethod
     def is_excluded(path: Path, settings: Settings) -> bool:

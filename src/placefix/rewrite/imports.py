@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 import libcst as cst
 
-from placefix.model.changes import AddDefinition, AddImport, InsertStatement
+from placefix.model.changes import AddDefinition, AddImport, FunctionNode, InsertStatement
 from placefix.rewrite import fragment
 from placefix.rewrite.code import is_definition, parse_statements
 from placefix.rewrite.commas import CommaList
 from placefix.rewrite.document import Document
 from placefix.rewrite.piece import Piece, Refusal
 from placefix.rewrite.statements import has_docstring
-from placefix.source.file import Span
+from placefix.source.file import Located, Span
 
 Import = ast.Import | ast.ImportFrom
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -71,6 +71,19 @@ def is_imported(document: Document, change: AddImport, first_use: int) -> bool:
             covers = change.name or change.alias or f"{module}.".startswith(f"{change.module}.")
             found |= bool(bound == name and covers and (index <= first_use or deferred))
     return found
+
+
+def check_not_hidden(
+    document: Document, changes: Sequence[AddImport], uses: Iterable[Located]
+) -> None:
+    """Refuse if a function that is edited has a local of the same name as a new import."""
+    names = {_binding(change.module, change.name, change.alias)[0] for change in changes}
+    ancestors = (node for use in uses for node in document.path(use))
+    for function in dict.fromkeys(node for node in ancestors if isinstance(node, FunctionNode)):
+        for node in ast.walk(function):
+            match node:
+                case ast.arg(arg=name) | ast.Name(id=name, ctx=ast.Store()) if name in names:
+                    raise Refusal(f"it imports `{name}`, which is a local of `{function.name}`")
 
 
 def statement_to_extend(

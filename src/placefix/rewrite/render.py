@@ -116,7 +116,8 @@ class _Batch:
         wanted = [change for change in self.changes if isinstance(change, kinds.AddImport)]
         if not wanted:
             return
-        nodes = (node for change in self.changes for node in change.nodes)
+        nodes = [node for change in self.changes for node in change.nodes]
+        imports.check_not_hidden(document, wanted, nodes)
         touched = (self._top_level_index(node.lineno) for node in nodes)
         uses = (index for index in touched if not isinstance(body[index], imports.Import))
         first_use, new = min(uses, default=len(body)), []
