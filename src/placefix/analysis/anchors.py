@@ -24,8 +24,9 @@ from placefix.analysis.values import (
     Opaque,
     Placed,
     Sequence,
+    Tensor,
     Value,
-    is_tensor,
+    has_a_device,
 )
 
 _DEEPEST_PATH = 2
@@ -124,8 +125,13 @@ def is_always_valid(facts: Facts, origin: Origin, anchor: Anchor) -> bool:
     is_optional = function is not None and anchor.code.partition(".")[0] in _optional(
         function.node.args
     )
+    is_for_any_call = origin.scope.frame.caller is None
     for context in facts.every_context_of(origin) if is_optional else live:
-        if context is not origin and all(a.code != anchor.code for a in anchors_in(context.scope)):
+        if (
+            not is_for_any_call
+            and context is not origin
+            and all(a.code != anchor.code for a in anchors_in(context.scope))
+        ):
             return False
     return True
 
@@ -174,7 +180,7 @@ def _anchors_of(scope: Scope, code: str, value: Value, depth: int) -> Iterator[A
         if (type(value) is Device and value.certain) or getattr(value, "is_device", False):
             yield Anchor(code, Source.STORED_DEVICE if depth else Source.DEVICE, value.place)
             return
-        if is_tensor(value, scope.block):
+        if has_a_device(value, scope.block):
             source = Source.STORED_TENSOR if depth else Source.TENSOR
             yield Anchor(f"{code}.device", source, value.place)
             return
@@ -209,6 +215,13 @@ def _parts(scope: Scope, value: Value) -> Iterator[tuple[str, Value]]:
                 yield key.replace("'", quote), part
     elif type(value) is Instance and not value.may_be_missing:
         members = {**(value.cls.members if value.cls else {}), **value.attributes}
+        if value.cls and value.is_generic and value is scope.frame.receiver:
+            built = classes.template(value.cls)
+            members |= {
+                n: Tensor(value.place)
+                for n in built.always_set
+                if built.attributes.get(n) is WEIGHT
+            }
         for name, part in members.items():
             # An attribute that `__init__` sets further down is not there yet.
             is_own = value is scope.frame.receiver and is_being_built(scope.frame)
@@ -227,6 +240,9 @@ def _parts(scope: Scope, value: Value) -> Iterator[tuple[str, Value]]:
                 yield f"[{quote}{key}{quote}]", part
     elif type(value) is Sequence and value.items and not value.is_list:
         yield "[0]", value.items[0]
+    elif type(value) is Sequence and value.rest is not None and value.first_read_in is not None:
+        if scope.block[: len(value.first_read_in)] == value.first_read_in:
+            yield "[0]", value.rest
 
 
 def _weights_of(scope: Scope, code: str, module: Instance) -> Iterator[Anchor]:

@@ -5,10 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from placefix.analysis.facts import Contact, Meeting
+from placefix.analysis.facts import LIKELY, Contact, Meeting
 from placefix.analysis.frames import Frame
 from placefix.analysis.places import Origin, Step, is_chosen, origins_of
-from placefix.analysis.values import Distribution, Instance, Opaque, Placed, Tensor
+from placefix.analysis.values import (
+    Distribution,
+    Instance,
+    Opaque,
+    Placed,
+    Tensor,
+    was_ever_a_tensor,
+)
 
 
 class Cause(Enum):
@@ -52,12 +59,11 @@ def _is_real(meeting: Meeting) -> bool:
     return True
 
 
-def _was_ever_a_tensor(value: Placed | None) -> bool:
-    while type(value) is Opaque:
-        if value.proofs or (value.has_shape and is_chosen(value.place)) or value.is_output:
-            return True
-        value = value.basis
-    return value is not None
+def _was_ever_a_tensor(value: Placed) -> bool:
+    is_likely = type(value) is Opaque and (
+        value.is_output or (value.has_shape and is_chosen(value.place))
+    )
+    return is_likely or was_ever_a_tensor(value)
 
 
 def _diagnose(meeting: Meeting) -> Mismatch | None:
@@ -65,11 +71,19 @@ def _diagnose(meeting: Meeting) -> Mismatch | None:
         return _diagnose_module(meeting, meeting.module)
     history = [o for origin in origins_of(meeting.stray.place) for o in origin.upstream()]
     beginnings = [origin for origin in history if not origin.sources]
-    is_proven = meeting.contact not in (Contact.RESULT, Contact.HANDOFF)
+    is_proven = meeting.contact not in LIKELY
 
     def first(step: Step) -> Origin | None:
         return next((origin for origin in beginnings if origin.step is step), None)
 
+    if not is_proven and any(use.moved for o in history for use in o.downstream()):
+        return None  # it is moved when that is needed
+    if (
+        not is_proven
+        and meeting.contact is not Contact.HANDOFF
+        and any(o.is_random for o in beginnings)
+    ):
+        return None  # on another device, a program that works would draw other numbers
     if origin := first(Step.DELIBERATE):
         is_news = is_proven and is_chosen(meeting.place)
         return Mismatch(meeting, Cause.DELIBERATE, origin) if is_news else None
@@ -99,7 +113,7 @@ def _diagnose_module(meeting: Meeting, module: Instance) -> Mismatch | None:
     origin = next((o for o in origins_of(meeting.module_place) if o.owner is module), None)
     if module.stored_as is not None:
         return Mismatch(meeting, Cause.HIDDEN_LAYERS, module.stored_as)
-    if origin is None or meeting.contact in (Contact.RESULT, Contact.HANDOFF):
+    if origin is None or meeting.contact in LIKELY:
         return None
     if origin.step is Step.DELIBERATE:
         return Mismatch(meeting, Cause.DELIBERATE, origin) if is_chosen(meeting.place) else None

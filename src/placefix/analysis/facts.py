@@ -29,7 +29,11 @@ class Contact(Enum):
     INDEXED = auto()  # the host value is indexed by a device tensor
     WEIGHTS = auto()  # the host value is a module's weights
     HANDOFF = auto()  # both are passed to code that the analysis cannot see
+    FOLLOWER = auto()  # the host value takes its dtype or its contents from a device tensor
     RESULT = auto()  # the host value is the answer to a question about device tensors
+
+
+LIKELY = frozenset({Contact.HANDOFF, Contact.RESULT, Contact.FOLLOWER})
 
 
 @dataclass(eq=False, slots=True)
@@ -98,6 +102,7 @@ class Observations:
     origins: list[Origin] = field(default_factory=list)
     followed: set[Function] = field(default_factory=set)  # with the arguments of a real call
     summarised: set[tuple[Function | None, Function]] = field(default_factory=set)  # by whom
+    not_always_tensors: set[tuple[Function | None, ast.expr]] = field(default_factory=set)
     traces: dict[Function | None, Trace] = field(default_factory=dict)
 
     def trace_for(self, entry: Function | None) -> Trace | None:
@@ -134,6 +139,15 @@ class Facts:
             t for t in twins if t is origin or t.scope.frame.run.entry not in self.has_known_callers
         ]
 
+    def may_be_other_than_tensor(self, read: HostRead) -> bool:
+        """Whether another call of the same function hands numpy an array or a list there."""
+        return read.scope.frame.caller is not None and read.node in self._not_always_tensors
+
+    @cached_property
+    def _not_always_tensors(self) -> set[ast.expr]:
+        seen = (pair for observed in self.observations for pair in observed.not_always_tensors)
+        return {node for entry, node in seen if entry not in self.has_known_callers}
+
     def is_named(self, module: Module) -> bool:
         return module in self.named
 
@@ -152,6 +166,13 @@ class Facts:
         from placefix.analysis.training.program import Program
 
         return Program(self)
+
+    @cached_property
+    def mismatches_at(self) -> dict[ast.expr, list[Mismatch]]:
+        found = defaultdict(list)
+        for mismatch in self.mismatches:
+            found[mismatch.culprit.node].append(mismatch)
+        return found
 
     def caused_by(self, cause: Cause) -> Iterator[Mismatch]:
         return (mismatch for mismatch in self.mismatches if mismatch.cause is cause)

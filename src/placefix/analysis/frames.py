@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from placefix.analysis.contents import map_leaves, origins_in
 from placefix.analysis.places import Origin, Place, Step
-from placefix.analysis.values import Function, Value, settled
+from placefix.analysis.values import Function, Instance, Placed, Value, settled
 from placefix.source.file import SourceFile
 
 if TYPE_CHECKING:
@@ -54,12 +54,14 @@ class Frame:
         "block",
         "caller",
         "depth",
+        "dtype_source",
         "exits",
         "function",
         "is_live",
         "is_muted",
         "is_repeating",
         "last_tensor_update",
+        "leaves_device",
         "loop_names",
         "module",
         "nested",
@@ -88,6 +90,8 @@ class Frame:
         self.yielded: Value | None = None
         self.last_tensor_update: ast.expr | None = None  # the `t` of the latest `total += t`
         self.loop_names: tuple[str, ...] = ()
+        self.dtype_source: tuple[Placed, ast.expr] | None = None  # the `x` of the latest `x.dtype`
+        self.leaves_device = False  # it calls `.cpu()` or `.numpy()`, so it means to work there
         self.nested: list[Function] = []
         self.origins: dict[tuple[ast.AST, object], Origin] = {}
         self.block: Block = caller.block if caller else ()
@@ -100,6 +104,15 @@ class Frame:
     @property
     def file(self) -> SourceFile:
         return self.module.file
+
+    @property
+    def is_in_model(self) -> bool:
+        return type(self.receiver) is Instance and self.receiver.is_module
+
+    @property
+    def is_unconditional(self) -> bool:
+        """Whether every call of the function gets this far."""
+        return self.block == (self.caller.block if self.caller else ())
 
     def scope(self) -> Scope:
         outer = self.function.closure if self.function else None

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import reduce
 
 from placefix.analysis.frames import Block, Variables
-from placefix.analysis.places import either
+from placefix.analysis.places import either, has_origins
 from placefix.analysis.values import (
     NONE,
     NUMBER,
@@ -116,8 +116,10 @@ def _join_placed(one: Placed, other: Value) -> Placed:
     place, rank = one.place, one.rank
     if isinstance(other, Placed):
         place = either(one.place, other.place)
-        if other.rank != rank and (type(other) is Tensor or type(one) is not Tensor):
-            rank = SOME if rank and other.rank else None
+        if other.rank != rank:
+            # The rank matters only for the side that is on the host.
+            on_host = [side for side in (one, other) if has_origins(side.place)]
+            rank = on_host[0].rank if len(on_host) == 1 else SOME if rank and other.rank else None
     if type(one) is Device:
         device = Device(place, one.is_text)
         is_a_device = getattr(other, "certain", False) or getattr(other, "is_device", False)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from placefix.analysis.project import Project
 
 _MAY_USE_TORCH = re.compile(r"import [^\n]*\bTensor\b")
+_TRAINS = re.compile(r"^[^>#\n]*(?:\.backward|DataLoader)\(", re.MULTILINE)
 _PARENTS_SEARCHED = 3
 
 
@@ -33,7 +34,9 @@ class Module:
         self.uses_torch = "torch" in text or "cuda" in text or bool(_MAY_USE_TORCH.search(text))
         self.uses_numpy = "numpy" in text or "pandas" in text
         self.may_choose_device = self.uses_torch or "import" in text
-        self.trains = "backward(" in text or "DataLoader(" in text
+        self.trains = (
+            bool(_TRAINS.search(text)) if "backward(" in text or "DataLoader(" in text else False
+        )
 
     @property
     def variables(self) -> Variables:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from placefix.analysis.facts import DiscardedMove
     from placefix.analysis.frames import Scope
-    from placefix.analysis.values import Instance, Loader, Value
+    from placefix.analysis.values import Instance, Loader, Placed, Value
 
 
 class Accelerator:
@@ -63,9 +63,12 @@ class Origin:
         "arguments",
         "discarded_move",
         "escapes",
-        "filled_from",
+        "follows",
         "holds_parts",
         "is_distribution",
+        "is_from_data",
+        "is_only_a_number",
+        "is_random",
         "is_leaf_for_gradients",
         "is_whole",
         "loader",
@@ -75,6 +78,7 @@ class Origin:
         "node",
         "owner",
         "partners",
+        "rank",
         "scope",
         "sources",
         "step",
@@ -89,12 +93,14 @@ class Origin:
         self.partners: list[Origin] = []  # host values that must follow if this one moves
         self.is_whole = True  # `node` is the value itself, not a container that holds it
         self.holds_parts = step in (Step.BATCH, Step.PART)  # whose items can be moved one by one
-        self.filled_from: Place = ()  # the device of what slice assignment copies into it
+        self.follows: Placed | None = None  # a tensor that gives it its dtype, or fills it
+        self.rank: int | None = None
         self.needs_host = False
         self.escapes = False  # into code that the analysis cannot see
         self.moved = False
         self.is_leaf_for_gradients = False  # `.to()` would return a copy that gets no `.grad`
-        self.is_distribution = False
+        self.is_only_a_number = False  # a scalar that arithmetic takes from the host
+        self.is_distribution = self.is_from_data = self.is_random = False
         self.tensor_arguments: tuple[ast.expr, ...] = ()  # of a distribution
         self.discarded_move: DiscardedMove | None = None
         self.name: str | None = None  # the variable of a PART, the attribute of an ATTRIBUTE
@@ -141,6 +147,15 @@ def away_from_host(place: Place) -> Place:
     return tuple([root for root in place if type(root) is not Origin])
 
 
+def derived_from(place: Place, *, is_peer: bool = False) -> Place:
+    """A place of its own for something that came out of a value which may be on a device."""
+    if not place or has_origins(place):
+        return ()
+    symbol = Symbol()
+    symbol.peers = place[:1] if is_peer else ()
+    return (symbol,)
+
+
 def is_chosen(place: Place) -> bool:
     """Whether the program itself picked this device, rather than being handed a tensor on it."""
     return any(
@@ -169,7 +184,7 @@ def either(first: Place, second: Place) -> Place:
     if not away and first and second:
         return both
     if any(origin.step is Step.DELIBERATE for origin in origins):
-        return (Symbol(),) if away else ()
+        return ()
     # A value that is moved on one path is left on the host on the other for lack of a device.
     return (*away, *(origin for origin in origins if not origin.moved))
 

@@ -108,7 +108,8 @@ class Project:
     def roots(self, folder: Path, package: str) -> list[Path]:
         """The folders in which a program in `folder` could find this top-level name."""
         if package in _NEVER_LOCAL:
-            return [folder] if folder / f"{package}.py" in self._files else []
+            is_shadowed = folder / f"{package}.py" in self._files and not self._path_at(folder)
+            return [folder] if is_shadowed else []
         if (folder, package) not in self._roots:
             if folder not in self._search_paths:
                 self._search_paths[folder] = search_path(folder)

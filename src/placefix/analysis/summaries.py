@@ -9,9 +9,9 @@ from placefix.analysis import annotations
 from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import Path, leaves, map_leaves
 from placefix.analysis.frames import Frame, Run
-from placefix.analysis.library import layers, meetings, unknown
+from placefix.analysis.library import layers, suspicions, unknown
 from placefix.analysis.modules import Module
-from placefix.analysis.places import Origin, Place, Step, Symbol, union
+from placefix.analysis.places import Origin, Place, Step, Symbol, connect, derived_from, union
 from placefix.analysis.python import classes, functions
 from placefix.analysis.values import (
     NONE,
@@ -37,6 +37,7 @@ _DEEPEST_CHAIN = 40  # of summaries that wait for each other; beyond it a call i
 class Summary:
     result: Value = field(default_factory=Opaque)
     symbols: dict[ast.arg, Symbol] = field(default_factory=dict)
+    leaves_device: bool = False
     values: dict[ast.arg, Value] = field(default_factory=dict)
 
 
@@ -68,9 +69,12 @@ def summarise(function: Function, receiver: Instance | None = None) -> Summary:
         summary.result = functions.run_body(frame)
     finally:
         module.project.summaries_under_way -= 1
+    summary.leaves_device = frame.leaves_device
     if receiver is not None:
         layers.mark_hidden_layers(receiver)
-    meetings.note_results(frame, list(summary.values.values()))
+    frame.is_muted = owner is not None and classes.is_dataset_class(owner)
+    suspicions.note_results(frame, list(summary.values.values()))
+    suspicions.note_half_followers(frame)
     return summary
 
 
@@ -111,10 +115,18 @@ def _bind_unknowns(frame: Frame, summary: Summary, receiver: Instance | None) ->
         frame.variables[parameter.arg] = summary.values[parameter] = value
         if frame.run.trace is not None:
             frame.run.trace.values[parameter].append(value)
+    _connect_to_model(frame, summary)
     if signature.vararg:
         frame.variables[signature.vararg.arg] = Sequence(None, Opaque((Symbol(),)))
     if signature.kwarg:
         frame.variables[signature.kwarg.arg] = Mapping({}, Opaque((Symbol(),)))
+
+
+def _connect_to_model(frame: Frame, summary: Summary) -> None:
+    """The first input of `forward` is on the device of the model."""
+    symbols = list(summary.symbols.values())
+    if frame.is_in_model and frame.function and frame.function.name == "forward" and symbols[1:]:
+        connect((symbols[0],), (symbols[1],))
 
 
 def _unknown_argument(
@@ -152,10 +164,10 @@ def apply(frame: Frame, function: Function, arguments: Arguments) -> Value:
             if type(value) is Opaque and is_tensor(summary.values[parameter], ()):
                 prove_tensor(value, frame.block)
         if value is not receiver or function.owner is None:
-            unknown.lose_sight_of(value)
-    if summary.result is NONE:
-        return Opaque()  # an override may well return something
-    return map_leaves(summary.result, _Substitution(frame, function, arguments, given))
+            unknown.lose_sight_of(value, frame.run.is_program)
+    # An override may well return something where this function does not.
+    result = Opaque() if summary.result is NONE else summary.result
+    return map_leaves(result, _Substitution(frame, function, arguments, given))
 
 
 @dataclass(slots=True)
@@ -190,11 +202,23 @@ class _Substitution:
             origin = functions.result_origin(self.frame, self.arguments, made, value, path)
             origin.arguments = self.given
             place = (*place, origin)
-        elif not place and value.place and not self.frame.run.is_program:
-            place = (Symbol(),)
+        elif (
+            not place
+            and (value.place or not value.proofs and type(value) is Opaque)
+            and not self.frame.run.is_program
+        ):
+            place = self._place_of_arguments()
         result = value.at(place)
         result.proofs = (self.frame.block,) if is_tensor(value, ()) else ()
         return result
+
+    def _place_of_arguments(self) -> Place:
+        given = [leaf for argument in self.given.values() for leaf in leaves(argument)]
+        tensors = [leaf for leaf in given if is_tensor(leaf, self.frame.block)]
+        roots = (root for leaf in (*tensors, *given) for root in getattr(leaf, "place", ()))
+        assert self.function.summary is not None
+        is_peer = bool(tensors) and not self.function.summary.leaves_device
+        return derived_from(tuple(roots), is_peer=is_peer)
 
     def _place_of(self, symbol: Symbol) -> Place:
         for candidate in (symbol, *symbol.peers):

@@ -90,7 +90,18 @@ class Tensor(Placed):
 class Opaque(Placed):
     """A value of unknown kind. What the code does with it may show it to be a tensor."""
 
-    __slots__ = ("basis", "has_shape", "held_by", "is_device", "is_module", "is_output", "parts")
+    __slots__ = (
+        "basis",
+        "has_shape",
+        "held_by",
+        "is_device",
+        "is_module",
+        "is_output",
+        "parts",
+        "same_kind_as",
+        "shaped_in",
+        "typed_in",
+    )
 
     def __init__(self, place: Place = (), rank: int | None = None) -> None:
         self.place, self.rank = place, rank
@@ -98,8 +109,22 @@ class Opaque(Placed):
         self.is_output = False  # of a module, so its parts are on the same device
         self.has_shape = self.is_device = self.is_module = False
         self.basis: Opaque | None = None  # this is a tensor if that is
+        self.same_kind_as: Opaque | None = None  # and the other way round too
+        self.shaped_in: Block | None = None  # where it was first treated as an array of some kind
+        self.typed_in: Block | None = None  # where its `.dtype` was given to PyTorch
         self.held_by: Place = ()  # of the module that has it as an attribute
         self.parts: dict[str, Value] | None = None  # by their code: ".weight", "[0]"
+
+    def note_shape(self, block: Block) -> None:
+        self.has_shape = True
+        if self.shaped_in is None or len(block) < len(self.shaped_in):
+            self.shaped_in = block
+        self.note_array_use()
+
+    def note_array_use(self) -> None:
+        """With a PyTorch dtype, that makes it a tensor, and not a model or its settings."""
+        if self.typed_in is not None:
+            self.proofs, self.typed_in = (*self.proofs, self.typed_in), None
 
     def at(self, place: Place) -> Self:
         moved = super().at(place)
@@ -152,12 +177,14 @@ class Entry:
 class Sequence(Value):
     """A list, tuple or iterator: exactly `items` if they are known, else any number of `rest`."""
 
-    __slots__ = ("fields", "is_list", "items", "rest")
+    __slots__ = ("appended", "fields", "first_read_in", "is_list", "items", "rest")
 
     def __init__(
         self, items: list[Value] | None = None, rest: Value | None = None, is_list: bool = False
     ) -> None:
         self.items, self.rest, self.is_list = items, rest, is_list
+        self.first_read_in: Block | None = None  # where `[0]` shows that it is not empty
+        self.appended: tuple[Value, ...] = ()  # the values behind `rest`, while they are few
         self.fields: tuple[str, ...] = ()  # of a namedtuple
 
 
@@ -335,6 +362,10 @@ def is_tensor(value: Value | None, block: Block) -> bool:
 def prove_tensor(value: Value, block: Block) -> None:
     if isinstance(value, Placed) and not is_tensor(value, block):
         value.proofs += (block,)
+        if type(value) is Opaque:
+            value.note_array_use()
+            if value.same_kind_as is not None:
+                prove_tensor(value.same_kind_as, block)
 
 
 def settled(value: Value, block: Block) -> Value:
@@ -344,3 +375,18 @@ def settled(value: Value, block: Block) -> Value:
             return value
         return Tensor(value.place, value.rank, getattr(value, "has_graph", False))
     return value
+
+
+def was_ever_a_tensor(value: Placed | None) -> bool:
+    while type(value) is Opaque:
+        if value.proofs:
+            return True
+        value = value.basis
+    return value is not None
+
+
+def has_a_device(value: Placed, block: Block) -> bool:
+    """Whether `.device` works in `block`: it is a tensor, or an array that is one elsewhere."""
+    shaped_in = value.shaped_in if type(value) is Opaque else None
+    is_array = shaped_in is not None and block[: len(shaped_in)] == shaped_in
+    return is_tensor(value, block) or (is_array and was_ever_a_tensor(value))

@@ -24,7 +24,7 @@ def check(facts: Facts) -> Iterator[Finding]:
     for read in facts.host_reads:
         if read.need is Need.LENGTHS:
             continue
-        file, changes = read.scope.file, bring_to_host(read)
+        file, changes = read.scope.file, bring_to_host(facts, read)
         reader = "`.numpy()`" if read.need is Need.NUMPY_METHOD else wording.callee(file, read.call)
         stored = (
             Label(e.scope.file.span(e.node), "stored on the device here") for e in entries_of(read)

@@ -18,7 +18,7 @@ from placefix.rules.repairs.host_reads import bring_to_host
 def check(facts: Facts) -> Iterator[Finding]:
     for read in facts.host_reads:
         if read.need is Need.LENGTHS:
-            file, changes = read.scope.file, bring_to_host(read)
+            file, changes = read.scope.file, bring_to_host(facts, read)
             yield Finding(
                 "`pack_padded_sequence` needs its lengths on the CPU",
                 Label(file.span(read.node), "on the device"),

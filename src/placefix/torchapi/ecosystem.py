@@ -16,6 +16,13 @@ NUMPY_TO_NUMBER = names(
     "mean sum prod max min amax amin std var median argmax argmin sqrt log exp ceil floor", "numpy."
 )
 
+NUMPY_TO_ARRAY = names(
+    """array asarray ascontiguousarray zeros ones empty full eye identity arange linspace logspace
+    stack vstack hstack concatenate cumsum cumprod bincount outer tile repeat frombuffer loadtxt
+    linalg.inv linalg.pinv random.permutation""",
+    "numpy.",
+)
+
 # Tensor in, tensor out on the same device.
 KEEPS_DEVICE = ("einops.", "torchvision.ops.", "torchvision.transforms.functional.")
 

@@ -18,8 +18,10 @@ from placefix.analysis.values import (
     NUMBER,
     SHAPE,
     TEXT,
+    TRUE,
     Constant,
     Entry,
+    External,
     Instance,
     Loader,
     Mapping,
@@ -36,7 +38,7 @@ _NUMERIC = names("len int float round bool isinstance issubclass hasattr callabl
 _TEXTUAL = names("str repr format print")
 _LAZY = names("enumerate zip iter reversed")
 _ARRAY_TO_NUMBER = names("item sum mean max min std argmax argmin")
-_MOST_ITEMS = 32
+_MOST_KEPT_APART = 6
 
 
 def entered(frame: Frame, value: Value, node: ast.expr | None) -> Value:
@@ -52,11 +54,10 @@ def entered(frame: Frame, value: Value, node: ast.expr | None) -> Value:
     return stored
 
 
-def append(sequence: Sequence, value: Value, *, is_certain: bool = False) -> None:
-    if is_certain and sequence.items is not None and len(sequence.items) < _MOST_ITEMS:
-        sequence.items = [*sequence.items, value]
-    else:
-        sequence.items, sequence.rest = None, join_optional(element_of(sequence), value)
+def append(sequence: Sequence, value: Value) -> None:
+    earlier = sequence.appended or (*(sequence.items or ()), *filter(None, [sequence.rest]))
+    sequence.appended = (*earlier, value) if len(earlier) < _MOST_KEPT_APART else ()
+    sequence.items, sequence.rest = None, join_optional(element_of(sequence), value)
 
 
 def extend(frame: Frame, sequence: Sequence, source: Value, node: ast.expr) -> None:
@@ -168,8 +169,8 @@ def _any_key(views: list[Value]) -> Value | None:
 
 def call_builtin(frame: Frame, name: str, arguments: Arguments) -> Value:
     first, node = arguments.get(0), arguments.node
-    if name == "isinstance" and type(first) is Loader:
-        first.escapes = True
+    if name == "isinstance" and first is not None:
+        return _is_instance(first, arguments.get(1) or NONE)
     if name in _NUMERIC:
         return NUMBER
     if name in _TEXTUAL:
@@ -210,6 +211,18 @@ def call_builtin(frame: Frame, name: str, arguments: Arguments) -> Value:
     return (
         Opaque() if name in ("getattr", "type", "id") else unknown.call(frame, Opaque(), arguments)
     )
+
+
+def _is_instance(value: Value, kind: Value) -> Value:
+    if type(value) is Loader:
+        value.escapes = True  # a wrapper around it would fail the test
+    kinds = {leaf.name if type(leaf) is External else "" for leaf in leaves(kind)}
+    is_surely_tensor = type(value) is Tensor and value.certain
+    if is_surely_tensor and all(name.startswith(("numpy.", "builtins.")) for name in kinds):
+        return FALSE
+    if is_surely_tensor and "torch.Tensor" in kinds:
+        return TRUE
+    return FALSE if value is ARRAY and kinds == {"torch.Tensor"} else NUMBER
 
 
 def _map(frame: Frame, function: Value, arguments: Arguments) -> Sequence:

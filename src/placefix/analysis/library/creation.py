@@ -7,7 +7,7 @@ from placefix.analysis.contents import Path, leaves, map_leaves
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, widened
 from placefix.analysis.library import moves
-from placefix.analysis.places import Place, Step, has_origins
+from placefix.analysis.places import Place, Step, has_origins, origins_of
 from placefix.analysis.values import (
     ARRAY,
     FALSE,
@@ -22,13 +22,13 @@ from placefix.analysis.values import (
     Tensor,
     Value,
     is_tensor,
-    prove_tensor,
+    was_ever_a_tensor,
 )
 from placefix.torchapi import creation
 
 
 def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
-    _prove_dtype_source(frame, arguments)
+    follows = _dtype_source(frame, arguments)
     rank, data = _rank(name, arguments), arguments.get(0, "data", "obj")
     device = arguments.get(None, "device")
     if device is not None and device is not NONE:
@@ -41,12 +41,15 @@ def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
     if name in creation.DATA_FACTORIES and isinstance(data, Placed):
         if type(data) is Tensor or is_tensor(data, frame.block):
             return Tensor(data.place, data.rank)
-        if name != "torch.tensor":  # which hands a tensor back as it is, wherever it is
+        if name != "torch.tensor" and not follows:  # it may be a tensor, which stays where it is
             return Tensor(data.place)
     if frame.run.default_place:
         return Tensor(frame.run.default_place, rank)
     is_pinned = arguments.get(None, "pin_memory") not in (None, FALSE)
     place = on_host(frame, Step.DELIBERATE if is_pinned else Step.FACTORY, arguments)
+    for origin in origins_of(place):
+        origin.follows, origin.rank = follows, rank
+        origin.is_from_data, origin.is_random = name in creation.DATA_FACTORIES, ".rand" in name
     return Tensor(place, rank)
 
 
@@ -54,14 +57,17 @@ def _may_name_device(arguments: Arguments) -> bool:
     return any(keyword.arg is None for keyword in getattr(arguments.node, "keywords", ()))
 
 
-def _prove_dtype_source(frame: Frame, arguments: Arguments) -> None:
-    """`torch.zeros(3, dtype=x.dtype)` works only if `x` is a tensor."""
+def _dtype_source(frame: Frame, arguments: Arguments) -> Placed | None:
+    """The `x` in `torch.zeros(3, dtype=x.dtype)`."""
     operand = arguments.operand(None, "dtype")
-    name = getattr(getattr(operand and operand[1], "value", None), "id", None)
-    value = frame.variables.get(name) if name else None
-    if type(value) is Opaque and getattr(operand and operand[1], "attr", "") == "dtype":
-        if value.has_shape or not value.parts or value.parts.keys() == {".dtype"}:
-            prove_tensor(value, frame.block)
+    if operand is None or frame.dtype_source is None or frame.dtype_source[1] is not operand[1]:
+        return None
+    source = frame.dtype_source[0]
+    if type(source) is Opaque:
+        source.typed_in = frame.block
+        if source.has_shape or was_ever_a_tensor(source):
+            source.note_array_use()
+    return source if source.place and not has_origins(source.place) else None
 
 
 def on_host(frame: Frame, step: Step, arguments: Arguments) -> Place:

@@ -105,7 +105,9 @@ def _route_torch(name: str, namespace: str, short: str) -> tuple[Handler, str]:
     return _unknown, name
 
 
-def _unknown(frame: Frame, _name: str, arguments: Arguments) -> Value:
+def _unknown(frame: Frame, name: str, arguments: Arguments) -> Value:
+    for value, _ in arguments if not name.startswith("torch") else ():
+        unknown.lose_sight_of(value)
     return unknown.call(frame, NONE, arguments)
 
 

@@ -48,7 +48,13 @@ def call_library(frame: Frame, name: str, arguments: Arguments) -> Value:
         if not is_elementwise or widened(arguments.positional[0][0]) is NUMBER:
             return NUMBER
         return ARRAY if arguments.get(0) is ARRAY else Opaque()
-    return Opaque() if short in ("load", "where", "nonzero", "unique", "meshgrid") else ARRAY
+    if short in ("load", "where", "nonzero", "unique", "meshgrid"):
+        return Opaque()
+    has_array = any(value is ARRAY or type(value) is Sequence for value, _ in arguments)
+    is_drawn = ".random." in name and (
+        "size" in arguments.keywords or short in ("rand", "randn") or len(arguments.positional) > 2
+    )
+    return ARRAY if has_array or is_drawn or name in ecosystem.NUMPY_TO_ARRAY else Opaque()
 
 
 def read_arguments(frame: Frame, arguments: Arguments) -> None:
@@ -69,7 +75,11 @@ def pack(frame: Frame, name: str, arguments: Arguments) -> Value:
 def _require(frame: Frame, need: Need, arguments: Arguments, operand: Operand) -> None:
     value, node = operand
     keep_on_host(value)
-    if frame.is_muted or node is None or type(arguments.node) is not ast.Call:
+    if node is None or type(arguments.node) is not ast.Call:
+        return
+    if not isinstance(value, Placed) or not is_tensor(value, frame.block):
+        frame.run.observations.not_always_tensors.add((frame.run.entry, node))
+    if frame.is_muted:
         return
     if any(_is_on_device(frame, leaf, need) for leaf in leaves(value)):
         read = HostRead(need, arguments.node, node, frame.scope(), value)

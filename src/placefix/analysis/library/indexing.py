@@ -11,7 +11,7 @@ from placefix.analysis.facts import Contact
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, widened
 from placefix.analysis.library import containers, layers, loaders, meetings, unknown
-from placefix.analysis.places import Step, Symbol, away_from_host, has_origins, origins_of
+from placefix.analysis.places import Step, Symbol, has_origins, origins_of
 from placefix.analysis.python import classes, expressions, functions
 from placefix.analysis.values import (
     ARRAY,
@@ -57,6 +57,8 @@ def read(frame: Frame, node: ast.Subscript) -> Value:
             return owner
         owner = owner.contents
     if type(owner) is Sequence:
+        if getattr(key, "value", None) == 0 and owner.first_read_in is None:
+            owner.first_read_in = frame.block
         return loaders.as_part(frame, _from_sequence(owner, key, node.slice), node)
     if type(owner) is Mapping:
         known = owner.items.get(key.value) if type(key) is Constant else element_of(owner)
@@ -119,6 +121,9 @@ def _from_opaque(frame: Frame, node: ast.Subscript, owner: Opaque, indices: list
     item = Opaque(owner.place, rank if has_origins(owner.place) else None)
     item.basis, item.held_by = owner, owner.held_by
     item.has_shape = owner.has_shape or len(indices) > 1
+    if len(indices) > 1 or key is NONE:
+        item.same_kind_as = owner
+        owner.note_shape(frame.block)
     return item
 
 
@@ -139,9 +144,8 @@ def _check_indices(
             continue
         for origin in origins_of(index.place):
             origin.partners += [o for o in origins_of(owner.place) if o not in origin.partners]
-            origin.escapes |= not owner.place or not (
-                type(owner) is Tensor or is_tensor(owner, frame.block)
-            )
+            is_array = not (type(owner) is Tensor or is_tensor(owner, frame.block))
+            origin.escapes |= frame.run.is_program and (is_array or not owner.place)
         if has_origins(owner.place) and not has_origins(index.place) and index.place:
             stray = owner, node.value
             meetings.record(frame, Contact.INDEXED, node, stray, (index, index_node))
@@ -185,12 +189,12 @@ def store(frame: Frame, target: ast.Subscript, value: Value, source: ast.expr | 
     elif type(owner) is Opaque and len(indices) == 1 and type(key) is Constant:
         replace_part(frame, owner, f"[{key.value!r}]", value)
         if not loaders.is_loaded(owner.place):
-            unknown.lose_sight_of(value)
+            unknown.lose_sight_of(value, frame.run.is_program)
     elif type(owner) is Opaque and loaders.is_loaded(owner.place):
         # `batch[key] = batch[key].to(device)` in a loop: the batch is no longer what it was.
         owner.place, owner.parts = getattr(value, "place", ()), None
     else:
-        unknown.lose_sight_of(value)
+        unknown.lose_sight_of(value, frame.run.is_program or owner is ARRAY)
 
 
 def _store_in_tensor(
@@ -200,19 +204,26 @@ def _store_in_tensor(
     before = len(frame.run.observations.meetings)
     _check_indices(frame, target, owner, indices)
     for meeting in frame.run.observations.meetings[before:]:
-        meeting.contact = Contact.TARGET
-    is_advanced = any(
-        type(index) is Sequence or (type(index) is Tensor and index.rank != 0)
-        for index, _ in indices
-    )
+        if meeting.contact is Contact.INDEXED:
+            meeting.contact = Contact.TARGET
+    is_advanced = any(map(_selects_many, indices))
     if not isinstance(value, Placed):
         return
     if is_advanced and (value.rank or (value.rank is None and not has_origins(value.place))):
         meetings.combine(frame, target, [(owner, target.value), stored], in_place=True)
-    elif type(value) is Tensor and (source := away_from_host(value.place)):
+    elif value.place and not has_origins(value.place):
+        if type(value) is Opaque:
+            value.note_array_use()
         # Slices are copied across devices, which is legal but shows where the table belongs.
         for origin in origins_of(owner.place):
-            origin.filled_from = source
+            origin.follows = origin.follows or value
+
+
+def _selects_many(operand: Operand) -> bool:
+    index, node = operand
+    if type(index) is Tensor and index.rank is None:
+        return type(node) is not ast.Subscript  # which most often picks out one number
+    return bool(index.rank) if type(index) is Tensor else type(index) is Sequence and index.is_list
 
 
 def part_of(
@@ -231,6 +242,8 @@ def part_of(
         part = owner.parts[key] = make() if make else _unknown_part(owner, is_item)
         if isinstance(part, Placed):
             part.seen_in = frame.block, frame.statement
+        if type(part) is Opaque and key in (".weight", ".grad"):
+            part.note_shape(frame.block)
     return part
 
 

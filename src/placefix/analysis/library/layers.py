@@ -222,7 +222,7 @@ def call_library_method(frame: Frame, receiver: Instance, name: str, arguments: 
         weight = Tensor(receiver.place, SOME, has_graph=not frame.no_grad)
         return Sequence(None, Sequence([Opaque(), weight]) if "named" in name else weight)
     if name in _REGISTERS:
-        _register(receiver, name, arguments)
+        _register(frame, receiver, name, arguments)
         return NONE
     if receiver.contents is not None and name not in _OTHER_METHODS:
         result = containers.call_method(frame, receiver.contents, name, arguments)
@@ -237,7 +237,7 @@ def call_library_method(frame: Frame, receiver: Instance, name: str, arguments: 
     return unknown.call(frame, Opaque(), arguments)
 
 
-def _register(module: Instance, method: str, arguments: Arguments) -> None:
+def _register(frame: Frame, module: Instance, method: str, arguments: Arguments) -> None:
     name, value = arguments.get(0, "name"), arguments.get(1, "tensor", "param", "module") or NONE
     if type(value) is Instance:
         _own(module, value)
@@ -246,8 +246,10 @@ def _register(module: Instance, method: str, arguments: Arguments) -> None:
             module.contents = Sequence(None, Opaque()) if type(name) is not Constant else None
     else:
         keep_on_host(value)
-        module.has_weights |= value is not NONE
+        module.has_weights |= type(value) is Tensor and value.certain
     if type(name) is Constant and type(name.value) is str:
+        if frame.is_unconditional:
+            module.always_set.add(name.value)
         module.attributes[name.value] = (
             WEIGHT if type(value) is Tensor else value if type(value) is Instance else Opaque()
         )
@@ -310,7 +312,11 @@ def meet_weights(frame: Frame, layer: Instance, arguments: Arguments) -> Tensor:
                 connect(place, value.place)
             place = union(value.place, place) if value is inputs[0][0] else place
         elif not is_known or layer.cls is not None:
-            unknown.lose_sight_of(value)
+            unknown.lose_sight_of(value, frame.run.is_program)
+            if place and value.rank:
+                meetings.record(
+                    frame, Contact.HANDOFF, arguments.node, (value, node), (weights, None)
+                )
         elif not has_origins(layer.place):
             meetings.record(frame, Contact.OPERAND, arguments.node, (value, node), (weights, None))
     if not place and inputs and has_origins(layer.place):

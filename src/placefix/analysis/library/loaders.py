@@ -22,6 +22,7 @@ from placefix.analysis.values import (
     Function,
     Instance,
     Loader,
+    Mapping,
     Method,
     Opaque,
     Placed,
@@ -117,6 +118,10 @@ def call_on_opaque(
     if name in ("items", "values") and not arguments.positional:
         item = indexing.part_of(frame, receiver, "<any>", is_item=True)
         return Sequence(None, Sequence([TEXT, item]) if name == "items" else item)
+    if name == "update" and type(changed := arguments.get(0)) is Mapping:
+        for item_key, value in changed.items.items():
+            indexing.replace_part(frame, receiver, f"[{item_key!r}]", value)
+        return NONE
     key = getattr(arguments.get(0), "value", None)
     if name in ("get", "pop") and type(key) is str:
         return as_part(frame, indexing.part_of(frame, receiver, f"<{key}>"), arguments.node)

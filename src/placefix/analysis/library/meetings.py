@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from placefix.analysis.arguments import Operand
 from placefix.analysis.contents import keep_on_host, leaves, note_tensor_use
-from placefix.analysis.facts import Contact, Meeting
+from placefix.analysis.facts import LIKELY, Contact, Meeting
 from placefix.analysis.frames import Frame, Scope
 from placefix.analysis.places import (
     Place,
@@ -22,13 +22,10 @@ from placefix.analysis.values import (
     ARRAY,
     SOME,
     Device,
-    Distribution,
-    Instance,
     Opaque,
     Placed,
     Sequence,
     Tensor,
-    Value,
     is_tensor,
     prove_tensor,
 )
@@ -52,6 +49,8 @@ def combine(
             placed.append((value, source))
             has_strays = has_strays or has_origins(value.place)
             note_tensor_use(value)
+            if type(value) is Opaque and value.typed_in is not None:
+                value.note_array_use()
         has_array |= value is ARRAY
     result = Tensor((), _broadcast_rank(placed))
     result.has_graph = not frame.no_grad and any(getattr(v, "has_graph", False) for v, _ in placed)
@@ -90,16 +89,19 @@ def _meet(
     others = [operand for operand in operands if operand not in strays]
     for value, _ in others:
         # numpy arrays have a shape too, but hardly in a model, or without numpy.
-        is_in_model = type(frame.receiver) is Instance and frame.receiver.is_module
-        if getattr(value, "has_shape", False) and (is_in_model or not frame.module.uses_numpy):
+        if getattr(value, "has_shape", False) and (
+            frame.is_in_model or not frame.module.uses_numpy
+        ):
             prove_tensor(value, frame.block)
     sure = [o for o in others if type(o[0]) is not Opaque or is_tensor(o[0], frame.block)]
     candidates = [o for o in sure if o[0].place] or [o for o in others if o[0].place]
     for stray in strays:
         is_target = in_place and stray is operands[0]
-        if scalars_pass and not is_target and not stray[0].rank:
-            continue
         contact = Contact.TARGET if is_target else Contact.OPERAND
+        if scalars_pass and not is_target and not stray[0].rank:
+            for origin in origins_of(stray[0].place):
+                origin.is_only_a_number |= type(node) is ast.BinOp and stray[0].rank == 0
+            continue
         is_only_host = not away_from_host(stray[0].place)
         sometimes_away = [o for o in strays if is_only_host and away_from_host(o[0].place)]
         for other in (candidates or sometimes_away)[:2]:
@@ -112,7 +114,7 @@ def _meet(
     if sure:  # with a tensor that could be anywhere, so that moving these may be what breaks
         for value, _ in strays:
             for origin in origins_of(value.place):
-                origin.escapes = True
+                origin.escapes |= frame.run.is_program
         return ()
     bound = [value for value, _ in strays if value.rank != 0 or not scalars_pass]
     return tie_together(bound or [value for value, _ in strays])
@@ -140,6 +142,8 @@ def record(
 ) -> None:
     place = away_from_host(other[0].place)
     modules = [o for o in origins_of(stray[0].place) if o.step is Step.MODULE]
+    if contact in LIKELY and frame.run.is_program:
+        return
     if frame.is_muted or not place or any(origin.moved for origin in modules):
         return
     meeting = Meeting(contact, node, scope or frame.scope(), *stray, *other, place)
@@ -164,20 +168,5 @@ def tensors_among(operands: Iterable[Operand]) -> Iterator[Operand]:
             sources = (None if type(part) is ast.Starred else part for part in parts)
             yield from tensors_among(zip(value.items, sources, strict=True))
         else:
-            yield from ((leaf, None) for leaf in leaves(value))
-
-
-def note_results(frame: Frame, parameters: list[Value]) -> None:
-    """A function that is given tensors should answer on their device."""
-    for value, node, scope in frame.returned:
-        if scope is None or node is None:
-            continue
-        given = [
-            parameter
-            for parameter in parameters
-            if isinstance(parameter, Placed) and is_tensor(parameter, scope.block)
-        ]
-        for leaf in leaves(value) if given else ():
-            if type(leaf) in (Tensor, Distribution) and has_origins(leaf.place):
-                assert isinstance(leaf, Placed)
-                record(frame, Contact.RESULT, node, (leaf, None), (given[0], None), scope)
+            kinds = value.appended if value.items is None and value.appended else [value]
+            yield from ((leaf, None) for kind in kinds for leaf in leaves(kind))

@@ -27,6 +27,7 @@ from placefix.analysis.values import (
     Tensor,
     Value,
     is_tensor,
+    prove_tensor,
 )
 
 _NOT_ELEMENTWISE = (ast.Is, ast.IsNot, ast.In, ast.NotIn)
@@ -68,6 +69,9 @@ def _apply(
     # `totals[i] += x` adds to a list's element and stores the sum: no tensor is updated.
     if type(node) is ast.AugAssign and type(one) is Tensor and not one.certain:
         is_update = False
+    if type(operator) is ast.MatMult and Tensor in (type(one), type(other)):
+        prove_tensor(one, frame.block)
+        prove_tensor(other, frame.block)
     entries = getattr(one, "entries", ()) if type(node) is ast.AugAssign else ()
     if type(one) is Tensor and _is_plain_arithmetic(node, other):
         left = one.without_entries(), left[1]
@@ -90,6 +94,8 @@ def _apply(
         return ARRAY
     unknown = Opaque(result.place, result.rank)
     unknown.basis = one if type(one) is Opaque else other if type(other) is Opaque else None
+    if NUMBER in kinds:
+        unknown.same_kind_as = unknown.basis
     unknown.has_shape = getattr(one, "has_shape", False) or getattr(other, "has_shape", False)
     return unknown
 

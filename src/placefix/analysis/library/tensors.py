@@ -32,6 +32,7 @@ def call_method(
     frame: Frame, receiver: Tensor | Opaque, func: ast.Attribute, arguments: Arguments
 ) -> Value:
     name = func.attr
+    frame.leaves_device |= name in ("cpu", "numpy")
     if name in moves.METHODS:
         return moves.call_method(frame, receiver, func, arguments)
     if name == "numpy":
@@ -52,7 +53,8 @@ def call_method(
     result = operate(frame, name, arguments.after(receiver, func.value))
     if type(receiver) is Opaque and type(result) is Tensor and not is_tensor(receiver, frame.block):
         doubtful = Opaque(result.place, result.rank)
-        doubtful.basis, doubtful.has_shape = receiver, True
+        doubtful.basis = doubtful.same_kind_as = receiver
+        doubtful.has_shape = True
         return doubtful
     return result
 

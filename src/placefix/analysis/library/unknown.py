@@ -14,6 +14,7 @@ from placefix.analysis.places import (
     Step,
     Symbol,
     away_from_host,
+    derived_from,
     has_origins,
     is_chosen,
     origins_of,
@@ -37,13 +38,16 @@ from placefix.torchapi import ecosystem
 from placefix.torchapi.layers import CHAINING_METHODS
 
 
-def lose_sight_of(value: Value) -> None:
-    """The value goes where anything may happen to it."""
+def lose_sight_of(value: Value, may_need_host: bool = True) -> None:
+    """The value goes where anything may happen to it.
+
+    Within a library that is nearly always more tensor code, which works on any device.
+    """
     for leaf in leaves(value):
         if isinstance(leaf, Placed):
             note_tensor_use(leaf)
             for origin in origins_of(leaf.place):
-                origin.escapes = True
+                origin.escapes |= may_need_host
         elif type(leaf) is Loader:
             leaf.escapes = True
         elif type(leaf) is Instance and leaf.is_module and has_origins(leaf.place):
@@ -53,9 +57,9 @@ def lose_sight_of(value: Value) -> None:
                 member.place = ()
 
 
-def hand_over(_frame: Frame, arguments: Arguments) -> None:
+def hand_over(frame: Frame, arguments: Arguments) -> None:
     for value, _ in arguments:
-        lose_sight_of(value)
+        lose_sight_of(value, frame.run.is_program)
 
 
 def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
@@ -74,8 +78,12 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
     if type(callee) is Opaque and _is_module_call(callee, inputs):
         return _call_module(frame, callee, arguments, inputs)
     hand_over(frame, arguments)
-    is_derived = inputs or getattr(callee, "place", ())
-    return Opaque((Symbol(),) if is_derived and not frame.run.is_program else ())
+    tensors = [value for value, _ in inputs if is_tensor(value, frame.block)]
+    values = (*tensors, *(value for value, _ in inputs), callee)
+    sources = tuple(root for value in values for root in getattr(value, "place", ()))
+    # A callable that the project was given takes tensors to tensors; a foreign one may not.
+    is_peer = bool(tensors) and type(callee) is Opaque
+    return Opaque(() if frame.run.is_program else derived_from(sources, is_peer=is_peer))
 
 
 def _is_module_call(callee: Opaque, inputs: list[meetings.PlacedOperand]) -> bool:
@@ -98,13 +106,13 @@ def _call_module(
             note_tensor_use(operand[0])
         elif is_chosen(home) and (operand is inputs[0] or operand[1] is None):
             meetings.record(frame, Contact.OPERAND, node, operand, (Tensor(home, SOME), None))
-        elif operand[0].rank and (sure or away or home):
+        elif operand[0].rank and home:
             other = (
                 sure[0] if sure else (Tensor((*home, *(away[0][0].place if away else ()))), None)
             )
             meetings.record(frame, Contact.HANDOFF, node, operand, other)
         else:
-            lose_sight_of(operand[0])
+            lose_sight_of(operand[0], frame.run.is_program)
     for value, _ in arguments:
         if type(value) in (Instance, Loader):
             lose_sight_of(value)

@@ -10,7 +10,7 @@ from placefix.analysis.contents import note_tensor_use
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, join_all
 from placefix.analysis.library import indexing, layers, loaders, unknown
-from placefix.analysis.places import Step, Symbol, has_origins, origins_of
+from placefix.analysis.places import Step, Symbol, derived_from, has_origins, origins_of
 from placefix.analysis.python import classes, functions
 from placefix.analysis.values import (
     ARRAY,
@@ -60,7 +60,7 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
     if type(owner) is Opaque:
         return _read_from_opaque(frame, owner, node)
     if type(owner) is Tensor:
-        return _read_from_tensor(frame, owner, name)
+        return _read_from_tensor(frame, owner, node)
     if type(owner) is Namespace:
         return modules.member(frame.module, owner.module, name)
     if type(owner) is Class:
@@ -115,8 +115,7 @@ def read_from_instance(frame: Frame, owner: Instance, name: str, node: ast.expr)
 
 def unknown_attribute(owner: Instance) -> Opaque:
     """An attribute that may hold anything. If it is a module, it has moved with its owner."""
-    symbol = Symbol()
-    value = Opaque((symbol,) if owner.is_generic else ())
+    value = Opaque(derived_from(owner.place) if owner.is_generic else ())
     if owner.is_module and not has_origins(owner.place):
         value.held_by = owner.place
     return value
@@ -137,12 +136,15 @@ def _missing(frame: Frame, owner: Instance, name: str) -> Value:
     return value
 
 
-def _read_from_tensor(frame: Frame, tensor: Tensor, name: str) -> Value:
+def _read_from_tensor(frame: Frame, tensor: Tensor, node: ast.Attribute) -> Value:
+    name = node.attr
     if not tensor.certain:
         prove_tensor(tensor, frame.block)
     note_tensor_use(tensor)
     if name == "device":
         return Device(tensor.place)
+    if name == "dtype":
+        frame.dtype_source = tensor, node
     if name in TENSOR_ATTRIBUTES:
         return Tensor(tensor.place, tensor.rank, tensor.has_graph and name not in ("data", "grad"))
     if name in ("values", "indices"):
@@ -153,11 +155,15 @@ def _read_from_tensor(frame: Frame, tensor: Tensor, name: str) -> Value:
 def _read_from_opaque(frame: Frame, owner: Opaque, node: ast.Attribute) -> Value:
     name = node.attr
     if name in _DESCRIPTIONS or name == "device":
-        owner.has_shape |= name == "shape"
-        if owner.tensor_or_none or name in ("is_cuda", "requires_grad"):
+        if name in ("shape", "ndim"):
+            owner.note_shape(frame.block)
+        # numpy arrays have a shape too, but hardly in a model.
+        is_in_model = owner.has_shape and frame.is_in_model
+        if owner.tensor_or_none or is_in_model or name in ("is_cuda", "requires_grad"):
             prove_tensor(owner, frame.block)
         if name == "dtype":
-            return indexing.part_of(frame, owner, ".dtype", lambda: DTYPE)
+            frame.dtype_source = owner, node
+            return DTYPE
         if name != "device":
             return _DESCRIPTIONS[name]
         return indexing.part_of(frame, owner, ".device", lambda: _device_of(owner))
@@ -182,7 +188,7 @@ def store(
             value = layers.adopt(frame, owner, name, value, source)
         if type(value) in (Tensor, Distribution) and source is not None:
             value = _as_attribute(frame, owner, name, value, source)
-        if frame.block == (frame.caller.block if frame.caller else ()):
+        if frame.is_unconditional:
             owner.always_set.add(name)
         old = owner.attributes.get(name)
         is_certain = old is None or not frame.block or type(old) is Opaque
@@ -194,10 +200,10 @@ def store(
     elif type(owner) is Namespace:
         owner.module.variables[name] = value
     elif type(owner) is Opaque:
-        unknown.lose_sight_of(value)
+        unknown.lose_sight_of(value, frame.run.is_program)
         indexing.replace_part(frame, owner, f".{name}", value)
     else:
-        unknown.lose_sight_of(value)
+        unknown.lose_sight_of(value, frame.run.is_program)
 
 
 def _as_attribute(

@@ -8,10 +8,22 @@ import re
 from placefix.analysis.frames import Block, Frame, Variables
 from placefix.analysis.joins import join, join_variables
 from placefix.analysis.python import expressions, statements
-from placefix.analysis.values import NONE, Constant, Opaque, Placed, Value, prove_tensor, settled
+from placefix.analysis.values import (
+    ARRAY,
+    NONE,
+    Constant,
+    Opaque,
+    Placed,
+    Value,
+    prove_tensor,
+    settled,
+)
 
 # A test that mentions one of these may be choosing between the CPU and an accelerator.
-_DEVICE_SWITCH = re.compile(r"cuda|gpu|cpu|tpu|xla|mps|device\b(?! is (not )?None)", re.IGNORECASE)
+_DEVICE_SWITCH = re.compile(
+    r"(?<![a-z])n?(cuda|gpu|cpu|tpu|xla)s?(?![a-z])|device\b(?! is (not )?None|\.type)",
+    re.IGNORECASE,
+)
 
 
 def truth(value: Value) -> bool | None:
@@ -115,11 +127,13 @@ def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
                 prove_tensor(value, frame.block)
     elif type(test) is ast.Call and test.args and type(test.args[0]) is ast.Name:
         value = frame.variables.get(test.args[0].id)
-        if value is not None and _asks_for_tensor(test):
+        if value is not None and _asked_type(test) == "Tensor":
             if outcome:
                 prove_tensor(value, frame.block)
             elif isinstance(value, Placed):
                 frame.variables[test.args[0].id] = Opaque()
+        elif value is not None and outcome and _asked_type(test) == "ndarray":
+            frame.variables[test.args[0].id] = ARRAY
 
 
 def run_try(frame: Frame, node: ast.Try | ast.TryStar) -> None:
@@ -166,10 +180,11 @@ def _is_device_switch(frame: Frame, test: ast.expr) -> bool:
     return _DEVICE_SWITCH.search(frame.file.code(test)) is not None
 
 
-def _asks_for_tensor(test: ast.Call) -> bool:
-    def last_name(node: ast.expr) -> str:
-        return getattr(node, "attr", None) or getattr(node, "id", "")
-
+def _asked_type(test: ast.Call) -> str:
     if last_name(test.func) == "isinstance" and len(test.args) == 2:
-        return last_name(test.args[1]) == "Tensor"
-    return last_name(test.func) == "is_tensor"
+        return last_name(test.args[1])
+    return "Tensor" if last_name(test.func) == "is_tensor" else ""
+
+
+def last_name(node: ast.expr) -> str:
+    return getattr(node, "attr", None) or getattr(node, "id", "")

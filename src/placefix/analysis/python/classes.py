@@ -11,7 +11,7 @@ from placefix.analysis.contents import map_leaves
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
 from placefix.analysis.library import layers, unknown
-from placefix.analysis.places import Place, Symbol, away_from_host, has_origins
+from placefix.analysis.places import Place, away_from_host, derived_from, has_origins
 from placefix.analysis.python import attributes, expressions, functions
 from placefix.analysis.values import (
     Birth,
@@ -131,8 +131,8 @@ def inherit(frame: Frame, instance: Instance, name: str) -> Value | None:
             frame.module.project.entangle(frame.run.module, instance.cls.frame.module)
             return value
         if type(value) is Tensor or type(value) is Distribution:
-            return type(value)((Symbol(),), value.rank)
-        return Device((Symbol(),)) if type(value) is Device else value
+            return type(value)(derived_from(instance.place), value.rank)
+        return Device(derived_from(instance.place)) if type(value) is Device else value
 
     inherited = map_leaves(built, rebase)
     # Other methods may fill a container, so its contents at the end of `__init__` prove nothing.
@@ -161,7 +161,11 @@ def _stand_in(built: Instance, owner: Instance, rebase: object) -> Instance:
         copy.place, copy.stored_as = built.place, built.stored_as
     elif built.is_module:
         copy.owner = owner if owner.is_module else None
-        copy.place = owner.place if owner.is_module else away_from_host(built.place) or (Symbol(),)
+        copy.place = (
+            owner.place
+            if owner.is_module
+            else away_from_host(built.place) or derived_from(owner.place)
+        )
     if built.contents is not None and callable(rebase):
         copy.contents = map_leaves(built.contents, rebase)
     return copy

@@ -119,7 +119,10 @@ def run_body(frame: Frame) -> Value:
     if frame.yielded is not None:
         return Sequence(None, frame.yielded)
     result = join_all(value for value, _, _ in frame.returned)
-    return join_optional(result, NONE if frame.is_live else None) or Opaque()
+    result = join_optional(result, NONE if frame.is_live else None) or Opaque()
+    if type(result) is Opaque and result.place and function.node.returns is not None:
+        return annotations.refine(frame, result, function.node.returns)
+    return result
 
 
 def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg, Operand]:
@@ -171,6 +174,8 @@ def _as_parameter(
         if node is None or type(value) is Device:
             return value
         passed = value.at(frame.passing(Step.ARGUMENT, node, value.place))
+        if type(value) is Opaque and type(passed) is Opaque:  # the callee may change its items
+            passed.parts = value.parts = value.parts or {}
         origins_of(passed.place)[0].is_whole = type(value) is not Tensor or value.certain
         return passed
     if value.place and type(value) is Tensor:

@@ -120,7 +120,9 @@ def define_function(frame: Frame, node: FunctionNode | ast.Lambda) -> Function:
     function = Function(node, frame.module)
     decorators = getattr(node, "decorator_list", ())
     if decorators:
-        function.decorators = frozenset(map(_last_name, decorators))
+        function.decorators = frozenset(
+            branches.last_name(getattr(d, "func", d)) for d in decorators
+        )
     if frame.run.trace is not None:
         for part in (*decorators, *node.args.defaults, *filter(None, node.args.kw_defaults)):
             expressions.evaluate(frame, part)
@@ -130,11 +132,6 @@ def define_function(frame: Frame, node: FunctionNode | ast.Lambda) -> Function:
     else:
         frame.module.functions.append(function)
     return function
-
-
-def _last_name(decorator: ast.expr) -> str:
-    named = decorator.func if type(decorator) is ast.Call else decorator
-    return getattr(named, "attr", None) or getattr(named, "id", "")
 
 
 def _function(frame: Frame, node: FunctionNode) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.analysis.contents import leaves
-from placefix.analysis.facts import HostRead, Need
+from placefix.analysis.facts import Facts, HostRead, Need
 from placefix.analysis.joins import element_of
 from placefix.analysis.places import is_chosen
 from placefix.analysis.values import Entry, Opaque, Placed, Sequence, Tensor, is_tensor
@@ -16,10 +16,13 @@ def entries_of(read: HostRead) -> list[Entry]:
     return [e for leaf in leaves(read.value) if type(leaf) is Tensor for e in leaf.entries]
 
 
-def bring_to_host(read: HostRead) -> list[Change] | None:
+def bring_to_host(facts: Facts, read: HostRead) -> list[Change] | None:
     value, file = read.value, read.scope.file
     is_single = type(value) is Opaque or is_tensor(value, read.scope.block)
     if isinstance(value, Placed) and (is_single or read.need is Need.NUMPY_METHOD):
+        is_mixed = type(value) is Tensor and facts.may_be_other_than_tensor(read)
+        if is_mixed and read.need is not Need.NUMPY_METHOD:
+            return None
         return [Append(file, read.node, _to_host(value, read.need))]
     if changes := _convert_on_entry(read):
         return changes

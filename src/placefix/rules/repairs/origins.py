@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from placefix.analysis.anchors import Anchor, Source, anchors_for, anchors_in, is_always_valid
 from placefix.analysis.causes import is_being_built
-from placefix.analysis.facts import Contact, Facts, Meeting
+from placefix.analysis.facts import LIKELY, Facts, Meeting
 from placefix.analysis.places import Origin, Place, Step, has_origins, origins_of, with_peers
 from placefix.analysis.values import Instance
 from placefix.model.changes import AddKeyword, Append, Change, InsertStatement
@@ -32,16 +32,26 @@ class _Plan:
 
 def repair_at_origin(facts: Facts, meeting: Meeting) -> list[Change] | None:
     """Everything that the stray was combined with moves with it, or nothing does."""
-    is_proven = meeting.contact not in (Contact.RESULT, Contact.HANDOFF)
+    is_proven = meeting.contact not in LIKELY
     for goes_upstream in (True, False) if is_proven else (True,):
-        planner = _Planner(facts, goes_upstream, may_append=is_proven)
+        planner = _Planner(facts, goes_upstream, may_append=is_proven, meeting=meeting)
         if plan := planner.plan(origins_of(meeting.stray.place), meeting.place):
             return plan.changes
     return None
 
 
 def stays_on_host(origin: Origin) -> bool:
-    return any(use.needs_host or use.escapes for use in origin.downstream())
+    """A library's callers may pass its results anywhere; only a proven need counts there."""
+    run = origin.scope.frame.run
+    return any(
+        use.needs_host
+        or (use.escapes and (use.scope.frame.run is run or use.scope.frame.run.entry is None))
+        for use in origin.downstream()
+    )
+
+
+def _may_be_scalar(origin: Origin) -> bool:
+    return all(start.is_from_data and not start.rank for start in origin.beginnings())
 
 
 @dataclass
@@ -49,6 +59,8 @@ class _Planner:
     facts: Facts
     goes_upstream: bool
     may_append: bool
+    meeting: Meeting
+    under_way: set[Origin] = field(default_factory=set)
 
     def plan(self, strays: list[Origin], place: Place) -> _Plan | None:
         plan, queue = _Plan(), list(strays)
@@ -70,8 +82,24 @@ class _Planner:
                 queue += (partner for use in fresh for partner in use.partners)
             moved.add(origin)
         nodes = {origin.node for origin in moved}
-        is_safe = all(self._suits_other_calls(cut, anchor, nodes) for cut, anchor in plan.cuts)
+        is_safe = all(
+            self._always_crashes(cut, anchor) or self._suits_other_calls(cut, anchor, nodes)
+            for cut, anchor in plan.cuts
+        )
         return plan if is_safe else None
+
+    def _always_crashes(self, cut: Origin, anchor: Anchor) -> bool:
+        """Whether every call that the edit would change is one that crashes now."""
+        there, here = self.meeting.scope, cut.scope
+        is_unconditional = here.block[: len(there.block)] == there.block
+        is_sure = self.may_append and not anchor.is_fixed and here.frame.function is not None
+        return is_sure and is_unconditional and there.frame is here.frame
+
+    def _is_needed_on_host(self, origin: Origin, anchor: Anchor) -> bool:
+        if not self._always_crashes(origin, anchor):
+            return stays_on_host(origin)
+        own = (use for use in origin.downstream() if use.scope.frame.run is origin.scope.frame.run)
+        return any(use.needs_host or use.escapes for use in own)
 
     def _is_on_route(self, use: Origin, cut: Origin, wanted: Origin) -> bool:
         """Whether `use` belongs to the calls that the plan is about, not to a helper's others."""
@@ -80,17 +108,21 @@ class _Planner:
     def _repair(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
         """`told` is the parameter through which the function at hand is told the device."""
         if self.goes_upstream and origin.sources:
+            if origin in self.under_way:
+                return _Plan()  # a loop feeds it back into itself
+            self.under_way.add(origin)
             if origin.step is Step.RESULT:
                 plan = self._inside_callee(origin, place, told)
             elif origin.step is not Step.PART:
                 plan = self._each(origin.sources, place, told)
             else:
                 plan = None
+            self.under_way.discard(origin)
             if plan:
                 return plan
-        if told is None and stays_on_host(origin):
-            return None
         anchor = told or self._anchor(origin, place)
+        if told is None and anchor and self._is_needed_on_host(origin, anchor):
+            return None
         changes = self._edit(origin, anchor) if anchor else None
         return None if anchor is None or changes is None else _Plan([(origin, anchor)], changes)
 
@@ -121,8 +153,7 @@ class _Planner:
             if o.scope.frame is source.scope.frame
         ):
             return None
-        inner = _Planner(self.facts, goes_upstream=True, may_append=True)
-        plan = inner._with_partners(result, place, Anchor(parameter.name, Source.DEVICE, ()))
+        plan = self._with_partners(result, place, Anchor(parameter.name, Source.DEVICE, ()))
         if plan is None:
             return None
         assert type(result.node) is ast.Call
@@ -154,6 +185,7 @@ class _Planner:
         if type(owner) is Instance and owner.is_module and is_being_built(scope.frame):
             return None
         anchors = anchors_for(scope, place)
+        anchors += anchors_for(scope, origin.follows.place) if origin.follows else []
         return next((a for a in anchors if is_always_valid(self.facts, origin, a)), None)
 
     def _edit(self, origin: Origin, anchor: Anchor) -> list[Change] | None:
@@ -182,9 +214,11 @@ class _Planner:
             if has_origins(there.place):
                 continue
             uses = list(context.downstream())
-            if any(use.needs_host or use.escapes for use in uses):
+            if stays_on_host(context):
                 return False
             own = moved | {use.node for use in uses}
-            if any(partner.node not in own for use in uses for partner in use.partners):
+            if any(
+                p.node not in own and not _may_be_scalar(p) for use in uses for p in use.partners
+            ):
                 return False
         return True

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from placefix.analysis.anchors import Anchor, Source, anchors_for
 from placefix.analysis.causes import Cause, Mismatch
-from placefix.analysis.facts import Contact, Facts, Meeting
-from placefix.analysis.places import is_chosen
+from placefix.analysis.facts import LIKELY, Contact, Facts, Meeting
+from placefix.analysis.places import Step, is_chosen, origins_of
 from placefix.analysis.values import Opaque, is_tensor
 from placefix.model.changes import Append, Change
 from placefix.rules.repairs.origins import repair_at_origin
@@ -18,9 +18,21 @@ from placefix.rules.repairs.syntax import is_plain_path
 def repairs(facts: Facts, cause: Cause) -> Iterator[tuple[Mismatch, list[Change] | None]]:
     """The mismatches with this cause that are worth reporting, each with its best repair."""
     for mismatch in facts.caused_by(cause):
-        changes = repair(facts, mismatch.meeting)
-        if is_worth_reporting(mismatch.meeting, changes):
-            yield mismatch, changes
+        if not _is_repaired_nearer_home(facts, mismatch):
+            changes = repair(facts, mismatch.meeting)
+            if is_worth_reporting(mismatch.meeting, changes):
+                yield mismatch, changes
+
+
+def _is_repaired_nearer_home(facts: Facts, mismatch: Mismatch) -> bool:
+    """Whether the function that builds the tensor has a fix of its own, which settles this too."""
+    if mismatch.meeting.scope.frame is mismatch.culprit.scope.frame:
+        return False
+    return any(
+        other.meeting.scope.frame is other.culprit.scope.frame
+        and repair_at_origin(facts, other.meeting)
+        for other in facts.mismatches_at[mismatch.culprit.node]
+    )
 
 
 def repair(facts: Facts, meeting: Meeting) -> list[Change] | None:
@@ -29,6 +41,9 @@ def repair(facts: Facts, meeting: Meeting) -> list[Change] | None:
 
 def repair_at_use(meeting: Meeting) -> list[Change] | None:
     scope, node = meeting.scope, meeting.stray_node
+    history = (o for origin in origins_of(meeting.stray.place) for o in origin.upstream())
+    if not scope.frame.run.is_program and any(o.step is Step.ARGUMENT for o in history):
+        return None  # one caller's mistake is no reason to change a library's function
     if meeting.contact is Contact.INDEXED:
         if meeting.other_node is None or not is_tensor(meeting.other, scope.block):
             return None
@@ -48,9 +63,7 @@ def is_worth_reporting(meeting: Meeting, changes: list[Change] | None) -> bool:
         # A 0-dimensional index is legal, so only an edit at the origin is sure to be of use.
         is_at_use = changes == repair_at_use(meeting)
         return is_chosen(meeting.place) or (bool(changes) and not is_at_use)
-    return bool(changes) or (
-        meeting.contact not in (Contact.RESULT, Contact.HANDOFF) and is_chosen(meeting.place)
-    )
+    return bool(changes) or (meeting.contact not in LIKELY and is_chosen(meeting.place))
 
 
 def _anchor(meeting: Meeting) -> Anchor | None:

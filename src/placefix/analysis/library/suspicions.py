@@ -1,0 +1,71 @@
+"""Mismatches that are likely, not proven: those that a function leaves for callers out of sight.
+
+They are recorded only on runs with unknown arguments. Where a program's own calls are known, what
+it goes on to do with the tensor decides.
+"""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.analysis.contents import leaves
+from placefix.analysis.facts import Contact
+from placefix.analysis.frames import Frame, Scope
+from placefix.analysis.library import meetings
+from placefix.analysis.places import Origin, Step, away_from_host, has_origins, origins_of
+from placefix.analysis.values import (
+    Distribution,
+    Placed,
+    Tensor,
+    Value,
+    is_tensor,
+    was_ever_a_tensor,
+)
+
+
+def note_results(frame: Frame, parameters: list[Value]) -> None:
+    """A function that is given tensors should answer on their device."""
+    answers = [
+        (leaf, node, scope)
+        for value, node, scope in frame.returned
+        for leaf in leaves(value)
+        if isinstance(leaf, Tensor | Distribution)
+    ]
+    # Some answers are on the device and some are not, which no caller can have asked for.
+    is_inconsistent = any(away_from_host(leaf.place) for leaf, _, _ in answers)
+    for leaf, node, scope in answers:
+        for origin in origins_of(leaf.place):
+            is_odd_one_out = is_inconsistent and not frame.leaves_device
+            if scope is None or node is None:
+                continue
+            model = _model_for(origin, scope, parameters)
+            if model and (
+                model is origin.follows or is_odd_one_out or _is_sized_table(frame, leaf, origin)
+            ):
+                stray = leaf.at((origin,))
+                meetings.record(frame, Contact.RESULT, node, (stray, None), (model, None), scope)
+
+
+def _is_sized_table(frame: Frame, result: Placed, origin: Origin) -> bool:
+    return bool(result.rank) and not origin.is_from_data and not frame.leaves_device
+
+
+def _model_for(origin: Origin, scope: Scope, parameters: list[Value]) -> Placed | None:
+    """The tensor that a result takes after: what fills it, sizes it, or else was given first."""
+    if origin.follows and was_ever_a_tensor(origin.follows):
+        return origin.follows
+    names = (node.id for node in ast.walk(origin.node) if type(node) is ast.Name)
+    named = [origin.scope.variables.get(name) for name in names]
+    for value in (*named, *parameters):
+        is_away = isinstance(value, Placed) and value.place and not has_origins(value.place)
+        if isinstance(value, Placed) and is_away and is_tensor(value, scope.block):
+            return value
+    return None
+
+
+def note_half_followers(frame: Frame) -> None:
+    """A factory that copies a tensor's dtype, or is filled from one, belongs with that tensor."""
+    for origin in list(frame.origins.values()):
+        if origin.step is Step.FACTORY and origin.follows and not origin.is_only_a_number:
+            stray, model = (Tensor((origin,), origin.rank), None), (origin.follows, None)
+            meetings.record(frame, Contact.FOLLOWER, origin.node, stray, model, origin.scope)
