@@ -158,6 +158,7 @@ async def test_a_threaded_parameter_is_one_versioned_edit(window):
     versions = {
         one.text_document.uri: one.text_document.version for one in fix.edit.document_changes
     }
+    assert not await window.actions(uri, "source.fixAll")
     assert versions == {uri: 1, helper.as_uri(): None}
     assert await window.result_of(fix) == {
         uri: CALLER.replace("(3)", "(3, device=x.device)"),

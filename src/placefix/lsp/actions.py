@@ -8,6 +8,7 @@ from lsprotocol import types
 
 from placefix.engine import run
 from placefix.engine.apply import edits_of
+from placefix.engine.footprint import changes_of
 from placefix.engine.outcome import FileChange, Outcome
 from placefix.engine.session import Session
 from placefix.engine.settings import chosen
@@ -38,7 +39,8 @@ def whole_file_actions(editor: Editor, uri: str) -> Iterator[types.CodeAction]:
     document = editor.documents[uri]
     if editor.is_excluded(document.path, editor.settings(document.path)):
         return
-    if any(finding.safety is Safety.SAFE for finding in editor.current_findings(uri)):
+    safe = (finding for finding in editor.current_findings(uri) if finding.safety is Safety.SAFE)
+    if any({change.file.path for change in changes_of(one)} == {document.path} for one in safe):
         yield types.CodeAction("Apply all safe placefix fixes in this file", FIX_ALL, data=uri)
     if any("torch" in cell.text for cell in document.cells.values()):
         yield types.CodeAction("Migrate this file to XLA", MIGRATE, data=uri)
