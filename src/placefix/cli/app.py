@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from placefix.cli.check import check
+from placefix.cli.explain import explain
 from placefix.cli.fix import fix
 from placefix.cli.lsp import lsp
 from placefix.cli.migrate import migrate
@@ -22,6 +23,7 @@ app.command()(fix)
 app.command()(migrate)
 # As with `python`, whatever follows the script belongs to the script.
 app.command(context_settings={"allow_interspersed_args": False})(verify)
+app.command()(explain)
 app.command()(rule)
 app.command()(lsp)
 

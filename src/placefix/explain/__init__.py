@@ -1,0 +1,1 @@
+"""Reads a pasted traceback, and asks the analysis what lies behind it. It runs no code."""
