@@ -18,6 +18,6 @@ class Target:
 
 
 def all_targets() -> dict[str, Target]:
-    from placefix.targets import xla
+    from placefix.targets import accelerator, xla
 
-    return {target.name: target for target in (xla.TARGET,)}
+    return {target.name: target for target in (xla.TARGET, accelerator.TARGET)}

@@ -52,6 +52,37 @@ def cuda_names(program: Program) -> list[ast.expr]:
     return found
 
 
+def index_in(program: Program, name: ast.expr) -> str | None:
+    """Code for the index in one of the `cuda_names`, if it has one."""
+    match name, program.parent[name]:
+        case ast.Constant("cuda"), ast.Call(_, [_, index]) as call if (
+            program.called(call) == "torch.device"
+        ):
+            return program.code(index)
+        case ast.Constant(str(text)), _:
+            return text[5:] if text[5:].isdigit() else None
+        case ast.BinOp(_, _, ast.Call(ast.Name("str"), [index]) | ast.Tuple([index]) | index), _:
+            pass
+        case ast.JoinedStr([_, ast.FormattedValue(index)]) | ast.Call(_, [index]) | ast.Call(
+            _, [], [ast.keyword(_, index)]
+        ), _:
+            pass
+        case _:
+            return None
+    is_number = is_index(program, index) or program.called(index).startswith("torch.")
+    return ast.unparse(index) if is_number else f"int({ast.unparse(index)})"
+
+
+@remembered
+def names_a_second_gpu(program: Program) -> bool:
+    """Whether the program may spread itself over GPUs, so that no one device is its device."""
+    indices = [index_in(program, name) for name in cuda_names(program)]
+    for call in program.every(ast.Call):
+        is_naming = method_of(call) in ("cuda", "to") or is_device(program, call)
+        indices += [str(constant(call.args[0]))] if is_naming and call.args else []
+    return any(index and index.isdigit() and index != "0" for index in indices)
+
+
 def _is_a_key(program: Program, node: ast.expr) -> bool:
     """Whether the string names a setting, as in `config["cuda"]`, rather than a device."""
     match parent := program.parent[node]:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.devices import cuda_names
-from placefix.analysis.training.program import Program
+from placefix.analysis.training.program import Program, constant
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import advice
 from placefix.rules.porting.spelling import Spelling
@@ -36,27 +36,39 @@ _TEXTS = {
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    by_hand = f"remove it, or replace it with what {spelling.title} offers"
+    for statement, package in cuda_imports(program):
+        if not spelling.may_stay(program, statement):
+            yield advice(
+                program, statement, f"`{package}` works only with CUDA", _PACKAGES[package]
+            )
+    by_hand = f"remove it, or replace it with what works on {spelling.title}"
+    for node, reason in _uses(program):
+        if not spelling.may_stay(program, node):
+            yield advice(program, node, reason, _TEXTS.get(str(constant(node)), by_hand))
+
+
+def cuda_imports(program: Program) -> Iterator[tuple[ast.stmt, str]]:
+    """Each import of a package that needs CUDA, and the package."""
     for alias in program.every(ast.alias):
         statement = program.statement_of(alias)
-        if getattr(statement, "level", 0):
-            continue
-        full = ".".join(filter(None, (getattr(statement, "module", ""), alias.name, "")))
-        for package, help in _PACKAGES.items():
-            if f"{full}.".startswith(f"{package}."):
-                yield advice(program, statement, f"`{package}` works only with CUDA", help)
+        if not getattr(statement, "level", 0):
+            full = ".".join(filter(None, (getattr(statement, "module", ""), alias.name)))
+            yield from ((statement, p) for p in _PACKAGES if f"{full}.".startswith(f"{p}."))
+
+
+def _uses(program: Program) -> Iterator[tuple[ast.expr, str]]:
     for node in (*program.every(ast.Attribute), *program.every(ast.Name)):
         assert isinstance(node, ast.Attribute | ast.Name)
         name = program.name_of(node)
         is_whole = not isinstance(program.parent[node], ast.Attribute)
         if is_whole and (name.startswith(_MODULES) or name.endswith("ProfilerActivity.CUDA")):
-            yield advice(program, node, f"`{name}` works only with CUDA", by_hand)
+            yield node, f"`{name}` works only with CUDA"
     for call, _ in program.method_calls("cuda", "record_stream"):
-        yield advice(program, call, "this call needs a GPU", by_hand)
+        yield call, "this call needs a GPU"
     for text in cuda_names(program):
-        yield advice(program, text, "this names a CUDA device", by_hand)
+        yield text, "this names a CUDA device"
     for word in program.every(ast.Constant):
         if isinstance(word.value, str) and word.value in _TEXTS:
-            yield advice(program, word, f"`{word.value}` is for CUDA", _TEXTS[word.value])
+            yield word, f"`{word.value}` is for CUDA"
         elif isinstance(word.value, str) and word.value.startswith("torch.cuda."):
-            yield advice(program, word, f"`{word.value}` works only with CUDA", by_hand)
+            yield word, f"`{word.value}` works only with CUDA"

@@ -5,7 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.analysis.training.devices import cuda_names, is_device_argument, runs_before_launch
+from placefix.analysis.training.devices import (
+    cuda_names,
+    index_in,
+    is_device_argument,
+    runs_before_launch,
+)
 from placefix.analysis.training.program import Program, constant
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -14,11 +19,15 @@ from placefix.rules.porting.spelling import Spelling
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for name in cuda_names(program):
+        if spelling.may_stay(program, name):
+            continue
         draft = Draft(program, spelling, name)
         _rename(draft, name)
-        yield draft.finding("this names a CUDA device", f"name the {spelling.title} device")
+        yield draft.finding("this names a CUDA device", f"name the device of {spelling.title}")
     for test in program.every(ast.Attribute):
         if test.attr == "is_cuda" and isinstance(test.ctx, ast.Load) and not _is_own(program):
+            if spelling.may_stay(program, test):
+                continue
             draft = Draft(program, spelling, test)
             draft.keep(test, test.value, after=draft.spell(spelling.is_on_device))
             yield draft.finding(f"`is_cuda` is false on {spelling.title}", "test for its device")
@@ -33,17 +42,17 @@ def _is_own(program: Program) -> bool:
 
 def _rename(draft: Draft, name: ast.expr) -> None:
     program, spelling = draft.program, draft.spelling
-    choice = program.parent[name]
+    choice, index = program.parent[name], index_in(program, name)
     is_choice = isinstance(choice, ast.IfExp) and "cpu" in map(
         constant, (choice.body, choice.orelse)
     )
     call = program.parent[choice] if is_choice else choice
     if is_device_argument(program, name):
-        draft.replace(name, draft.device())
+        draft.replace(name, draft.device(index=index))
     elif program.called(call) != "torch.device" or runs_before_launch(program, name):
         _rename_text(draft, name)
     elif isinstance(call, ast.Call) and isinstance(choice, ast.IfExp):
-        device, cpu = draft.spell(spelling.device), draft.spell('torch.device("cpu")')
+        device, cpu = draft.new_device(index), draft.spell('torch.device("cpu")')
         first, second = (device, cpu) if choice.body is name else (cpu, device)
         draft.keep(call, choice.test, f"{first} if ", f" else {second}")
     elif isinstance(call, ast.Call):
@@ -54,11 +63,13 @@ def _rename(draft: Draft, name: ast.expr) -> None:
                 text = draft.spell(spelling.device_text)
                 draft.replace(test, draft.spell("torch.device({}).type {} {}", other, sign, text))
             case _:
-                draft.replace(call, draft.spell(spelling.device))
+                draft.replace(call, draft.new_device(index))
 
 
 def _rename_text(draft: Draft, name: ast.expr) -> None:
     program, text = draft.program, draft.spell(draft.spelling.device_text)
+    if draft.spelling.indexed_device and (number := index_in(program, name)):
+        text = f"str({draft.new_device(number)})"
     match parent := program.parent[name]:
         case ast.Compare(ast.Call(ast.Name("str"), [device]) as shown, [ast.Eq() | ast.NotEq()]):
             draft.replace(shown, draft.spell("torch.device({}).type", device))

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import Literal
 
 from placefix.analysis.training.anchors import device_at
-from placefix.analysis.training.devices import runs_before_launch
+from placefix.analysis.training.devices import names_a_second_gpu, runs_before_launch
 from placefix.analysis.training.program import Program
 from placefix.analysis.training.variables import fresh_name, names_in
 from placefix.model import changes
@@ -36,8 +36,8 @@ class Draft:
         def resolve(match: re.Match[str]) -> str:
             name = match[0]
             if name in self.spelling.helpers:
-                self.define(self.spelling.helpers[name], name, near)
-            elif name in self.spelling.modules:
+                return self._helper(name, near)
+            if name in self.spelling.modules:
                 return self.module(name, near)
             return name
 
@@ -59,16 +59,39 @@ class Draft:
         self.changes.append(changes.AddImport(file, full, alias=None if name == full else name))
         return name
 
+    def _helper(self, name: str, near: ast.AST) -> str:
+        """The file's name for one of the target's functions, which is defined if need be."""
+        template, tree = self.spelling.helpers[name], self.program.tree_of(near)
+        signature = template.partition(name)[2].partition(":")[0]
+        for own in tree.body:
+            match own:
+                case ast.FunctionDef(found, given) if found.startswith(name):
+                    if signature == f"({ast.unparse(given)})":
+                        return found
+        free = fresh_name(names_in(self.program, tree), name)
+        self.define(template.replace(name, free, 1), free, near)
+        return free
+
     def define(self, template: str, name: str, near: ast.AST) -> None:
         if name not in names_in(self.program, self.program.tree_of(near)):
             head, _, body = template.partition(name)
             code = head + name + self.spell(body, near=near)
             first_use = self.program.statement_of(near)
+            if self.spelling.device.startswith(f"{name}("):
+                first_use = _after_imports(self.program, first_use)
             self.changes.append(changes.AddDefinition(self.program.file_of(near), code, first_use))
 
-    def device(self, near: ast.AST | None = None) -> str:
+    def new_device(self, index: str | None = None, near: ast.AST | None = None) -> str:
+        """Code that makes the device anew, in place of the GPU with this index."""
+        if index and self.spelling.indexed_device:
+            return self.spell(self.spelling.indexed_device, index, near=near)
+        return self.spell(self.spelling.device, near=near)
+
+    def device(self, near: ast.AST | None = None, index: str | None = None) -> str:
         """Code for the device at a point: what the program calls it there, or a new variable."""
         near = near or self.at
+        if self.spelling.indexed_device and (index or names_a_second_gpu(self.program)):
+            return self.new_device(index, near)
         if own := device_at(self.program, near):
             return own
         tree = self.program.tree_of(near)
@@ -138,7 +161,13 @@ def advice(program: Program, at: Located, reason: str, help: str) -> Finding:
 
 def only_asks(program: Program, test: ast.expr) -> bool:
     """Whether evaluating a condition can have no effect."""
-    askers = ("builtins.", "torch.cuda.", "torch.backends.", "torch_xla.device_count")
+    askers = (
+        "builtins.",
+        "torch.cuda.",
+        "torch.backends.",
+        "torch.accelerator.",
+        "torch_xla.device_count",
+    )
     return not any(
         isinstance(node, ast.NamedExpr)
         or (
@@ -148,6 +177,17 @@ def only_asks(program: Program, test: ast.expr) -> bool:
         )
         for node in ast.walk(test)
     )
+
+
+def _after_imports(program: Program, statement: ast.stmt) -> ast.stmt:
+    """The first place where any code up to this statement can ask for the device."""
+    *_, top, _ = statement, *program.ancestors(statement)
+    assert isinstance(top, ast.stmt)
+    earlier = program.before(top)
+    imports = (s for s in earlier if isinstance(s, ast.Import | ast.ImportFrom))
+    first = next((s for s in imports if "torch" in program.code(s)), None)
+    later = program.after(first) if first else [*earlier[1:], top]
+    return next(s for s in later if not isinstance(s, ast.Import | ast.ImportFrom) or s is top)
 
 
 def _is_elif(program: Program, statement: ast.If) -> bool:

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from placefix.analysis.training.devices import is_device_argument, is_index, moved_to
+from placefix.analysis.training.devices import is_device, is_device_argument, is_index, moved_to
 from placefix.analysis.training.program import Program, argument, keyword, receiver_of
 from placefix.analysis.values import External
 from placefix.model.finding import Finding
@@ -19,26 +19,38 @@ _DTYPES = {"Byte": "uint8", "Char": "int8", "Float": "float32", "Double": "float
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call, receiver in program.method_calls("cuda"):
-        if not program.callees(call):
+        if not program.callees(call) and not spelling.may_stay(program, call):
             draft = Draft(program, spelling, call)
             kept = (keyword(call, name) for name in ("non_blocking", "memory_format"))
-            given = [draft.device(), *(program.code(option) for option in kept if option)]
+            given = [
+                _destination(draft, call),
+                *(program.code(option) for option in kept if option),
+            ]
             draft.keep(call, receiver, after=f".to({', '.join(given)})")
             yield draft.finding("`.cuda()` needs a GPU", "use `.to(device)`")
     for call in program.every(ast.Call):
         index = moved_to(call) or argument(call, None, "device")
         if index and is_device_argument(program, index) and is_index(program, index):
             draft = Draft(program, spelling, index)
-            draft.replace(index, draft.device())
+            draft.replace(index, draft.device(index=program.code(index)))
         elif (
             program.called(call) == "torch.device" and call.args and is_index(program, call.args[0])
         ):
             draft = Draft(program, spelling, call)
-            draft.replace(call, draft.spell(spelling.device))
+            draft.replace(call, draft.new_device(program.code(call.args[0])))
         else:
             continue
         yield draft.finding("a bare index names a CUDA device", "name the device")
     yield from _tensor_types(program, spelling)
+
+
+def _destination(draft: Draft, call: ast.Call) -> str:
+    program, given = draft.program, argument(call, 0, "device")
+    if given is None or not draft.spelling.indexed_device:
+        return draft.device()
+    code = program.code(given)
+    is_whole = not is_index(program, given) and (is_device(program, given) or "dev" in code)
+    return code if is_whole and "get_device" not in code else draft.device(index=code)
 
 
 def _tensor_types(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import ast
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+
+from placefix.analysis.training.program import Program
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,10 @@ class Spelling:
     half: str | None  # the type that replaces float16 under autocast, if any does
     # By library name, or `name().attribute`, or `module.*` for assignments to a module's settings.
     # None deletes the statement, and "True" settles the conditions that the call is in.
+    # A name without brackets takes over the arguments as they are.
     calls: Mapping[str, str | None]
     modules: Mapping[str, str]  # the module behind each name that the templates use
     helpers: Mapping[str, str]  # the definition of each function that the templates call
     backend: str | None = None  # the module whose import makes `device_text` valid
+    indexed_device: str | None = None  # device number `{0}`; None: a process has only one
+    may_stay: Callable[[Program, ast.AST], bool] = lambda *_: False  # this use of CUDA

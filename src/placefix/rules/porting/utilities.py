@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 
 from placefix.analysis.training.program import Program
@@ -19,11 +20,14 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         name, whole = (part, parent) if part != name and part in spelling.calls else (name, call)
         template = spelling.calls.get(name, "True")
         given = [*call.args, *(option.value for option in call.keywords)]
+        if template != "True" and spelling.may_stay(program, call):
+            continue
         if template is None or (template != "True" and _repeats(program, spelling, call)):
             useless += filter(None, [program.as_statement(call)])
         elif template != "True" and (given or "{0}" not in template):
             assert isinstance(whole, ast.expr)
             draft = Draft(program, spelling, call)
+            whole = call.func if re.fullmatch(r"[\w.]+", template) else whole
             draft.replace(whole, code := draft.spell(template, *given))
             yield draft.finding(f"`{name}` is not for {spelling.title}", f"use `{code}`")
     useless += (

@@ -15,9 +15,11 @@ from placefix.rules.porting.spelling import Spelling
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     """One fix for all, because an elapsed time is taken between two events."""
     made = program.calls("torch.cuda.Event")
-    if not made:
+    if not made or any(spelling.may_stay(program, call) for call in made):
         return
     draft = Draft(program, spelling, made[0])
+    wait = str(spelling.calls["torch.cuda.synchronize"])
+    wait += "" if wait.endswith(")") else "()"
     for call in made:
         event = assigned_to(program, call)
         if not isinstance(event, ast.Name):
@@ -30,7 +32,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 return
             method, statement = method_of(using), program.as_statement(using)
             if method == "record" and statement:
-                now = "torch_xla.sync(wait=True)\n{} = time.perf_counter()"
+                now = wait + "\n{} = time.perf_counter()"
                 draft.replace(statement, draft.spell(now, use, near=use))
             elif method == "synchronize" and statement:
                 draft.delete(statement)
@@ -38,4 +40,4 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 return
             elif parent is not using:
                 draft.replace(using, f"({program.code(using.args[0])} - {use.id}) * 1000")
-    yield draft.finding("CUDA events raise on XLA", "read the clock after waiting for the device")
+    yield draft.finding("CUDA events need a GPU", "read the clock after waiting for the device")

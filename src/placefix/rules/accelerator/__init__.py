@@ -1,0 +1,1 @@
+"""The steps of the port to `torch.accelerator` that no other target shares."""

@@ -1,0 +1,163 @@
+"""Ask for any accelerator where the code asked for CUDA, and drop the exits for want of one."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.training.backends import (
+    Check,
+    cuda_checks,
+    flag_uses,
+    gives_up,
+    runs_only_if,
+    runs_only_on_cuda,
+)
+from placefix.analysis.training.devices import cuda_names, is_device
+from placefix.analysis.training.program import Program, constant, same_code
+from placefix.analysis.training.variables import assigned_to, definitions
+from placefix.model.finding import Finding
+from placefix.rules.accelerator.remaining import has_portable_work, needs_cuda
+from placefix.rules.porting.cuda_left import cuda_imports
+from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.folding import fold
+from placefix.rules.porting.spelling import Spelling
+
+_OTHER_BACKENDS = {"mps", "xpu", "xla", "hpu", "npu"}
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    with_kernels = {program.file_of(statement) for statement, _ in cuda_imports(program)}
+    for check in cuda_checks(program):
+        has_kernels = program.file_of(check.node) in with_kernels
+        if runs_only_on_cuda(program, check.node) or _is_about_cuda(program, check, has_kernels):
+            continue
+        draft = Draft(program, spelling, check.node)
+        conditions = (check.node, *flag_uses(program, check.node))
+        if demand := next((c for c in conditions if _is_demand(program, c, check.answer)), None):
+            fold(draft, demand, check.answer)
+            yield draft.finding("the program gives up without CUDA", "let it run on what there is")
+        else:
+            _generalise(draft, check)
+            yield draft.finding("this asks only for CUDA", "ask for any accelerator")
+
+
+def _is_about_cuda(program: Program, check: Check, has_kernels: bool) -> bool:
+    """Whether the check means CUDA itself, rather than whatever is faster than the CPU."""
+    if check.name and check.subject:
+        # One GPU among several, one back end among several, or a setting that is no device.
+        is_one_of_many = constant(check.name) not in ("cuda", "cuda:", "cuda:0")
+        if is_one_of_many or _tells_backends_apart(program, check.subject):
+            return True
+        if not _holds_a_device(program, check.subject):
+            return True
+    guarded = runs_only_if(program, check.node, check.answer)
+    if has_portable_work(program, guarded):
+        return False
+    if has_kernels and check.subject:
+        return True
+    needing = [part for part in guarded if any(needs_cuda(program, n) for n in ast.walk(part))]
+    sets_flags = any(isinstance(part, ast.Assign) and part not in needing for part in guarded)
+    is_location = getattr(program.parent[program.parent[check.node]], "arg", "") == "map_location"
+    if is_location and all(isinstance(part, ast.Constant) for part in guarded):
+        return True
+    return bool(needing) and not sets_flags and not _is_demand(program, check.node, check.answer)
+
+
+def _tells_backends_apart(program: Program, subject: ast.expr) -> bool:
+    return any(
+        same_code(test.left, subject) and constant(test.comparators[0]) in _OTHER_BACKENDS
+        for test in ast.walk(program.scope_of(subject))
+        if isinstance(test, ast.Compare)
+    )
+
+
+def _holds_a_device(program: Program, subject: ast.expr) -> bool:
+    return (
+        is_device(program, subject)
+        or any(
+            "dev" in ast.unparse(source).lower()
+            for source in definitions(program, subject) or [subject]
+        )
+        or "dev" in program.code(subject).lower()
+    )
+
+
+def _is_demand(program: Program, condition: ast.expr, answer: bool) -> bool:
+    """Whether the program ends here unless the condition has the answer that a GPU gives."""
+    statement = program.statement_of(condition)
+    if isinstance(statement, ast.Assert):
+        is_negated = isinstance(program.parent[condition], ast.UnaryOp)
+        return answer != is_negated and program.is_within(condition, statement.test)
+    if not isinstance(statement, ast.If):
+        return False
+    without = runs_only_if(program, condition, not answer)
+    for branch in (statement.body, statement.orelse):
+        match branch:
+            case [*_, last] if last in without and gives_up(program, last):
+                return True
+            case [ast.Expr(), *_, ast.Return(None) as last] if last in without:
+                return has_portable_work(program, runs_only_if(program, condition, answer))
+    return False
+
+
+def _generalise(draft: Draft, check: Check) -> None:
+    program, node, subject = draft.program, check.node, check.subject
+    sign = "!=" if check.answer else "=="
+    if subject is None and _only_chooses_the_device(program, check):
+        fold(draft, node, True)
+    elif subject is None:
+        draft.replace(node, draft.spell("torch.accelerator.is_available()"))
+    elif check.name is None:
+        draft.keep(node, subject, after=draft.spell(draft.spelling.is_on_device))
+    else:
+        choice = program.parent[node]
+        sides = [constant(getattr(choice, side, None)) for side in ("body", "orelse")]
+        kind = draft.spell("torch.device({}).type", _without_str(program, subject))
+        if isinstance(choice, ast.IfExp) and check.answer and sides == ["cuda", "cpu"]:
+            draft.replace(choice, kind)
+        elif program.parent[check.name] is node and _is_a_type(program, subject):
+            draft.keep(node, subject, after=draft.spell(' {} "cpu"', sign))
+        else:
+            draft.replace(node, draft.spell('{} {} "cpu"', kind, sign))
+
+
+def _without_str(program: Program, node: ast.expr) -> ast.expr:
+    is_shown = isinstance(node, ast.Call) and program.called(node) == "builtins.str"
+    return node.args[0] if is_shown and isinstance(node, ast.Call) else node
+
+
+def _is_a_type(program: Program, subject: ast.expr) -> bool:
+    """Whether it is surely a string with no index."""
+
+    def is_bare(node: ast.expr) -> bool:
+        if isinstance(node, ast.IfExp):
+            return is_bare(node.body) and is_bare(node.orelse)
+        return getattr(node, "attr", "") == "type" or constant(node) in ("cuda", "cpu")
+
+    return all(map(is_bare, definitions(program, subject) or [subject]))
+
+
+def _only_chooses_the_device(program: Program, check: Check) -> bool:
+    """Whether all that hangs on it is CUDA or the CPU, which the port's own choice covers."""
+    whole = next(
+        n for n in program.ancestors(check.node) if type(n) not in (ast.BoolOp, ast.UnaryOp)
+    )
+    sides: list[ast.AST]
+    match whole:
+        case ast.IfExp(_, first, second) | ast.If(_, [ast.Return(first)], [ast.Return(second)]):
+            sides = [first or whole, second or whole]
+        case ast.If(_, [ast.Return(first)], []) if first:
+            sides = [first, *(getattr(s, "value", s) for s in program.after(whole)[:1])]
+        case ast.If(_, [ast.Assign(_, first)], [ast.Assign(_, second)]):
+            targets = [assigned_to(program, first), assigned_to(program, second)]
+            sides = [first, second] if len({t and ast.unparse(t) for t in targets}) == 1 else []
+        case _:
+            return False
+    names = [
+        side.args[0]
+        if isinstance(side, ast.Call) and program.called(side) == "torch.device"
+        else side
+        for side in sides
+    ]
+    return "cpu" in map(constant, names) and any(name in cuda_names(program) for name in names)

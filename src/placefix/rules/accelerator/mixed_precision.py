@@ -1,0 +1,81 @@
+"""Run autocast and gradient scaling on any accelerator, and leave both off on the CPU."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.training.anchors import device_at
+from placefix.analysis.training.backends import runs_only_on_accelerators
+from placefix.analysis.training.precision import AUTOCASTS, CUDA_AUTOCASTS, CUDA_SCALERS, SCALERS
+from placefix.analysis.training.program import Program, argument, constant, keyword
+from placefix.analysis.values import Device
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.spelling import Spelling
+
+_SCALER_OPTIONS = ("init_scale", "growth_factor", "backoff_factor", "growth_interval", "enabled")
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for call in program.calls(*CUDA_AUTOCASTS, *AUTOCASTS, *SCALERS):
+        name, options = program.called(call), _options(program, call)
+        if options is None or name.startswith("torch_xla") or spelling.may_stay(program, call):
+            continue
+        device = options.pop("device_type", None) or options.pop("device", None)
+        if device and constant(device) != "cuda":
+            continue
+        draft = Draft(program, spelling, call)
+        kind, is_on = _device_type(draft, call)
+        codes = {option: program.code(value) for option, value in options.items()}
+        enabled = options.get("enabled")
+        if constant(enabled) is not False and not runs_only_on_accelerators(program, call):
+            codes["enabled"] = _both(program, enabled, is_on)
+        function = "torch.amp.GradScaler" if name in SCALERS else "torch.autocast"
+        is_generic = name not in (*CUDA_AUTOCASTS, *CUDA_SCALERS)
+        function = program.code(call.func) if is_generic else draft.spell(function)
+        given = [kind, *(f"{option}={code}" for option, code in codes.items())]
+        draft.replace(call, f"{function}({', '.join(given)})")
+        yield draft.finding("this acts only on CUDA", "give it the device's type")
+
+
+def _options(program: Program, call: ast.Call) -> dict[str, ast.expr] | None:
+    """The arguments by name; None if some are unpacked."""
+    name = program.called(call)
+    order: tuple[str, ...] = ("device_type", "dtype", "enabled", "cache_enabled")
+    if name in SCALERS:
+        order = _SCALER_OPTIONS if name in CUDA_SCALERS else ("device", *_SCALER_OPTIONS)
+    elif name in CUDA_AUTOCASTS:
+        order = ("enabled", "dtype", "cache_enabled")
+    given = ((option, argument(call, position, option)) for position, option in enumerate(order))
+    found = {option: value for option, value in given if value}
+    is_plain = all(o.arg and keyword(call, o.arg) for o in call.keywords)
+    return found if is_plain and ast.Starred not in map(type, call.args) else None
+
+
+def _device_type(draft: Draft, call: ast.Call) -> tuple[str, str]:
+    """Code for the device's type, and for whether it is an accelerator."""
+    program = draft.program
+    own = device_at(program, call)
+    mentions = (
+        node
+        for node in ast.walk(program.scope_of(call))
+        if isinstance(node, ast.Name | ast.Attribute) and ast.unparse(node) == own
+    )
+    values = [value for node in mentions for value in program.values(node)]
+    if own and values and all(type(value) is Device and not value.is_text for value in values):
+        return f"{own}.type", draft.spell('{}.type != "cpu"', own)
+    return draft.spell(draft.spelling.device_text), draft.spell("torch.accelerator.is_available()")
+
+
+def _both(program: Program, enabled: ast.expr | None, is_on: str) -> str:
+    if enabled is None or constant(enabled) is True:
+        return is_on
+    code = program.code(enabled)
+    if code in (is_on, "torch.accelerator.is_available()"):
+        return code
+    return (
+        f"({code}) and {is_on}"
+        if type(enabled) in (ast.BoolOp, ast.IfExp)
+        else f"{code} and {is_on}"
+    )

@@ -1,0 +1,29 @@
+"""`--to accelerator`: whichever device PyTorch finds."""
+
+from __future__ import annotations
+
+from placefix.rules.accelerator import backend_limits, gpu_checks, guards, mixed_precision
+from placefix.rules.accelerator.spelling import ACCELERATOR
+from placefix.rules.porting import (
+    bind,
+    cuda_left,
+    device_names,
+    events,
+    moves,
+    same_branches,
+    utilities,
+)
+from placefix.targets import Target
+
+TARGET = Target(
+    "accelerator",
+    stages=(
+        bind(ACCELERATOR, gpu_checks),
+        bind(ACCELERATOR, mixed_precision),
+        bind(ACCELERATOR, device_names, events),
+        bind(ACCELERATOR, moves, utilities),
+        bind(ACCELERATOR, same_branches, guards),
+    ),
+    reports=bind(ACCELERATOR, cuda_left, backend_limits),
+    notes=("The ported code needs PyTorch 2.6 or newer.",),
+)

@@ -1,0 +1,84 @@
+"""The CUDA programs under fixtures/accelerator/port are ported, and run with and without a GPU."""
+
+import pytest
+from support.fixtures import cases, describe, with_crlf, with_tabs
+from support.programs import Backend, assert_same_numbers, require_cuda, run_program
+from support.xla import migrate
+
+LEFT = {"tensor_types": ["MPS has no float64"], "utilities": ["counts only CUDA's memory"]}
+ports = pytest.mark.parametrize("case", cases("accelerator/port/*"), ids=str)
+
+
+def port(program):
+    return migrate(program, "accelerator")
+
+
+def ported_text(*lines):
+    return port({"main.py": "\n".join(["import torch", *lines, ""])})[0]["main.py"]
+
+
+@ports
+def test_port_gives_the_expected_text_and_report(case):
+    ported, outcome = port(case.program)
+    case.assert_result(ported)
+    reasons, left = LEFT.get(case.path.stem, []), describe(outcome.findings)
+    assert len(left) == len(reasons), left
+    assert all(reason in line for reason, line in zip(reasons, left, strict=True)), left
+    assert port(ported)[0] == ported
+
+
+@pytest.mark.parametrize("case", cases("accelerator/port/utilities*"), ids=str)
+@pytest.mark.parametrize("variant", [with_crlf, with_tabs])
+def test_port_keeps_line_ends_and_tabs(case, variant):
+    assert port(variant(case.program))[0] == variant(case.expected)
+
+
+@ports
+def test_port_computes_everywhere_what_the_original_does_on_cuda(case):
+    original = run_program(case.program, Backend.SIMULATED)
+    assert original.error is None
+    assert run_program(case.program, Backend.OTHER_ACCELERATOR).device_operations == 0
+    tolerance = 2e-2 if "autocast" in case.program["main.py"] else 1e-5
+    for backend in (Backend.SIMULATED, Backend.OTHER_ACCELERATOR, Backend.CPU):
+        run = run_program(case.expected, backend)
+        assert run.error is None, f"fails on {backend.value}:\n{run.error}"
+        assert_same_numbers(run, original, tolerance)
+        assert (run.device_operations > 0) == (backend is not Backend.CPU)
+
+
+@ports
+def test_port_changes_nothing_on_real_cuda(case):
+    require_cuda()
+    runs = (run_program(program, Backend.CUDA) for program in (case.expected, case.program))
+    assert_same_numbers(*runs)
+
+
+@pytest.mark.parametrize("case", cases("accelerator/quiet/*"), ids=str)
+def test_code_that_knows_its_back_ends_is_left_alone(case):
+    ported, outcome = port(case.program)
+    assert ported == case.program
+    assert describe(outcome.findings) == []
+
+
+def test_a_model_spread_over_two_gpus_stays_spread():
+    text = ported_text(
+        'second = torch.device("cuda:1")',
+        "head = torch.nn.Linear(2, 2).to(second)",
+        "body = torch.nn.Linear(2, 2).cuda()",
+    )
+    assert "second = accelerator_or_cpu(1)" in text
+    assert "body = torch.nn.Linear(2, 2).to(accelerator_or_cpu())" in text
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("import triton", "`triton` works only with CUDA"),
+        ("stream = torch.cuda.Stream()", "`torch.cuda.Stream` works only with CUDA"),
+        ('torch.distributed.init_process_group("nccl")', "`nccl` is for CUDA"),
+        ("torch.cuda.manual_seed(1)", "this seeds only CUDA"),
+    ],
+)
+def test_what_cannot_be_ported_is_reported(line, reason):
+    _, outcome = port({"main.py": f"import torch\n{line}\n"})
+    assert [finding.message for finding in outcome.findings] == [reason]
