@@ -189,7 +189,7 @@ def test_tensors_that_met_inside_a_library():
         "<ipython-input-4-0a1b> in <module>\n----> 1 loaders = block.dataloaders(path)\n\n"
         f"{packages}\\fastai\\data\\transforms.py in encodes(self, x)\n--> 77     return x - m\n\n"
         f"{packages}\\fastai\\torch_core.py in __torch_function__(self)\n--> 31     call()\n\n"
-        f"{packages}\\torch\\_tensor.py in __torch_function__(cls)\n--> 99     ret = func()\n\n{ERROR}"
+        f"{packages}\\torch\\_tensor.py in __torch_function__(cls)\n--> 99     func()\n\n{ERROR}"
     )
     result = explain(text)
     assert "inside the library fastai, at fastai/data/transforms.py:77" in result.stdout

@@ -3,7 +3,7 @@
 from functools import cache
 
 import pytest
-from support.conformance import ROWS, verdicts
+from support.conformance import ROWS, fake_tensor_verdicts, verdicts
 from support.programs import in_fresh_process, require_cuda
 
 rows = pytest.mark.parametrize("row", ROWS)
@@ -17,6 +17,20 @@ def verdicts_of(simulated):
 @rows
 def test_simulator(row):
     assert verdicts_of(simulated=True)[row] == ROWS[row]
+
+
+def test_fake_tensor_agrees_except_where_it_departs_from_the_kernels():
+    opinions = in_fresh_process(fake_tensor_verdicts)
+    assert len(opinions) > 50
+    differing = {row for row, opinion in opinions.items() if opinion != ROWS[row]}
+    assert differing <= {
+        "torch.stack([d0, h0])",
+        "h.fill_(d0)",
+        "h[di]",
+        "h[:, di]",
+        "h[di] = 1",
+        "torch._foreach_add_([d], [h])",
+    }
 
 
 @pytest.mark.gpu

@@ -15,6 +15,8 @@ import re
 import sys
 import threading
 import warnings
+from contextlib import suppress
+from itertools import filterfalse
 
 TABLE = """
 error d + h
@@ -151,6 +153,10 @@ cuda  nn.Linear(3, 3).to(0)(d)
 cuda  nn.Linear(3, 3, device="cuda")(d)
 cuda  copy.deepcopy(nn.Linear(3, 3).cuda())(d)
 cuda  nn.DataParallel(nn.Linear(3, 3))(h)
+cuda  nn.LazyLinear(3).cuda()(d)
+cuda  under(torch.autocast("cuda"), lambda: nn.Linear(3, 3).cuda()(d.half()))
+cuda  torch.func.jvp(torch.sin, (d,), (d,))[1]
+cuda  d.record_stream(torch.cuda.Stream()); d
 error nn.BatchNorm1d(3, affine=False)(d)
 error nn.Embedding(3, 2).cuda()(hi)
 error nn.Embedding(3, 2).cuda()(hi[0])
@@ -195,6 +201,10 @@ error torch.jit.script(nn.Linear(3, 3))(d)
 ROWS = {line[6:]: line[:5].strip() for line in TABLE.strip().splitlines()}
 # Any other failure is a mistake in the row, not a verdict.
 DEVICE_ERROR = re.compile(r"device|cuda|cpu", re.IGNORECASE)
+BEYOND_FAKE_TENSOR = re.compile(
+    r"nn\.|grad|backward|checkpoint|reloaded|np\.|numpy|Tensor|Generator"
+    r"|pickle|jit|thread|jvp|Stream"
+)
 
 
 def under(context, function):
@@ -253,15 +263,33 @@ def namespace():
     return names
 
 
-def verdict(row):
+def side_of_result(row):
     names = namespace()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        exec(row if ROWS[row] == "error" else re.sub(r"^(.*; )?", r"\1result = ", row), names)
+    return names["result"].device.type if "result" in names else "no error"
+
+
+def verdict(row):
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            exec(row if ROWS[row] == "error" else re.sub(r"^(.*; )?", r"\1result = ", row), names)
+        return side_of_result(row)
     except (RuntimeError, TypeError) as error:
         return "error" if DEVICE_ERROR.search(str(error)) else repr(error)
-    return names["result"].device.type if "result" in names else "no error"
+
+
+def fake_tensor_verdicts():
+    """FakeTensor has no data and no driver, so it has no opinion on many rows."""
+    from torch._subclasses.fake_tensor import FakeTensorDeviceMismatchError, FakeTensorMode
+
+    opinions = {}
+    for row in filterfalse(BEYOND_FAKE_TENSOR.search, ROWS):
+        with FakeTensorMode(), suppress(Exception):
+            try:
+                opinions[row] = side_of_result(row)
+            except FakeTensorDeviceMismatchError:
+                opinions[row] = "error"
+    return opinions
 
 
 def verdicts(simulated):

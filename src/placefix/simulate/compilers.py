@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from typing import Any
 
 import torch
@@ -23,6 +24,8 @@ def _save_scripted(target: Any, *args: Any, **kwargs: Any) -> None:
 def install(gpu: Gpu) -> None:
     @around(torch, "compile")
     def stay_eager(original: Any, model: Any = None, **options: Any) -> Any:
+        if not hasattr(torch.compiler, "set_stance"):  # before torch 2.6
+            return (lambda target: target) if model is None else model
         torch.compiler.set_stance("force_eager")
         return original(model, backend="eager")
 
@@ -32,7 +35,8 @@ def install(gpu: Gpu) -> None:
         kwargs["_frames_up"] = kwargs.get("_frames_up", 0) + 2
         with torch._C.DisableTorchFunction():
             compiled = original(target, *args, **kwargs)
-        if not (inspect.isfunction(target) or isinstance(target, torch.nn.Module)):
+        is_for_torch = sys._getframe(2).f_globals.get("__name__", "").startswith("torch.")
+        if is_for_torch or not (inspect.isfunction(target) or isinstance(target, torch.nn.Module)):
             return compiled
         if compiled is not target:
             vars(target)["save"] = functools.partial(_save_scripted, target)
@@ -43,6 +47,15 @@ def install(gpu: Gpu) -> None:
         module = original(file, CPU, **kwargs)
         wanted = map_location is not None and gpu.is_named_by(map_location)
         return module.to(gpu.device) if wanted else module
+
+    @around(torch.export, "export")
+    def export_from_host(original: Any, *args: Any, **kwargs: Any) -> Any:
+        # Its stand-ins for tensors would copy the simulated device, and ask the driver about it.
+        was_paused, gpu.paused = gpu.paused, True
+        try:
+            return original(*args, **kwargs)
+        finally:
+            gpu.paused = was_paused
 
     def run_graph(original: Any, graph: Any, *args: Any, **kwargs: Any) -> Any:
         """A traced or loaded graph is not checked; its results follow its inputs."""

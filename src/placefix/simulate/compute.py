@@ -6,11 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils._pytree import tree_map
 
 from . import optable
 from .gpu import Gpu
 from .marks import Mark, mark_new, mark_of, merged, on_device, tensors_in
 from .protocol import Clash
+
+_AUTOCAST_TYPES = {torch.float32, torch.float16, torch.bfloat16}
 
 
 class Call(NamedTuple):
@@ -75,6 +78,7 @@ def _strays(name: str, operands: list[torch.Tensor], out: Any = None) -> list[to
         tensor
         for tensor in filter(on_host, operands)
         if tensor.dim() or name in optable.NO_HOST_SCALARS or any(tensor is w for w in written)
+        if not tensor.is_meta
     ]
 
 
@@ -95,9 +99,34 @@ def run_on(gpu: Gpu, call: Call, operands: list[torch.Tensor]) -> Any:
     if mark is None:
         return call.run()
     check_generator(gpu, call, mark.on_device)
+    if mark.on_device and len(operands) > 1 and torch.is_autocast_enabled(gpu.device.type):
+        call = _autocast(call, operands)
     result = call.run()
     mark_new(result, mark)
     return result
+
+
+def _autocast(call: Call, operands: list[torch.Tensor]) -> Call:
+    """Autocast lets operands differ in precision. Half precision is slow on a CPU, so widen."""
+    kinds = {tensor.dtype for tensor in operands}
+    if len(kinds & _AUTOCAST_TYPES) < 2 or call.name not in optable.AUTOCAST:
+        return call
+
+    def widened(value: Any) -> Any:
+        return value.float() if getattr(value, "dtype", None) in _AUTOCAST_TYPES else value
+
+    args, kwargs = tree_map(widened, (call.args, call.kwargs))
+    return call._replace(args=args, kwargs=kwargs)
+
+
+def attention(gpu: Gpu, call: Call) -> Any:
+    """The program may have allowed only kernels that a CPU lacks."""
+    was_allowed = torch._C._get_math_sdp_enabled()
+    torch._C._set_sdp_use_math(True)
+    try:
+        return ordinary(gpu, call)
+    finally:
+        torch._C._set_sdp_use_math(was_allowed)
 
 
 def ordinary(gpu: Gpu, call: Call) -> Any:

@@ -45,6 +45,7 @@ class Gpu:
     witness: Witness | None = None
     operations: int = 0  # how many ran on the device
     forked: bool = False
+    paused: bool = False
     default_tensor_type_on_device: bool = False
     # Autograd makes gradients out of sight. While it runs, they are taken to be with the loss.
     unmarked_on_device: bool = False
@@ -106,7 +107,7 @@ class Gpu:
         if self.holds(given) == device:
             return result
         if shares_memory(result, given):
-            result = result.clone()
+            result = (result.data if torch.nn.parameter.is_lazy(result) else result).clone()
         return self.place(result, device, Source.MOVED)
 
     def remember_answer(self, answer: torch.device, tensor: torch.Tensor) -> None:

@@ -116,3 +116,4 @@ def _install_generator(gpu: Gpu) -> None:
 
     Generator.__module__, Generator.__qualname__ = "torch", "Generator"
     replace(torch, Generator=Generator)
+    replace(getattr(torch, gpu.device.type), default_generators=(Generator(gpu.device),))

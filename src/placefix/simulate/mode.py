@@ -46,7 +46,7 @@ FUNCTIONS: dict[str, Handler] = {
     "tensor_split": compute.tensor_split,
     "pin_memory": compute.pin_memory,
     "is_pinned": transfer.is_pinned,
-    "record_stream": lambda gpu, call: None,
+    "scaled_dot_product_attention": compute.attention,
     "type": transfer.to_type,
     "new": transfer.new,
     "get_device": transfer.get_placement,
@@ -86,6 +86,8 @@ class Simulation(TorchFunctionMode):
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
+        if self.gpu.paused:
+            return func(*args, **(kwargs or {}))
         entry = _handlers.get(func)
         if entry is None:
             entry = _handlers[func] = _handler_of(func)

@@ -28,7 +28,8 @@ UNCHECKED = _names(
 FIRST_DECIDES = _names(
     """copy_ _foreach_copy_ fill_ fill set_ view_as expand_as reshape_as resize_as resize_as_
     new_tensor new_full narrow pad_sequence ctc_loss interpolate pad dropout module_load
-    adaptive_avg_pool1d adaptive_avg_pool2d adaptive_max_pool1d adaptive_max_pool2d"""
+    _nested_view_from_jagged adaptive_avg_pool1d adaptive_avg_pool2d
+    adaptive_max_pool1d adaptive_max_pool2d"""
 )
 
 # Kernels outside TensorIterator compare the devices of all arguments, 0-dim ones too.
@@ -43,6 +44,14 @@ RECURRENT = _names("lstm gru rnn_tanh rnn_relu")
 
 # Keywords whose 0-dim tensor is read as a number, from either side.
 NUMBER_KEYWORDS = _names("alpha beta value dim k p eps")
+
+# Under autocast they accept operands of different precisions, which they otherwise reject.
+AUTOCAST = _names(
+    """linear bilinear matmul __matmul__ __rmatmul__ mm bmm mv dot addmm addbmm baddbmm addmv einsum
+    tensordot conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d prelu lstm gru
+    rnn_tanh rnn_relu lstm_cell gru_cell layer_norm group_norm rms_norm grid_sample cdist mse_loss
+    cross_entropy nll_loss scaled_dot_product_attention multi_head_attention_forward"""
+)
 
 # They may return their argument, or share memory with an array.
 CONVERTERS = _names("tensor as_tensor asarray")

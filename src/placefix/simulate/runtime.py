@@ -152,7 +152,14 @@ def install(gpu: Gpu) -> None:
     replace(torch.cuda.nvtx, range_push=_always(0), range_pop=_always(0), mark=_always(None))
     replace(torch.backends.cudnn, is_acceptable=_always(False), version=_always(None))
     replace(torch._C, _get_accelerator=_always(torch.device(gpu.device.type)))
+    replace(torch, Event=Event, Stream=Stream)
+    replace(torch.Tensor, record_stream=_always(None))
     _install_parallel(gpu)
+
+    @around(torch.autograd.profiler.profile, "__init__")
+    def profile_host(original: Any, *args: Any, **kwargs: Any) -> None:
+        kwargs.pop("use_cuda", None)
+        original(*args, **{**kwargs, "use_device": None, "use_cpu": True})
 
 
 def _install_parallel(gpu: Gpu) -> None:
