@@ -33,6 +33,7 @@ def before_and_after(rule):
     [
         ("xla-grad-scaler", "transfers"),
         ("xla-missing-sync", None),
+        ("xla-progress-bar", "transfers"),
         ("xla-step-read", "executions"),
         ("xla-sum-with-graph", None),
         ("xla-clip-before-reduce", None),

@@ -3,6 +3,8 @@
 A port must print what its original prints on the simulated GPU, within the costs given here.
 """
 
+from typing import NamedTuple
+
 import pytest
 from support.fixtures import cases, check, describe, with_crlf, with_tabs
 from support.programs import Backend, assert_same_numbers, run_program
@@ -10,21 +12,35 @@ from support.xla import migrate, run_on_xla
 
 from placefix.model.settings import Settings
 
-# Iterations of step loops, then at most so many compiles and transfers, then the rules that report.
+
+class Expected(NamedTuple):
+    steps: int  # iterations of all step loops; the costs are upper bounds
+    compiles: int
+    executions: int
+    transfers: int
+    reports: tuple[str, ...] = ()
+
+
 EXPECTED = {
-    "cpu_switch": (24, 3, 6, []),
-    "legacy_tensor_types": (20, 3, 8, []),
-    "meters_in_a_package": (48, 4, 12, []),
-    "minibatches_by_slice": (20, 2, 2, []),
-    "packed_batches": (22, 2, 4, ["hazards"]),
-    "phases": (36, 10, 18, []),
-    "quickstart": (48, 3, 9, []),
-    "skipped_steps": (22, 3, 2, []),
-    "steering_reads": (21, 1, 21, ["reads-left"]),
-    "step_method": (40, 4, 9, []),
-    "step_returns_two": (36, 7, 10, []),
-    "values_that_change_in_place": (20, 4, 8, []),
-    "window_of_losses": (40, 3, 6, []),
+    "agent": Expected(36, 6, 72, 39, ("reads-left",)),
+    "cpu_switch": Expected(24, 3, 26, 6),
+    "dict_batches": Expected(80, 7, 90, 22),
+    "dict_of_losses": Expected(80, 6, 86, 46, ("reads-left",)),
+    "legacy_tensor_types": Expected(20, 3, 20, 8),
+    "meters_in_a_package": Expected(48, 4, 48, 12),
+    "micro_batches": Expected(55, 7, 62, 17),
+    "minibatches_by_slice": Expected(20, 2, 22, 2),
+    "packed_batches": Expected(22, 2, 22, 4, ("hazards",)),
+    "phases": Expected(36, 10, 54, 18),
+    "quickstart": Expected(48, 3, 50, 9),
+    "round_trip": Expected(18, 3, 21, 15),
+    "skipped_steps": Expected(22, 3, 23, 2),
+    "steering_reads": Expected(21, 1, 21, 21, ("reads-left",)),
+    "step_method": Expected(40, 4, 44, 9),
+    "step_returns_two": Expected(36, 7, 41, 10),
+    "tracker_and_bar": Expected(120, 8, 126, 14),
+    "values_that_change_in_place": Expected(20, 4, 24, 8),
+    "window_of_losses": Expected(40, 3, 42, 6),
 }
 CASES = {case.path.stem: case for case in cases("xla/port/*")}
 ports = pytest.mark.parametrize("name", CASES)
@@ -34,8 +50,8 @@ ports = pytest.mark.parametrize("name", CASES)
 def test_port_gives_the_expected_text_and_report(name):
     ported, outcome = migrate(CASES[name].program)
     CASES[name].assert_result(ported)
-    left = [finding.rule for finding in outcome.findings]
-    assert left == EXPECTED[name][3], describe(outcome.findings)
+    left = tuple(finding.rule for finding in outcome.findings)
+    assert left == EXPECTED[name].reports, describe(outcome.findings)
 
 
 @ports
@@ -60,10 +76,10 @@ def test_port_computes_the_same_on_xla(name):
     assert len(run.output.splitlines()) == len(original.output.splitlines())
     assert not any(b"xla" in saved for saved in run.files.values())
 
-    steps, compiles, transfers, _ = EXPECTED[name]
-    assert run.compiles <= compiles
-    assert steps <= run.executions <= 1.5 * steps
-    assert run.transfers <= transfers
+    expected = EXPECTED[name]
+    assert run.compiles <= expected.compiles
+    assert expected.steps <= run.executions <= expected.executions
+    assert run.transfers <= expected.transfers
 
 
 def test_cpu_switch_still_selects_the_cpu_on_xla():

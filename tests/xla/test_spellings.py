@@ -117,6 +117,20 @@ def test_batch_that_is_used_on_the_host_is_not_prefetched():
     assert ported.endswith("    torch_xla.sync()\n")
 
 
+def test_helper_does_not_take_a_name_that_the_program_uses():
+    ported, _ = port("take = 2\nfor i in range(4):\n    model(x[i : i + take]).sum().backward()\n")
+    assert "def take_2(" in ported
+    assert "model(take_2(x, i, i + take))" in ported
+
+
+def test_meter_that_is_displayed_through_another_object_is_updated_at_once():
+    meter = "class Meter:\n    def add(self, v):\n        self.seen.append(v)\n"
+    setup = "meter = Meter()\ndisplay = Display([meter])\n"
+    ported, left = port(meter + setup + LOOP + "    meter.add(loss.item())\n    display.show()\n")
+    assert "    torch_xla.sync()\n    meter.add(loss.item())\n" in ported
+    assert "reads-left" in left
+
+
 def test_scaler_state_that_other_code_reads_is_kept():
     ported, _ = port(
         """\

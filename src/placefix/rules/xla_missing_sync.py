@@ -1,4 +1,4 @@
-"""A training loop on XLA never syncs.
+"""A training or evaluation loop on XLA never syncs.
 
 XLA records operations until a sync runs them. Without one, each step replays all earlier steps
 in a new and larger graph, which has to be compiled.

@@ -15,12 +15,13 @@ steers the program is left alone.
 ```
 """
 
-from placefix.analysis.training.syncs import spans_ending_in_sync
+from placefix.analysis.training.syncs import spans_before_a_sync
 from placefix.rules.xla import (
     collected_reads,
     meters,
     named_read,
     on_xla,
+    records,
     returned_read,
     running_sum,
     step_closure,
@@ -35,6 +36,7 @@ check = on_xla(
     running_sum,
     collected_reads,
     stored_reads,
+    records,
     step_closure,
-    where=lambda program, span: span in spans_ending_in_sync(program),
+    where=lambda program, span: span in spans_before_a_sync(program),
 )

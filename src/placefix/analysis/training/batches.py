@@ -87,14 +87,19 @@ class BatchUses:
                 )
             case ast.Subscript(whole, index) if whole is node:
                 is_fixed = not any(isinstance(n, ast.Name) for n in ast.walk(index))
-                return isinstance(parent.ctx, ast.Load) and is_fixed and self._used(parent)
+                is_key = is_fixed or Mapping in map(type, program.values(node))
+                return is_key and (isinstance(parent.ctx, ast.Store) or self._used(parent))
+            case ast.IfExp(test, _, orelse) if orelse is node:
+                return self._asks_for_a_tensor(test)
             case ast.comprehension(ast.Tuple([_, value])) | ast.For(ast.Tuple([_, value])) if (
                 method_of(node) == "items"
             ):
                 return self._bound(value)
             case ast.comprehension(target) | ast.For(target):
                 return self._bound(target)
-            case ast.Call() if program.called(parent) == "builtins.len":
+            case ast.Call() if program.called(parent) == "builtins.len" or self._asks_for_a_tensor(
+                parent
+            ):
                 return True
             case ast.Call() if is_forward(program, parent) and not program.callees(parent):
                 return True  # it would have failed on the host
@@ -103,8 +108,20 @@ class BatchUses:
         parameters = receiving(program, node)
         return bool(parameters) and all(map(self._bound, parameters))
 
+    def _asks_for_a_tensor(self, test: ast.expr) -> bool:
+        match test:
+            case ast.Call(ast.Name("isinstance"), [_, kind]):
+                return self.program.name_of(kind) == "torch.Tensor"
+        return self.program.called(test) == "torch.is_tensor"
+
     def _is_guarded(self, move: ast.AST) -> bool:
         """Whether the move is under a condition, such as the user's switch for the CPU."""
+        choice = self.program.parent[move]
+        move = (
+            choice
+            if isinstance(choice, ast.IfExp) and self._asks_for_a_tensor(choice.test)
+            else move
+        )
         scope = self.program.scope_of(move)
         is_local = self.program.is_within(move, self.loop.node)
         return self.program.is_conditional(move, self.loop.node if is_local else scope)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from keyword import iskeyword
 
+from placefix.analysis import values
 from placefix.analysis.training.loops import StepLoop, rest_of_step
-from placefix.analysis.training.program import Program, method_of, receiver_of, remembered
+from placefix.analysis.training.program import Program, constant, method_of, receiver_of, remembered
 from placefix.analysis.training.reads import reads
 from placefix.analysis.training.reports import channel
-from placefix.analysis.training.tensors import is_fresh, is_on_device
+from placefix.analysis.training.tensors import is_fresh, is_on_device, may_have_graph
 from placefix.analysis.training.variables import COMPREHENSIONS, fresh_name, stores
 from placefix.analysis.training.work import Work, reach, work_in
-from placefix.analysis.values import Loader, Mapping, Sequence, Tensor
+from placefix.analysis.values import Loader, Tensor
 from placefix.model.changes import FunctionNode
 
 _PURE = {"len", "int", "float", "str", "round", "min", "max", "abs", "format", "dict"}
@@ -26,33 +28,50 @@ class Closure:
 
     program: Program
     loop: StepLoop
-    statements: list[ast.Expr]
+    statements: Sequence[ast.Expr | ast.AugAssign]
+    outlives_step: bool = False  # it runs after the loop, rather than at the next sync
     arguments: dict[str, str] = field(default_factory=dict)
     renamed: dict[ast.expr, str] = field(default_factory=dict)  # computed now, and passed
 
     @property
     def anchor(self) -> ast.stmt:
-        """What to define the function before: the outermost loop, or a step function's body."""
+        """What to define the function before: a loop, or a step function's body."""
         program, first = self.program, self.statements[0]
         if not program.is_within(first, self.loop.node):
             function = program.scope_of(first)
             assert isinstance(function, FunctionNode)
             return function.body[0]
-        return [n for n in program.enclosing(first) if isinstance(n, ast.For | ast.While)][-1]
+        loops = [n for n in program.enclosing(first) if isinstance(n, ast.For | ast.While)]
+        return next(n for n in loops if n is self.loop.node) if self.outlives_step else loops[-1]
 
     def split(self) -> bool:
         """Fill in the arguments; False if the report could come out differently."""
         for statement in self.statements:
-            call = statement.value
-            assert isinstance(call, ast.Call)
-            for name in (node for node in ast.walk(call.func) if isinstance(node, ast.Name)):
+            match statement:
+                case ast.Expr(ast.Call(subject, given, options)):
+                    parts: list[ast.AST] = [*given, *options]
+                case ast.AugAssign(subject, _, term):
+                    parts = [term]
+            keys = [node.slice for node in ast.walk(subject) if isinstance(node, ast.Subscript)]
+            for name in (node for node in ast.walk(subject) if isinstance(node, ast.Name)):
+                if any(self.program.is_within(name, key) for key in keys):
+                    continue
                 bindings = stores(self.program, name)
                 if any(binding in _run_by(self.program, self.loop) for binding in bindings):
                     return False  # a file that is opened within a step is closed by then
-                self._visit(name)
-            if not all(self._visit(part) for part in (*call.args, *call.keywords)):
+                if self._changes(name):
+                    self._pass(name)
+            if not all(map(self._visit, (*keys, *parts))):
                 return False
         return True
+
+    @property
+    def given(self) -> str:
+        """The arguments, as a tuple."""
+        return f"({', '.join(self.arguments.values())}{',' * (len(self.arguments) == 1)})"
+
+    def definition(self, name: str) -> str:
+        return "\n    ".join([f"def {name}({', '.join(self.arguments)}):", *self._body()])
 
     def is_overtaken(self, postponed: set[ast.AST]) -> bool:
         """Whether the rest of the step writes to the same place first, or ends the program."""
@@ -65,7 +84,7 @@ class Closure:
             for node in reach(program, self._rest(), postponed.__contains__)
         )
 
-    def body(self) -> list[str]:
+    def _body(self) -> list[str]:
         """The lines of the statements, with a parameter for each part that is computed now."""
         lines = []
         for statement in self.statements:
@@ -88,8 +107,11 @@ class Closure:
         if read := reads(program).get(node):
             return read.form != "object" and self._pass(read.tensor)
         if isinstance(node, ast.Name):
-            is_container = {Mapping, Sequence}.intersection(map(type, program.values(node)))
-            if is_container and any(_is_same(n, node) for n in reach(program, self._rest())):
+            is_container = {values.Mapping, values.Sequence}.intersection(
+                map(type, program.values(node))
+            )
+            later = reach(program, self._rest())
+            if is_container and (self.outlives_step or any(_is_same(n, node) for n in later)):
                 return False
             return not self._changes(node) or self._pass(node)
         if isinstance(node, ast.expr) and not self._can_run_later(node):
@@ -103,6 +125,9 @@ class Closure:
         program = self.program
         if is_on_device(program, node) or isinstance(node, (*COMPREHENSIONS, ast.NamedExpr)):
             return False
+        has_reads = any(inner in reads(program) for inner in ast.walk(node))
+        if self.outlives_step and isinstance(node, ast.Call | ast.Subscript) and not has_reads:
+            return False  # `len(x)` must not keep every batch alive
         match node:
             case ast.Call(_, [sized]) if program.called(node) == "builtins.len":
                 is_fixed = {Loader, Tensor}.intersection(map(type, program.values(sized)))
@@ -130,7 +155,15 @@ class Closure:
 
     def _pass(self, node: ast.expr) -> bool:
         program = self.program
-        code = program.code(node) + (".clone()" if self._is_updated_later(node) else "")
+        suffix = ""
+        if self.outlives_step and is_on_device(program, node):
+            suffix = ".detach()" * may_have_graph(program, node)
+            suffix += ".clone()" * (not is_fresh(program, node))
+        elif self._is_updated_later(node):
+            suffix = ".clone()"
+        is_compound = isinstance(node, ast.BinOp | ast.Compare | ast.UnaryOp | ast.IfExp)
+        code = f"({program.code(node)})" if suffix and is_compound else program.code(node)
+        code += suffix
         if isinstance(node, ast.Name):
             self.arguments[node.id] = code
             return True
@@ -161,18 +194,21 @@ class Closure:
     def _wishes(self, node: ast.expr) -> list[str]:
         named = (n for n in self.program.enclosing(node) if isinstance(n, ast.keyword))
         wishes = [option.arg for option in named if option.arg and option.arg != "end"]
+        for inner in (node, *self.program.enclosing(node)):
+            if isinstance(table := self.program.parent[inner], ast.Dict) and inner in table.values:
+                wishes.insert(0, str(constant(table.keys[table.values.index(inner)])))
         match node:
             case ast.Attribute(ast.Name(owner), name) if owner != "self":
                 wishes.append(f"{owner}_{name}")
             case ast.Attribute(_, name):
                 wishes.append(name)
-            case ast.Subscript(_, ast.Constant(str(key))) if key.isidentifier():
+            case ast.Subscript(_, ast.Constant(str(key))):
                 wishes.append(key)
             case ast.Call(ast.Name(name), [ast.Name(subject)]):
                 wishes.append(f"{subject}_{name}")
             case ast.Call(ast.Attribute(ast.Name(owner), name)):
                 wishes.append("now" if owner == "time" else f"{owner}_{name}")
-        return [*(wish for wish in wishes if not iskeyword(wish)), "value"]
+        return [*(wish for wish in wishes if wish.isidentifier() and not iskeyword(wish)), "value"]
 
 
 def _is_same(first: ast.AST | None, second: ast.AST) -> bool:

@@ -10,7 +10,7 @@ from placefix.analysis.training.loops import StepLoop, exits, loop_around, loops
 from placefix.analysis.training.program import Program, same_code, start
 from placefix.analysis.training.reads import Read, reads, terms
 from placefix.analysis.training.sums import Lifetime, lifetime
-from placefix.analysis.training.variables import variable_of
+from placefix.analysis.training.variables import loads, stores, variable_of
 from placefix.analysis.training.work import reach
 
 
@@ -63,11 +63,24 @@ def _loop_filling(program: Program, statement: ast.stmt, into: ast.expr) -> Step
     match loops_running(program, statement):
         case [only] if root and all(program.is_within(call, only.node) for call in callers):
             is_global = variable_of(program, root)[0] is program.scope_of(only.node)
-            is_own = root.id == "self" and all(
-                ast.unparse(call.func).rpartition(".")[0] == "self" for call in callers
+            return (
+                only
+                if is_global or (root.id == "self" and holder(program, statement, only))
+                else None
             )
-            return only if is_global or is_own else None
     return None
+
+
+def holder(program: Program, statement: ast.stmt, loop: StepLoop) -> str | None:
+    """What the loop calls the object that is `self` in the method of this statement."""
+    calls = program.callers(program.scope_of(statement))
+    owners = [getattr(call.func, "value", None) for call in calls]
+    for owner in owners:
+        if not isinstance(owner, ast.Name) or owner.id != getattr(owners[0], "id", None):
+            return None
+        if any(program.is_within(store, loop.node) for store in stores(program, owner)):
+            return None
+    return getattr(owners[0], "id", None) if owners else None
 
 
 def life_as_a_fresh_list(program: Program, found: Collecting) -> Lifetime | None:
@@ -77,22 +90,34 @@ def life_as_a_fresh_list(program: Program, found: Collecting) -> Lifetime | None
     return life if life and is_fresh and len(life.inside) == 1 else None
 
 
-def interruptions(program: Program, found: Collecting) -> list[ast.stmt] | None:
-    """The occasional statements before which the list must be complete; None if it must always."""
-    into, root, loop = found.into, root_of(found.into), found.loop
-    if root is None:
+def interruptions(
+    program: Program, statement: ast.stmt, into: ast.expr, loop: StepLoop
+) -> list[ast.stmt] | None:
+    """The occasional places where what `statement` fills must be complete; None if at all times."""
+    root = root_of(into)
+    if root is None or _has_an_alias(program, root, loop):
         return None
     places: dict[ast.stmt, None] = {}
-    for node in reach(program, [loop.node]):
-        if node is into or not isinstance(node, ast.expr) or not _may_be(program, node, into, root):
+    for node in reach(program, [loop.node], lambda inner: inner is statement):
+        if not isinstance(node, ast.expr) or not _may_be(program, node, into, root):
             continue
         guard = next((s for s in loop.body if program.is_within(node, s)), None)
         if not isinstance(guard, ast.If) or not any(program.is_within(node, s) for s in guard.body):
             return None
-        if found.statement not in loop.body or start(guard) < start(found.statement):
+        if program.is_within(statement, guard):
             return None
         places[guard.body[0]] = None
     return list(places)
+
+
+def _has_an_alias(program: Program, root: ast.Name, loop: StepLoop) -> bool:
+    """Whether the object was put into another, as a meter is into a progress display."""
+    earlier = (use for use in loads(program, root) if start(use) < start(loop.node))
+    return root.id != "self" and any(
+        not isinstance(program.parent[use], ast.Attribute | ast.Subscript)
+        and program.scope_of(use) is program.scope_of(loop.node)
+        for use in earlier
+    )
 
 
 def _may_be(program: Program, node: ast.expr, into: ast.expr, root: ast.Name) -> bool:

@@ -141,7 +141,9 @@ def _classify(program: Program, node: Loop) -> StepLoop | None:
     loop = StepLoop(node, _is_wrapped(program, node), work)
     if loop.is_wrapped or loaders_of(program, node):
         return loop if work & Work.DEVICE else None
-    if not isinstance(node, ast.For | ast.While) or _walks_parts(program, node):
+    if not isinstance(node, ast.For | ast.While):
+        return loop if Work.TRAINING in work else None
+    if _walks_parts(program, node):
         return None
     if work & Work.STEP:
         return loop

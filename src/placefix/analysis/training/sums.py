@@ -62,7 +62,14 @@ def lifetime(program: Program, name: ast.expr, loop: StepLoop) -> Lifetime | Non
         return None
     if is_shared(program, name):
         return None
-    every, region = mentions(program, name), loop.node
+    inner = next((n for n in program.enclosing(name) if isinstance(n, ast.For | ast.While)), None)
+    return (_lifetime(program, name, inner) if inner else None) or _lifetime(
+        program, name, loop.node
+    )
+
+
+def _lifetime(program: Program, name: ast.Name, region: ast.stmt) -> Lifetime | None:
+    every = mentions(program, name)
     statement: ast.AST = region
     while isinstance(statement, ast.For | ast.While | ast.With | ast.Try):
         region = statement if isinstance(statement, ast.For | ast.While) else region

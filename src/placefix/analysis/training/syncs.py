@@ -43,17 +43,17 @@ def has_reads(program: Program, statements: Iterable[ast.AST]) -> bool:
     return any(reads_in(program, own_nodes(program, statements)))
 
 
-def last_work(program: Program, loop: StepLoop) -> int:
+def last_work(program: Program, block: list[ast.stmt]) -> int:
     """The index of the statement that the sync belongs after.
 
     What runs only now and then, such as drawing samples, is no part of the step.
     """
-    for index, statement in reversed(list(enumerate(loop.body))):
+    for index, statement in reversed(list(enumerate(block))):
         work = own_work(program, [statement])
         is_occasional = isinstance(statement, ast.If) and not statement.orelse
         if work & (Work.TRAINING | Work.CLOSURE if is_occasional else PENDING):
             return index
-    return len(loop.body) - 1
+    return len(block) - 1
 
 
 def is_pending_before(program: Program, node: ast.stmt, loop: StepLoop) -> bool:
@@ -73,7 +73,7 @@ def is_pending_before(program: Program, node: ast.stmt, loop: StepLoop) -> bool:
 
 def ends_in_sync(program: Program, loop: StepLoop) -> bool:
     """Whether a sync follows all the work of each iteration, however the iteration ends."""
-    last = loop.body[last_work(program, loop) :]
+    last = loop.body[last_work(program, loop.body) :]
     if not loop.is_wrapped and not any(always_syncs(program, statement) for statement in last):
         return False
     return not any(unsynced_exits(program, loop))
@@ -87,13 +87,16 @@ def unsynced_exits(program: Program, loop: StepLoop) -> Iterator[ast.stmt]:
 
 
 @remembered
-def spans_ending_in_sync(program: Program) -> set[Span]:
-    """The code that is run by step loops, all of which end in a sync."""
+def spans_before_a_sync(program: Program) -> set[Span]:
+    """The code that only step loops run, and always with their sync still to come."""
     synced = [loop for loop in step_loops(program) if ends_in_sync(program, loop)]
-    return {
-        program.file_of(node).span(node)
-        for loop in synced
-        for node in own_nodes(program, iteration(loop.node))
-        if isinstance(node, ast.expr | ast.stmt)
-        and all(other in synced for other in loops_running(program, node))
-    }
+    spans = set()
+    for loop in synced:
+        last = max(map(loop.body.index, explicit_syncs(program, loop)), default=len(loop.body))
+        spans |= {
+            program.file_of(node).span(node)
+            for node in own_nodes(program, iteration(loop.node)[: last + 1])
+            if isinstance(node, ast.expr | ast.stmt)
+            and all(other in synced for other in loops_running(program, node))
+        }
+    return spans

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from placefix.analysis.training.devices import is_device, moved_to
 from placefix.analysis.training.program import Program, classes_of, start
+from placefix.analysis.training.work import optimizer_steps
 from placefix.analysis.values import Instance, Weight
 
 SWAP = "torch.__future__.set_swap_module_params_on_conversion"
@@ -39,7 +40,10 @@ def ties(program: Program) -> Iterator[Tie]:
         is_named = all(path.endswith((".weight", ".bias")) for _, path in (target, source))
         is_weight = is_named or Weight in map(type, program.values(statement.value))
         if is_weight and not target[1][1:].isidentifier():
-            yield Tie(statement, target[0], (target[1], source[1]))
+            method = program.scope_of(statement)
+            first = method.args.args[:1] if isinstance(method, ast.FunctionDef) else []
+            is_own = program.class_of(statement) and [arg.arg for arg in first] == [target[0]]
+            yield Tie(statement, "self" if is_own else target[0], (target[1], source[1]))
 
 
 def module_moves(program: Program) -> Iterator[tuple[ast.Call, ast.expr]]:
@@ -72,3 +76,20 @@ def paths_to(program: Program, tie: Tie, move: ast.Call, module: ast.expr) -> se
 def keeps_parameters(program: Program, move: ast.Call) -> bool:
     """Whether the file has PyTorch move parameters in place, rather than make new ones."""
     return program.file_of(move) in map(program.file_of, program.calls(SWAP))
+
+
+def round_trips(program: Program) -> Iterator[ast.Call]:
+    """Where a module is taken to the CPU in mid-training, to be moved back afterwards."""
+    steps = set(map(program.file_of, optimizer_steps(program)))
+    moves = [move for move, _ in module_moves(program) if program.file_of(move) in steps]
+    for call, receiver in program.method_calls("cpu", "to") if moves else ():
+        modules = (v for v in program.values(receiver) if type(v) is Instance and v.is_module)
+        is_repeated = any(isinstance(n, ast.For | ast.While) for n in program.enclosing(call))
+        scope = program.scope_of(call)
+        returns = (m for m in moves if program.scope_of(m) is scope)
+        if (
+            any(modules)
+            and not moved_to(call)
+            and any(is_repeated or start(m) > start(call) for m in returns)
+        ):
+            yield call

@@ -262,3 +262,10 @@ def fresh_name(taken: set[str], *wishes: str) -> str:
         yield from (f"{wishes[0]}_{number}" for number in count(2))
 
     return next(name for name in candidates() if name not in taken)
+
+
+def claim_name(program: Program, root: ast.AST, wish: str) -> str:
+    """A name that nothing under `root` has, and that no other fix of this round will be given."""
+    taken = program.memo.setdefault((claim_name, root), set(names_in(program, root)))
+    taken.add(name := fresh_name(taken, wish))
+    return name

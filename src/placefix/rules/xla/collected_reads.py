@@ -10,6 +10,7 @@ from placefix.analysis.training.batches import has_uniform_batches
 from placefix.analysis.training.collections import (
     Collecting,
     collectings,
+    holder,
     interruptions,
     life_as_a_fresh_list,
     root_of,
@@ -18,7 +19,7 @@ from placefix.analysis.training.program import Program, argument
 from placefix.analysis.training.reads import Read
 from placefix.analysis.training.sums import Lifetime
 from placefix.analysis.training.tensors import operation
-from placefix.analysis.training.variables import fresh_name, names_in
+from placefix.analysis.training.variables import claim_name
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
@@ -59,23 +60,30 @@ def _to_host(program: Program, read: Read) -> str:
     return (widened(program, read.tensor) if read.form == "array" else "") + _TO_HOST[read.form]
 
 
-def _collect(draft: Draft, found: Collecting, name: str) -> str:
-    """Have the loop append tensors to `name`, and return the code that reads them all."""
+def _collect(draft: Draft, found: Collecting, name: str) -> None:
+    """Have the loop append tensors to `name`."""
     program, read = draft.program, found.read
     if read:
-        draft.keep(
-            found.statement, read.tensor, f"{name}.append(", f"{kept(program, read.tensor)})"
-        )
-        return draft.spell("torch.cat({})", name) + _to_host(program, read)
+        suffix = kept(program, read.tensor)
+        draft.keep(found.statement, read.tensor, f"{name}.append(", f"{suffix})")
+        return
     leave_on_device(draft, found.item, exact=False)
     if name != program.code(found.into):
         draft.replace(found.into, name)
-    return draft.spell("torch.stack({}).tolist()", name)
+
+
+def _values(draft: Draft, found: Collecting, name: str) -> str:
+    """Code that reads all that was appended to `name`."""
+    if found.read is None:
+        return draft.spell("torch.stack({}).tolist()", name, near=found.loop.node)
+    joined = draft.spell("torch.cat({})", name, near=found.loop.node)
+    return joined + _to_host(draft.program, found.read)
 
 
 def _in_place(draft: Draft, found: Collecting, life: Lifetime) -> None:
     name = life.first.id
-    values = _collect(draft, found, name)
+    _collect(draft, found, name)
+    values = _values(draft, found, name)
     values = f"list({values})" if found.read and found.read.form != "list" else values
     draft.insert("after", life.region, f"{name} = {values} if {name} else []")
 
@@ -83,16 +91,18 @@ def _in_place(draft: Draft, found: Collecting, life: Lifetime) -> None:
 def _beside(draft: Draft, found: Collecting) -> None:
     """Collect in a new list, and add that to the program's own wherever it is needed."""
     program, loop = draft.program, found.loop.node
-    places = interruptions(program, found)
+    places = interruptions(program, found.statement, found.into, found.loop)
     if places is None or not isinstance(loop, ast.stmt):
         return
     own = program.code(found.into)
     word = re.findall(r"\w+", own)[-1]
-    name = fresh_name(names_in(program, program.tree_of(loop)), f"new_{word}")
-    is_in_a_method = getattr(root_of(found.into), "id", "") == "self"
-    if is_in_a_method and not program.is_within(found.statement, loop):
-        name = f"self._{name}"
-    flush = f"if {name}:\n    {own}.extend({_collect(draft, found, name)})"
+    name = claim_name(program, program.tree_of(loop), f"new_{word}")
+    filled, is_own = name, getattr(root_of(found.into), "id", "") == "self"
+    if is_own and not program.is_within(found.statement, loop):  # in a method that the loop calls
+        owner = holder(program, found.statement, found.loop)
+        filled, name, own = f"self.{name}", f"{owner}.{name}", f"{owner}{own.removeprefix('self')}"
+    _collect(draft, found, filled)
+    flush = f"if {name}:\n    {own}.extend({_values(draft, found, name)})"
     draft.insert("before", loop, f"{name} = []")
     for place in places:
         draft.insert("before", place, f"{flush}\n    {name}.clear()")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.analysis.training.anchors import is_ready
 from placefix.analysis.training.precision import CUDA_SCALERS, SCALERS, scaler_calls
 from placefix.analysis.training.program import Program, constant, keyword, method_of
 from placefix.analysis.training.variables import (
@@ -52,7 +53,8 @@ def _rewrite(draft: Draft, call: ast.Call, dropped: list[ast.Expr], idle: list[s
         draft.replace(call, "1.0")
     elif method == "is_enabled" and len(made := program.calls(*SCALERS)) == 1:
         enabled = keyword(made[0], "enabled")
-        if enabled is None or isinstance(enabled.value, ast.Constant):
+        is_visible = enabled and is_ready(program, enabled.value, program.statement_of(call))
+        if enabled is None or isinstance(enabled.value, ast.Constant) or is_visible:
             draft.replace(call, program.code(enabled.value) if enabled else "True")
     elif method == "state_dict" and "load_state_dict" in idle:
         match _saved_as(program, call):

@@ -7,18 +7,19 @@ from collections.abc import Iterator
 
 from placefix.analysis.training.batches import has_own_collate
 from placefix.analysis.training.loops import loaders_of, step_loops
-from placefix.analysis.training.program import Program, constant
+from placefix.analysis.training.precision import scaler_calls
+from placefix.analysis.training.program import Program, constant, method_of
 from placefix.analysis.training.tensors import is_on_device
 from placefix.analysis.training.work import XLA_STEP, optimizer_steps
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import advice
 from placefix.rules.porting.spelling import Spelling
 
-_ONE_DEVICE = "port with `--multi-device` to use them all"
 _BY_NAME = {
-    "torch.nn.DataParallel": ("`DataParallel` uses one XLA device", _ONE_DEVICE),
-    "torch.nn.parallel.data_parallel": ("`data_parallel` needs GPUs", _ONE_DEVICE),
-    "torch.nn.parallel.DataParallel": ("`DataParallel` uses one XLA device", _ONE_DEVICE),
+    "torch.nn.parallel.data_parallel": (
+        "`data_parallel` needs GPUs",
+        "call the module itself, and port with `--multi-device`",
+    ),
     "torch.utils.checkpoint.checkpoint": (
         "PyTorch's checkpointing raises on XLA, and that of torch_xla takes no keywords",
         "call `torch_xla.utils.checkpoint.checkpoint` with positional arguments",
@@ -59,3 +60,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             if has_own_collate(loader) and loader.birth.node in program:
                 reason = "XLA compiles again for each batch shape that this `collate_fn` makes"
                 yield advice(program, loader.birth.node, reason, "pad to a few fixed lengths")
+    for call, _ in scaler_calls(program):
+        if method_of(call) == "is_enabled":
+            reason = "the scaler is now switched off, so this is always false"
+            yield advice(program, call, reason, "test your own setting for mixed precision")

@@ -8,17 +8,20 @@ from collections.abc import Iterator
 from placefix.analysis.training.anchors import is_ready
 from placefix.analysis.training.devices import moved_to
 from placefix.analysis.training.program import Program, receiver_of, same_code, start
-from placefix.analysis.training.ties import SWAP, keeps_parameters
+from placefix.analysis.training.ties import SWAP, keeps_parameters, round_trips
 from placefix.analysis.training.variables import assigned_to
 from placefix.analysis.values import Birth
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
 
-_MESSAGE = "the optimizer keeps the CPU parameters that this move replaces, so nothing trains"
+_MESSAGE = "the optimizer keeps the parameters that this move replaces, so nothing trains"
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for trip in round_trips(program):
+        if not keeps_parameters(program, trip):
+            yield _swap(Draft(program, spelling, trip))
     for late in program.facts.late_moves:
         birth = late.optimizer.birth
         if late.call not in program or birth is None or not moved_to(late.call):
@@ -33,9 +36,13 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             draft.insert("before", built, program.code(statement))
             yield draft.finding(_MESSAGE, "move the model first")
         else:
-            code = f"{SWAP}(True)  # for the optimizer"
-            draft.insert("before", statement, draft.spell(code))
-            yield draft.finding(_MESSAGE, "have the move keep the parameter objects")
+            yield _swap(draft)
+
+
+def _swap(draft: Draft) -> Finding:
+    code = draft.spell(f"{SWAP}(True)  # for the optimizer")
+    draft.insert("before", draft.program.statement_of(draft.at), code)
+    return draft.finding(_MESSAGE, "have the move keep the parameter objects")
 
 
 def _built_beside(program: Program, birth: Birth | None, move: ast.stmt) -> ast.stmt | None:

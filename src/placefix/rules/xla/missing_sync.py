@@ -1,12 +1,21 @@
-"""Give a training loop that never syncs the sync that ends each step."""
+"""Give a loop that never syncs the sync that ends each step."""
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
-from placefix.analysis.training.loops import has_known_source, step_loops
+from placefix.analysis.training.loops import (
+    StepLoop,
+    has_known_source,
+    loaders_of,
+    own_nodes,
+    step_loops,
+)
 from placefix.analysis.training.program import Program
+from placefix.analysis.training.reads import reads_in
 from placefix.analysis.training.syncs import last_work
+from placefix.analysis.training.uses import can_wait
 from placefix.analysis.training.work import Work
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -15,18 +24,28 @@ from placefix.rules.porting.spelling import Spelling
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for loop in step_loops(program):
-        if (
-            loop.body
-            and loop.work & Work.TRAINING
-            and not (loop.is_wrapped or loop.work & Work.SYNC)
-        ):
-            if not has_known_source(program, loop):
-                continue
-            draft = Draft(program, spelling, loop.node)
-            draft.insert(
-                "after", loop.body[last_work(program, loop)], draft.spell("torch_xla.sync()")
-            )
+        if not loop.body or loop.is_wrapped or loop.work & Work.SYNC:
+            continue
+        if has_known_source(program, loop) and (harm := _harm(program, loop)):
+            draft, index = Draft(program, spelling, loop.node), last_work(program, loop.body)
+            # Reads that can wait go before the sync, where they can be turned into device work.
+            for later, statement in enumerate(loop.body[index:], index):
+                if any(can_wait(program, r.node) for r in reads_in(program, ast.walk(statement))):
+                    index = later
+            draft.insert("after", loop.body[index], draft.spell("torch_xla.sync()"))
             yield draft.finding(
-                "this loop never syncs, so XLA compiles a larger graph at every step",
+                f"this loop never syncs, so {harm}",
                 "call `torch_xla.sync()` at the end of each step",
             )
+
+
+def _harm(program: Program, loop: StepLoop) -> str | None:
+    if loop.work & Work.TRAINING:
+        return "XLA compiles a larger graph at every step"
+    if not (loop.work & Work.FORWARD and loaders_of(program, loop.node)):
+        return None
+    found = list(reads_in(program, own_nodes(program, loop.body)))
+    if not found:
+        return "all its batches become one graph"
+    is_needless = all(read.form == "number" and can_wait(program, read.node) for read in found)
+    return "it has to wait for a read at every step" if is_needless else None

@@ -18,7 +18,7 @@ from placefix.rules.xla.deferring import leave_on_device
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for function in program.every(ast.FunctionDef):
-        if not isinstance(function.body[-1], ast.Return):
+        if not _always_returns(function.body):
             continue
         results = returned(program, function)
         rows = [parts_of(result) for result in results if result]
@@ -49,3 +49,12 @@ def _annotate(draft: Draft, function: ast.FunctionDef, position: object) -> None
             draft.replace(parts[position], draft.spell("torch.Tensor"))
         case ast.Name("float" | "int") as annotation:
             draft.replace(annotation, draft.spell("torch.Tensor"))
+
+
+def _always_returns(block: list[ast.stmt]) -> bool:
+    match block[-1:]:
+        case [ast.With(_, body)]:
+            return _always_returns(body)
+        case [ast.If(_, body, orelse)]:
+            return _always_returns(body) and _always_returns(orelse)
+    return bool(block) and isinstance(block[-1], ast.Return)

@@ -9,6 +9,7 @@ from placefix.analysis.training.loops import (
     LOOPS,
     StepLoop,
     exits,
+    loop_around,
 )
 from placefix.analysis.training.program import Program, constant, same_code
 from placefix.analysis.training.reads import terms, type_of
@@ -22,7 +23,7 @@ from placefix.analysis.training.sums import (
 )
 from placefix.analysis.training.tensors import Number, is_on_device, is_scalar
 from placefix.analysis.training.uses import can_wait
-from placefix.analysis.training.variables import assigned_value, fresh_name, names_in
+from placefix.analysis.training.variables import assigned_value, claim_name
 from placefix.analysis.training.work import reach
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -91,16 +92,11 @@ def _in_place(draft: Draft, life: Lifetime) -> None:
     if any(isinstance(program.parent[use], ast.Attribute) for use in (*uses, *life.later)):
         return  # the total is used as a NumPy scalar
     kinds = {type_of(program, added.term) for added in sums.values()}
-    if (
-        "float" in kinds
-        or isinstance(constant(life.value), float)
-        or _is_only_divided(program, [*uses, *life.later])
-    ):
-        kind: Number = "float"
-    elif kinds == {"integer"}:
-        kind = "integer"
-    else:
+    is_count = kinds == {"integer"} and all(type(constant(value)) is int for _, value in starts)
+    is_float = "float" in kinds or isinstance(constant(life.value), float)
+    if not (is_count or is_float or _is_only_divided(program, [*uses, *life.later])):
         return
+    kind: Number = "integer" if is_count else "float"
     for name, value in starts:
         assert value
         _start(draft, name, value, _zero(draft, name, kind, constant(value)))
@@ -111,6 +107,11 @@ def _in_place(draft: Draft, life: Lifetime) -> None:
     match life.later:
         case [use] if _follows_once(program, use, life):
             draft.append(use, ".item()")
+        case later if loop_around(program, life.region) and all(
+            isinstance(n.ctx, ast.Load) for n in later
+        ):
+            for use in later:  # a sum of micro-batches: its own reads may wait in turn
+                draft.append(use, ".item()")
         case [_, *_]:
             draft.insert("after", life.region, f"{life.first.id} = {life.first.id}.item()")
 
@@ -164,12 +165,12 @@ def _beside(draft: Draft, added: Addition, loop: StepLoop) -> None:
         or is_left
     ):
         return
-    for other in reach(program, loop.body):
+    for other in reach(program, [node]):
         if isinstance(other, ast.Name) and other.id == root.id:
             entry = addition(program.statement_of(other))
             if not entry or not program.is_within(other, entry.total):
                 return
-    name = fresh_name(names_in(program, program.tree_of(node)), f"{key}_sum")
+    name = claim_name(program, program.scope_of(node), f"{key}_sum")
     draft.insert("before", node, f"{name} = {_zero(draft, node, kind)}")
     draft.replace(total, name)
     leave_on_device(draft, added.term, exact=False, lasting=False)

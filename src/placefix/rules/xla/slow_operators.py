@@ -33,8 +33,15 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         elif is_torch and name == "GRU":
             reason = "torch_xla replaces `nn.GRU` with one that refuses CPU tensors and packing"
             yield advice(program, call, reason, "feed it padded tensors on the device")
+        elif is_torch and keyword(call, "generator") and keyword(call, "device"):
+            reason = "XLA draws from a generator on the CPU, and copies the result"
+            if is_on_device(program, call):
+                yield advice(program, call, reason, "drop `generator`, and seed the device")
         elif not operands or not is_on_device(program, operands[0]):
             continue
+        elif name == "Categorical" and not keyword(call, "validate_args"):
+            reason = "`Categorical` reads from the device to check its arguments"
+            yield advice(program, call, reason, "pass `validate_args=False`")
         elif name in _DYNAMIC or (is_torch and name == "where" and len(operands) == 1):
             yield advice(program, call, f"`{name}`: {_SHAPE}", _MASK)
         elif name in _FALLBACKS:

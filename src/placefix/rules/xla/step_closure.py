@@ -10,31 +10,26 @@ from placefix.analysis.training.closures import Closure
 from placefix.analysis.training.loops import (
     StepLoop,
     iteration,
-    layers,
     loops_running,
     own_nodes,
     step_loops,
 )
-from placefix.analysis.training.program import Program, argument, constant, method_of
+from placefix.analysis.training.program import Program, method_of
 from placefix.analysis.training.reads import reads_in
 from placefix.analysis.training.reports import BAR_METHODS, is_report
 from placefix.analysis.training.syncs import is_pending_before
-from placefix.analysis.training.variables import fresh_name, names_in
+from placefix.analysis.training.variables import claim_name
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
 
-_BAR_EVERY = 10  # steps between two updates of a progress bar
-
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    taken: dict[ast.AST, set[str]] = {}
     for loop in step_loops(program):
         if closures := _closures(program, loop):
             draft = Draft(program, spelling, closures[0].statements[0])
             for closure in closures:
-                scope = program.scope_of(closure.anchor)
-                _postpone(draft, closure, taken.setdefault(scope, set(names_in(program, scope))))
+                _postpone(draft, closure)
             yield draft.finding(
                 "this report waits for the device in mid-step", "use a step closure"
             )
@@ -85,32 +80,12 @@ def _is_bar(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and method_of(statement.value) in BAR_METHODS
 
 
-def _postpone(draft: Draft, closure: Closure, taken: set[str]) -> None:
-    program, loop, (first, *others) = draft.program, closure.loop.node, closure.statements
-    name = fresh_name(taken, "show_progress" if _is_bar(first) else "report")
-    taken.add(name)
-    body = "".join(f"\n    {line}" for line in closure.body())
-    draft.insert("before", closure.anchor, f"def {name}({', '.join(closure.arguments)}):{body}")
-    given = ", ".join(closure.arguments.values()) + "," * (len(closure.arguments) == 1)
-    code = draft.spell("xm.add_step_closure({}, args=({}))", name, given, near=first)
-    is_every_step = program.is_within(first, loop) and not program.is_conditional(first, loop)
-    if _is_bar(first) and isinstance(loop, ast.For) and is_every_step:
-        code = f"if {_now_and_then(draft, loop)}:\n    {code}"
+def _postpone(draft: Draft, closure: Closure) -> None:
+    program, (first, *others) = draft.program, closure.statements
+    wish = "show_progress" if _is_bar(first) else "report"
+    name = claim_name(program, program.scope_of(closure.anchor), wish)
+    draft.insert("before", closure.anchor, closure.definition(name))
+    code = draft.spell("xm.add_step_closure({}, args={})", name, closure.given, near=first)
     draft.replace(first, code)
     for other in others:
         draft.delete(other)
-
-
-def _now_and_then(draft: Draft, loop: ast.For) -> str:
-    """A condition that holds on the first step and every few after it. It may add an index."""
-    program = draft.program
-    counters = [p for p in layers(program, loop.iter) if program.called(p) == "builtins.enumerate"]
-    match loop.target, counters:
-        case ast.Tuple([ast.Name(index), _]), [ast.Call() as counter]:
-            return f"{index} % {_BAR_EVERY} == {int(constant(argument(counter, 1, 'start')) == 1)}"
-    index = fresh_name(names_in(program, program.scope_of(loop)), "step", "batch_index")
-    target = program.code(loop.target)
-    is_bare = isinstance(loop.target, ast.Tuple) and not target.startswith("(")
-    draft.replace(loop.target, f"{index}, ({target})" if is_bare else f"{index}, {target}")
-    draft.wrap(loop.iter, "enumerate(", ")")
-    return f"{index} % {_BAR_EVERY} == 0"

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from placefix.analysis.training.loops import exits, step_loops
 from placefix.analysis.training.program import Program, same_code
 from placefix.analysis.training.reads import terms
-from placefix.analysis.training.sums import lifetime
+from placefix.analysis.training.sums import Lifetime, lifetime
 from placefix.analysis.training.variables import assigned_to
+from placefix.analysis.training.work import Work
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
@@ -25,40 +26,56 @@ _BUFFERS = {
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for loop in step_loops(program):
-        match node := loop.node:
+        match loop.node:
             case ast.ListComp(item, [clause]) | ast.GeneratorExp(item, [clause]):
-                is_lazy = (
-                    isinstance(node, ast.GeneratorExp)
-                    and program.called(program.parent[node]) != "builtins.sum"
-                )
-                if loop.is_wrapped and terms(program, item) and not clause.ifs and not is_lazy:
-                    draft = Draft(program, spelling, item)
-                    leave_on_device(draft, item, exact=False)
-                    target = assigned_to(program, node)
-                    if isinstance(node, ast.ListComp) and isinstance(target, ast.Name):
-                        code = draft.spell("{0} = torch.stack({0}).tolist() if {0} else []", target)
-                        draft.insert("after", program.statement_of(node), code)
-                    elif isinstance(node, ast.ListComp):
-                        draft.wrap(node, draft.spell("torch.stack("), ").tolist()")
-                    else:
-                        draft.wrap(node, draft.spell("torch.stack(list("), ")).tolist()")
-                    yield _finding(draft)
+                if (
+                    (loop.is_wrapped or loop.work & Work.SYNC)
+                    and terms(program, item)
+                    and not clause.ifs
+                ):
+                    yield from _comprehension(Draft(program, spelling, item), loop.node)
             case ast.For(index, ast.Call(ast.Name("range"), [count]), body):
-                for statement in () if any(exits(program, node)) else body:
+                for statement in () if any(exits(program, loop.node)) else body:
                     match statement:
                         case ast.Assign([ast.Subscript(buffer, at)], item) if same_code(at, index):
                             life = lifetime(program, buffer, loop)
-                            if not life or len(life.inside) != 1 or life.region is not node:
-                                continue
-                            joined = _BUFFERS.get(program.called(life.value))
-                            made = ast.unparse(life.value).partition("(")[2]
-                            if joined and made == f"{ast.unparse(count)})" and terms(program, item):
-                                draft, name = Draft(program, spelling, item), life.first.id
-                                draft.replace(life.value, "[]")
-                                draft.keep(statement, item, f"{name}.append(", ")")
-                                leave_on_device(draft, item, exact=False)
-                                draft.insert("after", node, f"{name} = {draft.spell(joined, name)}")
-                                yield _finding(draft)
+                            if life and life.region is loop.node and terms(program, item):
+                                yield from _buffer(
+                                    Draft(program, spelling, item), statement, life, count
+                                )
+
+
+def _comprehension(draft: Draft, node: ast.ListComp | ast.GeneratorExp) -> Iterator[Finding]:
+    program, target = draft.program, assigned_to(draft.program, node)
+    if isinstance(node, ast.GeneratorExp):
+        call = program.parent[node]
+        if (
+            isinstance(call, ast.Call)
+            and program.called(call) == "builtins.sum"
+            and call.args == [node]
+        ):
+            draft.replace(call, f"sum([{program.code(node)[1:-1]}])")  # and on from there
+            yield _finding(draft)
+        return
+    leave_on_device(draft, node.elt, exact=False)
+    if isinstance(target, ast.Name):
+        code = draft.spell("{0} = torch.stack({0}).tolist() if {0} else []", target)
+        draft.insert("after", program.statement_of(node), code)
+    else:
+        draft.wrap(node, draft.spell("torch.stack("), ").tolist()")
+    yield _finding(draft)
+
+
+def _buffer(draft: Draft, store: ast.Assign, life: Lifetime, count: ast.expr) -> Iterator[Finding]:
+    """`losses = torch.zeros(n)`, filled by `losses[k] = ...` for each k in `range(n)`."""
+    joined, name = _BUFFERS.get(draft.program.called(life.value)), life.first.id
+    match life.value:
+        case ast.Call(_, [size], []) if joined and same_code(size, count) and len(life.inside) == 1:
+            draft.replace(life.value, "[]")
+            draft.keep(store, store.value, f"{name}.append(", ")")
+            leave_on_device(draft, store.value, exact=False)
+            draft.insert("after", life.region, f"{name} = {draft.spell(joined, name)}")
+            yield _finding(draft)
 
 
 def _finding(draft: Draft) -> Finding:

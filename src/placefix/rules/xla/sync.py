@@ -50,7 +50,7 @@ def _sync(draft: Draft, side: Literal["before", "after"], neighbour: ast.stmt) -
 
 def _after_work(draft: Draft, loop: StepLoop) -> None:
     program, body = draft.program, loop.body
-    index = last_work(program, loop)
+    index = last_work(program, loop.body)
     if any(always_syncs(program, statement) for statement in body[index:]):
         return
     match explicit_syncs(program, loop):
@@ -67,7 +67,7 @@ def _after_work(draft: Draft, loop: StepLoop) -> None:
 def _before_reads(draft: Draft, loop: StepLoop) -> None:
     """A read before the loader's sync runs a graph of its own; after a sync it is only a copy."""
     program = draft.program
-    tail = loop.body[last_work(program, loop) + 1 :]
+    tail = loop.body[last_work(program, loop.body) + 1 :]
     for statement in tail:
         is_occasional = isinstance(statement, ast.If) and not has_reads(program, [statement.test])
         first = statement.body[0] if isinstance(statement, ast.If) and is_occasional else statement

@@ -1,0 +1,33 @@
+"""Sync in a function that steps an optimizer, where no loop that could sync is seen to call it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.training.devices import files_with_a_device
+from placefix.analysis.training.loops import loops_running, own_work
+from placefix.analysis.training.program import Program
+from placefix.analysis.training.syncs import last_work
+from placefix.analysis.training.work import Work, optimizer_steps
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.spelling import Spelling
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for step in optimizer_steps(program):
+        function = program.scope_of(step)
+        if any(loop.body or loop.is_wrapped for loop in loops_running(program, step)):
+            continue
+        if (
+            not isinstance(function, ast.FunctionDef)
+            or own_work(program, function.body) & Work.SYNC
+        ):
+            continue
+        if program.file_of(step) in files_with_a_device(program):
+            last = function.body[last_work(program, function.body)]
+            draft = Draft(program, spelling, program.statement_of(step))
+            code = draft.spell("torch_xla.sync()")
+            draft.insert("before" if isinstance(last, ast.Return) else "after", last, code)
+            yield draft.finding("nothing ends this step", "call `torch_xla.sync()`")
