@@ -35,11 +35,12 @@ class XlaRun:
         return [float(word) for word in NUMBER.findall(self.output)]
 
 
-def migrate(program, target="xla"):
+def migrate(program, target="xla", multi_device=False):
     """The ported program, and the engine's outcome."""
+    chosen = all_targets()[target]
     with on_disk(program) as folder:
         found = discover([folder])
-        outcome = run.migrate(found.files, all_targets()[target])
+        outcome = run.migrate(found.files, chosen.multi_device if multi_device else chosen)
     assert [*found.problems, *outcome.problems] == []
     changed = {c.after.path.relative_to(folder).as_posix(): c.after.text for c in outcome.changes}
     return {**program, **changed}, outcome

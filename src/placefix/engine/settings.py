@@ -35,7 +35,8 @@ def known_rules() -> dict[str, Rule]:
     from placefix.targets import all_targets  # most runs never need the targets' rules
 
     rules = dict(all_rules())
-    for target in all_targets().values():
+    targets = [*all_targets().values()]
+    for target in (*targets, *filter(None, (one.multi_device for one in targets))):
         rules |= {rule.name: rule for stage in (*target.stages, target.reports) for rule in stage}
     return rules
 

@@ -1,6 +1,8 @@
-"""`--to xla`: PyTorch/XLA on one device."""
+"""`--to xla`: PyTorch/XLA, on one device or on all of a host's."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 from placefix.rules.porting import (
     autocast,
@@ -13,6 +15,9 @@ from placefix.rules.porting import (
     same_branches,
     utilities,
 )
+from placefix.rules.replicas import ddp, one_rank, process_group, replicas_left, samplers, spawn
+from placefix.rules.spmd import shard_batches, unwrap, use_spmd, whole_batches
+from placefix.rules.spmd.spelling import SPMD
 from placefix.rules.xla import (
     barrier,
     checkpoints,
@@ -31,11 +36,14 @@ from placefix.rules.xla import (
     meters,
     moving_slice,
     named_read,
+    one_device,
     optimizer_step,
+    progress_bar,
     reads_left,
     records,
     returned_read,
     running_sum,
+    scattered_inputs,
     seeds,
     slow_operators,
     step_closure,
@@ -49,11 +57,13 @@ from placefix.rules.xla import (
 from placefix.rules.xla.spelling import XLA
 from placefix.targets import Target
 
-TARGET = Target(
+_ANY_NUMBER = Target(
     "xla",
     stages=(
-        bind(XLA, availability, data_parallel),
+        bind(XLA, availability, data_parallel, spawn),
         bind(XLA, device_names, moves, autocast, utilities, unsupported, events, launch),
+        bind(XLA, scattered_inputs, process_group),
+        bind(XLA, ddp, samplers),
         bind(XLA, same_branches, grad_scaler, seeds, exhausted_loader),
         bind(XLA, late_move, checkpoints, loading, clip_before_reduce, half_to_numpy),
         bind(XLA, tied_weights, optimizer_step, barrier, moving_slice, compare_on_device),
@@ -68,13 +78,26 @@ TARGET = Target(
             collected_reads,
             stored_reads,
         ),
-        bind(XLA, records),
+        bind(XLA, records, progress_bar),
         bind(XLA, step_closure),
         bind(XLA, sync, step_function),
+        bind(XLA, one_rank),
     ),
-    reports=bind(XLA, cuda_left, reads_left, slow_operators, hazards),
+    reports=bind(XLA, cuda_left, reads_left, slow_operators, hazards, replicas_left),
     notes=(
         "XLA compiles once for each batch shape; `drop_last=True` avoids a short last batch.",
         "If a dataset raises inside MpDeviceLoader, the epoch ends early and the program goes on.",
     ),
+)
+_ALL_DEVICES = replace(
+    _ANY_NUMBER,
+    stages=(*_ANY_NUMBER.stages, bind(SPMD, unwrap, shard_batches), bind(SPMD, use_spmd)),
+    reports=(*_ANY_NUMBER.reports, *bind(SPMD, whole_batches)),
+    notes=(
+        *_ANY_NUMBER.notes,
+        "Ports like this were run on two of XLA's CPU devices; on a TPU they are unverified.",
+    ),
+)
+TARGET = replace(
+    _ANY_NUMBER, reports=(*_ANY_NUMBER.reports, *bind(XLA, one_device)), multi_device=_ALL_DEVICES
 )

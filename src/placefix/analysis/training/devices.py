@@ -15,7 +15,7 @@ from placefix.analysis.training.program import (
     remembered,
 )
 from placefix.analysis.training.variables import assigned_to
-from placefix.analysis.values import NUMBER, TEXT, Device, Opaque, Tensor
+from placefix.analysis.values import NUMBER, TEXT, Device, Function, Opaque, Tensor
 from placefix.source.file import SourceFile
 
 XM = "torch_xla.core.xla_model"
@@ -150,11 +150,16 @@ def is_device(program: Program, node: ast.expr) -> bool:
 
 
 def runs_before_launch(program: Program, node: ast.AST) -> bool:
-    """Whether the code may run before processes are spawned, when no device may be touched."""
+    """Whether the code may run before replicas are started, when no device may be touched."""
     launches = program.calls(*LAUNCHERS)
+    groups = program.calls("torch.distributed.init_process_group")
     scope = program.scope_of(node)
+    if own := [call for call in groups if program.scope_of(call) is scope]:
+        return getattr(node, "lineno", 0) < own[0].lineno and not launches
     is_early = isinstance(scope, ast.Module) or scope in map(program.scope_of, launches)
-    return bool(launches) and is_early
+    callers = (call for call in program.callers(scope) if call not in launches)
+    is_early |= any(program.scope_of(call) in map(program.scope_of, launches) for call in callers)
+    return bool(launches or groups) and is_early
 
 
 @remembered
@@ -190,10 +195,10 @@ def _reached_from(program: Program, roots: Iterable[SourceFile]) -> set[SourceFi
     calls_into: dict[SourceFile, set[SourceFile]] = defaultdict(set)
     for call in program.every(ast.Call):
         calls_into[program.file_of(call)].update(map(program.file_of, program.callees(call)))
-    return _reached(calls_into, roots)
+    return reached(calls_into, roots)
 
 
-def _reached(
+def reached(
     links: dict[SourceFile, set[SourceFile]], roots: Iterable[SourceFile]
 ) -> set[SourceFile]:
     queue = list(set(roots))
@@ -217,11 +222,18 @@ def _index_names(program: Program) -> set[str]:
     uses += (call.args[0] for call in program.calls("torch.cuda.set_device") if call.args)
     for option in program.every(ast.keyword):
         uses += getattr(option.value, "elts", ()) if option.arg == "device_ids" else ()
+    ranks = program.calls("torch.distributed.get_rank", "torch_xla.runtime.global_ordinal")
+    uses += filter(None, (assigned_to(program, call) for call in ranks))
     known = (use for use in uses if Device not in map(type, program.values(use)))
     names = {getattr(use, "id", getattr(use, "attr", "")) for use in known}
     for call, _ in program.method_calls("add_argument"):
         if getattr(argument(call, None, "type"), "id", "") == "int":
             names.update(str(constant(flag)).lstrip("-").replace("-", "_") for flag in call.args)
+    for call in program.calls(*LAUNCHERS):
+        workers = (
+            v.node for v in program.values(argument(call, 0, "fn") or call) if type(v) is Function
+        )
+        names.update(first.arg for worker in workers for first in worker.args.args[:1])
     return names - {""}
 
 
@@ -248,4 +260,4 @@ def files_with_a_device(program: Program) -> set[SourceFile]:
         if ((to := moved_to(node) or argument(node, None, "device")) and is_device(program, to))
         or program.called(node).startswith("torch_xla.")
     )
-    return _reached(links, map(program.file_of, placing))
+    return reached(links, map(program.file_of, placing))

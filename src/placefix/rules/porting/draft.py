@@ -16,7 +16,7 @@ from placefix.model.finding import Finding, Fix, Label
 from placefix.rules.porting.spelling import Spelling
 from placefix.source.file import Located
 
-_NAME = re.compile(r"(?<![\w.`])[a-z_]+(?=[.(])")
+_NAME = re.compile(r"(?<![\w.`])[A-Za-z_]+(?=[.(])")
 
 
 class Draft:
@@ -28,14 +28,16 @@ class Draft:
         fix = Fix(tuple(dict.fromkeys(self.changes))) if self.changes else None
         return Finding(message, _label(self.program, self.at), help, fix=fix)
 
-    def spell(self, template: str, *parts: str | Located, near: ast.AST | None = None) -> str:
+    def spell(
+        self, template: str, *parts: str | Located, near: ast.AST | None = None, defining: str = ""
+    ) -> str:
         """Fill a template, in the file's own quotes and with its own names for modules."""
         near = near or self.at
         file = self.program.file_of(near)
 
         def resolve(match: re.Match[str]) -> str:
             name = match[0]
-            if name in self.spelling.helpers:
+            if name in self.spelling.helpers and name != defining:
                 return self._helper(name, near)
             if name in self.spelling.modules:
                 return self.module(name, near)
@@ -60,25 +62,21 @@ class Draft:
         return name
 
     def _helper(self, name: str, near: ast.AST) -> str:
-        """The file's name for one of the target's functions, which is defined if need be."""
+        """Define one of the target's helpers, under another name if the file uses this one."""
         template, tree = self.spelling.helpers[name], self.program.tree_of(near)
-        signature = template.partition(name)[2].partition(":")[0]
-        for own in tree.body:
-            match own:
-                case ast.FunctionDef(found, given) if found.startswith(name):
-                    if signature == f"({ast.unparse(given)})":
-                        return found
-        free = fresh_name(names_in(self.program, tree), name)
-        self.define(template.replace(name, free, 1), free, near)
+        wanted = _outline(ast.parse(template).body[0])
+        ours = {getattr(node, "name", "") for node in tree.body if _outline(node) == wanted}
+        free = fresh_name(names_in(self.program, tree) - ours, name)
+        self.define(re.sub(rf"\b{name}(?=[(:])", free, template), free, near)
         return free
 
     def define(self, template: str, name: str, near: ast.AST) -> None:
         if name not in names_in(self.program, self.program.tree_of(near)):
             head, _, body = template.partition(name)
-            code = head + name + self.spell(body, near=near)
+            code = head + name + self.spell(body, near=near, defining=name)
             first_use = self.program.statement_of(near)
-            if self.spelling.device.startswith(f"{name}("):
-                first_use = _after_imports(self.program, first_use)
+            if name.startswith(self.spelling.device.partition("(")[0]):
+                first_use = after_imports(self.program, first_use)
             self.changes.append(changes.AddDefinition(self.program.file_of(near), code, first_use))
 
     def new_device(self, index: str | None = None, near: ast.AST | None = None) -> str:
@@ -179,7 +177,7 @@ def only_asks(program: Program, test: ast.expr) -> bool:
     )
 
 
-def _after_imports(program: Program, statement: ast.stmt) -> ast.stmt:
+def after_imports(program: Program, statement: ast.stmt) -> ast.stmt:
     """The first place where any code up to this statement can ask for the device."""
     *_, top, _ = statement, *program.ancestors(statement)
     assert isinstance(top, ast.stmt)
@@ -188,6 +186,14 @@ def _after_imports(program: Program, statement: ast.stmt) -> ast.stmt:
     first = next((s for s in imports if "torch" in program.code(s)), None)
     later = program.after(first) if first else [*earlier[1:], top]
     return next(s for s in later if not isinstance(s, ast.Import | ast.ImportFrom) or s is top)
+
+
+def _outline(node: ast.stmt) -> tuple[str | None, list[str]] | None:
+    """What tells a helper from the user's own definition, even after later steps edited it."""
+    if not isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return None
+    parameters = node.args.args if isinstance(node, ast.FunctionDef) else []
+    return ast.get_docstring(node), [parameter.arg for parameter in parameters]
 
 
 def _is_elif(program: Program, statement: ast.If) -> bool:

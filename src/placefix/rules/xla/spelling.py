@@ -29,6 +29,35 @@ def take(tensor, start, stop, dim=0):
     index = torch.tensor(range(tensor.size(dim))[start:stop], dtype=torch.long)
     return tensor.index_select(dim, index.to(tensor.device))
 '''
+_REPLAY = '''\
+def replay(record, pending):
+    """Call `record` with each waiting row, after one transfer for each column of tensors."""
+    columns = (torch.stack(c).cpu() if torch.is_tensor(c[0]) else c for c in zip(*pending))
+    for row in zip(*columns):
+        record(*row)
+    pending.clear()
+'''
+_REPLICA = '''\
+class Replica(torch.nn.Module):
+    """In place of DDP. All replicas start alike, and the XLA step averages their gradients."""
+
+    no_sync = contextlib.nullcontext
+
+    def __init__(self, module):
+        super().__init__()
+        self.module = module
+        xm.broadcast_master_param(module)
+
+    def forward(self, *args, **kwargs):
+        return self.module(*args, **kwargs)
+'''
+_WAIT_FOR_REPLICAS = '''\
+def wait_for_replicas():
+    """A barrier: the sum is known only once every replica has added to it."""
+    arrived = torch.ones(2).to(torch_xla.device())
+    xm.all_reduce(xm.REDUCE_SUM, [arrived])
+    torch_xla.sync(wait=True)
+'''
 _TUNING = (
     *("torch.backends.cuda.*", "torch.backends.cuda.matmul.*", "torch.backends.cudnn.*"),
     *(f"torch.backends.cuda.enable_{kind}_sdp" for kind in ("flash", "math", "mem_efficient")),
@@ -95,5 +124,12 @@ XLA = Spelling(
         "xr": "torch_xla.runtime",
         "xla_checkpoint": "torch_xla.utils.checkpoint",
     },
-    helpers={"device_batches": _DEVICE_BATCHES, "device_memory": _DEVICE_MEMORY, "take": _TAKE},
+    helpers={
+        "Replica": _REPLICA,
+        "wait_for_replicas": _WAIT_FOR_REPLICAS,
+        "device_batches": _DEVICE_BATCHES,
+        "device_memory": _DEVICE_MEMORY,
+        "replay": _REPLAY,
+        "take": _TAKE,
+    },
 )

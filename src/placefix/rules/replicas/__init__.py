@@ -1,0 +1,1 @@
+"""The steps that port a script with one process for each GPU to one replica for each XLA device."""

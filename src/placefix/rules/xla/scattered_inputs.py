@@ -1,0 +1,28 @@
+"""Move the inputs that `DataParallel` or DDP moved to the GPU unasked."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.analysis.places import away_from_host
+from placefix.analysis.training.program import Program
+from placefix.analysis.training.replicas import DATA_PARALLEL, DDP
+from placefix.analysis.values import Tensor
+from placefix.model.finding import Finding
+from placefix.rules.porting.draft import Draft
+from placefix.rules.porting.spelling import Spelling
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for call in program.every(ast.Call) if program.calls(*DATA_PARALLEL, *DDP) else ():
+        if program.kinds(call.func).isdisjoint((*DATA_PARALLEL, *DDP)):
+            continue
+        for given in (*call.args, *(option.value for option in call.keywords if option.arg)):
+            values = program.values(given)
+            if values and all(
+                type(v) is Tensor and v.place and not away_from_host(v.place) for v in values
+            ):
+                draft = Draft(program, spelling, given)
+                draft.append(given, f".to({draft.device()})")
+                yield draft.finding("only the wrapper moved this, and only to a GPU", "move it")
