@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from placefix.analysis.project import Project
+from placefix.analysis.facts import Facts
 from placefix.engine.footprint import changes_of, subject
 from placefix.engine.suppress import is_protected, is_silenced
 from placefix.model.finding import Finding, Safety
@@ -23,10 +23,10 @@ def key(finding: Finding) -> Key:
 
 
 def find(
-    project: Project, paths: Sequence[Path], rules: Iterable[Rule]
+    analyze: Callable[[tuple[Path, ...]], Facts], paths: tuple[Path, ...], rules: Iterable[Rule]
 ) -> tuple[list[Finding], set[Path]]:
     """What the rules find from the facts of some files, and the files too deep for one of them."""
-    facts = project.analyze(paths)
+    facts = analyze(paths)
     findings: list[Finding] = []
     overwhelmed = []
     for rule in rules:
@@ -38,7 +38,7 @@ def find(
         return findings, set(paths if overwhelmed else ())
     too_deep: set[Path] = set()
     for half in (paths[: len(paths) // 2], paths[len(paths) // 2 :]):
-        more, culprits = find(project, half, overwhelmed)
+        more, culprits = find(analyze, half, overwhelmed)
         findings += more
         too_deep |= culprits
     return findings, too_deep

@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from placefix.analysis.project import Project
@@ -43,6 +44,8 @@ class Session:
         self._analysed = self.named.union(context)
         self._unsettled: Unsettled = set()
         self._too_deep: set[Path] = set()
+        # Facts keep what rules derive from them, which the next stage can use if nothing changed.
+        self._analyze = lru_cache(maxsize=1)(project.analyze)
         self._forget_edits()
 
     def run(self, stages: Sequence[Stage], reports: Stage = ()) -> Outcome:
@@ -76,6 +79,7 @@ class Session:
         self._forget_edits()
 
     def _forget_edits(self) -> None:
+        self._analyze.cache_clear()
         self._before: dict[Path, SourceFile] = {}
         self._fixed: list[Finding] = []
         self._tied: list[frozenset[Path]] = []
@@ -126,7 +130,7 @@ class Session:
                 paths |= paths_of(old)
         self._edited_since[rules] = set()
         if rules and (sources := sorted(paths & self._analysed)):
-            new, too_deep = find(self.project, sources, rules)
+            new, too_deep = find(self._analyze, tuple(sources), rules)
             self._too_deep |= too_deep
             for one, finding in screen(new, self.named).items():
                 if (finding.rule, finding.at.span.file.path) in self._unsettled and finding.fix:
@@ -154,6 +158,7 @@ class Session:
         for file in files:
             self._before.setdefault(file.path, self.project.files[file.path])
             self.project.update(file)
+            self._analyze.cache_clear()
             for edited in self._edited_since.values():
                 edited.add(file.path)
 

@@ -82,7 +82,8 @@ class Folder:
 
     def findings(self, paths: Iterable[Path], settings: Settings) -> list[Finding]:
         """What the analysis of some files finds, in any file."""
-        found, _ = find(self.project, sorted(paths), chosen(all_rules().values(), settings))
+        rules = chosen(all_rules().values(), settings)
+        found, _ = find(self.project.analyze, tuple(sorted(paths)), rules)
         return sorted(screen(found, self.project.files).values(), key=key)
 
     def _imported_names(self, file: SourceFile) -> set[str]:
