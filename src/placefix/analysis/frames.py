@@ -43,7 +43,8 @@ class Run:
         self.observations: Observations = module.observations
         self.trace = module.observations.trace_for(entry)
         self.default_place: Place | None = None  # after `torch.set_default_device`
-        self.is_program = entry is None  # it follows every call, not only the telling ones
+        # A program follows every call, not only those whose arguments tell something.
+        self.is_program = entry is None and module.is_program
         self.saved: Value | None = None  # what it gave to `torch.save`
         self.steps = 0
         self.calls: dict[ast.AST, int] = {}
@@ -116,6 +117,8 @@ class Frame:
 
     def scope(self) -> Scope:
         outer = self.function.closure if self.function else None
+        if self.function is not None:
+            self.function.is_cited = True
         return Scope(
             self,
             self.statement,

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from placefix.analysis import stars
 from placefix.analysis.facts import Observations
 from placefix.analysis.frames import Frame, Run, Variables
 from placefix.analysis.values import External, Function, Import, Namespace, Opaque, Value
+from placefix.model.changes import FunctionNode
 from placefix.source.file import SourceFile
 
 if TYPE_CHECKING:
     from placefix.analysis.project import Project
 
-_MAY_USE_TORCH = re.compile(r"import [^\n]*\bTensor\b")
+_IMPORTS_TORCH = re.compile(r"(?:import|from) torch\b(?!`)")
+_IMPORTS_TENSOR = re.compile(r"import (?:[\w, ]+|\([^)]*)\bTensor\b")
 _TRAINS = re.compile(r"^[^>#\n]*(?:\.backward|DataLoader)\(", re.MULTILINE)
 _PARENTS_SEARCHED = 3
 
@@ -27,33 +31,59 @@ class Module:
         self.observations = Observations(project.is_traced)
         self.functions: list[Function] = []
         self.star_imports: list[Import] = []
+        self._starred: list[Path | None] = []
+        self.released: dict[tuple[int, int], FunctionNode] = {}
         self.importers: set[Path] = set()
-        self.frame = Frame(Run(self, None), self, None)
         self.has_started = self.is_finished = False
         text = file.text
-        self.uses_torch = "torch" in text or "cuda" in text or bool(_MAY_USE_TORCH.search(text))
+        self.uses_torch = uses_torch(text)
         self.uses_numpy = "numpy" in text or "pandas" in text
-        self.may_choose_device = self.uses_torch or "import" in text
         self.trains = (
             bool(_TRAINS.search(text)) if "backward(" in text or "DataLoader(" in text else False
         )
+        self.frame = Frame(Run(self, None), self, None)
+
+    @cached_property
+    def is_program(self) -> bool:
+        """Whether its top level may start a run on a device, which is worth following in full."""
+        text = self.file.text
+        if not (self.file.path.parent / "__init__.py").is_file():
+            return True
+        return self.trains or ("__main__" in text and ("cuda" in text or not self.uses_torch))
 
     @property
     def variables(self) -> Variables:
         return self.frame.variables
 
-    def lookup(self, name: str, asking: frozenset[Module] = frozenset()) -> Value | None:
-        """The value of a global, which may come from a star import."""
-        value = self.variables.get(name)
-        if value is not None or self in asking:
+    def lookup(self, name: str, asker: Module | None = None) -> Value | None:
+        """The value of a global, which may come from a star import.
+
+        Only the asker comes to depend on the module that has it, not the packages in between:
+        through those, an edit to any file would outdate every other.
+        """
+        value = self.frame.variables.get(name)
+        if value is not None or not self.star_imports:
             return value
-        for star in reversed(self.star_imports):
-            source = resolve(star)
-            if type(source) is Namespace:
-                value = source.module.lookup(name, asking | {self})
-                if value is not None:
-                    return value
-        return None
+        if source := stars.provider(self, name):
+            source.importers.add((asker or self).file.path)
+            return source.variables[name]
+        last = self.star_imports[-1].path
+        is_from_torch = last.partition(".")[0] == "torch" and not hasattr(builtins, name)
+        return external(f"{last}.{name}") if is_from_torch else None
+
+    def starred_paths(self) -> list[Path]:
+        self._starred += map(locate, self.star_imports[len(self._starred) :])
+        return [path for path in self._starred if path]
+
+
+def uses_torch(text: str) -> bool:
+    if "torch" in text and (_IMPORTS_TORCH.search(text) or "torch." in text and "import *" in text):
+        return True
+    return (
+        ".cuda(" in text
+        or ".to(" in text
+        or ("Tensor" in text and bool(_IMPORTS_TENSOR.search(text)))
+    )
 
 
 @cache
@@ -69,7 +99,7 @@ def resolve(name: Import) -> Value:
 
 
 def member(importer: Module, module: Module, name: str) -> Value:
-    value = module.lookup(name)
+    value = module.lookup(name, importer)
     if type(value) is Import and value.importer is module and value.member == name:
         # `from . import layers` in a package's own `__init__.py` names the submodule.
         value = None if value.level == 1 and not value.path else value
@@ -80,10 +110,9 @@ def member(importer: Module, module: Module, name: str) -> Value:
     return Opaque()
 
 
-def find(name: Import) -> Module | None:
-    """The project's module that an import names, without running it."""
-    found = (name.importer.project.module_at(stem) for stem in _candidates(name))
-    return next(filter(None, found), None)
+def locate(name: Import) -> Path | None:
+    """The project's file that an import names."""
+    return next(filter(None, map(name.importer.project.path_at, _candidates(name))), None)
 
 
 def _resolve(name: Import) -> Value:
@@ -99,7 +128,8 @@ def _resolve(name: Import) -> Value:
 
 
 def _namespace(importer: Module, stem: Path) -> Namespace | None:
-    module = importer.project.module_at(stem)
+    path = importer.project.path_at(stem)
+    module = importer.project.module(path) if path else None
     if module is None:
         return None
     module.importers.add(importer.file.path)

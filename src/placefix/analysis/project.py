@@ -8,11 +8,12 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from weakref import WeakSet
 
-from placefix.analysis import summaries
+from placefix.analysis import bodies, summaries
 from placefix.analysis.facts import Facts, Observations
 from placefix.analysis.frames import Scope
-from placefix.analysis.modules import Module, search_path
+from placefix.analysis.modules import Module, search_path, uses_torch
 from placefix.analysis.python import statements
 from placefix.analysis.trace import Trace
 from placefix.analysis.values import Function
@@ -22,6 +23,7 @@ from placefix.source.syntax import parse
 
 _RUNS_ON_XLA = re.compile(r"^(import|from) torch_xla\b", re.MULTILINE)
 _NEVER_LOCAL = sys.stdlib_module_names | {"torch", "torch_xla", "numpy", "tqdm"}
+_MANY_FILES = 500  # below this, memory is no concern
 _RECURSION_LIMIT = 5000  # following one call takes a dozen of the analysis's own
 
 
@@ -38,6 +40,9 @@ class Project:
         self.is_traced = traced or any(map(_runs_on_xla, self._files.values()))
         self.summaries_under_way = 0
         self._modules: dict[Path, Module | None] = {}
+        self._trees: dict[SourceFile, ast.Module] = {}  # of forgotten modules, still current
+        self._checked: WeakSet[SourceFile] = WeakSet()
+        self.star_providers: dict[tuple[Module, str], Module | None] = {}
         self._problems: dict[Path, FileProblem] = {}
         self._roots: dict[tuple[Path, str], list[Path]] = {}
         self._search_paths: dict[Path, list[Path]] = {}
@@ -58,11 +63,13 @@ class Project:
         if not self.is_traced and _runs_on_xla(file):
             self.is_traced = True
             self._modules.clear()
+        self._trees.pop(self._files.get(file.path, file), None)
         self._files[file.path] = file
         self._forget(file.path)
 
     def remove(self, path: Path) -> None:
-        self._files.pop(path, None)
+        if file := self._files.pop(path, None):
+            self._trees.pop(file, None)
         self._forget(path)
         self._forget_layout()
 
@@ -80,7 +87,7 @@ class Project:
 
     def analyze(self, paths: Iterable[Path] | None = None) -> Facts:
         wanted = sorted(self._files if paths is None else set(paths) & self._files.keys())
-        modules = [module for path in wanted if (module := self._module(path))]
+        modules = [m for path in wanted if self._may_matter(path) and (m := self.module(path))]
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
         try:
@@ -91,8 +98,11 @@ class Project:
         return self._facts([m for m in modules if m.file.path not in self._problems])
 
     def tree(self, path: Path) -> ast.Module | None:
-        module = self._module(path)
-        return module.tree if module else None
+        module = self.module(path)
+        if module is None:
+            return None
+        bodies.restore(module)
+        return module.tree
 
     def entangle(self, user: Module, used: Module) -> None:
         """Note that the findings of `user` rest on more than the signatures in `used`."""
@@ -108,7 +118,7 @@ class Project:
     def roots(self, folder: Path, package: str) -> list[Path]:
         """The folders in which a program in `folder` could find this top-level name."""
         if package in _NEVER_LOCAL:
-            is_shadowed = folder / f"{package}.py" in self._files and not self._path_at(folder)
+            is_shadowed = folder / f"{package}.py" in self._files and not self.path_at(folder)
             return [folder] if is_shadowed else []
         if (folder, package) not in self._roots:
             if folder not in self._search_paths:
@@ -116,35 +126,54 @@ class Project:
             self._roots[folder, package] = [
                 root
                 for root in self._search_paths[folder]
-                if self._path_at(root / package) or (root / package).is_dir()
+                if self.path_at(root / package) or (root / package).is_dir()
             ]
         return self._roots[folder, package]
 
-    def module_at(self, stem: Path) -> Module | None:
-        path = self._path_at(stem)
-        return self._module(path) if path else None
-
-    def _path_at(self, stem: Path) -> Path | None:
+    def path_at(self, stem: Path) -> Path | None:
         if stem not in self._stems:
             paths = (stem / "__init__.py", stem.parent / f"{stem.name}.py")
             self._stems[stem] = next((p for p in paths if p in self._files or p.is_file()), None)
         return self._stems[stem]
 
-    def _module(self, path: Path) -> Module | None:
+    def module(self, path: Path) -> Module | None:
         if path not in self._modules:
             self._modules[path] = None
             if file := self._files.get(path) or self._read(path):
                 try:
-                    self._modules[path] = Module(self, file, parse(file))
+                    tree = self._trees.pop(file, None) or parse(file)
+                    self._modules[path] = Module(self, file, tree)
                 except FileProblem as problem:
                     self._problems[path] = problem
         return self._modules[path]
+
+    def _may_matter(self, path: Path) -> bool:
+        """A library's file with no trace of PyTorch is checked for syntax, and its tree let go."""
+        file = self._files[path]
+        if (
+            self.is_traced
+            or path in self._modules
+            or uses_torch(file.text)
+            or "__main__" in file.text
+        ):
+            return True
+        if not self.path_at(path.parent):
+            return True
+        if file not in self._checked:
+            self._checked.add(file)
+            try:
+                parse(file)
+            except FileProblem as problem:
+                self._problems[path] = problem
+        return False
 
     def _finish(self, module: Module) -> None:
         self.start(module)
         if not module.is_finished and (module.uses_torch or self.is_traced):
             module.is_finished = True
             self._guarded(module, lambda: summaries.summarise_all(module))
+            if not self.is_traced and len(self._files) > _MANY_FILES:
+                bodies.release(module)
 
     def _guarded(self, module: Module, work: Callable[[], object]) -> None:
         try:
@@ -156,10 +185,13 @@ class Project:
     def _forget(self, path: Path) -> None:
         """Drop a module, and those that hold its functions and classes."""
         self._problems.pop(path, None)
+        self.star_providers.clear()
         stale = [path]
         for each in stale:
             if module := self._modules.pop(each, None):
                 stale += module.importers
+                if self._files.get(each) is module.file and not module.released:
+                    self._trees[module.file] = module.tree
 
     def _forget_layout(self) -> None:
         """A file came or went, so imports may resolve differently."""

@@ -217,7 +217,16 @@ class External(Value):
 
 
 class Function(Value):
-    __slots__ = ("closure", "decorators", "module", "node", "owner", "summary", "was_called")
+    __slots__ = (
+        "closure",
+        "decorators",
+        "is_cited",
+        "module",
+        "node",
+        "owner",
+        "summary",
+        "was_called",
+    )
 
     def __init__(self, node: FunctionNode | ast.Lambda, module: Module) -> None:
         self.node, self.module = node, module
@@ -226,6 +235,7 @@ class Function(Value):
         self.decorators: frozenset[str] = frozenset()  # last parts of their names
         self.summary: Summary | None = None
         self.was_called = False
+        self.is_cited = False  # a fact points into its body
 
     @property
     def name(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from functools import lru_cache
 
 from placefix.analysis.frames import Block, Frame, Variables
 from placefix.analysis.joins import join, join_variables
@@ -177,7 +178,12 @@ def _is_main_guard(test: ast.expr) -> bool:
 
 
 def _is_device_switch(frame: Frame, test: ast.expr) -> bool:
-    return _DEVICE_SWITCH.search(frame.file.code(test)) is not None
+    return _is_switch_text(frame.file.code(test))
+
+
+@lru_cache(maxsize=4096)
+def _is_switch_text(code: str) -> bool:
+    return _DEVICE_SWITCH.search(code) is not None
 
 
 def _asked_type(test: ast.Call) -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 
-from placefix.analysis import annotations, summaries
+from placefix.analysis import annotations, bodies, summaries
 from placefix.analysis.arguments import Arguments, Operand
 from placefix.analysis.contents import Path, leaves, map_leaves
 from placefix.analysis.frames import Frame
@@ -34,6 +34,7 @@ from placefix.analysis.values import (
 
 _DEEPEST_IN_PROGRAM, _DEEPEST_IN_LIBRARY = 24, 5
 _MOST_STEPS_IN_PROGRAM, _MOST_STEPS_IN_LIBRARY = 30_000, 2_000
+_REPAIRABLE = frozenset({Step.FACTORY, Step.CONVERSION, Step.BATCH})
 _MOST_VISITS = 40  # to one function, in one run
 
 
@@ -59,7 +60,7 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
         return False
     is_telling = (
         function.closure is not None
-        or (run.is_program and function.module.may_choose_device)
+        or run.is_program
         or any(_is_telling(value, run.is_program) for value, _ in arguments)
     )
     if not is_telling or run.calls.get(function.node, 0) >= _MOST_VISITS:
@@ -97,11 +98,13 @@ def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:
         if run.trace is not None:
             run.trace.values[parameter].append(value)
     callee.receiver = arguments.get(0) if function.owner else None
-    observed = len(run.observations.meetings), len(run.observations.origins)
+    meetings, origins = len(run.observations.meetings), len(run.observations.origins)
     result = run_body(callee)
-    if run.is_program or observed != (
-        len(run.observations.meetings),
-        len(run.observations.origins),
+    made = (origin.step for origin in run.observations.origins[origins:])
+    if (
+        run.is_program
+        or meetings < len(run.observations.meetings)
+        or not _REPAIRABLE.isdisjoint(made)
     ):
         run.module.project.entangle(run.module, function.module)
     return _as_result(frame, callee, result, arguments)
@@ -114,6 +117,8 @@ def run_body(frame: Frame) -> Value:
     if isinstance(function.node, ast.Lambda):
         frame.statement = function.closure.statement if function.closure else frame.statement
         return expressions.evaluate(frame, function.node.body)
+    if not function.node.body:
+        bodies.restore(function.module)
     statements.run_block(frame, function.node.body)
     summaries.visit_uncalled(frame)
     if frame.yielded is not None:

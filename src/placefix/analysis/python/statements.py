@@ -9,7 +9,7 @@ from typing import Any
 from placefix.analysis import annotations
 from placefix.analysis.frames import Frame
 from placefix.analysis.library import moves, operators
-from placefix.analysis.modules import find
+from placefix.analysis.modules import locate
 from placefix.analysis.python import assignments, branches, expressions, loops
 from placefix.analysis.values import NONE, Class, Function, Import, Opaque, Value
 from placefix.model.changes import FunctionNode
@@ -110,7 +110,8 @@ def _import_from(frame: Frame, node: ast.ImportFrom) -> None:
 def _bind_import(frame: Frame, name: str, imported: Import) -> None:
     frame.variables[name] = imported
     if frame.function is None and not imported.level and frame.module.trains:
-        source = find(imported)
+        path = locate(imported)
+        source = frame.module.project.module(path) if path else None
         if source and "torch.set_default_" in source.file.text:
             frame.module.project.start(source)
             frame.run.default_place = source.frame.run.default_place or frame.run.default_place

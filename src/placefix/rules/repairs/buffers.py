@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from placefix.analysis import bodies
 from placefix.analysis.causes import is_being_built
 from placefix.analysis.facts import Facts, Meeting
 from placefix.analysis.places import Origin, Step, origins_of
@@ -30,7 +31,10 @@ def sole_assignment(facts: Facts, attribute: Origin) -> tuple[Assignment, str] |
         return None
     file, cls = attribute.scope.file, function.owner
     before = file.text[file.span(function.node).start : file.span(statement).start]
-    lines = [base.node for base in classes.ancestry(cls) if type(base) is Class]
+    bases = [base for base in classes.ancestry(cls) if type(base) is Class]
+    for base in bases:
+        bodies.restore(base.frame.module)
+    lines = [base.node for base in bases]
     stores = [
         node
         for line in lines

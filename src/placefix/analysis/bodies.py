@@ -1,0 +1,34 @@
+"""Lets go of the syntax that the analysis has finished with, and gets it back on demand.
+
+Trees take most of the memory on a large library, and most of a tree is methods that were
+summarised without incident.
+"""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.analysis.modules import Module
+from placefix.model.changes import FunctionNode
+
+
+def release(module: Module) -> None:
+    for function in module.functions:
+        node = function.node
+        is_done = function.summary is not None and not function.is_cited and not function.was_called
+        is_method = function.owner is not None and function.name != "__init__"
+        if is_done and is_method and isinstance(node, FunctionNode):
+            module.released[node.lineno, node.col_offset] = node
+            node.body = []
+
+
+def restore(module: Module) -> None:
+    if not module.released:
+        return
+    pending: list[ast.AST] = list(module.file.parse().body)
+    for node in pending:
+        if not isinstance(node, FunctionNode):
+            pending += (n for n in ast.iter_child_nodes(node) if not isinstance(n, ast.expr))
+        elif emptied := module.released.get((node.lineno, node.col_offset)):
+            emptied.body = node.body
+    module.released.clear()
