@@ -71,6 +71,16 @@ USER_AT_FAULT = {
         y = x.cpu()  # origin
         x + y  # meets
     """,
+    "move thrown away": """
+        table = torch.ones(2)
+        table.to("cuda")  # origin
+        x + table  # meets
+    """,
+    "cast to a host type": """
+        labels = torch.ones(2)
+        labels = labels.type(torch.LongTensor)  # origin
+        nn.functional.cross_entropy(x, labels)  # meets
+    """,
     "loaded": """
         torch.save(x, "x.pt")
         y = torch.load("x.pt", map_location="cpu")  # origin

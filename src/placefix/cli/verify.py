@@ -13,7 +13,7 @@ def verify(
         typer.Argument(metavar="SCRIPT", help="A Python file or a notebook; with -m, a module."),
     ],
     arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[ARG]...", help="Passed on to the program.")
+        list[str] | None, typer.Argument(metavar="ARG", help="Passed on to the program.")
     ] = None,
     module: Annotated[
         bool, typer.Option("-m", "--module", help="Run a module, as python -m does.")

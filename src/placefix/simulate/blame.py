@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dis
 from collections.abc import Iterator
 from itertools import chain, dropwhile, islice
 from pathlib import Path
@@ -32,8 +31,7 @@ def place_of(site: Site) -> Place:
 
 
 def _is_returned(site: Site) -> bool:
-    later = (one for one in dis.get_instructions(site.code) if one.offset > site.offset)
-    return next((one.opname for one in later), None) == "RETURN_VALUE"
+    return site.next_instruction() == "RETURN_VALUE"
 
 
 def _calls(trail: Trail) -> tuple[Place, ...]:

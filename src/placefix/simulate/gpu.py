@@ -106,9 +106,18 @@ class Gpu:
             return result
         if self.holds(given) == device:
             return result
+        if device and self.stack.is_result_discarded():
+            self.note(given, Source.DISCARDED)
         if shares_memory(result, given):
             result = (result.data if torch.nn.parameter.is_lazy(result) else result).clone()
         return self.place(result, device, Source.MOVED)
+
+    def note(self, tensor: torch.Tensor, source: Source) -> None:
+        """Add the running line to the reasons why a tensor is on the host."""
+        mark = mark_of(tensor)
+        if mark and not mark.on_device:
+            noted = Mark(False, (Origin(source, self.stack.trail()),))
+            set_mark(tensor, merged([mark, noted])._replace(pinned=mark.pinned))
 
     def remember_answer(self, answer: torch.device, tensor: torch.Tensor) -> None:
         if mark := mark_of(tensor):

@@ -22,6 +22,8 @@ class Source(Word):
 
     CREATED = "created"
     MOVED = "moved"
+    DISCARDED = "discarded"  # it was moved, and the copy thrown away
+    CAST = "cast"  # to a type that means the host, such as `torch.LongTensor`
     LOADED = "loaded"
     OPTIMIZER = "optimizer"  # state that was restored
     BATCH = "batch"

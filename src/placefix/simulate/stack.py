@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import dis
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from functools import lru_cache
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import NamedTuple
@@ -29,6 +31,14 @@ class Site(NamedTuple):
     @classmethod
     def of(cls, frame: FrameType) -> Site:
         return cls(frame.f_code, frame.f_lasti)
+
+    def next_instruction(self) -> str | None:
+        return _instruction_after(self.code, self.offset)
+
+
+@lru_cache(maxsize=1024)
+def _instruction_after(code: CodeType, offset: int) -> str | None:
+    return next((one.opname for one in dis.get_instructions(code) if one.offset > offset), None)
 
 
 class Trail(NamedTuple):
@@ -68,6 +78,15 @@ class Stack:
         if path.is_relative_to(self.standard_library):
             return Author.PLATFORM
         return Author.USER if any(map(path.is_relative_to, self.projects)) else Author.LIBRARY
+
+    def is_result_discarded(self) -> bool:
+        """Whether the user's code made the running call itself, as a statement of its own."""
+        caller = next(
+            frame for frame in frames() if frame.f_globals.get("__package__") != __package__
+        )
+        return (
+            self.author(caller) is Author.USER and Site.of(caller).next_instruction() == "POP_TOP"
+        )
 
     def trail(self, depth: int = MAX_USER_FRAMES, start: FrameType | None = None) -> Trail:
         user: list[Site] = []

@@ -96,7 +96,9 @@ def to_type(gpu: Gpu, call: Call) -> Any:
     if not isinstance(kind, (str, TensorType)):
         return gpu.transfer(call.run(), tensor, kind is not torch.Tensor and gpu.holds(tensor))
     host_name, device_type = parse_type(kind)
-    return gpu.transfer(tensor.type(host_name), tensor, gpu.is_named_by(device_type))
+    result = gpu.transfer(tensor.type(host_name), tensor, gpu.is_named_by(device_type))
+    gpu.note(result, Source.CAST)
+    return result
 
 
 def new(gpu: Gpu, call: Call) -> Any:

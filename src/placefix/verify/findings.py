@@ -8,14 +8,17 @@ from dataclasses import dataclass
 
 from placefix.model.finding import Finding, Label
 from placefix.report.words import count
-from placefix.simulate.protocol import Clash, Mismatch, Place, Source
+from placefix.simulate.protocol import Clash, Mismatch, Place, Source, Stray
 from placefix.verify.sources import Sources, package_of
 
 RULE, LIBRARY_RULE = "device-mismatch", "library-device-mismatch"
+KEEPS_ON_HOST = (Source.DISCARDED, Source.CAST)
 
 _SUBJECTS = {
     Source.CREATED: ("a tensor created on the {side}", "created on the {side} here"),
     Source.MOVED: ("a tensor moved to the {side}", "moved to the {side} here"),
+    Source.DISCARDED: ("a tensor whose moved copy is thrown away", "leaves the tensor on the CPU"),
+    Source.CAST: ("a tensor cast to a CPU type", "this type means the CPU"),
     Source.LOADED: ("a tensor loaded onto the {side}", "loaded onto the {side} here"),
     Source.OPTIMIZER: ("optimizer state restored on the CPU", "restored to where the weights are"),
     Source.BATCH: ("a batch left on the CPU", "yields batches on the CPU"),
@@ -40,6 +43,8 @@ _HELP = {
     Clash.WORKER: "keep samples on the CPU, and move each batch after the loader yields it",
     Source.CREATED: "create it on the device of the tensors that it meets",
     Source.MOVED: "leave it on the GPU, or move what it meets to the CPU too",
+    Source.DISCARDED: "keep the result: a tensor is not moved in place",
+    Source.CAST: "cast with a dtype such as `torch.long`, and move the tensor to the device",
     Source.LOADED: "move it to the device after loading, or pass `map_location`",
     Source.OPTIMIZER: "move the model to the device before restoring the optimizer",
     Source.BATCH: "move the batch to the device",
@@ -78,8 +83,14 @@ def meeting_of(mismatch: Mismatch) -> Place:
     return next(filter(None, (*mismatch.calls, mismatch.library)), Place("<unknown>", 1))
 
 
+def culprit_of(mismatch: Mismatch) -> Stray:
+    """A line that keeps a tensor on the host is more at fault than the one that made it."""
+    keeping = (stray for stray in mismatch.strays if stray.source in KEEPS_ON_HOST and stray.calls)
+    return next(keeping, mismatch.strays[0])
+
+
 def origin_of(mismatch: Mismatch) -> Place:
-    stray = mismatch.strays[0]
+    stray = culprit_of(mismatch)
     # When a trainer runs the loop, the user's part is the loader.
     loader = stray.holder if stray.source is Source.BATCH and stray.library else None
     return next(filter(None, (loader, *stray.calls, stray.library)), meeting_of(mismatch))
@@ -87,7 +98,7 @@ def origin_of(mismatch: Mismatch) -> Place:
 
 def finding_for(group: Distinct, sources: Sources) -> Finding:
     mismatch = group.mismatches[0]
-    stray, meeting = mismatch.strays[0], meeting_of(mismatch)
+    stray, meeting = culprit_of(mismatch), meeting_of(mismatch)
     side = "CPU" if mismatch.clash in (Clash.MIXED, Clash.INDEXED) else "GPU"
     words = {"side": side, "name": stray.name, "operation": mismatch.operation}
     subject, made = (text.format(**words) for text in _SUBJECTS[stray.source])
@@ -118,8 +129,8 @@ def finding_for(group: Distinct, sources: Sources) -> Finding:
 
 
 def _notes(mismatch: Mismatch, sources: Sources) -> Iterator[str]:
-    stray, *others = mismatch.strays
-    origin = origin_of(mismatch)
+    stray, origin = culprit_of(mismatch), origin_of(mismatch)
+    others = [other for other in mismatch.strays if other is not stray]
     if stray.holder and stray.source is Source.MODULE:
         yield f"made at {sources.name(stray.holder)}"
     elif stray.holder and stray.name:
@@ -133,10 +144,11 @@ def _notes(mismatch: Mismatch, sources: Sources) -> Iterator[str]:
     joined = [other.calls[0] for other in others if other.calls and other.calls[0] != origin]
     if joined and stray.source is not Source.BATCH:
         names = dict.fromkeys(map(sources.name, joined))
-        yield f"computed together with CPU tensors from {', '.join(names)}"
+        relation = "it comes" if stray.source in KEEPS_ON_HOST else "computed with CPU tensors"
+        yield f"{relation} from {', '.join(names)}"
 
 
 def _callers(mismatch: Mismatch) -> list[Place]:
     """The calls between the origin and the function where it meets the device."""
     shared = {call[:2] for call in mismatch.calls}
-    return [call for call in mismatch.strays[0].calls[1:] if call[:2] not in shared]
+    return [call for call in culprit_of(mismatch).calls[1:] if call[:2] not in shared]

@@ -66,7 +66,8 @@ def _kind(mismatch: Mismatch) -> Kind | None:
         return None if mismatch.library else Kind.LENGTHS
     if mismatch.clash not in (Clash.MIXED, Clash.INDEXED) or mismatch.library_at_fault:
         return None
-    if source in (Source.CREATED, Source.LOADED):
+    is_cast = any(stray.source is Source.CAST for stray in mismatch.strays)
+    if is_cast or source in (Source.CREATED, Source.LOADED):
         return Kind.INDEXED if mismatch.clash is Clash.INDEXED else Kind.TENSOR
     return {Source.BATCH: Kind.BATCH, Source.MODULE: Kind.MODULE}.get(source)
 
@@ -77,10 +78,12 @@ def _sighting(mismatch: Mismatch, evidence: Evidence | None, sources: Sources) -
         return None
     births = [stray.calls[0] for stray in mismatch.strays if stray.calls]
     origins = _points(births, evidence.at_origins, sources)
+    is_complete = len(origins) == len(mismatch.strays)
+    reasons = [stray.source for stray in mismatch.strays]
+    origins = tuple(p for p, s in zip(origins, reasons, strict=False) if s is not Source.DISCARDED)
     if kind is Kind.MODULE and origins and not mismatch.strays[0].library:
         origins = (replace(origins[0], is_stray=True),)
     calls = _points(mismatch.calls, evidence.at_meeting, sources)
-    is_complete = len(origins) == len(mismatch.strays)
     if not calls or not (is_complete or kind in (Kind.NUMPY, Kind.LENGTHS)):
         return None
     return Sighting(
@@ -89,7 +92,7 @@ def _sighting(mismatch: Mismatch, evidence: Evidence | None, sources: Sources) -
         calls,
         is_direct=mismatch.library is None,
         operand=evidence.operand,
-        is_movable=not evidence.used_on_host,
+        is_movable=not evidence.used_on_host and Source.CAST not in reasons,
     )
 
 
