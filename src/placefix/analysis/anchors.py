@@ -109,7 +109,7 @@ def anchors_in(scope: Scope) -> Iterator[Anchor]:
                 )
     if function is not None:
         shadowed = local_names(function.node)
-        for name, value in (scope.globals or scope.frame.module.variables).items():
+        for name, value in (scope.globals or scope.frame.module.data()).items():
             if name not in scope.variables and name not in shadowed:
                 for anchor in _anchors_of(scope, name, value, 0):
                     if anchor.source in (Source.DEVICE, Source.STORED_DEVICE):

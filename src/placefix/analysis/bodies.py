@@ -1,6 +1,6 @@
 """Lets go of the syntax that the analysis has finished with, and gets it back on demand.
 
-Trees take most of the memory on a large library, and most of a tree is methods that were
+Trees take most of the memory on a large library, and most of a tree is functions that were
 summarised without incident.
 """
 
@@ -15,9 +15,9 @@ from placefix.model.changes import FunctionNode
 def release(module: Module) -> None:
     for function in module.functions:
         node = function.node
-        is_done = function.summary is not None and not function.is_cited and not function.was_called
-        is_method = function.owner is not None and function.name != "__init__"
-        if is_done and is_method and isinstance(node, FunctionNode):
+        is_done = function.summary is not None or not module.uses_torch
+        is_wanted = function.is_cited or function.was_called or function.name == "__init__"
+        if is_done and not is_wanted and isinstance(node, FunctionNode):
             module.released[node.lineno, node.col_offset] = node
             node.body = []
 

@@ -124,7 +124,7 @@ class Frame:
             self.statement,
             self.block,
             {**outer.variables, **self.variables} if outer else dict(self.variables),
-            dict(self.module.variables) if self.function and not self.run.entry else None,
+            self.module.data() if self.function and not self.run.entry else None,
         )
 
     def give_back(self, value: Value, node: ast.expr | None) -> None:

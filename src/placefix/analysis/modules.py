@@ -33,6 +33,8 @@ class Module:
         self.star_imports: list[Import] = []
         self._starred: list[Path | None] = []
         self.released: dict[tuple[int, int], FunctionNode] = {}
+        self._counted = 0
+        self._data_names: list[str] = []
         self.importers: set[Path] = set()
         self.has_started = self.is_finished = False
         text = file.text
@@ -70,6 +72,14 @@ class Module:
         last = self.star_imports[-1].path
         is_from_torch = last.partition(".")[0] == "torch" and not hasattr(builtins, name)
         return external(f"{last}.{name}") if is_from_torch else None
+
+    def data(self) -> Variables:
+        """A snapshot of the globals other than functions, of which there may be thousands."""
+        variables = self.frame.variables
+        if self._counted != len(variables):
+            self._counted = len(variables)
+            self._data_names = [n for n, value in variables.items() if type(value) is not Function]
+        return {name: variables[name] for name in self._data_names if name in variables}
 
     def starred_paths(self) -> list[Path]:
         self._starred += map(locate, self.star_imports[len(self._starred) :])

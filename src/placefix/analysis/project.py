@@ -114,6 +114,8 @@ class Project:
         if not module.has_started:
             module.has_started = True
             self._guarded(module, lambda: statements.run_block(module.frame, module.tree.body))
+            if not module.uses_torch:
+                self._release(module)
 
     def roots(self, folder: Path, package: str) -> list[Path]:
         """The folders in which a program in `folder` could find this top-level name."""
@@ -172,8 +174,11 @@ class Project:
         if not module.is_finished and (module.uses_torch or self.is_traced):
             module.is_finished = True
             self._guarded(module, lambda: summaries.summarise_all(module))
-            if not self.is_traced and len(self._files) > _MANY_FILES:
-                bodies.release(module)
+            self._release(module)
+
+    def _release(self, module: Module) -> None:
+        if not self.is_traced and len(self._files) > _MANY_FILES:
+            bodies.release(module)
 
     def _guarded(self, module: Module, work: Callable[[], object]) -> None:
         try:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Callable
+from functools import partial
 
 from placefix.analysis import summaries
 from placefix.analysis.arguments import Arguments
-from placefix.analysis.contents import map_leaves
+from placefix.analysis.contents import Path, map_leaves
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
 from placefix.analysis.library import layers, unknown
@@ -118,23 +120,7 @@ def inherit(frame: Frame, instance: Instance, name: str) -> Value | None:
     if built is None:
         return None
 
-    def rebase(value: Value, path: tuple[object, ...]) -> Value:
-        if type(value) is Choice:
-            return Choice(tuple(rebase(option, path) for option in value.options))
-        if type(value) is Instance:
-            return _stand_in(value, instance, rebase)
-        if not isinstance(value, Placed):
-            return widened(value)
-        if type(value) is Opaque or (has_origins(value.place) and _is_reassigned(instance, name)):
-            return attributes.unknown_attribute(instance)
-        if has_origins(value.place):
-            frame.module.project.entangle(frame.run.module, instance.cls.frame.module)
-            return value
-        if type(value) is Tensor or type(value) is Distribution:
-            return type(value)(derived_from(instance.place), value.rank)
-        return Device(derived_from(instance.place)) if type(value) is Device else value
-
-    inherited = map_leaves(built, rebase)
+    inherited = map_leaves(built, partial(_rebased, frame, instance, name))
     # Other methods may fill a container, so its contents at the end of `__init__` prove nothing.
     if (
         type(inherited) is Sequence
@@ -153,7 +139,26 @@ def inherit(frame: Frame, instance: Instance, name: str) -> Value | None:
     return inherited
 
 
-def _stand_in(built: Instance, owner: Instance, rebase: object) -> Instance:
+def _rebased(frame: Frame, instance: Instance, name: str, value: Value, path: Path) -> Value:
+    assert instance.cls is not None
+    rebase = partial(_rebased, frame, instance, name)
+    if type(value) is Choice:
+        return Choice(tuple(rebase(option, path) for option in value.options))
+    if type(value) is Instance:
+        return _stand_in(value, instance, rebase)
+    if not isinstance(value, Placed):
+        return widened(value)
+    if type(value) is Opaque or (has_origins(value.place) and _is_reassigned(instance, name)):
+        return attributes.unknown_attribute(instance)
+    if has_origins(value.place):
+        frame.module.project.entangle(frame.run.module, instance.cls.frame.module)
+        return value
+    if type(value) is Tensor or type(value) is Distribution:
+        return type(value)(derived_from(instance.place), value.rank)
+    return Device(derived_from(instance.place)) if type(value) is Device else value
+
+
+def _stand_in(built: Instance, owner: Instance, rebase: Callable[[Value, Path], Value]) -> Instance:
     copy = Instance(built.kind, built.cls, built.birth)
     copy.is_module, copy.has_weights = built.is_module, built.has_weights
     copy.may_be_missing, copy.is_generic = built.may_be_missing, built.cls is not None
@@ -166,7 +171,7 @@ def _stand_in(built: Instance, owner: Instance, rebase: object) -> Instance:
             if owner.is_module
             else away_from_host(built.place) or derived_from(owner.place)
         )
-    if built.contents is not None and callable(rebase):
+    if built.contents is not None:
         copy.contents = map_leaves(built.contents, rebase)
     return copy
 
