@@ -50,8 +50,12 @@ def stays_on_host(origin: Origin) -> bool:
     )
 
 
-def _may_be_scalar(origin: Origin) -> bool:
-    return all(start.is_from_data and not start.rank for start in origin.beginnings())
+def _can_be_left(partner: Origin, moved: set[ast.expr]) -> bool:
+    """Whether it moves anyway, as another result of the same lines, or may be just a scalar."""
+    return all(
+        start.node in moved or (start.is_from_data and not start.rank)
+        for start in partner.beginnings()
+    )
 
 
 @dataclass
@@ -186,6 +190,13 @@ class _Planner:
             return None
         anchors = anchors_for(scope, place)
         anchors += anchors_for(scope, origin.follows.place) if origin.follows else []
+        if scope.frame.is_in_model and with_peers(place) & {*getattr(owner, "place", ())}:
+            # What meets the model's own tensors cannot be harmed by going to its inputs.
+            anchors += [
+                a
+                for a in anchors_in(scope)
+                if a.source is Source.PARAMETER and not has_origins(a.place)
+            ][:1]
         return next((a for a in anchors if is_always_valid(self.facts, origin, a)), None)
 
     def _edit(self, origin: Origin, anchor: Anchor) -> list[Change] | None:
@@ -218,7 +229,7 @@ class _Planner:
                 return False
             own = moved | {use.node for use in uses}
             if any(
-                p.node not in own and not _may_be_scalar(p) for use in uses for p in use.partners
+                p.node not in own and not _can_be_left(p, own) for use in uses for p in use.partners
             ):
                 return False
         return True
