@@ -110,6 +110,7 @@ def _run(scratch, backend):
 
     os.chdir(scratch / "project")
     sys.path.insert(0, str(Path.cwd()))
+    sys.path.append(str(Path(__file__).parent / "stand_ins"))
     sys.argv, sys.dont_write_bytecode = ["main.py"], True
     sys.stdout = (scratch / "output").open("w", encoding="utf-8")
     multiprocessing.set_start_method(None, force=True)

@@ -34,7 +34,7 @@ def run(folder, arguments, environment):
     output, error = io.StringIO(), None
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(io.StringIO()):
         try:
-            runpy.run_path("main.py", run_name="__main__")
+            runpy.run_path(f"{folder}/main.py", run_name="__main__")
             xm.wait_device_ops()
         except BaseException:
             error = traceback.format_exc()

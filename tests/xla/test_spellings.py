@@ -53,6 +53,19 @@ def port(code):
             'net = torch.load("m.pt", map_location=device)\nnet.eval()',
             'net = torch.load("m.pt", map_location="cpu").to(device)',
         ),
+        ("model.compile()\ny = 1", "to(device)\ny = 1"),
+        (
+            "seen = []\n"
+            + LOOP
+            + "    seen.append(loss.detach())\nprint([v.item() for v in seen])",
+            "print(torch.stack(seen).view(-1).tolist() if seen else [])",
+        ),
+        (
+            "import torch_xla.distributed.parallel_loader as pl\n"
+            "def fit(batches):\n    for _ in range(2):\n        run(batches)\n"
+            "once = pl.ParallelLoader(loader, [device]).per_device_loader(device)\nfit(once)",
+            "once = pl.MpDeviceLoader(loader, device)",
+        ),
         ("import lightning as pl\n" + LOOP, "in xla_pl.MpDeviceLoader(loader, device):"),
     ],
 )
@@ -67,6 +80,7 @@ def test_becomes(before, after):
     "code",
     [
         'on = settings["cuda"]',
+        "def tick(a, b):\n    for v in a:\n        v.zero_grad()\n    for v in b:\n        v.step()\n",
         'on = getattr(options, "cuda")',
         'c = torch.autocast("cpu", dtype=torch.float16)',
         'fast = torch.compile(model, backend="openxla")',
@@ -90,6 +104,7 @@ def test_stays(code):
         ("y = F.selu(x)", "wrong gradients"),
         ("y = F.one_hot(x.long())", "reads the largest label"),
         ("torch.save(model, 'm.pt')", "only where torch_xla is installed"),
+        ("import pickle\npickle.dump({'x': [x]}, file)", "this pickle will open only"),
         ("optimizer.step(closure)", "a step with a closure"),
         ("g = torch.Generator(device=device)", "no generators"),
         (LOOP + "    if torch.isnan(loss): break", "needs its value at once"),

@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.Module)
+_DEEPEST = 40  # definitions that are followed in a row
 _MARKS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)  # shared nodes
 
 
@@ -57,6 +58,7 @@ class Program:
         self.parent: dict[ast.AST, ast.AST] = {}
         self.children: dict[ast.AST, list[ast.AST]] = {}
         self.memo: dict[Hashable, Any] = {}
+        self.depth = 0  # of inferences under way
         self._files: dict[ast.AST, SourceFile] = {}
         self._by_type: dict[type, list[Any]] = defaultdict(list)
         self._names: dict[ast.AST, str] = {}
@@ -272,6 +274,29 @@ def remembered(
         return result
 
     return recall
+
+
+def inferred(
+    unknown: Any,
+) -> Callable[[Callable[[Program, ast.expr], Result]], Callable[[Program, ast.expr], Result]]:
+    """Like `remembered`, for a fact that follows definitions: in a cycle, it is `unknown`."""
+
+    def decorate(
+        infer: Callable[[Program, ast.expr], Result],
+    ) -> Callable[[Program, ast.expr], Result]:
+        @wraps(infer)
+        def recall(program: Program, node: ast.expr) -> Result:
+            if (infer, node) not in program.memo and program.depth < _DEEPEST:
+                program.memo[infer, node] = unknown
+                program.depth += 1
+                program.memo[infer, node] = infer(program, node)
+                program.depth -= 1
+            result: Result = program.memo.get((infer, node), unknown)
+            return result
+
+        return recall
+
+    return decorate
 
 
 def in_order(root: ast.AST) -> Iterator[ast.AST]:

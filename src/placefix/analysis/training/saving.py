@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 
+from placefix.analysis.places import away_from_host
 from placefix.analysis.training.program import Program, method_of
-from placefix.analysis.training.tensors import is_on_device
+from placefix.analysis.training.tensors import is_module, is_on_device
 from placefix.analysis.training.variables import assigned_to, definitions, loads
-from placefix.analysis.values import Instance, Opaque
+from placefix.analysis.values import Mapping, Opaque, Sequence, Tensor, Value
 
 _DICT_METHODS = {"get", "items", "keys", "values", "pop", "update", "copy", "setdefault"}
 
@@ -24,8 +25,7 @@ def _parts(program: Program, node: ast.expr, depth: int = 0) -> list[ast.expr]:
 
 
 def holds_module(program: Program, node: ast.expr) -> bool:
-    values = (value for part in _parts(program, node) for value in program.values(part))
-    return any(isinstance(value, Instance | Opaque) and value.is_module for value in values)
+    return any(is_module(program, part) for part in _parts(program, node))
 
 
 def may_hold_device_tensors(program: Program, node: ast.expr) -> bool:
@@ -59,3 +59,14 @@ def may_name_the_device(program: Program, location: ast.expr) -> bool:
     return not is_mapping and not all(
         ast.unparse(end).endswith(harmless) and not isinstance(end, ast.IfExp) for end in ends
     )
+
+
+def holds_device_tensor(value: Value | None, depth: int = 0) -> bool:
+    parts: list[Value | None] = []
+    if isinstance(value, Sequence):
+        parts = [*(value.items or ()), value.rest]
+    elif isinstance(value, Mapping):
+        parts = [*value.items.values(), value.rest]
+    elif type(value) is Tensor:
+        return bool(away_from_host(value.place))
+    return depth < 4 and any(holds_device_tensor(part, depth + 1) for part in parts)

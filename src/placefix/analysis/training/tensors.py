@@ -7,7 +7,14 @@ from typing import Literal
 
 from placefix.analysis.places import away_from_host
 from placefix.analysis.training.devices import moved_to
-from placefix.analysis.training.program import Program, keyword, method_of, receiver_of, remembered
+from placefix.analysis.training.program import (
+    Program,
+    inferred,
+    keyword,
+    method_of,
+    receiver_of,
+    remembered,
+)
 from placefix.analysis.training.variables import definitions, ingredients, loads, mentions, reaching
 from placefix.analysis.values import WEIGHT, Instance, Opaque, Tensor
 
@@ -46,15 +53,15 @@ _VIEWS = {
     "long",
 }
 _LOSSES = ("loss", "cross_entropy", "cross_entropy_with_logits", "kl_div")
-_DEEPEST = 12  # definitions that are followed in a row
 
 
-def is_on_device(program: Program, node: ast.expr, depth: int = 0) -> bool:
+@inferred(unknown=False)
+def is_on_device(program: Program, node: ast.expr) -> bool:
     """Whether the expression is a tensor on the accelerator, in some context."""
     values = program.values(node)
     if any(type(value) is Tensor and away_from_host(value.place) for value in values):
         return True
-    if depth > _DEEPEST or not any(isinstance(value, Opaque | Tensor) for value in values):
+    if not any(isinstance(value, Opaque | Tensor) for value in values):
         return False
     if any(type(value) is Tensor and value.place for value in values):
         return False
@@ -78,7 +85,7 @@ def is_on_device(program: Program, node: ast.expr, depth: int = 0) -> bool:
             sources = given
         case _:
             sources = []
-    return any(is_on_device(program, source, depth + 1) for source in sources)
+    return any(is_on_device(program, source) for source in sources)
 
 
 @remembered
@@ -114,7 +121,8 @@ def operation(program: Program, node: ast.expr) -> tuple[str, list[ast.expr]]:
     return (method_of(node), [receiver, *given]) if receiver else ("", [])
 
 
-def is_scalar(program: Program, node: ast.expr, depth: int = 0) -> bool:
+@inferred(unknown=False)
+def is_scalar(program: Program, node: ast.expr) -> bool:
     """Whether it has no dimensions; `.item()` also accepts a tensor of shape [1]."""
     ranks = {value.rank for value in program.values(node) if type(value) is Tensor}
     if ranks and None not in ranks:
@@ -128,12 +136,13 @@ def is_scalar(program: Program, node: ast.expr, depth: int = 0) -> bool:
         sources = [side for side in (node.left, node.right) if is_on_device(program, side)]
     else:
         sources = definitions(program, node) or []
-    if sources and depth < _DEEPEST:
-        return all(is_scalar(program, source, depth + 1) for source in sources)
+    if sources:
+        return all(is_scalar(program, source) for source in sources)
     return False
 
 
-def number_type(program: Program, node: ast.expr, depth: int = 0) -> Number | None:
+@inferred(unknown=None)
+def number_type(program: Program, node: ast.expr) -> Number | None:
     """What kind of Python number `.item()` would give."""
     name, operands = operation(program, node)
     if isinstance(node, ast.Compare) or name in _GIVE_INTEGERS:
@@ -162,13 +171,14 @@ def number_type(program: Program, node: ast.expr, depth: int = 0) -> Number | No
             return "float"
         case _:
             sources = definitions(program, node) or []
-    found = {number_type(program, source, depth + 1) for source in sources if depth < _DEEPEST}
+    found = {number_type(program, source) for source in sources}
     if "float" in found and (isinstance(node, ast.BinOp) or len(found) == 1):
         return "float"
     return "integer" if found == {"integer"} else None
 
 
-def is_full_precision(program: Program, node: ast.expr, depth: int = 0) -> bool:
+@inferred(unknown=False)
+def is_full_precision(program: Program, node: ast.expr) -> bool:
     """Whether autocast cannot have left it in bfloat16."""
     name, operands = operation(program, node)
     if name in ("float", "double", "softmax") or number_type(program, node) == "integer":
@@ -183,9 +193,7 @@ def is_full_precision(program: Program, node: ast.expr, depth: int = 0) -> bool:
         return _is_from_a_batch(program, node)
     else:
         sources = definitions(program, node) or []
-    return bool(sources) and all(
-        depth < _DEEPEST and is_full_precision(program, source, depth + 1) for source in sources
-    )
+    return bool(sources) and all(is_full_precision(program, source) for source in sources)
 
 
 def _is_from_a_batch(program: Program, name: ast.Name) -> bool:
@@ -193,12 +201,12 @@ def _is_from_a_batch(program: Program, name: ast.Name) -> bool:
     return any(getattr(n, "id", "") == name.id for loop in loops for n in ast.walk(loop.target))
 
 
+def is_module(program: Program, node: ast.expr) -> bool:
+    return any(isinstance(v, Instance | Opaque) and v.is_module for v in program.values(node))
+
+
 def is_forward(program: Program, node: ast.AST) -> bool:
-    """Whether it calls a module."""
-    return isinstance(node, ast.Call) and any(
-        isinstance(value, Instance | Opaque) and value.is_module
-        for value in program.values(node.func)
-    )
+    return isinstance(node, ast.Call) and is_module(program, node.func)
 
 
 def is_without_grad(program: Program, node: ast.AST) -> bool:
@@ -213,7 +221,8 @@ def is_without_grad(program: Program, node: ast.AST) -> bool:
     return False
 
 
-def may_have_graph(program: Program, node: ast.expr, depth: int = 0) -> bool:
+@inferred(unknown=True)
+def may_have_graph(program: Program, node: ast.expr) -> bool:
     name, operands = operation(program, node)
     if isinstance(node, ast.Call) and keyword(node, "requires_grad"):
         return True
@@ -231,14 +240,11 @@ def may_have_graph(program: Program, node: ast.expr, depth: int = 0) -> bool:
         ingredients(program, node) if isinstance(node, ast.Name) else definitions(program, node)
     )
     sources = tensors if is_plain else follow
-    return (
-        not sources
-        or depth > _DEEPEST
-        or any(may_have_graph(program, s, depth + 1) for s in sources)
-    )
+    return not sources or any(may_have_graph(program, s) for s in sources)
 
 
-def is_fresh(program: Program, node: ast.expr, depth: int = 0) -> bool:
+@inferred(unknown=False)
+def is_fresh(program: Program, node: ast.expr) -> bool:
     """Whether it is a result that nothing changes later, unlike a weight or a sum kept in place."""
     name, operands = operation(program, node)
     if name in _VIEWS:
@@ -264,9 +270,7 @@ def is_fresh(program: Program, node: ast.expr, depth: int = 0) -> bool:
         if is_leaf or name.endswith("_") != (name == "clip_grad_norm_") or name == "Parameter":
             return False
         sources = definitions(program, node) or []
-    return sources is not None and all(
-        depth < _DEEPEST and is_fresh(program, source, depth + 1) for source in sources
-    )
+    return sources is not None and all(is_fresh(program, source) for source in sources)
 
 
 def _unpacked_from(program: Program, name: ast.Name) -> list[ast.expr]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from placefix.analysis.training.devices import is_device, moved_to
 from placefix.analysis.training.program import Program, classes_of, start
+from placefix.analysis.training.tensors import is_module
 from placefix.analysis.training.work import optimizer_steps
 from placefix.analysis.values import Instance, Weight
 
@@ -49,8 +50,7 @@ def ties(program: Program) -> Iterator[Tie]:
 def module_moves(program: Program) -> Iterator[tuple[ast.Call, ast.expr]]:
     for call, receiver in program.method_calls("to"):
         device = moved_to(call)
-        modules = (v for v in program.values(receiver) if type(v) is Instance and v.is_module)
-        if device and is_device(program, device) and any(modules):
+        if device and is_device(program, device) and is_module(program, receiver):
             yield call, receiver
 
 
@@ -83,12 +83,11 @@ def round_trips(program: Program) -> Iterator[ast.Call]:
     steps = set(map(program.file_of, optimizer_steps(program)))
     moves = [move for move, _ in module_moves(program) if program.file_of(move) in steps]
     for call, receiver in program.method_calls("cpu", "to") if moves else ():
-        modules = (v for v in program.values(receiver) if type(v) is Instance and v.is_module)
         is_repeated = any(isinstance(n, ast.For | ast.While) for n in program.enclosing(call))
         scope = program.scope_of(call)
         returns = (m for m in moves if program.scope_of(m) is scope)
         if (
-            any(modules)
+            is_module(program, receiver)
             and not moved_to(call)
             and any(is_repeated or start(m) > start(call) for m in returns)
         ):

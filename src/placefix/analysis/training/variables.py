@@ -141,6 +141,7 @@ def reaching(program: Program, name: ast.Name) -> list[ast.Name]:
     return found if parameter_of(program, name) else bindings
 
 
+@remembered
 def definitions(program: Program, node: ast.expr) -> list[ast.expr] | None:
     """The expressions that gave a name its value, or that a call returns; None if unknown."""
     found: list[ast.expr | None] = []
@@ -183,6 +184,7 @@ def _returned_at(program: Program, targets: ast.Tuple, target: ast.expr) -> list
     ]
 
 
+@remembered
 def returned(program: Program, function: FunctionNode | ast.Lambda) -> list[ast.expr | None]:
     if isinstance(function, ast.Lambda):
         return [function.body]

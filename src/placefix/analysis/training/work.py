@@ -17,7 +17,8 @@ from placefix.analysis.training.program import (
     receiver_of,
     remembered,
 )
-from placefix.analysis.training.tensors import is_forward, is_on_device
+from placefix.analysis.training.tensors import is_forward, is_module, is_on_device
+from placefix.analysis.training.variables import reaching, variable_of
 from placefix.analysis.values import External, Instance
 
 SYNCS = ("torch_xla.sync", "torch_xla.torch_xla.sync", "torch_xla.step", f"{XM}.mark_step")
@@ -101,18 +102,25 @@ def barrier_of(step: ast.AST) -> ast.keyword | None:
 @remembered
 def optimizer_steps(program: Program) -> dict[ast.AST, ast.expr]:
     """Each call that steps an optimizer, in any spelling, and the optimizer."""
-    cleared = {ast.unparse(receiver) for _, receiver in program.method_calls("zero_grad")}
+    cleared = {_identity(program, receiver) for _, receiver in program.method_calls("zero_grad")}
     steps: dict[ast.AST, ast.expr] = {c: c.args[0] for c in program.calls(XLA_STEP) if c.args}
     for call, _ in scaler_calls(program):
         if receiver_of(call, "step") and call.args:
             steps[call] = call.args[0]
     for call, receiver in program.method_calls("step"):
-        known = [value for value in program.values(receiver) if type(value) is Instance]
-        if any(map(_is_optimizer, known)) or (
-            ast.unparse(receiver) in cleared and not program.callees(call) and not call.args
-        ):
+        values = program.values(receiver)
+        is_known = any(type(value) is Instance and _is_optimizer(value) for value in values)
+        acts_like_one = _identity(program, receiver) in cleared and not program.callees(call)
+        if is_known or (acts_like_one and not is_module(program, receiver) and not call.args):
             steps[call] = receiver
     return steps
+
+
+def _identity(program: Program, node: ast.expr) -> object:
+    """Equal for two mentions of one object that the analysis knows nothing else about."""
+    if isinstance(node, ast.Name):
+        return variable_of(program, node), *reaching(program, node)
+    return program.class_of(node) or program.scope_of(node), ast.unparse(node)
 
 
 def is_torch_optimizer(program: Program, node: ast.expr) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from placefix.analysis.training.loops import PL
 from placefix.analysis.training.program import Program
-from placefix.analysis.training.variables import assigned_to, definitions, loads
+from placefix.analysis.training.variables import assigned_to, definitions, loads, receiving
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
@@ -45,6 +45,11 @@ def _is_reused(program: Program, call: ast.Call, parallel: ast.Call) -> bool:
     if isinstance(target, ast.Attribute):
         return getattr(program.scope_of(call), "name", "") == "__init__"
     uses: list[ast.expr] = [*loads(program, target)] if isinstance(target, ast.Name) else [call]
+    for use in uses:
+        passed_on = (
+            inner for parameter in receiving(program, use) for inner in loads(program, parameter)
+        )
+        uses += [inner for inner in passed_on if inner not in uses]
     return any(
         not program.is_within(parallel, loop) and any(program.is_within(use, s) for s in loop.body)
         for use in uses

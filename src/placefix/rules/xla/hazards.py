@@ -9,7 +9,7 @@ from placefix.analysis.training.batches import has_own_collate
 from placefix.analysis.training.loops import loaders_of, step_loops
 from placefix.analysis.training.precision import scaler_calls
 from placefix.analysis.training.program import Program, constant, method_of
-from placefix.analysis.training.tensors import is_on_device
+from placefix.analysis.training.saving import holds_device_tensor
 from placefix.analysis.training.work import XLA_STEP, optimizer_steps
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import advice
@@ -52,7 +52,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             reason = "XLA has no generators of its own"
             yield advice(program, call, reason, "draw on the CPU and move the result")
     for call in program.calls("pickle.dump", "pickle.dumps"):
-        if call.args and is_on_device(program, call.args[0]):
+        if call.args and any(map(holds_device_tensor, program.values(call.args[0]))):
             reason = "this pickle will open only where torch_xla is installed"
             yield advice(program, call, reason, "convert with `.cpu()` or `.item()` first")
     for loop in step_loops(program):

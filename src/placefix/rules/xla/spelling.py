@@ -56,7 +56,8 @@ def wait_for_replicas():
     """A barrier: the sum is known only once every replica has added to it."""
     arrived = torch.ones(2).to(torch_xla.device())
     xm.all_reduce(xm.REDUCE_SUM, [arrived])
-    torch_xla.sync(wait=True)
+    torch_xla.sync()
+    arrived.cpu()
 '''
 _TUNING = (
     *("torch.backends.cuda.*", "torch.backends.cuda.matmul.*", "torch.backends.cudnn.*"),

@@ -20,12 +20,10 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         function = program.scope_of(step)
         if any(loop.body or loop.is_wrapped for loop in loops_running(program, step)):
             continue
-        if (
-            not isinstance(function, ast.FunctionDef)
-            or own_work(program, function.body) & Work.SYNC
-        ):
+        if not isinstance(function, ast.FunctionDef):
             continue
-        if program.file_of(step) in files_with_a_device(program):
+        is_whole = own_work(program, function.body) & (Work.TRAINING | Work.SYNC) == Work.TRAINING
+        if is_whole and program.file_of(step) in files_with_a_device(program):
             last = function.body[last_work(program, function.body)]
             draft = Draft(program, spelling, program.statement_of(step))
             code = draft.spell("torch_xla.sync()")

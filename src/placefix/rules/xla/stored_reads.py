@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.loops import exits, step_loops
-from placefix.analysis.training.program import Program, same_code
-from placefix.analysis.training.reads import terms
+from placefix.analysis.training.program import Program, method_of, same_code
+from placefix.analysis.training.reads import Read, reads, terms
 from placefix.analysis.training.sums import Lifetime, lifetime
 from placefix.analysis.training.variables import assigned_to
 from placefix.analysis.training.work import Work
@@ -25,6 +25,20 @@ _BUFFERS = {
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for node in program.every(ast.ListComp):
+        match node, reads(program).get(node.elt):
+            case ast.ListComp(_, [ast.comprehension(name, ast.Name() as kept, [])]), Read(
+                _, tensor, "number"
+            ):
+                is_list = all(getattr(v, "is_list", False) for v in program.values(kept))
+                if is_list and same_code(name, tensor) and method_of(node.elt) == "item":
+                    draft = Draft(program, spelling, node)
+                    draft.replace(
+                        node, draft.spell("torch.stack({0}).view(-1).tolist() if {0} else []", kept)
+                    )
+                    yield draft.finding(
+                        "each of these is a transfer", "stack them, and transfer once"
+                    )
     for loop in step_loops(program):
         match loop.node:
             case ast.ListComp(item, [clause]) | ast.GeneratorExp(item, [clause]):

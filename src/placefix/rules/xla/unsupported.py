@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.program import Program, constant, keyword, same_code
+from placefix.analysis.training.tensors import is_module
 from placefix.model.changes import FunctionNode, RemoveDecorator
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -18,6 +19,12 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             draft = Draft(program, spelling, call)
             draft.keep(call, receiver)
             yield draft.finding("pinning memory needs a GPU", "remove it")
+    for call, receiver in program.method_calls("compile"):
+        statement = program.as_statement(call)
+        if statement and is_module(program, receiver) and not keyword(call, "backend"):
+            draft = Draft(program, spelling, call)
+            draft.delete(statement)
+            yield draft.finding("`compile` raises on XLA", "remove it")
     for call in program.every(ast.Call):
         name = program.called(call)
         fused = keyword(call, "fused")

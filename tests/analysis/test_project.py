@@ -1,0 +1,109 @@
+import pytest
+
+from placefix.analysis import project as project_module
+from placefix.analysis.project import Project
+from placefix.rules import all_rules
+from placefix.source.file import SourceFile
+from placefix.source.read import read_if_possible
+
+TABLES = "import torch\n\ndef ramp(n):\n    return torch.arange(n)\n"
+PLACED = 'import torch\n\ndef ramp(n):\n    return torch.arange(n, device="cuda")\n'
+USER = "import torch\n{}\n\ndef shift(x: torch.Tensor):\n    return x + {}(3)\n"
+
+
+def project_of(folder, texts, named=None):
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    files = [SourceFile(folder / name, texts[name]) for name in named or texts]
+    return Project(files, read=read_if_possible)
+
+
+def culprits(project, paths=None):
+    facts = project.analyze(paths)
+    found = (finding for rule in all_rules().values() for finding in rule.findings(facts))
+    return sorted({(f.at.span.file.path.name, f.at.span.text) for f in found})
+
+
+@pytest.mark.parametrize(
+    ("statement", "name"),
+    [
+        ("from pkg.tables import ramp", "ramp"),
+        ("from pkg.tables import ramp as r", "r"),
+        ("from pkg.tables import *", "ramp"),
+        ("from pkg import *", "ramp"),
+        ("from pkg import ramp", "ramp"),
+        ("from pkg import tables", "tables.ramp"),
+        ("import pkg.tables", "pkg.tables.ramp"),
+        ("import pkg.tables as t", "t.ramp"),
+        ("from .tables import ramp", "ramp"),
+        ("from . import tables", "tables.ramp"),
+    ],
+)
+def test_every_spelling_of_an_import_is_followed(tmp_path, statement, name):
+    texts = {
+        "pkg/__init__.py": "from .tables import *\n",
+        "pkg/tables.py": TABLES,
+        "pkg/user.py": USER.format(statement, name),
+    }
+    assert culprits(project_of(tmp_path, texts)) == [("tables.py", "torch.arange(n)")]
+
+
+def test_a_star_import_of_torch_is_understood(tmp_path):
+    text = "from torch import *\n\ndef shift(x: Tensor):\n    return x + arange(len(x))\n"
+    assert culprits(project_of(tmp_path, {"a.py": text})) == [("a.py", "arange(len(x))")]
+
+
+def test_a_module_that_was_not_named_is_still_read(tmp_path):
+    texts = {"tables.py": TABLES, "user.py": USER.format("from tables import ramp", "ramp")}
+    project = project_of(tmp_path, texts, named=["user.py"])
+    assert culprits(project) == [("tables.py", "torch.arange(n)")]
+
+
+def test_import_cycles_end(tmp_path):
+    texts = {
+        "a.py": "from b import *\nfrom b import lost\n" + USER.format("", "ramp") + "lost()\n",
+        "b.py": "from a import *\nfrom a import lost\n" + TABLES,
+    }
+    assert culprits(project_of(tmp_path, texts)) == [("b.py", "torch.arange(n)")]
+
+
+def test_an_update_reaches_the_files_that_depend_on_it_and_no_others(tmp_path):
+    texts = {
+        "tables.py": TABLES,
+        "user.py": USER.format("from tables import ramp", "ramp"),
+        "other.py": "import torch\nimport tables\n",
+    }
+    project = project_of(tmp_path, texts)
+    assert culprits(project)
+    tables = tmp_path / "tables.py"
+    project.update(SourceFile(tables, PLACED))
+    assert project.affected_by([tables]) == {tables, tmp_path / "user.py"}
+    assert culprits(project) == []
+
+
+def test_bodies_that_were_let_go_come_back_when_a_call_needs_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(project_module, "_MANY_FILES", 0)
+    texts = {
+        "a_library.py": "import torch\n\ndef add(x, y):\n    return x + y\n",
+        "b_script.py": "import torch\nfrom a_library import add\n"
+        "add(torch.ones(2).cuda(), torch.zeros(2))\n",
+    }
+    project = project_of(tmp_path, texts)
+    project.analyze([tmp_path / "a_library.py"])
+    assert project.module(tmp_path / "a_library.py").released
+    assert culprits(project) == [("b_script.py", "torch.zeros(2)")]
+
+
+def test_a_broken_file_without_torch_in_a_package_is_still_reported(tmp_path):
+    project = project_of(tmp_path, {"pkg/__init__.py": "", "pkg/old.py": "print 'hello'\n"})
+    project.analyze()
+    assert [problem.path.name for problem in project.problems] == ["old.py"]
+
+
+def test_a_long_cycle_of_calls_is_analysed_whole(tmp_path):
+    link = "def f{}(x: torch.Tensor):\n    return f{}(x + torch.ones({}))\n"
+    text = "import torch\n" + "".join(link.format(n, (n + 1) % 500, n) for n in range(500))
+    project = project_of(tmp_path, {"cycle.py": text})
+    assert len(culprits(project)) == 500
+    assert project.problems == []

@@ -1,0 +1,3 @@
+from torchvision import models, transforms
+
+__all__ = ["models", "transforms"]
