@@ -27,6 +27,7 @@ from placefix.analysis.values import (
     Tensor,
     Value,
     has_a_device,
+    is_within,
 )
 
 _DEEPEST_PATH = 2
@@ -152,7 +153,7 @@ def local_names(function: ast.AST) -> frozenset[str]:
     """The names that a function binds anywhere, and so cannot read from outside."""
     if function not in _local_names:
         _local_names[function] = frozenset(
-            node.arg if type(node) is ast.arg else node.id
+            node.id if isinstance(node, ast.Name) else node.arg
             for node in ast.walk(function)
             if type(node) is ast.arg or (type(node) is ast.Name and type(node.ctx) is not ast.Load)
         )
@@ -204,7 +205,7 @@ def _exists_yet(scope: Scope, part: Placed) -> bool:
         return True
     block, statement = part.seen_in
     is_earlier = statement.lineno <= scope.statement.lineno
-    return is_earlier and scope.block[: len(block)] == block
+    return is_earlier and is_within(scope.block, block)
 
 
 def _parts(scope: Scope, value: Value) -> Iterator[tuple[str, Value]]:
@@ -232,17 +233,16 @@ def _parts(scope: Scope, value: Value) -> Iterator[tuple[str, Value]]:
             if name.isidentifier() and is_set and not (type(part) is Instance and value.is_module):
                 yield f".{name}", part
     elif type(value) is Class or type(value) is Namespace:
-        members = value.members if type(value) is Class else value.module.variables
+        members = value.members if isinstance(value, Class) else value.module.variables
         yield from ((f".{name}", part) for name, part in members.items() if type(part) is Device)
     elif type(value) is Mapping:
-        for key, part in value.items.items():
-            if type(part) is Device and type(key) is str and key.isidentifier():
-                yield f"[{quote}{key}{quote}]", part
+        for label, part in value.items.items():
+            if type(part) is Device and type(label) is str and label.isidentifier():
+                yield f"[{quote}{label}{quote}]", part
     elif type(value) is Sequence and value.items and not value.is_list:
         yield "[0]", value.items[0]
-    elif type(value) is Sequence and value.rest is not None and value.first_read_in is not None:
-        if scope.block[: len(value.first_read_in)] == value.first_read_in:
-            yield "[0]", value.rest
+    elif type(value) is Sequence and value.rest and is_within(scope.block, value.first_read_in):
+        yield "[0]", value.rest
 
 
 def _weights_of(scope: Scope, code: str, module: Instance) -> Iterator[Anchor]:
@@ -253,9 +253,10 @@ def _weights_of(scope: Scope, code: str, module: Instance) -> Iterator[Anchor]:
     if module is scope.frame.receiver:
         for name, child in reversed(built.attributes.items()):
             is_layer = type(child) is Instance and child.kind.endswith(_HAVE_A_WEIGHT)
-            if name.isidentifier() and name in built.always_set:
-                if child is WEIGHT or (is_layer and not getattr(child, "may_be_missing", True)):
-                    path = f".{name}.weight" if is_layer else f".{name}"
+            is_there = name.isidentifier() and name in built.always_set
+            is_layer = is_layer and not getattr(child, "may_be_missing", True)
+            if is_there and (child is WEIGHT or is_layer):
+                path = f".{name}.weight" if is_layer else f".{name}"
     if path:
         yield Anchor(f"{code}{path}.device", Source.WEIGHTS, module.place)
     elif built.learns and "jit.script" not in scope.file.text and not module.is_generic:

@@ -100,9 +100,9 @@ def _diagnose(meeting: Meeting) -> Mismatch | None:
     if not beginnings or first(Step.MODULE):
         return None
     origin = beginnings[0]
-    if origin.scope.frame.function is None and meeting.scope.frame.function is not None:
-        if not any(o.step is Step.ARGUMENT for o in history):
-            return Mismatch(meeting, Cause.CONSTANT, origin)
+    is_global = origin.scope.frame.function is None and meeting.scope.frame.function is not None
+    if is_global and not any(o.step is Step.ARGUMENT for o in history):
+        return Mismatch(meeting, Cause.CONSTANT, origin)
     if origin.step is Step.CONVERSION:
         return Mismatch(meeting, Cause.CONVERSION, origin)
     is_from_helper = any(o.step is Step.RESULT for o in history)

@@ -12,9 +12,7 @@ _DEEPEST = 4
 
 def leaves(value: Value, depth: int = 0) -> Iterator[Value]:
     if type(value) is Sequence or type(value) is Mapping:
-        inner = list(value.items.values() if type(value) is Mapping else value.items or ())
-        if value.rest is not None:
-            inner.append(value.rest)
+        inner = value.members()
     elif type(value) is Choice:
         inner = list(value.options)
     elif type(value) is Stream:

@@ -120,7 +120,7 @@ class Facts:
     trace: Trace  # empty unless the project is traced, or imports torch_xla
 
     @cached_property
-    def _origins_by_node(self) -> dict[ast.AST, list[Origin]]:
+    def _origins_by_node(self) -> dict[ast.expr, list[Origin]]:
         found = defaultdict(list)
         for observed in self.observations:
             for origin in observed.origins:

@@ -96,8 +96,7 @@ def join_variables(one: Variables, one_block: Block, other: Variables, block: Bl
 
 
 def element_of(container: Sequence | Mapping) -> Value | None:
-    items = container.items.values() if type(container) is Mapping else container.items or ()
-    return join_optional(join_all(items), container.rest)
+    return join_all(container.members())
 
 
 def _or_missing(value: Value, *, is_none: bool) -> Value:
@@ -148,7 +147,7 @@ def _join_sequences(first: Sequence, second: Sequence, depth: int) -> Sequence:
         joined.fields = first.fields
         return joined
     rest = None
-    for item in (*(first.items or ()), first.rest, *(second.items or ()), second.rest):
+    for item in (*first.members(), *second.members()):
         rest = join_optional(rest, item, depth)
     return Sequence(None, rest, first.is_list)
 

@@ -87,10 +87,10 @@ class Module:
 
 
 def uses_torch(text: str) -> bool:
-    if "torch" in text and (_IMPORTS_TORCH.search(text) or "torch." in text and "import *" in text):
-        return True
     return (
-        ".cuda(" in text
+        ("torch" in text and bool(_IMPORTS_TORCH.search(text)))
+        or ("torch." in text and "import *" in text)
+        or ".cuda(" in text
         or ".to(" in text
         or ("Tensor" in text and bool(_IMPORTS_TENSOR.search(text)))
     )

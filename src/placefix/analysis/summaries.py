@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 
-from placefix.analysis import annotations
+from placefix.analysis import hints
 from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import Path, leaves, map_leaves
 from placefix.analysis.frames import Frame, Run
@@ -135,7 +135,7 @@ def _unknown_argument(
     value = Opaque((symbol,))
     if parameter.annotation is None:
         return value
-    return annotations.refine(frame, value, parameter.annotation, has_default=default is not None)
+    return hints.refine(frame, value, parameter.annotation, has_default=default is not None)
 
 
 def apply(frame: Frame, function: Function, arguments: Arguments) -> Value:
@@ -204,7 +204,7 @@ class _Substitution:
             place = (*place, origin)
         elif (
             not place
-            and (value.place or not value.proofs and type(value) is Opaque)
+            and (value.place or (not value.proofs and type(value) is Opaque))
             and not self.frame.run.is_program
         ):
             place = self._place_of_arguments()

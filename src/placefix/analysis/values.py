@@ -67,7 +67,7 @@ class Placed(Value):
         return moved
 
     def is_proven_in(self, block: Block) -> bool:
-        return any(block[: len(proof)] == proof for proof in self.proofs)
+        return any(is_within(block, proof) for proof in self.proofs)
 
 
 class Tensor(Placed):
@@ -187,6 +187,10 @@ class Sequence(Value):
         self.appended: tuple[Value, ...] = ()  # the values behind `rest`, while they are few
         self.fields: tuple[str, ...] = ()  # of a namedtuple
 
+    def members(self) -> list[Value]:
+        known = self.items or []
+        return known if self.rest is None else [*known, self.rest]
+
 
 class Mapping(Value):
     """A dict with the constant keys in `items`, and other keys if there is a `rest`."""
@@ -195,6 +199,9 @@ class Mapping(Value):
 
     def __init__(self, items: dict[object, Value], rest: Value | None = None) -> None:
         self.items, self.rest = items, rest
+
+    def members(self) -> list[Value]:
+        return [*self.items.values()] if self.rest is None else [*self.items.values(), self.rest]
 
 
 class Choice(Value):
@@ -358,6 +365,11 @@ class Import(Value):
         self.resolved: Value | None = None
 
 
+def is_within(block: Block, outer: Block | None) -> bool:
+    """Whether `outer` runs whenever `block` does."""
+    return outer is not None and block[: len(outer)] == outer
+
+
 def is_tensor(value: Value | None, block: Block) -> bool:
     """Whether `value` is a tensor on every path through `block`."""
     if type(value) is Tensor:
@@ -397,6 +409,5 @@ def was_ever_a_tensor(value: Placed | None) -> bool:
 
 def has_a_device(value: Placed, block: Block) -> bool:
     """Whether `.device` works in `block`: it is a tensor, or an array that is one elsewhere."""
-    shaped_in = value.shaped_in if type(value) is Opaque else None
-    is_array = shaped_in is not None and block[: len(shaped_in)] == shaped_in
+    is_array = type(value) is Opaque and is_within(block, value.shaped_in)
     return is_tensor(value, block) or (is_array and was_ever_a_tensor(value))

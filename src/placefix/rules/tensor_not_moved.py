@@ -1,6 +1,6 @@
 """A tensor from a call that takes no `device=` is used on the device without being moved.
 
-`torch.from_numpy`, `torch.FloatTensor` and the other legacy constructors, `.type(torch.LongTensor)`,
+`torch.from_numpy`, legacy constructors such as `torch.FloatTensor`, `.type(torch.LongTensor)`,
 `torch.load(..., map_location="cpu")`, tokenizers, image transforms and `dataset[i]` all give CPU
 tensors. The fix moves the result, in the way that the program moves its other tensors.
 

@@ -182,7 +182,7 @@ def call_builtin(frame: Frame, name: str, arguments: Arguments) -> Value:
         return Super(frame.receiver, owner) if frame.receiver and owner else Opaque()
     if name == "dict":
         base = first if type(first) is Mapping else Mapping({}, first and Opaque())
-        given = {key: value for key, (value, _) in arguments.keywords.items()}
+        given: dict[object, Value] = {key: value for key, (value, _) in arguments.keywords.items()}
         return Mapping({**base.items, **given}, Opaque() if arguments.spread else base.rest)
     if first is None:
         return (
@@ -243,7 +243,7 @@ def _aggregate(frame: Frame, name: str, arguments: Arguments) -> Value:
         is_numeric = all(widened(value) is NUMBER or value is SHAPE for value in values)
         return (
             NUMBER
-            if is_numeric or name in ("min", "max") and NUMBER in map(widened, values)
+            if is_numeric or (name in ("min", "max") and NUMBER in map(widened, values))
             else Opaque()
         )
     result = meetings.combine(frame, arguments.node, [(t.without_entries(), None) for t in tensors])

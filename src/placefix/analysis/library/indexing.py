@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from typing import Any
 
 from placefix.analysis.arguments import Arguments, Operand
 from placefix.analysis.contents import note_tensor_use
@@ -82,7 +83,7 @@ def _indices(frame: Frame, node: ast.expr) -> list[Operand]:
 
 def _from_sequence(owner: Sequence, key: Value, node: ast.expr) -> Value:
     if type(node) is ast.Slice:
-        bounds = [
+        bounds: list[Any] = [
             getattr(b, "value", ...) if b else None for b in (node.lower, node.upper, node.step)
         ]
         if (

@@ -100,9 +100,8 @@ def is_loaded(place: Place) -> bool:
 
 def as_part(frame: Frame, value: Value, node: ast.expr, name: str | None = None) -> Value:
     """Give an item of a batch an origin of its own, so that it can be moved alone."""
-    if type(value) not in (Tensor, Opaque) or not is_loaded(value.place):
+    if not isinstance(value, Tensor | Opaque) or not is_loaded(value.place):
         return value
-    assert isinstance(value, Placed)
     part = value.at(frame.passing(Step.PART, node, value.place, value))
     origins_of(part.place)[0].name = name
     return part

@@ -43,6 +43,7 @@ def call_method(
     elif receiver.tensor_or_none or _only_tensors_have(frame, name, arguments):
         prove_tensor(receiver, frame.block)
     elif not is_tensor(receiver, frame.block) and name not in operations.SHARED_METHODS:
+        assert type(receiver) is Opaque
         return loaders.call_on_opaque(frame, receiver, func, arguments)
     if name == "size":
         return NUMBER if arguments.positional or arguments.keywords else SHAPE
@@ -82,9 +83,9 @@ def call_function(frame: Frame, name: str, arguments: Arguments) -> Value:
                 prove_tensor(value, frame.block)
     if name in LIKE_FUNCTIONS:
         return creation.like(frame, name, arguments)
-    if name in operations.NO_HOST_SCALARS or name in operations.LOSSES:
-        if (second := arguments.get(1)) is not None and name not in operations.ADDS_DIMENSIONS:
-            prove_tensor(second if name != "gather" else arguments.get(2) or second, frame.block)
+    takes_two = name in operations.NO_HOST_SCALARS or name in operations.LOSSES
+    if takes_two and name not in operations.ADDS_DIMENSIONS and (second := arguments.get(1)):
+        prove_tensor(second if name != "gather" else arguments.get(2) or second, frame.block)
     return operate(frame, name, arguments)
 
 

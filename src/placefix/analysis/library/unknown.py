@@ -130,9 +130,9 @@ def _transform(frame: Frame, transform: Instance, arguments: Arguments) -> Value
     picture = arguments.get(0)
     if type(picture) is Tensor:
         return Tensor(picture.place, SOME)
-    if transform.kind.rpartition(".")[2] in ecosystem.HOST_TRANSFORMS:
-        if not getattr(picture, "place", ()) or not frame.run.is_program:
-            return Opaque(creation.on_host(frame, Step.CONVERSION, arguments), SOME)
+    makes_tensors = transform.kind.rpartition(".")[2] in ecosystem.HOST_TRANSFORMS
+    if makes_tensors and not (getattr(picture, "place", ()) and frame.run.is_program):
+        return Opaque(creation.on_host(frame, Step.CONVERSION, arguments), SOME)
     return Opaque()
 
 

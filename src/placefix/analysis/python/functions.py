@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 
-from placefix.analysis import annotations, bodies, summaries
+from placefix.analysis import bodies, hints, summaries
 from placefix.analysis.arguments import Arguments, Operand
 from placefix.analysis.contents import Path, leaves, map_leaves
 from placefix.analysis.frames import Frame
@@ -126,7 +126,7 @@ def run_body(frame: Frame) -> Value:
     result = join_all(value for value, _, _ in frame.returned)
     result = join_optional(result, NONE if frame.is_live else None) or Opaque()
     if type(result) is Opaque and result.place and function.node.returns is not None:
-        return annotations.refine(frame, result, function.node.returns)
+        return hints.refine(frame, result, function.node.returns)
     return result
 
 
@@ -171,7 +171,7 @@ def _as_parameter(
     frame: Frame, callee: Frame, parameter: ast.arg, value: Placed, node: ast.expr | None
 ) -> Value:
     if type(value) is Opaque and parameter.annotation is not None:
-        refined = annotations.refine(callee, value, parameter.annotation, has_default=True)
+        refined = hints.refine(callee, value, parameter.annotation, has_default=True)
         if not isinstance(refined, Placed):
             return refined
         value = refined

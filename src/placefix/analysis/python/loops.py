@@ -61,7 +61,7 @@ def _repeat(frame: Frame, run_once: Callable[[], None]) -> None:
         frame.block, frame.is_muted = block, was_muted
         # What the body alone binds is missing on its first pass, and if it never runs.
         new = {name: frame.variables[name] for name in frame.variables.keys() - before.keys()}
-        placed = {name: value for name, value in new.items() if isinstance(value, Placed)}
+        placed: Variables = {k: value for k, value in new.items() if isinstance(value, Placed)}
         frame.variables.update(join_variables(placed, block, {}, block))
         return _carry_over(frame, before)
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from placefix.analysis import annotations
+from placefix.analysis import hints
 from placefix.analysis.frames import Frame
 from placefix.analysis.library import moves, operators
 from placefix.analysis.modules import locate
@@ -45,7 +45,7 @@ def _annotated_assign(frame: Frame, node: ast.AnnAssign) -> None:
     if node.value is not None:
         value = expressions.evaluate(frame, node.value)
         if type(value) is Opaque:
-            value = annotations.refine(frame, value, node.annotation)
+            value = hints.refine(frame, value, node.annotation)
         assignments.assign(frame, node.target, value, node.value)
 
 

@@ -73,7 +73,7 @@ def _omitted_parameter(result: Origin, function: FunctionNode) -> str | None:
     omitted = {parameter.arg for parameter in signature.args + signature.kwonlyargs} - given
     for source in result.sources:
         for keyword in getattr(source.node, "keywords", ()):
-            name = getattr(keyword.value, "id", None)
+            name: str = getattr(keyword.value, "id", "")
             if keyword.arg == NAME and name in omitted and source.scope.variables.get(name) is NONE:
                 return name
     return NAME if NAME in omitted and inside.variables.get(NAME) is NONE else None
