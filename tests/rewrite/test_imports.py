@@ -131,3 +131,12 @@ def test_an_assignment_comes_right_after_the_imports_it_needs():
         s = Snippet(text)
         definition = AddDefinition(s.file, "d = torch_xla.device()", s.expr("use"))
         assert s.after(definition, AddImport(s.file, "torch_xla")) == after
+
+
+@pytest.mark.parametrize("has_helper", [False, True])
+def test_an_assignment_follows_the_function_that_it_calls(has_helper):
+    helper, rest = "def pick():\n    return 1\n\n\n", "def f(): use\n"
+    s = Snippet("import torch\n\n\n" + helper * has_helper + rest)
+    added = (AddDefinition(s.file, code, s.expr("use")) for code in (helper[:-2], "d = pick()"))
+    lines = list(filter(None, s.after(*added).splitlines()))
+    assert lines == ["import torch", "def pick():", "    return 1", "d = pick()", "def f(): use"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
@@ -123,15 +124,23 @@ def place_imports(
 
 
 def place_definition(
-    document: Document, change: AddDefinition, use: int
+    document: Document, change: AddDefinition, use: int, others: Iterable[str]
 ) -> Iterator[InsertStatement]:
-    """Put a definition after the imports that precede the top-level statement with index `use`."""
+    """Put a definition after the imports that precede the top-level statement with index `use`.
+
+    An assignment also follows the functions that it calls, which may be among the `others` added.
+    """
     file, body = document.file, document.tree.body
     if _is_defined(body, change.code, use):
         return
     first = max((n + 1 for n, node in enumerate(body[:use]) if isinstance(node, Import)), default=0)
     definitions = [node for node in body[first : use + 1] if isinstance(node, _Definition)]
-    if is_definition(change.code) and (definitions or document.in_cells):
+    statements = [code for code in others if not is_definition(code)]
+    is_called = any(_calls(code, *parse_statements(change.code) or ()) for code in statements)
+    called = [node for node in body[first:] if _calls(change.code, node)]
+    if called and not is_definition(change.code):
+        yield InsertStatement(file, called[-1], "after", change.code)
+    elif is_definition(change.code) and not is_called and (definitions or document.in_cells):
         neighbour = body[use] if document.in_cells else definitions[0]
         yield InsertStatement(file, neighbour, "before", change.code)
     elif first:
@@ -139,6 +148,11 @@ def place_definition(
             yield InsertStatement(file, body[first - 1], "after", code)
     else:
         yield InsertStatement(file, body[use if document.in_cells else 0], "before", change.code)
+
+
+def _calls(code: str, *nodes: ast.stmt) -> bool:
+    functions = (node for node in nodes if isinstance(node, _Definition))
+    return any(re.search(rf"(?<![\w.]){node.name}\(", code) for node in functions)
 
 
 def _is_defined(body: Sequence[ast.stmt], code: str, use: int) -> bool:

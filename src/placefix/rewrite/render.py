@@ -138,4 +138,4 @@ class _Batch:
             earliest.setdefault(change.code, change)
         for change in earliest.values():
             use = self._top_level_index(change.first_use.lineno)
-            yield from imports.place_definition(self.document, change, use)
+            yield from imports.place_definition(self.document, change, use, earliest)
