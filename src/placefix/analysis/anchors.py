@@ -45,6 +45,7 @@ class Source(IntEnum):
     TENSOR = 5
     STORED_TENSOR = 6
     WEIGHTS = 7
+    GLOBAL_WEIGHTS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,7 @@ class Anchor:
     @property
     def is_fixed(self) -> bool:
         """Whether it names the same device whoever calls the function."""
-        return self.source in (Source.GLOBAL_DEVICE, Source.LITERAL)
+        return self.source in (Source.GLOBAL_DEVICE, Source.LITERAL, Source.GLOBAL_WEIGHTS)
 
 
 def device_in(scope: Scope, place: Place | None = None) -> str | None:
@@ -115,6 +116,8 @@ def anchors_in(scope: Scope) -> Iterator[Anchor]:
                 for anchor in _anchors_of(scope, name, value, 0):
                     if anchor.source in (Source.DEVICE, Source.STORED_DEVICE):
                         yield Anchor(anchor.code, Source.GLOBAL_DEVICE, anchor.place)
+                    elif anchor.source is Source.WEIGHTS and is_chosen(anchor.place):
+                        yield Anchor(anchor.code, Source.GLOBAL_WEIGHTS, anchor.place)
 
 
 def is_always_valid(facts: Facts, origin: Origin, anchor: Anchor) -> bool:
@@ -246,6 +249,8 @@ def _parts(scope: Scope, value: Value) -> Iterator[tuple[str, Value]]:
 
 
 def _weights_of(scope: Scope, code: str, module: Instance) -> Iterator[Anchor]:
+    if module.moved_at > scope.time:
+        return
     if not module.place or (module is scope.frame.receiver and is_being_built(scope.frame)):
         return
     built = classes.template(module.cls) if module.cls and module.is_generic else module

@@ -12,12 +12,13 @@ Operand = tuple[Value, ast.expr | None]
 
 
 class Arguments:
-    __slots__ = ("keywords", "node", "positional", "spread")
+    __slots__ = ("is_indirect", "keywords", "node", "positional", "spread")
 
     def __init__(self, node: ast.expr, positional: list[Operand]) -> None:
         self.node, self.positional = node, positional
         self.keywords: dict[str, Operand] = {}
         self.spread: list[Value] = []  # `*` and `**` arguments that could not be told apart
+        self.is_indirect = False  # `node` only causes the call, as `map(f, xs)` does
 
     def __iter__(self) -> Iterator[Operand]:
         yield from self.positional
@@ -45,4 +46,12 @@ class Arguments:
     def with_positional(self, positional: list[Operand]) -> Arguments:
         changed = Arguments(self.node, positional)
         changed.keywords, changed.spread = self.keywords, self.spread
+        changed.is_indirect = self.is_indirect
         return changed
+
+
+def indirect(node: ast.expr, *values: Value) -> Arguments:
+    """The arguments of a call that is not written out, so that `node` is not its result."""
+    arguments = Arguments(node, [(value, None) for value in values])
+    arguments.is_indirect = True
+    return arguments

@@ -57,6 +57,7 @@ class Meeting:
 class DiscardedMove:
     call: ast.expr
     receiver: ast.expr
+    siblings: ast.Tuple | None  # as in `x.to(device), y.to(device)`
     scope: Scope
     is_of_original: bool  # and not of a loop variable that stands for it
 
@@ -74,7 +75,7 @@ class HostRead:
     """A device tensor, or a container of them, reaches code that works only on the host."""
 
     need: Need
-    call: ast.Call
+    call: ast.expr  # or the subscript of an array
     node: ast.expr
     scope: Scope
     value: Value
@@ -87,6 +88,8 @@ class LateMove:
     call: ast.Call
     scope: Scope
     place: Place
+    module: Instance
+    was_idle: bool  # it has not worked on host tensors
     optimizer: Instance
     restored_in: Scope | None  # where the optimizer's state was loaded, if before the move
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass
+from itertools import count
 from typing import TYPE_CHECKING
 
 from placefix.analysis.contents import map_leaves, origins_in
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Block = tuple[int, ...]
 Variables = dict[str, Value]
 
+CLOCK = count()  # orders the scopes and the moves of modules
 _NO_STATEMENT = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
 
 
@@ -45,7 +47,7 @@ class Run:
         self.default_place: Place | None = None  # after `torch.set_default_device`
         # A program follows every call, not only those whose arguments tell something.
         self.is_program = entry is None and module.is_program
-        self.saved: Value | None = None  # what it gave to `torch.save`
+        self.saved: dict[object, Value] = {}  # what it gave to `torch.save`, by file
         self.steps = 0
         self.calls: dict[ast.AST, int] = {}
 
@@ -82,7 +84,7 @@ class Frame:
     ) -> None:
         self.run, self.module, self.function, self.caller = run, module, function, caller
         self.variables: Variables = {}
-        self.outer_names: frozenset[str] = frozenset()  # declared `global`
+        self.outer_names: frozenset[str] = frozenset()  # declared `global` or `nonlocal`
         self.receiver: Value | None = None
         self.statement: ast.stmt = _NO_STATEMENT
         self.is_live = True  # False after a `return`, `raise`, `break` or `continue`
@@ -125,6 +127,7 @@ class Frame:
             self.block,
             {**outer.variables, **self.variables} if outer else dict(self.variables),
             self.module.data() if self.function and not self.run.entry else None,
+            next(CLOCK),
         )
 
     def give_back(self, value: Value, node: ast.expr | None) -> None:
@@ -166,6 +169,7 @@ class Scope:
     block: Block
     variables: Variables
     globals: Variables | None  # at the time of the call, where that is known
+    time: int
 
     @property
     def file(self) -> SourceFile:

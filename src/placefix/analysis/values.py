@@ -42,6 +42,7 @@ class Plain(Value):
 NONE: Final = Constant(None)
 TRUE: Final = Constant(True)
 FALSE: Final = Constant(False)
+DEFAULT_CPU: Final = Constant("cpu")  # a parameter's default, which the caller did not ask for
 NUMBER: Final = Plain("number")
 TEXT: Final = Plain("text")
 SHAPE: Final = Plain("shape")
@@ -94,6 +95,7 @@ class Opaque(Placed):
         "basis",
         "has_shape",
         "held_by",
+        "inside",
         "is_device",
         "is_module",
         "is_output",
@@ -113,6 +115,7 @@ class Opaque(Placed):
         self.shaped_in: Block | None = None  # where it was first treated as an array of some kind
         self.typed_in: Block | None = None  # where its `.dtype` was given to PyTorch
         self.held_by: Place = ()  # of the module that has it as an attribute
+        self.inside: Instance | None = None  # the library's model that it is a part of
         self.parts: dict[str, Value] | None = None  # by their code: ".weight", "[0]"
 
     def note_shape(self, block: Block) -> None:
@@ -277,6 +280,7 @@ class Instance(Value):
         "kind",
         "learns",
         "may_be_missing",
+        "moved_at",
         "optimizers",
         "owner",
         "place",
@@ -296,6 +300,7 @@ class Instance(Value):
         self.owner: Instance | None = None  # the module whose `.to()` reaches it
         self.stored_as: Origin | None = None  # the plain list or dict that hides it from `.to()`
         self.plain_containers: dict[str, Origin] = {}  # attributes that are lists or dicts
+        self.moved_at = -1  # when it last left the host, or returned to it
         self.optimizers: tuple[Instance, ...] = ()
         self.restored_in: Scope | None = None  # where an optimizer's state was loaded
 
@@ -312,12 +317,13 @@ class Birth:
 class Loader(Value):
     """A DataLoader."""
 
-    __slots__ = ("batches", "birth", "collate", "dataset", "escapes")
+    __slots__ = ("batches", "birth", "collate", "dataset", "escapes", "hides_tensors")
 
     def __init__(self, birth: Birth, dataset: Value, collate: Value | None) -> None:
         self.birth, self.dataset, self.collate = birth, dataset, collate
         self.batches: list[Origin] = []  # one for each loop over it
         self.escapes = False
+        self.hides_tensors = False  # in objects that have no `.to()`
 
 
 class Stream(Value):

@@ -23,6 +23,6 @@ def check(facts: Facts) -> Iterator[Finding]:
                 "`pack_padded_sequence` needs its lengths on the CPU",
                 Label(file.span(read.node), "on the device"),
                 "pass a CPU copy, with `.cpu()`",
-                Label(file.span(read.call.func), "reads the lengths on the CPU"),
+                Label(file.span(read.call), "reads the lengths on the CPU"),
                 Fix(tuple(changes)) if changes else None,
             )

@@ -15,27 +15,44 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.causes import Cause
-from placefix.analysis.facts import Facts
-from placefix.model.changes import Change, Wrap
+from placefix.analysis.facts import DiscardedMove, Facts
+from placefix.analysis.library.moves import METHODS
+from placefix.model.changes import Change, ReplaceAround
 from placefix.model.finding import Finding, Fix, Label
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.origins import stays_on_host
 from placefix.rules.repairs.uses import repair
+
+_ASSIGNABLE = (ast.Name, ast.Attribute, ast.Subscript)
 
 
 def check(facts: Facts) -> Iterator[Finding]:
     for mismatch in facts.caused_by(Cause.DISCARDED_MOVE):
         move = mismatch.culprit.discarded_move
         assert move is not None
-        file, changes = move.scope.file, None
-        is_assignable = isinstance(move.receiver, ast.Name | ast.Attribute | ast.Subscript)
-        if is_assignable and move.is_of_original and not stays_on_host(mismatch.culprit):
-            changes = [Wrap(file, move.call, f"{file.code(move.receiver)} = ", "")]
-        edits: list[Change] | None = list(changes) if changes else repair(facts, mismatch.meeting)
+        file = move.scope.file
+        may_rebind = move.is_of_original and not stays_on_host(mismatch.culprit)
+        changes = (_rebind(move) if may_rebind else None) or repair(facts, mismatch.meeting)
         yield Finding(
             f"the moved copy of {wording.quoted(file, move.receiver, 'a tensor')} is thrown away",
             Label(file.span(move.call), "returns a copy, and leaves the tensor on the CPU"),
             "keep the result: a tensor is not moved in place",
             wording.meeting_label(mismatch.meeting),
-            Fix(tuple(edits)) if edits else None,
+            Fix(tuple(changes)) if changes else None,
         )
+
+
+def _rebind(move: DiscardedMove) -> list[Change] | None:
+    file, targets = move.scope.file, []
+    for call in move.siblings.elts if move.siblings else [move.call]:
+        match call:
+            case ast.Call(ast.Attribute(target, method)) if method in METHODS and isinstance(
+                target, _ASSIGNABLE
+            ):
+                targets.append(file.code(target))
+            case _:
+                return None
+    statement = move.scope.statement
+    return [
+        ReplaceAround(file, statement, move.siblings or move.call, f"{', '.join(targets)} = ", "")
+    ]

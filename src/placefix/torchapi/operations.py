@@ -27,7 +27,7 @@ COMPARES_TO_BOOL = names("equal allclose")
 FIRST_DECIDES = names(
     """copy view view_as expand expand_as reshape reshape_as resize resize_as repeat narrow select
     split split_with_sizes tensor_split chunk topk roll pad one_hot unfold fill set interpolate
-    ctc_loss index_put backward tile broadcast_to unflatten dropout sort argsort"""
+    ctc_loss index_put tile broadcast_to unflatten dropout sort argsort"""
 )
 
 # A 0-dimensional host tensor passes as a scalar, except in these.

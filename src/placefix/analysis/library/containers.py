@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from placefix.analysis.arguments import Arguments
-from placefix.analysis.contents import leaves
+from placefix.analysis.arguments import Arguments, indirect
+from placefix.analysis.contents import leaves, origins_in
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, join_all, join_optional, widened
 from placefix.analysis.library import iteration, meetings, unknown
@@ -73,11 +73,17 @@ def extend(frame: Frame, sequence: Sequence, source: Value, node: ast.expr) -> N
 
 def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr | None) -> None:
     value = entered(frame, value, source)
+    # `batch[key] = batch[key].to(device)` in a loop leaves nothing behind on the host.
+    is_a_move = type(key) is not Constant and is_chosen(getattr(value, "place", ()))
+    for origin in origins_in(owner) if is_a_move else ():
+        origin.moved = True
     if type(owner) is Sequence:
         index = key.value if type(key) is Constant else None
         if owner.items and type(index) is int and -len(owner.items) <= index < len(owner.items):
             owner.items = list(owner.items)
             owner.items[index] = join(owner.items[index], value) if frame.block else value
+        elif owner.items and is_a_move:
+            owner.items = [join(old, value) for old in owner.items]
         else:
             append(owner, value)
     elif type(owner) is Mapping and type(key) is Constant:
@@ -206,6 +212,9 @@ def call_builtin(frame: Frame, name: str, arguments: Arguments) -> Value:
         return _map(frame, first, arguments)
     if name in ("sum", "min", "max", "abs"):
         return _aggregate(frame, name, arguments)
+    if name == "vars" and type(first) is Instance:
+        unknown.forget_host_attributes(first)
+        return Opaque()
     if name in ("getattr", "setattr") and type(first) is Instance:
         return _reflect(frame, name, first, arguments)
     return (
@@ -222,14 +231,15 @@ def _is_instance(value: Value, kind: Value) -> Value:
         return FALSE
     if is_surely_tensor and "torch.Tensor" in kinds:
         return TRUE
-    return FALSE if value is ARRAY and kinds == {"torch.Tensor"} else NUMBER
+    is_no_tensor = value is ARRAY or type(value) in (Sequence, Mapping)
+    return FALSE if is_no_tensor and kinds == {"torch.Tensor"} else NUMBER
 
 
 def _map(frame: Frame, function: Value, arguments: Arguments) -> Sequence:
     source = to_list(frame, arguments.positional[1][0], arguments.node)
 
     def apply(item: Value) -> Value:
-        return calls.call(frame, function, Arguments(arguments.node, [(item, None)]))
+        return calls.call(frame, function, indirect(arguments.node, item))
 
     return Sequence(
         source.items and list(map(apply, source.items)), source.rest and apply(source.rest)
@@ -257,6 +267,8 @@ def _reflect(frame: Frame, name: str, owner: Instance, arguments: Arguments) -> 
     key, value = getattr(arguments.get(1), "value", None), arguments.get(2)
     attribute = ast.Attribute(ast.Name(""), key if type(key) is str else f"<{id(arguments.node)}>")
     if name == "setattr":
+        if type(key) is not str and is_chosen(getattr(value, "place", ())):
+            unknown.forget_host_attributes(owner)
         attributes.store(frame, owner, attribute, value or FALSE, None)
         return NONE
     found = attributes.read_from_instance(frame, owner, attribute.attr, arguments.node)

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from placefix.analysis.arguments import Arguments
-from placefix.analysis.contents import Path, leaves, map_leaves
+import ast
+
+from placefix.analysis.arguments import Arguments, Operand
+from placefix.analysis.contents import Path, leaves
 from placefix.analysis.frames import Frame
-from placefix.analysis.joins import element_of, widened
+from placefix.analysis.joins import element_of, join_all, widened
 from placefix.analysis.library import moves
-from placefix.analysis.places import Place, Step, has_origins, origins_of
+from placefix.analysis.places import Place, Step, away_from_host, has_origins, origins_of
 from placefix.analysis.values import (
     ARRAY,
+    DEFAULT_CPU,
     FALSE,
     NONE,
     NUMBER,
     SHAPE,
     SOME,
+    Constant,
     Mapping,
     Opaque,
     Placed,
@@ -31,8 +35,8 @@ def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
     follows = _dtype_source(frame, arguments)
     rank, data = _rank(name, arguments), arguments.get(0, "data", "obj")
     device = arguments.get(None, "device")
-    if device is not None and device is not NONE:
-        return Tensor(moves.place_named(frame, device, arguments.keywords["device"][1]), rank)
+    if device not in (None, NONE, DEFAULT_CPU):
+        return Tensor(moves.place_named(frame, *arguments.keywords["device"]), rank)
     if "out" in arguments.keywords or any(
         type(s) is not Sequence and s is not SHAPE and _may_name_device(arguments)
         for s in arguments.spread
@@ -71,8 +75,17 @@ def _dtype_source(frame: Frame, arguments: Arguments) -> Placed | None:
 
 
 def on_host(frame: Frame, step: Step, arguments: Arguments) -> Place:
+    if arguments.is_indirect:
+        return in_container(frame, arguments.node)
     origin = frame.origin(step, arguments.node)
     origin.is_leaf_for_gradients = arguments.get(None, "requires_grad") not in (None, FALSE)
+    return (origin,)
+
+
+def in_container(frame: Frame, node: ast.expr) -> Place:
+    """The place of a host tensor that is one item of what `node` gives."""
+    origin = frame.origin(Step.CONVERSION, node)
+    origin.holds_parts, origin.is_whole = True, False
     return (origin,)
 
 
@@ -100,30 +113,48 @@ def like(frame: Frame, name: str, arguments: Arguments) -> Value:
     return Tensor(model.place if isinstance(model, Placed) else (), rank)
 
 
+def save(frame: Frame, arguments: Arguments) -> Value:
+    if (saved := arguments.get(0, "obj", "data")) is not None:
+        frame.run.saved[_file_key(frame, arguments.operand(1, "f", "file_or_path"))] = saved
+    return NONE
+
+
 def load(frame: Frame, arguments: Arguments) -> Value:
+    saved = frame.run.saved.get(_file_key(frame, arguments.operand(0, "f")))
     location = arguments.operand(1, "map_location")
-    if location is None or location[0] is NONE:
-        return Opaque()
-    place = moves.place_named(frame, *location)
+    if location is not None and location[0] is not NONE:
+        place = moves.place_named(frame, *location)
+        saved = saved or join_all(frame.run.saved.values())
+    else:  # it comes back where it was saved from
+        places = [leaf.place for leaf in leaves(saved or NONE) if type(leaf) is Tensor]
+        if not places or not all(place and not away_from_host(place) for place in places):
+            return Opaque()
+        place = places[0]
     if has_origins(place):
         place = on_host(frame, Step.CONVERSION, arguments)
-        frame.origin(Step.CONVERSION, arguments.node).holds_parts = True
-    saved = frame.run.saved
+        origin = origins_of(place)[0]
+        origin.holds_parts = True
+        origin.is_whole &= type(saved) not in (Mapping, Sequence)
 
     def restore(value: Value, _path: Path) -> Value:
-        return (
-            Tensor(place, value.rank or (SOME if value.rank is None else 0))
-            if type(value) is Tensor
-            else widened(value)
-        )
+        if type(value) is not Tensor:
+            return widened(value)
+        return Tensor(place, SOME if value.rank is None else value.rank)
 
     if type(saved) is Tensor:
         return restore(saved, ())
     loaded = Opaque(place, SOME)
     if type(saved) is Mapping:
         known = {key: item for key, item in saved.items.items() if type(item) is Tensor}
-        loaded.parts = {f"[{key!r}]": map_leaves(item, restore) for key, item in known.items()}
+        loaded.parts = {f"[{key!r}]": restore(item, ()) for key, item in known.items()}
     return loaded
+
+
+def _file_key(frame: Frame, path: Operand | None) -> object:
+    """The same for two expressions that seem to name one file."""
+    if path is None or path[1] is None:
+        return object()
+    return path[0].value if type(path[0]) is Constant else frame.file.code(path[1])
 
 
 def _rank(name: str, arguments: Arguments) -> int | None:

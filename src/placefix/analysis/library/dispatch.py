@@ -9,7 +9,6 @@ from functools import cache
 from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import leaves
 from placefix.analysis.frames import Frame
-from placefix.analysis.joins import join_optional
 from placefix.analysis.library import (
     containers,
     copies,
@@ -145,14 +144,18 @@ def _stream(frame: Frame, name: str, arguments: Arguments) -> Value:
     return stream
 
 
-def _save(frame: Frame, _name: str, arguments: Arguments) -> Value:
-    frame.run.saved = join_optional(frame.run.saved, arguments.get(0, "obj", "data"))
-    return NONE
+def _gradients(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    given = filter(None, (arguments.operand(0, "outputs"), arguments.operand(2, "grad_outputs")))
+    outputs = meetings.combine(frame, arguments.node, meetings.tensors_among(given))
+    inputs = next(leaves(arguments.get(1, "inputs") or NONE), NONE)
+    place = getattr(inputs, "place", ()) or outputs.place
+    has_graph = arguments.constant("create_graph") is True
+    return Sequence(None, Tensor(place, getattr(inputs, "rank", None), has_graph))
 
 
 def _checkpoint(frame: Frame, _name: str, arguments: Arguments) -> Value:
     inner = Arguments(arguments.node, arguments.positional[1:])
-    inner.spread = arguments.spread
+    inner.spread, inner.is_indirect = arguments.spread, True
     return calls.call(frame, arguments.get(0) or NONE, inner)
 
 
@@ -174,6 +177,7 @@ def _each(handler: Handler, text: str) -> dict[str, Handler]:
 _BY_NAME: dict[str, Handler] = {
     "torch.device": lambda frame, _, arguments: moves.make_device(frame, arguments),
     "torch.load": lambda frame, _, arguments: creation.load(frame, arguments),
+    "torch.autograd.grad": _gradients,
     "torch.Size": lambda *_: SHAPE,
     "torch.utils.checkpoint.checkpoint": _checkpoint,
     "copy.deepcopy": lambda frame, _, arguments: copies.deep_copy(frame, arguments),
@@ -184,7 +188,10 @@ _BY_NAME: dict[str, Handler] = {
     "torch.accelerator.current_accelerator": lambda *_: moves.accelerator("cuda"),
     "torch.cuda.current_device": lambda *_: moves.accelerator("cuda"),
     "torchvision.transforms.functional.to_tensor": _from_host_memory,
-    **_each(_save, "torch.save torch_xla.core.xla_model.save"),
+    **_each(
+        lambda frame, _, arguments: creation.save(frame, arguments),
+        "torch.save torch_xla.core.xla_model.save",
+    ),
     **_each(_namespace, "types.SimpleNamespace argparse.Namespace"),
     **_each(moves.set_default, "torch.set_default_device torch.set_default_tensor_type"),
     **_each(lambda *_: TRUE, "torch.cuda.is_available torch.accelerator.is_available"),

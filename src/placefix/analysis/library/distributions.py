@@ -8,7 +8,7 @@ from placefix.analysis.arguments import Arguments
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
 from placefix.analysis.library import creation, meetings, unknown
-from placefix.analysis.places import Step
+from placefix.analysis.places import Step, origins_of
 from placefix.analysis.values import (
     NUMBER,
     SOME,
@@ -31,6 +31,8 @@ def call_function(frame: Frame, name: str, arguments: Arguments) -> Value:
         return parameters
     made = Distribution(parameters.place, parameters.rank)
     made.tensor_arguments = tuple(n for v, n in arguments if n and is_tensor(v, frame.block))
+    for value, _ in arguments:
+        made.tensor_arguments += getattr(value, "tensor_arguments", ())
     return made
 
 
@@ -45,11 +47,8 @@ def call_method(
     if func.attr not in ("sample", "rsample", "entropy"):
         return unknown.call(frame, NUMBER, arguments)
     rank = SOME if any(arguments) else receiver.rank
-    if (
-        receiver.rank == 0
-        and rank
-        and any(getattr(r, "step", None) is Step.DELIBERATE for r in receiver.place)
-    ):
+    starts = (start for origin in origins_of(receiver.place) for start in origin.beginnings())
+    if receiver.rank == 0 and rank and any(start.step is Step.DELIBERATE for start in starts):
         # Built from Python numbers, which have no device to give.
         return Tensor(creation.on_host(frame, Step.CONVERSION, arguments), rank)
     return Tensor(receiver.place, rank if any(arguments) or rank == 0 else rank and SOME)

@@ -9,7 +9,7 @@ from placefix.analysis.contents import keep_on_host, leaves
 from placefix.analysis.facts import HostRead, Need
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
-from placefix.analysis.library import meetings
+from placefix.analysis.library import creation, meetings
 from placefix.analysis.places import away_from_host, has_origins, is_chosen
 from placefix.analysis.values import (
     ARRAY,
@@ -26,10 +26,12 @@ from placefix.analysis.values import (
 )
 from placefix.torchapi import ecosystem
 
+AXES = "matplotlib.Axes"  # one, or an array of them
+
 
 def to_numpy(frame: Frame, receiver: Placed, func: ast.Attribute, arguments: Arguments) -> Value:
     if arguments.get(None, "force") is not TRUE:
-        _require(frame, Need.NUMPY_METHOD, arguments, (receiver, func.value))
+        require(frame, Need.NUMPY_METHOD, arguments.node, (receiver, func.value))
     return ARRAY
 
 
@@ -39,8 +41,10 @@ def call_library(frame: Frame, name: str, arguments: Arguments) -> Value:
         read_arguments(frame, arguments)
     short = name.rpartition(".")[2]
     if not name.startswith("numpy.") or short in ("default_rng", "RandomState"):
+        if short in ("subplot", "gca", "axes"):
+            return Instance(AXES)
         if short == "subplots":
-            return Sequence([Instance("matplotlib.Figure"), Instance("matplotlib.Axes")])
+            return Sequence([Instance("matplotlib.Figure"), Instance(AXES)])
         return Instance(name) if short[0].isupper() or name.startswith("numpy.") else Opaque()
     is_reduced = len(arguments.positional) == 1 and not arguments.keywords
     if name in ecosystem.NUMPY_TO_NUMBER and is_reduced:
@@ -59,30 +63,32 @@ def call_library(frame: Frame, name: str, arguments: Arguments) -> Value:
 
 def read_arguments(frame: Frame, arguments: Arguments) -> None:
     for operand in arguments:
-        _require(frame, Need.HOST_LIBRARY, arguments, operand)
+        require(frame, Need.HOST_LIBRARY, arguments.node, operand)
 
 
 def pack(frame: Frame, name: str, arguments: Arguments) -> Value:
     """The helpers of `torch.nn.utils.rnn`."""
     if name == "pack_padded_sequence" and (lengths := arguments.operand(1, "lengths")):
-        _require(frame, Need.LENGTHS, arguments, lengths)
+        require(frame, Need.LENGTHS, arguments.node, lengths)
     data = meetings.tensors_among(arguments.positional[:1])
     packed = meetings.combine(frame, arguments.node, data)
     packed.rank = SOME
-    return Sequence([packed, Tensor((), 1)]) if name == "pad_packed_sequence" else packed
+    if name != "pad_packed_sequence":
+        return packed
+    return Sequence([packed, Tensor(creation.in_container(frame, arguments.node), 1)])
 
 
-def _require(frame: Frame, need: Need, arguments: Arguments, operand: Operand) -> None:
+def require(frame: Frame, need: Need, reader: ast.expr, operand: Operand) -> None:
     value, node = operand
     keep_on_host(value)
-    if node is None or type(arguments.node) is not ast.Call:
+    if node is None:
         return
     if not isinstance(value, Placed) or not is_tensor(value, frame.block):
         frame.run.observations.not_always_tensors.add((frame.run.entry, node))
     if frame.is_muted:
         return
     if any(_is_on_device(frame, leaf, need) for leaf in leaves(value)):
-        read = HostRead(need, arguments.node, node, frame.scope(), value)
+        read = HostRead(need, reader, node, frame.scope(), value)
         frame.run.observations.host_reads.append(read)
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from placefix.analysis.arguments import Arguments, Operand
 from placefix.analysis.contents import note_tensor_use
-from placefix.analysis.facts import Contact
+from placefix.analysis.facts import Contact, Need
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, widened
-from placefix.analysis.library import containers, layers, loaders, meetings, unknown
-from placefix.analysis.places import Step, Symbol, has_origins, origins_of
+from placefix.analysis.library import containers, host, layers, loaders, meetings, unknown
+from placefix.analysis.places import Place, Step, Symbol, has_origins, origins_of
 from placefix.analysis.python import classes, expressions, functions
 from placefix.analysis.values import (
     ARRAY,
@@ -48,6 +48,8 @@ def read(frame: Frame, node: ast.Subscript) -> Value:
         return SHAPE if key is _SLICE else NUMBER
     if type(owner) is Opaque:
         return _from_opaque(frame, node, owner, indices)
+    if owner is ARRAY:
+        _index_array(frame, node, indices)
     for index, _ in indices:
         if type(owner) is not Sequence and type(index) is Tensor:
             unknown.lose_sight_of(index)
@@ -66,6 +68,13 @@ def read(frame: Frame, node: ast.Subscript) -> Value:
         return loaders.as_part(frame, known or owner.rest or Opaque(), node)
     is_whole_rows = any(index is _SLICE or type(index) is Sequence for index, _ in indices)
     return ARRAY if owner is ARRAY and is_whole_rows else Opaque()
+
+
+def _index_array(frame: Frame, node: ast.Subscript, operands: list[Operand]) -> None:
+    """numpy converts an index or a value to an array, unless it is a single number."""
+    for operand in operands:
+        if getattr(operand[0], "rank", None):
+            host.require(frame, Need.HOST_LIBRARY, node, operand)
 
 
 def _indices(frame: Frame, node: ast.expr) -> list[Operand]:
@@ -106,7 +115,7 @@ def _from_instance(frame: Frame, node: ast.Subscript, owner: Instance, key: Valu
         return functions.call(frame, bound, Arguments(node, [(key, None)]))
     if type(method) is Function or owner.contents or owner.kind.startswith(HOST_DATASETS):
         return loaders.single_sample(frame, owner, node)
-    return Opaque()
+    return owner if owner.kind == host.AXES else Opaque()
 
 
 def _from_opaque(frame: Frame, node: ast.Subscript, owner: Opaque, indices: list[Operand]) -> Value:
@@ -187,15 +196,28 @@ def store(frame: Frame, target: ast.Subscript, value: Value, source: ast.expr | 
         containers.put(frame, owner, key, value, source)
     elif type(owner) is Tensor or (type(owner) is Opaque and is_tensor(owner, frame.block)):
         _store_in_tensor(frame, target, owner, indices, (value, source))
+    elif type(owner) is Opaque and owner.inside and type(value) is Instance:
+        layers.graft(owner.inside, value)
     elif type(owner) is Opaque and len(indices) == 1 and type(key) is Constant:
         replace_part(frame, owner, f"[{key.value!r}]", value)
         if not loaders.is_loaded(owner.place):
             unknown.lose_sight_of(value, frame.run.is_program)
     elif type(owner) is Opaque and loaders.is_loaded(owner.place):
         # `batch[key] = batch[key].to(device)` in a loop: the batch is no longer what it was.
-        owner.place, owner.parts = getattr(value, "place", ()), None
+        _replace_contents(owner, getattr(value, "place", ()))
     else:
+        if owner is ARRAY:
+            _index_array(frame, target, [*indices, (value, source)])
+        for index, _ in indices:
+            unknown.lose_sight_of(index, frame.run.is_program)
         unknown.lose_sight_of(value, frame.run.is_program or owner is ARRAY)
+
+
+def _replace_contents(batch: Opaque, place: Place) -> None:
+    is_argument = origins_of(batch.place)[0].step is Step.ARGUMENT
+    batch.place, batch.parts = place, None
+    if is_argument and batch.basis and loaders.is_loaded(batch.basis.place):
+        _replace_contents(batch.basis, place)
 
 
 def _store_in_tensor(
@@ -258,7 +280,7 @@ def _unknown_part(owner: Opaque, is_item: bool) -> Opaque:
         part = Opaque((symbol,))
     else:
         part = Opaque()
-    part.held_by = owner.held_by
+    part.held_by, part.inside = owner.held_by, owner.inside
     return part
 
 

@@ -7,7 +7,7 @@ import ast
 from placefix.analysis.arguments import Arguments
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join_all
-from placefix.analysis.library import indexing, loaders
+from placefix.analysis.library import host, indexing, loaders
 from placefix.analysis.places import Step, origins_of
 from placefix.analysis.python import classes, functions
 from placefix.analysis.values import (
@@ -78,7 +78,7 @@ def _item_of_instance(frame: Frame, source: Instance, node: ast.expr) -> Value:
         return Opaque() if type(items) is Instance else item_of(frame, items, node)
     if source.is_module and source.contents is not None:
         return item_of(frame, source.contents, node)
-    return Opaque()
+    return source if source.kind == host.AXES else Opaque()
 
 
 def any_item(frame: Frame, arguments: Arguments) -> Value:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 
-from placefix.analysis.arguments import Arguments
+from placefix.analysis.arguments import Arguments, indirect
 from placefix.analysis.contents import keep_on_host, leaves
 from placefix.analysis.facts import Contact, LateMove
-from placefix.analysis.frames import Frame
+from placefix.analysis.frames import CLOCK, Frame
 from placefix.analysis.joins import element_of
 from placefix.analysis.library import containers, meetings, moves, unknown
 from placefix.analysis.places import (
@@ -16,6 +16,7 @@ from placefix.analysis.places import (
     away_from_host,
     connect,
     has_origins,
+    is_chosen,
     origins_of,
     union,
 )
@@ -112,7 +113,13 @@ def initialise_base(frame: Frame, module: Instance, arguments: Arguments, kind: 
         unknown.hand_over(frame, arguments)
         return
     given = [value for value, _ in arguments.positional]
-    if len(given) == 1 and type(given[0]) is Mapping:
+    if kind.startswith("Parameter"):
+        keep_on_host(Sequence(given))
+        module.has_weights = module.learns = True
+        module.contents = (
+            Mapping({}, Opaque()) if kind.endswith("Dict") else Sequence(None, Opaque())
+        )
+    elif len(given) == 1 and type(given[0]) is Mapping:
         module.contents = given[0]
     elif len(given) == 1 and kind != "Sequential":
         module.contents = containers.to_list(frame, given[0], arguments.node)
@@ -133,8 +140,9 @@ def adopt_contents(container: Instance) -> None:
 def _own(parent: Instance, child: Instance) -> None:
     child.owner, child.stored_as = parent, None
     owner: Instance | None = parent
+    is_placed = is_chosen(child.place)  # by hand, so it says nothing about where its parent is
     while owner is not None and owner is not child:
-        owner.has_weights |= child.has_weights
+        owner.has_weights |= child.has_weights and not is_placed
         owner.learns |= child.learns
         owner = owner.owner
     if owner is child:
@@ -160,6 +168,12 @@ def adopt(
     return value
 
 
+def graft(model: Instance, layer: Instance) -> None:
+    """Put a layer somewhere inside a library's model, as in `model.classifier[6] = layer`."""
+    model.attributes[f"<{len(model.attributes)}>"] = layer
+    _own(model, layer)
+
+
 def mark_hidden_layers(parent: Instance) -> None:
     """Mark the layers that only a plain list or dict holds."""
     for name, holder in parent.plain_containers.items():
@@ -182,19 +196,33 @@ def family(module: Instance) -> list[Instance]:
 
 def relocate(frame: Frame, module: Instance, place: Place, arguments: Arguments) -> None:
     optimizers: list[Instance] = []
+    was_idle = True
     for member in family(module):
         mark_hidden_layers(member)
         for origin in origins_of(member.place):
             if origin.owner is member:
                 origin.moved = True
+                was_idle &= not origin.partners
                 optimizers += [o for o in member.optimizers if o not in optimizers]
+        if has_origins(member.place) or has_origins(place):
+            member.moved_at = next(CLOCK)
         member.place = place
+        if member.cls and classes.find_member(member.cls, "_apply"):
+            unknown.forget_host_attributes(member)
         for value in member.attributes.values():
             if type(value) is Opaque:
                 value.held_by = away_from_host(place)
     if away_from_host(place) and type(arguments.node) is ast.Call:
         frame.run.observations.late_moves += [
-            LateMove(arguments.node, frame.scope(), place, optimizer, optimizer.restored_in)
+            LateMove(
+                arguments.node,
+                frame.scope(),
+                place,
+                module,
+                was_idle,
+                optimizer,
+                optimizer.restored_in,
+            )
             for optimizer in optimizers
         ]
 
@@ -221,6 +249,9 @@ def call_library_method(frame: Frame, receiver: Instance, name: str, arguments: 
     if name in _LISTS_TENSORS:
         weight = Tensor(receiver.place, SOME, has_graph=not frame.no_grad)
         return Sequence(None, Sequence([Opaque(), weight]) if "named" in name else weight)
+    if name == "register_forward_pre_hook":  # which may move the inputs
+        receiver.has_weights, receiver.place = False, ()
+        return Opaque()
     if name in _REGISTERS:
         _register(frame, receiver, name, arguments)
         return NONE
@@ -269,7 +300,7 @@ def call_layer(frame: Frame, layer: Instance, arguments: Arguments) -> Value:
         value: Value = NONE
         for child in layer.contents.items:
             value = calls.call(frame, child, arguments)
-            arguments = Arguments(arguments.node, [(value, None)])
+            arguments = indirect(arguments.node, value)
         return value
     is_from_torch = layer.kind.startswith("torch.nn.")
     if is_from_torch and short not in layers.CONTAINERS:
@@ -277,6 +308,9 @@ def call_layer(frame: Frame, layer: Instance, arguments: Arguments) -> Value:
             prove_tensor(value, frame.block)
     if layer.has_weights or not is_from_torch or layer.contents is not None:
         result = meet_weights(frame, layer, arguments)
+        for child in layer.attributes.values() if away_from_host(layer.place) else ():
+            if type(child) is Instance and child.is_module and has_origins(child.place):
+                calls.call(frame, child, indirect(arguments.node, result))  # added after the move
     else:
         result = meetings.combine(frame, arguments.node, meetings.tensors_among(arguments))
     if short.endswith("Loss"):

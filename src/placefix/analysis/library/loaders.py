@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from placefix.analysis.arguments import Arguments
+from placefix.analysis.arguments import Arguments, indirect
 from placefix.analysis.contents import Path, keep_on_host, map_leaves
 from placefix.analysis.frames import Frame
-from placefix.analysis.joins import widened
+from placefix.analysis.joins import element_of, widened
 from placefix.analysis.library import indexing, unknown
-from placefix.analysis.places import Place, Step, away_from_host, origins_of
+from placefix.analysis.places import Place, Step, away_from_host, is_chosen, origins_of
 from placefix.analysis.python import calls, classes, functions
 from placefix.analysis.values import (
     ARRAY,
@@ -64,13 +64,17 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
     sample = sample_of(frame, loader.dataset, node)
     if loader.collate is not None:
         samples = Sequence(None, sample, is_list=True)
-        sample = calls.call(frame, loader.collate, Arguments(node, [(samples, None)]))
+        sample = calls.call(frame, loader.collate, indirect(node, samples))
     frame.is_muted = was_muted
     keep_on_host(sample)
 
     def collate(value: Value, _path: Path) -> Value:
-        if isinstance(value, Placed) and away_from_host(value.place) and type(value) is Tensor:
+        if type(value) is Tensor and away_from_host(value.place):
             return Tensor(away_from_host(value.place), SOME)
+        if type(value) is Opaque and is_chosen(value.place):
+            return value
+        if type(value) is Instance and value.cls and not classes.find_member(value.cls, "to"):
+            loader.hides_tensors = True
         is_stacked = loader.collate is None and (value is ARRAY or widened(value) is NUMBER)
         if type(value) is Tensor or is_stacked:
             return Tensor((origin,), SOME)
@@ -89,6 +93,8 @@ def sample_of(frame: Frame, dataset: Value, node: ast.expr) -> Value:
         if type(method) is Function:
             bound = Method(dataset, method.name, method)
             return functions.call(frame, bound, Arguments(node, [(NUMBER, None)]))
+    if type(dataset) is Sequence:
+        return element_of(dataset) or Opaque()
     return dataset if type(dataset) is Tensor else Opaque()
 
 

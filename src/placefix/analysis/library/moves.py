@@ -134,8 +134,10 @@ def call_method(
     if func.attr in ("type_as", "pin_memory") or receiver.tensor_or_none:
         prove_tensor(receiver, frame.block)
     place = destination(frame, func.attr, arguments)
-    is_discarded = getattr(frame.statement, "value", None) is arguments.node
-    is_discarded &= type(frame.statement) is ast.Expr
+    statement = frame.statement
+    is_discarded = type(statement) is ast.Expr and arguments.node in (
+        getattr(statement.value, "elts", None) or [statement.value]
+    )
     is_sure = type(receiver) is Tensor or is_tensor(receiver, frame.block)
     origins = origins_of(receiver.place) if place is not None else []
     is_batch = any(o.step is Step.BATCH for origin in origins for o in origin.beginnings())
@@ -166,7 +168,9 @@ def _discarded(
     # Rebinding a loop's variable would not reach the tensor that is used later.
     name = getattr(func.value, "id", None)
     is_stand_in = name in frame.loop_names and origin.name != name
-    return DiscardedMove(arguments.node, func.value, frame.scope(), not is_stand_in)
+    whole = getattr(frame.statement, "value", None)
+    siblings = whole if type(whole) is ast.Tuple else None
+    return DiscardedMove(arguments.node, func.value, siblings, frame.scope(), not is_stand_in)
 
 
 def move_module(frame: Frame, module: Instance, name: str, arguments: Arguments) -> None:

@@ -146,7 +146,10 @@ def _rank_after(name: str, arguments: Arguments, rank: int | None) -> int | None
             return rank
         if arguments.constant("keepdim") is True:
             return rank
-        return rank - 1 if rank and rank > 0 and type(second) is not Sequence else None
+        if rank and rank > 0 and type(second) is not Sequence:
+            return rank - 1
+        dimension = getattr(second, "value", None)
+        return SOME if type(dimension) is int and dimension not in (0, -1) else None
     if name == "unsqueeze" and rank is not None and rank >= 0:
         return rank + 1
     if name in ("view", "reshape", "expand") and len(arguments.positional) > 2:

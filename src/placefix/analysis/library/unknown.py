@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from placefix.analysis.arguments import Arguments
-from placefix.analysis.contents import Path, leaves, map_leaves, note_tensor_use
+from placefix.analysis.arguments import Arguments, Operand
+from placefix.analysis.contents import Path, leaves, map_leaves, note_tensor_use, origins_in
 from placefix.analysis.facts import Contact
 from placefix.analysis.frames import Frame
 from placefix.analysis.library import creation, host, indexing, layers, meetings
@@ -26,6 +26,7 @@ from placefix.analysis.values import (
     Device,
     Instance,
     Loader,
+    Mapping,
     Opaque,
     Placed,
     Sequence,
@@ -55,6 +56,24 @@ def lose_sight_of(value: Value, may_need_host: bool = True) -> None:
                 for origin in origins_of(member.place):
                     origin.moved = True
                 member.place = ()
+
+
+def out_of_sight(arguments: Arguments) -> Arguments:
+    """The arguments after code that may have moved them."""
+
+    def forget(operand: Operand) -> Operand:
+        return scattered(operand[0], ()), None
+
+    unseen = arguments.with_positional([forget(operand) for operand in arguments.positional])
+    unseen.keywords = {name: forget(operand) for name, operand in arguments.keywords.items()}
+    return unseen
+
+
+def forget_host_attributes(owner: Instance) -> None:
+    """The object's attributes are handled as a whole, which is how its own `.to()` moves them."""
+    for name, value in owner.attributes.items():
+        if isinstance(value, Placed | Sequence | Mapping) and any(origins_in(value)):
+            owner.attributes[name] = Opaque()
 
 
 def hand_over(frame: Frame, arguments: Arguments) -> None:
@@ -169,6 +188,8 @@ def call_on_library_object(
     if package in ecosystem.HOST_LIBRARIES:
         if package != "matplotlib" or name in ecosystem.HOST_METHODS_OF_AXES:
             host.read_arguments(frame, arguments)
+        if receiver.kind == host.AXES and name in ("flatten", "ravel", "reshape", "twinx"):
+            return receiver
         is_random_array = package == "numpy" and (
             "size" in arguments.keywords or len(arguments.positional) > 2
         )
@@ -192,7 +213,7 @@ def call_on_stream(frame: Frame, receiver: Stream, name: str, arguments: Argumen
 
 
 def scattered(value: Value, place: Place) -> Value:
-    """What a parallel wrapper hands to its module: the inputs, moved."""
+    """What a wrapper that moves its inputs hands on."""
 
     def move(leaf: Value, _path: Path) -> Value:
         lose_sight_of(leaf)

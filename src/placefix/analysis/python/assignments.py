@@ -32,7 +32,10 @@ def assign(
 
 def _bind(frame: Frame, name: str, value: Value) -> None:
     if name in frame.outer_names:
-        variables = frame.module.variables
+        owner = frame.function.closure if frame.function else None
+        while owner is not None and name not in owner.variables:
+            owner = owner.function.closure if owner.function else None
+        variables = (owner or frame.module).variables
         old = variables.get(name)
         is_certain = old is None or (frame.run.entry is None and not frame.block)
         variables[name] = value if is_certain or old is None else join(old, value)

@@ -9,7 +9,7 @@ from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import note_tensor_use
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, join_all
-from placefix.analysis.library import indexing, layers, loaders, unknown
+from placefix.analysis.library import host, indexing, layers, loaders, unknown
 from placefix.analysis.places import Step, Symbol, derived_from, has_origins, origins_of
 from placefix.analysis.python import classes, functions
 from placefix.analysis.values import (
@@ -118,10 +118,15 @@ def unknown_attribute(owner: Instance) -> Opaque:
     value = Opaque(derived_from(owner.place) if owner.is_generic else ())
     if owner.is_module and not has_origins(owner.place):
         value.held_by = owner.place
+    value.inside = owner if owner.is_module and owner.cls is None else None
     return value
 
 
 def _missing(frame: Frame, owner: Instance, name: str) -> Value:
+    if name == "__dict__":
+        unknown.forget_host_attributes(owner)
+    if name == "flat" and owner.kind == host.AXES:
+        return owner
     if owner.is_module:
         if name == "device" and (owner.cls is None or not owner.is_generic):
             return Device(owner.place)
@@ -199,11 +204,25 @@ def store(
         owner.members[name] = value
     elif type(owner) is Namespace:
         owner.module.variables[name] = value
+    elif type(owner) is Tensor and name == "data":
+        _replace_data(owner, value)
+    elif type(owner) is Opaque and owner.inside and type(value) is Instance:
+        layers.graft(owner.inside, value)
     elif type(owner) is Opaque:
         unknown.lose_sight_of(value, frame.run.is_program)
         indexing.replace_part(frame, owner, f".{name}", value)
     else:
         unknown.lose_sight_of(value, frame.run.is_program)
+
+
+def _replace_data(tensor: Tensor, data: Value) -> None:
+    """`t.data = t.data.to(device)` is the one way to move a tensor in place."""
+    unknown.lose_sight_of(data)
+    if not has_origins(place := getattr(data, "place", ())):
+        for origin in origins_of(tensor.place):
+            if origin.step is Step.MODULE and origin.owner:
+                unknown.lose_sight_of(origin.owner)
+        tensor.place = place
 
 
 def _as_attribute(

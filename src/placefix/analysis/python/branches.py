@@ -61,11 +61,13 @@ def run_if(frame: Frame, node: ast.If) -> None:
     if len(ends) == 2:
         frame.variables = join_variables(*ends[0][:2], *ends[1][:2])
     elif ends:
-        frame.variables, block, side = ends[0]
+        variables, block, side = ends[0]
         if left_early:
             frame.block = block
-        else:
+        else:  # what the test proved holds from here on, for the values that it looked at
+            frame.variables = dict(start)
             narrow(frame, node.test, side)
+        frame.variables = variables
 
 
 def evaluate_if(frame: Frame, node: ast.IfExp) -> Value:

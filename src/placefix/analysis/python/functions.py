@@ -7,16 +7,18 @@ function's summary answers, which keeps the time linear in the size of the code.
 from __future__ import annotations
 
 import ast
+import re
 
 from placefix.analysis import bodies, hints, summaries
 from placefix.analysis.arguments import Arguments, Operand
-from placefix.analysis.contents import Path, leaves, map_leaves
+from placefix.analysis.contents import Path, leaves, map_leaves, origins_in
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import join_all, join_optional
-from placefix.analysis.library import iteration
+from placefix.analysis.library import iteration, unknown
 from placefix.analysis.places import Origin, Step, Symbol, has_origins, origins_of
 from placefix.analysis.python import expressions, statements
 from placefix.analysis.values import (
+    DEFAULT_CPU,
     NONE,
     Birth,
     Device,
@@ -35,6 +37,9 @@ from placefix.analysis.values import (
 _DEEPEST_IN_PROGRAM, _DEEPEST_IN_LIBRARY = 24, 5
 _MOST_STEPS_IN_PROGRAM, _MOST_STEPS_IN_LIBRARY = 30_000, 2_000
 _REPAIRABLE = frozenset({Step.FACTORY, Step.CONVERSION, Step.BATCH})
+_CPU = re.compile(r"""(\w+\.device\()?["']cpu["']\)?""")
+_MOVES = re.compile(r"\.(to|cuda)\(")
+_MOST_RECURSIONS = 2
 _MOST_VISITS = 40  # to one function, in one run
 
 
@@ -46,9 +51,23 @@ def call(frame: Frame, callee: Function | Method, arguments: Arguments) -> Value
         function = callee
     if (trace := frame.run.trace) is not None and function not in trace.callees[arguments.node]:
         trace.callees[arguments.node].append(function)
+    if function.decorators and _may_move_arguments(function, arguments):
+        arguments = unknown.out_of_sight(arguments)
     if is_worth_following(frame, function, arguments):
         return follow(frame, function, arguments)
     return summaries.apply(frame, function, arguments)
+
+
+def _may_move_arguments(function: Function, arguments: Arguments) -> bool:
+    """Whether one of the project's own decorators may take the host arguments elsewhere."""
+    if not any(True for value, _ in arguments for _ in origins_in(value)):
+        return False
+    home = function.closure or function.module.frame
+    decorators = (expressions.look_up(home, name) for name in function.decorators)
+    return any(
+        type(decorator) is Function and _MOVES.search(decorator.module.file.code(decorator.node))
+        for decorator in decorators
+    )
 
 
 def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -> bool:
@@ -62,13 +81,25 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
         function.closure is not None
         or run.is_program
         or any(_is_telling(value, run.is_program) for value, _ in arguments)
+        or _leaves_out_device(function, arguments)
     )
     if not is_telling or run.calls.get(function.node, 0) >= _MOST_VISITS:
         return False
     caller: Frame | None = frame
-    while caller is not None and caller.function is not function:
+    recursions = 0
+    while caller is not None:
+        recursions += caller.function is function
         caller = caller.caller
-    return caller is None
+    return recursions <= (_MOST_RECURSIONS if run.is_program else 0)
+
+
+def _leaves_out_device(function: Function, arguments: Arguments) -> bool:
+    """Whether the call does not tell a helper where to build, although it could."""
+    if "device" in arguments.keywords or arguments.spread or function.name == "__init__":
+        return False
+    signature = function.node.args
+    rest = signature.args[len(arguments.positional) :] + signature.kwonlyargs
+    return any(parameter.arg == "device" for parameter in rest)
 
 
 def _is_telling(value: Value, in_program: bool) -> bool:
@@ -149,7 +180,9 @@ def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg
             bound[parameter] = item, None
         elif parameter in defaults:
             home = function.closure or function.module.frame
-            bound[parameter] = expressions.evaluate(home, defaults[parameter]), None
+            default = defaults[parameter]
+            is_cpu = _CPU.fullmatch(function.module.file.code(default))
+            bound[parameter] = DEFAULT_CPU if is_cpu else expressions.evaluate(home, default), None
         else:
             bound[parameter] = Opaque(), None
     rest = iteration.any_item(frame, arguments) if arguments.spread else None
@@ -214,7 +247,8 @@ def result_origin(
     frame: Frame, arguments: Arguments, made: tuple[Origin, ...], value: Placed, path: Path
 ) -> Origin:
     [origin] = origins_of(frame.passing(Step.RESULT, arguments.node, made, path))
-    origin.is_whole = not path and (type(value) is Opaque or getattr(value, "certain", False))
+    is_tensor = type(value) is Opaque or getattr(value, "certain", False)
+    origin.is_whole = is_tensor and not path and not arguments.is_indirect
     return origin
 
 
@@ -224,5 +258,5 @@ def note_return(frame: Frame, made: Instance | Loader, arguments: Arguments) -> 
     while birth is not None and birth.returned_by is not None:
         birth = birth.returned_by
     made_inside = birth and birth.scope and birth.scope.frame.caller is frame
-    if birth and made_inside and type(arguments.node) is ast.Call:
+    if birth and made_inside and type(arguments.node) is ast.Call and not arguments.is_indirect:
         birth.returned_by = Birth(arguments.node, frame.scope())

@@ -86,7 +86,7 @@ def _delete(frame: Frame, node: ast.Delete) -> None:
             frame.variables[target.id] = Opaque()
 
 
-def _global(frame: Frame, node: ast.Global) -> None:
+def _global(frame: Frame, node: ast.Global | ast.Nonlocal) -> None:
     frame.outer_names |= set(node.names)
 
 
@@ -181,6 +181,7 @@ _STEPS: dict[type[ast.stmt], Callable[[Frame, Any], None]] = {
     ast.Assert: _assert,
     ast.Delete: _delete,
     ast.Global: _global,
+    ast.Nonlocal: _global,
     ast.Import: _import,
     ast.ImportFrom: _import_from,
     ast.FunctionDef: _function,

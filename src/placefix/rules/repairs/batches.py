@@ -44,7 +44,11 @@ class {name}:
 def wrap_loader(facts: Facts, batch: Origin, place: Place) -> list[Change] | None:
     """Wrap the loader where it is built if this is its only loop, and else at the loop."""
     loader = batch.loader
-    if loader is None or not all(map(_moves_whole, facts.contexts_of(batch))):
+    if (
+        loader is None
+        or loader.hides_tensors
+        or not all(map(_moves_whole, facts.contexts_of(batch)))
+    ):
         return None
     sites = [(batch.node, batch.scope)] if batch.is_whole else []
     is_only_use = all(other.node is batch.node for other in loader.batches) and not loader.escapes

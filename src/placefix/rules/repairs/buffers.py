@@ -90,37 +90,51 @@ def register_buffers(facts: Facts, meeting: Meeting) -> list[Change] | None:
 
 def rebuild_from_buffers(facts: Facts, attribute: Origin) -> list[Change] | None:
     """Keep a distribution's tensors as buffers, and build it in a property."""
-    sole, call, file = sole_assignment(facts, attribute), attribute.node, attribute.scope.file
+    sole, file = sole_assignment(facts, attribute), attribute.scope.file
     function = attribute.scope.frame.function
-    if (
-        sole is None
-        or function is None
-        or type(call) is not ast.Call
-        or isinstance(function.node, ast.Lambda)
-    ):
+    if sole is None or function is None or isinstance(function.node, ast.Lambda):
         return None
     statement, owner = sole
-    names = PARAMETERS_OF_DISTRIBUTIONS.get(file.code(call.func).rpartition(".")[2], ())
-    if len(call.args) > len(names) or not all(keyword.arg for keyword in call.keywords):
+    buffers: dict[str, ast.expr] = {}
+    built = _from_buffers(attribute, attribute.node, owner, buffers)
+    if built is None or not buffers:
         return None
-    given = [("", name, node) for name, node in zip(names, call.args, strict=False)]
-    given += [(f"{keyword.arg}=", str(keyword.arg), keyword.value) for keyword in call.keywords]
-    registrations, arguments = [], []
-    for prefix, name, node in given:
-        buffer = f"{attribute.name}_{name}"
-        if type(node) is ast.Constant:
-            arguments.append(prefix + file.code(node))
-        elif node in attribute.tensor_arguments and buffer not in file.text:
-            quoted = file.quote + buffer + file.quote
-            registrations.append(
-                f"{owner}.register_buffer({quoted}, {file.code(node)}, persistent=False)"
-            )
-            arguments.append(f"{prefix}{owner}.{buffer}")
-        else:
-            return None
-    built = f"{file.code(call.func)}({', '.join(arguments)})"
+    q = file.quote
+    registrations = (
+        f"{owner}.register_buffer({q}{name}{q}, {file.code(node)}, persistent=False)"
+        for name, node in buffers.items()
+    )
     getter = f"\n@property\ndef {attribute.name}({owner}):\n    return {built}"
     return [
         Replace(file, statement, "\n".join(registrations)),
         InsertStatement(file, function.node, "after", getter),
     ]
+
+
+def _from_buffers(
+    attribute: Origin, call: ast.expr, owner: str, buffers: dict[str, ast.expr]
+) -> str | None:
+    """Code for a distribution whose tensors are read from `buffers`, which this fills."""
+    file = attribute.scope.file
+    if type(call) is not ast.Call or not all(keyword.arg for keyword in call.keywords):
+        return None
+    names = PARAMETERS_OF_DISTRIBUTIONS.get(file.code(call.func).rpartition(".")[2])
+    if names is None or len(call.args) > len(names):
+        return None
+    given = [("", name, node) for name, node in zip(names, call.args, strict=False)]
+    given += [(f"{keyword.arg}=", str(keyword.arg), keyword.value) for keyword in call.keywords]
+    arguments = []
+    for prefix, name, node in given:
+        buffer = f"{attribute.name}_{name}"
+        if type(node) is ast.Constant:
+            arguments.append(prefix + file.code(node))
+        elif (
+            node in attribute.tensor_arguments and buffer not in file.text and buffer not in buffers
+        ):
+            buffers[buffer] = node
+            arguments.append(f"{prefix}{owner}.{buffer}")
+        elif inner := _from_buffers(attribute, node, owner, buffers):
+            arguments.append(prefix + inner)
+        else:
+            return None
+    return f"{file.code(call.func)}({', '.join(arguments)})"

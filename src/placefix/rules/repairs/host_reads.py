@@ -29,10 +29,16 @@ def bring_to_host(facts: Facts, read: HostRead) -> list[Change] | None:
     if type(value) is Tensor and value.rank == 0:  # a sum that began as a Python number
         return [Wrap(file, read.node, "float(", ")")]
     element = element_of(value) if type(value) is Sequence else None
-    if type(element) is Tensor and element.certain and type(read.node) is not ast.GeneratorExp:
-        name = next(name for name in ("t", "tensor", "item") if name not in read.scope.variables)
+    if type(element) is not Tensor or type(read.node) is ast.GeneratorExp:
+        return None
+    name = next((n for n in ("t", "tensor") if n not in read.scope.variables), "item")
+    if element.certain:
         return [Wrap(file, read.node, f"[{name}{_to_host(element, read.need)} for {name} in ", "]")]
-    return None
+    return (
+        [Wrap(file, read.node, f"[float({name}) for {name} in ", "]")]
+        if element.rank == 0
+        else None
+    )
 
 
 def _to_host(value: Placed, need: Need) -> str:

@@ -30,7 +30,8 @@ def move_model(facts: Facts, mismatch: Mismatch) -> list[Change] | None:
             if birth is not module.birth or is_always_valid(facts, mismatch.culprit, anchor):
                 return [Append(birth.scope.file, birth.node, anchor.move)]
     optimizers = [o.birth.scope for m in family(module) for o in m.optimizers if o.birth]
-    for scope in (*optimizers, meeting.holder):
+    at_use = None if meeting.scope.frame.is_in_model else meeting.scope
+    for scope in (*optimizers, meeting.holder, at_use):
         if scope is not None and (change := _insert_move(scope, module, meeting.place)):
             return [change]
     return None
@@ -49,7 +50,8 @@ def _suits_every_call(facts: Facts, origin: Origin) -> bool:
 
 def _insert_move(scope: Scope, module: Instance, place: Place) -> Change | None:
     """Move the module by name, ahead of the loops around this point if it can be named there."""
-    name = next((name for name, value in scope.variables.items() if value is module), None)
+    visible = {**(scope.globals or {}), **scope.variables}
+    name = next((name for name, value in visible.items() if value is module), None)
     anchor = next(iter(anchors_for(scope, place)), None)
     if name is None or anchor is None:
         return None
@@ -74,7 +76,8 @@ def move_before_optimizer(late: LateMove) -> list[Change] | None:
         built.variables.get(name) is scope.variables.get(name) for name in names
     )
     if not is_available or not isinstance(statement, ast.Expr | ast.Assign):
-        return None
+        change = _insert_move(built, late.module, late.place) if late.was_idle else None
+        return [change] if change else None
     moved: ast.stmt = statement
     if built.block[: len(scope.block)] != scope.block:
         # `if use_cuda: model.cuda()` goes up whole.

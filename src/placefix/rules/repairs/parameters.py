@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from placefix.analysis.anchors import local_names
 from placefix.analysis.facts import Facts
 from placefix.analysis.places import Origin
-from placefix.analysis.values import NONE
+from placefix.analysis.values import DEFAULT_CPU, NONE
 from placefix.model.changes import AddParameter, Change, FunctionNode
 from placefix.rules.repairs.spelling import spell
 
 NAME = "device"
+_UNSET = (NONE, DEFAULT_CPU)
 
 # Any other decorator may depend on the signature.
 _TRANSPARENT_DECORATORS = frozenset(
@@ -74,9 +75,13 @@ def _omitted_parameter(result: Origin, function: FunctionNode) -> str | None:
     for source in result.sources:
         for keyword in getattr(source.node, "keywords", ()):
             name: str = getattr(keyword.value, "id", "")
-            if keyword.arg == NAME and name in omitted and source.scope.variables.get(name) is NONE:
+            if (
+                keyword.arg == NAME
+                and name in omitted
+                and source.scope.variables.get(name) in _UNSET
+            ):
                 return name
-    return NAME if NAME in omitted and inside.variables.get(NAME) is NONE else None
+    return NAME if NAME in omitted and inside.variables.get(NAME) in _UNSET else None
 
 
 def _annotation(result: Origin, function: FunctionNode) -> tuple[str | None, list[Change]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import takewhile
 from typing import Literal
 
 from placefix.torchapi.names import names
@@ -41,10 +42,18 @@ def binds_directly(
 ) -> tuple[ast.stmt, Literal["before", "after"]] | None:
     """Where a statement can go that follows straight on the binding of `name`."""
     if isinstance(statement, ast.For) and name in ast.walk(statement.target):
-        return statement.body[0], "before"
+        moves = list(takewhile(_is_move, statement.body))
+        return (moves[-1], "after") if moves else (statement.body[0], "before")
     if isinstance(statement, ast.Assign) and name in ast.walk(statement.targets[0]):
         return statement, "after"
     return None
+
+
+def _is_move(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(ast.Name(same), "to" | "cuda"))):
+            return name == same
+    return False
 
 
 def is_plain_path(node: ast.expr) -> bool:

@@ -62,6 +62,8 @@ def quoted(file: SourceFile, node: Located | None, otherwise: str) -> str:
 
 
 def callee(file: SourceFile, node: ast.expr) -> str:
+    if type(node) is ast.Subscript:
+        return quoted(file, node.value, "this array")
     return quoted(file, getattr(node, "func", None), "this call")
 
 
