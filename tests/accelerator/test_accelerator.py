@@ -5,7 +5,11 @@ from support.fixtures import cases, describe, with_crlf, with_tabs
 from support.programs import Backend, assert_same_numbers, require_cuda, run_program
 from support.xla import migrate
 
-LEFT = {"tensor_types": ["MPS has no float64"], "utilities": ["counts only CUDA's memory"]}
+LEFT = {
+    "streams": ["only CUDA gives these figures"],
+    "tensor_types": ["MPS has no float64"],
+    "utilities": ["counts only CUDA's memory"],
+}
 ports = pytest.mark.parametrize("case", cases("accelerator/port/*"), ids=str)
 
 
@@ -74,7 +78,7 @@ def test_a_model_spread_over_two_gpus_stays_spread():
     ("line", "reason"),
     [
         ("import triton", "`triton` works only with CUDA"),
-        ("stream = torch.cuda.Stream()", "`torch.cuda.Stream` works only with CUDA"),
+        ("graph = torch.cuda.CUDAGraph()", "`torch.cuda.CUDAGraph` works only with CUDA"),
         ('torch.distributed.init_process_group("nccl")', "`nccl` is for CUDA"),
         ("torch.cuda.manual_seed(1)", "this seeds only CUDA"),
     ],

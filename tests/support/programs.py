@@ -124,6 +124,7 @@ def _run(scratch, backend):
 
     if backend is Backend.CPU:
         torch.cuda.is_available = torch.backends.mps.is_available = lambda: False
+        torch.cuda.device_count = torch.mps.device_count = lambda: 0
     elif backend is not Backend.CUDA:
         device_type = "xpu" if backend is Backend.OTHER_ACCELERATOR else "cuda"
         gpu = install(device_type, violations.append if backend is Backend.LENIENT else strict)

@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from placefix.rules.accelerator import backend_limits, gpu_checks, guards, mixed_precision
+from placefix.rules.accelerator import (
+    backend_limits,
+    checkpoints,
+    device_counts,
+    gpu_checks,
+    guards,
+    mixed_precision,
+    old_spellings,
+)
 from placefix.rules.accelerator.spelling import ACCELERATOR
 from placefix.rules.porting import (
     bind,
@@ -18,11 +26,12 @@ from placefix.targets import Target
 TARGET = Target(
     "accelerator",
     stages=(
+        bind(ACCELERATOR, old_spellings, device_counts),
         bind(ACCELERATOR, gpu_checks),
         bind(ACCELERATOR, mixed_precision),
         bind(ACCELERATOR, device_names, events),
         bind(ACCELERATOR, moves, utilities),
-        bind(ACCELERATOR, same_branches, guards),
+        bind(ACCELERATOR, same_branches, guards, checkpoints),
     ),
     reports=bind(ACCELERATOR, cuda_left, backend_limits),
     notes=("The ported code needs PyTorch 2.6 or newer.",),

@@ -31,6 +31,10 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         if is_memory_counter(program.called(call)) and not runs_only_on_cuda(program, call):
             help = "the `torch.accelerator` counters need PyTorch 2.9, and raise on its MPS"
             yield advice(program, call, "this counts only CUDA's memory, and is 0 elsewhere", help)
+    for call in program.calls("torch.cuda.get_device_properties", "torch.cuda.mem_get_info"):
+        if isinstance(program.parent[call], ast.IfExp):
+            help = "check what depends on it: elsewhere the memory's size is NaN"
+            yield advice(program, call, "only CUDA gives these figures", help)
     if not program.calls("torch.manual_seed", "torch.random.manual_seed"):
         for call in program.calls("torch.cuda.manual_seed", "torch.cuda.manual_seed_all"):
             yield advice(

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from placefix.analysis.training.backends import (
     Check,
     cuda_checks,
-    flag_uses,
-    gives_up,
     runs_only_if,
     runs_only_on_cuda,
 )
@@ -17,6 +15,7 @@ from placefix.analysis.training.devices import cuda_names, is_device
 from placefix.analysis.training.program import Program, constant, same_code
 from placefix.analysis.training.variables import assigned_to, definitions
 from placefix.model.finding import Finding
+from placefix.rules.accelerator.demands import carriers, drop_demand, is_demand
 from placefix.rules.accelerator.remaining import has_portable_work, needs_cuda
 from placefix.rules.porting.cuda_left import cuda_imports
 from placefix.rules.porting.draft import Draft
@@ -33,10 +32,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         if runs_only_on_cuda(program, check.node) or _is_about_cuda(program, check, has_kernels):
             continue
         draft = Draft(program, spelling, check.node)
-        conditions = (check.node, *flag_uses(program, check.node))
-        if demand := next((c for c in conditions if _is_demand(program, c, check.answer)), None):
-            fold(draft, demand, check.answer)
-            yield draft.finding("the program gives up without CUDA", "let it run on what there is")
+        conditions = carriers(program, check.node) if check.answer else [check.node]
+        if demand := next((c for c in conditions if is_demand(program, c, check.answer)), None):
+            yield drop_demand(draft, demand, check.answer)
         else:
             _generalise(draft, check)
             yield draft.finding("this asks only for CUDA", "ask for any accelerator")
@@ -61,7 +59,7 @@ def _is_about_cuda(program: Program, check: Check, has_kernels: bool) -> bool:
     is_location = getattr(program.parent[program.parent[check.node]], "arg", "") == "map_location"
     if is_location and all(isinstance(part, ast.Constant) for part in guarded):
         return True
-    return bool(needing) and not sets_flags and not _is_demand(program, check.node, check.answer)
+    return bool(needing) and not sets_flags and not is_demand(program, check.node, check.answer)
 
 
 def _tells_backends_apart(program: Program, subject: ast.expr) -> bool:
@@ -73,6 +71,9 @@ def _tells_backends_apart(program: Program, subject: ast.expr) -> bool:
 
 
 def _holds_a_device(program: Program, subject: ast.expr) -> bool:
+    subject = _without_str(program, subject)
+    if isinstance(subject, ast.Attribute) and subject.attr == "type":
+        subject = subject.value
     return (
         is_device(program, subject)
         or any(
@@ -81,24 +82,6 @@ def _holds_a_device(program: Program, subject: ast.expr) -> bool:
         )
         or "dev" in program.code(subject).lower()
     )
-
-
-def _is_demand(program: Program, condition: ast.expr, answer: bool) -> bool:
-    """Whether the program ends here unless the condition has the answer that a GPU gives."""
-    statement = program.statement_of(condition)
-    if isinstance(statement, ast.Assert):
-        is_negated = isinstance(program.parent[condition], ast.UnaryOp)
-        return answer != is_negated and program.is_within(condition, statement.test)
-    if not isinstance(statement, ast.If):
-        return False
-    without = runs_only_if(program, condition, not answer)
-    for branch in (statement.body, statement.orelse):
-        match branch:
-            case [*_, last] if last in without and gives_up(program, last):
-                return True
-            case [ast.Expr(), *_, ast.Return(None) as last] if last in without:
-                return has_portable_work(program, runs_only_if(program, condition, answer))
-    return False
 
 
 def _generalise(draft: Draft, check: Check) -> None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import pairwise
 
 from placefix.analysis.training.anchors import device_at
-from placefix.analysis.training.backends import runs_only_on_accelerators
+from placefix.analysis.training.backends import accelerator_checks, runs_only_on_accelerators
 from placefix.analysis.training.precision import AUTOCASTS, CUDA_AUTOCASTS, CUDA_SCALERS, SCALERS
 from placefix.analysis.training.program import Program, argument, constant, keyword
 from placefix.analysis.values import Device
@@ -14,6 +15,7 @@ from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
 
+_DECORATORS = ("torch.cuda.amp.custom_bwd", "torch.cuda.amp.custom_fwd")
 _SCALER_OPTIONS = ("init_scale", "growth_factor", "backoff_factor", "growth_interval", "enabled")
 
 
@@ -37,6 +39,47 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         given = [kind, *(f"{option}={code}" for option, code in codes.items())]
         draft.replace(call, f"{function}({', '.join(given)})")
         yield draft.finding("this acts only on CUDA", "give it the device's type")
+    yield from _aliases(program, spelling)
+    for decorator in (*program.uncalled(*_DECORATORS), *program.calls(*_DECORATORS)):
+        draft = Draft(program, spelling, decorator)
+        name = (program.called(decorator) or program.name_of(decorator)).replace(".cuda", "")
+        given = list(map(program.code, getattr(decorator, "keywords", ())))
+        if not getattr(decorator, "args", None) and not spelling.may_stay(program, decorator):
+            code = ", ".join([f"device_type={draft.spell(spelling.device_text)}", *given])
+            draft.replace(decorator, draft.spell(name + "({})", code))
+            yield draft.finding("this acts only on CUDA", "give it the device's type")
+
+
+def _aliases(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    """Autocast and the scaler where they are named but not called."""
+    is_on = "torch.accelerator.is_available()"
+    for alias in program.uncalled(*CUDA_AUTOCASTS, *CUDA_SCALERS):
+        draft = Draft(program, spelling, alias)
+        if program.name_of(alias) in CUDA_AUTOCASTS:
+            code = f"functools.partial(torch.autocast, {spelling.device_text}, enabled={is_on})"
+        elif _is_a_type(program, alias):
+            code = "torch.amp.GradScaler"
+        else:
+            continue
+        if not spelling.may_stay(program, alias):
+            draft.replace(alias, draft.spell(code))
+            yield draft.finding("this acts only on CUDA", "use the generic form")
+    for call in program.calls("functools.partial"):
+        is_autocast = call.args and program.name_of(call.args[0]) in AUTOCASTS
+        is_cuda = constant(argument(call, 1, "device_type")) == "cuda"
+        if is_autocast and is_cuda and not argument(call, 3, "enabled"):
+            draft = Draft(program, spelling, call)
+            draft.add_keyword(call, "enabled", draft.spell(is_on))
+            yield draft.finding("this would act on the CPU too", "leave it off there")
+
+
+def _is_a_type(program: Program, node: ast.expr) -> bool:
+    """Whether it stands in an annotation or in `isinstance`."""
+    for inner, outer in pairwise((node, *program.ancestors(node))):
+        annotation = getattr(outer, "annotation", None) or getattr(outer, "returns", None)
+        if inner is annotation or program.called(outer) == "builtins.isinstance":
+            return True
+    return False
 
 
 def _options(program: Program, call: ast.Call) -> dict[str, ast.expr] | None:
@@ -72,7 +115,7 @@ def _both(program: Program, enabled: ast.expr | None, is_on: str) -> str:
     if enabled is None or constant(enabled) is True:
         return is_on
     code = program.code(enabled)
-    if code in (is_on, "torch.accelerator.is_available()"):
+    if any(check.node is enabled and check.answer for check in accelerator_checks(program)):
         return code
     return (
         f"({code}) and {is_on}"

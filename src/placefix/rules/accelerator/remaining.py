@@ -20,18 +20,25 @@ _HARMLESS = (
     "torch.cuda.manual_seed",
 )
 _COUNTERS = ("memory_allocated", "memory_reserved", "memory_cached")
+_SHOW = ("print", "debug", "info", "warn", "warning", "error")
 _PORTABLE = ("torch.cuda.synchronize", "torch.cuda.set_device", "torch.cuda.amp.")
 
 
 def may_stay(program: Program, node: ast.AST) -> bool:
+    name = program.name_of(node)
     return (
-        program.name_of(node).startswith(_HARMLESS)
-        or is_memory_counter(program.name_of(node))
+        (name.startswith(_HARMLESS) and name != "torch.backends.cuda.sdp_kernel")
+        or is_memory_counter(name)
         or constant(node) == "CUDA_VISIBLE_DEVICES"
         or node in _parts_of_checks(program)
         or runs_only_on_cuda(program, node)
         or _takes_only_literals(program, node)
     )
+
+
+def only_shows(statement: ast.AST) -> bool:
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    return isinstance(call, ast.Call) and getattr(call.func, "id", method_of(call)) in _SHOW
 
 
 def is_memory_counter(name: str) -> bool:

@@ -6,9 +6,10 @@ from placefix.rules.accelerator.remaining import may_stay
 from placefix.rules.porting.spelling import Spelling
 
 # A PyTorch built for CUDA names it as the current accelerator even on a machine with no GPU.
+# `is_available()` would start CUDA's driver, perhaps before the program sets CUDA_VISIBLE_DEVICES.
 _ACCELERATOR_OR_CPU = """\
 def accelerator_or_cpu(index=None):
-    if torch.accelerator.is_available():
+    if torch.accelerator.device_count() > 0:
         return torch.device(torch.accelerator.current_accelerator().type, index)
     return torch.device("cpu")
 """
@@ -16,6 +17,44 @@ _PINNED = """\
 def pinned(tensor):
     return tensor.pin_memory() if torch.accelerator.is_available() else tensor
 """
+_CLOCK_EVENT = '''\
+class ClockEvent:
+    """In place of a CUDA event: the wall clock, read after waiting for the device."""
+
+    def record(self, stream=None):
+        if torch.accelerator.is_available():
+            torch.accelerator.synchronize()
+        self.seconds = time.perf_counter()
+
+    def elapsed_time(self, end):
+        return (end.seconds - self.seconds) * 1000
+
+    def query(self):
+        return True
+
+    def synchronize(self):
+        pass
+
+    def wait(self, stream=None):
+        pass
+'''
+_ONLY_STREAM = '''\
+class OnlyStream:
+    """In place of a CUDA stream: with just one, all work is done in order."""
+
+    def synchronize(self):
+        if torch.accelerator.is_available():
+            torch.accelerator.synchronize()
+
+    def wait_event(self, event):
+        pass
+'''
+_UNKNOWN_PROPERTIES = '''\
+class UnknownProperties:
+    """In place of what CUDA knows about its device."""
+
+    name, major, minor, multi_processor_count, total_memory = "not CUDA", 0, 0, 1, float("nan")
+'''
 
 ACCELERATOR = Spelling(
     title="other accelerators",
@@ -32,6 +71,12 @@ ACCELERATOR = Spelling(
         "torch.cuda.synchronize": "torch.accelerator.synchronize",
     },
     modules={name: name for name in ("contextlib", "functools", "time", "torch")},
-    helpers={"accelerator_or_cpu": _ACCELERATOR_OR_CPU, "pinned": _PINNED},
+    helpers={
+        "accelerator_or_cpu": _ACCELERATOR_OR_CPU,
+        "pinned": _PINNED,
+        "ClockEvent": _CLOCK_EVENT,
+        "OnlyStream": _ONLY_STREAM,
+        "UnknownProperties": _UNKNOWN_PROPERTIES,
+    },
     may_stay=may_stay,
 )
