@@ -86,3 +86,19 @@ def test_a_model_spread_over_two_gpus_stays_spread():
 def test_what_cannot_be_ported_is_reported(line, reason):
     _, outcome = port({"main.py": f"import torch\n{line}\n"})
     assert [finding.message for finding in outcome.findings] == [reason]
+
+
+def test_a_switch_that_is_off_still_keeps_tensor_types_on_the_host():
+    text = ported_text(
+        "wants_gpu = bool(__import__('sys').argv[1:])",
+        "Floats = torch.cuda.FloatTensor if wants_gpu else torch.FloatTensor",
+        "print(Floats([1.0]).device, torch.ones(1).type(Floats).device)",
+    )
+    assert run_program({"main.py": text}, Backend.OTHER_ACCELERATOR).output == "cpu cpu\n"
+
+
+def test_an_object_that_may_lack_to_is_not_given_it():
+    own = "class Batch:\n    def cuda(self):\n        self.rows = self.rows.cuda()"
+    text = ported_text(own, "def step(batch):\n    return batch.cuda()")
+    assert "self.rows.to(" in text
+    assert "batch.cuda()" in text

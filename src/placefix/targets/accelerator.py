@@ -19,6 +19,7 @@ from placefix.rules.porting import (
     events,
     moves,
     same_branches,
+    tensor_types,
     utilities,
 )
 from placefix.targets import Target
@@ -30,7 +31,7 @@ TARGET = Target(
         bind(ACCELERATOR, gpu_checks),
         bind(ACCELERATOR, mixed_precision),
         bind(ACCELERATOR, device_names, events),
-        bind(ACCELERATOR, moves, utilities),
+        bind(ACCELERATOR, moves, tensor_types, utilities),
         bind(ACCELERATOR, same_branches, guards, checkpoints),
     ),
     reports=bind(ACCELERATOR, cuda_left, backend_limits),

@@ -13,6 +13,7 @@ from placefix.rules.porting import (
     events,
     moves,
     same_branches,
+    tensor_types,
     utilities,
 )
 from placefix.rules.replicas import ddp, one_rank, process_group, replicas_left, samplers, spawn
@@ -61,7 +62,9 @@ _ANY_NUMBER = Target(
     "xla",
     stages=(
         bind(XLA, availability, data_parallel, spawn),
-        bind(XLA, device_names, moves, autocast, utilities, unsupported, events, launch),
+        bind(
+            XLA, device_names, moves, tensor_types, autocast, utilities, unsupported, events, launch
+        ),
         bind(XLA, scattered_inputs, process_group),
         bind(XLA, ddp, samplers),
         bind(XLA, same_branches, grad_scaler, seeds, exhausted_loader),

@@ -29,9 +29,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call, tensor in program.method_calls("type"):
         match call.args:
             case [ast.Call(_, [], []) as asked] if other := receiver_of(asked, "type"):
-                move = "to" if is_module(program, tensor) else "type_as"
+                name = "to" if is_module(program, tensor) else "type_as"
                 draft = Draft(program, spelling, call)
-                draft.keep(call, tensor, after=f".{move}({program.code(other)})")
+                draft.keep(call, tensor, after=f".{name}({program.code(other)})")
                 yield draft.finding("not every device's tensors have a type name", "use `type_as`")
     for test in program.every(ast.Compare):
         match test:

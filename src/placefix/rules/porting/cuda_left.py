@@ -64,7 +64,8 @@ def _uses(program: Program) -> Iterator[tuple[ast.expr, str]]:
         if is_whole and (name.startswith(_MODULES) or name.endswith("ProfilerActivity.CUDA")):
             yield node, f"`{name}` works only with CUDA"
     for call, _ in program.method_calls("cuda", "record_stream"):
-        yield call, "this call needs a GPU"
+        if not program.callees(call):
+            yield call, "this call needs a GPU"
     for text in cuda_names(program):
         yield text, "this names a CUDA device"
     for word in program.every(ast.Constant):

@@ -9,7 +9,6 @@ from placefix.analysis.training.devices import (
     cuda_names,
     index_in,
     is_device_argument,
-    runs_before_launch,
 )
 from placefix.analysis.training.program import Program, constant
 from placefix.model.finding import Finding
@@ -49,7 +48,7 @@ def _rename(draft: Draft, name: ast.expr) -> None:
     call = program.parent[choice] if is_choice else choice
     if is_device_argument(program, name):
         draft.replace(name, draft.device(index=index))
-    elif program.called(call) != "torch.device" or runs_before_launch(program, name):
+    elif program.called(call) != "torch.device" or draft.must_wait(name):
         _rename_text(draft, name)
     elif isinstance(call, ast.Call) and isinstance(choice, ast.IfExp):
         device, cpu = draft.new_device(index), draft.spell('torch.device("cpu")')

@@ -93,12 +93,14 @@ class Draft:
         if own := device_at(self.program, near):
             return own
         tree = self.program.tree_of(near)
-        if "device" in names_in(self.program, tree) or runs_before_launch(
-            self.program, tree.body[0]
-        ):
+        if "device" in names_in(self.program, tree) or self.must_wait(tree.body[0]):
             return self.spell(self.spelling.device, near=near)
         self.define(f"device = {self.spelling.device}", "device", near)
         return "device"
+
+    def must_wait(self, node: ast.AST) -> bool:
+        """Whether making the device here would claim it before the replicas start."""
+        return not self.spelling.indexed_device and runs_before_launch(self.program, node)
 
     def replace(self, node: ast.expr | ast.stmt, code: str) -> None:
         self.changes.append(changes.Replace(self.program.file_of(node), node, code))

@@ -1,25 +1,22 @@
-"""Turn `.cuda()`, `.to(0)` and the `torch.cuda` tensor types into moves to the device."""
+"""Turn `.cuda()` and `.to(0)` into moves to the device."""
 
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 
 from placefix.analysis.training.devices import is_device, is_device_argument, is_index, moved_to
-from placefix.analysis.training.program import Program, argument, keyword, receiver_of
-from placefix.analysis.values import External
+from placefix.analysis.training.program import Program, argument, keyword
+from placefix.analysis.training.variables import parameter_of
+from placefix.analysis.values import Opaque
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
 
-_TENSOR_TYPE = re.compile(r"torch\.cuda\.(\w+)Tensor")
-_DTYPES = {"Byte": "uint8", "Char": "int8", "Float": "float32", "Double": "float64"}
-
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call, receiver in program.method_calls("cuda"):
-        if not program.callees(call) and not spelling.may_stay(program, call):
+        if _is_torchs_own(program, call, receiver) and not spelling.may_stay(program, call):
             draft = Draft(program, spelling, call)
             kept = (keyword(call, name) for name in ("non_blocking", "memory_format"))
             given = [
@@ -41,7 +38,19 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         else:
             continue
         yield draft.finding("a bare index names a CUDA device", "name the device")
-    yield from _tensor_types(program, spelling)
+
+
+def _is_torchs_own(program: Program, call: ast.Call, receiver: ast.expr) -> bool:
+    """An unknown value may be one of the program's objects that have `cuda` but no `to`."""
+    if program.callees(call):
+        return False
+    without_to = [
+        cls
+        for cls in program.every(ast.ClassDef)
+        if not cls.bases and {getattr(s, "name", "") for s in cls.body} & {"cuda", "to"} == {"cuda"}
+    ]
+    is_unknown = Opaque in map(type, program.values(receiver))
+    return not (without_to and is_unknown) or program.class_of(call) in without_to
 
 
 def _destination(draft: Draft, call: ast.Call) -> str:
@@ -50,31 +59,20 @@ def _destination(draft: Draft, call: ast.Call) -> str:
         return draft.device()
     code = program.code(given)
     is_whole = not is_index(program, given) and (is_device(program, given) or "dev" in code)
-    return code if is_whole and "get_device" not in code else draft.device(index=code)
+    if not is_whole or "get_device" in code:
+        return draft.device(index=code)
+    # `.cuda(None)` moves, and `.to(None)` does not.
+    return (
+        f"{draft.new_device()} if {code} is None else {code}"
+        if _may_be_none(program, given)
+        else code
+    )
 
 
-def _tensor_types(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    """All in one fix, because an alias and the calls through it must change together."""
-    if program.calls("torch.set_default_tensor_type"):
-        return
-    named = [n for n in program.every(ast.Attribute) if _cuda_type(program, n)]
-    if not named:
-        return
-    draft, done = Draft(program, spelling, named[0]), set()
-    for call in program.every(ast.Call):
-        receiver = receiver_of(call, "type")
-        if _cuda_type(program, call.func):
-            draft.append(call, f".to({draft.device(call)})")
-        elif receiver and call.args and (kind := _cuda_type(program, call.args[0])):
-            dtype = draft.spell(f"torch.{_DTYPES.get(kind, kind.lower())}", near=call)
-            draft.keep(call, receiver, after=f".to({draft.device(call)}, {dtype})")
-            done.add(call.args[0])
-    for node in named:
-        if node not in done and program.name_of(node.value) == "torch.cuda":
-            draft.replace(node, draft.spell(f"torch.{node.attr}", near=node))
-    yield draft.finding("CUDA tensor types need a GPU", "build the tensor, then move it")
-
-
-def _cuda_type(program: Program, node: ast.expr) -> str | None:
-    names = (value.name for value in program.values(node) if type(value) is External)
-    return next((match[1] for name in names if (match := _TENSOR_TYPE.fullmatch(name))), None)
+def _may_be_none(program: Program, node: ast.expr) -> bool:
+    parameter = parameter_of(program, node) if isinstance(node, ast.Name) else None
+    signature = parameter and program.parent[parameter]
+    if not isinstance(signature, ast.arguments):
+        return False
+    defaults = dict(zip(reversed(signature.args), reversed(signature.defaults), strict=False))
+    return parameter in defaults and ast.unparse(defaults[parameter]) == "None"
