@@ -12,6 +12,7 @@ from placefix.analysis.causes import is_being_built
 from placefix.analysis.facts import Facts
 from placefix.analysis.frames import Scope
 from placefix.analysis.places import Accelerator, Origin, Place, has_origins, is_chosen, with_peers
+from placefix.analysis.proofs import has_a_device, is_within
 from placefix.analysis.python import classes
 from placefix.analysis.values import (
     WEIGHT,
@@ -26,8 +27,6 @@ from placefix.analysis.values import (
     Sequence,
     Tensor,
     Value,
-    has_a_device,
-    is_within,
 )
 
 _DEEPEST_PATH = 2

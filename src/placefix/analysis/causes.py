@@ -8,14 +8,8 @@ from enum import Enum, auto
 from placefix.analysis.facts import LIKELY, Contact, Meeting
 from placefix.analysis.frames import Frame
 from placefix.analysis.places import Origin, Step, is_chosen, origins_of
-from placefix.analysis.values import (
-    Distribution,
-    Instance,
-    Opaque,
-    Placed,
-    Tensor,
-    was_ever_a_tensor,
-)
+from placefix.analysis.proofs import was_ever_a_tensor
+from placefix.analysis.values import Distribution, Instance, Opaque, Placed, Tensor
 
 
 class Cause(Enum):

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from placefix.analysis.contents import map_leaves, origins_in
 from placefix.analysis.places import Origin, Place, Step
-from placefix.analysis.values import Function, Instance, Placed, Value, settled
+from placefix.analysis.proofs import settled
+from placefix.analysis.values import Function, Instance, Placed, Value
 from placefix.source.file import SourceFile
 
 if TYPE_CHECKING:

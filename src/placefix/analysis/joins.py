@@ -7,6 +7,7 @@ from functools import reduce
 
 from placefix.analysis.frames import Block, Variables
 from placefix.analysis.places import either, has_origins
+from placefix.analysis.proofs import settled
 from placefix.analysis.values import (
     NONE,
     NUMBER,
@@ -30,7 +31,6 @@ from placefix.analysis.values import (
     Stream,
     Tensor,
     Value,
-    settled,
 )
 
 _OBJECTS = (Instance, Function, Class, Method, Loader, Stream, External, Import, Choice)

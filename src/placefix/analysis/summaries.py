@@ -6,14 +6,16 @@ import ast
 from dataclasses import dataclass, field
 
 from placefix.analysis import hints
-from placefix.analysis.arguments import Arguments
+from placefix.analysis.arguments import Arguments, Operand
 from placefix.analysis.contents import Path, leaves, map_leaves
 from placefix.analysis.frames import Frame, Run
-from placefix.analysis.library import layers, suspicions, unknown
+from placefix.analysis.library import building, families, layer_calls, suspicions, unknown
 from placefix.analysis.modules import Module
 from placefix.analysis.places import Origin, Place, Step, Symbol, connect, derived_from, union
-from placefix.analysis.python import classes, functions
+from placefix.analysis.proofs import is_tensor, prove_tensor
+from placefix.analysis.python import budget, classes, functions
 from placefix.analysis.values import (
+    DEFAULT_CPU,
     NONE,
     Birth,
     Constant,
@@ -25,9 +27,8 @@ from placefix.analysis.values import (
     Placed,
     Plain,
     Sequence,
+    Tensor,
     Value,
-    is_tensor,
-    prove_tensor,
 )
 
 _DEEPEST_CHAIN = 40  # of summaries that wait for each other; beyond it a call is unknown
@@ -71,7 +72,7 @@ def summarise(function: Function, receiver: Instance | None = None) -> Summary:
         module.project.summaries_under_way -= 1
     summary.leaves_device = frame.leaves_device
     if receiver is not None:
-        layers.mark_hidden_layers(receiver)
+        families.mark_hidden_layers(receiver)
     frame.is_muted = owner is not None and classes.is_dataset_class(owner)
     suspicions.note_results(frame, list(summary.values.values()))
     suspicions.note_half_followers(frame)
@@ -149,7 +150,7 @@ def apply(frame: Frame, function: Function, arguments: Arguments) -> Value:
     receiver = arguments.get(0)
     if type(receiver) is Instance and function.owner is not None:
         if function.name == "forward":
-            layers.meet_weights(
+            layer_calls.meet_weights(
                 frame, receiver, arguments.with_positional(arguments.positional[1:])
             )
         if function.name == "__init__":
@@ -157,8 +158,11 @@ def apply(frame: Frame, function: Function, arguments: Arguments) -> Value:
     if is_out_of_reach:
         return unknown.call(frame, NONE, arguments)
     summary = summarise(function)
+    bound = functions.bind(frame, function, arguments)
+    if _builds_on_omitted_device(summary, bound) and budget.may_follow(frame, function):
+        return functions.follow(frame, function, arguments)
     given: dict[Symbol, Value] = {}
-    for parameter, (value, _) in functions.bind(frame, function, arguments).items():
+    for parameter, (value, _) in bound.items():
         if parameter in summary.symbols:
             given[summary.symbols[parameter]] = value
             if type(value) is Opaque and is_tensor(summary.values[parameter], ()):
@@ -168,6 +172,17 @@ def apply(frame: Frame, function: Function, arguments: Arguments) -> Value:
     # An override may well return something where this function does not.
     result = Opaque() if summary.result is NONE else summary.result
     return map_leaves(result, _Substitution(frame, function, arguments, given))
+
+
+def _builds_on_omitted_device(summary: Summary, bound: dict[ast.arg, Operand]) -> bool:
+    """Whether the result is on the device of a parameter that this call leaves out."""
+    omitted = [
+        symbol
+        for parameter, symbol in summary.symbols.items()
+        if symbol.chosen and bound[parameter] in ((NONE, None), (DEFAULT_CPU, None))
+    ]
+    results = (leaf for leaf in leaves(summary.result) if type(leaf) is Tensor)
+    return bool(omitted) and any(root in omitted for leaf in results for root in leaf.place[:1])
 
 
 @dataclass(slots=True)
@@ -236,5 +251,5 @@ class _Substitution:
         instance.is_generic, instance.has_weights = made.cls is not None, made.has_weights
         instance.is_module = made.is_module
         if any(type(root) is Origin for root in made.place):
-            layers.start_on_host(self.frame, instance)
+            building.start_on_host(self.frame, instance)
         return instance

@@ -16,12 +16,12 @@ from collections.abc import Iterator
 
 from placefix.analysis.causes import Cause
 from placefix.analysis.facts import DiscardedMove, Facts
-from placefix.analysis.library.moves import METHODS
 from placefix.model.changes import Change, ReplaceAround
 from placefix.model.finding import Finding, Fix, Label
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.origins import stays_on_host
 from placefix.rules.repairs.uses import repair
+from placefix.torchapi.operations import MOVES
 
 _ASSIGNABLE = (ast.Name, ast.Attribute, ast.Subscript)
 
@@ -46,7 +46,7 @@ def _rebind(move: DiscardedMove) -> list[Change] | None:
     file, targets = move.scope.file, []
     for call in move.siblings.elts if move.siblings else [move.call]:
         match call:
-            case ast.Call(ast.Attribute(target, method)) if method in METHODS and isinstance(
+            case ast.Call(ast.Attribute(target, method)) if method in MOVES and isinstance(
                 target, _ASSIGNABLE
             ):
                 targets.append(file.code(target))

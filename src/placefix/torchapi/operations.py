@@ -16,6 +16,9 @@ NOT_OPERATIONS = names(
     broadcast_shapes use_deterministic_algorithms from_dlpack"""
 )
 
+# Methods that may give their receiver another device.
+MOVES = names("to cuda cpu type type_as pin_memory to_empty")
+
 # The result is a Python value.
 TO_NUMBER = names(
     """item numel nelement dim ndimension element_size get_device data_ptr is_floating_point

@@ -7,7 +7,7 @@ import ast
 from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import Path, map_leaves
 from placefix.analysis.frames import Frame
-from placefix.analysis.library import layers
+from placefix.analysis.library import building, families
 from placefix.analysis.places import has_origins
 from placefix.analysis.values import Birth, Instance, Opaque, Placed, Value
 
@@ -17,7 +17,7 @@ def deep_copy(frame: Frame, arguments: Arguments) -> Value:
     assert type(node) is ast.Call
     if type(original) is not Instance or not original.is_module:
         return original.at(original.place) if isinstance(original, Placed) else Opaque()
-    members = layers.family(original)
+    members = families.family(original)
     copies = {old: Instance(old.kind, old.cls, Birth(node, None)) for old in members}
 
     def copied(value: Value, _path: Path) -> Value:
@@ -30,5 +30,5 @@ def deep_copy(frame: Frame, arguments: Arguments) -> Value:
         new.attributes = {name: map_leaves(value, copied) for name, value in old.attributes.items()}
         new.contents = old.contents and map_leaves(old.contents, copied)
         if has_origins(old.place):
-            layers.start_on_host(frame, new)
+            building.start_on_host(frame, new)
     return copies[original]

@@ -10,6 +10,7 @@ from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join_all, widened
 from placefix.analysis.library import moves
 from placefix.analysis.places import Place, Step, away_from_host, has_origins, origins_of
+from placefix.analysis.proofs import is_tensor, was_ever_a_tensor
 from placefix.analysis.values import (
     ARRAY,
     DEFAULT_CPU,
@@ -25,8 +26,6 @@ from placefix.analysis.values import (
     Sequence,
     Tensor,
     Value,
-    is_tensor,
-    was_ever_a_tensor,
 )
 from placefix.torchapi import creation
 

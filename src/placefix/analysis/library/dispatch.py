@@ -10,12 +10,12 @@ from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import leaves
 from placefix.analysis.frames import Frame
 from placefix.analysis.library import (
+    building,
     containers,
     copies,
     creation,
     distributions,
     host,
-    layers,
     loaders,
     meetings,
     moves,
@@ -23,6 +23,7 @@ from placefix.analysis.library import (
     unknown,
 )
 from placefix.analysis.places import Step
+from placefix.analysis.proofs import is_tensor
 from placefix.analysis.python import calls
 from placefix.analysis.values import (
     NONE,
@@ -38,7 +39,6 @@ from placefix.analysis.values import (
     Stream,
     Tensor,
     Value,
-    is_tensor,
 )
 from placefix.torchapi import creation as creators
 from placefix.torchapi import ecosystem, operations
@@ -57,8 +57,8 @@ def call_library(frame: Frame, name: str, arguments: Arguments) -> Value:
 @cache
 def _route(name: str) -> tuple[Handler, str]:
     namespace, _, short = name.rpartition(".")
-    if name in _BY_NAME:
-        return _BY_NAME[name], name
+    if handler := _by_name().get(name):
+        return handler, name
     if namespace == "builtins":
         return containers.call_builtin, short
     if name.partition(".")[0] in ecosystem.HOST_LIBRARIES:
@@ -66,7 +66,7 @@ def _route(name: str) -> tuple[Handler, str]:
     if name.startswith("torch."):
         return _route_torch(name, namespace, short)
     if builds_pretrained_model(name):
-        return layers.build_pretrained, name
+        return building.build_pretrained, name
     if ecosystem.PROGRESS_BARS.fullmatch(name) or name in ("itertools.cycle", "itertools.islice"):
         return _stream, name
     if name.startswith("torch_xla.") and short in ("MpDeviceLoader", "ParallelLoader"):
@@ -92,9 +92,9 @@ def _route_torch(name: str, namespace: str, short: str) -> tuple[Handler, str]:
     if namespace in ("torch.nn.init", "torch.nn.utils", "torch.nn.utils.parametrizations"):
         return (_unknown if short.endswith("vector") else _first_argument), name
     if name.startswith("torch.nn.") and short[0].isupper():
-        return layers.build, name
+        return building.build, name
     if name.startswith("torch.optim.") and "scheduler" not in name and short[0].isupper():
-        return layers.build_optimizer, name
+        return building.build_optimizer, name
     if name.startswith("torch.utils.data.") and short.endswith(("Dataset", "Subset", "_split")):
         return (lambda _, name, arguments: loaders.build_dataset(name, arguments)), name
     if short in ("no_grad", "inference_mode", "autocast") or short[0].isupper():
@@ -174,40 +174,43 @@ def _each(handler: Handler, text: str) -> dict[str, Handler]:
     return dict.fromkeys(text.split(), handler)
 
 
-_BY_NAME: dict[str, Handler] = {
-    "torch.device": lambda frame, _, arguments: moves.make_device(frame, arguments),
-    "torch.load": lambda frame, _, arguments: creation.load(frame, arguments),
-    "torch.autograd.grad": _gradients,
-    "torch.Size": lambda *_: SHAPE,
-    "torch.utils.checkpoint.checkpoint": _checkpoint,
-    "copy.deepcopy": lambda frame, _, arguments: copies.deep_copy(frame, arguments),
-    "collections.defaultdict": _default_dict,
-    "collections.OrderedDict": lambda frame, _, a: containers.call_builtin(frame, "dict", a),
-    "collections.deque": lambda frame, _, a: containers.call_builtin(frame, "list", a),
-    "typing.cast": lambda _frame, _, arguments: arguments.get(1) or Opaque(),
-    "torch.accelerator.current_accelerator": lambda *_: moves.accelerator("cuda"),
-    "torch.cuda.current_device": lambda *_: moves.accelerator("cuda"),
-    "torchvision.transforms.functional.to_tensor": _from_host_memory,
-    **_each(
-        lambda frame, _, arguments: creation.save(frame, arguments),
-        "torch.save torch_xla.core.xla_model.save",
-    ),
-    **_each(_namespace, "types.SimpleNamespace argparse.Namespace"),
-    **_each(moves.set_default, "torch.set_default_device torch.set_default_tensor_type"),
-    **_each(lambda *_: TRUE, "torch.cuda.is_available torch.accelerator.is_available"),
-    **_each(
-        lambda *_: moves.accelerator("xla"), "torch_xla.device torch_xla.core.xla_model.xla_device"
-    ),
-    **_each(
-        lambda _f, _n, a: layers.make_parameter(a),
-        "torch.nn.Parameter torch.nn.parameter.Parameter torch.nn.Buffer",
-    ),
-    **_each(
-        lambda frame, _, arguments: loaders.build_loader(frame, arguments),
-        "torch.utils.data.DataLoader torch.utils.data.dataloader.DataLoader",
-    ),
-    **_each(
-        _first_argument,
-        "torch.autograd.Variable torch.autograd.variable.Variable torch.compile torch.jit.script",
-    ),
-}
+@cache
+def _by_name() -> dict[str, Handler]:
+    return {
+        "torch.device": lambda frame, _, arguments: moves.make_device(frame, arguments),
+        "torch.load": lambda frame, _, arguments: creation.load(frame, arguments),
+        "torch.autograd.grad": _gradients,
+        "torch.Size": lambda *_: SHAPE,
+        "torch.utils.checkpoint.checkpoint": _checkpoint,
+        "copy.deepcopy": lambda frame, _, arguments: copies.deep_copy(frame, arguments),
+        "collections.defaultdict": _default_dict,
+        "collections.OrderedDict": lambda frame, _, a: containers.call_builtin(frame, "dict", a),
+        "collections.deque": lambda frame, _, a: containers.call_builtin(frame, "list", a),
+        "typing.cast": lambda _frame, _, arguments: arguments.get(1) or Opaque(),
+        "torch.accelerator.current_accelerator": lambda *_: moves.accelerator("cuda"),
+        "torch.cuda.current_device": lambda *_: moves.accelerator("cuda"),
+        "torchvision.transforms.functional.to_tensor": _from_host_memory,
+        **_each(
+            lambda frame, _, arguments: creation.save(frame, arguments),
+            "torch.save torch_xla.core.xla_model.save",
+        ),
+        **_each(_namespace, "types.SimpleNamespace argparse.Namespace"),
+        **_each(moves.set_default, "torch.set_default_device torch.set_default_tensor_type"),
+        **_each(lambda *_: TRUE, "torch.cuda.is_available torch.accelerator.is_available"),
+        **_each(
+            lambda *_: moves.accelerator("xla"),
+            "torch_xla.device torch_xla.core.xla_model.xla_device",
+        ),
+        **_each(
+            lambda _f, _n, a: building.make_parameter(a),
+            "torch.nn.Parameter torch.nn.parameter.Parameter torch.nn.Buffer",
+        ),
+        **_each(
+            lambda frame, _, arguments: loaders.build_loader(frame, arguments),
+            "torch.utils.data.DataLoader torch.utils.data.dataloader.DataLoader",
+        ),
+        **_each(
+            _first_argument,
+            "torch.autograd.Variable torch.autograd.variable.Variable torch.compile torch.jit.script",
+        ),
+    }

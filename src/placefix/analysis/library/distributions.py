@@ -9,15 +9,8 @@ from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
 from placefix.analysis.library import creation, meetings, unknown
 from placefix.analysis.places import Step, origins_of
-from placefix.analysis.values import (
-    NUMBER,
-    SOME,
-    Distribution,
-    Tensor,
-    Value,
-    is_tensor,
-    prove_tensor,
-)
+from placefix.analysis.proofs import is_tensor, prove_tensor
+from placefix.analysis.values import NUMBER, SOME, Distribution, Tensor, Value
 
 
 def call_function(frame: Frame, name: str, arguments: Arguments) -> Value:

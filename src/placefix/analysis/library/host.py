@@ -11,6 +11,7 @@ from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
 from placefix.analysis.library import creation, meetings
 from placefix.analysis.places import away_from_host, has_origins, is_chosen
+from placefix.analysis.proofs import is_tensor
 from placefix.analysis.values import (
     ARRAY,
     NUMBER,
@@ -22,7 +23,6 @@ from placefix.analysis.values import (
     Sequence,
     Tensor,
     Value,
-    is_tensor,
 )
 from placefix.torchapi import ecosystem
 

@@ -11,8 +11,16 @@ from placefix.analysis.contents import note_tensor_use
 from placefix.analysis.facts import Contact, Need
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, widened
-from placefix.analysis.library import containers, host, layers, loaders, meetings, unknown
+from placefix.analysis.library import (
+    containers,
+    families,
+    host,
+    loaders,
+    meetings,
+    unknown,
+)
 from placefix.analysis.places import Place, Step, Symbol, has_origins, origins_of
+from placefix.analysis.proofs import is_tensor
 from placefix.analysis.python import classes, expressions, functions
 from placefix.analysis.values import (
     ARRAY,
@@ -31,7 +39,6 @@ from placefix.analysis.values import (
     Sequence,
     Tensor,
     Value,
-    is_tensor,
 )
 from placefix.torchapi.ecosystem import HOST_DATASETS
 
@@ -191,13 +198,13 @@ def store(frame: Frame, target: ast.Subscript, value: Value, source: ast.expr | 
     key = indices[0][0]
     if type(owner) is Instance and owner.is_module and owner.contents is not None:
         containers.put(frame, owner.contents, key, value, source)
-        layers.adopt_contents(owner)
+        families.adopt_contents(owner)
     elif type(owner) in (Sequence, Mapping):
         containers.put(frame, owner, key, value, source)
     elif type(owner) is Tensor or (type(owner) is Opaque and is_tensor(owner, frame.block)):
         _store_in_tensor(frame, target, owner, indices, (value, source))
     elif type(owner) is Opaque and owner.inside and type(value) is Instance:
-        layers.graft(owner.inside, value)
+        families.graft(owner.inside, value)
     elif type(owner) is Opaque and len(indices) == 1 and type(key) is Constant:
         replace_part(frame, owner, f"[{key.value!r}]", value)
         if not loaders.is_loaded(owner.place):

@@ -18,17 +18,8 @@ from placefix.analysis.places import (
     origins_of,
     union,
 )
-from placefix.analysis.values import (
-    ARRAY,
-    SOME,
-    Device,
-    Opaque,
-    Placed,
-    Sequence,
-    Tensor,
-    is_tensor,
-    prove_tensor,
-)
+from placefix.analysis.proofs import is_tensor, prove_tensor
+from placefix.analysis.values import ARRAY, SOME, Device, Opaque, Placed, Sequence, Tensor
 
 PlacedOperand = tuple[Placed, ast.expr | None]
 

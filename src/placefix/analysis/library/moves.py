@@ -9,7 +9,7 @@ from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import note_tensor_use
 from placefix.analysis.facts import DiscardedMove
 from placefix.analysis.frames import Frame
-from placefix.analysis.library import layers
+from placefix.analysis.library import families
 from placefix.analysis.places import (
     Accelerator,
     Origin,
@@ -20,6 +20,7 @@ from placefix.analysis.places import (
     has_origins,
     origins_of,
 )
+from placefix.analysis.proofs import is_tensor, prove_tensor
 from placefix.analysis.values import (
     DTYPE,
     NONE,
@@ -33,12 +34,8 @@ from placefix.analysis.values import (
     Placed,
     Tensor,
     Value,
-    is_tensor,
-    prove_tensor,
 )
 from placefix.torchapi.creation import LEGACY_CONSTRUCTORS, LEGACY_CUDA_CONSTRUCTORS
-
-METHODS = frozenset({"to", "cuda", "cpu", "type", "type_as", "pin_memory", "to_empty"})
 
 # `x.to(y)` with a `y` that nothing else explains: only its name can say whether it is a move.
 _NAMES_A_DTYPE = re.compile(r"type|precision", re.IGNORECASE)
@@ -179,7 +176,7 @@ def move_module(frame: Frame, module: Instance, name: str, arguments: Arguments)
         return
     if has_origins(place) and frame.block and not has_origins(module.place):
         place = ()  # it may come back, or never have left
-    layers.relocate(frame, module, place, arguments)
+    families.relocate(frame, module, place, arguments)
 
 
 def set_default(frame: Frame, name: str, arguments: Arguments) -> Value:

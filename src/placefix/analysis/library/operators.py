@@ -9,6 +9,7 @@ from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join_optional, widened
 from placefix.analysis.library import containers, meetings
 from placefix.analysis.places import Step, has_origins, origins_of
+from placefix.analysis.proofs import is_tensor, prove_tensor
 from placefix.analysis.python import expressions
 from placefix.analysis.values import (
     ARRAY,
@@ -26,8 +27,6 @@ from placefix.analysis.values import (
     Sequence,
     Tensor,
     Value,
-    is_tensor,
-    prove_tensor,
 )
 
 _NOT_ELEMENTWISE = (ast.Is, ast.IsNot, ast.In, ast.NotIn)

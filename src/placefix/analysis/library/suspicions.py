@@ -13,14 +13,8 @@ from placefix.analysis.facts import Contact
 from placefix.analysis.frames import Frame, Scope
 from placefix.analysis.library import meetings
 from placefix.analysis.places import Origin, Step, away_from_host, has_origins, origins_of
-from placefix.analysis.values import (
-    Distribution,
-    Placed,
-    Tensor,
-    Value,
-    is_tensor,
-    was_ever_a_tensor,
-)
+from placefix.analysis.proofs import is_tensor, was_ever_a_tensor
+from placefix.analysis.values import Distribution, Placed, Tensor, Value
 
 
 def note_results(frame: Frame, parameters: list[Value]) -> None:

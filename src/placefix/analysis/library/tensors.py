@@ -9,6 +9,7 @@ from placefix.analysis.contents import keep_on_host, leaves, note_tensor_use
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
 from placefix.analysis.library import creation, host, loaders, meetings, moves, unknown
+from placefix.analysis.proofs import is_tensor, prove_tensor
 from placefix.analysis.values import (
     NUMBER,
     SHAPE,
@@ -19,11 +20,10 @@ from placefix.analysis.values import (
     Sequence,
     Tensor,
     Value,
-    is_tensor,
-    prove_tensor,
 )
 from placefix.torchapi import operations
 from placefix.torchapi.creation import LIKE_FUNCTIONS, NEW_METHODS
+from placefix.torchapi.operations import MOVES
 
 _DIMENSION = ("dim", "axis")
 
@@ -33,7 +33,7 @@ def call_method(
 ) -> Value:
     name = func.attr
     frame.leaves_device |= name in ("cpu", "numpy")
-    if name in moves.METHODS:
+    if name in MOVES:
         return moves.call_method(frame, receiver, func, arguments)
     if name == "numpy":
         return host.to_numpy(frame, receiver, func, arguments)

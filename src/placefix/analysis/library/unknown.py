@@ -8,7 +8,7 @@ from placefix.analysis.arguments import Arguments, Operand
 from placefix.analysis.contents import Path, leaves, map_leaves, note_tensor_use, origins_in
 from placefix.analysis.facts import Contact
 from placefix.analysis.frames import Frame
-from placefix.analysis.library import creation, host, indexing, layers, meetings
+from placefix.analysis.library import creation, families, host, indexing, meetings
 from placefix.analysis.places import (
     Place,
     Step,
@@ -19,6 +19,7 @@ from placefix.analysis.places import (
     is_chosen,
     origins_of,
 )
+from placefix.analysis.proofs import is_tensor
 from placefix.analysis.values import (
     ARRAY,
     NONE,
@@ -33,7 +34,6 @@ from placefix.analysis.values import (
     Stream,
     Tensor,
     Value,
-    is_tensor,
 )
 from placefix.torchapi import ecosystem
 from placefix.torchapi.layers import CHAINING_METHODS
@@ -52,7 +52,7 @@ def lose_sight_of(value: Value, may_need_host: bool = True) -> None:
         elif type(leaf) is Loader:
             leaf.escapes = True
         elif type(leaf) is Instance and leaf.is_module and has_origins(leaf.place):
-            for member in layers.family(leaf):  # it may well be moved there
+            for member in families.family(leaf):  # it may well be moved there
                 for origin in origins_of(member.place):
                     origin.moved = True
                 member.place = ()

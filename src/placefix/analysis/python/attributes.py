@@ -9,8 +9,9 @@ from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import note_tensor_use
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, join_all
-from placefix.analysis.library import host, indexing, layers, loaders, unknown
+from placefix.analysis.library import families, host, indexing, loaders, unknown
 from placefix.analysis.places import Step, Symbol, derived_from, has_origins, origins_of
+from placefix.analysis.proofs import prove_tensor
 from placefix.analysis.python import classes, functions
 from placefix.analysis.values import (
     ARRAY,
@@ -35,7 +36,6 @@ from placefix.analysis.values import (
     Super,
     Tensor,
     Value,
-    prove_tensor,
 )
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES
 
@@ -190,7 +190,7 @@ def store(
     name = target.attr
     if type(owner) is Instance:
         if owner.is_module:
-            value = layers.adopt(frame, owner, name, value, source)
+            value = families.adopt(frame, owner, name, value, source)
         if type(value) in (Tensor, Distribution) and source is not None:
             value = _as_attribute(frame, owner, name, value, source)
         if frame.is_unconditional:
@@ -207,7 +207,7 @@ def store(
     elif type(owner) is Tensor and name == "data":
         _replace_data(owner, value)
     elif type(owner) is Opaque and owner.inside and type(value) is Instance:
-        layers.graft(owner.inside, value)
+        families.graft(owner.inside, value)
     elif type(owner) is Opaque:
         unknown.lose_sight_of(value, frame.run.is_program)
         indexing.replace_part(frame, owner, f".{name}", value)

@@ -8,17 +8,9 @@ from functools import lru_cache
 
 from placefix.analysis.frames import Block, Frame, Variables
 from placefix.analysis.joins import join, join_variables
+from placefix.analysis.proofs import prove_tensor, settled
 from placefix.analysis.python import expressions, statements
-from placefix.analysis.values import (
-    ARRAY,
-    NONE,
-    Constant,
-    Opaque,
-    Placed,
-    Value,
-    prove_tensor,
-    settled,
-)
+from placefix.analysis.values import ARRAY, NONE, Constant, Opaque, Placed, Value
 
 # A test that mentions one of these may be choosing between the CPU and an accelerator.
 _DEVICE_SWITCH = re.compile(

@@ -11,7 +11,7 @@ from placefix.analysis.library import (
     containers,
     dispatch,
     distributions,
-    layers,
+    layer_calls,
     tensors,
     unknown,
 )
@@ -58,7 +58,7 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
     if type(callee) is Class and type(arguments.node) is ast.Call:
         return classes.instantiate(frame, callee, arguments)
     if type(callee) is Method and type(callee.receiver) is Instance:
-        return layers.call_library_method(frame, callee.receiver, callee.name, arguments)
+        return layer_calls.call_library_method(frame, callee.receiver, callee.name, arguments)
     if type(callee) is Choice:
         return join_all(call(frame, option, arguments) for option in callee.options) or Opaque()
     return unknown.call(frame, callee, arguments)
@@ -72,7 +72,7 @@ def call_method(
     if type(receiver) is Instance:
         callee = attributes.read_from_instance(frame, receiver, name, func)
         if callee is None or type(callee) is Opaque:
-            if callee is None and layers.is_library_method(receiver, name):
+            if callee is None and layer_calls.is_library_method(receiver, name):
                 callee = Method(receiver, name)
             else:
                 callee = attributes.read(frame, receiver, func)
@@ -93,7 +93,7 @@ def _call_instance(frame: Frame, instance: Instance, arguments: Arguments) -> Va
             if type(method) is Function:
                 return functions.call(frame, Method(instance, name, method), arguments)
     if instance.is_module:
-        return layers.call_layer(frame, instance, arguments)
+        return layer_calls.call_layer(frame, instance, arguments)
     return unknown.call(frame, instance, arguments)
 
 

@@ -12,9 +12,9 @@ from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import Path, map_leaves
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
-from placefix.analysis.library import layers, unknown
-from placefix.analysis.places import Place, away_from_host, derived_from, has_origins
-from placefix.analysis.python import attributes, expressions, functions
+from placefix.analysis.library import building, unknown
+from placefix.analysis.places import Place, away_from_host, derived_from, has_origins, is_chosen
+from placefix.analysis.python import attributes, budget, expressions, functions
 from placefix.analysis.values import (
     Birth,
     Choice,
@@ -79,11 +79,11 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
         return _named_tuple(cls, arguments)
     instance = Instance(cls=cls, birth=Birth(arguments.node, None))
     if is_module_class(cls):
-        layers.start_on_host(frame, instance)
+        building.start_on_host(frame, instance)
     initialiser = find_member(cls, "__init__")
     if type(initialiser) is not Function:
         _initialise_fields(frame, instance, arguments)
-    elif functions.is_worth_following(frame, initialiser, arguments):
+    elif budget.is_worth_following(frame, initialiser, arguments):
         functions.follow(frame, initialiser, arguments.after(instance, None))
     else:
         unknown.hand_over(frame, arguments)
@@ -166,11 +166,11 @@ def _stand_in(built: Instance, owner: Instance, rebase: Callable[[Value, Path], 
         copy.place, copy.stored_as = built.place, built.stored_as
     elif built.is_module:
         copy.owner = owner if owner.is_module else None
-        copy.place = (
-            owner.place
-            if owner.is_module
-            else away_from_host(built.place) or derived_from(owner.place)
-        )
+        is_placed_by_hand = is_chosen(built.place) and has_origins(owner.place)
+        if owner.is_module and not is_placed_by_hand:
+            copy.place = owner.place
+        else:
+            copy.place = away_from_host(built.place) or derived_from(owner.place)
     if built.contents is not None:
         copy.contents = map_leaves(built.contents, rebase)
     return copy
@@ -215,7 +215,7 @@ def _initialise_fields(frame: Frame, instance: Instance, arguments: Arguments) -
     assert instance.cls is not None
     fields = _fields(instance.cls) if instance.cls.node.decorator_list else []
     if not fields:
-        layers.initialise_base(frame, instance, arguments)
+        building.initialise_base(frame, instance, arguments)
     for position, name in enumerate(fields):
         if (value := arguments.get(position, name)) is not None:
             instance.attributes[name] = value

@@ -1,8 +1,4 @@
-"""Calls to the project's own functions.
-
-A call is followed, with its real arguments, where those can tell something. Otherwise the
-function's summary answers, which keeps the time linear in the size of the code.
-"""
+"""Calls to the project's own functions."""
 
 from __future__ import annotations
 
@@ -11,12 +7,12 @@ import re
 
 from placefix.analysis import bodies, hints, summaries
 from placefix.analysis.arguments import Arguments, Operand
-from placefix.analysis.contents import Path, leaves, map_leaves, origins_in
+from placefix.analysis.contents import Path, map_leaves, origins_in
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import join_all, join_optional
 from placefix.analysis.library import iteration, unknown
 from placefix.analysis.places import Origin, Step, Symbol, has_origins, origins_of
-from placefix.analysis.python import expressions, statements
+from placefix.analysis.python import budget, expressions, statements
 from placefix.analysis.values import (
     DEFAULT_CPU,
     NONE,
@@ -34,13 +30,9 @@ from placefix.analysis.values import (
     Value,
 )
 
-_DEEPEST_IN_PROGRAM, _DEEPEST_IN_LIBRARY = 24, 5
-_MOST_STEPS_IN_PROGRAM, _MOST_STEPS_IN_LIBRARY = 30_000, 2_000
 _REPAIRABLE = frozenset({Step.FACTORY, Step.CONVERSION, Step.BATCH})
 _CPU = re.compile(r"""(\w+\.device\()?["']cpu["']\)?""")
 _MOVES = re.compile(r"\.(to|cuda)\(")
-_MOST_RECURSIONS = 2
-_MOST_VISITS = 40  # to one function, in one run
 
 
 def call(frame: Frame, callee: Function | Method, arguments: Arguments) -> Value:
@@ -53,7 +45,7 @@ def call(frame: Frame, callee: Function | Method, arguments: Arguments) -> Value
         trace.callees[arguments.node].append(function)
     if function.decorators and _may_move_arguments(function, arguments):
         arguments = unknown.out_of_sight(arguments)
-    if is_worth_following(frame, function, arguments):
+    if budget.is_worth_following(frame, function, arguments):
         return follow(frame, function, arguments)
     return summaries.apply(frame, function, arguments)
 
@@ -68,51 +60,6 @@ def _may_move_arguments(function: Function, arguments: Arguments) -> bool:
         type(decorator) is Function and _MOVES.search(decorator.module.file.code(decorator.node))
         for decorator in decorators
     )
-
-
-def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -> bool:
-    run = frame.run
-    if run.is_program:
-        if frame.depth >= _DEEPEST_IN_PROGRAM or run.steps > _MOST_STEPS_IN_PROGRAM:
-            return False
-    elif frame.depth >= _DEEPEST_IN_LIBRARY or run.steps > _MOST_STEPS_IN_LIBRARY:
-        return False
-    is_telling = (
-        function.closure is not None
-        or run.is_program
-        or any(_is_telling(value, run.is_program) for value, _ in arguments)
-        or _leaves_out_device(function, arguments)
-    )
-    if not is_telling or run.calls.get(function.node, 0) >= _MOST_VISITS:
-        return False
-    caller: Frame | None = frame
-    recursions = 0
-    while caller is not None:
-        recursions += caller.function is function
-        caller = caller.caller
-    return recursions <= (_MOST_RECURSIONS if run.is_program else 0)
-
-
-def _leaves_out_device(function: Function, arguments: Arguments) -> bool:
-    """Whether the call does not tell a helper where to build, although it could."""
-    if "device" in arguments.keywords or arguments.spread or function.name == "__init__":
-        return False
-    signature = function.node.args
-    rest = signature.args[len(arguments.positional) :] + signature.kwonlyargs
-    return any(parameter.arg == "device" for parameter in rest)
-
-
-def _is_telling(value: Value, in_program: bool) -> bool:
-    for leaf in leaves(value):
-        if isinstance(leaf, Placed):
-            if has_origins(leaf.place) or (in_program and leaf.place):
-                return True
-        elif type(leaf) is Instance:
-            if in_program or not (leaf.is_generic or leaf.cls is None):
-                return True
-        elif type(leaf) is Loader:
-            return True
-    return False
 
 
 def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:

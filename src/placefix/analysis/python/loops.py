@@ -10,8 +10,9 @@ from placefix.analysis.frames import Frame, Variables
 from placefix.analysis.joins import join, join_all, join_variables
 from placefix.analysis.library import containers, iteration
 from placefix.analysis.places import has_origins
+from placefix.analysis.proofs import settled
 from placefix.analysis.python import assignments, branches, expressions, statements
-from placefix.analysis.values import NONE, Constant, Mapping, Placed, Sequence, Value, settled
+from placefix.analysis.values import NONE, Constant, Mapping, Placed, Sequence, Value
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 

@@ -8,7 +8,8 @@ from placefix.analysis.contents import leaves
 from placefix.analysis.facts import Facts, HostRead, Need
 from placefix.analysis.joins import element_of
 from placefix.analysis.places import is_chosen
-from placefix.analysis.values import Entry, Opaque, Placed, Sequence, Tensor, is_tensor
+from placefix.analysis.proofs import is_tensor
+from placefix.analysis.values import Entry, Opaque, Placed, Sequence, Tensor
 from placefix.model.changes import Append, Change, Wrap
 
 

@@ -9,7 +9,7 @@ from placefix.analysis.causes import Mismatch
 from placefix.analysis.contents import leaves
 from placefix.analysis.facts import Facts, LateMove
 from placefix.analysis.frames import Scope
-from placefix.analysis.library.layers import family
+from placefix.analysis.library.families import family
 from placefix.analysis.places import Origin, Place, Step, origins_of
 from placefix.analysis.values import NONE, Instance, Mapping
 from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap

@@ -9,7 +9,8 @@ from placefix.analysis.anchors import Anchor, Source, anchors_for
 from placefix.analysis.causes import Cause, Mismatch
 from placefix.analysis.facts import LIKELY, Contact, Facts, Meeting
 from placefix.analysis.places import Step, is_chosen, origins_of
-from placefix.analysis.values import Opaque, is_tensor
+from placefix.analysis.proofs import is_tensor
+from placefix.analysis.values import Opaque
 from placefix.model.changes import Append, Change
 from placefix.rules.repairs.origins import repair_at_origin
 from placefix.rules.repairs.syntax import is_plain_path

@@ -1,0 +1,148 @@
+"""Which modules hold which, and so move together."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.analysis.arguments import Arguments
+from placefix.analysis.contents import keep_on_host, leaves
+from placefix.analysis.facts import LateMove
+from placefix.analysis.frames import CLOCK, Frame
+from placefix.analysis.joins import element_of
+from placefix.analysis.library import unknown
+from placefix.analysis.places import (
+    Place,
+    Step,
+    away_from_host,
+    has_origins,
+    is_chosen,
+    origins_of,
+)
+from placefix.analysis.python import classes
+from placefix.analysis.values import (
+    NONE,
+    WEIGHT,
+    Constant,
+    Instance,
+    Mapping,
+    Opaque,
+    Sequence,
+    Tensor,
+    Value,
+)
+
+
+def adopt_contents(container: Instance) -> None:
+    for child in leaves(container.contents or NONE):
+        if type(child) is Instance and child.is_module and child is not container:
+            _own(container, child)
+
+
+def _own(parent: Instance, child: Instance) -> None:
+    child.owner, child.stored_as = parent, None
+    owner: Instance | None = parent
+    is_placed = is_chosen(child.place)  # by hand, so it says nothing about where its parent is
+    while owner is not None and owner is not child:
+        owner.has_weights |= child.has_weights and not is_placed
+        owner.learns |= child.learns
+        owner = owner.owner
+    if owner is child:
+        child.owner = None  # a module that refers back to its parent
+
+
+def adopt(
+    frame: Frame, parent: Instance, name: str, value: Value, source: ast.expr | None
+) -> Value:
+    """Assign to an attribute of a module, which registers modules and parameters."""
+    if type(value) is Tensor and value.is_parameter:
+        parent.has_weights = parent.learns = True
+        return WEIGHT
+    if type(value) in (Sequence, Mapping):
+        if source is not None:
+            holder = frame.origin(Step.ATTRIBUTE, source, name)
+            holder.owner, holder.name, holder.is_whole = parent, name, False
+            parent.plain_containers[name] = holder
+        return value
+    for child in leaves(value):
+        if type(child) is Instance and child.is_module:
+            _own(parent, child)
+    return value
+
+
+def graft(model: Instance, layer: Instance) -> None:
+    """Put a layer somewhere inside a library's model, as in `model.classifier[6] = layer`."""
+    model.attributes[f"<{len(model.attributes)}>"] = layer
+    _own(model, layer)
+
+
+def mark_hidden_layers(parent: Instance) -> None:
+    """Mark the layers that only a plain list or dict holds."""
+    for name, holder in parent.plain_containers.items():
+        for child in leaves(parent.attributes.get(name, NONE)):
+            if type(child) is Instance and child.owner is None and has_origins(child.place):
+                child.stored_as = holder
+
+
+def family(module: Instance) -> list[Instance]:
+    """The module and all that its `.to()` reaches."""
+    members = [module]
+    for member in members:
+        for value in (*member.attributes.values(), member.contents or NONE):
+            for child in leaves(value):
+                is_registered = type(child) is Instance and child.owner is not None
+                if is_registered and type(child) is Instance and child not in members:
+                    members.append(child)
+    return members
+
+
+def relocate(frame: Frame, module: Instance, place: Place, arguments: Arguments) -> None:
+    optimizers: list[Instance] = []
+    was_idle = True
+    for member in family(module):
+        mark_hidden_layers(member)
+        for origin in origins_of(member.place):
+            if origin.owner is member:
+                origin.moved = True
+                was_idle &= not origin.partners
+                optimizers += [o for o in member.optimizers if o not in optimizers]
+        if has_origins(member.place) or has_origins(place):
+            member.moved_at = next(CLOCK)
+        member.place = place
+        if member.cls and classes.find_member(member.cls, "_apply"):
+            unknown.forget_host_attributes(member)
+        for value in member.attributes.values():
+            if type(value) is Opaque:
+                value.held_by = away_from_host(place)
+    if away_from_host(place) and type(arguments.node) is ast.Call:
+        frame.run.observations.late_moves += [
+            LateMove(
+                arguments.node,
+                frame.scope(),
+                place,
+                module,
+                was_idle,
+                optimizer,
+                optimizer.restored_in,
+            )
+            for optimizer in optimizers
+        ]
+
+
+def register(frame: Frame, module: Instance, method: str, arguments: Arguments) -> None:
+    name, value = arguments.get(0, "name"), arguments.get(1, "tensor", "param", "module") or NONE
+    if type(value) is Instance:
+        _own(module, value)
+        if type(module.contents) is Sequence:
+            module.contents = Sequence(None, element_of(Sequence([module.contents, value])))
+            module.contents = Sequence(None, Opaque()) if type(name) is not Constant else None
+    else:
+        keep_on_host(value)
+        module.has_weights |= type(value) is Tensor and value.certain
+    if type(name) is Constant and type(name.value) is str:
+        if frame.is_unconditional:
+            module.always_set.add(name.value)
+        module.attributes[name.value] = (
+            WEIGHT if type(value) is Tensor else value if type(value) is Instance else Opaque()
+        )
+    elif type(value) is Instance:
+        module.attributes[f"<{len(module.attributes)}>"] = value
