@@ -154,6 +154,7 @@ cuda  nn.Linear(3, 3, device="cuda")(d)
 cuda  copy.deepcopy(nn.Linear(3, 3).cuda())(d)
 cuda  nn.DataParallel(nn.Linear(3, 3))(h)
 cuda  nn.LazyLinear(3).cuda()(d)
+cuda  nn.LazyBatchNorm1d().cuda()(d)
 cuda  under(torch.autocast("cuda"), lambda: nn.Linear(3, 3).cuda()(d.half()))
 cuda  torch.func.jvp(torch.sin, (d,), (d,))[1]
 cuda  d.record_stream(torch.cuda.Stream()); d
@@ -192,6 +193,7 @@ cuda  scaled_in_backward(d, lambda grad: grad * torch.ones(3, device=grad.device
 error scaled_in_backward(d, lambda grad: grad * torch.ones(3))
 error scaled_in_backward(d, lambda grad: torch.ones(3, 3))
 cuda  checkpointed(d, lambda x: x.sin() * torch.ones(3, device="cuda"))
+cuda  under(torch.autograd.graph.save_on_cpu(True), lambda: d.requires_grad_().sin())
 cuda  in_thread(lambda: torch.ones(1, device="cuda"))
 cuda  torch.jit.trace(lambda x: x + 1, d)(d)
 cuda  torch.jit.script(nn.Linear(3, 3)).cuda()(d)

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 SECONDS = 120
+STAND_INS = Path(__file__).parent / "stand_ins"
 NUMBER = re.compile(r"(?<![\w.])-?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan\b|inf\b)")
 # What a printed tensor says about its device or its history is not part of the result.
 DECORATION = re.compile(r",\s*(device='[^']*'|grad_fn=<\w+>)|\b(cuda|xpu):\d+")
@@ -110,7 +111,7 @@ def _run(scratch, backend):
 
     os.chdir(scratch / "project")
     sys.path.insert(0, str(Path.cwd()))
-    sys.path.append(str(Path(__file__).parent / "stand_ins"))
+    sys.path.append(str(STAND_INS))
     sys.argv, sys.dont_write_bytecode = ["main.py"], True
     sys.stdout = (scratch / "output").open("w", encoding="utf-8")
     multiprocessing.set_start_method(None, force=True)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from placefix.simulate.protocol import Job, Log
-from support.programs import in_fresh_process
+from support.programs import STAND_INS, in_fresh_process
 
 
 def record(folder, steps=None, gathers_evidence=False):
@@ -34,7 +34,7 @@ def _run(job, folder):
     from placefix.simulate.program import run
 
     os.chdir(folder)
-    sys.path.append(str(folder.parent / "libraries"))
+    sys.path += [str(folder.parent / "libraries"), str(STAND_INS)]
     sys.dont_write_bytecode = True
     multiprocessing.set_start_method(None, force=True)
     torch.set_num_threads(1)

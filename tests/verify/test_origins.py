@@ -127,6 +127,36 @@ USER_AT_FAULT = {
         twin = copy.deepcopy(net)  # origin
         twin(net.cuda()(x))  # meets
     """,
+    "module moved back": """
+        net = nn.Linear(2, 2).cuda()
+        torch.save(net.cpu().state_dict(), "net.pt")  # origin
+        net(x)  # meets
+    """,
+    "weight replaced after the move": """
+        net = nn.Linear(2, 2, bias=False).cuda()
+        net.weight = nn.Parameter(torch.eye(2))  # origin
+        net(x)  # meets
+    """,
+    "weights copied before the move": """
+        net = nn.Linear(2, 2)
+        average = net.state_dict()["weight"].clone()  # origin
+        average + net.cuda().weight  # meets
+    """,
+    "device samples for workers": """
+        samples = torch.ones(4, 2).cuda()  # origin
+        list(DataLoader(TensorDataset(samples), 2, num_workers=1))  # meets
+    """,
+    "device samples to be pinned": """
+        samples = torch.ones(4, 2).cuda()  # origin
+        list(DataLoader(TensorDataset(samples), 2, pin_memory=True))  # meets
+    """,
+    "distributed, with one process": """
+        store = torch.distributed.HashStore()
+        torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
+        net = nn.parallel.DistributedDataParallel(nn.Linear(2, 2).cuda(), device_ids=[0])
+        target = torch.ones(2, 2)  # origin
+        nn.functional.mse_loss(net(torch.ones(2, 2)), target).backward()  # meets
+    """,
     "class weights": """
         weights = torch.ones(2)  # origin
         criterion = nn.CrossEntropyLoss(weights)

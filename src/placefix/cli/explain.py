@@ -11,7 +11,7 @@ def explain(
     file: Annotated[
         Path,
         typer.Argument(
-            metavar="[FILE]",
+            metavar="FILE",
             readable=False,
             show_default=False,
             help="A traceback, a log or a notebook that holds one (default: standard input).",

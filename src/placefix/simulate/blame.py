@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.modules.module import (
+    register_module_buffer_registration_hook,
+    register_module_parameter_registration_hook,
+)
 from torch.utils.weak import WeakIdKeyDictionary
 
 from .gpu import Gpu, Violation
-from .marks import Mark, Origin, mark_of, on_device
+from .marks import Mark, Origin, mark_of, on_device, set_mark
 from .patching import around
 from .protocol import Mismatch, Place, Source, Stray
 from .stack import Author, Site, Trail, frames
@@ -60,12 +64,27 @@ def _comes_from(tensor: torch.Tensor, origin: Origin) -> bool:
     return mark is not None and mark.origins[0] is origin
 
 
+def _note_weight(module: Module, name: str, weight: torch.Tensor | None) -> None:
+    if mark := mark_of(weight):
+        set_mark(weight, mark._replace(is_weight=True))
+
+
 class Blame:
     def __init__(self, gpu: Gpu) -> None:
         self.gpu, self.stack = gpu, gpu.stack
         self.modules: Any = WeakIdKeyDictionary()  # each live module, and where it was built
         for constructor in ("__init__", "__setstate__"):
             around(Module, constructor)(self._note_module)
+        self.moved: Any = WeakIdKeyDictionary()  # the modules that have been on the device
+        around(Module, "_apply")(self._note_move)
+        register_module_parameter_registration_hook(_note_weight)
+        register_module_buffer_registration_hook(_note_weight)
+
+    def _note_move(self, original: Any, module: Module, *args: Any, **kwargs: Any) -> Any:
+        result = original(module, *args, **kwargs)
+        if on_device(next(weights(module), None)):
+            self.moved[module] = True
+        return result
 
     def _note_module(self, original: Any, module: Module, *args: Any, **kwargs: Any) -> None:
         original(module, *args, **kwargs)
@@ -105,12 +124,13 @@ class Blame:
         )
 
     def unmoved_module(self, mark: Mark) -> Module | None:
-        """The outermost module that has the tensor among its weights and is all on the host."""
+        """The outermost module that has the tensor among its weights and was always on the host."""
         holders = [
             module
             for module in list(self.modules.keys())
             if any(_comes_from(weight, mark.origins[0]) for weight in weights(module))
             and not any(map(on_device, weights(module)))
+            and module not in self.moved
         ]
         return max(holders, key=lambda module: len(list(module.modules())), default=None)
 

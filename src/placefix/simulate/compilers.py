@@ -51,11 +51,8 @@ def install(gpu: Gpu) -> None:
     @around(torch.export, "export")
     def export_from_host(original: Any, *args: Any, **kwargs: Any) -> Any:
         # Its stand-ins for tensors would copy the simulated device, and ask the driver about it.
-        was_paused, gpu.paused = gpu.paused, True
-        try:
+        with gpu.pause():
             return original(*args, **kwargs)
-        finally:
-            gpu.paused = was_paused
 
     def run_graph(original: Any, graph: Any, *args: Any, **kwargs: Any) -> Any:
         """A traced or loaded graph is not checked; its results follow its inputs."""

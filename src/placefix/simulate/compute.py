@@ -61,6 +61,9 @@ def result_mark(gpu: Gpu, name: str, operands: list[torch.Tensor], out: Any = No
     marks = [mark_of(tensor) for tensor in operands]
     host = [mark for mark in marks if mark is not None and not mark.on_device]
     if len(host) + marks.count(None) == len(marks):
+        # A copy of a weight stays behind when its module moves, so its story starts here.
+        if name in optable.COPIES and host and host[0].is_weight:
+            return gpu.new_mark(False)
         return _host_mark(operands, marks, host)
     if host:
         if optable.first_decides(name) and out is None:
@@ -68,7 +71,8 @@ def result_mark(gpu: Gpu, name: str, operands: list[torch.Tensor], out: Any = No
         if strays := _strays(name, operands, out):
             report_mixed(gpu, name, strays)
     gpu.count_operation(name, operands)
-    return marks[0] if len(marks) == 1 and name in optable.KEEP_ORIGIN else gpu.new_mark(True)
+    keeps_origin = name in optable.KEEP_ORIGIN and not host
+    return (keeps_origin and marks[0]) or gpu.new_mark(True)
 
 
 def _strays(name: str, operands: list[torch.Tensor], out: Any = None) -> list[torch.Tensor]:
@@ -86,7 +90,7 @@ def _host_mark(
     operands: list[torch.Tensor], marks: list[Mark | None], host: list[Mark]
 ) -> Mark | None:
     if len(marks) == len(host) == 1:
-        return host[0]._replace(pinned=False) if host[0].pinned else host[0]
+        return Mark(False, host[0].origins)
     # A 0-dim host tensor may have met a device tensor, so it says nothing about the result.
     arrays = [mark for tensor, mark in zip(operands, marks, strict=True) if tensor.dim()]
     deciding = arrays or marks

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -37,6 +38,14 @@ def raise_error(violation: Violation) -> NoReturn:
     raise violation.error
 
 
+def _copy_of(tensor: torch.Tensor) -> torch.Tensor:
+    if not torch.nn.parameter.is_lazy(tensor):
+        return tensor.clone()
+    if isinstance(tensor, torch.nn.Parameter):
+        return torch.empty(0, dtype=tensor.dtype)
+    return torch.nn.parameter.UninitializedBuffer(dtype=tensor.dtype)  # type: ignore[call-arg]
+
+
 @dataclass
 class Gpu:
     device: torch.device
@@ -61,6 +70,15 @@ class Gpu:
         kind: type[Exception] = RuntimeError,
     ) -> None:
         self.on_violation(Violation(clash, operation, strays, kind(message)))
+
+    @contextmanager
+    def pause(self) -> Iterator[None]:
+        """Let torch see every tensor on the CPU, where it really is."""
+        was_paused, self.paused = self.paused, True
+        try:
+            yield
+        finally:
+            self.paused = was_paused
 
     def holds(self, tensor: torch.Tensor) -> bool:
         mark = mark_of(tensor)
@@ -109,7 +127,7 @@ class Gpu:
         if device and self.stack.is_result_discarded():
             self.note(given, Source.DISCARDED)
         if shares_memory(result, given):
-            result = (result.data if torch.nn.parameter.is_lazy(result) else result).clone()
+            result = _copy_of(result)
         return self.place(result, device, Source.MOVED)
 
     def note(self, tensor: torch.Tensor, source: Source) -> None:

@@ -79,6 +79,10 @@ def install(gpu: Gpu, simulation: Callable[[], AbstractContextManager[Any]]) -> 
     checks = torch.utils.checkpoint._allowed_determinism_checks_to_fns
     checks["default"] = lambda tensor: {"shape": tensor.shape, "dtype": tensor.dtype}
 
+    @around(torch.autograd.graph.save_on_cpu, "__init__")
+    def save_unpinned(original: Any, context: Any, *args: Any, **kwargs: Any) -> None:
+        original(context)  # its hooks run inside operations, out of the simulation's sight
+
     apply = torch.autograd.Function.__dict__["apply"].__func__
 
     def apply_and_remember(cls: type, *args: Any, **kwargs: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import torch._dynamo  # on import it takes stock of torch, which must still be unpatched
 
-from . import compilers, gradients, legacy, runtime, storage
+from . import compilers, gradients, legacy, parallel, runtime, storage
 from .gpu import Gpu, Violation, raise_error
 from .mode import Simulation
 from .patching import around
@@ -30,7 +30,7 @@ def install(
     """
     stack = Stack(projects, platform=[Path(torch.__file__).parent])
     gpu = Gpu(torch.device(device_type, 0), stack, on_violation)
-    for part in (runtime, legacy, storage, compilers):
+    for part in (runtime, parallel, legacy, storage, compilers):
         part.install(gpu)
     gradients.install(gpu, lambda: Simulation(gpu))
 

@@ -29,6 +29,7 @@ class Mark(NamedTuple):
     on_device: bool
     origins: tuple[Origin, ...]
     pinned: bool = False
+    is_weight: bool = False  # a parameter or a buffer of a module
 
 
 class _Table:

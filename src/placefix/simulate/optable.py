@@ -56,13 +56,15 @@ AUTOCAST = _names(
 # They may return their argument, or share memory with an array.
 CONVERTERS = _names("tensor as_tensor asarray")
 
+COPIES = _names("clone empty_like full_like ones_like zeros_like")
+
 # What a host tensor is used for that it could not do from the device.
 HOST_USES = _names(
     "numpy __array__ pin_memory apply_ map_ tensor_split _pack_padded_sequence share_memory_"
 )
 
-# They leave a device tensor what it was, so it keeps its origin.
-KEEP_ORIGIN = _names("clone contiguous float double half long int bool sort __getitem__")
+# They leave a device tensor what it was, or collate it, so it keeps its origin.
+KEEP_ORIGIN = _names("clone contiguous float double half long int bool sort __getitem__ new stack")
 
 _INPLACE_OPERATORS = _names(
     """__iadd__ __isub__ __imul__ __idiv__ __itruediv__ __ifloordiv__ __imod__ __ipow__ __iand__

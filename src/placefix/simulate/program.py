@@ -124,8 +124,8 @@ def _failure(error: BaseException) -> tuple[Outcome, str]:
     _print_traceback(error)
     cause: BaseException | None = error
     while cause is not None:
-        if isinstance(cause, Unsupported):
-            return Outcome.UNSUPPORTED, str(cause)
+        if isinstance(cause, Unsupported):  # a worker's comes with its whole traceback
+            return Outcome.UNSUPPORTED, str(cause).rpartition("Unsupported: ")[2].strip()
         if kernel := _kernel_behind(cause):
             return Outcome.UNSUPPORTED, f"{kernel} cannot be simulated"
         cause = cause.__cause__

@@ -154,24 +154,8 @@ def install(gpu: Gpu) -> None:
     replace(torch._C, _get_accelerator=_always(torch.device(gpu.device.type)))
     replace(torch, Event=Event, Stream=Stream)
     replace(torch.Tensor, record_stream=_always(None))
-    _install_parallel(gpu)
 
     @around(torch.autograd.profiler.profile, "__init__")
     def profile_host(original: Any, *args: Any, **kwargs: Any) -> None:
         kwargs.pop("use_cuda", None)
         original(*args, **{**kwargs, "use_device": None, "use_cpu": True})
-
-
-def _install_parallel(gpu: Gpu) -> None:
-    def scatter(devices: Any, sizes: Any, dim: int, tensor: torch.Tensor) -> Any:
-        return tuple(tensor.to(device) for device in devices)
-
-    replace(torch.nn.parallel._functions.Scatter, apply=staticmethod(scatter))
-    if not torch.distributed.is_available():
-        return
-
-    @around(torch.distributed, "init_process_group")
-    def refuse_several(original: Any, backend: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if backend != "gloo":
-            raise Unsupported("training on several GPUs (torch.distributed) cannot be simulated")
-        return original(backend, *args, **kwargs)

@@ -81,6 +81,10 @@ def _install_sharing() -> None:
 
     ForkingPickler.register(torch.UntypedStorage, reduce)
 
+    @around(torch.storage.TypedStorage, "_new_shared")
+    def share_on_host(original: Any, storage: Any, size: int, *, device: Any = None) -> Any:
+        return original(storage, size, device="cpu")  # a worker collates into this
+
 
 def _receive(rebuild: Any, arguments: Any) -> Any:
     storage = rebuild(*arguments)
