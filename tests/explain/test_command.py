@@ -1,5 +1,6 @@
 """`placefix explain` on tracebacks in the forms in which people paste them."""
 
+import html
 import json
 import re
 
@@ -103,6 +104,20 @@ PASTES = {
     "quoted": prefixed("> "),
     "ranks": prefixed("[rank0]: "),
     "log": "epoch 1\nValueError: retrying\n" + prefixed("2025-01-02T03:04:05.678Z "),
+    "container log": prefixed("trainer-1  | "),
+    "counted log": "".join(f"{n}.5s {n + 8} {line}\n" for n, line in enumerate(PLAIN.splitlines())),
+    "structured log": json.dumps({"level": "error", "exception": PLAIN}),
+    "run together": " ".join(re.sub(r" +[~^]+\n", "", PLAIN).split()),
+    "web page": html.escape(PLAIN),
+    "links": COLAB.replace("/content/drive/My Drive", "[").replace(".py in", ".py](http://a) in"),
+    "pytest, long": f">       moved = x + offsets(len(x))\nE       {ERROR}\n\nnet/layers.py:9: ",
+    "native stack": PLAIN.replace(
+        "Error: ",
+        "Error: \n*** Begin stack trace ***\n" + "\tf()\n" * 9 + "*** End stack trace ***",
+    ),
+    "torchscript": PLAIN.replace("    moved", "def shift(x):\n    moved").replace(
+        "~~^~~~~~~~~~~~~~~~~", "~~~ <--- HERE"
+    ),
     "wrapped": PLAIN.replace("on the same", "on the\nsame"),
     "older lines": PLAIN.replace("line 9", "line 4"),
     "installed there": PLAIN.replace("/home/ana/job/net", "/env/site-packages/net"),
@@ -207,7 +222,7 @@ def test_a_library_file_is_not_taken_for_a_project_file_of_the_same_name():
     [
         (ERROR, "no line of your own code"),
         (PLAIN.replace("layers.py", "blocks.py"), "not in the project"),
-        (PLAIN.replace("moved = x +", "moved = x *"), "has the file changed?"),
+        (PLAIN.replace("moved = x +", "moved = x *"), "the file may have changed"),
         (PLAIN.replace("job/net/", "job/"), "no single line"),
         (traceback_through(("net/layers.py", 10, "shift", "return moved")), "proves no mismatch"),
     ],

@@ -43,6 +43,13 @@ MESSAGES = {
         DeviceError(Family.GENERATOR, "CUDA")
     ),
     "Torch not compiled with CUDA enabled": DeviceError(Family.NO_CUDA, "CUDA"),
+    "Expected tensor to have cpu Backend, but got tensor with cuda Backend": mixed(),
+    "stft input and window must be on the same device but got self on mps:0": mixed("MPS"),
+    "module must have its parameters on device cuda:0 but found one on device: cpu": mixed(),
+    "Expected a 'mps:0' generator device but found 'cpu'": DeviceError(Family.GENERATOR, "MPS"),
+    "the MPS framework doesn't support float64": DeviceError(Family.NO_FLOAT64, "MPS"),
+    f"{TWO} cuda:0 and meta!": None,
+    "Expected one of cpu, cuda, xpu, mps device type at start of device string: gpu": None,
     "Input type (torch.cuda.HalfTensor) and weight type (torch.cuda.FloatTensor) should be": None,
     "Input type (double) and bias type (float) should be the same": None,
     "CUDA out of memory. Tried to allocate 2.00 GiB": None,

@@ -17,6 +17,8 @@ class Family(Enum):
     PINNED = auto()
     TWO_DEVICES = auto()
     NO_CUDA = auto()
+    NO_FLOAT64 = auto()
+    NO_OPERATOR = auto()
 
 
 class OnHost(Enum):
@@ -31,30 +33,28 @@ class DeviceError:
     on_host: OnHost | None = None  # if the message says
 
 
-_DEVICE = r"(?:cpu|(?:cuda|mps|xla|xpu)(?::\d+)?)"
+_OTHER = r"\b(?:cuda|mps|xla|xpu)\b(?::\d+)?"
+_DEVICE = rf"(?:cpu|{_OTHER})"
 _FAMILIES = {
     Family.NUMPY: r"can't convert \S+ (?:device type )?tensor to numpy",
     Family.LENGTHS: r"'lengths' argument should be a 1D CPU",
     Family.INDEXED: r"indices should be either on cpu or on the same device",
-    Family.GENERATOR: r"Expected a '\w+' (?:device type for generator|generator device) but found",
+    Family.GENERATOR: r"Expected a '\S+' (?:device type for generator|generator device) but found",
     Family.WORKER: r"Cannot re-initialize \w+ in forked subprocess",
     Family.PINNED: r"only dense CPU tensors can be pinned",
     Family.NO_CUDA: r"""Torch not compiled with CUDA|Found no NVIDIA driver|No CUDA GPUs are avail
         |Attempting to deserialize object on a CUDA device""",
+    Family.NO_FLOAT64: r"MPS framework doesn't support float64",
+    Family.NO_OPERATOR: r"is not currently implemented for the \w+ device",
     Family.MIXED: rf"""Expected all tensors to be on the same device
-        |(?:tensors|arguments|input tensors) (?:must|should) be (?:located )?on the same device
-        |Tensors of the same index must be on the same device
+        |(?:must|should|to) (?:be|have) (?:located )?(?:on )?(?:the )?same device
+        |not at the same device|the devices must match
+        |gradient and the tensor are on the same device
+        |found two different devices|Encountered different devices in metric calculation
         |Input, output and indices must be on the current device
-        |Input and (?:parameter|hidden) tensors are not at the same device
-        |Expected object of (?:device type|backend) \w+ but got (?:device type|backend)
-        |[Ee]xpected (?:device|backend) {_DEVICE} (?:and dtype \w+ )?but got (?:device|backend)
-        |expected device {_DEVICE},? (?:but )?got {_DEVICE}
-        |Tensor for .* is on \w+, but expected (?:it|them) to be on
-        |Expected tensor for .* to have the same device as
+        |(?:expect(?!ed one of)|must have)[^.]*?(?:\bcpu\b[^.]*?{_OTHER}|{_OTHER}[^.]*?\bcpu\b)
+        |Tensor for .* is on \w+,? but expected
         |Tensor on device {_DEVICE} is not on the expected device
-        |Expected \S+ to be on {_DEVICE}, but (?:it's on|got)
-        |expected \S+ and \S+ to be on the same device
-        |Tensor for .* is on \w+ but expected on
         |Placeholder storage has not been allocated on MPS device
         |Passed CPU tensor to MPS op|must be an? (?:CUDA|MPS) tensor
         |\(device='{_DEVICE}'\) and \w+\(device='?{_DEVICE}
@@ -66,7 +66,8 @@ _PATTERNS = {
 }
 _TWO_TYPES = re.compile(
     r"Input type \((?P<first>\S+)\) and (?:weight|bias) type \((?P<second>\S+)\)"
-    r"|[Ee]xpected (?:object of )?type (torch\.\S+) but (?:found|got)(?: type)? (\S+)"
+    r"|[Ee]xpected (?:object of |a Tensor of )?type (torch\.\S+) "
+    r"but (?:found|got)(?: a)?(?: type)? (\S+)"
 )
 _ACCELERATOR = re.compile(r"cuda|mps|xla|xpu", re.IGNORECASE)
 # The arguments of a linear layer and of an embedding that are its input.
@@ -87,6 +88,8 @@ def recognise(message: str) -> DeviceError | None:
     family = next((family for family, text in _PATTERNS.items() if text.search(message)), None)
     if family is not Family.MIXED:
         return family and DeviceError(family, backend)
+    if re.search(r"\bmeta\b", message):  # a tensor without data is not a tensor on the CPU
+        return None
     if len(set(re.findall(r"\b(?:cuda|xla|xpu):\d+", message))) > 1:
         return DeviceError(Family.TWO_DEVICES, backend)
     if at := _INPUT_AT.search(message):

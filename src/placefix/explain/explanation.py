@@ -28,10 +28,14 @@ _WHAT_HAPPENED = {
     Family.PINNED: "A tensor that is already on the device was to be pinned",
     Family.TWO_DEVICES: "Tensors on two different {backend} devices met",
     Family.NO_CUDA: "The program asked for CUDA, which that machine does not offer,",
+    Family.NO_FLOAT64: "A float64 tensor was sent to MPS, which has no such type,",
+    Family.NO_OPERATOR: "An operator that {backend} lacks was called",
 }
 _ADVICE = {
     Family.TWO_DEVICES: "placefix tells the CPU from a device, but not one device from another.",
     Family.NO_CUDA: "`placefix migrate --to accelerator` makes it use whatever device there is.",
+    Family.NO_FLOAT64: "Convert it with `.float()` before the move; NumPy's default is float64.",
+    Family.NO_OPERATOR: "Run that call on the CPU; on MPS, PYTORCH_ENABLE_MPS_FALLBACK=1 does so.",
 }
 _SIDES = {
     OnHost.WEIGHTS: "The message says that the layer's weights are on the CPU, not its input.",
@@ -184,7 +188,7 @@ def _why_not(
     if spot is not None:
         return "the analysis proves no mismatch on that line"
     if matching.candidates(frame, files):
-        return "no single line of the project matches that one; has the file changed?"
+        return "no single line of the project matches that one, so the file may have changed"
     return "that file is not in the project (see --project)"
 
 

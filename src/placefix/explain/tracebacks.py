@@ -5,21 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-# A colour code, whose escape character may have been spelled out or lost on the way.
-_COLOUR = re.compile(
-    r"(?:\x1b|\\x1b|\\u001b|\\033|␛|\^\[)\[[\d;?]*[A-Za-z]|\[\d+(?:;\d+)*m|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)"
-)
-_PREFIX = re.compile(
-    r"""^(?:
-        (?:>\ ?)+(?=[ ]*(?:File|Traceback|[\w.]+Error\b)|\ {4})  # a quoted message
-      | \[(?:rank|default)\d+\]:\ ?
-      | \d{4}-\d\d-\d\d[T\ ][\d:.,]+Z?\ (?:(?:ERROR|WARNING|INFO|stderr):?\ )?
-      | E\ {3,}  # pytest
-      | │\ | \ *\|\ (?=\ *(?:File|[\w.]+Error\b))
-    )+""",
-    re.VERBOSE,
-)
-_TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "\u2019": "'", "\u2018": "'", "\xa0": " "})
+from placefix.explain.pasting import restored_lines
+
 _FUNCTION = r"(?P<function>[\w.]+|<[^>]*>)"
 _HEADERS = [
     re.compile(pattern)
@@ -62,7 +49,7 @@ def parse_tracebacks(text: str) -> list[Traceback]:
     found, frames = [], []
     unfinished: Traceback | None = None  # its message may go on, or a terminal may have wrapped it
     shown = ""
-    for line in map(_cleaned, text.splitlines()):
+    for line in restored_lines(text):
         words = line.strip()
         if frame := _header(words):
             frames.append(frame)
@@ -82,11 +69,6 @@ def parse_tracebacks(text: str) -> list[Traceback]:
     return [*found, Traceback(frames)] if frames and not found else found
 
 
-def _cleaned(line: str) -> str:
-    line = _PREFIX.sub("", _COLOUR.sub("", line).translate(_TYPOGRAPHY))
-    return line.removesuffix("│").replace("│", " ").rstrip()
-
-
 def _header(words: str) -> Frame | None:
     if _ARROW.match(words) or re.match(r"\d+ ", words):  # code may quote a header
         return None
@@ -102,6 +84,8 @@ def _add_line(frame: Frame, line: str, previous: str) -> None:
     words = line.strip()
     if arrow := _ARROW.match(words):
         frame.line, frame.code = int(arrow["line"]), arrow["code"].strip()
+    elif words.endswith("<--- HERE"):  # TorchScript shows the lines around the failing one
+        frame.code = previous.strip()
     elif _MARKERS.fullmatch(line):
         # Pasting can shift one line against the other.
         if frame.code == previous.strip() and len(line) <= len(previous):
