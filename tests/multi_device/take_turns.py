@@ -4,9 +4,7 @@ The replicas are threads there, and meet in a collective only if they run the sa
 program. They get the same one if they compile in turn.
 """
 
-import sys
 import threading
-from pathlib import Path
 
 import torch_xla
 import torch_xla.core.xla_model as xm
@@ -21,6 +19,3 @@ def _end_step_in_turn(device, *arguments, **options):
 
 
 torch_xla._XLAC._xla_step_marker = _end_step_in_turn
-if "--multiprocessing-fork" in sys.orig_argv:
-    # The launched process inherits the pipe on which the test server answers.
-    sys.stdout = Path("printed").open("w", buffering=1)  # noqa: SIM115

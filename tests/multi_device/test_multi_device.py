@@ -54,9 +54,8 @@ def test_spmd_splits_batches_and_gives_the_weights_of_one_gpu(name):
 
 
 def launch(text, devices):
-    show = '\nif __name__ == "__main__":\n    print(open("printed").read())\n'
     program = {
-        "main.py": f"import take_turns\n{text}{show}",
+        "main.py": f"import take_turns\n{text}",
         "take_turns.py": Path(__file__).with_name("take_turns.py").read_text(),
     }
     run = run_on_xla(program, CPU_NUM_DEVICES=str(devices))
