@@ -25,7 +25,7 @@ EXPECTED = {
     "agent": Expected(36, 6, 72, 39, ("reads-left",)),
     "cpu_switch": Expected(24, 3, 26, 6),
     "dict_batches": Expected(80, 7, 90, 22),
-    "dict_of_losses": Expected(80, 6, 86, 46, ("reads-left",)),
+    "dict_of_losses": Expected(80, 7, 88, 8),
     "legacy_tensor_types": Expected(20, 3, 20, 8),
     "meters_in_a_package": Expected(48, 4, 48, 12),
     "micro_batches": Expected(55, 7, 62, 17),

@@ -80,7 +80,8 @@ def test_becomes(before, after):
     "code",
     [
         'on = settings["cuda"]',
-        "def tick(a, b):\n    for v in a:\n        v.zero_grad()\n    for v in b:\n        v.step()\n",
+        "def tick(a, b):\n    for v in a:\n        v.zero_grad()\n"
+        "    for v in b:\n        v.step()\n",
         'on = getattr(options, "cuda")',
         'c = torch.autocast("cpu", dtype=torch.float16)',
         'fast = torch.compile(model, backend="openxla")',
@@ -108,7 +109,7 @@ def test_stays(code):
         ("optimizer.step(closure)", "a step with a closure"),
         ("g = torch.Generator(device=device)", "no generators"),
         (LOOP + "    if torch.isnan(loss): break", "needs its value at once"),
-        (LOOP + "    keep(loss.tolist())", "could not be shown"),
+        (LOOP + "    keep(model(x).tolist())", "could not be shown"),
     ],
 )
 def test_is_reported(code, reason):

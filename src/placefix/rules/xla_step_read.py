@@ -17,11 +17,11 @@ steers the program is left alone.
 
 from placefix.analysis.training.syncs import spans_before_a_sync
 from placefix.rules.xla import (
+    bookkeeping,
     collected_reads,
     meters,
     named_read,
     on_xla,
-    records,
     returned_read,
     running_sum,
     step_closure,
@@ -36,7 +36,7 @@ check = on_xla(
     running_sum,
     collected_reads,
     stored_reads,
-    records,
+    bookkeeping,
     step_closure,
     where=lambda program, span: span in spans_before_a_sync(program),
 )

@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from placefix.analysis.anchors import Source, anchors_in
 from placefix.analysis.places import away_from_host
 from placefix.analysis.training.devices import is_device, is_index, moved_to
 from placefix.analysis.training.program import Program, in_order, remembered, start
-from placefix.analysis.training.variables import is_bound_in, parameter_of, stores, variable_of
+from placefix.analysis.training.syntax import index_of
+from placefix.analysis.training.variables import (
+    is_bound_in,
+    is_imported,
+    parameter_of,
+    stores,
+    variable_of,
+)
 from placefix.analysis.values import Tensor
 
 _CHOSEN = (Source.DEVICE, Source.STORED_DEVICE, Source.GLOBAL_DEVICE)
@@ -22,14 +30,17 @@ def device_at(program: Program, node: ast.AST) -> str | None:
             if is_ready(program, device, statement):
                 return program.code(device)
     options = [
-        [a.code for a in anchors_in(scope) if a.source in _CHOSEN and away_from_host(a.place)]
+        {a.code: a for a in anchors_in(scope) if a.source in _CHOSEN and away_from_host(a.place)}
         for scope in program.trace.scopes.get(statement, [])
     ]
-    everywhere = [code for code in options[0] if all(code in o for o in options)] if options else []
-    everywhere = [
-        code for code in everywhere if not is_index(program, ast.parse(code, mode="eval").body)
+    ranked = [
+        ("dev" not in code.lower(), anchor.is_fixed and not code.isidentifier(), len(code), code)
+        for code, anchor in (options[0].items() if options else ())
+        if all(code in others for others in options)
+        if not is_index(program, ast.parse(code, mode="eval").body)
+        if not anchor.is_fixed or _is_set_in_time(program, re.split(r"\W", code)[0], statement)
     ]
-    return min(everywhere, key=lambda code: ("dev" not in code.lower(), "." in code), default=None)
+    return min(ranked)[-1] if ranked else None
 
 
 @remembered
@@ -57,11 +68,35 @@ def is_ready(program: Program, device: ast.expr, statement: ast.stmt) -> bool:
         return False
     bindings: list[ast.expr] = [
         node
-        for node in program.every(ast.Attribute)
-        if isinstance(node.ctx, ast.Store) and node.attr == getattr(device, "attr", None)
-        if program.scope_of(node) is scope
+        for node in program.attributes(getattr(device, "attr", ""))
+        if isinstance(node.ctx, ast.Store) and program.scope_of(node) is scope
     ]
     if owner is scope and not parameter_of(program, root):
         bindings += stores(program, root)
     is_visible = program.is_within(statement, owner)
+    if is_visible and isinstance(owner, ast.Module) and program.scope_of(device) is not scope:
+        is_visible = _is_set_in_time(program, root.id, statement)
     return is_visible and all(start(binding) < start(statement) for binding in bindings)
+
+
+def _is_set_in_time(program: Program, name: str, statement: ast.stmt) -> bool:
+    """Whether a global exists whenever a function or a class body gets to this statement."""
+    tree = program.tree_of(statement)
+    named = (n for n in index_of(tree).names.get(name, ()) if variable_of(program, n)[0] is tree)
+    first = next((node for node in named if isinstance(node.ctx, ast.Store)), None)
+    if first is None:
+        return True  # imported
+    tests = (n.test for n in program.enclosing(first) if isinstance(n, ast.If))
+    is_for_main = any("__main__" in ast.unparse(test) for test in tests)
+    if program.scope_of(first) is not tree or (is_for_main and is_imported(program, first)):
+        return False
+    queue: list[ast.AST] = [statement]
+    for node in queue:
+        scope = program.scope_of(node)
+        if scope is tree and start(program.statement_of(node)) <= start(
+            program.statement_of(first)
+        ):
+            return False
+        runners = [scope] if isinstance(scope, ast.ClassDef) else program.callers(scope)
+        queue += (runner for runner in runners if runner not in queue)
+    return True

@@ -35,7 +35,7 @@ def _comparison(program: Program, name: ast.expr, is_gpu: bool) -> Check | None:
 
 
 def _properties(program: Program, name: str, answer: bool) -> list[Check]:
-    named = [node for node in program.every(ast.Attribute) if node.attr == name]
+    named = program.attributes(name)
     is_own = any(isinstance(node.ctx, ast.Store) for node in named)
     return [] if is_own else [Check(node, answer, node.value) for node in named]
 

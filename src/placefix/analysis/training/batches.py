@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from placefix.analysis.places import away_from_host
 from placefix.analysis.training.devices import is_device, moved_to
 from placefix.analysis.training.loops import StepLoop, header, layers, loaders_of
 from placefix.analysis.training.program import Program, argument, constant, keyword, method_of
@@ -70,6 +71,9 @@ class BatchUses:
 
     def _used(self, node: ast.expr) -> bool:
         program = self.program
+        values = program.values(node)
+        if values and all(type(v) is Tensor and away_from_host(v.place) for v in values):
+            return True
         match parent := program.parent[node]:
             case ast.Attribute(_, name) if name in _SHAPE_ONLY:
                 return True

@@ -6,12 +6,12 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from placefix.analysis.training.accesses import root_of
 from placefix.analysis.training.loops import StepLoop, exits, loop_around, loops_running
-from placefix.analysis.training.program import Program, same_code, start
+from placefix.analysis.training.program import Program
 from placefix.analysis.training.reads import Read, reads, terms
 from placefix.analysis.training.sums import Lifetime, lifetime
-from placefix.analysis.training.variables import loads, stores, variable_of
-from placefix.analysis.training.work import reach
+from placefix.analysis.training.variables import stores, variable_of
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,6 @@ def collectings(program: Program) -> Iterator[Collecting]:
             yield Collecting(statement, loop, into, item, is_spread, None)
         elif read and read.form != "number":
             yield Collecting(statement, loop, into, item, is_spread, read)
-
-
-def root_of(node: ast.expr) -> ast.Name | None:
-    """`history`, in `history.train["loss"]`; None if a key can change."""
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Constant):
-            return None
-        node = node.value
-    return node if isinstance(node, ast.Name) else None
 
 
 def _loop_filling(program: Program, statement: ast.stmt, into: ast.expr) -> StepLoop | None:
@@ -88,44 +79,3 @@ def life_as_a_fresh_list(program: Program, found: Collecting) -> Lifetime | None
     life = lifetime(program, found.into, found.loop)
     is_fresh = life and isinstance(life.value, ast.List) and not life.value.elts
     return life if life and is_fresh and len(life.inside) == 1 else None
-
-
-def interruptions(
-    program: Program, statement: ast.stmt, into: ast.expr, loop: StepLoop
-) -> list[ast.stmt] | None:
-    """The occasional places where what `statement` fills must be complete; None if at all times."""
-    root = root_of(into)
-    if root is None or _has_an_alias(program, root, loop):
-        return None
-    places: dict[ast.stmt, None] = {}
-    for node in reach(program, [loop.node], lambda inner: inner is statement):
-        if not isinstance(node, ast.expr) or not _may_be(program, node, into, root):
-            continue
-        guard = next((s for s in loop.body if program.is_within(node, s)), None)
-        if not isinstance(guard, ast.If) or not any(program.is_within(node, s) for s in guard.body):
-            return None
-        if program.is_within(statement, guard):
-            return None
-        places[guard.body[0]] = None
-    return list(places)
-
-
-def _has_an_alias(program: Program, root: ast.Name, loop: StepLoop) -> bool:
-    """Whether the object was put into another, as a meter is into a progress display."""
-    earlier = (use for use in loads(program, root) if start(use) < start(loop.node))
-    return root.id != "self" and any(
-        not isinstance(program.parent[use], ast.Attribute | ast.Subscript)
-        and program.scope_of(use) is program.scope_of(loop.node)
-        for use in earlier
-    )
-
-
-def _may_be(program: Program, node: ast.expr, into: ast.expr, root: ast.Name) -> bool:
-    if isinstance(into, ast.Attribute) and getattr(node, "attr", None) == into.attr:
-        return True
-    if type(node) is type(into) and same_code(node, into):
-        return True
-    parent = program.parent[node]
-    is_other_part = isinstance(parent, ast.Subscript | ast.Attribute) and root_of(parent) is node
-    is_method = getattr(program.parent[parent], "func", None) is parent
-    return getattr(node, "id", "") == root.id != "self" and (is_method or not is_other_part)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from collections import defaultdict
-from collections.abc import Iterable
 
 from placefix.analysis.training.program import (
     Program,
@@ -14,17 +12,18 @@ from placefix.analysis.training.program import (
     method_of,
     remembered,
 )
+from placefix.analysis.training.scripts import (
+    LAUNCHERS,
+    files_linked_to,
+    files_run_by,
+    scripts_with,
+)
 from placefix.analysis.training.variables import assigned_to
 from placefix.analysis.values import NUMBER, TEXT, Device, Function, Opaque, Tensor
 from placefix.source.file import SourceFile
 
 XM = "torch_xla.core.xla_model"
 XLA_DEVICES = ("torch_xla.device", "torch_xla.torch_xla.device", f"{XM}.xla_device")
-LAUNCHERS = (
-    "torch_xla.launch",
-    "torch_xla.distributed.xla_multiprocessing.spawn",
-    "torch.multiprocessing.spawn",
-)
 _CUDA = re.compile(r"cuda(:(\d*|%[dis]|\{\w*\}))?")
 _TAKE_A_KEY = {"getattr", "hasattr", "setattr", "print", "get", "pop", "add_argument", "setdefault"}
 
@@ -153,13 +152,14 @@ def runs_before_launch(program: Program, node: ast.AST) -> bool:
     """Whether the code may run before replicas are started, when no device may be touched."""
     launches = program.calls(*LAUNCHERS)
     groups = program.calls("torch.distributed.init_process_group")
+    if program.file_of(node) not in scripts_with(program, (*launches, *groups)):
+        return False
     scope = program.scope_of(node)
     if own := [call for call in groups if program.scope_of(call) is scope]:
         return getattr(node, "lineno", 0) < own[0].lineno and not launches
-    is_early = isinstance(scope, ast.Module) or scope in map(program.scope_of, launches)
     callers = (call for call in program.callers(scope) if call not in launches)
-    is_early |= any(program.scope_of(call) in map(program.scope_of, launches) for call in callers)
-    return bool(launches or groups) and is_early
+    scopes = {scope, *map(program.scope_of, callers)}
+    return isinstance(scope, ast.Module) or not scopes.isdisjoint(map(program.scope_of, launches))
 
 
 @remembered
@@ -182,29 +182,13 @@ def files_on_xla(program: Program) -> set[SourceFile]:
         if not is_precision and not isinstance(program.parent[node], ast.Compare):
             on_others.append(program.file_of(node))
     on_others += (program.file_of(call) for call, _ in program.method_calls("cuda"))
-    return _reached_from(program, on_xla) - _reached_from(program, on_others)
+    return files_run_by(program, on_xla) - files_run_by(program, on_others)
 
 
 def imports_xla_outright(tree: ast.Module) -> bool:
     """A library with several back ends guards the import with `try` or `if`."""
     imports = (node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom))
     return any("torch_xla" in ast.unparse(node) for node in imports)
-
-
-def _reached_from(program: Program, roots: Iterable[SourceFile]) -> set[SourceFile]:
-    calls_into: dict[SourceFile, set[SourceFile]] = defaultdict(set)
-    for call in program.every(ast.Call):
-        calls_into[program.file_of(call)].update(map(program.file_of, program.callees(call)))
-    return reached(calls_into, roots)
-
-
-def reached(
-    links: dict[SourceFile, set[SourceFile]], roots: Iterable[SourceFile]
-) -> set[SourceFile]:
-    queue = list(set(roots))
-    for file in queue:
-        queue += links[file].difference(queue)
-    return set(queue)
 
 
 def moved_to(call: ast.AST) -> ast.expr | None:
@@ -249,15 +233,10 @@ def is_index(program: Program, node: ast.expr) -> bool:
 @remembered
 def files_with_a_device(program: Program) -> set[SourceFile]:
     """The files that are linked by calls to one that puts something on a device."""
-    links: dict[SourceFile, set[SourceFile]] = defaultdict(set)
-    pairs = [(call, f) for call in program.every(ast.Call) for f in program.callees(call)]
-    for caller, callee in pairs:
-        links[program.file_of(caller)].add(program.file_of(callee))
-        links[program.file_of(callee)].add(program.file_of(caller))
     placing = (
         node
         for node in program.every(ast.Call)
         if ((to := moved_to(node) or argument(node, None, "device")) and is_device(program, to))
         or program.called(node).startswith("torch_xla.")
     )
-    return reached(links, map(program.file_of, placing))
+    return files_linked_to(program, map(program.file_of, placing))

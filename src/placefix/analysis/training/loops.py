@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from placefix.analysis.training.devices import files_with_a_device
-from placefix.analysis.training.program import SCOPES, Program, argument, in_order, remembered
+from placefix.analysis.training.program import Program, argument, constant, in_order, remembered
+from placefix.analysis.training.syntax import SCOPES
 from placefix.analysis.training.tensors import is_forward, is_without_grad
 from placefix.analysis.training.variables import definitions
 from placefix.analysis.training.work import Work, optimizer_steps, reach, work_in
@@ -212,6 +213,23 @@ def rest_of_step(program: Program, node: ast.AST, loop: StepLoop, depth: int = 0
         if loop in loops_running(program, call):
             rest += rest_of_step(program, call, loop, depth + 1)
     return rest
+
+
+def is_periodic(branch: ast.AST) -> bool:
+    """Whether it is an `if` that holds on few steps: `step % 10 == 0`, or `step == 0`."""
+    if not isinstance(branch, ast.If) or branch.orelse:
+        return False
+    for node in ast.walk(branch.test):
+        match node:
+            case ast.Compare(left, [ast.Eq() | ast.In()], [right]):
+                sides = (part for side in (left, right) for part in ast.walk(side))
+                if not any(isinstance(constant(part), str) for part in sides):
+                    return True
+            case ast.UnaryOp(ast.Not(), ast.BinOp(_, ast.Mod())):
+                return True
+            case ast.Compare(ast.BinOp(_, ast.Sub()), [ast.Gt() | ast.GtE()]):
+                return True  # so long since the last time
+    return False
 
 
 def exits(program: Program, loop: ast.AST) -> Iterator[ast.Break | ast.Continue | ast.Return]:

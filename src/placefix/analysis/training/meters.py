@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from placefix.analysis.training.program import Program, classes_of, in_order, method_of
-from placefix.analysis.training.reads import around
+from placefix.analysis.training.program import Program, classes_of, in_order, method_of, remembered
+from placefix.analysis.training.reads import around, is_shown, type_of
 from placefix.analysis.training.sums import addition, is_number
+from placefix.analysis.training.tensors import Number
 from placefix.analysis.training.variables import (
     assigned_to,
     assigned_value,
     loads,
+    passed,
     receiving,
     stores,
 )
 from placefix.analysis.values import Instance, Value
 
+_HOLDERS = (ast.Dict, ast.List, ast.Tuple, ast.keyword)
+_LOOK_INSIDE = ("builtins.vars", "builtins.repr", "dataclasses.", "pickle.", "json.", "torch")
+
 
 @dataclass(frozen=True)
 class Meter:
+    kind: Number | None  # of what is fed in; None if that is not known, or not always the same
     ratios: frozenset[str]  # the figures that are floats even if what is fed in is not
     readers: list[ast.Attribute]  # where a figure is used, other than to compute another
 
@@ -30,11 +37,28 @@ def feeds_meter(program: Program, value: ast.expr) -> Meter | None:
         case [parameter] if loads(program, parameter) and not stores(program, parameter):
             call = next(node for node in program.enclosing(value) if isinstance(node, ast.Call))
             fed = getattr(call.func, "value", call.func)
-            return _meter(program, [*loads(program, parameter)], fed)
+            calls = program.callers(program.scope_of(parameter))
+            feeds = filter(None, (passed(program, other, parameter) for other in calls))
+            return _meter(program, [*loads(program, parameter)], fed, _kind(program, value, feeds))
     added = addition(program.statement_of(value))
     if added and program.is_within(value, added.term) and isinstance(added.total, ast.Attribute):
-        return _meter(program, [value], added.total.value)
+        return _meter(
+            program, [value], added.total.value, _kind(program, value, _terms(program, added.total))
+        )
     return None
+
+
+def _terms(program: Program, total: ast.Attribute) -> Iterator[ast.expr]:
+    sums = (addition(program.statement_of(node)) for node in program.attributes(total.attr))
+    return (
+        added.term for added in sums if added and getattr(added.total, "attr", "") == total.attr
+    )
+
+
+def _kind(program: Program, value: ast.expr, feeds: Iterable[ast.expr]) -> Number | None:
+    """One class may count hits here and average losses there."""
+    own, kinds = type_of(program, value), {type_of(program, feed) for feed in feeds}
+    return own if kinds <= {own} or (own == "float" and "integer" not in kinds) else None
 
 
 def _own_attribute(program: Program, node: ast.AST | None) -> str | None:
@@ -52,7 +76,9 @@ def _stored_in(program: Program, use: ast.expr) -> str | None:
     return _own_attribute(program, target)
 
 
-def _meter(program: Program, flowing: list[ast.expr], fed: ast.expr) -> Meter | None:
+def _meter(
+    program: Program, flowing: list[ast.expr], fed: ast.expr, kind: Number | None
+) -> Meter | None:
     owner, method = program.class_of(flowing[0]), program.scope_of(flowing[0])
     figures: set[str] = set()
     ratios: set[str] = set()
@@ -71,10 +97,12 @@ def _meter(program: Program, flowing: list[ast.expr], fed: ast.expr) -> Meter | 
             )
     if owner is None or _is_opened(program, owner) or not _are_numbers(program, owner, figures):
         return None
+    if _is_shown_whole(program, owner):
+        return None
     births = {_birth(value) for value in program.values(fed)}
     readers = []
-    for node in program.every(ast.Attribute):
-        if node.attr not in figures or node in flowing or not _is_data(program, node):
+    for node in program.attributes(*sorted(figures)):
+        if node in flowing or not _is_data(program, node):
             continue
         values = program.values(node.value)
         verdicts = {_is_instance(value, owner) for value in values}
@@ -84,7 +112,7 @@ def _meter(program: Program, flowing: list[ast.expr], fed: ast.expr) -> Meter | 
             return None  # it may or may not be this meter
         elif verdicts == {True} and (None in births or births & set(map(_birth, values))):
             readers.append(node)
-    return Meter(frozenset(ratios), readers)
+    return Meter(kind, frozenset(ratios), readers)
 
 
 def _birth(value: Value) -> ast.Call | None:
@@ -124,3 +152,23 @@ def _is_opened(program: Program, owner: ast.ClassDef) -> bool:
         if getattr(node, "attr", "") == "__dict__"
         or program.called(node) in ("builtins.vars", "builtins.getattr")
     )
+
+
+@remembered
+def _is_shown_whole(program: Program, owner: ast.ClassDef) -> bool:
+    """Whether library code gets one of these objects: `asdict`, `pickle`, a generated `repr`."""
+    methods = {getattr(node, "name", "") for node in owner.body}
+    has_text = not methods.isdisjoint(("__str__", "__repr__"))
+    for node in (*program.every(ast.Name), *program.every(ast.Attribute)):
+        assert isinstance(node, ast.expr)
+        if not any(_is_instance(value, owner) for value in program.values(node)):
+            continue
+        user = next(n for n in program.ancestors(node) if not isinstance(n, _HOLDERS))
+        if is_shown(program, node):
+            if not has_text and owner.decorator_list:
+                return True
+        elif (
+            getattr(user, "attr", "") == "__dict__" and program.class_of(node) is not owner
+        ) or program.called(user).startswith(_LOOK_INSIDE):
+            return True
+    return False

@@ -21,9 +21,8 @@ HALVES = ("torch.float16", "torch.half")
 
 @remembered
 def uses_low_precision(program: Program) -> bool:
-    return bool(program.calls(*AUTOCASTS, *CUDA_AUTOCASTS)) or any(
-        node.attr in ("half", "float16", "bfloat16") for node in program.every(ast.Attribute)
-    )
+    halves = program.attributes("half", "float16", "bfloat16")
+    return bool(halves or program.calls(*AUTOCASTS, *CUDA_AUTOCASTS))
 
 
 @remembered

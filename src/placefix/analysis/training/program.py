@@ -1,14 +1,16 @@
-"""The traced files as one searchable program: syntax in both directions, values and calls."""
+"""Traced files as one searchable program: syntax, values, library names and calls."""
 
 from __future__ import annotations
 
 import ast
 import builtins
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
+from placefix.analysis.training.syntax import Syntax, index_of
 from placefix.analysis.values import Choice, Class, External, Function, Instance, Value
 from placefix.model.changes import FunctionNode
 from placefix.source.file import Located, SourceFile
@@ -16,138 +18,21 @@ from placefix.source.file import Located, SourceFile
 if TYPE_CHECKING:
     from placefix.analysis.facts import Facts
 
-Node = TypeVar("Node", bound=ast.AST)
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
-SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.Module)
 _DEEPEST = 40  # definitions that are followed in a row
-_MARKS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)  # shared nodes
 
 
-class _Index:
-    """The syntax of one file. It outlives a program, since most rounds leave most files alone."""
-
-    def __init__(self, tree: ast.Module) -> None:
-        self.children: dict[ast.AST, list[ast.AST]] = {}
-        self.parent: dict[ast.AST, ast.AST] = {}
-        self.by_type: dict[type, list[ast.AST]] = defaultdict(list)
-        self.bindings: dict[str, list[ast.AST]] = defaultdict(list)  # what binds each name
-        stack: list[ast.AST] = [tree]
-        while stack:
-            node = stack.pop()
-            children = [c for c in ast.iter_child_nodes(node) if not isinstance(c, _MARKS)]
-            self.children[node] = children
-            self.by_type[type(node)].append(node)
-            self.parent.update(dict.fromkeys(children, node))
-            if isinstance(node, ast.arg):
-                self.bindings[node.arg].append(node)
-            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                self.bindings[node.id].append(self.parent[node])
-            stack += reversed(children)
-
-
-def _index_of(tree: ast.Module) -> _Index:
-    index: _Index = vars(tree).get("index") or vars(tree).setdefault("index", _Index(tree))
-    return index
-
-
-class Program:
-    def __init__(self, facts: Facts) -> None:
-        self.facts, self.trace = facts, facts.trace
-        self.parent: dict[ast.AST, ast.AST] = {}
-        self.children: dict[ast.AST, list[ast.AST]] = {}
+class Program(Syntax):
+    def __init__(self, facts: Facts, files: Iterable[SourceFile] | None = None) -> None:
+        trees = {file: facts.trace.trees[file] for file in files or facts.trace.trees}
+        super().__init__(trees)
+        self.trace = replace(facts.trace, trees=trees)
+        self.late_moves = [late for late in facts.late_moves if late.call in self]
         self.memo: dict[Hashable, Any] = {}
         self.depth = 0  # of inferences under way
-        self._files: dict[ast.AST, SourceFile] = {}
-        self._by_type: dict[type, list[Any]] = defaultdict(list)
         self._names: dict[ast.AST, str] = {}
-        for file, tree in self.trace.trees.items():
-            index = _index_of(tree)
-            self.parent |= index.parent
-            self.children |= index.children
-            self._files |= dict.fromkeys(index.children, file)
-            for kind, nodes in index.by_type.items():
-                self._by_type[kind] += nodes
-
-    def __contains__(self, node: ast.AST) -> bool:
-        return node in self._files
-
-    def every(self, kind: type[Node]) -> list[Node]:
-        return self._by_type[kind]
-
-    def file_of(self, node: ast.AST) -> SourceFile:
-        return self._files[node]
-
-    def tree_of(self, node: ast.AST) -> ast.Module:
-        return self.trace.trees[self._files[node]]
-
-    def code(self, node: Located) -> str:
-        return self._files[node].code(node)
-
-    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
-        while node in self.parent:
-            node = self.parent[node]
-            yield node
-
-    def enclosing(self, node: ast.AST) -> Iterator[ast.AST]:
-        """The nodes around `node`, innermost first, within its function."""
-        for outer in self.ancestors(node):
-            if isinstance(outer, SCOPES):
-                return
-            yield outer
-
-    def is_within(self, node: ast.AST, outer: ast.AST) -> bool:
-        return node is outer or outer in self.ancestors(node)
-
-    def scope_of(self, node: ast.AST) -> ast.AST:
-        return next(outer for outer in self.ancestors(node) if isinstance(outer, SCOPES))
-
-    def class_of(self, node: ast.AST) -> ast.ClassDef | None:
-        return next((n for n in self.ancestors(node) if isinstance(n, ast.ClassDef)), None)
-
-    def statement_of(self, node: ast.AST) -> ast.stmt:
-        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
-
-    def as_statement(self, node: ast.expr) -> ast.Expr | None:
-        """The statement that consists of just this expression."""
-        parent = self.parent[node]
-        return parent if isinstance(parent, ast.Expr) else None
-
-    def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
-        fields = (value for _, value in ast.iter_fields(self.parent[statement]))
-        return next(value for value in fields if isinstance(value, list) and statement in value)
-
-    def after(self, statement: ast.stmt) -> list[ast.stmt]:
-        block = self.block_of(statement)
-        return block[block.index(statement) + 1 :]
-
-    def before(self, statement: ast.stmt) -> list[ast.stmt]:
-        block = self.block_of(statement)
-        return block[: block.index(statement)]
-
-    def rest_of(self, outer: ast.AST, node: ast.AST) -> list[ast.stmt]:
-        """The statements that follow `node` up to the end of `outer`."""
-        rest: list[ast.stmt] = []
-        for inner in (node, *self.enclosing(node)):
-            if inner is outer:
-                break
-            if isinstance(inner, ast.stmt):
-                rest += self.after(inner)
-        return rest
-
-    def is_conditional(self, node: ast.AST, outer: ast.AST) -> bool:
-        """Whether `outer` can run without reaching `node`, early exits aside."""
-        for around in self.enclosing(node):
-            if around is outer:
-                break
-            match around:
-                case ast.If(test) | ast.IfExp(test) | ast.BoolOp(_, [test, *_]) if node is not test:
-                    return True
-                case ast.ExceptHandler() | ast.match_case():
-                    return True
-            node = around
-        return False
 
     def values(self, node: ast.AST) -> list[Value]:
         found = self.trace.values.get(node, ())
@@ -184,7 +69,7 @@ class Program:
         file = self.file_of(node)
         if node.id in self.imports[file] or hasattr(builtins, node.id):
             return False
-        match _index_of(self.trace.trees[file]).bindings.get(node.id, []):
+        match index_of(self.trees[file]).bindings.get(node.id, []):
             case [] | [ast.Assign(value=ast.Attribute())]:
                 return False
         return True
@@ -199,19 +84,24 @@ class Program:
     def uncalled(self, *names: str) -> Iterator[ast.expr]:
         """Where one of these is written out but not called: an alias, say, or an annotation."""
         last_parts = {name.rpartition(".")[2] for name in names}
-        nodes: list[ast.expr] = [n for n in self.every(ast.Attribute) if n.attr in last_parts]
-        nodes += (
-            n for n in self.every(ast.Name) if self.imports[self.file_of(n)].get(n.id) in names
-        )
+        nodes: list[ast.expr] = [*self.attributes(*sorted(last_parts))]
+        for file, tree in self.trees.items():
+            aliases = (alias for alias, full in self.imports[file].items() if full in names)
+            nodes += (node for alias in aliases for node in index_of(tree).names.get(alias, ()))
         for node in nodes:
             if self.name_of(node) in names and getattr(self.parent[node], "func", None) is not node:
                 yield node
 
     def method_calls(self, *names: str) -> Iterator[tuple[ast.Call, ast.expr]]:
         """Each call of a method with one of these names, and its receiver."""
-        for call in self.every(ast.Call):
-            if (receiver := receiver_of(call, *names)) and not self.name_of(receiver):
-                yield call, receiver
+        for method in self.attributes(*names):
+            call = self.parent[method]
+            if (
+                isinstance(call, ast.Call)
+                and call.func is method
+                and not self.name_of(method.value)
+            ):
+                yield call, method.value
 
     def callees(self, node: ast.AST) -> list[FunctionNode | ast.Lambda]:
         return self._callees.get(node, [])

@@ -43,20 +43,34 @@ def _read(program: Program, node: ast.Call) -> Read | None:
         form, tensor = "number", node.args[0]
     if not (form and tensor):
         return None
-    while inner := _inner(tensor) or receiver_of(tensor, "numpy"):
+    while inner := _inner(tensor) or receiver_of(tensor, "numpy", "item"):
         tensor = inner
     if not is_on_device(program, tensor):
         return None
     # An array without dimensions is used as a number is.
-    return Read(node, tensor, "number" if form == "array" and is_scalar(program, tensor) else form)
+    is_number = form in ("array", "list") and is_scalar(program, tensor)
+    return Read(node, tensor, "number" if is_number else form)
 
 
-def _is_shown(program: Program, node: ast.AST) -> bool:
+def before_conversion(program: Program, read: Read) -> ast.expr:
+    """`x.detach().cpu()`, in `x.detach().cpu().numpy()`: all that is still a tensor."""
+    outer = (n for n in (read.tensor, *program.enclosing(read.tensor)) if isinstance(n, ast.expr))
+    found = next(outer)
+    for node in outer:
+        found = node if _inner(node) is found else found
+    return found
+
+
+def is_within_a_read(program: Program, node: ast.AST) -> bool:
+    return not reads(program).keys().isdisjoint((node, *program.enclosing(node)))
+
+
+def is_shown(program: Program, node: ast.AST) -> bool:
     match parent := program.parent[node]:
         case ast.FormattedValue():
             return True
         case ast.Tuple():
-            return _is_shown(program, parent)
+            return is_shown(program, parent)
         case ast.BinOp(ast.Constant(str()), ast.Mod()):
             return True
         case ast.Call(function):
@@ -81,13 +95,13 @@ def reads(program: Program) -> dict[ast.AST, Read]:
     for call in program.every(ast.Call):
         if call not in covered and (read := _read(program, call)):
             found[call] = read
-            covered.update(program.ancestors(read.tensor))
+            covered.update(program.enclosing(read.tensor))
     for kind in (ast.Name, ast.Attribute, ast.BinOp, ast.Call, ast.Compare):
         for node in program.every(kind):
             assert isinstance(node, ast.expr)
             if _is_tested(program, node):
                 found[node] = Read(node, node, "truth")
-            if not _is_shown(program, node):
+            if not is_shown(program, node):
                 continue
             if is_on_device(program, node):
                 found[node] = Read(node, node, "text")

@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
-from collections.abc import Iterable
 
-from placefix.analysis.training.devices import LAUNCHERS, reached
-from placefix.analysis.training.program import Program, argument, method_of, remembered
-from placefix.analysis.values import Function
-from placefix.model.changes import FunctionNode
+from placefix.analysis.training.program import Program, method_of, remembered
+from placefix.analysis.training.scripts import LAUNCHERS, scripts_with, worker_of
 from placefix.source.file import SourceFile
 
 DIST = "torch.distributed."
@@ -19,42 +15,6 @@ DDP = (
     "torch.nn.parallel.distributed.DistributedDataParallel",
 )
 DATA_PARALLEL = ("torch.nn.DataParallel", "torch.nn.parallel.DataParallel")
-
-
-def worker_of(program: Program, launch: ast.Call) -> FunctionNode | None:
-    named = argument(launch, 0, "fn")
-    found = {v.node for v in program.values(named) if type(v) is Function} if named else set()
-    worker = found.pop() if len(found) == 1 else None
-    return worker if isinstance(worker, FunctionNode) and worker in program else None
-
-
-@remembered
-def _uses(program: Program) -> dict[SourceFile, set[SourceFile]]:
-    links: dict[SourceFile, set[SourceFile]] = defaultdict(set)
-    for call in program.every(ast.Call):
-        links[program.file_of(call)].update(map(program.file_of, program.callees(call)))
-    for launch in program.calls(*LAUNCHERS):
-        if worker := worker_of(program, launch):
-            links[program.file_of(launch)].add(program.file_of(worker))
-    return links
-
-
-def files_run_by(program: Program, file: SourceFile) -> set[SourceFile]:
-    return reached(_uses(program), [file])
-
-
-@remembered
-def scripts(program: Program) -> dict[SourceFile, set[SourceFile]]:
-    """Each file that no other calls into, and the files that it runs."""
-    runs = {file: files_run_by(program, file) for file in program.trace.trees}
-    helpers = {used for file, files in runs.items() for used in files if file not in runs[used]}
-    return {file: files for file, files in runs.items() if file not in helpers}
-
-
-def scripts_with(program: Program, nodes: Iterable[ast.AST]) -> set[SourceFile]:
-    """All the files of the scripts that run any of these nodes."""
-    holders = set(map(program.file_of, nodes))
-    return {file for files in scripts(program).values() if files & holders for file in files}
 
 
 @remembered

@@ -53,10 +53,12 @@ def is_used_in_place(program: Program, load: ast.Call) -> bool:
 
 def may_name_the_device(program: Program, location: ast.expr) -> bool:
     sources = _parts(program, location)
-    is_mapping = any(isinstance(source, ast.Lambda | ast.Dict) for source in sources)
+    if mappings := [source for source in sources if isinstance(source, ast.Lambda | ast.Dict)]:
+        results = (r for m in mappings for r in (m.values if isinstance(m, ast.Dict) else [m.body]))
+        return not all(isinstance(r, ast.Name) or "cpu" in ast.unparse(r) for r in results)
     ends = (source for source in sources if not definitions(program, source))
     harmless = ("'cpu'", "'meta'", "None", "('cpu')")
-    return not is_mapping and not all(
+    return not all(
         ast.unparse(end).endswith(harmless) and not isinstance(end, ast.IfExp) for end in ends
     )
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.analysis.training.devices import LAUNCHERS
 from placefix.analysis.training.loops import LOOPS
 from placefix.analysis.training.program import Program, argument, constant, remembered
+from placefix.analysis.training.scripts import LAUNCHERS
 from placefix.analysis.training.work import Work, work_in
 
 

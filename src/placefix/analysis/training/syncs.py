@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator
 from placefix.analysis.training.loops import (
     StepLoop,
     exits,
+    is_periodic,
     iteration,
     loops_running,
     own_nodes,
     own_work,
+    rest_of_step,
     step_loops,
 )
 from placefix.analysis.training.program import Program, remembered
@@ -20,6 +22,7 @@ from placefix.analysis.training.work import SYNCS, Work
 from placefix.source.file import Span
 
 PENDING = Work.DEVICE | Work.CLOSURE
+_HEAVY = Work.FORWARD | Work.TRAINING | Work.CLIP
 
 
 def always_syncs(program: Program, statement: ast.stmt) -> bool:
@@ -54,6 +57,53 @@ def last_work(program: Program, block: list[ast.stmt]) -> int:
         if work & (Work.TRAINING | Work.CLOSURE if is_occasional else PENDING):
             return index
     return len(block) - 1
+
+
+def _straight_line(program: Program, block: list[ast.stmt], depth: int = 0) -> Iterator[ast.stmt]:
+    """The statements of a block, and before each call those of a step function that it calls."""
+    for statement in block:
+        if isinstance(statement, ast.With):
+            yield from _straight_line(program, statement.body, depth)
+            continue
+        calls = () if hasattr(statement, "body") or depth > 3 else ast.walk(statement)
+        for call in calls:
+            match program.callees(call):
+                case [ast.FunctionDef(body=body)] if own_work(program, body) & _HEAVY:
+                    yield from _straight_line(program, body, depth + 1)
+        yield statement
+
+
+def first_late_read(program: Program, loop: StepLoop) -> ast.stmt | None:
+    """The first statement that reads at every step, once the model and the optimizer are done."""
+    for statement in _straight_line(program, loop.body):
+        asked = (
+            statement.test if is_periodic(statement) and hasattr(statement, "test") else statement
+        )
+        if has_reads(program, [asked]) and not own_work(program, [asked]) & _HEAVY:
+            rest = [statement, *rest_of_step(program, statement, loop)]
+            if not any(
+                own_work(program, [s]) & (Work.TRAINING if is_periodic(s) else _HEAVY) for s in rest
+            ):
+                return statement
+    return None
+
+
+def early_syncs(program: Program, loop: StepLoop) -> Iterator[ast.stmt]:
+    """The syncs right after the optimizer's step that more device work follows, and no read."""
+    for statement in _straight_line(program, loop.body):
+        if not is_bare_sync(program, statement):
+            continue
+        is_local = program.is_within(statement, loop.node)
+        callers = () if is_local else program.callers(program.scope_of(statement))
+        if not all(loops_running(program, call) for call in callers):
+            continue
+        work = own_work(program, program.before(statement))
+        for later in rest_of_step(program, statement, loop) if work & Work.STEP else ():
+            if isinstance(later, ast.If) or has_reads(program, [later]):
+                break
+            if own_work(program, [later]) & Work.DEVICE:
+                yield statement
+                break
 
 
 def is_pending_before(program: Program, node: ast.stmt, loop: StepLoop) -> bool:

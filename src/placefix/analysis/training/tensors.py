@@ -73,6 +73,10 @@ def is_on_device(program: Program, node: ast.expr) -> bool:
     match node:
         case ast.Name():
             sources = ingredients(program, node) or []
+        case ast.Call() | ast.Subscript() if not is_forward(program, node) and (
+            known := definitions(program, node)
+        ):
+            sources = known
         case ast.Attribute(inner) | ast.Subscript(inner) | ast.UnaryOp(_, inner):
             sources = [inner]
         case ast.BinOp(left, _, right) | ast.Compare(left, _, [right]):

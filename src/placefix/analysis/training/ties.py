@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from placefix.analysis.training.devices import is_device, moved_to
-from placefix.analysis.training.program import Program, classes_of, start
+from placefix.analysis.training.program import Program, classes_of, constant, remembered, start
 from placefix.analysis.training.tensors import is_module
-from placefix.analysis.training.work import optimizer_steps
+from placefix.analysis.training.variables import assigned_to, loads, parameter_of
+from placefix.analysis.training.work import optimizer_steps, reach
 from placefix.analysis.values import Instance, Weight
 
 SWAP = "torch.__future__.set_swap_module_params_on_conversion"
@@ -33,7 +34,9 @@ def _split(node: ast.expr) -> tuple[str, str] | None:
     return root.id, ast.unparse(node).removeprefix(root.id)
 
 
-def ties(program: Program) -> Iterator[Tie]:
+@remembered
+def ties(program: Program) -> list[Tie]:
+    found = []
     for statement in program.every(ast.Assign):
         target, source = _split(statement.targets[0]), _split(statement.value)
         if not (target and source) or target[0] != source[0] or target == source:
@@ -44,7 +47,8 @@ def ties(program: Program) -> Iterator[Tie]:
             method = program.scope_of(statement)
             first = method.args.args[:1] if isinstance(method, ast.FunctionDef) else []
             is_own = program.class_of(statement) and [arg.arg for arg in first] == [target[0]]
-            yield Tie(statement, "self" if is_own else target[0], (target[1], source[1]))
+            found.append(Tie(statement, "self" if is_own else target[0], (target[1], source[1])))
+    return found
 
 
 def module_moves(program: Program) -> Iterator[tuple[ast.Call, ast.expr]]:
@@ -73,22 +77,65 @@ def paths_to(program: Program, tie: Tie, move: ast.Call, module: ast.expr) -> se
     return found
 
 
+def other_ties(program: Program) -> Iterator[ast.Assign]:
+    """Where a layer is given another's parameter, and no path from a moved model leads there."""
+    followed = {
+        tie.statement
+        for tie in ties(program)
+        if any(paths_to(program, tie, *move) for move in module_moves(program))
+    }
+    for statement in program.every(ast.Assign):
+        target, scope = statement.targets[0], program.scope_of(statement)
+        if statement in followed or not isinstance(target, ast.Attribute):
+            continue
+        is_run = isinstance(scope, ast.Module) or program.callers(scope)
+        if is_run and is_module(program, target.value) and _is_shared(program, statement.value):
+            yield statement
+
+
+def _is_shared(program: Program, value: ast.expr) -> bool:
+    is_parameter = any(
+        type(known) is Weight or getattr(known, "is_parameter", False)
+        for known in program.values(value)
+    )
+    if isinstance(value, ast.Attribute):
+        return value.attr in ("weight", "bias") or (is_parameter and value.attr != "data")
+    if not isinstance(value, ast.Name) or not is_parameter:
+        return False
+    holders = [use for use in loads(program, value) if assigned_to(program, use)]
+    return len(holders) > 1 or parameter_of(program, value) is not None
+
+
+def runs_after(program: Program, statement: ast.stmt, move: ast.Call) -> bool:
+    """Whether the program ties the weights, or ties them again, once they have moved."""
+    rest = program.rest_of(program.scope_of(move), move)
+    is_constructor = getattr(program.scope_of(statement), "name", "") == "__init__"
+    return not is_constructor and statement in reach(program, rest)
+
+
 def keeps_parameters(program: Program, move: ast.Call) -> bool:
-    """Whether the file has PyTorch move parameters in place, rather than make new ones."""
-    return program.file_of(move) in map(program.file_of, program.calls(SWAP))
+    """Whether PyTorch is told to move parameters in place, rather than make new ones."""
+    contexts = (item for outer in program.enclosing(move) for item in getattr(outer, "items", ()))
+    nodes = reach(program, [item.context_expr for item in contexts])
+    if any(program.called(node) == SWAP for node in nodes):
+        return True
+    switches = [c for c in program.calls(SWAP) if program.file_of(c) is program.file_of(move)]
+    is_near = program.scope_of(move) in map(program.scope_of, switches)
+    return is_near or (bool(switches) and all(constant(c.args[0]) for c in switches if c.args))
 
 
 def round_trips(program: Program) -> Iterator[ast.Call]:
-    """Where a module is taken to the CPU in mid-training, to be moved back afterwards."""
+    """The moves that take a module to the CPU in mid-training, and those that bring it back."""
     steps = set(map(program.file_of, optimizer_steps(program)))
     moves = [move for move, _ in module_moves(program) if program.file_of(move) in steps]
     for call, receiver in program.method_calls("cpu", "to") if moves else ():
-        is_repeated = any(isinstance(n, ast.For | ast.While) for n in program.enclosing(call))
-        scope = program.scope_of(call)
-        returns = (m for m in moves if program.scope_of(m) is scope)
-        if (
-            is_module(program, receiver)
-            and not moved_to(call)
-            and any(is_repeated or start(m) > start(call) for m in returns)
-        ):
-            yield call
+        if not is_module(program, receiver) or moved_to(call):
+            continue
+        loops = [n for n in program.enclosing(call) if isinstance(n, ast.For | ast.While)]
+        returns = [
+            move
+            for move in moves
+            if program.scope_of(move) is program.scope_of(call)
+            if start(move) > start(call) or any(program.is_within(move, loop) for loop in loops)
+        ]
+        yield from (call, *returns) if returns else ()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Sequence
 
+from placefix.analysis.training.effects import is_quiet
 from placefix.analysis.training.loops import StepLoop, loop_around, loops_running
 from placefix.analysis.training.meters import feeds_meter
 from placefix.analysis.training.program import Program, constant, method_of, start
@@ -16,6 +17,7 @@ from placefix.analysis.training.variables import (
     is_shared,
     loads,
     parameter_of,
+    parts_of,
     reaching,
     stores,
 )
@@ -27,13 +29,13 @@ def can_wait(program: Program, node: ast.expr, depth: int = 0) -> bool:
     parent, loop = program.parent[whole], loop_around(program, node)
     if depth > 6:
         return False
-    if loop and program.is_conditional(node, loop.node) and depth:
+    if depth and (is_none_test(parent) or (loop and program.is_conditional(node, loop.node))):
         return True
     if not loops_running(program, node):
         return depth > 0
     if is_report(program, statement):
         return True
-    if feeds_meter(program, whole):
+    if feeds_meter(program, whole) or _is_recorded(program, statement):
         return True
     if added := addition(statement):
         return loop is not None and not _steers(program, added.total, loop, depth)
@@ -49,11 +51,35 @@ def can_wait(program: Program, node: ast.expr, depth: int = 0) -> bool:
     return uses is not None and all(can_wait(program, use, depth + 1) for use in uses)
 
 
+def _is_recorded(program: Program, statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Call() as call) if program.callees(call):
+            return is_quiet(program, call)
+    return False
+
+
 def _steers(program: Program, total: ast.expr, loop: StepLoop, depth: int) -> bool:
     life = lifetime(program, total, loop)
     uses = (use for use in life.inside if isinstance(use.ctx, ast.Load)) if life else ()
     others = (use for use in uses if not addition(program.statement_of(use)))
     return not all(can_wait(program, use, depth + 1) for use in others)
+
+
+def is_none_test(node: ast.AST) -> bool:
+    match node:
+        case ast.Compare(_, [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
+            return True
+    return False
+
+
+def is_not_none(program: Program, use: ast.expr) -> bool:
+    """Whether `if use is not None` guards it."""
+    guards = (n for n in program.enclosing(use) if isinstance(n, ast.If))
+    wanted = f"{ast.unparse(use)} is not None"
+    return any(
+        ast.unparse(guard.test) == wanted and any(program.is_within(use, s) for s in guard.body)
+        for guard in guards
+    )
 
 
 def uses_of(program: Program, target: ast.Name) -> list[ast.Name] | None:
@@ -77,15 +103,6 @@ def _shadowed(
     program: Program, block: ast.AST, target: ast.Name, others: list[ast.Name]
 ) -> list[ast.Name]:
     return [n for n in others if program.is_within(n, block) and start(n) < start(target)]
-
-
-def parts_of(result: ast.expr) -> dict[object, ast.expr]:
-    """What a function returns, by position or key; under None if it is a single value."""
-    if isinstance(result, ast.Tuple):
-        return dict(enumerate(result.elts))
-    if isinstance(result, ast.Dict) and all(map(constant, result.keys)):
-        return dict(zip(map(constant, result.keys), result.values, strict=True))
-    return {None: result}
 
 
 def results_of(program: Program, value: ast.expr) -> list[ast.expr] | None:

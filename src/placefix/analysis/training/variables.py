@@ -7,53 +7,57 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
 
-from placefix.analysis.training.program import Program, keyword, remembered, start
+from placefix.analysis.training.program import Program, constant, keyword, remembered, start
+from placefix.analysis.training.syntax import index_of
 from placefix.analysis.values import Namespace, Opaque
 from placefix.model.changes import FunctionNode
+from placefix.source.file import SourceFile
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 Variable = tuple[ast.AST, str]  # the scope that owns it, and its name
 
 
 @remembered
-def _bound(program: Program) -> set[Variable]:
-    bound = {(program.scope_of(arg), arg.arg) for arg in program.every(ast.arg)}
-    for name in program.every(ast.Name):
-        if not isinstance(name.ctx, ast.Load):
+def _owners(program: Program, tree: ast.Module, name: str) -> set[ast.AST]:
+    """The scopes and comprehensions of a file that bind a name."""
+    index = index_of(tree)
+    owners = {program.scope_of(n) for n in index.bindings.get(name, ()) if isinstance(n, ast.arg)}
+    for node in index.names.get(name, ()):
+        if not isinstance(node.ctx, ast.Load):
             clause = next(
-                (n for n in program.enclosing(name) if type(n) is ast.comprehension), None
+                (n for n in program.enclosing(node) if type(n) is ast.comprehension), None
             )
-            bound.add((program.parent[clause] if clause else program.scope_of(name), name.id))
-    for outer in (*program.every(ast.Global), *program.every(ast.Nonlocal)):
-        assert isinstance(outer, ast.Global | ast.Nonlocal)
-        bound -= {(program.scope_of(outer), name) for name in outer.names}
-    return bound
+            owners.add(program.parent[clause] if clause else program.scope_of(node))
+    outer = (*index.by_type[ast.Global], *index.by_type[ast.Nonlocal])
+    return owners - {program.scope_of(statement) for statement in outer if name in statement.names}
 
 
 @remembered
 def variable_of(program: Program, node: ast.Name | ast.arg) -> Variable:
-    name, bound = node.id if isinstance(node, ast.Name) else node.arg, _bound(program)
+    name, tree = node.id if isinstance(node, ast.Name) else node.arg, program.tree_of(node)
+    owners = _owners(program, tree, name)
     for outer in program.ancestors(node):
         is_hidden = isinstance(outer, ast.ClassDef) and outer is not program.scope_of(node)
-        if (outer, name) in bound and not is_hidden:
+        if outer in owners and not is_hidden:
             return outer, name
-    return program.tree_of(node), name
+    return tree, name
 
 
 def is_bound_in(program: Program, scope: ast.AST, name: str) -> bool:
-    return (scope, name) in _bound(program)
+    return scope in _owners(program, program.tree_of(scope), name)
 
 
 @remembered
-def _mentions(program: Program) -> dict[Variable, list[ast.Name]]:
+def _mentions(program: Program, tree: ast.Module, name: str) -> dict[Variable, list[ast.Name]]:
     found = defaultdict(list)
-    for name in program.every(ast.Name):
-        found[variable_of(program, name)].append(name)
+    for node in index_of(tree).names.get(name, ()):
+        found[variable_of(program, node)].append(node)
     return found
 
 
 def mentions(program: Program, node: ast.Name | ast.arg) -> list[ast.Name]:
-    return _mentions(program)[variable_of(program, node)]
+    variable = variable_of(program, node)
+    return _mentions(program, program.tree_of(node), variable[1])[variable]
 
 
 def loads(program: Program, node: ast.Name | ast.arg) -> list[ast.Name]:
@@ -86,12 +90,17 @@ def is_imported(program: Program, name: ast.Name) -> bool:
     """Whether another file may reach this variable of a module."""
     file = program.file_of(name)
     module = file.path.parent.name if file.path.stem == "__init__" else file.path.stem
-    return any(
-        module in full.split(".")
-        for other, names in program.imports.items()
-        if other is not file
-        for full in names.values()
-    )
+    return bool(_importers(program).get(module, set()) - {file})
+
+
+@remembered
+def _importers(program: Program) -> dict[str, set[SourceFile]]:
+    """The files that have each word in one of their imports."""
+    found = defaultdict(set)
+    for file, names in program.imports.items():
+        for word in ".".join(names.values()).split("."):
+            found[word].add(file)
+    return found
 
 
 def assigned_value(program: Program, target: ast.expr) -> ast.expr | None:
@@ -137,8 +146,23 @@ def reaching(program: Program, name: ast.Name) -> list[ast.Name]:
                 statement, around = around, program.parent[around]
             block = [statement] if is_header else program.after(statement)
             if any(program.is_within(name, later) for later in block):
-                return found
-    return found if parameter_of(program, name) else bindings
+                return found + _from_last_iteration(program, name, store)
+    return found + _from_last_iteration(program, name) if parameter_of(program, name) else bindings
+
+
+def _from_last_iteration(
+    program: Program, name: ast.Name, sure: ast.Name | None = None
+) -> list[ast.Name]:
+    """The later bindings that come round to a use, in loops that leave out the `sure` one."""
+    here = program.statement_of(name)
+    loops = [
+        loop
+        for loop in program.enclosing(name)
+        if isinstance(loop, ast.While) or (isinstance(loop, ast.For) and loop is not here)
+        if not (sure and program.is_within(sure, loop))
+    ]
+    later = (n for n in stores(program, name) if start(program.statement_of(n)) >= start(here))
+    return [store for store in later if program.is_within(store, loops[-1])] if loops else []
 
 
 @remembered
@@ -155,10 +179,42 @@ def definitions(program: Program, node: ast.expr) -> list[ast.expr] | None:
         if not found and (parameter := parameter_of(program, node)):
             function = program.scope_of(parameter)
             found += (passed(program, call, parameter) for call in program.callers(function))
+    if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+        found += (parts_of(whole).get(node.slice.value) for whole in _displays(program, node.value))
     for callee in program.callees(node):
         found += returned(program, callee)
     known = [value for value in found if value]
     return known if known and len(known) == len(found) else None
+
+
+def parts_of(result: ast.expr) -> dict[object, ast.expr]:
+    """What a function returns, by position or key; under None if it is a single value."""
+    if isinstance(result, ast.Tuple):
+        return dict(enumerate(result.elts))
+    if isinstance(result, ast.Dict) and all(map(constant, result.keys)):
+        return dict(zip(map(constant, result.keys), result.values, strict=True))
+    return {None: result}
+
+
+def _displays(program: Program, node: ast.expr) -> list[ast.expr]:
+    """The expressions at which an object began, if nothing can have changed its items since."""
+    queue, found = [node], []
+    for source in queue:
+        if isinstance(source, ast.Name):
+            users = (program.parent[use] for use in loads(program, source))
+            if any(
+                isinstance(getattr(user, "ctx", None), ast.Store) or _is_update(user)
+                for user in users
+            ):
+                return []
+        earlier = definitions(program, source) if isinstance(source, ast.Name | ast.Call) else None
+        queue += (one for one in earlier or () if one not in queue)
+        found += [] if earlier else [source]
+    return found
+
+
+def _is_update(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr in ("update", "setdefault")
 
 
 def ingredients(program: Program, name: ast.Name) -> list[ast.expr] | None:
@@ -227,8 +283,9 @@ def has_known_callers(program: Program, function: FunctionNode) -> bool:
     if not callers or any(len(program.callees(call)) > 1 for call in callers):
         return False
     is_method = isinstance(program.parent[function], ast.ClassDef)
-    references: list[ast.expr] = [n for n in program.every(ast.Name) if n.id == function.name]
-    references += (n for n in program.every(ast.Attribute) if n.attr == function.name)
+    references: list[ast.expr] = [*program.attributes(function.name)]
+    for tree in program.trees.values():
+        references += index_of(tree).names.get(function.name, ())
     for node in references:
         parent = program.parent[node]
         if getattr(parent, "func", None) is node and program.callees(parent):

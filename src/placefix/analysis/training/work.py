@@ -9,7 +9,6 @@ from enum import Flag, auto
 from placefix.analysis.training.devices import XM
 from placefix.analysis.training.precision import scaler_calls
 from placefix.analysis.training.program import (
-    SCOPES,
     Program,
     constant,
     keyword,
@@ -17,6 +16,8 @@ from placefix.analysis.training.program import (
     receiver_of,
     remembered,
 )
+from placefix.analysis.training.reads import is_within_a_read
+from placefix.analysis.training.syntax import SCOPES
 from placefix.analysis.training.tensors import is_forward, is_module, is_on_device
 from placefix.analysis.training.variables import reaching, variable_of
 from placefix.analysis.values import External, Instance
@@ -89,7 +90,7 @@ def work_at(program: Program, node: ast.AST) -> Work:
         return Work.BACKWARD
     if is_forward(program, node):
         return Work.FORWARD
-    if method == "detach" or program.callees(node):
+    if method == "detach" or program.callees(node) or is_within_a_read(program, node):
         return Work.NONE
     return Work.COMPUTE if method == "zero_grad" or is_on_device(program, node) else Work.NONE
 

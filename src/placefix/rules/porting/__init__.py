@@ -5,10 +5,12 @@ A step is a module like a rule, but its `port(program, spelling)` is given the t
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from placefix.analysis.training.program import Program
+from placefix.analysis.facts import Facts
+from placefix.analysis.training.groups import groups, program_of
+from placefix.analysis.training.program import Program, remembered
 from placefix.model.finding import Finding
 from placefix.rules import Rule
 from placefix.rules.porting.spelling import Spelling
@@ -26,6 +28,15 @@ def bind(spelling: Spelling, *steps: Step) -> tuple[Rule, ...]:
     def rule(step: Step) -> Rule:
         name = step.__name__.rpartition(".")[2].replace("_", "-")
         manual = (step.__doc__ or "").strip()
-        return Rule(name, manual, lambda facts: step.port(facts.program, spelling))
+
+        @remembered
+        def findings(program: Program) -> list[Finding]:
+            return list(step.port(program, spelling))
+
+        def check(facts: Facts) -> Iterator[Finding]:
+            for group in groups(facts):
+                yield from findings(program_of(facts, group))
+
+        return Rule(name, manual, check)
 
     return tuple(map(rule, steps))

@@ -25,11 +25,12 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls(*settled):
         draft = Draft(program, spelling, call)
         flag = assigned_to(program, call)
-        if not isinstance(flag, ast.Name) or not _is_private_constant(program, flag):
+        if not isinstance(flag, ast.Name) or not _is_constant(program, flag):
             fold(draft, call, True)
         elif uses := loads(program, flag):
-            for use in uses[:1]:  # conditions may nest, so one at a time
-                fold(draft, use, True)
+            fold(draft, uses[0], True)  # conditions may nest, so one at a time
+        elif isinstance(variable_of(program, flag)[0], ast.Module) and is_imported(program, flag):
+            fold(draft, call, True)
         else:
             draft.delete(program.statement_of(call))
         yield draft.finding(
@@ -37,12 +38,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         )
 
 
-def _is_private_constant(program: Program, flag: ast.Name) -> bool:
+def _is_constant(program: Program, flag: ast.Name) -> bool:
     scope, _ = variable_of(program, flag)
     if isinstance(scope, ast.ClassDef) or not isinstance(program.parent[flag], ast.Assign):
         return False
-    if parameter_of(program, flag) or (
-        isinstance(scope, ast.Module) and is_imported(program, flag)
-    ):
+    set_outside = (n for n in program.attributes(flag.id) if isinstance(n.ctx, ast.Store))
+    if parameter_of(program, flag) or (isinstance(scope, ast.Module) and any(set_outside)):
         return False
     return stores(program, flag) == [flag] and not program.is_conditional(flag, scope)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Collection
+from textwrap import dedent, indent
 from typing import Literal
 
 from placefix.analysis.training.anchors import device_at
@@ -73,7 +74,7 @@ class Draft:
     def define(self, template: str, name: str, near: ast.AST) -> None:
         if name not in names_in(self.program, self.program.tree_of(near)):
             head, _, body = template.partition(name)
-            code = head + name + self.spell(body, near=near, defining=name)
+            code = self.spell(head, near=near) + name + self.spell(body, near=near, defining=name)
             first_use = self.program.statement_of(near)
             if name.startswith(self.spelling.device.partition("(")[0]):
                 first_use = after_imports(self.program, first_use)
@@ -126,6 +127,11 @@ class Draft:
     def insert(self, side: Literal["before", "after"], neighbour: ast.stmt, code: str) -> None:
         file = self.program.file_of(neighbour)
         self.changes.append(changes.InsertStatement(file, neighbour, side, code))
+
+    def nest(self, statement: ast.stmt, header: str) -> None:
+        """Put a statement into a new block."""
+        lines = f"{' ' * statement.col_offset}{self.program.code(statement)}".splitlines()
+        self.replace(statement, f"{header}\n" + indent(dedent("\n".join(lines)), "    "))
 
     def add_keyword(self, call: ast.Call, name: str, value: str) -> None:
         self.changes.append(changes.AddKeyword(self.program.file_of(call), call, name, value))

@@ -9,7 +9,7 @@ from placefix.analysis.training.devices import XM
 from placefix.analysis.training.loops import step_loops
 from placefix.analysis.training.program import Program, keyword
 from placefix.analysis.training.replicas import replicated_files
-from placefix.analysis.training.syncs import always_syncs
+from placefix.analysis.training.syncs import always_syncs, is_bare_sync
 from placefix.analysis.training.variables import definitions
 from placefix.analysis.training.work import Work, reach, work_in
 from placefix.model.finding import Finding
@@ -33,6 +33,8 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             if is_pending and isinstance(statement, ast.If) and _runs_a_graph(program, statement):
                 draft = Draft(program, spelling, statement)
                 draft.insert("before", statement, draft.spell("torch_xla.sync()"))
+                if is_bare_sync(program, statement.body[0]):
+                    draft.delete(statement.body[0])
                 yield draft.finding("one replica may run the step without the others", "sync first")
                 break
             is_pending |= bool(work_in(program, [statement]) & Work.STEP)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.analysis.training.devices import LAUNCHERS
 from placefix.analysis.training.program import Program, argument, constant, keyword
 from placefix.analysis.training.replicas import (
     DIST,
@@ -13,9 +12,8 @@ from placefix.analysis.training.replicas import (
     distributed_calls,
     files_that_place,
     is_only_launched,
-    scripts,
-    scripts_with,
 )
+from placefix.analysis.training.scripts import LAUNCHERS, scripts, scripts_with
 from placefix.model.changes import AddImport
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft

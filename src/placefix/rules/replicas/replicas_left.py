@@ -14,8 +14,8 @@ from placefix.analysis.training.replicas import (
     START,
     files_that_place,
     replicated_files,
-    scripts_with,
 )
+from placefix.analysis.training.scripts import scripts_with
 from placefix.analysis.training.steps import is_reduced
 from placefix.analysis.training.work import XLA_STEP, optimizer_steps
 from placefix.model.finding import Finding

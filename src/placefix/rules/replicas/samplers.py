@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from placefix.analysis.training.program import Program, argument
-from placefix.analysis.training.replicas import START, scripts_with
+from placefix.analysis.training.replicas import START
+from placefix.analysis.training.scripts import scripts_with
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling

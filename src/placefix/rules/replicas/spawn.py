@@ -6,13 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.program import Program, argument, constant, same_code
-from placefix.analysis.training.replicas import (
-    DDP,
-    START,
-    files_that_place,
-    scripts_with,
-    worker_of,
-)
+from placefix.analysis.training.replicas import DDP, START, files_that_place
+from placefix.analysis.training.scripts import scripts_with, worker_of
 from placefix.analysis.training.variables import assigned_value, is_shared, loads, stores
 from placefix.model.changes import FunctionNode, RemoveParameter
 from placefix.model.finding import Finding

@@ -6,7 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.program import Program, argument, same_code
-from placefix.analysis.training.replicas import DATA_PARALLEL, replicated_files, scripts_with
+from placefix.analysis.training.replicas import DATA_PARALLEL, replicated_files
+from placefix.analysis.training.scripts import scripts_with
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
@@ -16,7 +17,7 @@ _SEE_THE_WRAPPER = ("module", "state_dict", "load_state_dict", "named_parameters
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls(*DATA_PARALLEL):
-        seeing = (node for node in program.every(ast.Attribute) if node.attr in _SEE_THE_WRAPPER)
+        seeing = program.attributes(*_SEE_THE_WRAPPER)
         kept = scripts_with(program, seeing) | replicated_files(program)
         model, parent = argument(call, 0, "module"), program.parent[call]
         if model and program.file_of(call) not in kept:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from placefix.analysis.training.program import Program
-from placefix.analysis.training.replicas import replicated_files, scripts
+from placefix.analysis.training.replicas import replicated_files
+from placefix.analysis.training.scripts import scripts
 from placefix.model.changes import AddDefinition
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft, after_imports
@@ -17,7 +18,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     switched = set(map(program.file_of, program.calls("torch_xla.runtime.use_spmd")))
     for script, files in scripts(program).items():
         if files & splitting and not files & switched and script not in replicated_files(program):
-            first = after_imports(program, program.trace.trees[script].body[-1])
+            first = after_imports(program, program.trees[script].body[-1])
             draft = Draft(program, spelling, first)
             draft.changes.append(AddDefinition(script, draft.spell("xr.use_spmd()"), first))
             yield draft.finding("without SPMD a process has one device", "call `xr.use_spmd()`")

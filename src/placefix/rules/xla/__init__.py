@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from placefix.analysis.facts import Facts
 from placefix.analysis.training.devices import files_on_xla, imports_xla_outright
+from placefix.analysis.training.groups import groups, program_of
 from placefix.analysis.training.program import Program
 from placefix.model.finding import Finding
 from placefix.rules.porting import Step
@@ -19,11 +20,13 @@ def on_xla(
     """The `check` of a rule that applies steps of the port to code that already runs on XLA."""
 
     def check(facts: Facts) -> Iterator[Finding]:
-        is_relevant = any(map(imports_xla_outright, facts.trace.trees.values()))
-        files = files_on_xla(facts.program) if is_relevant else set()
-        for step in steps if files else ():
-            for finding in step.port(facts.program, XLA):
-                if finding.at.span.file in files and where(facts.program, finding.at.span):
-                    yield finding
+        for group in groups(facts) if facts.trace.trees else ():
+            if not any(imports_xla_outright(module.tree) for module in group):
+                continue
+            program = program_of(facts, group)
+            for step in steps if (files := files_on_xla(program)) else ():
+                for finding in step.port(program, XLA):
+                    if finding.at.span.file in files and where(program, finding.at.span):
+                        yield finding
 
     return check

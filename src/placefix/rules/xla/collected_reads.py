@@ -6,14 +6,13 @@ import ast
 import re
 from collections.abc import Iterator
 
+from placefix.analysis.training.accesses import interruptions, root_of
 from placefix.analysis.training.batches import has_uniform_batches
 from placefix.analysis.training.collections import (
     Collecting,
     collectings,
     holder,
-    interruptions,
     life_as_a_fresh_list,
-    root_of,
 )
 from placefix.analysis.training.program import Program, argument
 from placefix.analysis.training.reads import Read

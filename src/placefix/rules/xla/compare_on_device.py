@@ -21,6 +21,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for read in reads(program).values():
         if read.form != "tensor" or not loop_around(program, read.node):
             continue
+        if _ends_in_a_number(program, read.node):
+            draft = Draft(program, spelling, read.node)
+            draft.keep(read.node, read.tensor)
+            yield draft.finding("this waits for the device at every step", "reduce on the device")
+            continue
         target = assigned_to(program, read.node)
         uses = uses_of(program, target) if isinstance(target, ast.Name) else [read.node]
         labels = [_counted_against(program, use) for use in uses or ()]
@@ -46,6 +51,11 @@ def _counted_against(program: Program, use: ast.expr) -> ast.expr | None:
     values = program.values(other)
     if is_on_device(program, other) or not all(isinstance(v, Tensor | Opaque) for v in values):
         return None
-    while receiver_of(call := program.parent[program.parent[whole]], "float", "sum", "mean"):
-        whole = call
-    return other if receiver_of(call, "item") else None
+    return other if _ends_in_a_number(program, whole) else None
+
+
+def _ends_in_a_number(program: Program, node: ast.AST) -> bool:
+    """Whether `.sum().item()` or the like follows."""
+    while receiver_of(call := program.parent[program.parent[node]], "float", "sum", "mean") is node:
+        node = call
+    return receiver_of(call, "item") is node

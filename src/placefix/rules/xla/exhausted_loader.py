@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 from placefix.analysis.training.loops import PL
 from placefix.analysis.training.program import Program
-from placefix.analysis.training.variables import assigned_to, definitions, loads, receiving
+from placefix.analysis.training.variables import assigned_to, definitions, loads
+from placefix.analysis.training.work import reach
+from placefix.analysis.values import Stream
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
@@ -40,19 +42,35 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
 
 
 def _is_reused(program: Program, call: ast.Call, parallel: ast.Call) -> bool:
-    """Whether it is used in a loop that does not make it anew."""
-    target = assigned_to(program, call)
-    if isinstance(target, ast.Attribute):
+    """Whether it is gone through more than once. `next` takes its batches one by one on purpose."""
+    uses = [
+        node
+        for kind in (ast.Name, ast.Attribute, ast.Subscript)
+        for node in program.every(kind)
+        if isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", None), ast.Load)
+        if any(type(value) is Stream and value.node is call for value in program.values(node))
+    ]
+    users = {use: program.parent[use] for use in (call, *uses)}
+    if any(program.called(user) == "builtins.next" for user in users.values()):
+        return False
+    if isinstance(assigned_to(program, call), ast.Attribute):
         return getattr(program.scope_of(call), "name", "") == "__init__"
-    uses: list[ast.expr] = [*loads(program, target)] if isinstance(target, ast.Name) else [call]
-    for use in uses:
-        passed_on = (
-            inner for parameter in receiving(program, use) for inner in loads(program, parameter)
-        )
-        uses += [inner for inner in passed_on if inner not in uses]
-    return any(
-        not program.is_within(parallel, loop) and any(program.is_within(use, s) for s in loop.body)
-        for use in uses
-        for loop in program.ancestors(use)
-        if isinstance(loop, ast.For | ast.While)
-    )
+    passes = [
+        use
+        for use, user in users.items()
+        if isinstance(user, ast.For | ast.comprehension | ast.Call | ast.keyword)
+        and program.called(user) != "builtins.len"
+    ]
+    scopes = [program.scope_of(use) for use in passes if isinstance(use, ast.Name)]
+    return len(set(scopes)) < len(scopes) or any(_repeats(program, use, parallel) for use in passes)
+
+
+def _repeats(program: Program, node: ast.AST, making: ast.Call, depth: int = 0) -> bool:
+    """Whether a loop, here or in a caller, runs `node` again without making the loader anew."""
+    for loop in program.enclosing(node):
+        body = loop.body if isinstance(loop, ast.For | ast.While) else []
+        if any(program.is_within(node, statement) for statement in body):
+            return making not in reach(program, body)
+    callers = program.callers(program.scope_of(node)) if depth < 4 else []
+    is_made_here = making in reach(program, program.children[program.scope_of(node)])
+    return not is_made_here and any(_repeats(program, c, making, depth + 1) for c in callers)

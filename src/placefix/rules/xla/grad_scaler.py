@@ -60,6 +60,10 @@ def _rewrite(draft: Draft, call: ast.Call, dropped: list[ast.Expr], idle: list[s
         match _saved_as(program, call):
             case ast.Dict() as state, value, _:
                 draft.changes.append(RemoveEntry(program.file_of(call), state, value))
+            case ast.keyword() as option, _, _:
+                table = program.parent[option]
+                assert isinstance(table, ast.Call)
+                draft.remove_argument(table, option)
             case ast.Assign() as assignment, _, _:
                 draft.delete(assignment)
     return draft
@@ -72,6 +76,8 @@ def _saved_as(program: Program, call: ast.Call) -> tuple[ast.AST, ast.expr, obje
     match holder := program.parent[value]:
         case ast.Dict(keys, values) if value in values:
             return holder, value, constant(keys[values.index(value)])
+        case ast.keyword(name) if program.called(program.parent[holder]) == "builtins.dict":
+            return holder, value, name
         case ast.Assign([ast.Subscript(_, key)]):
             return holder, value, constant(key)
     return None
@@ -112,8 +118,7 @@ def _unthread(draft: Draft, holder: ast.expr | ast.arg) -> bool:
     program = draft.program
     uses: list[ast.expr] = []
     if isinstance(holder, ast.Attribute):
-        named = (node for node in program.every(ast.Attribute) if node.attr == holder.attr)
-        uses += (node for node in named if isinstance(node.ctx, ast.Load))
+        uses += (node for node in program.attributes(holder.attr) if isinstance(node.ctx, ast.Load))
     elif isinstance(holder, ast.Name | ast.arg):
         is_global = isinstance(variable_of(program, holder)[0], ast.Module)
         if is_global and isinstance(holder, ast.Name) and is_imported(program, holder):

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from placefix.analysis.training.anchors import is_ready
 from placefix.analysis.training.devices import moved_to
 from placefix.analysis.training.program import Program, receiver_of, same_code, start
-from placefix.analysis.training.ties import SWAP, keeps_parameters, round_trips
+from placefix.analysis.training.ties import keeps_parameters, round_trips
 from placefix.analysis.training.variables import assigned_to
 from placefix.analysis.values import Birth
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
+from placefix.rules.xla.in_place import keep_parameters
 
 _MESSAGE = "the optimizer keeps the parameters that this move replaces, so nothing trains"
 
@@ -21,10 +22,10 @@ _MESSAGE = "the optimizer keeps the parameters that this move replaces, so nothi
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for trip in round_trips(program):
         if not keeps_parameters(program, trip):
-            yield _swap(Draft(program, spelling, trip))
-    for late in program.facts.late_moves:
+            yield _swap(Draft(program, spelling, trip), trip)
+    for late in program.late_moves:
         birth = late.optimizer.birth
-        if late.call not in program or birth is None or not moved_to(late.call):
+        if birth is None or not moved_to(late.call):
             continue
         if keeps_parameters(program, late.call):
             continue
@@ -36,12 +37,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             draft.insert("before", built, program.code(statement))
             yield draft.finding(_MESSAGE, "move the model first")
         else:
-            yield _swap(draft)
+            yield _swap(draft, late.call)
 
 
-def _swap(draft: Draft) -> Finding:
-    code = draft.spell(f"{SWAP}(True)  # for the optimizer")
-    draft.insert("before", draft.program.statement_of(draft.at), code)
+def _swap(draft: Draft, move: ast.Call) -> Finding:
+    keep_parameters(draft, move)
     return draft.finding(_MESSAGE, "have the move keep the parameter objects")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.analysis.training.program import Program, argument, method_of
 from placefix.analysis.training.saving import is_used_in_place, may_name_the_device
+from placefix.analysis.training.variables import assigned_value, is_shared, mentions
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
@@ -22,5 +23,21 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 isinstance(parent, ast.Attribute) and method_of(program.parent[parent]) == "to"
             )
             if is_used_in_place(program, call) and not is_moved:
-                draft.append(call, f".to({program.code(location)})")
+                is_mapping = isinstance(location, ast.Lambda | ast.Dict)
+                draft.append(
+                    call, f".to({draft.device() if is_mapping else program.code(location)})"
+                )
+            elif (spent := _only_holds(program, location)) is not None:
+                draft.delete(spent)
             yield draft.finding("`torch.load` cannot restore onto XLA", "load onto the CPU")
+
+
+def _only_holds(program: Program, location: ast.expr) -> ast.stmt | None:
+    """The statement that names the device for this load and for nothing else."""
+    if isinstance(location, ast.Name) and not is_shared(program, location):
+        match mentions(program, location):
+            case [store, _] if isinstance(assigned_value(program, store), ast.Constant):
+                statement = program.parent[store]
+                if isinstance(statement, ast.Assign) and len(statement.targets) == 1:
+                    return statement
+    return None

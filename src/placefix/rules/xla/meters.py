@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.loops import loops_running
 from placefix.analysis.training.meters import feeds_meter
 from placefix.analysis.training.program import Program
-from placefix.analysis.training.reads import around, reads, terms, type_of
+from placefix.analysis.training.reads import around, reads, terms
 from placefix.analysis.training.sums import addition
+from placefix.analysis.training.tensors import Number
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
 from placefix.rules.xla.deferring import leave_on_device
+
+_CONVERSIONS = ("builtins.float", "builtins.int", "torch.as_tensor")
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
@@ -21,13 +25,20 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         value = added.term if added and program.is_within(added.term, value) else value
         if not loops_running(program, value) or not terms(program, value):
             continue
-        meter, kind = feeds_meter(program, value), type_of(program, value)
-        if meter is None or kind is None:
-            continue
-        draft = Draft(program, spelling, value)
-        leave_on_device(draft, value)
-        for reader in meter.readers:
-            if program.called(program.parent[reader]) not in ("builtins.float", "builtins.int"):
-                is_float = kind == "float" or reader.attr in meter.ratios
-                draft.wrap(reader, "float(" if is_float else "int(", ")")
-        yield draft.finding("this waits for the device at every step", "give the meter the tensor")
+        if meter := feeds_meter(program, value):
+            draft = Draft(program, spelling, value)
+            leave_on_device(draft, value)
+            for reader in meter.readers:
+                if program.called(program.parent[reader]) not in _CONVERSIONS:
+                    _read(draft, reader, "float" if reader.attr in meter.ratios else meter.kind)
+            yield draft.finding(
+                "this waits for the device at every step", "give the meter the tensor"
+            )
+
+
+def _read(draft: Draft, figure: ast.expr, kind: Number | None) -> None:
+    """Until the meter is first fed, the figure is still a Python number."""
+    if kind is None:
+        draft.wrap(figure, draft.spell("torch.as_tensor(", near=figure), ").item()")
+    else:
+        draft.wrap(figure, "float(" if kind == "float" else "int(", ")")

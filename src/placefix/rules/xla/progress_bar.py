@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from textwrap import dedent, indent
 
 from placefix.analysis.training.loops import layers, step_loops
 from placefix.analysis.training.program import Program, argument, constant, method_of
-from placefix.analysis.training.reads import reads_in
 from placefix.analysis.training.reports import BAR_METHODS
+from placefix.analysis.training.syncs import has_reads
 from placefix.analysis.training.variables import fresh_name, names_in
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -23,14 +22,31 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         calls = (s for s in loop.body if isinstance(s, ast.Expr))
         updates = (s for s in calls if method_of(s.value) in BAR_METHODS)
         for update in updates:
-            if isinstance(loop.node, ast.For) and any(reads_in(program, ast.walk(update))):
+            if isinstance(loop.node, ast.For) and _shows_a_read(program, update):
                 draft = Draft(program, spelling, update)
-                lines = f"{' ' * update.col_offset}{program.code(update)}".splitlines()
-                code = indent(dedent("\n".join(lines)), "    ")
-                draft.replace(update, f"if {_now_and_then(draft, loop.node)}:\n{code}")
+                draft.nest(update, f"if {_now_and_then(draft, loop.node)}:")
                 yield draft.finding(
                     "this bar waits for the device at every step", "update it every tenth step"
                 )
+
+
+def _shows_a_read(program: Program, update: ast.stmt) -> bool:
+    """Also by way of a variable, a list or a meter that the step has just given one."""
+    fed: set[str] = set()
+    for statement in (*program.before(update), update):
+        names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
+        if has_reads(program, [statement]) or not fed.isdisjoint(name.id for name in names):
+            if statement is update:
+                return True
+            fed.update(name.id for name in names if _is_filled(program, name))
+    return False
+
+
+def _is_filled(program: Program, name: ast.Name) -> bool:
+    parent = program.parent[name]
+    is_receiver = method_of(program.parent[parent]) in ("append", "extend", "update", "add")
+    is_target = ast.Store in (type(name.ctx), type(getattr(parent, "ctx", None)))
+    return is_target or (is_receiver and isinstance(parent, ast.Attribute))
 
 
 def _now_and_then(draft: Draft, loop: ast.For) -> str:

@@ -31,9 +31,14 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
 
 def _runs_always(program: Program, node: ast.AST, loop: StepLoop, depth: int = 0) -> bool:
     if program.is_within(node, loop.node):
-        return not program.is_conditional(node, loop.node)
+        return not _is_occasional(program, node, loop.node)
     scope = program.scope_of(node)
     callers = (call for call in program.callers(scope) if loop in loops_running(program, call))
-    return not program.is_conditional(node, scope) and any(
+    return not _is_occasional(program, node, scope) and any(
         depth < 6 and _runs_always(program, call, loop, depth + 1) for call in callers
     )
+
+
+def _is_occasional(program: Program, node: ast.AST, outer: ast.AST) -> bool:
+    guards = (n for n in program.enclosing(node) if isinstance(n, ast.If) and not n.orelse)
+    return any(program.is_within(n, outer) and not program.is_within(node, n.test) for n in guards)

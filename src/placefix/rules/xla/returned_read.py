@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from placefix.analysis.training.loops import loops_running
 from placefix.analysis.training.program import Program
-from placefix.analysis.training.reads import terms
-from placefix.analysis.training.uses import can_wait, parts_of, results_of
-from placefix.analysis.training.variables import has_known_callers, returned
+from placefix.analysis.training.reads import reads, terms
+from placefix.analysis.training.uses import can_wait, is_none_test, is_not_none, results_of
+from placefix.analysis.training.variables import has_known_callers, parts_of, returned
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
@@ -17,12 +17,13 @@ from placefix.rules.xla.deferring import leave_on_device
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for function in program.every(ast.FunctionDef):
-        if not _always_returns(function.body):
-            continue
-        results = returned(program, function)
-        rows = [parts_of(result) for result in results if result]
-        if len(rows) != len(results) or any(row.keys() != rows[0].keys() for row in rows):
+    functions = dict.fromkeys(program.scope_of(read.node) for read in reads(program).values())
+    for function in (f for f in functions if isinstance(f, ast.FunctionDef)):
+        results = [r for r in returned(program, function) if r and ast.unparse(r) != "None"]
+        may_be_none = len(results) < len(returned(program, function))
+        may_be_none |= not _always_returns(function.body)
+        rows = [parts_of(result) for result in results]
+        if not rows or any(row.keys() != rows[0].keys() for row in rows):
             continue
         for key in rows[0]:
             column = [row[key] for row in rows]
@@ -31,7 +32,10 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             uses = results_of(program, column[0])
             if uses is None or not has_known_callers(program, function):
                 continue
-            if not uses or can_wait(program, column[0]):
+            is_needed = bool(uses) and not can_wait(program, column[0])
+            uses = [use for use in uses if not is_none_test(program.parent[use])]
+            is_guarded = key is not None or all(is_not_none(program, use) for use in uses)
+            if not is_needed and (is_guarded or not may_be_none):
                 draft = Draft(program, spelling, column[0])
                 for value in column:
                     leave_on_device(draft, value)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.analysis.training.loops import loop_around
 from placefix.analysis.training.program import Program, constant, keyword
 from placefix.analysis.training.tensors import is_on_device, operation
 from placefix.analysis.training.variables import definitions
+from placefix.analysis.values import Tensor
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import advice
 from placefix.rules.porting.spelling import Spelling
@@ -49,6 +51,15 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         elif name == "one_hot" and len(operands) == 1:
             reason = "`one_hot` reads the largest label from the device"
             yield advice(program, call, reason, "pass `num_classes`")
+    for loop in program.every(ast.For):
+        is_zip = program.called(loop.iter) == "builtins.zip"
+        sources = getattr(loop.iter, "args", []) if is_zip else [loop.iter]
+        tensors = (s for s in sources if set(map(type, program.values(s))) == {Tensor})
+        if loop_around(program, loop) and any(is_on_device(program, s) for s in tensors):
+            reason = "this goes through a tensor item by item, and each look at one is a graph"
+            yield advice(
+                program, loop, reason, "use tensor operations, or copy it to the CPU first"
+            )
     for node in program.every(ast.Subscript):
         if _is_mask(program, node.slice) and is_on_device(program, node.value):
             yield advice(program, node, f"indexing with a mask: {_SHAPE}", _MASK)

@@ -29,13 +29,27 @@ def take(tensor, start, stop, dim=0):
     index = torch.tensor(range(tensor.size(dim))[start:stop], dtype=torch.long)
     return tensor.index_select(dim, index.to(tensor.device))
 '''
-_REPLAY = '''\
-def replay(record, pending):
-    """Call `record` with each waiting row, after one transfer for each column of tensors."""
-    columns = (torch.stack(c).cpu() if torch.is_tensor(c[0]) else c for c in zip(*pending))
-    for row in zip(*columns):
-        record(*row)
-    pending.clear()
+_DRAIN = '''\
+def drain(rows):
+    """Take all rows out of a list, with one transfer to the CPU for each column of tensors."""
+    columns = list(zip(*rows))
+    rows.clear()
+    for i, column in enumerate(columns):
+        if all(torch.is_tensor(t) and t.is_xla for t in column):
+            flat = torch.cat([t.flatten() for t in column]).cpu()
+            parts = flat.split([t.numel() for t in column])
+            columns[i] = [part.view(t.shape) for part, t in zip(parts, column)]
+    return zip(*columns)
+'''
+_KEEPING_PARAMETERS = '''\
+@contextlib.contextmanager
+def keeping_parameters():
+    """Moves to and from XLA make new parameters, unknown to optimizers and no longer tied."""
+    torch.__future__.set_swap_module_params_on_conversion(True)
+    try:
+        yield
+    finally:
+        torch.__future__.set_swap_module_params_on_conversion(False)
 '''
 _REPLICA = '''\
 class Replica(torch.nn.Module):
@@ -130,7 +144,8 @@ XLA = Spelling(
         "wait_for_replicas": _WAIT_FOR_REPLICAS,
         "device_batches": _DEVICE_BATCHES,
         "device_memory": _DEVICE_MEMORY,
-        "replay": _REPLAY,
+        "drain": _DRAIN,
+        "keeping_parameters": _KEEPING_PARAMETERS,
         "take": _TAKE,
     },
 )

@@ -12,12 +12,13 @@ from placefix.analysis.training.loops import (
     iteration,
     loops_running,
     own_nodes,
+    rest_of_step,
     step_loops,
 )
 from placefix.analysis.training.program import Program, method_of
 from placefix.analysis.training.reads import reads_in
 from placefix.analysis.training.reports import BAR_METHODS, is_report
-from placefix.analysis.training.syncs import is_pending_before
+from placefix.analysis.training.syncs import first_late_read, is_pending_before
 from placefix.analysis.training.variables import claim_name
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -39,9 +40,14 @@ def _closures(program: Program, loop: StepLoop) -> list[Closure]:
     """Last first, since a report may wait only if those after it do."""
     postponed: set[ast.AST] = set()
     closures: list[Closure] = []
+    read = first_late_read(program, loop)
+    after_read = rest_of_step(program, read, loop) if read else []
     for group in reversed(list(_groups(program, loop))):
         closure = Closure(program, loop, group)
         is_early = is_pending_before(program, group[0], loop)
+        if read and not is_report(program, read) and loop.is_wrapped:
+            # The sync will go before that read, and so before the reports that follow it.
+            is_early &= not any(program.is_within(group[0], later) for later in after_read)
         if is_early and closure.split() and not closure.is_overtaken(postponed):
             postponed.update(group)
             closures.insert(0, closure)

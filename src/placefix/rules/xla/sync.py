@@ -6,12 +6,14 @@ import ast
 from collections.abc import Iterator
 from typing import Literal
 
-from placefix.analysis.training.loops import StepLoop, step_loops
+from placefix.analysis.training.loops import StepLoop, own_nodes, own_work, rest_of_step, step_loops
 from placefix.analysis.training.program import Program
 from placefix.analysis.training.sums import addition, lifetime
 from placefix.analysis.training.syncs import (
+    PENDING,
     always_syncs,
     explicit_syncs,
+    first_late_read,
     has_reads,
     is_bare_sync,
     is_pending_before,
@@ -53,6 +55,14 @@ def _after_work(draft: Draft, loop: StepLoop) -> None:
     index = last_work(program, loop.body)
     if any(always_syncs(program, statement) for statement in body[index:]):
         return
+    read = first_late_read(program, loop)
+    if read and not program.is_within(read, loop.node):  # in a step function
+        rest = rest_of_step(program, read, loop)
+        if not own_work(program, [read, *rest]) & PENDING and read in own_nodes(
+            program, [body[index]]
+        ):
+            _sync(draft, "before", read)
+            return
     match explicit_syncs(program, loop):
         case [early] if is_bare_sync(program, early):
             draft.delete(early)
@@ -67,15 +77,15 @@ def _after_work(draft: Draft, loop: StepLoop) -> None:
 def _before_reads(draft: Draft, loop: StepLoop) -> None:
     """A read before the loader's sync runs a graph of its own; after a sync it is only a copy."""
     program = draft.program
-    tail = loop.body[last_work(program, loop.body) + 1 :]
-    for statement in tail:
-        is_occasional = isinstance(statement, ast.If) and not has_reads(program, [statement.test])
-        first = statement.body[0] if isinstance(statement, ast.If) and is_occasional else statement
-        shown = program.block_of(first) if is_occasional else [statement]
-        is_waiting = has_reads(program, shown) and not any(always_syncs(program, s) for s in shown)
-        if is_waiting and is_pending_before(program, first, loop):
-            _sync(draft, "before", first)
-            return
+    read = first_late_read(program, loop)
+    if read and is_pending_before(program, read, loop):
+        _sync(draft, "before", read)
+        return
+    for block in loop.body[last_work(program, loop.body) + 1 :]:
+        if isinstance(block, ast.If) and has_reads(program, block.body):
+            is_synced = any(always_syncs(program, statement) for statement in block.body)
+            if not is_synced and is_pending_before(program, block, loop):
+                _sync(draft, "before", block.body[0])
 
 
 def _before_loop(draft: Draft, loop: StepLoop) -> None:

@@ -7,33 +7,41 @@ from collections.abc import Iterator
 
 from placefix.analysis.training.program import Program
 from placefix.analysis.training.ties import (
-    SWAP,
     Tie,
     keeps_parameters,
     module_moves,
+    other_ties,
     paths_to,
+    runs_after,
     ties,
 )
 from placefix.analysis.training.variables import assigned_to
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
+from placefix.rules.xla.in_place import keep_parameters
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for tie in ties(program):
-        for move, module in module_moves(program):
-            for path in (
-                ()
-                if keeps_parameters(program, move)
-                else sorted(paths_to(program, tie, move, module))
-            ):
+    moves = [move for move in module_moves(program) if not keeps_parameters(program, move[0])]
+    others = list(other_ties(program)) if moves else []
+    for move, module in moves:
+        is_loss = any(kind.endswith("Loss") for kind in program.kinds(module))
+        if not is_loss and (undone := [s for s in others if not runs_after(program, s, move)]):
+            draft = Draft(program, spelling, move)
+            keep_parameters(draft, move)
+            yield _finding(draft, undone[0])
+            continue
+        for tie in (tie for tie in ties(program) if not runs_after(program, tie.statement, move)):
+            for path in sorted(paths_to(program, tie, move, module)):
                 draft = Draft(program, spelling, move)
                 if _tie_again(draft, tie, move, module, path):
-                    yield draft.finding(
-                        f"this move undoes `{program.code(tie.statement)}`",
-                        "tie them again after the move",
-                    )
+                    yield _finding(draft, tie.statement)
+
+
+def _finding(draft: Draft, tie: ast.stmt) -> Finding:
+    message = f"this move undoes `{draft.program.code(tie)}`"
+    return draft.finding(message, "tie them again after the move")
 
 
 def _tie_again(draft: Draft, tie: Tie, move: ast.Call, module: ast.expr, path: str) -> bool:
@@ -44,9 +52,7 @@ def _tie_again(draft: Draft, tie: Tie, move: ast.Call, module: ast.expr, path: s
         getattr(program.scope_of(tie.statement), "name", "") == "__init__" or tie.root != "self"
     )
     if not isinstance(holder, ast.Name | ast.Attribute) or not is_certain:
-        # Swapping in place keeps whatever is tied, and needs no name for the model.
-        code = f"{SWAP}(True)  # keeps the weights tied"
-        draft.insert("before", statement, draft.spell(code))
+        keep_parameters(draft, move)  # whatever is tied, and with no name for the model
         return True
     target, source = (f"{program.code(holder)}{path}{side}" for side in tie.paths)
     done = {f"{target} = {source}", f"{source} = {target}"}

@@ -1,0 +1,121 @@
+"""Where a loop looks at an object that is to be filled later than the program says."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterable, Iterator
+
+from placefix.analysis.training.loops import StepLoop, is_periodic
+from placefix.analysis.training.program import Program, constant, start
+from placefix.analysis.training.variables import loads, parameter_of, variable_of
+from placefix.analysis.training.work import reach
+from placefix.analysis.values import Instance
+
+
+def root_of(node: ast.expr) -> ast.Name | None:
+    """`history`, in `history.train["loss"]`; None if a key can change."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Constant):
+            return None
+        node = node.value
+    return node if isinstance(node, ast.Name) else None
+
+
+def fixed_part(node: ast.expr) -> ast.expr | None:
+    """`self.sums`, in `self.sums[key].total`."""
+    while not root_of(node) and isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node if root_of(node) else None
+
+
+def touches(program: Program, nodes: Iterable[ast.AST], into: ast.expr) -> bool:
+    """Whether any of these nodes may be the object, under this name or another."""
+    births = _births(program, into)
+    return any(
+        _may_be(program, node, into) or (births and not births.isdisjoint(_births(program, node)))
+        for node in nodes
+        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
+    )
+
+
+def has_an_alias(program: Program, into: ast.expr, loop: StepLoop) -> bool:
+    """Whether the object was put into another, as a meter is into a progress display."""
+    root = root_of(into)
+    earlier = (use for use in loads(program, root) if start(use) < start(loop.node)) if root else ()
+    return root is None or any(
+        root.id != "self"
+        and not isinstance(program.parent[use], ast.Attribute | ast.Subscript)
+        and not program.called(program.parent[use]).startswith(("builtins.", "numpy."))
+        and program.scope_of(use) is program.scope_of(loop.node)
+        for use in earlier
+    )
+
+
+def pieces(program: Program, loop: StepLoop, apart: Collection[ast.AST]) -> Iterator[ast.AST]:
+    """The loop's code apart from some statements, in pieces that are as large as can be."""
+    stack = program.children[loop.node][::-1]
+    while stack:
+        if (node := stack.pop()) in apart:
+            continue
+        if isinstance(node, ast.With) or any(program.is_within(one, node) for one in apart):
+            stack += reversed(program.children[node])
+        else:
+            yield node
+
+
+def interruptions(
+    program: Program, statement: ast.stmt, into: ast.expr, loop: StepLoop
+) -> list[ast.stmt] | None:
+    """The periodic places where what `statement` fills must be complete; None if at all times."""
+
+    def looks(root: ast.AST) -> bool:
+        return touches(program, reach(program, [root], lambda node: node is statement), into)
+
+    if has_an_alias(program, into, loop):
+        return None
+    places = []
+    for piece in filter(looks, pieces(program, loop, [statement])):
+        if not (isinstance(piece, ast.If) and is_periodic(piece)) or looks(piece.test):
+            return None
+        places.append(piece.body[0])
+    return places
+
+
+def _births(program: Program, node: ast.expr) -> set[ast.AST]:
+    if isinstance(node, ast.Name) and parameter_of(program, node):
+        return set()  # it has the values of every call, and the argument tells which
+    instances = (v for v in program.values(node) if type(v) is Instance and not v.is_module)
+    return {instance.birth.node for instance in instances if instance.birth}
+
+
+def _path(node: ast.expr) -> list[object]:
+    """The attributes and keys after the root."""
+    match node:
+        case ast.Attribute(owner, name):
+            return [*_path(owner), f".{name}"]
+        case ast.Subscript(owner, key):
+            return [*_path(owner), constant(key)]
+    return []
+
+
+def _may_be(program: Program, node: ast.expr, into: ast.expr) -> bool:
+    """Whether a whole path, such as `self.history["loss"]`, overlaps that of `into`."""
+    parent, root = program.parent[node], root_of(into)
+    is_method = getattr(program.parent.get(parent), "func", None) is parent
+    is_owner = isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is node
+    if is_owner and isinstance(parent, ast.expr) and root_of(parent) and not is_method:
+        return False
+    if getattr(parent, "func", None) is node and isinstance(node, ast.Attribute):
+        return False  # a method: its receiver decides
+    own, other, other_root = _path(into), _path(node), root_of(node)
+    is_same_root = (
+        root and other_root and variable_of(program, root) == variable_of(program, other_root)
+    )
+    if is_same_root and (other or not own or getattr(root, "id", "") != "self"):
+        return all(a == b for a, b in zip(own, other, strict=False))
+    # Another function has another name for the owner, but the same for the attribute.
+    first = next((part for part in own if str(part).startswith(".")), None)
+    if first is None or first not in other:
+        return False
+    rests = own[own.index(first) :], other[other.index(first) :]
+    return all(a == b for a, b in zip(*rests, strict=False))
