@@ -58,7 +58,8 @@ class Draft:
                 if self.program.imports[file].get(alias.asname or alias.name) == full:
                     return alias.asname or alias.name
         if self.program.imports[file].get(name) != full:
-            name = fresh_name(names_in(self.program, tree), name, f"xla_{name}")
+            other = f"xla_{name}" if full.startswith("torch_xla") else f"{name}_module"
+            name = fresh_name(names_in(self.program, tree), name, other)
         self.changes.append(changes.AddImport(file, full, alias=None if name == full else name))
         return name
 
