@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from placefix.analysis.facts import LIKELY, Contact, Meeting
 from placefix.analysis.frames import Frame
-from placefix.analysis.places import Origin, Step, is_chosen, origins_of
+from placefix.analysis.places import Origin, Step, Symbol, is_chosen, origins_of
 from placefix.analysis.proofs import was_ever_a_tensor
 from placefix.analysis.values import Distribution, Instance, Opaque, Placed, Tensor
 
@@ -40,7 +40,7 @@ def diagnose(meetings: list[Meeting]) -> list[Mismatch]:
 
 
 def _is_real(meeting: Meeting) -> bool:
-    if not _was_ever_a_tensor(meeting.other):
+    if not _was_ever_a_tensor(meeting.other) or not _may_be_on_device(meeting):
         return False
     if type(meeting.stray) is Opaque and meeting.contact is not Contact.WEIGHTS:
         steps = {o.step for root in origins_of(meeting.stray.place) for o in root.beginnings()}
@@ -51,6 +51,14 @@ def _is_real(meeting: Meeting) -> bool:
             or (Step.BATCH in steps and meeting.contact is not Contact.INDEXED)
         )
     return True
+
+
+def _may_be_on_device(meeting: Meeting) -> bool:
+    if is_chosen(meeting.place):
+        return True
+    # A test has no callers, so its tensors are on a device only if it puts them there.
+    is_test = meeting.scope.frame.run.module.file.path.name.startswith("test_")
+    return not is_test and not any(type(r) is Symbol and r.needs_host for r in meeting.place)
 
 
 def _was_ever_a_tensor(value: Placed) -> bool:
@@ -78,6 +86,8 @@ def _diagnose(meeting: Meeting) -> Mismatch | None:
         and any(o.is_random for o in beginnings)
     ):
         return None  # on another device, a program that works would draw other numbers
+    if not is_proven and any(o.is_placeholder or o.steers for o in beginnings):
+        return None
     if origin := first(Step.DELIBERATE):
         is_news = is_proven and is_chosen(meeting.place)
         return Mismatch(meeting, Cause.DELIBERATE, origin) if is_news else None

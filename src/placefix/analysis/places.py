@@ -31,10 +31,11 @@ class Accelerator:
 class Symbol:
     """Wherever some value from outside is: a parameter, `self`, an item of either."""
 
-    __slots__ = ("chosen", "peers")
+    __slots__ = ("chosen", "needs_host", "peers")
 
     def __init__(self) -> None:
         self.chosen = False  # the value is itself a device, which the program moves things to
+        self.needs_host = False  # `.numpy()` is called on it, so the code is meant for the host
         self.peers: Place = ()  # roots that it was combined with, so they are one device
 
 
@@ -69,6 +70,7 @@ class Origin:
         "is_from_data",
         "is_leaf_for_gradients",
         "is_only_a_number",
+        "is_placeholder",
         "is_random",
         "is_whole",
         "loader",
@@ -81,6 +83,7 @@ class Origin:
         "rank",
         "scope",
         "sources",
+        "steers",
         "step",
         "tensor_arguments",
         "uses",
@@ -99,6 +102,8 @@ class Origin:
         self.escapes = False  # into code that the analysis cannot see
         self.moved = False
         self.is_leaf_for_gradients = False  # `.to()` would return a copy that gets no `.grad`
+        self.is_placeholder = False  # it has no elements
+        self.steers = False  # a condition reads it, which is fast only on the host
         self.is_only_a_number = False  # a scalar that arithmetic takes from the host
         self.is_distribution = self.is_from_data = self.is_random = False
         self.tensor_arguments: tuple[ast.expr, ...] = ()  # of a distribution
@@ -186,7 +191,7 @@ def either(first: Place, second: Place) -> Place:
     if any(origin.step is Step.DELIBERATE for origin in origins):
         return ()
     # A value that is moved on one path is left on the host on the other for lack of a device.
-    return (*away, *(origin for origin in origins if not origin.moved))
+    return (*away, *(o for o in origins if not o.moved and not o.is_placeholder))
 
 
 def connect(first: Place, second: Place) -> None:

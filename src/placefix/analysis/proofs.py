@@ -54,5 +54,5 @@ def was_ever_a_tensor(value: Placed | None) -> bool:
 
 def has_a_device(value: Placed, block: Block) -> bool:
     """Whether `.device` works in `block`: it is a tensor, or an array that is one elsewhere."""
-    is_array = type(value) is Opaque and is_within(block, value.shaped_in)
+    is_array = type(value) is Opaque and not value.is_mixed and is_within(block, value.shaped_in)
     return is_tensor(value, block) or (is_array and was_ever_a_tensor(value))

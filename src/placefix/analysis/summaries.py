@@ -165,13 +165,22 @@ def apply(frame: Frame, function: Function, arguments: Arguments) -> Value:
     for parameter, (value, _) in bound.items():
         if parameter in summary.symbols:
             given[summary.symbols[parameter]] = value
-            if type(value) is Opaque and is_tensor(summary.values[parameter], ()):
-                prove_tensor(value, frame.block)
+            _learn_from_callee(frame, value, summary.values[parameter])
         if value is not receiver or function.owner is None:
             unknown.lose_sight_of(value, frame.run.is_program)
     # An override may well return something where this function does not.
     result = Opaque() if summary.result is NONE else summary.result
     return map_leaves(result, _Substitution(frame, function, arguments, given))
+
+
+def _learn_from_callee(frame: Frame, argument: Value, parameter: Value) -> None:
+    if type(argument) is not Opaque:
+        return
+    argument.is_mixed |= type(parameter) is Opaque and parameter.is_mixed
+    # An annotation does not stop a caller from passing None.
+    is_only_annotated = type(parameter) is Tensor and argument.tensor_or_none
+    if is_tensor(parameter, ()) and not is_only_annotated:
+        prove_tensor(argument, frame.block)
 
 
 def _builds_on_omitted_device(summary: Summary, bound: dict[ast.arg, Operand]) -> bool:

@@ -97,6 +97,7 @@ class Opaque(Placed):
         "held_by",
         "inside",
         "is_device",
+        "is_mixed",
         "is_module",
         "is_output",
         "parts",
@@ -110,6 +111,7 @@ class Opaque(Placed):
         self.proofs, self.tensor_or_none, self.seen_in = (), False, None
         self.is_output = False  # of a module, so its parts are on the same device
         self.has_shape = self.is_device = self.is_module = False
+        self.is_mixed = False  # the code allows for its being a tensor or an array
         self.basis: Opaque | None = None  # this is a tensor if that is
         self.same_kind_as: Opaque | None = None  # and the other way round too
         self.shaped_in: Block | None = None  # where it was first treated as an array of some kind
@@ -275,6 +277,7 @@ class Instance(Value):
         "cls",
         "contents",
         "has_weights",
+        "hooks",
         "is_generic",
         "is_module",
         "kind",
@@ -285,6 +288,7 @@ class Instance(Value):
         "owner",
         "place",
         "plain_containers",
+        "registered",
         "restored_in",
         "stored_as",
     )
@@ -293,6 +297,8 @@ class Instance(Value):
         self.kind, self.cls, self.birth = kind, cls, birth
         self.attributes: dict[str, Value] = {}
         self.always_set: set[str] = set()  # the attributes that no condition guards
+        self.registered: set[str] = set()  # the names of its buffers
+        self.hooks: tuple[tuple[str, Value], ...] = ()  # by the method that added each
         self.contents: Value | None = None  # layers of a Sequential, items of a dataset...
         self.place: Place = ()
         self.is_module = self.has_weights = self.learns = self.may_be_missing = False

@@ -30,8 +30,18 @@ COMPARES_TO_BOOL = names("equal allclose")
 FIRST_DECIDES = names(
     """copy view view_as expand expand_as reshape reshape_as resize resize_as repeat narrow select
     split split_with_sizes tensor_split chunk topk roll pad one_hot unfold fill set interpolate
-    ctc_loss index_put tile broadcast_to unflatten dropout sort argsort"""
+    ctc_loss index_put tile broadcast_to unflatten dropout sort argsort multinomial"""
 )
+
+# As a function, these accept a Python number where the others need a tensor.
+TAKES_A_NUMBER_FIRST = names(
+    """add sub subtract mul multiply div divide true_divide floor_divide remainder pow float_power
+    xlogy bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift bucketize isin
+    normal polygamma"""
+)
+
+# These draw from the random stream of their operand's device.
+RANDOM = names("multinomial bernoulli normal uniform random poisson exponential")
 
 # A 0-dimensional host tensor passes as a scalar, except in these.
 NO_HOST_SCALARS = names(

@@ -44,7 +44,7 @@ def build(frame: Frame, name: str, arguments: Arguments) -> Instance:
     assert type(arguments.node) is ast.Call
     layer, short = Instance(name, birth=Birth(arguments.node, None)), name.rpartition(".")[2]
     layer.is_module = True
-    weights = [value for value, _ in arguments if type(value) is Tensor]
+    weights = [value for value, _ in arguments if type(value) is Tensor and value.rank != 0]
     if short in layers.CONTAINERS or short in layers.PARALLEL_WRAPPERS:
         start_on_host(frame, layer)
         initialise_base(frame, layer, arguments, short)
@@ -58,7 +58,8 @@ def build(frame: Frame, name: str, arguments: Arguments) -> Instance:
         elif not arguments.spread or not any(type(s) is not Sequence for s in arguments.spread):
             start_on_host(frame, layer)
         is_plain = any(arguments.get(None, key) is FALSE for key in layers.AFFINE_KEYWORDS)
-        layer.has_weights = not is_plain or "BatchNorm" in short
+        keeps_statistics = arguments.get(None, "track_running_stats") is not FALSE
+        layer.has_weights = not is_plain or ("BatchNorm" in short and keeps_statistics)
         layer.learns = not is_plain and short not in layers.WEIGHTED_LOSSES
     if (reduction := arguments.get(None, "reduction")) is not None:
         layer.attributes["reduction"] = reduction

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from placefix.analysis.arguments import Arguments, Operand
 from placefix.analysis.contents import Path, leaves
@@ -28,6 +29,8 @@ from placefix.analysis.values import (
     Value,
 )
 from placefix.torchapi import creation
+
+_WITHOUT_ELEMENTS = re.compile(r"^[\w.]*(ensor\((\[\]|\))|(empty|zeros)\([\[(]?0,?[\])]?[,)])")
 
 
 def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
@@ -78,6 +81,7 @@ def on_host(frame: Frame, step: Step, arguments: Arguments) -> Place:
         return in_container(frame, arguments.node)
     origin = frame.origin(step, arguments.node)
     origin.is_leaf_for_gradients = arguments.get(None, "requires_grad") not in (None, FALSE)
+    origin.is_placeholder = bool(_WITHOUT_ELEMENTS.search(frame.file.code(arguments.node)))
     return (origin,)
 
 

@@ -191,7 +191,7 @@ def _by_name() -> dict[str, Handler]:
         "torch.cuda.current_device": lambda *_: moves.accelerator("cuda"),
         "torchvision.transforms.functional.to_tensor": _from_host_memory,
         **_each(
-            lambda frame, _, arguments: creation.save(frame, arguments),
+            lambda frame, _, a: creation.save(frame, a),
             "torch.save torch_xla.core.xla_model.save",
         ),
         **_each(_namespace, "types.SimpleNamespace argparse.Namespace"),
@@ -211,6 +211,7 @@ def _by_name() -> dict[str, Handler]:
         ),
         **_each(
             _first_argument,
-            "torch.autograd.Variable torch.autograd.variable.Variable torch.compile torch.jit.script",
+            """torch.autograd.Variable torch.autograd.variable.Variable
+            torch.compile torch.jit.script""",
         ),
     }

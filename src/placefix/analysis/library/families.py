@@ -8,7 +8,6 @@ from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import keep_on_host, leaves
 from placefix.analysis.facts import LateMove
 from placefix.analysis.frames import CLOCK, Frame
-from placefix.analysis.joins import element_of
 from placefix.analysis.library import unknown
 from placefix.analysis.places import (
     Place,
@@ -128,21 +127,20 @@ def relocate(frame: Frame, module: Instance, place: Place, arguments: Arguments)
         ]
 
 
-def register(frame: Frame, module: Instance, method: str, arguments: Arguments) -> None:
+def register(frame: Frame, module: Instance, arguments: Arguments) -> None:
+    """`register_buffer`, `register_parameter` and `add_module`."""
     name, value = arguments.get(0, "name"), arguments.get(1, "tensor", "param", "module") or NONE
-    if type(value) is Instance:
-        _own(module, value)
-        if type(module.contents) is Sequence:
-            module.contents = Sequence(None, element_of(Sequence([module.contents, value])))
-            module.contents = Sequence(None, Opaque()) if type(name) is not Constant else None
-    else:
-        keep_on_host(value)
-        module.has_weights |= type(value) is Tensor and value.certain
+    children = [leaf for leaf in leaves(value) if type(leaf) is Instance]
+    for child in children:
+        graft(module, child)
+    if children and type(module.contents) is Sequence:
+        module.contents = Sequence(None, Opaque())
+    keep_on_host(value)
+    module.has_weights |= type(value) is Tensor and value.certain
     if type(name) is Constant and type(name.value) is str:
         if frame.is_unconditional:
             module.always_set.add(name.value)
+        module.registered.add(name.value)
         module.attributes[name.value] = (
-            WEIGHT if type(value) is Tensor else value if type(value) is Instance else Opaque()
+            WEIGHT if type(value) is Tensor else value if children else Opaque()
         )
-    elif type(value) is Instance:
-        module.attributes[f"<{len(module.attributes)}>"] = value

@@ -10,7 +10,7 @@ from placefix.analysis.facts import HostRead, Need
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
 from placefix.analysis.library import creation, meetings
-from placefix.analysis.places import away_from_host, has_origins, is_chosen
+from placefix.analysis.places import Symbol, away_from_host, has_origins, is_chosen
 from placefix.analysis.proofs import is_tensor
 from placefix.analysis.values import (
     ARRAY,
@@ -32,6 +32,9 @@ AXES = "matplotlib.Axes"  # one, or an array of them
 def to_numpy(frame: Frame, receiver: Placed, func: ast.Attribute, arguments: Arguments) -> Value:
     if arguments.get(None, "force") is not TRUE:
         require(frame, Need.NUMPY_METHOD, arguments.node, (receiver, func.value))
+        for root in receiver.place if not frame.is_muted and not frame.is_in_model else ():
+            if type(root) is Symbol:
+                root.needs_host = True
     return ARRAY
 
 

@@ -57,11 +57,11 @@ def call_library_method(frame: Frame, receiver: Instance, name: str, arguments: 
     if name in _LISTS_TENSORS:
         weight = Tensor(receiver.place, SOME, has_graph=not frame.no_grad)
         return Sequence(None, Sequence([Opaque(), weight]) if "named" in name else weight)
-    if name == "register_forward_pre_hook":  # which may move the inputs
-        receiver.has_weights, receiver.place = False, ()
+    if name in ("register_forward_pre_hook", "register_forward_hook"):
+        receiver.hooks += ((name, arguments.get(0, "hook") or NONE),)
         return Opaque()
     if name in _REGISTERS:
-        families.register(frame, receiver, name, arguments)
+        families.register(frame, receiver, arguments)
         return NONE
     if receiver.contents is not None and name not in _OTHER_METHODS:
         result = containers.call_method(frame, receiver.contents, name, arguments)
@@ -94,7 +94,9 @@ def call_layer(frame: Frame, layer: Instance, arguments: Arguments) -> Value:
     if is_from_torch and short not in layers.CONTAINERS:
         for value, _ in arguments.positional[: 2 if short.endswith("Loss") else 1]:
             prove_tensor(value, frame.block)
-    if layer.has_weights or not is_from_torch or layer.contents is not None:
+    if short == "CTCLoss":
+        result = Tensor(getattr(arguments.get(0, "log_probs"), "place", ()))
+    elif layer.has_weights or not is_from_torch or layer.contents is not None:
         result = meet_weights(frame, layer, arguments)
         for child in layer.attributes.values() if away_from_host(layer.place) else ():
             if type(child) is Instance and child.is_module and has_origins(child.place):

@@ -91,7 +91,7 @@ def _meet(
         contact = Contact.TARGET if is_target else Contact.OPERAND
         if scalars_pass and not is_target and not stray[0].rank:
             for origin in origins_of(stray[0].place):
-                origin.is_only_a_number |= type(node) is ast.BinOp and stray[0].rank == 0
+                origin.is_only_a_number |= stray[0].rank == 0 or origin.is_from_data
             continue
         is_only_host = not away_from_host(stray[0].place)
         sometimes_away = [o for o in strays if is_only_host and away_from_host(o[0].place)]

@@ -10,7 +10,7 @@ from placefix.analysis.joins import element_of, join_optional, widened
 from placefix.analysis.library import containers, meetings
 from placefix.analysis.places import Step, has_origins, origins_of
 from placefix.analysis.proofs import is_tensor, prove_tensor
-from placefix.analysis.python import expressions
+from placefix.analysis.python import branches, expressions
 from placefix.analysis.values import (
     ARRAY,
     FALSE,
@@ -127,7 +127,8 @@ def _on_sequences(one: Value, other: Value, operator: ast.AST) -> Value:
 def unary(frame: Frame, node: ast.UnaryOp) -> Value:
     value = expressions.evaluate(frame, node.operand)
     if type(node.op) is ast.Not:
-        return (FALSE if value.value else TRUE) if type(value) is Constant else NUMBER
+        outcome = branches.truth(value)
+        return NUMBER if outcome is None else FALSE if outcome else TRUE
     if type(value) is Constant and type(node.op) is ast.USub and type(value.value) is int:
         return Constant(-value.value)
     return widened(value)

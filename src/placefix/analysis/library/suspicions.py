@@ -25,13 +25,15 @@ def note_results(frame: Frame, parameters: list[Value]) -> None:
         for leaf in leaves(value)
         if isinstance(leaf, Tensor | Distribution)
     ]
-    # Some answers are on the device and some are not, which no caller can have asked for.
-    is_inconsistent = any(away_from_host(leaf.place) for leaf, _, _ in answers)
     for leaf, node, scope in answers:
+        if scope is None or node is None:
+            continue
+        # Some answers are on the device and some are not, which no caller can have asked for.
+        is_odd_one_out = not frame.leaves_device and any(
+            away_from_host(other.place) and (leaf.rank or other is leaf or elsewhere is not node)
+            for other, elsewhere, _ in answers
+        )
         for origin in origins_of(leaf.place):
-            is_odd_one_out = is_inconsistent and not frame.leaves_device
-            if scope is None or node is None:
-                continue
             model = _model_for(origin, scope, parameters)
             if model and (
                 model is origin.follows or is_odd_one_out or _is_sized_table(frame, leaf, origin)

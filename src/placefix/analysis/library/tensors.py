@@ -9,6 +9,7 @@ from placefix.analysis.contents import keep_on_host, leaves, note_tensor_use
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
 from placefix.analysis.library import creation, host, loaders, meetings, moves, unknown
+from placefix.analysis.places import origins_of
 from placefix.analysis.proofs import is_tensor, prove_tensor
 from placefix.analysis.values import (
     NUMBER,
@@ -77,7 +78,7 @@ def call_function(frame: Frame, name: str, arguments: Arguments) -> Value:
     if not name[0].islower():
         return unknown.call(frame, Opaque(), arguments)
     first = arguments.get(0, "input")
-    if first is not None and name not in ("normal", "pow", "einsum"):
+    if first is not None and name not in operations.TAKES_A_NUMBER_FIRST and name != "einsum":
         for value in leaves(first):
             if type(value) is Opaque or (type(value) is Tensor and not value.certain):
                 prove_tensor(value, frame.block)
@@ -106,6 +107,8 @@ def operate(frame: Frame, name: str, arguments: Arguments) -> Value:
     result = meetings.combine(
         frame, arguments.node, operands, scalars_pass=scalars_pass, in_place=in_place
     )
+    for origin in origins_of(result.place) if name in operations.RANDOM else ():
+        origin.is_random = True
     if "generator" in arguments.keywords:
         keep_on_host(result)
     if name in operations.COMPARES_TO_BOOL:

@@ -6,7 +6,7 @@ import ast
 
 from placefix.analysis import modules
 from placefix.analysis.arguments import Arguments
-from placefix.analysis.contents import note_tensor_use
+from placefix.analysis.contents import keep_on_host, note_tensor_use
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, join_all
 from placefix.analysis.library import families, host, indexing, loaders, unknown
@@ -191,6 +191,10 @@ def store(
     if type(owner) is Instance:
         if owner.is_module:
             value = families.adopt(frame, owner, name, value, source)
+        if name in owner.registered and isinstance(value, Placed):
+            keep_on_host(value)  # until the module moves
+            owner.attributes[name] = WEIGHT if type(value) is Tensor else Opaque()
+            return
         if type(value) in (Tensor, Distribution) and source is not None:
             value = _as_attribute(frame, owner, name, value, source)
         if frame.is_unconditional:

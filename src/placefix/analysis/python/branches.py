@@ -8,9 +8,10 @@ from functools import lru_cache
 
 from placefix.analysis.frames import Block, Frame, Variables
 from placefix.analysis.joins import join, join_variables
+from placefix.analysis.places import origins_of
 from placefix.analysis.proofs import prove_tensor, settled
 from placefix.analysis.python import expressions, statements
-from placefix.analysis.values import ARRAY, NONE, Constant, Opaque, Placed, Value
+from placefix.analysis.values import ARRAY, NONE, Constant, Opaque, Placed, Tensor, Value
 
 # A test that mentions one of these may be choosing between the CPU and an accelerator.
 _DEVICE_SWITCH = re.compile(
@@ -20,6 +21,8 @@ _DEVICE_SWITCH = re.compile(
 
 
 def truth(value: Value) -> bool | None:
+    for origin in origins_of(value.place) if type(value) is Tensor else ():
+        origin.steers = True
     return bool(value.value) if type(value) is Constant else None
 
 
@@ -122,6 +125,8 @@ def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
                 prove_tensor(value, frame.block)
     elif type(test) is ast.Call and test.args and type(test.args[0]) is ast.Name:
         value = frame.variables.get(test.args[0].id)
+        if type(value) is Opaque and _asked_type(test) in ("Tensor", "ndarray"):
+            value.is_mixed = True
         if value is not None and _asked_type(test) == "Tensor":
             if outcome:
                 prove_tensor(value, frame.block)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from placefix.analysis.arguments import Arguments
+from placefix.analysis.arguments import Arguments, indirect
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import join_all
 from placefix.analysis.library import (
@@ -17,6 +17,7 @@ from placefix.analysis.library import (
 )
 from placefix.analysis.python import attributes, classes, expressions, functions
 from placefix.analysis.values import (
+    NONE,
     Choice,
     Class,
     Distribution,
@@ -60,7 +61,7 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
     if type(callee) is Method and type(callee.receiver) is Instance:
         return layer_calls.call_library_method(frame, callee.receiver, callee.name, arguments)
     if type(callee) is Choice:
-        return join_all(call(frame, option, arguments) for option in callee.options) or Opaque()
+        return _call_one_of(frame, callee, arguments)
     return unknown.call(frame, callee, arguments)
 
 
@@ -86,7 +87,30 @@ def call_method(
     return containers.call_method(frame, receiver, name, arguments)
 
 
+def _call_one_of(frame: Frame, callee: Choice, arguments: Arguments) -> Value:
+    """Between `np.ceil` and `torch.ceil`, the program picks the one that suits the arguments."""
+    packages = {o.name.partition(".")[0] for o in callee.options if type(o) is External}
+    was_muted = frame.is_muted
+    frame.is_muted |= len(packages) > 1
+    result = join_all(call(frame, option, arguments) for option in callee.options)
+    frame.is_muted = was_muted
+    return result or Opaque()
+
+
 def _call_instance(frame: Frame, instance: Instance, arguments: Arguments) -> Value:
+    if not instance.hooks:
+        return _call_unhooked(frame, instance, arguments)
+    if any("_pre_" in kind for kind, _ in instance.hooks):
+        arguments = unknown.out_of_sight(arguments)
+    result = _call_unhooked(frame, instance, arguments)
+    for kind, hook in instance.hooks:
+        if "_pre_" not in kind:
+            changed = call(frame, hook, indirect(arguments.node, instance, Opaque(), result))
+            result = result if changed is NONE else changed
+    return result
+
+
+def _call_unhooked(frame: Frame, instance: Instance, arguments: Arguments) -> Value:
     if instance.cls is not None:
         for name in ("forward", "__call__") if instance.is_module else ("__call__",):
             method = classes.find_member(instance.cls, name)

@@ -7,10 +7,10 @@ import re
 
 from placefix.analysis import bodies, hints, summaries
 from placefix.analysis.arguments import Arguments, Operand
-from placefix.analysis.contents import Path, map_leaves, origins_in
+from placefix.analysis.contents import Path, leaves, map_leaves
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import join_all, join_optional
-from placefix.analysis.library import iteration, unknown
+from placefix.analysis.library import families, iteration, unknown
 from placefix.analysis.places import Origin, Step, Symbol, has_origins, origins_of
 from placefix.analysis.python import budget, expressions, statements
 from placefix.analysis.values import (
@@ -32,7 +32,7 @@ from placefix.analysis.values import (
 
 _REPAIRABLE = frozenset({Step.FACTORY, Step.CONVERSION, Step.BATCH})
 _CPU = re.compile(r"""(\w+\.device\()?["']cpu["']\)?""")
-_MOVES = re.compile(r"\.(to|cuda)\(")
+_MOVES = re.compile(r"\.(to|cuda|cpu)\(")
 
 
 def call(frame: Frame, callee: Function | Method, arguments: Arguments) -> Value:
@@ -43,23 +43,37 @@ def call(frame: Frame, callee: Function | Method, arguments: Arguments) -> Value
         function = callee
     if (trace := frame.run.trace) is not None and function not in trace.callees[arguments.node]:
         trace.callees[arguments.node].append(function)
-    if function.decorators and _may_move_arguments(function, arguments):
-        arguments = unknown.out_of_sight(arguments)
+    if function.decorators and frame.run.is_program and _may_be_moved_around(function):
+        unseen = unknown.out_of_sight(arguments)
+        result = follow(frame, function, unseen) if budget.may_follow(frame, function) else NONE
+        unknown.lose_sight_of(result)
+        return Opaque()
+    if "contextmanager" in function.decorators:  # the caller's block runs in the middle of it
+        return _enter_own_context(frame, function, arguments)
     if budget.is_worth_following(frame, function, arguments):
         return follow(frame, function, arguments)
     return summaries.apply(frame, function, arguments)
 
 
-def _may_move_arguments(function: Function, arguments: Arguments) -> bool:
-    """Whether one of the project's own decorators may take the host arguments elsewhere."""
-    if not any(True for value, _ in arguments for _ in origins_in(value)):
-        return False
+def _may_be_moved_around(function: Function) -> bool:
+    """Whether one of the project's own decorators may move its arguments or its result."""
     home = function.closure or function.module.frame
     decorators = (expressions.look_up(home, name) for name in function.decorators)
-    return any(
-        type(decorator) is Function and _MOVES.search(decorator.module.file.code(decorator.node))
-        for decorator in decorators
-    )
+    return any(type(decorator) is Function and _moves_things(decorator) for decorator in decorators)
+
+
+def _moves_things(function: Function) -> bool:
+    return bool(_MOVES.search(function.module.file.code(function.node)))
+
+
+def _enter_own_context(frame: Frame, function: Function, arguments: Arguments) -> Value:
+    for value, _ in arguments if _moves_things(function) else ():
+        unknown.lose_sight_of(value)
+        for leaf in leaves(value):
+            if type(leaf) is Instance and leaf.is_module:
+                families.relocate(frame, leaf, (), arguments)
+    frame.run.observations.summarised.add((frame.run.entry, function))
+    return Opaque()
 
 
 def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:

@@ -37,7 +37,7 @@ def run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
 def run_while(frame: Frame, node: ast.While) -> None:
     def run_once() -> None:
         frame.statement = node
-        expressions.evaluate(frame, node.test)
+        branches.truth(expressions.evaluate(frame, node.test))
         statements.run_block(frame, node.body)
 
     _repeat(frame, run_once)

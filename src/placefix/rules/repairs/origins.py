@@ -216,6 +216,8 @@ class _Planner:
             return [InsertStatement(file, *neighbour, code)] if neighbour else None
         if type(getattr(node, "ctx", None)) is ast.Store or origin.is_leaf_for_gradients:
             return None
+        if type(node) is ast.Call and origin.step is Step.RESULT and has_keyword(node, "device"):
+            return None  # it was told a device, and the analysis has lost track of which
         return [Append(file, end_of_chain(statement, node), anchor.move)]
 
     def _suits_other_calls(self, cut: Origin, anchor: Anchor, moved: set[ast.expr]) -> bool:
