@@ -89,7 +89,8 @@ def anchors_for(scope: Scope, place: Place) -> list[Anchor]:
             is_roundabout = anchor.source >= Source.STORED_TENSOR
             is_inferred = not shared and anchor.source is not Source.DEVICE
             order = is_roundabout, is_inferred, anchor.source, min(shared, default=len(place))
-            ranked.append((order, anchor))
+            steps = anchor.code.count(".") + anchor.code.count("[")
+            ranked.append(((*order, steps), anchor))
     return [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])]
 
 
@@ -253,7 +254,9 @@ def _weights_of(scope: Scope, code: str, module: Instance) -> Iterator[Anchor]:
     if not module.place or (module is scope.frame.receiver and is_being_built(scope.frame)):
         return
     built = classes.template(module.cls) if module.cls and module.is_generic else module
-    path = ".weight" if module.kind.endswith(_HAVE_A_WEIGHT) else None
+    # A function's `model` may be any module, whatever this call passes.
+    is_any_module = scope.frame.function is not None and code in scope.variables
+    path = ".weight" if module.kind.endswith(_HAVE_A_WEIGHT) and not is_any_module else None
     if module is scope.frame.receiver:
         for name, child in reversed(built.attributes.items()):
             is_layer = type(child) is Instance and child.kind.endswith(_HAVE_A_WEIGHT)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import TYPE_CHECKING
@@ -117,6 +118,13 @@ class Frame:
     def is_unconditional(self) -> bool:
         """Whether every call of the function gets this far."""
         return self.block == (self.caller.block if self.caller else ())
+
+    def stack(self) -> Iterator[Frame]:
+        """This frame and its callers, innermost first."""
+        frame: Frame | None = self
+        while frame is not None:
+            yield frame
+            frame = frame.caller
 
     def scope(self) -> Scope:
         outer = self.function.closure if self.function else None

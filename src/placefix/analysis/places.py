@@ -63,6 +63,7 @@ class Origin:
     __slots__ = (
         "arguments",
         "discarded_move",
+        "dtype",
         "escapes",
         "follows",
         "holds_parts",
@@ -98,6 +99,7 @@ class Origin:
         self.holds_parts = step in (Step.BATCH, Step.PART)  # whose items can be moved one by one
         self.follows: Placed | None = None  # a tensor that gives it its dtype, or fills it
         self.rank: int | None = None
+        self.dtype: str | None = None  # what a `.type(torch.LongTensor)` that undoes a move meant
         self.needs_host = False
         self.escapes = False  # into code that the analysis cannot see
         self.moved = False

@@ -43,6 +43,7 @@ NONE: Final = Constant(None)
 TRUE: Final = Constant(True)
 FALSE: Final = Constant(False)
 DEFAULT_CPU: Final = Constant("cpu")  # a parameter's default, which the caller did not ask for
+FIRST_COUNT: Final = Constant(0)  # a loop's counter, on its first pass
 NUMBER: Final = Plain("number")
 TEXT: Final = Plain("text")
 SHAPE: Final = Plain("shape")
@@ -264,6 +265,15 @@ class Class(Value):
         self.template: Instance | None = None  # what `__init__` builds from unknown arguments
 
 
+class RecordType(Value):
+    """A class made by `collections.namedtuple`."""
+
+    __slots__ = ("fields",)
+
+    def __init__(self, fields: tuple[str, ...]) -> None:
+        self.fields = fields
+
+
 class Instance(Value):
     """An object of one of the project's classes (`cls`) or of a library's (`kind`).
 
@@ -278,6 +288,7 @@ class Instance(Value):
         "contents",
         "has_weights",
         "hooks",
+        "host_runs",
         "is_generic",
         "is_module",
         "kind",
@@ -299,6 +310,7 @@ class Instance(Value):
         self.always_set: set[str] = set()  # the attributes that no condition guards
         self.registered: set[str] = set()  # the names of its buffers
         self.hooks: tuple[tuple[str, Value], ...] = ()  # by the method that added each
+        self.host_runs: tuple[Frame, ...] = ()  # where it was given inputs made on the host
         self.contents: Value | None = None  # layers of a Sequential, items of a dataset...
         self.place: Place = ()
         self.is_module = self.has_weights = self.learns = self.may_be_missing = False

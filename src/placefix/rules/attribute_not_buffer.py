@@ -19,6 +19,7 @@ from placefix.analysis.facts import Facts
 from placefix.model.finding import Finding
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.buffers import register_buffers
+from placefix.rules.repairs.origins import pin_to_device
 from placefix.rules.repairs.uses import is_worth_reporting, repair_at_use
 
 
@@ -28,7 +29,7 @@ def check(facts: Facts) -> Iterator[Finding]:
         help = "register it as a non-persistent buffer"
         changes = register_buffers(facts, mismatch.meeting)
         if changes is None:
-            changes = repair_at_use(mismatch.meeting)
+            changes = repair_at_use(mismatch.meeting) or pin_to_device(facts, mismatch.meeting)
             help = wording.help_for(changes, help)
             message += f" for its use {wording.where(mismatch)}"
         if is_worth_reporting(mismatch.meeting, changes):

@@ -4,7 +4,7 @@ from placefix.torchapi.names import names
 
 # All of these accept `device=`. They differ in where the number of dimensions comes from.
 SIZED_FACTORIES = names("zeros ones empty rand randn", "torch.")
-SIZE_ARGUMENT = {"torch.full": 0, "torch.empty_strided": 0, "torch.randint": -1}
+SIZE_ARGUMENT = {"torch.full": 0, "torch.empty_strided": 0, "torch.randint": -1, "torch.normal": -1}
 FIXED_RANK = {
     "torch.scalar_tensor": 0,
     **dict.fromkeys(
@@ -15,7 +15,12 @@ FIXED_RANK = {
         ),
         1,
     ),
-    **dict.fromkeys(names("eye tril_indices triu_indices", "torch."), 2),
+    **dict.fromkeys(
+        names(
+            "eye tril_indices triu_indices nn.Transformer.generate_square_subsequent_mask", "torch."
+        ),
+        2,
+    ),
 }
 DATA_FACTORIES = names("tensor as_tensor asarray", "torch.")
 FACTORIES = SIZED_FACTORIES | DATA_FACTORIES | SIZE_ARGUMENT.keys() | FIXED_RANK.keys()
@@ -25,6 +30,10 @@ _LEGACY_TYPES = "Float Double Half BFloat16 Long Int Short Char Byte Bool"
 LEGACY_CONSTRUCTORS = frozenset(
     {"torch.Tensor", *(f"torch.{kind}Tensor" for kind in _LEGACY_TYPES.split())}
 )
+DTYPES_OF_LEGACY = {
+    f"torch.{kind}Tensor": f"torch.{kind.lower()}"
+    for kind in names("Float Double Half Long Int Short Bool")
+}
 LEGACY_CUDA_CONSTRUCTORS = frozenset(f"torch.cuda.{kind}Tensor" for kind in _LEGACY_TYPES.split())
 FROM_HOST_MEMORY = names("from_numpy frombuffer", "torch.")
 

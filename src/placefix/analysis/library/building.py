@@ -115,12 +115,19 @@ def initialise_base(frame: Frame, module: Instance, arguments: Arguments, kind: 
     families.adopt_contents(module)
 
 
-def make_parameter(arguments: Arguments) -> Tensor:
+def make_parameter(frame: Frame, arguments: Arguments) -> Tensor:
     data = arguments.get(0, "data") or NONE
-    keep_on_host(data)  # its module's `.to()` will move it
-    parameter = Tensor(
-        away_from_host(data.place) if isinstance(data, Placed) else (), getattr(data, "rank", None)
+    place = data.place if isinstance(data, Placed) else ()
+    is_free_standing = (
+        frame.run.is_program
+        and getattr(frame.statement, "value", None) is arguments.node
+        and type(frame.statement) is ast.Assign
+        and not any(caller.receiver for caller in frame.stack())
     )
+    if not is_free_standing:
+        keep_on_host(data)  # its module's `.to()` will move it
+        place = away_from_host(place)
+    parameter = Tensor(place, getattr(data, "rank", None))
     parameter.is_parameter = True
     return parameter
 

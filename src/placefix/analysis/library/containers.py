@@ -8,7 +8,7 @@ from placefix.analysis.arguments import Arguments, indirect
 from placefix.analysis.contents import leaves, origins_in
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, join_all, join_optional, widened
-from placefix.analysis.library import iteration, meetings, unknown
+from placefix.analysis.library import iteration, meetings, records, unknown
 from placefix.analysis.places import is_chosen
 from placefix.analysis.python import attributes, calls
 from placefix.analysis.values import (
@@ -38,6 +38,9 @@ _NUMERIC = names("len int float round bool isinstance issubclass hasattr callabl
 _TEXTUAL = names("str repr format print")
 _LAZY = names("enumerate zip iter reversed")
 _ARRAY_TO_NUMBER = names("item sum mean max min std argmax argmin")
+_TENSOR_TYPES, _MODULE_TYPES, _ARRAY_TYPES = names("Tensor"), names("Module"), names("ndarray")
+_SEQUENCE_TYPES, _MAPPING_TYPES = names("list tuple"), names("dict Mapping")
+_KNOWN_TYPES = names("Tensor Module ndarray list tuple dict Mapping str bytes int float bool")
 _MOST_KEPT_APART = 6
 
 
@@ -190,6 +193,8 @@ def call_builtin(frame: Frame, name: str, arguments: Arguments) -> Value:
         base = first if type(first) is Mapping else Mapping({}, first and Opaque())
         given: dict[object, Value] = {key: value for key, (value, _) in arguments.keywords.items()}
         return Mapping({**base.items, **given}, Opaque() if arguments.spread else base.rest)
+    if name == "zip" and arguments.spread:
+        return records.transpose(arguments)
     if first is None:
         return (
             Sequence([], is_list=True)
@@ -225,14 +230,23 @@ def call_builtin(frame: Frame, name: str, arguments: Arguments) -> Value:
 def _is_instance(value: Value, kind: Value) -> Value:
     if type(value) is Loader:
         value.escapes = True  # a wrapper around it would fail the test
-    kinds = {leaf.name if type(leaf) is External else "" for leaf in leaves(kind)}
-    is_surely_tensor = type(value) is Tensor and value.certain
-    if is_surely_tensor and all(name.startswith(("numpy.", "builtins.")) for name in kinds):
+    asked = {
+        leaf.name.rpartition(".")[2] if type(leaf) is External else "" for leaf in leaves(kind)
+    }
+    if type(value) is Tensor and value.certain:
+        own = _TENSOR_TYPES
+    elif type(value) is Instance and value.is_module:
+        own = _MODULE_TYPES
+    elif value is ARRAY:
+        own = _ARRAY_TYPES
+    elif type(value) in (Sequence, Mapping):
+        own = _SEQUENCE_TYPES if type(value) is Sequence else _MAPPING_TYPES
+    else:
+        return NUMBER
+    if asked <= _KNOWN_TYPES - own:
         return FALSE
-    if is_surely_tensor and "torch.Tensor" in kinds:
-        return TRUE
-    is_no_tensor = value is ARRAY or type(value) in (Sequence, Mapping)
-    return FALSE if is_no_tensor and kinds == {"torch.Tensor"} else NUMBER
+    is_sure = own <= asked or (own is _MAPPING_TYPES and not own.isdisjoint(asked))
+    return TRUE if is_sure else NUMBER
 
 
 def _map(frame: Frame, function: Value, arguments: Arguments) -> Sequence:
@@ -272,6 +286,10 @@ def _reflect(frame: Frame, name: str, owner: Instance, arguments: Arguments) -> 
         attributes.store(frame, owner, attribute, value or FALSE, None)
         return NONE
     found = attributes.read_from_instance(frame, owner, attribute.attr, arguments.node)
+    if type(key) is not str and not owner.is_module:  # any of its modules may be moved this way
+        unknown.lose_sight_of(
+            Sequence([v for v in owner.attributes.values() if type(v) is Instance])
+        )
     if found is None or type(key) is not str:
         return attributes.unknown_attribute(owner)
     return join_optional(found, value) or found

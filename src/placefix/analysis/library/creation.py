@@ -6,7 +6,7 @@ import ast
 import re
 
 from placefix.analysis.arguments import Arguments, Operand
-from placefix.analysis.contents import Path, leaves
+from placefix.analysis.contents import Path, leaves, map_leaves
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join_all, widened
 from placefix.analysis.library import moves
@@ -55,7 +55,10 @@ def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
     place = on_host(frame, Step.DELIBERATE if is_pinned else Step.FACTORY, arguments)
     for origin in origins_of(place):
         origin.follows, origin.rank = follows, rank
-        origin.is_from_data, origin.is_random = name in creation.DATA_FACTORIES, ".rand" in name
+        origin.is_from_data, origin.is_random = (
+            name in creation.DATA_FACTORIES,
+            ".rand" in name or name == "torch.normal",
+        )
     return Tensor(place, rank)
 
 
@@ -144,8 +147,8 @@ def load(frame: Frame, arguments: Arguments) -> Value:
             return widened(value)
         return Tensor(place, SOME if value.rank is None else value.rank)
 
-    if type(saved) is Tensor:
-        return restore(saved, ())
+    if type(saved) in (Tensor, Sequence) and saved is not None:
+        return map_leaves(saved, restore)
     loaded = Opaque(place, SOME)
     if type(saved) is Mapping:
         known = {key: item for key, item in saved.items.items() if type(item) is Tensor}

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from functools import cache
 
-from placefix.analysis.arguments import Arguments
+from placefix.analysis.arguments import Arguments, indirect
 from placefix.analysis.contents import leaves
 from placefix.analysis.frames import Frame
 from placefix.analysis.library import (
@@ -16,9 +16,11 @@ from placefix.analysis.library import (
     creation,
     distributions,
     host,
+    iteration,
     loaders,
     meetings,
     moves,
+    records,
     tensors,
     unknown,
 )
@@ -32,6 +34,7 @@ from placefix.analysis.values import (
     SOME,
     TRUE,
     Birth,
+    Device,
     Instance,
     Mapping,
     Opaque,
@@ -159,6 +162,25 @@ def _checkpoint(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return calls.call(frame, arguments.get(0) or NONE, inner)
 
 
+def _normal(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """With a size, `torch.normal` is a factory."""
+    if arguments.get(2, "size") is None:
+        return tensors.call_function(frame, "normal", arguments)
+    return creation.factory(frame, name, arguments)
+
+
+def _field(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    if factory := arguments.get(None, "default_factory"):
+        made = calls.call(frame, factory, indirect(arguments.node))
+        return made if type(made) is Device else Opaque()  # anything else is made anew each time
+    return arguments.get(None, "default") or Opaque()
+
+
+def _random_sample(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    item = iteration.item_of(frame, arguments.get(0, "population") or NONE, arguments.node)
+    return Sequence(None, item, is_list=True)
+
+
 def _namespace(_frame: Frame, name: str, arguments: Arguments) -> Value:
     settings = Instance(name)
     settings.attributes = {key: value for key, (value, _) in arguments.keywords.items()}
@@ -180,6 +202,11 @@ def _by_name() -> dict[str, Handler]:
         "torch.device": lambda frame, _, arguments: moves.make_device(frame, arguments),
         "torch.load": lambda frame, _, arguments: creation.load(frame, arguments),
         "torch.autograd.grad": _gradients,
+        "torch.normal": _normal,
+        "dataclasses.field": _field,
+        "collections.namedtuple": lambda _frame, _, arguments: records.define(arguments),
+        "random.choice": lambda frame, _, a: iteration.item_of(frame, a.get(0) or NONE, a.node),
+        **_each(_random_sample, "random.sample random.choices"),
         "torch.Size": lambda *_: SHAPE,
         "torch.utils.checkpoint.checkpoint": _checkpoint,
         "copy.deepcopy": lambda frame, _, arguments: copies.deep_copy(frame, arguments),
@@ -202,7 +229,7 @@ def _by_name() -> dict[str, Handler]:
             "torch_xla.device torch_xla.core.xla_model.xla_device",
         ),
         **_each(
-            lambda _f, _n, a: building.make_parameter(a),
+            lambda frame, _, a: building.make_parameter(frame, a),
             "torch.nn.Parameter torch.nn.parameter.Parameter torch.nn.Buffer",
         ),
         **_each(

@@ -159,6 +159,8 @@ def _check_indices(
     for index, index_node in meetings.tensors_among(indices):
         if not isinstance(index, Placed) or index.rank == 0:
             continue
+        if index.rank is None and _root_name(index_node) in frame.loop_names:
+            continue  # most likely one label, which is read as a number
         for origin in origins_of(index.place):
             origin.partners += [o for o in origins_of(owner.place) if o not in origin.partners]
             is_array = not (type(owner) is Tensor or is_tensor(owner, frame.block))
@@ -169,6 +171,13 @@ def _check_indices(
             if type(index) is Tensor:
                 return False
     return True
+
+
+def _root_name(node: ast.expr | None) -> str | None:
+    """The `y` of `y.long()`."""
+    while type(node) is ast.Call and type(node.func) is ast.Attribute:
+        node = node.func.value
+    return getattr(node, "id", None)
 
 
 def _rank_after(rank: int | None, indices: list[Operand]) -> int | None:

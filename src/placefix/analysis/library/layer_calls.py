@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from placefix.analysis.arguments import Arguments, indirect
-from placefix.analysis.contents import keep_on_host, leaves
+from placefix.analysis.contents import keep_on_host, leaves, origins_in
 from placefix.analysis.facts import Contact
 from placefix.analysis.frames import Frame
 from placefix.analysis.library import building, containers, families, meetings, moves, unknown
 from placefix.analysis.places import (
+    Step,
     away_from_host,
     connect,
     has_origins,
+    is_chosen,
     union,
 )
 from placefix.analysis.proofs import prove_tensor
@@ -20,6 +22,7 @@ from placefix.analysis.values import (
     SOME,
     Device,
     Instance,
+    Mapping,
     Opaque,
     Placed,
     Sequence,
@@ -60,6 +63,8 @@ def call_library_method(frame: Frame, receiver: Instance, name: str, arguments: 
     if name in ("register_forward_pre_hook", "register_forward_hook"):
         receiver.hooks += ((name, arguments.get(0, "hook") or NONE),)
         return Opaque()
+    if name == "state_dict" and is_chosen(receiver.place):
+        return Mapping({}, Tensor(away_from_host(receiver.place), SOME))
     if name in _REGISTERS:
         families.register(frame, receiver, arguments)
         return NONE
@@ -146,5 +151,9 @@ def meet_weights(frame: Frame, layer: Instance, arguments: Arguments) -> Tensor:
     if not place and inputs and has_origins(layer.place):
         for value, _ in inputs:
             keep_on_host(value)
+        # Unmoved batches do not count: they are the same mistake as an unmoved model.
+        starts = (s for value, _ in inputs for o in origins_in(value) for s in o.beginnings())
+        if any(start.step not in (Step.BATCH, Step.MODULE) for start in starts):
+            layer.host_runs += (frame,)
         place = meetings.tie_together([weights, *(value for value, _ in inputs)])
     return Tensor(place, SOME, has_graph=not frame.no_grad)

@@ -142,11 +142,9 @@ def record(
         while module.owner is not None and has_origins(module.owner.place):
             module = module.owner
         meeting.module, meeting.module_place = module, module.place
-        holder: Frame | None = frame
-        while holder is not None:
+        for holder in frame.stack():
             if module in holder.variables.values() and holder.receiver is not module:
                 meeting.holder = holder.scope()
-            holder = holder.caller
     frame.run.observations.meetings.append(meeting)
 
 

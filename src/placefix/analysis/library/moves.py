@@ -35,7 +35,11 @@ from placefix.analysis.values import (
     Tensor,
     Value,
 )
-from placefix.torchapi.creation import LEGACY_CONSTRUCTORS, LEGACY_CUDA_CONSTRUCTORS
+from placefix.torchapi.creation import (
+    DTYPES_OF_LEGACY,
+    LEGACY_CONSTRUCTORS,
+    LEGACY_CUDA_CONSTRUCTORS,
+)
 
 # `x.to(y)` with a `y` that nothing else explains: only its name can say whether it is a move.
 _NAMES_A_DTYPE = re.compile(r"type|precision", re.IGNORECASE)
@@ -113,8 +117,12 @@ def destination(frame: Frame, name: str, arguments: Arguments) -> Place | None:
     return place_named(frame, value, node)
 
 
+def _type_name(value: Value) -> str:
+    return value.name if type(value) is External else str(getattr(value, "value", ""))
+
+
 def _place_of_type(frame: Frame, value: Value, arguments: Arguments) -> Place | None:
-    name = value.name if type(value) is External else getattr(value, "value", None)
+    name = _type_name(value)
     if name in LEGACY_CUDA_CONSTRUCTORS:
         return default_gpu(frame)
     if name in LEGACY_CONSTRUCTORS:
@@ -136,6 +144,9 @@ def call_method(
         getattr(statement.value, "elts", None) or [statement.value]
     )
     is_sure = type(receiver) is Tensor or is_tensor(receiver, frame.block)
+    if func.attr == "type" and receiver.place and not has_origins(receiver.place):
+        for origin in origins_of(place or ()):
+            origin.dtype = DTYPES_OF_LEGACY.get(_type_name(arguments.get(0) or NONE))
     origins = origins_of(receiver.place) if place is not None else []
     is_batch = any(o.step is Step.BATCH for origin in origins for o in origin.beginnings())
     for origin in origins:

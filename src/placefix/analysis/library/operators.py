@@ -14,6 +14,7 @@ from placefix.analysis.python import branches, expressions
 from placefix.analysis.values import (
     ARRAY,
     FALSE,
+    FIRST_COUNT,
     NONE,
     NUMBER,
     SHAPE,
@@ -142,6 +143,8 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
         is_none = _is_none(left)
         if is_none is not None:
             return TRUE if is_none == (type(operator) is ast.Is) else FALSE
+    if left is FIRST_COUNT and getattr(right, "value", None) == 0 and len(rights) == 1:
+        return TRUE if type(operator) in (ast.Eq, ast.GtE, ast.LtE) else FALSE
     if len(rights) > 1 or isinstance(operator, _NOT_ELEMENTWISE):
         return NUMBER
     if Device in (type(left), type(right)) or Sequence in (type(left), type(right)):

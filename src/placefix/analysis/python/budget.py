@@ -45,11 +45,7 @@ def may_follow(frame: Frame, function: Function) -> bool:
         return False
     if run.calls.get(function.node, 0) >= _MOST_VISITS:
         return False
-    caller: Frame | None = frame
-    recursions = 0
-    while caller is not None:
-        recursions += caller.function is function
-        caller = caller.caller
+    recursions = sum(caller.function is function for caller in frame.stack())
     return recursions <= (_MOST_RECURSIONS if run.is_program else 0)
 
 

@@ -12,6 +12,7 @@ from placefix.analysis.library import (
     dispatch,
     distributions,
     layer_calls,
+    records,
     tensors,
     unknown,
 )
@@ -28,6 +29,7 @@ from placefix.analysis.values import (
     Method,
     Namespace,
     Opaque,
+    RecordType,
     Sequence,
     Super,
     Tensor,
@@ -60,6 +62,8 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
         return classes.instantiate(frame, callee, arguments)
     if type(callee) is Method and type(callee.receiver) is Instance:
         return layer_calls.call_library_method(frame, callee.receiver, callee.name, arguments)
+    if type(callee) is RecordType:
+        return records.build(callee.fields, arguments)
     if type(callee) is Choice:
         return _call_one_of(frame, callee, arguments)
     return unknown.call(frame, callee, arguments)

@@ -12,7 +12,7 @@ from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import Path, map_leaves
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
-from placefix.analysis.library import building, unknown
+from placefix.analysis.library import building, records, unknown
 from placefix.analysis.places import Place, away_from_host, derived_from, has_origins, is_chosen
 from placefix.analysis.python import attributes, budget, expressions, functions
 from placefix.analysis.values import (
@@ -76,7 +76,7 @@ def is_dataset_class(cls: Class) -> bool:
 def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
     assert isinstance(arguments.node, ast.Call)
     if "typing.NamedTuple" in library_bases(cls):
-        return _named_tuple(cls, arguments)
+        return records.build(tuple(_fields(cls)), arguments)
     instance = Instance(cls=cls, birth=Birth(arguments.node, None))
     if is_module_class(cls):
         building.start_on_host(frame, instance)
@@ -201,13 +201,6 @@ def _fields(cls: Class) -> list[str]:
         for statement in base.node.body
         if type(statement) is ast.AnnAssign and type(statement.target) is ast.Name
     ]
-
-
-def _named_tuple(cls: Class, arguments: Arguments) -> Sequence:
-    fields = _fields(cls)
-    record = Sequence([arguments.get(i, name) or Opaque() for i, name in enumerate(fields)])
-    record.fields = tuple(fields)
-    return record
 
 
 def _initialise_fields(frame: Frame, instance: Instance, arguments: Arguments) -> None:

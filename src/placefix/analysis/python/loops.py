@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable
 
 from placefix.analysis.contents import leaves
@@ -12,7 +13,7 @@ from placefix.analysis.library import containers, iteration
 from placefix.analysis.places import has_origins
 from placefix.analysis.proofs import settled
 from placefix.analysis.python import assignments, branches, expressions, statements
-from placefix.analysis.values import NONE, Constant, Mapping, Placed, Sequence, Value
+from placefix.analysis.values import FIRST_COUNT, NONE, Constant, Mapping, Placed, Sequence, Value
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
@@ -21,17 +22,31 @@ _MOST_UNROLLED = 12
 
 def run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
     item = iteration.item_of(frame, expressions.evaluate(frame, node.iter), node.iter)
-
-    if type(node.target) is ast.Name:
-        frame.loop_names += (node.target.id,)
+    targets = getattr(node.target, "elts", [node.target])
+    frame.loop_names += tuple(target.id for target in targets if type(target) is ast.Name)
+    counter = _counter_that_guards(frame, node)
 
     def run_once() -> None:
         frame.statement = node
         assignments.assign(frame, node.target, item, None)
+        if counter and not frame.is_repeating:
+            frame.variables[counter] = FIRST_COUNT
         statements.run_block(frame, node.body)
 
-    _repeat(frame, run_once)
+    _repeat(frame, run_once, is_first_pass_special=counter is not None)
     statements.run_block(frame, node.orelse)
+
+
+def _counter_that_guards(frame: Frame, node: ast.For | ast.AsyncFor) -> str | None:
+    """The `i` of an `if i > 0:`, which may keep a host placeholder from ever being used."""
+    match node.target, node.iter:
+        case (ast.Name(name), ast.Call(ast.Name("range"), [_])) | (
+            ast.Tuple([ast.Name(name), _]),
+            ast.Call(ast.Name("enumerate"), [_], []),
+        ) if frame.run.trace is None and any(map(_holds_host_tensor, frame.variables.values())):
+            is_tested = re.search(rf"if {name} *(==|!=|>) *0\b", frame.file.code(node))
+            return name if is_tested else None
+    return None
 
 
 def run_while(frame: Frame, node: ast.While) -> None:
@@ -44,7 +59,9 @@ def run_while(frame: Frame, node: ast.While) -> None:
     statements.run_block(frame, node.orelse)
 
 
-def _repeat(frame: Frame, run_once: Callable[[], None]) -> None:
+def _repeat(
+    frame: Frame, run_once: Callable[[], None], is_first_pass_special: bool = False
+) -> None:
     """Run a loop body, and again if the first pass leaves something for the second to find."""
     outer_exits, block, was_muted = frame.exits, frame.block, frame.is_muted
     before, returns = dict(frame.variables), len(frame.returned)
@@ -66,7 +83,7 @@ def _repeat(frame: Frame, run_once: Callable[[], None]) -> None:
         frame.variables.update(join_variables(placed, block, {}, block))
         return _carry_over(frame, before)
 
-    if one_pass() and not frame.is_repeating:
+    if (one_pass() or is_first_pass_special) and not frame.is_repeating:
         frame.is_repeating = True
         one_pass()
         frame.is_repeating = False

@@ -109,7 +109,7 @@ def _import_from(frame: Frame, node: ast.ImportFrom) -> None:
 
 def _bind_import(frame: Frame, name: str, imported: Import) -> None:
     frame.variables[name] = imported
-    if frame.function is None and not imported.level and frame.module.trains:
+    if frame.function is None and not imported.level and frame.run.is_program:
         path = locate(imported)
         source = frame.module.project.module(path) if path else None
         if source and "torch.set_default_" in source.file.text:

@@ -7,10 +7,10 @@ import ast
 from placefix.analysis.anchors import anchors_for, is_always_valid, local_names
 from placefix.analysis.causes import Mismatch
 from placefix.analysis.contents import leaves
-from placefix.analysis.facts import Facts, LateMove
+from placefix.analysis.facts import Facts, LateMove, Meeting
 from placefix.analysis.frames import Scope
 from placefix.analysis.library.families import family
-from placefix.analysis.places import Origin, Place, Step, origins_of
+from placefix.analysis.places import Origin, Place
 from placefix.analysis.values import NONE, Instance, Mapping
 from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
 from placefix.rules.repairs.spelling import spell
@@ -19,7 +19,7 @@ from placefix.rules.repairs.syntax import contains
 
 def move_model(facts: Facts, mismatch: Mismatch) -> list[Change] | None:
     meeting, module = mismatch.meeting, mismatch.meeting.module
-    if module is None or module.birth is None or _also_runs_on_host(mismatch.culprit, module):
+    if module is None or module.birth is None or _also_runs_on_host(meeting, module):
         return None
     birth = module.birth
     while birth.returned_by is not None:
@@ -37,11 +37,11 @@ def move_model(facts: Facts, mismatch: Mismatch) -> list[Change] | None:
     return None
 
 
-def _also_runs_on_host(origin: Origin, module: Instance) -> bool:
-    """Unmoved batches do not count: they are the same mistake, and are repaired next."""
-    own = [origin, *(o for member in family(module) for o in origins_of(member.place))]
-    inputs = (start for o in own for partner in o.partners for start in partner.beginnings())
-    return any(start.step not in (Step.BATCH, Step.MODULE) for start in inputs)
+def _also_runs_on_host(meeting: Meeting, module: Instance) -> bool:
+    """Whether it works on host inputs in a call other than the one that fails."""
+    failing = [frame for frame in meeting.scope.frame.stack() if frame.receiver is module]
+    runs = (frame for member in family(module) for frame in member.host_runs)
+    return any(not failing or failing[-1] not in frame.stack() for frame in runs)
 
 
 def _suits_every_call(facts: Facts, origin: Origin) -> bool:

@@ -8,10 +8,18 @@ from dataclasses import dataclass, field
 from placefix.analysis.anchors import Anchor, Source, anchors_for, anchors_in, is_always_valid
 from placefix.analysis.causes import is_being_built
 from placefix.analysis.facts import LIKELY, Facts, Meeting
-from placefix.analysis.places import Origin, Place, Step, has_origins, origins_of, with_peers
-from placefix.analysis.values import Instance
-from placefix.model.changes import AddKeyword, Append, Change, InsertStatement
+from placefix.analysis.places import (
+    Origin,
+    Place,
+    Step,
+    has_origins,
+    is_chosen,
+    origins_of,
+    with_peers,
+)
+from placefix.model.changes import AddKeyword, Append, Change, InsertStatement, Replace
 from placefix.rules.repairs.parameters import device_parameter
+from placefix.rules.repairs.spelling import spell
 from placefix.rules.repairs.syntax import binds_directly, contains, end_of_chain, has_keyword
 
 _MOST_CUTS = 24
@@ -40,6 +48,15 @@ def repair_at_origin(facts: Facts, meeting: Meeting) -> list[Change] | None:
     return None
 
 
+def pin_to_device(facts: Facts, meeting: Meeting) -> list[Change] | None:
+    """The last resort for a module's state: build it on the device that the program chose."""
+    if meeting.contact in LIKELY or not is_chosen(meeting.place):
+        return None
+    planner = _Planner(facts, True, may_append=True, meeting=meeting, may_pin_state=True)
+    plan = planner.plan(origins_of(meeting.stray.place), meeting.place)
+    return plan.changes if plan else None
+
+
 def stays_on_host(origin: Origin) -> bool:
     """A library's callers may pass its results anywhere; only a proven need counts there."""
     run = origin.scope.frame.run
@@ -64,6 +81,7 @@ class _Planner:
     goes_upstream: bool
     may_append: bool
     meeting: Meeting
+    may_pin_state: bool = False
     under_way: set[Origin] = field(default_factory=set)
 
     def plan(self, strays: list[Origin], place: Place) -> _Plan | None:
@@ -186,7 +204,7 @@ class _Planner:
         if not contains(scope.statement, origin.node):  # a default value, say
             return None
         # A module's state has to follow later moves, which no device named now can do.
-        if type(owner) is Instance and owner.is_module and is_being_built(scope.frame):
+        if scope.frame.is_in_model and is_being_built(scope.frame) and not self.may_pin_state:
             return None
         anchors = anchors_for(scope, place)
         anchors += anchors_for(scope, origin.follows.place) if origin.follows else []
@@ -207,6 +225,9 @@ class _Planner:
                 return [] if getattr(named, "id", None) == anchor.code else None
             if not has_keyword(node, "generator"):  # a host generator draws only on the host
                 return [AddKeyword(file, node, "device", anchor.code)]
+        if origin.dtype is not None and type(node) is ast.Call and self.may_append:
+            dtype, imports = spell(origin.scope.frame.module, origin.dtype)
+            return [Replace(file, node.args[0], dtype), *imports]
         is_movable = origin.step not in (Step.DELIBERATE, Step.MODULE, Step.BATCH)
         if not is_movable or not origin.is_whole or not self.may_append:
             return None

@@ -61,3 +61,11 @@ def is_plain_path(node: ast.expr) -> bool:
     while isinstance(node, ast.Attribute):
         node = node.value
     return isinstance(node, ast.Name)
+
+
+def without_numbers(node: ast.expr) -> ast.expr:
+    """The `t` of `0.9 * t`."""
+    match node:
+        case ast.BinOp(ast.Constant(), _, inner) | ast.BinOp(inner, _, ast.Constant()):
+            return without_numbers(inner)
+    return node

@@ -12,8 +12,8 @@ from placefix.analysis.places import Step, is_chosen, origins_of
 from placefix.analysis.proofs import is_tensor
 from placefix.analysis.values import Opaque
 from placefix.model.changes import Append, Change
-from placefix.rules.repairs.origins import repair_at_origin
-from placefix.rules.repairs.syntax import is_plain_path
+from placefix.rules.repairs.origins import pin_to_device, repair_at_origin
+from placefix.rules.repairs.syntax import is_plain_path, without_numbers
 
 
 def repairs(facts: Facts, cause: Cause) -> Iterator[tuple[Mismatch, list[Change] | None]]:
@@ -37,7 +37,16 @@ def _is_repaired_nearer_home(facts: Facts, mismatch: Mismatch) -> bool:
 
 
 def repair(facts: Facts, meeting: Meeting) -> list[Change] | None:
-    return repair_at_origin(facts, meeting) or repair_at_use(meeting)
+    # Data that the program moves piece by piece may not fit on the device whole.
+    is_data = meeting.contact is Contact.INDEXED and any(
+        o.moved for o in origins_of(meeting.stray.place)
+    )
+    return (
+        (repair_at_use(meeting) if is_data and is_chosen(meeting.place) else None)
+        or repair_at_origin(facts, meeting)
+        or repair_at_use(meeting)
+        or pin_to_device(facts, meeting)
+    )
 
 
 def repair_at_use(meeting: Meeting) -> list[Change] | None:
@@ -45,7 +54,9 @@ def repair_at_use(meeting: Meeting) -> list[Change] | None:
     history = (o for origin in origins_of(meeting.stray.place) for o in origin.upstream())
     if not scope.frame.run.is_program and any(o.step is Step.ARGUMENT for o in history):
         return None  # one caller's mistake is no reason to change a library's function
-    if meeting.contact is Contact.INDEXED:
+    if meeting.contact is Contact.INDEXED or (
+        meeting.contact is Contact.TARGET and is_chosen(meeting.place)
+    ):
         if meeting.other_node is None or not is_tensor(meeting.other, scope.block):
             return None
         return [Append(scope.file, meeting.other_node, ".cpu()")]
@@ -55,7 +66,7 @@ def repair_at_use(meeting: Meeting) -> list[Change] | None:
     if not is_tensor(meeting.stray, scope.block) and not is_input:
         return None
     anchor = _anchor(meeting)
-    return [Append(scope.file, node, anchor.move)] if anchor else None
+    return [Append(scope.file, without_numbers(node), anchor.move)] if anchor else None
 
 
 def is_worth_reporting(meeting: Meeting, changes: list[Change] | None) -> bool:
