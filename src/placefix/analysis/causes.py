@@ -86,7 +86,9 @@ def _diagnose(meeting: Meeting) -> Mismatch | None:
         and any(o.is_random for o in beginnings)
     ):
         return None  # on another device, a program that works would draw other numbers
-    if not is_proven and any(o.is_placeholder or o.steers for o in beginnings):
+    if not is_proven and any(o.steers and o.rank for o in beginnings):
+        return None
+    if meeting.contact is Contact.HANDOFF and any(o.is_placeholder for o in beginnings):
         return None
     if origin := first(Step.DELIBERATE):
         is_news = is_proven and is_chosen(meeting.place)

@@ -118,7 +118,9 @@ def _join_placed(one: Placed, other: Value) -> Placed:
         if other.rank != rank:
             # The rank matters only for the side that is on the host.
             on_host = [side for side in (one, other) if has_origins(side.place)]
-            rank = on_host[0].rank if len(on_host) == 1 else SOME if rank and other.rank else None
+            has_dimensions = any if on_host else all
+            rank = SOME if has_dimensions((rank, other.rank)) else None
+            rank = on_host[0].rank if len(on_host) == 1 else rank
     if type(one) is Device:
         device = Device(place, one.is_text)
         is_a_device = getattr(other, "certain", False) or getattr(other, "is_device", False)

@@ -90,6 +90,7 @@ def visit_uncalled(frame: Frame) -> None:
             inner.block = (*frame.block, id(function.node))
             _bind_unknowns(inner, Summary(), None)
             functions.run_body(inner)
+            suspicions.note_half_followers(inner)
 
 
 def _bind_unknowns(frame: Frame, summary: Summary, receiver: Instance | None) -> None:

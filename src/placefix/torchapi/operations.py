@@ -91,7 +91,7 @@ TENSOR_ONLY_METHODS = names(
     index_select scatter_ scatter_add scatter_add_ softmax log_softmax sigmoid tanh relu clamp
     clamp_ clamp_min clamp_max repeat_interleave unbind chunk narrow unfold unflatten topk matmul
     mm bmm t tril triu new_zeros new_ones new_empty new_full new_tensor fill_ zero_ add_ mul_
-    sub_ div_ copy_ is_floating_point amax amin logsumexp movedim size view"""
+    sub_ div_ copy_ is_floating_point amax amin logsumexp movedim size view new"""
 )
 # Methods that keep the device of a tensor, but that other objects have too.
 SHARED_METHODS = names(

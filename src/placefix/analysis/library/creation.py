@@ -74,7 +74,8 @@ def _dtype_source(frame: Frame, arguments: Arguments) -> Placed | None:
     source = frame.dtype_source[0]
     if type(source) is Opaque:
         source.typed_in = frame.block
-        if source.has_shape or was_ever_a_tensor(source):
+        is_input = frame.is_in_model and source in frame.variables.values() and not source.held_by
+        if source.has_shape or was_ever_a_tensor(source) or (is_input and not source.is_module):
             source.note_array_use()
     return source if source.place and not has_origins(source.place) else None
 

@@ -10,6 +10,7 @@ from placefix.analysis.contents import keep_on_host, leaves, note_tensor_use
 from placefix.analysis.facts import LIKELY, Contact, Meeting
 from placefix.analysis.frames import Frame, Scope
 from placefix.analysis.places import (
+    Origin,
     Place,
     Step,
     away_from_host,
@@ -91,7 +92,7 @@ def _meet(
         contact = Contact.TARGET if is_target else Contact.OPERAND
         if scalars_pass and not is_target and not stray[0].rank:
             for origin in origins_of(stray[0].place):
-                origin.is_only_a_number |= stray[0].rank == 0 or origin.is_from_data
+                origin.is_only_a_number |= stray[0].rank == 0 or _is_made_by_arithmetic(origin)
             continue
         is_only_host = not away_from_host(stray[0].place)
         sometimes_away = [o for o in strays if is_only_host and away_from_host(o[0].place)]
@@ -109,6 +110,12 @@ def _meet(
         return ()
     bound = [value for value, _ in strays if value.rank != 0 or not scalars_pass]
     return tie_together(bound or [value for value, _ in strays])
+
+
+def _is_made_by_arithmetic(origin: Origin) -> bool:
+    """As in `torch.tensor(width**0.5)`."""
+    data = getattr(origin.node, "args", ())[:1]
+    return origin.is_from_data and any(type(node) is ast.BinOp for node in data)
 
 
 def tie_together(values: list[Placed]) -> Place:

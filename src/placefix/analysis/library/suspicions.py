@@ -10,7 +10,7 @@ import ast
 
 from placefix.analysis.contents import leaves
 from placefix.analysis.facts import Contact
-from placefix.analysis.frames import Frame, Scope
+from placefix.analysis.frames import Frame, Scope, Variables
 from placefix.analysis.library import meetings
 from placefix.analysis.places import Origin, Step, away_from_host, has_origins, origins_of
 from placefix.analysis.proofs import is_tensor, was_ever_a_tensor
@@ -25,14 +25,11 @@ def note_results(frame: Frame, parameters: list[Value]) -> None:
         for leaf in leaves(value)
         if isinstance(leaf, Tensor | Distribution)
     ]
+    # Some answers are on the device and some are not, which no caller can have asked for.
+    is_odd_one_out = not frame.leaves_device and any(away_from_host(a.place) for a, _, _ in answers)
     for leaf, node, scope in answers:
         if scope is None or node is None:
             continue
-        # Some answers are on the device and some are not, which no caller can have asked for.
-        is_odd_one_out = not frame.leaves_device and any(
-            away_from_host(other.place) and (leaf.rank or other is leaf or elsewhere is not node)
-            for other, elsewhere, _ in answers
-        )
         for origin in origins_of(leaf.place):
             model = _model_for(origin, scope, parameters)
             if model and (
@@ -57,6 +54,18 @@ def _model_for(origin: Origin, scope: Scope, parameters: list[Value]) -> Placed 
         if isinstance(value, Placed) and is_away and is_tensor(value, scope.block):
             return value
     return None
+
+
+def note_twins(one: Variables, other: Variables, before: Variables) -> None:
+    """A tensor that one branch makes on the host belongs where the other branch makes it."""
+    for name, value in one.items():
+        twin = other.get(name)
+        if type(value) is Tensor and type(twin) is Tensor and value is not twin:
+            for stray, model in ((value, twin), (twin, value)):
+                is_new = before.get(name) not in (value, twin) and model.certain
+                if is_new and model.place and not has_origins(model.place):
+                    for origin in origins_of(stray.place):
+                        origin.follows = origin.follows or model
 
 
 def note_half_followers(frame: Frame) -> None:

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from placefix.analysis.frames import Block, Frame, Variables
 from placefix.analysis.joins import join, join_variables
+from placefix.analysis.library import suspicions
 from placefix.analysis.places import origins_of
 from placefix.analysis.proofs import prove_tensor, settled
 from placefix.analysis.python import expressions, statements
@@ -54,6 +55,7 @@ def run_if(frame: Frame, node: ast.If) -> None:
     # After a path that returns, what follows is conditional; after one that raises, it is not.
     frame.block = (*outer, id(node)) if left_early else outer
     if len(ends) == 2:
+        suspicions.note_twins(ends[0][0], ends[1][0], start)
         frame.variables = join_variables(*ends[0][:2], *ends[1][:2])
     elif ends:
         variables, block, side = ends[0]
