@@ -80,22 +80,33 @@ def anchors_for(scope: Scope, place: Place) -> list[Anchor]:
     is_named = any(type(root) is Accelerator for root in peers)
     ranked: list[tuple[tuple[int, ...], Anchor]] = []
     for anchor in (*anchors_in(scope), *_literals(scope, place)):
-        if has_origins(anchor.place):
-            continue
         shared = [index for index, root in enumerate(place) if root in anchor.place]
+        is_sometimes_host = has_origins(anchor.place)
+        if is_sometimes_host and (len(shared) < len(place) or is_chosen(place)):
+            continue
         is_named_too = any(type(root) is Accelerator and root.used for root in anchor.place)
         if shared or peers.intersection(anchor.place) or (is_named and is_named_too):
             # A plain variable that the device is only inferred for beats a long path to it.
             is_roundabout = anchor.source >= Source.STORED_TENSOR
             is_inferred = not shared and anchor.source is not Source.DEVICE
-            order = is_roundabout, is_inferred, anchor.source, min(shared, default=len(place))
+            order = (
+                is_sometimes_host,
+                is_roundabout,
+                is_inferred,
+                anchor.source,
+                min(shared, default=len(place)),
+            )
             steps = anchor.code.count(".") + anchor.code.count("[")
             ranked.append(((*order, steps), anchor))
     return [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def anchors_in(scope: Scope) -> Iterator[Anchor]:
-    """Every expression that is sure to evaluate to a device at this point."""
+    """The expressions that are sure to evaluate to a known device at this point."""
+    return (anchor for anchor in _devices_in(scope) if anchor.place)
+
+
+def _devices_in(scope: Scope) -> Iterator[Anchor]:
     function = scope.frame.function
     parameters = (
         {arg.arg for arg in ast.walk(function.node.args) if type(arg) is ast.arg}
@@ -134,7 +145,7 @@ def is_always_valid(facts: Facts, origin: Origin, anchor: Anchor) -> bool:
         if (
             not is_for_any_call
             and context is not origin
-            and all(a.code != anchor.code for a in anchors_in(context.scope))
+            and all(a.code != anchor.code for a in _devices_in(context.scope))
         ):
             return False
     return True
@@ -180,7 +191,7 @@ def _literals(scope: Scope, place: Place) -> Iterator[Anchor]:
 def _anchors_of(scope: Scope, code: str, value: Value, depth: int) -> Iterator[Anchor]:
     if type(value) is Import:
         value = value.resolved or value
-    if isinstance(value, Placed) and value.place and (depth == 0 or _exists_yet(scope, value)):
+    if isinstance(value, Placed) and (depth == 0 or _exists_yet(scope, value)):
         if (type(value) is Device and value.certain) or getattr(value, "is_device", False):
             yield Anchor(code, Source.STORED_DEVICE if depth else Source.DEVICE, value.place)
             return
