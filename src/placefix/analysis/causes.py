@@ -57,7 +57,7 @@ def _may_be_on_device(meeting: Meeting) -> bool:
     if is_chosen(meeting.place):
         return True
     # A test has no callers, so its tensors are on a device only if it puts them there.
-    is_test = meeting.scope.frame.run.module.file.path.name.startswith("test_")
+    is_test = meeting.scope.frame.run.module.is_test
     return not is_test and not any(type(r) is Symbol and r.needs_host for r in meeting.place)
 
 

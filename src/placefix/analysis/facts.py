@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from placefix.analysis.frames import Scope
-from placefix.analysis.places import Origin, Place
+from placefix.analysis.places import Origin, Place, Step, origins_of
 from placefix.analysis.trace import Trace
 from placefix.analysis.values import Function, Instance, Placed, Value
 
@@ -150,6 +150,18 @@ class Facts:
     def _not_always_tensors(self) -> set[ast.expr]:
         seen = (pair for observed in self.observations for pair in observed.not_always_tensors)
         return {node for entry, node in seen if entry not in self.has_known_callers}
+
+    def may_lack_a_device(self, scope: Scope, node: ast.expr, place: Place) -> bool:
+        """Whether another call of the function can make `node` a number, an array or None."""
+        frame, function = scope.frame, scope.frame.function
+        history = (o for origin in origins_of(place) for o in origin.upstream())
+        given = [o for o in history if o.step is Step.ARGUMENT and o.scope.frame is frame.caller]
+        if function is None or not given:
+            return False
+        if not frame.run.is_program and function not in self.has_known_callers:
+            return True
+        name, is_guarded = getattr(node, "id", None), scope.block != given[0].scope.block
+        return name in function.given_others or (name in function.given_none and not is_guarded)
 
     def is_named(self, module: Module) -> bool:
         return module in self.named

@@ -18,6 +18,7 @@ class _Kind(Enum):
     DEVICE = auto()
     MODULE = auto()
     NUMBERS = auto()
+    ARRAY_OR_TENSOR = auto()
     OTHER = auto()
 
 
@@ -26,6 +27,7 @@ _SEQUENCE = r"(typing\.)?(list|List|tuple|Tuple|Sequence|Iterable)"
 _KINDS: list[tuple[re.Pattern[str], _Kind | Value]] = [
     (re.compile(pattern), kind)
     for pattern, kind in (
+        (r".*([Aa]rray.*Tensor|Tensor.*[Aa]rray).*", _Kind.ARRAY_OR_TENSOR),
         (rf"(?!Sparse|Nested){_TENSOR}(\|{_TENSOR})*", _Kind.TENSOR),
         (rf"{_SEQUENCE}\[{_TENSOR}(,({_TENSOR}|\.\.\.))*\]", _Kind.TENSORS),
         (r"(\w+\|)*(torch\.device|Device)(\|\w+)*", _Kind.DEVICE),
@@ -59,6 +61,7 @@ def refine(
         value.is_device = True
         if not value.place:
             value.place = (Symbol(),)
+    value.is_mixed |= kind is _Kind.ARRAY_OR_TENSOR
     value.is_module |= kind is _Kind.MODULE
     if isinstance(kind, Value) and not (kind is TEXT and value.place):  # text may name a device
         return kind

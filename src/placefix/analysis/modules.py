@@ -43,6 +43,9 @@ class Module:
         self.trains = (
             bool(_TRAINS.search(text)) if "backward(" in text or "DataLoader(" in text else False
         )
+        self.is_test = file.path.name.startswith("test_") and (
+            "unittest" in text or "pytest" in text or file.path.parent.name in ("test", "tests")
+        )
         self.frame = Frame(Run(self, None), self, None)
 
     @cached_property

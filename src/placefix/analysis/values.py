@@ -233,6 +233,8 @@ class Function(Value):
     __slots__ = (
         "closure",
         "decorators",
+        "given_none",
+        "given_others",
         "is_cited",
         "module",
         "node",
@@ -248,6 +250,9 @@ class Function(Value):
         self.decorators: frozenset[str] = frozenset()  # last parts of their names
         self.summary: Summary | None = None
         self.was_called = False
+        # The parameters for which some call passes None, and something else that is no tensor.
+        self.given_none: tuple[str, ...] = ()
+        self.given_others: tuple[str, ...] = ()
         self.is_cited = False  # a fact points into its body
 
     @property

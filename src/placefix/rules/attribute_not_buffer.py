@@ -29,8 +29,10 @@ def check(facts: Facts) -> Iterator[Finding]:
         help = "register it as a non-persistent buffer"
         changes = register_buffers(facts, mismatch.meeting)
         if changes is None:
-            changes = repair_at_use(mismatch.meeting) or pin_to_device(facts, mismatch.meeting)
+            changes = repair_at_use(facts, mismatch.meeting) or pin_to_device(
+                facts, mismatch.meeting
+            )
             help = wording.help_for(changes, help)
             message += f" for its use {wording.where(mismatch)}"
-        if is_worth_reporting(mismatch.meeting, changes):
+        if is_worth_reporting(facts, mismatch.meeting, changes):
             yield wording.finding(mismatch, message, "stored on the CPU here", help, changes)

@@ -11,7 +11,7 @@ from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, join_all
 from placefix.analysis.library import families, host, indexing, loaders, unknown
 from placefix.analysis.places import Step, Symbol, derived_from, has_origins, origins_of
-from placefix.analysis.proofs import prove_tensor
+from placefix.analysis.proofs import prove_tensor, was_ever_a_tensor
 from placefix.analysis.python import classes, functions
 from placefix.analysis.values import (
     ARRAY,
@@ -177,7 +177,7 @@ def _read_from_opaque(frame: Frame, owner: Opaque, node: ast.Attribute) -> Value
 
 
 def _device_of(owner: Opaque) -> Device:
-    if owner.place:
+    if owner.place or owner.has_shape or owner.is_output or was_ever_a_tensor(owner):
         return Device(owner.place)
     setting = Symbol()  # such as `args.device`
     setting.chosen = True

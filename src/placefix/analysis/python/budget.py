@@ -38,6 +38,8 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
 
 def may_follow(frame: Frame, function: Function) -> bool:
     run = frame.run
+    if run.module.is_test and function.module is not run.module:
+        return False  # tests pass all sorts on purpose, which says little about real callers
     if run.is_program:
         if frame.depth >= _DEEPEST_IN_PROGRAM or run.steps > _MOST_STEPS_IN_PROGRAM:
             return False

@@ -146,6 +146,7 @@ def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg
             bound[parameter] = DEFAULT_CPU if is_cpu else expressions.evaluate(home, default), None
         else:
             bound[parameter] = Opaque(), None
+    _note_other_kinds(function, bound)
     rest = iteration.any_item(frame, arguments) if arguments.spread else None
     if signature.vararg:
         extra = [value for value, _ in arguments.positional[len(ordered) :]]
@@ -159,6 +160,15 @@ def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg
             None,
         )
     return bound
+
+
+def _note_other_kinds(function: Function, bound: dict[ast.arg, Operand]) -> None:
+    for parameter, (value, _) in bound.items():
+        name = parameter.arg
+        if value is NONE:
+            function.given_none += () if name in function.given_none else (name,)
+        elif not isinstance(value, Placed) and name not in function.given_others:
+            function.given_others += (name,)
 
 
 def _as_parameter(

@@ -229,13 +229,15 @@ class _Planner:
             dtype, imports = spell(origin.scope.frame.module, origin.dtype)
             return [Replace(file, node.args[0], dtype), *imports]
         is_movable = origin.step not in (Step.DELIBERATE, Step.MODULE, Step.BATCH)
-        if not is_movable or not origin.is_whole or not self.may_append:
+        if not (is_movable and origin.is_whole and self.may_append) or has_origins(anchor.place):
             return None
         if origin.name is not None and origin.step is Step.PART:
             neighbour = binds_directly(statement, node)
             code = f"{origin.name} = {origin.name}{anchor.move}"
             return [InsertStatement(file, *neighbour, code)] if neighbour else None
         if type(getattr(node, "ctx", None)) is ast.Store or origin.is_leaf_for_gradients:
+            return None
+        if self.facts.may_lack_a_device(origin.scope, node, (origin,)):
             return None
         if type(node) is ast.Call and origin.step is Step.RESULT and has_keyword(node, "device"):
             return None  # it was told a device, and the analysis has lost track of which

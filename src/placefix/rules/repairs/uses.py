@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from placefix.analysis.anchors import Anchor, Source, anchors_for
 from placefix.analysis.causes import Cause, Mismatch
 from placefix.analysis.facts import LIKELY, Contact, Facts, Meeting
-from placefix.analysis.places import Step, is_chosen, origins_of
+from placefix.analysis.places import Step, has_origins, is_chosen, origins_of
 from placefix.analysis.proofs import is_tensor
 from placefix.analysis.values import Opaque
 from placefix.model.changes import Append, Change
@@ -21,7 +21,7 @@ def repairs(facts: Facts, cause: Cause) -> Iterator[tuple[Mismatch, list[Change]
     for mismatch in facts.caused_by(cause):
         if not _is_repaired_nearer_home(facts, mismatch):
             changes = repair(facts, mismatch.meeting)
-            if is_worth_reporting(mismatch.meeting, changes):
+            if is_worth_reporting(facts, mismatch.meeting, changes):
                 yield mismatch, changes
 
 
@@ -42,14 +42,14 @@ def repair(facts: Facts, meeting: Meeting) -> list[Change] | None:
         o.moved for o in origins_of(meeting.stray.place)
     )
     return (
-        (repair_at_use(meeting) if is_data and is_chosen(meeting.place) else None)
+        (repair_at_use(facts, meeting) if is_data and is_chosen(meeting.place) else None)
         or repair_at_origin(facts, meeting)
-        or repair_at_use(meeting)
+        or repair_at_use(facts, meeting)
         or pin_to_device(facts, meeting)
     )
 
 
-def repair_at_use(meeting: Meeting) -> list[Change] | None:
+def repair_at_use(facts: Facts, meeting: Meeting) -> list[Change] | None:
     scope, node = meeting.scope, meeting.stray_node
     history = (o for origin in origins_of(meeting.stray.place) for o in origin.upstream())
     if not scope.frame.run.is_program and any(o.step is Step.ARGUMENT for o in history):
@@ -65,22 +65,24 @@ def repair_at_use(meeting: Meeting) -> list[Change] | None:
     is_input = type(meeting.stray) is Opaque and is_chosen(meeting.place)
     if not is_tensor(meeting.stray, scope.block) and not is_input:
         return None
+    if facts.may_lack_a_device(scope, without_numbers(node), meeting.stray.place):
+        return None
     anchor = _anchor(meeting)
     return [Append(scope.file, without_numbers(node), anchor.move)] if anchor else None
 
 
-def is_worth_reporting(meeting: Meeting, changes: list[Change] | None) -> bool:
+def is_worth_reporting(facts: Facts, meeting: Meeting, changes: list[Change] | None) -> bool:
     """A mismatch that is only likely is not worth a finding that has no edit to show."""
     if meeting.contact is Contact.INDEXED and not meeting.other.rank:
         # A 0-dimensional index is legal, so only an edit at the origin is sure to be of use.
-        is_at_use = changes == repair_at_use(meeting)
+        is_at_use = changes == repair_at_use(facts, meeting)
         return is_chosen(meeting.place) or (bool(changes) and not is_at_use)
     return bool(changes) or (meeting.contact not in LIKELY and is_chosen(meeting.place))
 
 
 def _anchor(meeting: Meeting) -> Anchor | None:
     scope, other = meeting.scope, meeting.other_node
-    anchors = anchors_for(scope, meeting.place)
+    anchors = [a for a in anchors_for(scope, meeting.place) if not has_origins(a.place)]
     if scope.frame.function is None and anchors:
         return anchors[0]
     # In a function, the other operand is the one anchor that is right for every caller.
