@@ -11,7 +11,7 @@ from placefix.torchapi import creation
 ARGUMENTS = {
     "torch.full": ((2, 3), 1.0),
     "torch.empty_strided": ((2, 3), (3, 1)),
-    "torch.randint": (0, 5, (2, 3)),
+    **dict.fromkeys(("torch.normal", "torch.randint"), (0, 5, (2, 3))),
     "torch.range": (0, 2),
     **dict.fromkeys(("torch.linspace", "torch.logspace"), (0, 1, 3)),
     **dict.fromkeys(("torch.tril_indices", "torch.triu_indices"), (2, 2)),
@@ -40,6 +40,11 @@ def test_a_legacy_constructor_rejects_a_device(name):
     assert (made.is_cpu, made.dtype) == (True, dtype)
     with pytest.raises(RuntimeError, match="legacy constructor expects device type"):
         resolve_name(name)([1], device="meta")
+
+
+@pytest.mark.parametrize(("name", "dtype"), sorted(creation.DTYPES_OF_LEGACY.items()))
+def test_the_dtype_of_a_legacy_constructor(name, dtype):
+    assert resolve_name(name)([1]).dtype == resolve_name(dtype)
 
 
 @pytest.mark.parametrize("name", sorted(creation.LEGACY_CUDA_CONSTRUCTORS))

@@ -24,6 +24,7 @@ OPERATIONS = (
     | operations.ADDS_DIMENSIONS
     | operations.MAY_DROP_DIMENSIONS
     | operations.CUTS_GRAPH
+    | operations.RANDOM
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -63,6 +64,12 @@ def test_the_function_exists(name):
 def test_the_result_is_a_python_value(name):
     one = torch.ones(1)
     assert all(isinstance(result, int | float) for result in results(name, (one,), (one, one)))
+
+
+@each(operations.TAKES_A_NUMBER_FIRST)
+def test_a_number_may_come_first(name):
+    attempts = (1, torch.ones(2)), (1, torch.ones(2).long())
+    assert all(map(torch.is_tensor, results(name, *attempts, spaces=[torch])))
 
 
 @each(operations.SEVERAL_RESULTS)
