@@ -13,6 +13,7 @@ ARGUMENTS = {
     "torch.empty_strided": ((2, 3), (3, 1)),
     **dict.fromkeys(("torch.normal", "torch.randint"), (0, 5, (2, 3))),
     "torch.range": (0, 2),
+    "torch.normal": (0.0, 1.0, (2, 3)),
     **dict.fromkeys(("torch.linspace", "torch.logspace"), (0, 1, 3)),
     **dict.fromkeys(("torch.tril_indices", "torch.triu_indices"), (2, 2)),
     **dict.fromkeys(creation.SIZED_FACTORIES, (2, 3)),

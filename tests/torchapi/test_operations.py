@@ -140,7 +140,7 @@ def test_these_attributes_keep_the_device(name):
     assert getattr(tensor, name).is_meta
 
 
-@each(ecosystem.NUMPY_LEAVES_ALONE - {"numpy.random.seed", "numpy.reshape"})
+@each(ecosystem.NUMPY_LEAVES_ALONE - {"numpy.random.seed"})
 def test_numpy_does_not_convert_the_tensor(name):
     arguments = (0, 1) if name == "numpy.swapaxes" else ()
     result = resolve_name(name)(torch.ones(2, 2, device="meta"), *arguments)

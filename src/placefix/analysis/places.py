@@ -149,6 +149,11 @@ def has_origins(place: Place) -> bool:
     return Origin in map(type, place)
 
 
+def is_on_host(place: Place) -> bool:
+    """Whether it is there along every path."""
+    return bool(place) and not away_from_host(place)
+
+
 def away_from_host(place: Place) -> Place:
     """The roots that are, or may be, an accelerator."""
     return tuple([root for root in place if type(root) is not Origin])

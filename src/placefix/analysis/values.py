@@ -44,6 +44,7 @@ TRUE: Final = Constant(True)
 FALSE: Final = Constant(False)
 DEFAULT_CPU: Final = Constant("cpu")  # a parameter's default, which the caller did not ask for
 FIRST_COUNT: Final = Constant(0)  # a loop's counter, on its first pass
+HOST_TYPE: Final = Constant("cpu")  # the `.device.type` of a tensor that is on the host
 NUMBER: Final = Plain("number")
 TEXT: Final = Plain("text")
 SHAPE: Final = Plain("shape")

@@ -10,7 +10,7 @@ HOST_METHODS_OF_AXES = names("plot imshow scatter hist bar matshow errorbar fill
 
 # numpy functions that ask a tensor for an attribute or method instead of converting it.
 NUMPY_LEAVES_ALONE = names(
-    "shape ndim size isscalar iterable squeeze reshape swapaxes random.seed", "numpy."
+    "shape ndim size isscalar iterable squeeze swapaxes random.seed", "numpy."
 )
 NUMPY_TO_NUMBER = names(
     "mean sum prod max min amax amin std var median argmax argmin sqrt log exp ceil floor", "numpy."

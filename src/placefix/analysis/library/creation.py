@@ -10,7 +10,13 @@ from placefix.analysis.contents import Path, leaves, map_leaves
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join_all, widened
 from placefix.analysis.library import moves
-from placefix.analysis.places import Place, Step, away_from_host, has_origins, origins_of
+from placefix.analysis.places import (
+    Place,
+    Step,
+    has_origins,
+    is_on_host,
+    origins_of,
+)
 from placefix.analysis.proofs import is_tensor, was_ever_a_tensor
 from placefix.analysis.values import (
     ARRAY,
@@ -134,7 +140,7 @@ def load(frame: Frame, arguments: Arguments) -> Value:
         saved = saved or join_all(frame.run.saved.values())
     else:  # it comes back where it was saved from
         places = [leaf.place for leaf in leaves(saved or NONE) if type(leaf) is Tensor]
-        if not places or not all(place and not away_from_host(place) for place in places):
+        if not places or not all(map(is_on_host, places)):
             return Opaque()
         place = places[0]
     if has_origins(place):

@@ -15,6 +15,7 @@ from placefix.analysis.values import (
     ARRAY,
     FALSE,
     FIRST_COUNT,
+    HOST_TYPE,
     NONE,
     NUMBER,
     SHAPE,
@@ -30,6 +31,7 @@ from placefix.analysis.values import (
     Value,
 )
 
+_EQUALITY = (ast.Eq, ast.NotEq)
 _NOT_ELEMENTWISE = (ast.Is, ast.IsNot, ast.In, ast.NotIn)
 
 
@@ -143,6 +145,13 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
         is_none = _is_none(left)
         if is_none is not None:
             return TRUE if is_none == (type(operator) is ast.Is) else FALSE
+    if (
+        left is HOST_TYPE
+        and type(node.comparators[0]) is ast.Constant
+        and type(operator) in _EQUALITY
+    ):
+        is_equal = getattr(right, "value", None) == "cpu"
+        return TRUE if is_equal == (type(operator) is ast.Eq) else FALSE
     if left is FIRST_COUNT and getattr(right, "value", None) == 0 and len(rights) == 1:
         return TRUE if type(operator) in (ast.Eq, ast.GtE, ast.LtE) else FALSE
     if len(rights) > 1 or isinstance(operator, _NOT_ELEMENTWISE):

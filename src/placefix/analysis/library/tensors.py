@@ -157,6 +157,8 @@ def _rank_after(name: str, arguments: Arguments, rank: int | None) -> int | None
         return rank + 1
     if name in ("view", "reshape", "expand") and len(arguments.positional) > 2:
         return SOME if arguments.spread else len(arguments.positional) - 1
+    if name.endswith("_as") and getattr(arguments.get(1), "rank", None) == 0:
+        return 0
     if name in operations.ADDS_DIMENSIONS or name == "meshgrid":
         return SOME
     if name in operations.MAY_DROP_DIMENSIONS or name == "unbind":

@@ -10,12 +10,14 @@ from placefix.analysis.contents import keep_on_host, note_tensor_use
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, join_all
 from placefix.analysis.library import families, host, indexing, loaders, unknown
-from placefix.analysis.places import Step, Symbol, derived_from, has_origins, origins_of
+from placefix.analysis.places import Step, Symbol, derived_from, has_origins, is_on_host, origins_of
 from placefix.analysis.proofs import prove_tensor, was_ever_a_tensor
 from placefix.analysis.python import classes, functions
 from placefix.analysis.values import (
     ARRAY,
     DTYPE,
+    FALSE,
+    HOST_TYPE,
     NUMBER,
     SHAPE,
     SOME,
@@ -84,6 +86,8 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
             return element_of(owner) or Opaque()
     if type(owner) is Distribution and name in ("mean", "loc", "scale", "probs", "logits"):
         return Tensor(owner.place, owner.rank)
+    if type(owner) is Device and name == "type" and is_on_host(owner.place):
+        return HOST_TYPE
     if type(owner) is Loader and name == "dataset":
         return owner.dataset
     if owner is ARRAY:
@@ -148,6 +152,8 @@ def _read_from_tensor(frame: Frame, tensor: Tensor, node: ast.Attribute) -> Valu
     note_tensor_use(tensor)
     if name == "device":
         return Device(tensor.place)
+    if name == "is_cuda" and is_on_host(tensor.place):
+        return FALSE
     if name == "dtype":
         frame.dtype_source = tensor, node
     if name in TENSOR_ATTRIBUTES:

@@ -65,10 +65,10 @@ def wrap_loader(facts: Facts, batch: Origin, place: Place) -> list[Change] | Non
         file, module = scope.file, scope.frame.module
         mapping, imports = spell(module, "collections.abc.Mapping")
         name = _NAME
-        while module.lookup(name) and not re.search(_OURS.format(name=name), file.text):
+        while name in module.variables and not re.search(_OURS.format(name=name), file.text):
             name = f"_{name}"
         wrap = Wrap(file, node, f"{name}(", f", {anchors[0].code})")
-        if module.lookup(name):
+        if name in module.variables:
             return [wrap]
         code = _CLASS.format(name=name, q=file.quote, mapping=mapping)
         return [wrap, AddDefinition(file, code, node), *imports]
