@@ -140,3 +140,10 @@ def test_an_assignment_follows_the_function_that_it_calls(has_helper):
     added = (AddDefinition(s.file, code, s.expr("use")) for code in (helper[:-2], "d = pick()"))
     lines = list(filter(None, s.after(*added).splitlines()))
     assert lines == ["import torch", "def pick():", "    return 1", "d = pick()", "def f(): use"]
+
+
+@pytest.mark.parametrize("head", ["import os\n\n", "import os\n\n\n", ""])
+def test_a_definition_stands_two_lines_below_a_new_import(head):
+    s = Snippet(f"{head}def f(): use\n")
+    result = s.after(AddDefinition(s.file, CLASS, s.expr("use")), AddImport(s.file, "sys"))
+    assert result.endswith(f"import sys\n\n\n{CLASS}\n\ndef f(): use\n")

@@ -6,7 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from placefix.rewrite.clauses import is_elif
 from placefix.rewrite.code import adapt, comments, is_definition, is_simple
@@ -39,6 +39,10 @@ class BlockEdit:
         emptied = len(self.replaced) == len(statements) and not survivors
         if emptied and not (self.before or self.after or isinstance(self.block.owner, ast.Module)):
             self.replaced[0] = "pass"
+        for index, codes in list(self.before.items()):
+            # Code that fills one gap from both sides would be padded twice.
+            if self.after.get(index - 1) and codes and is_definition(codes[0]):
+                self.after[index - 1] += self.before.pop(index)
         touched = {*self.before, *self.after, *self.replaced}
         for row in self._rows():
             if not touched.isdisjoint(row):
@@ -193,8 +197,9 @@ class BlockEdit:
     def _lines(self, codes: Sequence[str], indent: str) -> str:
         lines = list(codes[:1])
         for left, right in pairwise(codes):
-            if left and right:
-                lines += [""] * max(self._blanks(left, None), self._blanks(right, None))
+            if right and any(lines):
+                wanted = max(self._blanks(left, None), self._blanks(right, None))
+                lines += [""] * (wanted - len(list(takewhile("".__eq__, reversed(lines)))))
             lines.append(right)
         return "".join(
             (code and indent + adapt(self.document, code, indent)) + self.document.newline
