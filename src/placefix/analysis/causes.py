@@ -119,7 +119,7 @@ def _diagnose_module(meeting: Meeting, module: Instance) -> Mismatch | None:
     origin = next((o for o in origins_of(meeting.module_place) if o.owner is module), None)
     if module.stored_as is not None:
         return Mismatch(meeting, Cause.HIDDEN_LAYERS, module.stored_as)
-    if origin is None or meeting.contact in LIKELY:
+    if origin is None or meeting.contact in LIKELY or not module.has_weights:
         return None
     if origin.step is Step.DELIBERATE:
         return Mismatch(meeting, Cause.DELIBERATE, origin) if is_chosen(meeting.place) else None

@@ -90,7 +90,10 @@ def initialise_base(frame: Frame, module: Instance, arguments: Arguments, kind: 
             inner.owner = module
             # With one GPU, DataParallel moves the module itself.
             families.relocate(
-                frame, module, away_from_host(inner.place) or moves.default_gpu(frame), arguments
+                frame,
+                module,
+                away_from_host(inner.place) or moves.default_gpu(frame, is_spelt_out=False),
+                arguments,
             )
         return
     if kind not in layers.CONTAINERS:

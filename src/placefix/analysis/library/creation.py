@@ -106,7 +106,8 @@ def legacy(frame: Frame, name: str, arguments: Arguments) -> Value:
     data = arguments.get(0)
     rank = SOME if data is None or type(data) is Opaque else _rank_of_data(data) or SOME
     if name in creation.LEGACY_CUDA_CONSTRUCTORS:
-        return Tensor(moves.default_gpu(frame), rank)
+        is_spelt_out = frame.file.code(arguments.node).startswith(name)
+        return Tensor(moves.default_gpu(frame, is_spelt_out=is_spelt_out), rank)
     if type(data) is Tensor:
         return Tensor(data.place if has_origins(data.place) else (), data.rank)
     if name == "torch.Tensor" and frame.run.default_place:

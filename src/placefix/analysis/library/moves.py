@@ -46,10 +46,11 @@ _NAMES_A_DTYPE = re.compile(r"type|precision", re.IGNORECASE)
 _NAMES_A_DEVICE = re.compile(r"dev|gpu|cuda|rank", re.IGNORECASE)
 
 
-def default_gpu(frame: Frame) -> Place:
+def default_gpu(frame: Frame, *, is_spelt_out: bool = True) -> Place:
+    """A name such as `FloatTensor` may stand for a CUDA type on some machines only."""
     gpu = Accelerator("cuda")
     gpu.used = True
-    gpu.literal = None if frame.block else ""
+    gpu.literal = "" if is_spelt_out and not frame.block else None
     return (gpu,)
 
 
@@ -58,7 +59,11 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
     if type(value) is Constant:
         if value.value == "cpu" and node is not None:
             return (frame.origin(Step.DELIBERATE, node),)
-        return default_gpu(frame) if type(value.value) is int else ()
+        return (
+            default_gpu(frame, is_spelt_out=type(node) is ast.Constant)
+            if type(value.value) is int
+            else ()
+        )
     if type(value) is Opaque:
         if not is_tensor(value, frame.block) and not has_origins(value.place):
             value.is_device, value.place = True, value.place or (Symbol(),)
@@ -124,7 +129,7 @@ def _type_name(value: Value) -> str:
 def _place_of_type(frame: Frame, value: Value, arguments: Arguments) -> Place | None:
     name = _type_name(value)
     if name in LEGACY_CUDA_CONSTRUCTORS:
-        return default_gpu(frame)
+        return default_gpu(frame, is_spelt_out=False)
     if name in LEGACY_CONSTRUCTORS:
         return (frame.origin(Step.CONVERSION, arguments.node),)
     return None if value is DTYPE or type(value) is External else ()
@@ -195,7 +200,7 @@ def set_default(frame: Frame, name: str, arguments: Arguments) -> Value:
     value, node = arguments.operand(0, "device", "t") or (NONE, None)
     if name.endswith("type"):
         named = value.name if type(value) is External else str(getattr(value, "value", ".cuda."))
-        place = default_gpu(frame) if ".cuda." in named else ()
+        place = default_gpu(frame, is_spelt_out=False) if ".cuda." in named else ()
     else:
         place = place_named(frame, value, node)
     if not frame.is_muted or not has_origins(place):

@@ -135,6 +135,8 @@ def _call_module(
     for value, _ in arguments:
         if type(value) in (Instance, Loader):
             lose_sight_of(value)
+    if not inputs and callee.held_by:
+        return Opaque()  # it is given no tensor, so it may be anything but a layer
     if is_chosen(home):
         output = Opaque(home, SOME)
     else:

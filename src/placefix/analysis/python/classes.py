@@ -90,6 +90,10 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
         frame.run.observations.summarised.add((frame.run.entry, initialiser))
         instance.is_generic = True
         instance.has_weights = instance.is_module and template(cls).has_weights
+        if any(
+            type(value) is Device or getattr(value, "is_device", False) for value, _ in arguments
+        ):
+            unknown.lose_sight_of(instance)  # it may well place itself
     return instance
 
 
