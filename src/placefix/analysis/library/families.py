@@ -32,9 +32,15 @@ from placefix.analysis.values import (
 
 
 def adopt_contents(container: Instance) -> None:
-    for child in leaves(container.contents or NONE):
-        if type(child) is Instance and child.is_module and child is not container:
-            _own(container, child)
+    _adopt_all(container, container.contents or NONE)
+
+
+def _adopt_all(parent: Instance, value: Value) -> None:
+    for child in leaves(value):
+        if type(child) is Instance and child.is_module and child is not parent:
+            _own(parent, child)
+        elif type(child) is Opaque and child.inside and has_origins(child.inside.place):
+            graft(parent, child.inside)  # as in `self.body = vgg.features`
 
 
 def _own(parent: Instance, child: Instance) -> None:
@@ -62,16 +68,15 @@ def adopt(
             holder.owner, holder.name, holder.is_whole = parent, name, False
             parent.plain_containers[name] = holder
         return value
-    for child in leaves(value):
-        if type(child) is Instance and child.is_module:
-            _own(parent, child)
+    _adopt_all(parent, value)
     return value
 
 
 def graft(model: Instance, layer: Instance) -> None:
     """Put a layer somewhere inside a library's model, as in `model.classifier[6] = layer`."""
-    model.attributes[f"<{len(model.attributes)}>"] = layer
-    _own(model, layer)
+    if layer is not model:
+        model.attributes[f"<{id(layer)}>"] = layer
+        _own(model, layer)
 
 
 def mark_hidden_layers(parent: Instance) -> None:
@@ -133,7 +138,8 @@ def register(frame: Frame, module: Instance, arguments: Arguments) -> None:
     children = [leaf for leaf in leaves(value) if type(leaf) is Instance]
     for child in children:
         graft(module, child)
-    if children and type(module.contents) is Sequence:
+    _adopt_all(module, value)
+    if (children or getattr(value, "inside", None)) and type(module.contents) is Sequence:
         module.contents = Sequence(None, Opaque())
     keep_on_host(value)
     module.has_weights |= type(value) is Tensor and value.certain

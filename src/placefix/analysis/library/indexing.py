@@ -136,7 +136,7 @@ def _from_opaque(frame: Frame, node: ast.Subscript, owner: Opaque, indices: list
     ):
         _check_indices(frame, node, owner, indices)
     item = Opaque(owner.place, rank if has_origins(owner.place) else None)
-    item.basis, item.held_by = owner, owner.held_by
+    item.basis, item.held_by, item.inside = owner, owner.held_by, owner.inside
     item.has_shape = owner.has_shape or len(indices) > 1
     if len(indices) > 1 or key is NONE:
         item.same_kind_as = owner

@@ -75,6 +75,7 @@ def call_library_method(frame: Frame, receiver: Instance, name: str, arguments: 
     if name in ("children", "modules"):
         child = Opaque()
         child.held_by = away_from_host(receiver.place)
+        child.inside = receiver if receiver.cls is None else None
         return Sequence(None, child)
     if name in _OTHER_METHODS or name.startswith(("save_", "named_", "flatten_", "resize_")):
         return Opaque()

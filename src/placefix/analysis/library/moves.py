@@ -9,7 +9,7 @@ from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import note_tensor_use
 from placefix.analysis.facts import DiscardedMove
 from placefix.analysis.frames import Frame
-from placefix.analysis.library import families
+from placefix.analysis.library import families, unknown
 from placefix.analysis.places import (
     Accelerator,
     Origin,
@@ -164,6 +164,8 @@ def call_method(
     if is_sure:
         return Tensor(place, receiver.rank, getattr(receiver, "has_graph", False))
     assert type(receiver) is Opaque
+    if receiver.inside and func.attr in ("to", "cuda"):
+        unknown.lose_sight_of(receiver.inside)  # a part of it has moved
     if is_discarded and not is_batch:  # only a module's `.to()` is of any use as a statement
         receiver.is_module = True
         if not frame.is_muted or not has_origins(place):

@@ -8,7 +8,7 @@ from placefix.analysis.arguments import Arguments, Operand
 from placefix.analysis.contents import Path, leaves, map_leaves, note_tensor_use, origins_in
 from placefix.analysis.facts import Contact
 from placefix.analysis.frames import Frame
-from placefix.analysis.library import creation, families, host, indexing, meetings
+from placefix.analysis.library import creation, families, host, indexing, layer_calls, meetings
 from placefix.analysis.places import (
     Place,
     Step,
@@ -88,6 +88,8 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
         return encoded
     if type(callee) is Instance and callee.kind.startswith("torchvision.transforms."):
         return _transform(frame, callee, arguments)
+    if type(callee) is Opaque and callee.inside and callee.inside.place:
+        return _call_part(frame, callee.inside, arguments)
     inputs = [
         (leaf, node if leaf is value else None)
         for value, node in arguments
@@ -103,6 +105,13 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
     # A callable that the project was given takes tensors to tensors; a foreign one may not.
     is_peer = bool(tensors) and type(callee) is Opaque
     return Opaque(() if frame.run.is_program else derived_from(sources, is_peer=is_peer))
+
+
+def _call_part(frame: Frame, model: Instance, arguments: Arguments) -> Value:
+    """Call a part of a library's model, such as `vgg.features`, which is where that model is."""
+    output = Opaque(layer_calls.meet_weights(frame, model, arguments).place, SOME)
+    output.is_output = True
+    return output
 
 
 def _is_module_call(callee: Opaque, inputs: list[meetings.PlacedOperand]) -> bool:

@@ -39,6 +39,7 @@ from placefix.analysis.values import (
     Tensor,
     Value,
 )
+from placefix.torchapi.layers import WITH_WEIGHTS
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES
 
 _DESCRIPTIONS: dict[str, Value] = {
@@ -122,8 +123,16 @@ def unknown_attribute(owner: Instance) -> Opaque:
     value = Opaque(derived_from(owner.place) if owner.is_generic else ())
     if owner.is_module and not has_origins(owner.place):
         value.held_by = owner.place
-    value.inside = owner if owner.is_module and owner.cls is None else None
+    value.inside = owner if owner.is_module and owner.cls is None and owner.has_weights else None
     return value
+
+
+def _is_a_layer(module: Instance) -> bool:
+    if module.cls is None:
+        return module.has_weights
+    return any(
+        base.rpartition(".")[2] in WITH_WEIGHTS for base in classes.library_bases(module.cls)
+    )
 
 
 def _missing(frame: Frame, owner: Instance, name: str) -> Value:
@@ -134,7 +143,7 @@ def _missing(frame: Frame, owner: Instance, name: str) -> Value:
     if owner.is_module:
         if name == "device" and (owner.cls is None or not owner.is_generic):
             return Device(owner.place)
-        if owner.has_weights and owner.cls is None and name in ("weight", "bias"):
+        if name in ("weight", "bias") and _is_a_layer(owner):
             weight = Tensor(owner.place, SOME, has_graph=not frame.no_grad)
             weight.certain = name == "weight"
             return weight

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.analysis.anchors import anchors_for, is_always_valid, local_names
-from placefix.analysis.causes import Mismatch
+from placefix.analysis.causes import Mismatch, is_being_built
 from placefix.analysis.contents import leaves
 from placefix.analysis.facts import Facts, LateMove, Meeting
 from placefix.analysis.frames import Scope
@@ -41,7 +41,14 @@ def _also_runs_on_host(meeting: Meeting, module: Instance) -> bool:
     """Whether it works on host inputs in a call other than the one that fails."""
     failing = [frame for frame in meeting.scope.frame.stack() if frame.receiver is module]
     runs = (frame for member in family(module) for frame in member.host_runs)
-    return any(not failing or failing[-1] not in frame.stack() for frame in runs)
+    # A trial run in `__init__`, to find a layer's size, is over before the move.
+    return any(
+        (not failing or failing[-1] not in frame.stack())
+        and not any(
+            caller.receiver is module and is_being_built(caller) for caller in frame.stack()
+        )
+        for frame in runs
+    )
 
 
 def _suits_every_call(facts: Facts, origin: Origin) -> bool:
