@@ -23,21 +23,40 @@ class Expected(NamedTuple):
 
 EXPECTED = {
     "agent": Expected(36, 6, 72, 39, ("reads-left",)),
+    "arrays_of_predictions": Expected(12, 3, 15, 3),
+    "autocast_forms": Expected(8, 2, 9, 2),
+    "checkpoint_on_the_cpu": Expected(16, 2, 18, 36),
+    "comprehensions": Expected(24, 6, 28, 4),
+    "counts_and_losses_in_one_class": Expected(16, 2, 16, 6),
     "cpu_switch": Expected(24, 3, 26, 6),
+    "critic_steps": Expected(16, 4, 20, 4),
     "dict_batches": Expected(80, 7, 90, 22),
     "dict_of_losses": Expected(80, 7, 88, 8),
+    "early_return": Expected(20, 4, 24, 8),
+    "figures_in_a_dictionary": Expected(24, 5, 32, 8),
+    "gradient_norm": Expected(16, 3, 20, 4),
+    "growing_tensor": Expected(12, 4, 15, 2),
     "legacy_tensor_types": Expected(20, 3, 20, 8),
+    "logger_with_state": Expected(16, 1, 16, 4),
     "meters_in_a_package": Expected(48, 4, 48, 12),
     "micro_batches": Expected(55, 7, 62, 17),
     "minibatches_by_slice": Expected(20, 2, 22, 2),
+    "moving_average": Expected(20, 2, 24, 8),
     "packed_batches": Expected(22, 2, 22, 4, ("hazards",)),
+    "parameters_taken_early": Expected(8, 2, 8, 2),
     "phases": Expected(36, 10, 54, 18),
+    "printed_dataclass": Expected(16, 2, 32, 32, ("reads-left", "reads-left", "hazards")),
     "quickstart": Expected(48, 3, 50, 9),
+    "random_offsets": Expected(20, 1, 20, 1),
+    "reload_after_a_late_move": Expected(36, 6, 43, 10),
+    "rollout_buffers": Expected(30, 4, 33, 6),
     "round_trip": Expected(18, 3, 21, 15),
     "skipped_steps": Expected(22, 3, 23, 2),
     "steering_reads": Expected(21, 1, 21, 21, ("reads-left",)),
     "step_method": Expected(40, 4, 44, 9),
     "step_returns_two": Expected(36, 7, 41, 10),
+    "ties_by_other_names": Expected(8, 1, 8, 1),
+    "token_weights": Expected(24, 3, 28, 8),
     "tracker_and_bar": Expected(120, 8, 126, 14),
     "values_that_change_in_place": Expected(20, 4, 24, 8),
     "window_of_losses": Expected(40, 3, 42, 6),
@@ -73,6 +92,7 @@ def test_port_computes_the_same_on_xla(name):
     run, original = run_on_xla(ported), run_program(CASES[name].program, Backend.SIMULATED)
     assert (run.error, original.error) == (None, None)
     assert_same_numbers(run, original, 2e-2 if "autocast" in ported["main.py"] else 1e-4)
+    assert "tensor(" not in run.output
     assert len(run.output.splitlines()) == len(original.output.splitlines())
     assert not any(b"xla" in saved for saved in run.files.values())
 

@@ -53,6 +53,15 @@ def port(code):
             'net = torch.load("m.pt", map_location=device)\nnet.eval()',
             'net = torch.load("m.pt", map_location="cpu").to(device)',
         ),
+        ('torch.save(obj=model.state_dict(), f="m.pt")', 'xm.save(model.state_dict(), "m.pt")'),
+        ('s = torch.load("m.pt", map_location=lambda s, _: s.cuda(0))', 'map_location="cpu")'),
+        (
+            "import torch_xla.distributed.parallel_loader as pl\n"
+            "def make():\n"
+            "    return pl.ParallelLoader(loader, [device]).per_device_loader(device)\n"
+            "once = make()\nfor _ in range(2):\n    for batch in once:\n        run(batch)",
+            "return pl.MpDeviceLoader(loader, device)",
+        ),
         ("model.compile()\ny = 1", "to(device)\ny = 1"),
         (
             "seen = []\n"
@@ -84,13 +93,16 @@ def test_becomes(before, after):
         "    for v in b:\n        v.step()\n",
         'on = getattr(options, "cuda")',
         'c = torch.autocast("cpu", dtype=torch.float16)',
+        'state = torch.load("m.pt", map_location=lambda storage, _: storage)',
+        "once = pl.ParallelLoader(loader, [device]).per_device_loader(device)\n"
+        "for _ in range(2):\n    run(next(once))\n",
         'fast = torch.compile(model, backend="openxla")',
         'state = torch.load("m.pt", map_location="cpu")',
         "def seed_worker(n): torch.manual_seed(n)\nDataLoader(d, worker_init_fn=seed_worker)\n",
     ],
 )
 def test_stays(code):
-    assert port(code)[0].endswith(code)
+    assert port("import torch_xla.distributed.parallel_loader as pl\n" + code)[0].endswith(code)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +113,15 @@ def test_stays(code):
         ("s = torch.cuda.Stream()", "`torch.cuda.Stream` works only with CUDA"),
         ("y = x[x > 0]", "indexing with a mask"),
         ("y = x.nonzero()", "its shape depends on the data"),
+        ("for row in x.sum(1):\n    seen.append(row.item())", "item by item"),
+        (
+            "net = torch.nn.TransformerEncoder(layer, 2).to(device)\ny = net(x, mask)",
+            "whether the mask is causal",
+        ),
+        (
+            "for _ in range(3):\n    x = torch.cat([x, model(x)])",
+            "a new shape at every step",
+        ),
         ("y = x.median()", "falls back to the CPU"),
         ("y = F.selu(x)", "wrong gradients"),
         ("y = F.one_hot(x.long())", "reads the largest label"),
@@ -163,3 +184,37 @@ def test_program_without_a_device_is_left_alone_and_reported():
     ported, outcome = migrate({"main.py": text})
     assert ported == {"main.py": text}
     assert "trains on the CPU" in describe(outcome.findings)[0]
+
+
+def test_steering_read_waits_for_the_step():
+    code = (
+        LOOP.replace("    loss.b", "    seen = loss.item()\n    loss.b")
+        + "    if seen < 0: break\n"
+    )
+    assert "step(optimizer)\n    torch_xla.sync()\n    seen = loss.item()\n" in port(code)[0]
+
+
+def test_sync_in_the_middle_of_a_step_goes():
+    code = "total = 0.0\n" + LOOP + "    torch.cuda.synchronize()\n    total += loss.item()\n"
+    assert "sync(" not in port(code)[0]
+
+
+def test_array_that_the_program_does_not_keep_is_not_kept_on_the_device():
+    ported, left = port(
+        "total = 0\n" + LOOP + "    total += model(x).detach().cpu().numpy().std()\n"
+    )
+    assert "drain" not in ported
+    assert "reads-left" in left
+
+
+def test_device_that_is_bound_later_is_not_used():
+    text = (
+        'import torch\ndef f(x): return x.cuda()\nf(torch.ones(1))\ndevice = torch.device("cuda")\n'
+    )
+    assert "x.to(torch_xla.device())" in migrate({"main.py": text})[0]["main.py"]
+
+
+def test_unrelated_script_changes_nothing():
+    alone = {"main.py": SETUP + "torch.manual_seed(0)\n" + LOOP}
+    other = "import torch\ndef work(rank): pass\ntorch.multiprocessing.spawn(work)\n"
+    assert migrate({**alone, "other.py": other})[0]["main.py"] == migrate(alone)[0]["main.py"]

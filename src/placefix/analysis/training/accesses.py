@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Iterable, Iterator
 
-from placefix.analysis.training.loops import StepLoop, is_periodic
+from placefix.analysis.training.loops import StepLoop, exits, is_periodic
 from placefix.analysis.training.program import Program, constant, start
 from placefix.analysis.training.variables import loads, parameter_of, variable_of
 from placefix.analysis.training.work import reach
@@ -63,22 +63,27 @@ def pieces(program: Program, loop: StepLoop, apart: Collection[ast.AST]) -> Iter
             yield node
 
 
+def returns_of(program: Program, loop: StepLoop) -> list[ast.stmt]:
+    return [early for early in exits(program, loop.node) if isinstance(early, ast.Return)]
+
+
 def interruptions(
     program: Program, statement: ast.stmt, into: ast.expr, loop: StepLoop
 ) -> list[ast.stmt] | None:
-    """The periodic places where what `statement` fills must be complete; None if at all times."""
+    """The few places where what `statement` fills must be complete; None if at all times."""
+    places = returns_of(program, loop)
+    apart = {statement, *places}
 
     def looks(root: ast.AST) -> bool:
-        return touches(program, reach(program, [root], lambda node: node is statement), into)
+        return touches(program, reach(program, [root], apart.__contains__), into)
 
     if has_an_alias(program, into, loop):
         return None
-    places = []
     for piece in filter(looks, pieces(program, loop, [statement])):
         if not (isinstance(piece, ast.If) and is_periodic(piece)) or looks(piece.test):
             return None
         places.append(piece.body[0])
-    return places
+    return list(dict.fromkeys(places))
 
 
 def _births(program: Program, node: ast.expr) -> set[ast.AST]:

@@ -14,6 +14,7 @@ from placefix.analysis.values import (
     Constant,
     Loader,
     Mapping,
+    Opaque,
     Plain,
     Sequence,
     Tensor,
@@ -107,10 +108,16 @@ class BatchUses:
                 return True
             case ast.Call() if is_forward(program, parent) and not program.callees(parent):
                 return True  # it would have failed on the host
+            case ast.Starred() if functions := program.callees(program.parent[parent]):
+                every = (arg for function in functions for arg in function.args.args)
+                return all(self._bound(arg) for arg in every if self._is_a_tensor(arg))
         if holder := assigned_to(program, node):
             return self._bound(holder)
         parameters = receiving(program, node)
         return bool(parameters) and all(map(self._bound, parameters))
+
+    def _is_a_tensor(self, parameter: ast.arg) -> bool:
+        return not {Tensor, Opaque}.isdisjoint(map(type, self.program.values(parameter)))
 
     def _asks_for_a_tensor(self, test: ast.expr) -> bool:
         match test:

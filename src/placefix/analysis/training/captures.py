@@ -10,6 +10,7 @@ from keyword import iskeyword
 from placefix.analysis.training.loops import StepLoop
 from placefix.analysis.training.program import Program, constant, remembered
 from placefix.analysis.training.work import reach
+from placefix.analysis.values import Loader, Tensor
 
 
 @dataclass
@@ -77,6 +78,11 @@ class Capture:
             case ast.Call(ast.Attribute(ast.Name(owner), name)):
                 wishes.append("now" if owner == "time" else f"{owner}_{name}")
         return [*(wish for wish in wishes if wish.isidentifier() and not iskeyword(wish)), "value"]
+
+
+def has_fixed_length(program: Program, node: ast.expr) -> bool:
+    is_fixed = {Loader, Tensor}.intersection(map(type, program.values(node)))
+    return bool(is_fixed) or getattr(node, "attr", "") == "dataset"
 
 
 def is_namesake(first: ast.AST | None, second: ast.AST) -> bool:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 
 from placefix.analysis import values
-from placefix.analysis.training.captures import Capture, is_namesake, run_by
+from placefix.analysis.training.captures import Capture, has_fixed_length, is_namesake, run_by
+from placefix.analysis.training.effects import inside
 from placefix.analysis.training.loops import rest_of_step
 from placefix.analysis.training.program import method_of, receiver_of
 from placefix.analysis.training.reads import reads
@@ -13,10 +14,10 @@ from placefix.analysis.training.reports import channel
 from placefix.analysis.training.tensors import is_fresh, is_on_device
 from placefix.analysis.training.variables import COMPREHENSIONS, fresh_name, stores
 from placefix.analysis.training.work import Work, reach, work_in
-from placefix.analysis.values import Loader, Tensor
 from placefix.model.changes import FunctionNode
 
 _PURE = {"len", "int", "float", "str", "round", "min", "max", "abs", "format", "dict"}
+_OBJECTS = (values.Instance, values.Mapping, values.Sequence)
 _EXITS = ("sys.exit", "builtins.exit", "builtins.quit")
 
 
@@ -48,7 +49,7 @@ class Closure(Capture):
                     return False  # a file that is opened within a step is closed by then
                 if self._changes(name):
                     self._pass(name)
-            if not all(map(self._visit, (*keys, *parts))):
+            if self._looks_at_later_state(call) or not all(map(self._visit, (*keys, *parts))):
                 return False
         return True
 
@@ -68,6 +69,20 @@ class Closure(Capture):
 
     def _rest(self) -> list[ast.stmt]:
         return rest_of_step(self.program, self.statements[-1], self.loop)
+
+    def _looks_at_later_state(self, call: ast.Call) -> bool:
+        """Whether a logging function shows a counter, say, that the rest of the step changes."""
+        program = self.program
+        seen = [n for n in inside(program, call) if isinstance(n, ast.Name | ast.Attribute)]
+        later = list(reach(program, self._rest())) if seen else []
+        written = (n for n in later if isinstance(getattr(n, "ctx", None), ast.Store))
+        if any(is_namesake(node, one) for node in written for one in seen):
+            return True
+        # A method call can change an object, as a scheduler's step does the learning rate.
+        parts = (n for n in seen if getattr(n, "id", "") != "self" and not program.name_of(n))
+        has_objects = any(isinstance(v, _OBJECTS) for node in parts for v in program.values(node))
+        calls = (n for n in later if isinstance(n, ast.Call) and not channel(program, n))
+        return has_objects and any(not program.called(node) for node in calls)
 
     def _visit(self, node: ast.AST) -> bool:
         program = self.program
@@ -94,8 +109,7 @@ class Closure(Capture):
             return False
         match node:
             case ast.Call(_, [sized]) if program.called(node) == "builtins.len":
-                is_fixed = {Loader, Tensor}.intersection(map(type, program.values(sized)))
-                return bool(is_fixed) or getattr(sized, "attr", "") == "dataset"
+                return has_fixed_length(program, sized)
             case ast.Call():
                 package, _, name = program.called(node).rpartition(".")
                 is_pure = package == "math" or (package == "builtins" and name in _PURE)

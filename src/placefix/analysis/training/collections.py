@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from placefix.analysis.training.accesses import root_of
-from placefix.analysis.training.loops import StepLoop, exits, loop_around, loops_running
-from placefix.analysis.training.program import Program
+from placefix.analysis.training.loops import StepLoop, loop_around, loops_running
+from placefix.analysis.training.program import Program, same_code
 from placefix.analysis.training.reads import Read, reads, terms
 from placefix.analysis.training.sums import Lifetime, lifetime
-from placefix.analysis.training.variables import stores, variable_of
+from placefix.analysis.training.tensors import is_on_device
+from placefix.analysis.training.variables import reaching, stores, variable_of
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,31 @@ def collectings(program: Program) -> Iterator[Collecting]:
                 continue
         loop = _loop_filling(program, statement, into) if is_list else None
         read = reads(program).get(item)
-        if loop is None or any(isinstance(e, ast.Return) for e in exits(program, loop.node)):
+        if loop is None or any(isinstance(n, ast.Yield) for n in ast.walk(loop.node)):
             continue
         if terms(program, item):
             yield Collecting(statement, loop, into, item, is_spread, None)
-        elif read and read.form != "number":
+        elif read and read.form != "number" and not _is_gathered(program, read.tensor):
             yield Collecting(statement, loop, into, item, is_spread, read)
+
+
+def _is_gathered(program: Program, tensor: ast.expr) -> bool:
+    """Whether it already joins what many steps have collected."""
+    match tensor:
+        case ast.Call(_, [ast.Name()]):
+            return program.called(tensor) in ("torch.cat", "torch.stack")
+    return False
+
+
+def growing_tensors(program: Program) -> Iterator[tuple[ast.Assign, ast.Call, StepLoop]]:
+    """Each `whole = torch.cat([whole, piece])` on the device, in a step loop."""
+    for call in program.calls("torch.cat", "torch.concat"):
+        match program.parent[call], call.args:
+            case ast.Assign([whole]) as statement, [ast.List([old, _]) | ast.Tuple([old, _]), *_]:
+                loop = loop_around(program, statement)
+                if loop and same_code(whole, old) and is_on_device(program, call):
+                    is_carried = not isinstance(old, ast.Name) or whole in reaching(program, old)
+                    yield from [(statement, call, loop)] if is_carried else ()
 
 
 def _loop_filling(program: Program, statement: ast.stmt, into: ast.expr) -> StepLoop | None:

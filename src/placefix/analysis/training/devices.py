@@ -133,7 +133,7 @@ def _is_an_alternative(program: Program, cpu: ast.expr) -> bool:
     if isinstance(parent, ast.IfExp):
         # `"cuda" if "cuda" in device else "cpu"` only follows a choice made elsewhere.
         tested = {constant(node) for node in ast.walk(parent.test)}
-        return not tested & {"cuda", "xla"}
+        return not tested & {"cuda", "xla", "mps"}
     if isinstance(parent, ast.keyword):
         return parent.arg == "default"
     is_result = isinstance(parent, ast.Return) or assigned_to(program, cpu) is not None

@@ -18,6 +18,7 @@ from placefix.analysis.values import Loader, Opaque, Stream, Value
 PL = "torch_xla.distributed.parallel_loader"
 WRAPPER = f"{PL}.MpDeviceLoader"
 LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp)
+_FEW = 8
 _DEEPEST = 4  # callers that are followed in a row
 Loop = ast.For | ast.While | ast.ListComp | ast.GeneratorExp
 
@@ -147,13 +148,23 @@ def _classify(program: Program, node: Loop) -> StepLoop | None:
     if _walks_parts(program, node):
         return None
     if work & Work.STEP:
-        return loop
+        return None if _is_part_of_a_step(program, node) else loop
     if work & Work.BACKWARD:
         return None if trains_after(program, node) else loop
     has_inner = any(step_loop(program, inner) for inner in reach(program, node.body))
     if work & Work.FORWARD and not has_inner:
         return loop if is_without_grad(program, node) or not trains_after(program, node) else None
     return None
+
+
+def _is_part_of_a_step(program: Program, loop: ast.For | ast.While) -> bool:
+    """Whether it is a few updates for each batch, as a critic gets, which fit in one graph."""
+    match loop, program.parent[loop]:
+        case ast.For(_, ast.Call(ast.Name("range"), [count])), ast.For() as outer:
+            counts = [getattr(value, "value", None) for value in program.values(count)]
+            is_few = bool(counts) and all(type(n) is int and n <= _FEW for n in counts)
+            return is_few and bool(loaders_of(program, outer) or _is_wrapped(program, outer))
+    return False
 
 
 def _walks_parts(program: Program, loop: ast.For | ast.While) -> bool:
@@ -187,6 +198,12 @@ def loop_around(program: Program, node: ast.AST) -> StepLoop | None:
         if loop and any(program.is_within(node, part) for part in iteration(loop.node)):
             return loop
     return None
+
+
+def is_in_every_step(program: Program, loop: StepLoop) -> bool:
+    """Whether each step of another loop runs this one."""
+    outer = loop_around(program, loop.node)
+    return outer is not None and not program.is_conditional(loop.node, outer.node)
 
 
 @remembered

@@ -126,7 +126,7 @@ def terms(program: Program, node: ast.expr) -> list[Read] | None:
         is_exact = not is_cut or number_type(program, read.tensor) == "integer"
         return [read] if read.form == "number" and is_exact else None
     match node:
-        case ast.BinOp(left, operator, right) if isinstance(operator, _ARITHMETIC):
+        case ast.BinOp(left, _, right) if _is_arithmetic(node):
             first, second = terms(program, left), terms(program, right)
             return None if first is None or second is None else first + second
         case ast.UnaryOp(ast.USub(), operand):
@@ -138,10 +138,26 @@ def terms(program: Program, node: ast.expr) -> list[Read] | None:
 def around(program: Program, node: ast.expr) -> ast.expr:
     """The largest arithmetic expression that `node` is a term of."""
     parent = program.parent[node]
-    is_sum = isinstance(parent, ast.BinOp) and isinstance(parent.op, _ARITHMETIC)
-    if isinstance(parent, ast.expr) and (is_sum or isinstance(getattr(parent, "op", 0), ast.USub)):
+    is_negated = isinstance(getattr(parent, "op", None), ast.USub)
+    if isinstance(parent, ast.expr) and (_is_arithmetic(parent) or is_negated):
         return around(program, parent)
     return node
+
+
+def operand_for_the_device(program: Program, node: ast.expr) -> ast.expr | None:
+    """`n + 1`, in `loss / (n + 1)`: arithmetic on this number that then meets a device tensor."""
+    while isinstance(parent := program.parent[node], ast.BinOp) and _is_arithmetic(parent):
+        if is_on_device(program, parent.right if parent.left is node else parent.left):
+            return node
+        node = parent
+    return None
+
+
+def _is_arithmetic(node: ast.AST) -> bool:
+    match node:
+        case ast.BinOp(_, ast.Pow(), ast.Constant(int() | float() as exponent)):
+            return exponent > 0
+    return isinstance(node, ast.BinOp) and isinstance(node.op, _ARITHMETIC)
 
 
 def type_of(program: Program, node: ast.expr) -> Number | None:

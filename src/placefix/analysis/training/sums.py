@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from placefix.analysis.training.loops import StepLoop, loop_around
+from placefix.analysis.training.loops import StepLoop, loop_around, loops_running
 from placefix.analysis.training.program import Program, constant, same_code
 from placefix.analysis.training.variables import assigned_value, is_shared, mentions, reaching
 
@@ -42,8 +42,15 @@ def _has_factor(node: ast.expr, total: ast.expr) -> bool:
 def additions(program: Program) -> Iterator[tuple[Addition, StepLoop]]:
     statements: list[ast.stmt] = [*program.every(ast.AugAssign), *program.every(ast.Assign)]
     for statement in statements:
-        if (found := addition(statement)) and (loop := loop_around(program, statement)):
+        if (found := addition(statement)) and (loop := loop_of_sum(program, statement)):
             yield found, loop
+
+
+def loop_of_sum(program: Program, statement: ast.stmt) -> StepLoop | None:
+    """Also for a sum over parameters, say, in a function that each step calls."""
+    is_repeated = any(isinstance(outer, ast.For) for outer in program.enclosing(statement))
+    callers = loops_running(program, statement) if is_repeated else []
+    return loop_around(program, statement) or next(iter(callers), None)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from placefix.analysis.training.loops import (
 )
 from placefix.analysis.training.program import Program, remembered
 from placefix.analysis.training.reads import reads_in
+from placefix.analysis.training.tensors import is_on_device
 from placefix.analysis.training.work import SYNCS, Work
 from placefix.source.file import Span
 
@@ -46,7 +47,20 @@ def has_reads(program: Program, statements: Iterable[ast.AST]) -> bool:
     return any(reads_in(program, own_nodes(program, statements)))
 
 
-def last_work(program: Program, block: list[ast.stmt]) -> int:
+def waits(program: Program, block: list[ast.stmt]) -> bool:
+    """Whether it reads, saves, or hands a tensor to a library that will read it."""
+    return has_reads(program, block) or any(
+        (name := program.called(node)).endswith(".save")
+        or (
+            name.partition(".")[0] not in ("", "builtins", "torch", "torch_xla")
+            and any(is_on_device(program, given) for given in node.args)
+        )
+        for node in own_nodes(program, block)
+        if isinstance(node, ast.Call)
+    )
+
+
+def last_work(program: Program, block: list[ast.stmt], kinds: Work = PENDING) -> int:
     """The index of the statement that the sync belongs after.
 
     What runs only now and then, such as drawing samples, is no part of the step.
@@ -54,7 +68,7 @@ def last_work(program: Program, block: list[ast.stmt]) -> int:
     for index, statement in reversed(list(enumerate(block))):
         work = own_work(program, [statement])
         is_occasional = isinstance(statement, ast.If) and not statement.orelse
-        if work & (Work.TRAINING | Work.CLOSURE if is_occasional else PENDING):
+        if work & kinds & (Work.TRAINING | Work.CLOSURE if is_occasional else PENDING):
             return index
     return len(block) - 1
 
@@ -91,14 +105,18 @@ def first_late_read(program: Program, loop: StepLoop) -> ast.stmt | None:
 def early_syncs(program: Program, loop: StepLoop) -> Iterator[ast.stmt]:
     """The syncs right after the optimizer's step that more device work follows, and no read."""
     for statement in _straight_line(program, loop.body):
-        if not is_bare_sync(program, statement):
+        if not (isinstance(statement, ast.Expr) and program.called(statement.value) in SYNCS):
+            continue
+        rest = rest_of_step(program, statement, loop)
+        clocks = (n for n in own_nodes(program, rest) if program.called(n).startswith("time."))
+        if not is_bare_sync(program, statement) and any(clocks):
             continue
         is_local = program.is_within(statement, loop.node)
         callers = () if is_local else program.callers(program.scope_of(statement))
         if not all(loops_running(program, call) for call in callers):
             continue
         work = own_work(program, program.before(statement))
-        for later in rest_of_step(program, statement, loop) if work & Work.STEP else ():
+        for later in rest if work & Work.STEP else ():
             if isinstance(later, ast.If) or has_reads(program, [later]):
                 break
             if own_work(program, [later]) & Work.DEVICE:

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from placefix.analysis.training.accesses import fixed_part, has_an_alias, pieces, root_of, touches
-from placefix.analysis.training.captures import Capture, is_namesake, run_by
+from placefix.analysis.training.captures import Capture, has_fixed_length, is_namesake, run_by
 from placefix.analysis.training.effects import inside, is_quiet
 from placefix.analysis.training.loops import (
     StepLoop,
     exits,
+    is_in_every_step,
     is_periodic,
-    loop_around,
     loops_running,
     step_loops,
 )
@@ -25,8 +25,10 @@ from placefix.analysis.training.tensors import (
     is_forward,
     is_fresh,
     is_on_device,
+    is_position,
     is_scalar,
     may_have_graph,
+    operation,
 )
 from placefix.analysis.training.variables import (
     assigned_to,
@@ -42,6 +44,8 @@ from placefix.analysis.training.variables import (
 from placefix.analysis.training.work import reach
 from placefix.analysis.values import Instance, Mapping, Sequence, Tensor
 
+_COLLECT = ("append", "extend", "concatenate", "cat", "vstack")
+_RESHAPE = ("flatten", "ravel", "reshape", "squeeze", "view", "astype", "copy", "numpy", "tolist")
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.Expr)
 _MOST_REPEATED_LINES = 8  # of the copies that interruptions need
 
@@ -68,8 +72,7 @@ def _runs_to_its_end(program: Program, loop: StepLoop) -> bool:
     node = loop.node
     leaves = any(isinstance(early, ast.Return) for early in exits(program, node))
     yields = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(node))
-    outer = loop_around(program, node)
-    is_micro = outer is not None and not program.is_conditional(node, outer.node)
+    is_micro = is_in_every_step(program, loop)
     return bool(loop.body) and not (leaves or yields or is_micro or getattr(node, "orelse", None))
 
 
@@ -224,16 +227,21 @@ class Tail(Capture):
         match parent := program.parent[array]:
             case ast.Attribute() | ast.Subscript() | ast.List() | ast.Tuple() as whole:
                 return self._keeps(whole)
-            case ast.Call(function) as call:
-                is_join = method_of(parent) in ("append", "extend", "concatenate", "cat", "vstack")
-                return self._keeps(call) if function is array else is_join
-        return isinstance(holder, ast.Subscript) or isinstance(parent, ast.AugAssign)
+            case ast.Call(function) as call if function is array:
+                return method_of(call) in _RESHAPE and self._keeps(call)
+            case ast.Call() as call:
+                return method_of(call) in _COLLECT
+            case ast.AugAssign():
+                return isinstance(array, ast.List) or method_of(array) == "tolist"
+        return isinstance(holder, ast.Subscript)
 
     def _is_steady(self, node: ast.expr) -> bool:
         """Whether it means the same after the loop as in each step."""
         program, run = self.program, run_by(self.program, self.loop)
         if isinstance(node, ast.Constant) or program.name_of(node):
             return True
+        if isinstance(node, ast.Call) and program.called(node) == "builtins.len":
+            return has_fixed_length(program, node.args[0]) and self._is_never_rebound(node.args[0])
         if isinstance(node, ast.Attribute):
             is_kept = not self.may_change(node) and not self._may_be_shared(node)
             return is_kept and self._is_never_rebound(node.value)
@@ -302,7 +310,8 @@ def _is_store(node: ast.AST) -> bool:
 
 
 def _is_small(program: Program, tensor: ast.expr) -> bool:
-    return is_scalar(program, tensor) or is_backpropagated(program, tensor)
+    is_labels = operation(program, tensor)[0] == "argmax" or is_position(program, tensor)
+    return is_labels or is_scalar(program, tensor) or is_backpropagated(program, tensor)
 
 
 def _runs_once(program: Program, node: ast.expr, unit: ast.stmt) -> bool:

@@ -27,6 +27,7 @@ _GIVE_INTEGERS = {"eq", "ne", "lt", "le", "gt", "ge", "long", "int", "bool", "ar
 _GIVE_INTEGERS |= {"count_nonzero", "any", "all", "isnan", "logical_and", "logical_or", "argsort"}
 _GIVE_FLOATS = {"float", "double", "mean", "norm", "std", "var", "exp", "log", "log10", "sqrt"}
 _GIVE_FLOATS |= {"softmax", "log_softmax", "sigmoid", "tanh", "clip_grad_norm_", "div"}
+_GIVE_POSITIONS = ("max", "min", "topk", "sort")
 _KEEP_THE_SHAPE = {"detach", "clone", "cpu", "abs", "float", "long", "exp", "log", "sqrt", "to"}
 _KEEP_THE_TYPE = {"detach", "clone", "cpu", "abs", "sum", "view", "reshape", "flatten", "squeeze"}
 _KEEP_THE_TYPE |= {
@@ -132,7 +133,9 @@ def is_scalar(program: Program, node: ast.expr) -> bool:
     if ranks and None not in ranks:
         return ranks == {0}
     name, operands = operation(program, node)
-    if is_loss(program, node) or (name in _REDUCTIONS and len(operands) == 1):
+    options = isinstance(node, ast.Call) and node.keywords
+    is_whole = len(operands) == 1 or (name == "norm" and len(operands) == 2 and not options)
+    if is_loss(program, node) or (name in _REDUCTIONS and is_whole):
         return True
     if name in _KEEP_THE_SHAPE:
         sources = operands[:1]
@@ -149,7 +152,7 @@ def is_scalar(program: Program, node: ast.expr) -> bool:
 def number_type(program: Program, node: ast.expr) -> Number | None:
     """What kind of Python number `.item()` would give."""
     name, operands = operation(program, node)
-    if isinstance(node, ast.Compare) or name in _GIVE_INTEGERS:
+    if isinstance(node, ast.Compare) or name in _GIVE_INTEGERS or is_position(program, node):
         return "integer"
     if name in _GIVE_FLOATS or is_loss(program, node) or is_backpropagated(program, node):
         return "float"
@@ -179,6 +182,23 @@ def number_type(program: Program, node: ast.expr) -> Number | None:
     if "float" in found and (isinstance(node, ast.BinOp) or len(found) == 1):
         return "float"
     return "integer" if found == {"integer"} else None
+
+
+def is_position(program: Program, node: ast.expr) -> bool:
+    """Whether it is the indices that `max` and its like return beside the values."""
+    match node:
+        case ast.Subscript(pair, ast.Constant(1)) | ast.Attribute(pair, "indices"):
+            return operation(program, pair)[0] in _GIVE_POSITIONS
+        case ast.Name() if bindings := reaching(program, node):
+            return all(_is_second_of_a_search(program, store) for store in bindings)
+    return False
+
+
+def _is_second_of_a_search(program: Program, store: ast.Name) -> bool:
+    match program.statement_of(store):
+        case ast.Assign([ast.Tuple([_, second])], pair) if second is store:
+            return operation(program, pair)[0] in _GIVE_POSITIONS
+    return False
 
 
 @inferred(unknown=False)

@@ -6,14 +6,12 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from placefix.analysis.training.devices import is_device, moved_to
-from placefix.analysis.training.program import Program, classes_of, constant, remembered, start
+from placefix.analysis.training.parameters import module_moves
+from placefix.analysis.training.program import Program, classes_of, remembered, start
 from placefix.analysis.training.tensors import is_module
 from placefix.analysis.training.variables import assigned_to, loads, parameter_of
-from placefix.analysis.training.work import optimizer_steps, reach
+from placefix.analysis.training.work import reach
 from placefix.analysis.values import Instance, Weight
-
-SWAP = "torch.__future__.set_swap_module_params_on_conversion"
 
 
 @dataclass(frozen=True)
@@ -51,13 +49,6 @@ def ties(program: Program) -> list[Tie]:
     return found
 
 
-def module_moves(program: Program) -> Iterator[tuple[ast.Call, ast.expr]]:
-    for call, receiver in program.method_calls("to"):
-        device = moved_to(call)
-        if device and is_device(program, device) and is_module(program, receiver):
-            yield call, receiver
-
-
 def paths_to(program: Program, tie: Tie, move: ast.Call, module: ast.expr) -> set[str]:
     """The paths from a moved module to the object whose weights were tied before the move."""
     owner = program.class_of(tie.statement)
@@ -82,7 +73,7 @@ def other_ties(program: Program) -> Iterator[ast.Assign]:
     followed = {
         tie.statement
         for tie in ties(program)
-        if any(paths_to(program, tie, *move) for move in module_moves(program))
+        if any(paths_to(program, tie, *move) for move in module_moves(program).items())
     }
     for statement in program.every(ast.Assign):
         target, scope = statement.targets[0], program.scope_of(statement)
@@ -111,31 +102,3 @@ def runs_after(program: Program, statement: ast.stmt, move: ast.Call) -> bool:
     rest = program.rest_of(program.scope_of(move), move)
     is_constructor = getattr(program.scope_of(statement), "name", "") == "__init__"
     return not is_constructor and statement in reach(program, rest)
-
-
-def keeps_parameters(program: Program, move: ast.Call) -> bool:
-    """Whether PyTorch is told to move parameters in place, rather than make new ones."""
-    contexts = (item for outer in program.enclosing(move) for item in getattr(outer, "items", ()))
-    nodes = reach(program, [item.context_expr for item in contexts])
-    if any(program.called(node) == SWAP for node in nodes):
-        return True
-    switches = [c for c in program.calls(SWAP) if program.file_of(c) is program.file_of(move)]
-    is_near = program.scope_of(move) in map(program.scope_of, switches)
-    return is_near or (bool(switches) and all(constant(c.args[0]) for c in switches if c.args))
-
-
-def round_trips(program: Program) -> Iterator[ast.Call]:
-    """The moves that take a module to the CPU in mid-training, and those that bring it back."""
-    steps = set(map(program.file_of, optimizer_steps(program)))
-    moves = [move for move, _ in module_moves(program) if program.file_of(move) in steps]
-    for call, receiver in program.method_calls("cpu", "to") if moves else ():
-        if not is_module(program, receiver) or moved_to(call):
-            continue
-        loops = [n for n in program.enclosing(call) if isinstance(n, ast.For | ast.While)]
-        returns = [
-            move
-            for move in moves
-            if program.scope_of(move) is program.scope_of(call)
-            if start(move) > start(call) or any(program.is_within(move, loop) for loop in loops)
-        ]
-        yield from (call, *returns) if returns else ()

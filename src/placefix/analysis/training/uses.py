@@ -9,9 +9,9 @@ from placefix.analysis.training.effects import is_quiet
 from placefix.analysis.training.loops import StepLoop, loop_around, loops_running
 from placefix.analysis.training.meters import feeds_meter
 from placefix.analysis.training.program import Program, constant, method_of, start
-from placefix.analysis.training.reads import around
+from placefix.analysis.training.reads import around, operand_for_the_device
 from placefix.analysis.training.reports import is_report
-from placefix.analysis.training.sums import addition, lifetime
+from placefix.analysis.training.sums import addition, lifetime, loop_of_sum
 from placefix.analysis.training.variables import (
     assigned_to,
     is_shared,
@@ -33,11 +33,12 @@ def can_wait(program: Program, node: ast.expr, depth: int = 0) -> bool:
         return True
     if not loops_running(program, node):
         return depth > 0
-    if is_report(program, statement):
+    if is_report(program, statement) or operand_for_the_device(program, node):
         return True
     if feeds_meter(program, whole) or _is_recorded(program, statement):
         return True
     if added := addition(statement):
+        loop = loop_of_sum(program, statement)
         return loop is not None and not _steers(program, added.total, loop, depth)
     if method_of(parent) == "append" or isinstance(parent, ast.ListComp | ast.GeneratorExp):
         return True

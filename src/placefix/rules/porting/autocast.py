@@ -34,6 +34,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         half = f", dtype={draft.spell(spelling.half)}" if spelling.half else ""
         draft.replace(alias, draft.spell("functools.partial({}, {}{})", function, given, half))
         yield _finding(draft)
+    yield from _custom_functions(program, spelling)
     partials = (c for c in program.calls("functools.partial") if c.args)
     for call in (*program.calls(*AUTOCASTS), *partials):
         first = int(program.called(call) not in AUTOCASTS)
@@ -51,6 +52,20 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         if spelling.half and dtype:
             _replace_half(draft, dtype, spelling.half)
         if draft.changes:
+            yield _finding(draft)
+
+
+def _custom_functions(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for name in ("custom_fwd", "custom_bwd"):
+        old, new = f"torch.cuda.amp.{name}", f"torch.amp.{name}"
+        for call in (call for call in program.calls(old) if not call.args):
+            draft = Draft(program, spelling, call)
+            draft.replace(call.func, draft.spell(new))
+            draft.add_keyword(call, "device_type", draft.spell(spelling.device_text))
+            yield _finding(draft)
+        for decorator in program.uncalled(old):
+            draft = Draft(program, spelling, decorator)
+            draft.replace(decorator, draft.spell(f"{new}(device_type={spelling.device_text})"))
             yield _finding(draft)
 
 

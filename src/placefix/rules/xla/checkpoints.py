@@ -19,16 +19,21 @@ from placefix.rules.porting.spelling import Spelling
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     files = files_with_a_device(program)
     for call in (call for call in program.calls("torch.save") if program.file_of(call) in files):
-        if len(call.args) != 2 or call.keywords or holds_module(program, call.args[0]):
+        saved, file = argument(call, 0, "obj"), argument(call, 1, "f")
+        is_plain = len(call.args) + len(call.keywords) == 2
+        if not (saved and file and is_plain) or holds_module(program, saved):
             yield advice(
                 program,
                 call,
                 "this file will open only where torch_xla is installed",
                 "save a `state_dict()` with `xm.save`",
             )
-        elif may_hold_device_tensors(program, call.args[0]):
+        elif may_hold_device_tensors(program, saved):
             draft = Draft(program, spelling, call)
-            draft.replace(call.func, draft.spell("xm.save"))
+            if call.keywords:
+                draft.keep(call, saved, draft.spell("xm.save("), f", {program.code(file)})")
+            else:
+                draft.replace(call.func, draft.spell("xm.save"))
             yield draft.finding("`torch.save` writes XLA tensors", "use `xm.save`")
     for call in program.calls("torch.load"):
         is_plain = len(call.args) == 1 and not argument(call, 1, "map_location")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from placefix.analysis.training.accesses import interruptions, root_of
 from placefix.analysis.training.batches import has_uniform_batches
@@ -14,16 +14,20 @@ from placefix.analysis.training.collections import (
     holder,
     life_as_a_fresh_list,
 )
+from placefix.analysis.training.loops import step_loops
 from placefix.analysis.training.program import Program, argument
-from placefix.analysis.training.reads import Read
+from placefix.analysis.training.reads import Read, reads
 from placefix.analysis.training.sums import Lifetime
 from placefix.analysis.training.tensors import operation
-from placefix.analysis.training.variables import claim_name
+from placefix.analysis.training.uses import uses_of
+from placefix.analysis.training.variables import assigned_to, claim_name
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
-from placefix.rules.xla.deferring import kept, leave_on_device, widened
+from placefix.rules.xla.deferring import kept, leave_on_device
 
+_MESSAGE = "this waits for the device at every step"
+_HELP = "collect tensors, and transfer them once"
 _JOINS = {"concatenate": "cat", "concat": "cat"}
 _JOINS |= {name: name for name in ("cat", "stack", "vstack", "hstack")}
 _TO_HOST = {"list": ".tolist()", "array": ".cpu().numpy()", "tensor": ".cpu()"}
@@ -38,11 +42,19 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             else:
                 _beside(draft, found)
         elif life and not found.is_spread and found.read.form != "list":
-            _at_the_joins(draft, found.read, life)
+            _at_the_joins(draft, found.read, life.later)
         if draft.changes:
-            yield draft.finding(
-                "this waits for the device at every step", "collect tensors, and transfer them once"
-            )
+            yield draft.finding(_MESSAGE, _HELP)
+    for loop in step_loops(program):
+        if not (isinstance(loop.node, ast.ListComp) and loop.is_wrapped):
+            continue
+        read, target = reads(program).get(loop.node.elt), assigned_to(program, loop.node)
+        uses = uses_of(program, target) if isinstance(target, ast.Name) else [loop.node]
+        if read and read.form in ("array", "tensor") and uses:
+            draft = Draft(program, spelling, read.node)
+            _at_the_joins(draft, read, uses)
+            if draft.changes:
+                yield draft.finding(_MESSAGE, _HELP)
 
 
 def _can_be_joined(program: Program, found: Collecting, read: Read) -> bool:
@@ -53,10 +65,6 @@ def _can_be_joined(program: Program, found: Collecting, read: Read) -> bool:
     )
     ranks = {getattr(value, "rank", None) for value in program.values(read.tensor)}
     return is_flat or ranks == {1} or has_uniform_batches(program, found.loop)
-
-
-def _to_host(program: Program, read: Read) -> str:
-    return (widened(program, read.tensor) if read.form == "array" else "") + _TO_HOST[read.form]
 
 
 def _collect(draft: Draft, found: Collecting, name: str) -> None:
@@ -76,7 +84,7 @@ def _values(draft: Draft, found: Collecting, name: str) -> str:
     if found.read is None:
         return draft.spell("torch.stack({}).tolist()", name, near=found.loop.node)
     joined = draft.spell("torch.cat({})", name, near=found.loop.node)
-    return joined + _to_host(draft.program, found.read)
+    return joined + _TO_HOST[found.read.form]
 
 
 def _in_place(draft: Draft, found: Collecting, life: Lifetime) -> None:
@@ -108,10 +116,10 @@ def _beside(draft: Draft, found: Collecting) -> None:
     draft.insert("after", loop, flush)
 
 
-def _at_the_joins(draft: Draft, read: Read, life: Lifetime) -> None:
+def _at_the_joins(draft: Draft, read: Read, uses: Sequence[ast.expr]) -> None:
     """`np.concatenate(pieces)` becomes `torch.cat(pieces).cpu().numpy()`, at every use."""
     program, library = draft.program, "numpy" if read.form == "array" else "torch"
-    for use in life.later:
+    for use in uses:
         join = program.parent[use]
         package, _, function = program.called(join).rpartition(".")
         if (package, function) == ("builtins", "len"):
@@ -120,8 +128,7 @@ def _at_the_joins(draft: Draft, read: Read, life: Lifetime) -> None:
             draft.changes.clear()
             return
         axis = argument(join, 1, "axis") or argument(join, 1, "dim")
-        given = use.id + (f", dim={program.code(axis)}" if axis else "")
-        code = draft.spell("torch.{}({})", _JOINS[function], given)
-        draft.replace(join, code + _to_host(program, read))
+        end = f", dim={program.code(axis)})" if axis else ")"
+        draft.keep(join, use, draft.spell("torch.{}(", _JOINS[function]), end + _TO_HOST[read.form])
     if draft.changes:
         draft.keep(read.node, read.tensor, after=kept(program, read.tensor))

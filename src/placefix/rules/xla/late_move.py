@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from placefix.analysis.training.anchors import is_ready
 from placefix.analysis.training.devices import moved_to
+from placefix.analysis.training.parameters import keeps_parameters, moves_after_taking, round_trips
 from placefix.analysis.training.program import Program, receiver_of, same_code, start
-from placefix.analysis.training.ties import keeps_parameters, round_trips
 from placefix.analysis.training.variables import assigned_to
 from placefix.analysis.values import Birth
 from placefix.model.finding import Finding
@@ -20,9 +20,11 @@ _MESSAGE = "the optimizer keeps the parameters that this move replaces, so nothi
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for trip in round_trips(program):
-        if not keeps_parameters(program, trip):
-            yield _swap(Draft(program, spelling, trip), trip)
+    known = {late.call for late in program.late_moves}
+    unknown = (move for move in moves_after_taking(program) if move not in known)
+    for move in dict.fromkeys((*round_trips(program), *unknown)):
+        if not keeps_parameters(program, move):
+            yield _swap(Draft(program, spelling, move), move)
     for late in program.late_moves:
         birth = late.optimizer.birth
         if birth is None or not moved_to(late.call):

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.program import Program
-from placefix.analysis.training.slices import MovingIndex, moving_indices, moving_windows
+from placefix.analysis.training.slices import moving_indices, moving_windows
 from placefix.analysis.training.variables import assigned_to, mentions
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
@@ -18,15 +18,15 @@ _HELP = "index with a tensor, or slice on the host and move the piece"
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for found in moving_indices(program):
-        node, index, draft = found.node, found.index, Draft(program, spelling, found.node)
-        if _can_copy(program, found):
+        node, draft = found.node, Draft(program, spelling, found.node)
+        bounds, writing = _bounds(program, found.index), program.parent[node]
+        if bounds and found.dim is not None and _is_only_read(program, node):
             dim = f", dim={found.dim}" if found.dim else ""
-            if isinstance(index, ast.Slice):
-                ends = (program.code(b) if b else "None" for b in (index.lower, index.upper))
-                draft.keep(node, node.value, draft.spell("take("), f", {', '.join(ends)}{dim})")
-            elif isinstance(index, ast.Name):
-                after = f", {index.id}, {index.id} + 1{dim}).squeeze({found.dim})"
-                draft.keep(node, node.value, draft.spell("take("), after)
+            squeeze = "" if isinstance(found.index, ast.Slice) else f".squeeze({found.dim})"
+            draft.keep(node, node.value, draft.spell("take("), f", {bounds}{dim}){squeeze}")
+        elif bounds and found.dim == 0 and getattr(writing, "targets", None) == [node]:
+            assert isinstance(writing, ast.Assign)
+            draft.keep(writing, writing.value, draft.spell("put({}, {}, ", node.value, bounds), ")")
         yield draft.finding(_MESSAGE, _HELP)
     for call, tensor in moving_windows(program):
         draft, (axis, first, length) = Draft(program, spelling, call), call.args
@@ -36,9 +36,13 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         yield draft.finding(_MESSAGE, _HELP)
 
 
-def _can_copy(program: Program, found: MovingIndex) -> bool:
-    is_plain = found.dim is not None and not getattr(found.index, "step", None)
-    return is_plain and isinstance(found.node.ctx, ast.Load) and _is_only_read(program, found.node)
+def _bounds(program: Program, index: ast.expr) -> str | None:
+    match index:
+        case ast.Slice(lower, upper, None):
+            return ", ".join(program.code(end) if end else "None" for end in (lower, upper))
+        case ast.Name() | ast.Attribute():
+            return f"{program.code(index)}, {program.code(index)} + 1"
+    return None
 
 
 def _is_only_read(program: Program, view: ast.expr) -> bool:
@@ -46,7 +50,7 @@ def _is_only_read(program: Program, view: ast.expr) -> bool:
     target = assigned_to(program, view)
     uses = mentions(program, target) if isinstance(target, ast.Name) else []
     users = [(use, program.parent[use]) for use in (view, *uses)]
-    return not any(
+    return not isinstance(getattr(view, "ctx", None), ast.Store | ast.Del) and not any(
         getattr(user, "attr", "").endswith("_")
         or (isinstance(user, ast.Subscript) and isinstance(user.ctx, ast.Store))
         or (isinstance(user, ast.AugAssign) and user.target is use)

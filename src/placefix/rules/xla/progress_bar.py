@@ -56,6 +56,10 @@ def _now_and_then(draft: Draft, loop: ast.For) -> str:
     match loop.target, counters:
         case ast.Tuple([ast.Name(index), _]), [ast.Call() as counter]:
             return f"{index} % {_EVERY} == {int(constant(argument(counter, 1, 'start')) == 1)}"
+    *_, source = layers(program, loop.iter)
+    is_counted = program.called(source) in ("builtins.range", "tqdm.trange", "tqdm.auto.trange")
+    if is_counted and len(getattr(source, "args", ())) == 1 and isinstance(loop.target, ast.Name):
+        return f"{loop.target.id} % {_EVERY} == 0"
     index = fresh_name(names_in(program, program.scope_of(loop)), "step", "batch_index")
     target = program.code(loop.target)
     is_bare = isinstance(loop.target, ast.Tuple) and not target.startswith("(")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.analysis.training.loops import loops_running
+from placefix.analysis.training.loops import loop_around, loops_running
 from placefix.analysis.training.program import Program
 from placefix.analysis.training.reads import reads, terms
 from placefix.analysis.training.uses import can_wait, is_none_test, is_not_none, results_of
@@ -29,6 +29,8 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             column = [row[key] for row in rows]
             if not all(terms(program, value) and loops_running(program, value) for value in column):
                 continue
+            if any(loop_around(program, value) for value in column):
+                continue  # it ends the loop
             uses = results_of(program, column[0])
             if uses is None or not has_known_callers(program, function):
                 continue

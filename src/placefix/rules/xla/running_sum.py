@@ -37,7 +37,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             Draft(program, spelling, added.statement),
             lifetime(program, added.total, loop),
         )
-        if life and _is_tensor_sum(program, added, life):
+        if life and loop_around(program, added.term) and _is_tensor_sum(program, added, life):
             draft.replace(
                 life.value, _zero(draft, life.first, type_of(program, added.term) or "float")
             )
@@ -48,7 +48,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             continue
         if life and is_number(life.value):
             _in_place(draft, life)
-        elif not isinstance(added.total, ast.Attribute):
+        elif not isinstance(added.total, ast.Attribute) and loop_around(program, added.statement):
             _beside(draft, added, loop)
         if draft.changes:
             yield draft.finding(

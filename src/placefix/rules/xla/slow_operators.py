@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.analysis.training.loops import loop_around
-from placefix.analysis.training.program import Program, constant, keyword
+from placefix.analysis.training.loops import loop_around, step_loop
+from placefix.analysis.training.program import Program, argument, constant, keyword
+from placefix.analysis.training.syncs import has_reads
 from placefix.analysis.training.tensors import is_on_device, operation
 from placefix.analysis.training.variables import definitions
 from placefix.analysis.values import Tensor
@@ -18,6 +19,11 @@ _SHAPE = "its shape depends on the data, so XLA leaves the device in mid-step"
 _MASK = "keep the shape fixed: use `torch.where`, or multiply by the mask"
 _DYNAMIC = {"nonzero", "masked_select", "unique", "unique_consecutive", "bincount", "argwhere"}
 _FALLBACKS = {"median", "rfft", "grid_sample", "huber_loss", "HuberLoss"}
+_MASKS = {
+    "torch.nn.Transformer": (3, "tgt_mask"),
+    "torch.nn.TransformerDecoder": (2, "tgt_mask"),
+    "torch.nn.TransformerEncoder": (1, "mask"),
+}
 _WRONG = {"elu", "selu", "celu"}
 
 
@@ -39,6 +45,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             reason = "XLA draws from a generator on the CPU, and copies the result"
             if is_on_device(program, call):
                 yield advice(program, call, reason, "drop `generator`, and seed the device")
+        elif _checks_its_mask(program, call):
+            reason = "this reads from the device at each call, to see whether the mask is causal"
+            yield advice(program, call, reason, "pass `is_causal`, or a decoder's `tgt_is_causal`")
         elif not operands or not is_on_device(program, operands[0]):
             continue
         elif name == "Categorical" and not keyword(call, "validate_args"):
@@ -52,10 +61,12 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             reason = "`one_hot` reads the largest label from the device"
             yield advice(program, call, reason, "pass `num_classes`")
     for loop in program.every(ast.For):
-        is_zip = program.called(loop.iter) == "builtins.zip"
-        sources = getattr(loop.iter, "args", []) if is_zip else [loop.iter]
+        is_spread = program.called(loop.iter) in ("builtins.zip", "builtins.enumerate")
+        sources = getattr(loop.iter, "args", []) if is_spread else [loop.iter]
         tensors = (s for s in sources if set(map(type, program.values(s))) == {Tensor})
-        if loop_around(program, loop) and any(is_on_device(program, s) for s in tensors):
+        if not any(is_on_device(program, tensor) for tensor in tensors) or step_loop(program, loop):
+            continue
+        if loop_around(program, loop) or has_reads(program, loop.body):
             reason = "this goes through a tensor item by item, and each look at one is a graph"
             yield advice(
                 program, loop, reason, "use tensor operations, or copy it to the CPU first"
@@ -68,6 +79,17 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
 def _fallback(program: Program, call: ast.Call, name: str) -> Finding:
     reason = f"XLA has no `{name}` and falls back to the CPU"
     return advice(program, call, reason, "use another operator if this runs at every step")
+
+
+def _checks_its_mask(program: Program, call: ast.Call) -> bool:
+    kinds = program.kinds(call.func)
+    match call.func, program.class_of(call):
+        case ast.Attribute(ast.Name("self"), "encoder" | "decoder" as part), ast.ClassDef(_, bases):
+            if "torch.nn.Transformer" in map(program.name_of, bases):
+                kinds = kinds or {f"torch.nn.Transformer{part.title()}"}
+    masks = (argument(call, *_MASKS[kind]) for kind in kinds if kind in _MASKS)
+    is_told = any((option.arg or "").endswith("is_causal") for option in call.keywords)
+    return any(masks) and not is_told
 
 
 def _is_mask(program: Program, node: ast.expr, depth: int = 0) -> bool:

@@ -29,6 +29,12 @@ def take(tensor, start, stop, dim=0):
     index = torch.tensor(range(tensor.size(dim))[start:stop], dtype=torch.long)
     return tensor.index_select(dim, index.to(tensor.device))
 '''
+_PUT = '''\
+def put(tensor, start, stop, value):
+    """Write by an index tensor: XLA compiles `tensor[start:stop] = value` for each new start."""
+    index = torch.tensor(range(len(tensor))[start:stop], dtype=torch.long)
+    tensor[index.to(tensor.device)] = torch.as_tensor(value).to(tensor)
+'''
 _DRAIN = '''\
 def drain(rows):
     """Take all rows out of a list, with one transfer to the CPU for each column of tensors."""
@@ -43,13 +49,15 @@ def drain(rows):
 '''
 _KEEPING_PARAMETERS = '''\
 @contextlib.contextmanager
-def keeping_parameters():
-    """Moves to and from XLA make new parameters, unknown to optimizers and no longer tied."""
-    torch.__future__.set_swap_module_params_on_conversion(True)
-    try:
-        yield
-    finally:
-        torch.__future__.set_swap_module_params_on_conversion(False)
+def keeping_parameters(lock=threading.RLock()):
+    """A move to or from XLA makes new parameters, unknown to optimizers and no longer tied."""
+    with lock:  # the switch is global, and replicas can be threads
+        before = torch.__future__.get_swap_module_params_on_conversion()
+        torch.__future__.set_swap_module_params_on_conversion(True)
+        try:
+            yield
+        finally:
+            torch.__future__.set_swap_module_params_on_conversion(before)
 '''
 _REPLICA = '''\
 class Replica(torch.nn.Module):
@@ -131,6 +139,7 @@ XLA = Spelling(
     modules={
         "contextlib": "contextlib",
         "functools": "functools",
+        "threading": "threading",
         "time": "time",
         "torch": "torch",
         "torch_xla": "torch_xla",
@@ -146,6 +155,7 @@ XLA = Spelling(
         "device_memory": _DEVICE_MEMORY,
         "drain": _DRAIN,
         "keeping_parameters": _KEEPING_PARAMETERS,
+        "put": _PUT,
         "take": _TAKE,
     },
 )

@@ -18,7 +18,8 @@ from placefix.rules.porting.spelling import Spelling
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for step in optimizer_steps(program):
         function = program.scope_of(step)
-        if any(loop.body or loop.is_wrapped for loop in loops_running(program, step)):
+        loops = loops_running(program, step)
+        if loops and all(loop.body or loop.is_wrapped for loop in loops):
             continue
         if not isinstance(function, ast.FunctionDef):
             continue

@@ -16,6 +16,7 @@ from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
 from placefix.rules.xla.deferring import leave_on_device
 
+_TAKE_ALL = ("builtins.sum", "builtins.max", "builtins.min", "statistics.mean", "statistics.fmean")
 _BUFFERS = {
     "torch.zeros": "torch.stack({}).float().cpu()",
     "torch.empty": "torch.stack({}).float().cpu()",
@@ -65,10 +66,12 @@ def _comprehension(draft: Draft, node: ast.ListComp | ast.GeneratorExp) -> Itera
         call = program.parent[node]
         if (
             isinstance(call, ast.Call)
-            and program.called(call) == "builtins.sum"
+            and program.called(call) in _TAKE_ALL
             and call.args == [node]
+            and not call.keywords
         ):
-            draft.replace(call, f"sum([{program.code(node)[1:-1]}])")  # and on from there
+            items = program.code(node)[1:-1]
+            draft.replace(call, f"{program.code(call.func)}([{items}])")  # and on from there
             yield _finding(draft)
         return
     leave_on_device(draft, node.elt, exact=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placefix.analysis.training.loops import trains_after
+from placefix.analysis.training.loops import StepLoop, trains_after
 from placefix.analysis.training.program import Program, constant, method_of
 from placefix.analysis.training.reads import reads
 from placefix.analysis.training.reports import is_report
@@ -15,6 +15,8 @@ from placefix.analysis.training.tensors import (
     is_scalar,
     number_type,
 )
+from placefix.analysis.training.work import Work
+from placefix.model.changes import FunctionNode
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
@@ -26,11 +28,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         life, term = lifetime(program, added.total, loop), added.term
         if not (life and is_number(life.value) and is_on_device(program, term)):
             continue
-        if (
-            method_of(term) == "detach"
-            or not detached(program, term)
-            or trains_after(program, loop.node)
-        ):
+        if method_of(term) == "detach" or not detached(program, term):
+            continue
+        if not program.is_within(loop.node, life.region) or _may_be_trained_on(program, loop):
             continue
         others = {program.statement_of(name) for name in life.inside} - {added.statement}
         if number_type(program, term) != "float" or is_backpropagated(program, life.first):
@@ -48,3 +48,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             if not read.issuperset(life.later):
                 draft.insert("after", life.region, f"{name} = {name}.cpu()")
         yield draft.finding("this sum keeps the graph of every step alive", "add `.detach()`")
+
+
+def _may_be_trained_on(program: Program, loop: StepLoop) -> bool:
+    function = program.scope_of(loop.node)
+    is_open = isinstance(function, FunctionNode) and not program.callers(function)
+    return trains_after(program, loop.node) or (is_open and not loop.work & Work.BACKWARD)

@@ -6,7 +6,14 @@ import ast
 from collections.abc import Iterator
 from typing import Literal
 
-from placefix.analysis.training.loops import StepLoop, own_nodes, own_work, rest_of_step, step_loops
+from placefix.analysis.training.loops import (
+    StepLoop,
+    is_in_every_step,
+    own_nodes,
+    own_work,
+    rest_of_step,
+    step_loops,
+)
 from placefix.analysis.training.program import Program
 from placefix.analysis.training.sums import addition, lifetime
 from placefix.analysis.training.syncs import (
@@ -19,8 +26,10 @@ from placefix.analysis.training.syncs import (
     is_pending_before,
     last_work,
     unsynced_exits,
+    waits,
 )
 from placefix.analysis.training.tensors import is_on_device
+from placefix.analysis.training.work import Work
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import Draft
 from placefix.rules.porting.spelling import Spelling
@@ -36,9 +45,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         else:
             _after_work(draft, loop)
         # The other syncs depend on where that one is, so they wait for the next round.
+        if not draft.changes:
+            _before_pauses(draft, loop)
         for early in () if draft.changes else unsynced_exits(program, loop):
             _sync(draft, "before", early)
-        if not loop.is_wrapped:
+        if not loop.is_wrapped and not is_in_every_step(program, loop):
             _before_loop(draft, loop)
         if draft.changes:
             yield draft.finding(
@@ -80,9 +91,13 @@ def _before_reads(draft: Draft, loop: StepLoop) -> None:
     read = first_late_read(program, loop)
     if read and is_pending_before(program, read, loop):
         _sync(draft, "before", read)
-        return
-    for block in loop.body[last_work(program, loop.body) + 1 :]:
-        if isinstance(block, ast.If) and has_reads(program, block.body):
+
+
+def _before_pauses(draft: Draft, loop: StepLoop) -> None:
+    """What runs only now and then, such as saving, should not run the step a second time."""
+    program = draft.program
+    for block in loop.body[last_work(program, loop.body, Work.DEVICE) + 1 :]:
+        if isinstance(block, ast.If) and waits(program, block.body):
             is_synced = any(always_syncs(program, statement) for statement in block.body)
             if not is_synced and is_pending_before(program, block, loop):
                 _sync(draft, "before", block.body[0])

@@ -5,11 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.analysis.training.parameters import keeps_parameters, module_moves
 from placefix.analysis.training.program import Program
 from placefix.analysis.training.ties import (
     Tie,
-    keeps_parameters,
-    module_moves,
     other_ties,
     paths_to,
     runs_after,
@@ -23,7 +22,9 @@ from placefix.rules.xla.in_place import keep_parameters
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    moves = [move for move in module_moves(program) if not keeps_parameters(program, move[0])]
+    moves = [
+        move for move in module_moves(program).items() if not keeps_parameters(program, move[0])
+    ]
     others = list(other_ties(program)) if moves else []
     for move, module in moves:
         is_loss = any(kind.endswith("Loss") for kind in program.kinds(module))
