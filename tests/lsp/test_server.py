@@ -285,3 +285,44 @@ async def test_a_client_without_resolve_or_versions_gets_whole_edits(plain_clien
     [action] = await window.actions(uri, "source")
     fixed = edited(text, action.edit.changes[uri], "utf-8")
     assert fixed == text.replace("(3)", "(3, device=x.device)")
+
+
+async def test_a_caller_sees_a_half_typed_module_once_it_parses(window):
+    helper, uri = window.open("helper.py", HELPER), window.open("caller.py", CALLER)
+    await window.shows(uri, 1)
+    window.type(helper, HELPER[:-2])
+    await window.shows(uri, 0)
+    window.type(helper, HELPER)
+    await window.shows(uri, 1)
+
+
+async def test_names_that_come_and_go_through_star_imports(window):
+    (window.root / "helper.py").write_text("")
+    helper = window.open("helper.py", "import torch\n")
+    middle = window.open("middle.py", "from helper import *\n")
+    uri = window.open("caller.py", CALLER.replace("helper import table", "middle import *"))
+    await window.shows(uri, 0)
+    window.type(helper, HELPER)
+    await window.shows(uri, 1)
+    window.type(middle, "")
+    await window.shows(uri, 0)
+
+
+async def test_a_file_in_a_folder_that_was_empty_is_found(window):
+    (window.root / "new").mkdir()
+    uri = window.open("helper.py", HELPER)
+    await window.shows(uri, 0)
+    (window.root / "new" / "caller.py").write_text(CALLER)
+    window.save(uri)
+    await window.shows(uri, 1)
+
+
+async def test_a_file_that_was_unreadable_comes_back(window):
+    caller = window.root / "caller.py"
+    caller.write_text(CALLER)
+    uri = window.open("helper.py", HELPER)
+    await window.shows(uri, 1)
+    for content, count in ((b"# \xe9\n", 0), (CALLER.encode(), 1)):
+        caller.write_bytes(content)
+        window.save(uri)
+        await window.shows(uri, count)

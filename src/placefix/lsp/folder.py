@@ -13,13 +13,15 @@ from placefix.engine.settings import chosen
 from placefix.model.finding import Finding
 from placefix.model.settings import Settings
 from placefix.rules import all_rules
-from placefix.source.discover import discover
+from placefix.source.discover import Search, exclusions
 from placefix.source.file import SourceFile
+from placefix.source.ignore import is_tool_folder
 from placefix.source.read import read_if_possible
 
 CONTEXT_LIMIT = 2_000_000  # characters of other code that are analysed for one open file
 
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+([\w., \t]+)?", re.MULTILINE)
+_OUTLINE = re.compile(r"^[^\s#].*|^[ \t]+(?:from|import) .*", re.MULTILINE)
 _WORD = re.compile(r"\w+")
 
 Stamp = tuple[int, int] | None
@@ -31,6 +33,7 @@ class Folder:
     def __init__(self, root: Path | None, settings: Settings) -> None:
         self.root, self.settings = root, settings
         self._open: set[Path] = set()
+        self._listed: set[Path] = set()  # what `placefix check` would read
         self._stamps: dict[Path, Stamp] = {}  # of files and of their folders
         self._imports: dict[Path, tuple[SourceFile, set[str]]] = {}
         self.project = Project(self._discover(root) if root else (), read=self._read)
@@ -39,7 +42,7 @@ class Folder:
         self._open.add(file.path)
         known = self.project.files.get(file.path)
         if known is None or known.text != file.text or type(file) is not SourceFile:
-            self.project.update(file)
+            self._update(file)
 
     def close(self, path: Path) -> None:
         self._open.discard(path)
@@ -50,7 +53,7 @@ class Folder:
         moved = [path for path, stamp in self._stamps.items() if _stamp(path) != stamp]
         for path in moved:
             self._stamps[path] = _stamp(path)
-            if path.is_dir():
+            if path.is_dir() and (path == self.root or not is_tool_folder(path)):
                 for file in self._discover(path):
                     if file.path not in self.project.files:
                         self.project.update(file)
@@ -69,8 +72,7 @@ class Folder:
         found, room = {path: None}, CONTEXT_LIMIT
         queue = [path]
         for module in queue:
-            name = module.parent.name if module.stem == "__init__" else module.stem
-            for other in importers.pop(name, ()):
+            for other in importers.pop(_module_name(module), ()):
                 if other not in found and len(files[other].text) <= room:
                     room -= len(files[other].text)
                     found[other] = None
@@ -98,16 +100,14 @@ class Folder:
         return self._imports[file.path][1]
 
     def _discover(self, folder: Path) -> list[SourceFile]:
-        found = discover([folder], self.settings.exclude, self.settings.root).files
+        """Read the files that are new under a folder."""
+        excluded = exclusions(self.settings.exclude, self.settings.root)
+        search = Search([folder], excluded, known=self._stamps)
         # An editor cannot apply edits to the cells of a notebook that is not open.
-        files = [file for file in found if file.path.suffix == ".py"]
-        paths = {file.path for file in files}
-        parents = {
-            parent for path in {path.parent for path in paths} for parent in (path, *path.parents)
-        }
-        for path in {folder, *paths, *(one for one in parents if one.is_relative_to(folder))}:
-            self._stamps.setdefault(path, _stamp(path))
-        return files
+        new = {path for path in search.paths() if path.suffix == ".py"} - self._listed
+        self._listed |= new
+        self._stamps |= {path: _stamp(path) for path in search.folders}
+        return list(filter(None, map(self._read, sorted(new))))
 
     def _read(self, path: Path) -> SourceFile | None:
         self._stamps[path] = _stamp(path)
@@ -115,11 +115,26 @@ class Folder:
 
     def _reload(self, path: Path) -> None:
         known = self.project.files.get(path)
-        file = self._read(path) if known and self.root and path.suffix == ".py" else None
-        if not (known and file):
+        file = self._read(path) if path in self._listed else None
+        if file is None:
             self.project.remove(path)
-        elif file.text != known.text:
-            self.project.update(file)
+        elif known is None or file.text != known.text:
+            self._update(file)
+
+    def _update(self, file: SourceFile) -> None:
+        """The project knows who uses a file's names, but not who looked for one in vain."""
+        project, known = self.project, self.project.files.get(file.path)
+        was_broken = any(problem.path == file.path for problem in project.problems)
+        project.update(file)
+        if known and (was_broken or _OUTLINE.findall(known.text) != _OUTLINE.findall(file.text)):
+            name, is_small = _module_name(file.path), self.size(project.files) <= CONTEXT_LIMIT
+            for other in list(project.files.values()):
+                if name in self._imported_names(other) or (is_small and "import *" in other.text):
+                    project.update(other)
+
+
+def _module_name(path: Path) -> str:
+    return path.parent.name if path.stem == "__init__" else path.stem
 
 
 def _stamp(path: Path) -> Stamp:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ def discover(
     `exclude` holds `.gitignore` patterns relative to `root` (default: the working directory).
     Unlike `.gitignore` it also holds for named files, because editors and hooks name files.
     """
-    search = _Search([real_path(path) for path in paths], exclusions(exclude, root))
+    search = Search([real_path(path) for path in paths], exclusions(exclude, root))
     files = []
     for path in sorted(set(search.paths())):
         try:
@@ -46,9 +46,12 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links
 
 
-class _Search:
-    def __init__(self, named: list[Path], excluded: Patterns) -> None:
-        self.named, self.excluded = named, excluded
+class Search:
+    """Lists files without reading them. Below what is named, it enters no folder in `known`."""
+
+    def __init__(self, named: list[Path], excluded: Patterns, known: Container[Path] = ()) -> None:
+        self.named, self.excluded, self.known = named, excluded, known
+        self.folders: list[Path] = []
         self.problems: list[FileProblem] = []
 
     def paths(self) -> Iterator[Path]:
@@ -62,6 +65,7 @@ class _Search:
         pending = [(top, gitignores_above(top))]
         while pending:
             folder, outer = pending.pop()
+            self.folders.append(folder)
             gitignores = [*outer, Patterns.read(folder)]
             for entry in self._entries(folder):
                 is_folder = entry.is_dir(follow_symlinks=False)
@@ -76,7 +80,7 @@ class _Search:
                     yield from self._follow(path)
                 elif not is_folder:
                     yield path
-                elif not is_tool_folder(path):
+                elif path not in self.known and not is_tool_folder(path):
                     pending.append((path, gitignores))
 
     def _entries(self, folder: Path) -> list[os.DirEntry[str]]:
