@@ -73,6 +73,7 @@ def test_standard_input_stands_for_the_named_file():
         ("check", "-", "a.py"),
         ("check", "--output-format", "xml"),
         ("check", "--select", ""),
+        ("check", "--select", "moves"),
         ("migrate", "a.py"),
         ("migrate", "--to", "tpu"),
         ("migrate", "--to", "xla", "--output", "new", "a.py", "b.py"),

@@ -12,6 +12,7 @@ from placefix.cli.terminal import fail
 from placefix.engine.outcome import Outcome
 from placefix.engine.settings import SettingsError, known_rules, load_settings, unknown_name
 from placefix.model.settings import Settings
+from placefix.rules import all_rules
 from placefix.source.discover import discover, exclusions, real_path
 from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
@@ -50,6 +51,7 @@ def read_inputs(
     exclude: list[str] | None = None,
     unsafe_fixes: bool | None = None,
     stdin_filename: Path | None = None,
+    is_port: bool = False,
 ) -> Inputs:
     paths = paths or [_STDIN if stdin_filename else Path()]
     from_stdin = _STDIN in paths
@@ -63,6 +65,8 @@ def read_inputs(
         paths = [stdin_filename or Path("stdin.py")]
     paths = [real_path(path) for path in paths]
     settings = _settings(_common_folder(paths), select, ignore, exclude, unsafe_fixes)
+    if settings.select and not is_port and all_rules().keys().isdisjoint(settings.select):
+        fail(f"only `placefix migrate` uses the selected rules: {', '.join(settings.select)}")
     if from_stdin:
         return _read_stdin(paths[0], settings)
     return Inputs(paths, settings, *discover(paths, settings.exclude, settings.root))

@@ -57,6 +57,7 @@ def migrate(
         exclude=exclude,
         unsafe_fixes=unsafe_fixes,
         stdin_filename=stdin_filename,
+        is_port=True,
     )
     if output and (len(inputs.paths) > 1 or inputs.stdin is not None):
         fail("--output copies one file or one folder; name exactly one")
