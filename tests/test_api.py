@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.cli import notebook
 
 import placefix
 
@@ -29,6 +30,12 @@ def test_a_finding_has_both_places():
 def test_bad_code_is_a_problem_and_comes_back_unchanged():
     result = placefix.fix_source("x = 1\ndef (")
     assert (result.source, result.problems[0].line) == ("x = 1\ndef (", 2)
+
+
+def test_text_as_read_from_a_notebook_or_with_a_byte_order_mark():
+    assert placefix.fix_source("\ufeff" + BROKEN).source == "\ufeff" + FIXED
+    assert placefix.fix_source(notebook("!ls", BROKEN), "a.ipynb").source == notebook("!ls", FIXED)
+    assert "not a notebook" in placefix.check_source("{", "a.ipynb").problems[0].cause
 
 
 def test_an_unknown_rule_is_an_error():

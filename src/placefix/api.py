@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -20,6 +20,7 @@ from placefix.source.discover import discover, real_path
 from placefix.source.file import SourceFile
 from placefix.source.notebook import Notebook
 from placefix.source.problem import FileProblem
+from placefix.source.read import source_from_text
 
 StrPath = str | os.PathLike[str]
 
@@ -74,9 +75,9 @@ def check_source(
     select: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
 ) -> Result:
-    """Check Python code. `filename` says where to look for the modules that it imports."""
+    """Check code. `filename` says where to look for imported modules, and marks a notebook."""
     settings = _overridden(DEFAULTS, select, ignore)
-    return _result(run.check([_file(source, filename)], settings))
+    return _result(_run_on_text(run.check, source, filename, settings))
 
 
 def fix_source(
@@ -89,8 +90,8 @@ def fix_source(
 ) -> Result:
     """Repair Python code; the new code is the result's `source`."""
     settings = _overridden(DEFAULTS, select, ignore, unsafe_fixes)
-    outcome = run.fix([_file(source, filename)], settings)
-    fixed = outcome.changes[0].after.text if outcome.changes else source
+    outcome = _run_on_text(run.fix, source, filename, settings)
+    fixed = outcome.changes[0].after.encode().decode() if outcome.changes else source
     return replace(_result(outcome), source=fixed)
 
 
@@ -117,8 +118,19 @@ def fix_paths(
     return _result(outcome, [*problems, *(write_outcome(outcome).problems if write else ())])
 
 
-def _file(source: str, filename: StrPath) -> SourceFile:
-    return SourceFile(real_path(Path(filename)), source)
+def _run_on_text(
+    job: Callable[[list[SourceFile], Settings], Outcome],
+    source: str,
+    filename: StrPath,
+    settings: Settings,
+) -> Outcome:
+    if not isinstance(source, str):
+        raise TypeError(f"source must be a str, not {type(source).__name__}")
+    try:
+        file = source_from_text(real_path(Path(filename)), source)
+    except FileProblem as problem:
+        return Outcome(problems=(problem,))
+    return job([file], settings)
 
 
 def _named(paths: Iterable[StrPath]) -> tuple[list[Path], Settings]:

@@ -37,6 +37,15 @@ def test_json_has_both_places_and_edits_that_repair():
     assert replaced(WITH_EMOJI, *parts) == repaired(WITH_EMOJI)
 
 
+def test_a_fix_that_cannot_be_made_is_not_called_safe():
+    create("a.py", BROKEN + "return\n")
+    (finding,) = json.loads(check("json"))
+    assert (finding["safety"], finding["edits"]) == ("manual", [])
+    assert "would not compile" in finding["note"]
+    (result,) = json.loads(check("sarif"))["runs"][0]["results"]
+    assert (result["properties"]["safety"], result["fixes"]) == ("manual", [])
+
+
 def test_no_findings_are_still_a_document():
     assert json.loads(check("json")) == []
     assert json.loads(check("sarif"))["runs"][0]["results"] == []

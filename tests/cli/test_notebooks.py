@@ -49,3 +49,25 @@ def test_a_model_is_moved_in_its_own_cell_and_a_timed_move_counts():
     assert placefix("fix", "--yes").exit_code == 0
     assert cells_of(unmoved) == [setup, f"%time {build}.to(device)", use]
     assert cells_of(moved) == [setup, build, "%time net.to(device)", use]
+
+
+def test_a_cell_that_parses_but_cannot_run_does_not_block_the_others():
+    path = create("a.ipynb", notebook("x = 1\nreturn x", "print(end=1, end=2)", *CELLS))
+    result = placefix("fix", "--yes")
+    assert result.exit_code == 2
+    assert "cell 1:2: syntax error: 'return' outside function" in result.stderr
+    assert "cell 2:1: syntax error: keyword argument repeated" in result.stderr
+    assert cells_of(path)[2:] == [*map(repaired, CELLS)]
+
+
+def test_a_top_level_global_is_legal_in_a_notebook():
+    path = create("a.ipynb", notebook("best = 0", "global best\nbest = 1", *CELLS))
+    assert placefix("fix", "--yes").exit_code == 0
+    assert cells_of(path)[2:] == [*map(repaired, CELLS)]
+
+
+def test_a_cell_that_stops_run_all_does_not_hide_the_cells_below():
+    cells = ('raise SystemExit("stop here")', *CELLS)
+    path = create("a.ipynb", notebook(*cells))
+    assert placefix("fix", "--yes").exit_code == 0
+    assert cells_of(path) == [*map(repaired, cells)]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from placefix.engine.findings import withhold
 from placefix.engine.footprint import changes_of, distinct
 from placefix.model.changes import Change, Edit, apply_edits
-from placefix.model.finding import Finding, Fix
+from placefix.model.finding import Finding
 from placefix.rewrite.piece import Refusal
 from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
@@ -56,15 +56,15 @@ def apply_fixes(findings: Sequence[Finding], tree_of: TreeOf) -> Round:
     return outcome
 
 
-def edits_of(fix: Fix, tree_of: TreeOf = SourceFile.parse) -> dict[SourceFile, list[Edit]] | None:
-    """The verified edits of one fix, in order, or None if it cannot be applied."""
+def rendered(finding: Finding) -> tuple[Finding, dict[SourceFile, list[Edit]]]:
+    """A finding and its verified edits, in order. A fix that cannot be made is withheld."""
     by_file: defaultdict[SourceFile, list[Change]] = defaultdict(list)
-    for change in fix.changes:
+    for change in changes_of(finding):
         by_file[change.file].append(change)
     try:
-        return {file: rewrite(file, tree_of(file), some)[0] for file, some in by_file.items()}
-    except Refusal:
-        return None
+        return finding, {file: rewrite(file, file.parse(), by_file[file])[0] for file in by_file}
+    except Refusal as refusal:
+        return withhold(finding, str(refusal)), {}
 
 
 def rewrite(
@@ -76,11 +76,7 @@ def rewrite(
     edits = render(file, tree, distinct(changes))
     result = file.with_text(apply_edits(file.text, edits))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            # Unlike `ast.parse`, this rejects a repeated keyword or parameter.
-            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-            compile(result.text, "<fixed>", "exec", flags, dont_inherit=True)
+        result.compile()
         result.encode()
     except SyntaxError as error:
         raise Refusal(f"the file would not compile ({error.msg})") from None

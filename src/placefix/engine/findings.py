@@ -11,7 +11,7 @@ from placefix.engine.footprint import changes_of, subject
 from placefix.engine.suppress import is_protected, is_silenced
 from placefix.model.finding import Finding, Safety
 from placefix.rules import Rule
-from placefix.source.file import SourceFile
+from placefix.source.file import SourceFile, short_path
 
 Key = tuple[Path, int, int, str, str]
 
@@ -79,14 +79,10 @@ def _with_allowed_fix(finding: Finding, named: Container[Path]) -> Finding:
     if not changes or finding.safety is Safety.MANUAL:
         return replace(finding, fix=None)
     if others := sorted({change.file.path for change in changes if change.file.path not in named}):
-        names = ", ".join(map(_shown, others))
+        names = ", ".join(str(short_path(other)) for other in others)
         return withhold(finding, f"the fix edits {names}; name that in the same run")
     for change in changes:
         if is_protected(change.file, subject(change), finding.rule):
-            return withhold(finding, f"the fix edits ignored code in {_shown(change.file.path)}")
+            name = short_path(change.file.path)
+            return withhold(finding, f"the fix edits ignored code in {name}")
     return finding
-
-
-def _shown(path: Path) -> str:
-    here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)

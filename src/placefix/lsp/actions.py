@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from lsprotocol import types
 
 from placefix.engine import run
-from placefix.engine.apply import edits_of
+from placefix.engine.apply import rendered
 from placefix.engine.footprint import changes_of
 from placefix.engine.outcome import FileChange, Outcome
 from placefix.engine.session import Session
@@ -74,7 +74,7 @@ def workspace_edit(editor: Editor, changes: Iterable[FileChange]) -> types.Works
 
 def _actions_for(editor: Editor, finding: Finding, label: Label) -> Iterator[types.CodeAction]:
     shown = [diagnostic(editor, finding, label)]
-    if edits := finding.fix and edits_of(finding.fix):
+    if edits := rendered(finding)[1]:
         changes = (
             FileChange(file, file.with_text(apply_edits(file.text, edits[file]))) for file in edits
         )

@@ -9,8 +9,8 @@ from itertools import islice
 from rich.text import Text
 
 from placefix.engine.outcome import FileChange
-from placefix.model.changes import Edit
 from placefix.report.words import location, printable
+from placefix.rewrite.piece import difference
 from placefix.source.file import LINE_END
 
 _STYLES = {"@": "cyan", "-": "red", "+": "green", " ": ""}
@@ -44,17 +44,5 @@ def _lines(source: str) -> list[str]:
 
 def _stress_difference(added: Text, removed: str) -> None:
     """Most fixes add a few characters to one line; make those stand out."""
-    edit = difference(removed[1:], added.plain[1:])
-    added.stylize("bold", 1 + edit.start, 1 + edit.start + len(edit.text))
-
-
-def difference(old: str, new: str) -> Edit:
-    """The one edit that spans all that differs."""
-    start = _shared_length(old, new)
-    tail = _shared_length(old[start:][::-1], new[start:][::-1])
-    return Edit(start, len(old) - tail, new[start : len(new) - tail])
-
-
-def _shared_length(one: str, other: str) -> int:
-    mismatches = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(mismatches, min(len(one), len(other)))
+    for piece in difference(1, removed[1:], added.plain[1:]):
+        added.stylize("bold", piece.start, piece.start + len(piece.text))

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from placefix.engine.apply import edits_of
+from placefix.engine.apply import rendered
 from placefix.model.changes import Edit, apply_edits
 from placefix.model.finding import Finding
-from placefix.report.diff import difference
 from placefix.report.words import Region
+from placefix.rewrite.piece import assemble, difference
 from placefix.source.file import SourceFile, Span
 from placefix.source.notebook import Notebook
-from placefix.source.problem import FileProblem
 
 
 class Replacement(NamedTuple):
@@ -20,19 +19,16 @@ class Replacement(NamedTuple):
     text: str
 
 
-def replacements(finding: Finding) -> list[Replacement]:
-    """Return nothing for a finding whose fix is missing or cannot be made."""
-    edits = (finding.fix and edits_of(finding.fix)) or {}
-    try:
-        return [found for file in edits for found in _in_file(file, edits[file])]
-    except FileProblem:
-        return []
+def with_replacements(finding: Finding) -> tuple[Finding, list[Replacement]]:
+    """Trying a fix may show that it cannot be made, which the returned finding then says."""
+    finding, edits = rendered(finding)
+    return finding, [found for file in edits for found in _in_file(file, edits[file])]
 
 
 def _in_file(file: SourceFile, edits: list[Edit]) -> Iterator[Replacement]:
     if isinstance(file, Notebook):
         fixed = file.with_text(apply_edits(file.text, edits)).encode().decode(file.encoding)
-        edits = [difference(file.document, fixed)]
+        edits = assemble(difference(0, file.document, fixed))
         file = SourceFile(file.path, file.document)
     for edit in edits:
         yield Replacement(Region.of(Span(file, edit.start, edit.end)), edit.text)

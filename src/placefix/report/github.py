@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 
 from placefix.model.finding import Finding
-from placefix.report.words import Region, location, printable, short_path
+from placefix.report.words import Region, location, printable
+from placefix.source.file import short_path
 from placefix.source.problem import FileProblem
 
 

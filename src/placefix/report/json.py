@@ -6,8 +6,9 @@ import json
 from collections.abc import Iterable
 
 from placefix.model.finding import Finding, Label
-from placefix.report.edits import replacements
-from placefix.report.words import Region, short_path
+from placefix.report.edits import with_replacements
+from placefix.report.words import Region
+from placefix.source.file import short_path
 
 
 def json_report(findings: Iterable[Finding]) -> str:
@@ -15,6 +16,7 @@ def json_report(findings: Iterable[Finding]) -> str:
 
 
 def _finding(finding: Finding) -> dict[str, object]:
+    finding, replacements = with_replacements(finding)
     return {
         "rule": finding.rule,
         "message": finding.message,
@@ -23,7 +25,7 @@ def _finding(finding: Finding) -> dict[str, object]:
         "help": finding.help,
         "note": finding.note or None,
         "safety": finding.safety,
-        "edits": [{**_region(region), "text": text} for region, text in replacements(finding)],
+        "edits": [{**_region(region), "text": text} for region, text in replacements],
     }
 
 

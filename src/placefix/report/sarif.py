@@ -10,9 +10,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from placefix.model.finding import Finding, Label
-from placefix.report.edits import replacements
-from placefix.report.words import Region, location, short_path
+from placefix.report.edits import Replacement, with_replacements
+from placefix.report.words import Region, location
 from placefix.rules import Rule
+from placefix.source.file import short_path
 from placefix.source.problem import FileProblem
 
 Object = dict[str, object]
@@ -61,6 +62,7 @@ def _notification(problem: FileProblem) -> Object:
 
 
 def _result(finding: Finding) -> Object:
+    finding, replacements = with_replacements(finding)
     words = (finding.message, f"help: {finding.help}", finding.note and f"note: {finding.note}")
     return {
         "ruleId": finding.rule,
@@ -68,14 +70,14 @@ def _result(finding: Finding) -> Object:
         "message": _message("\n".join(filter(None, words))),
         "locations": [_location(finding.at)],
         "relatedLocations": [_location(finding.related)] if finding.related else [],
-        "fixes": _fixes(finding),
+        "fixes": _fixes(finding, replacements),
         "properties": {"safety": finding.safety},
     }
 
 
-def _fixes(finding: Finding) -> list[Object]:
+def _fixes(finding: Finding, replacements: list[Replacement]) -> list[Object]:
     by_path: dict[Path, list[Object]] = {}
-    for region, text in replacements(finding):
+    for region, text in replacements:
         replacement: Object = {"deletedRegion": _region(region), "insertedContent": {"text": text}}
         by_path.setdefault(region.path, []).append(replacement)
     changes = [

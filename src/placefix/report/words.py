@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from placefix.source.file import Span
+from placefix.source.file import Span, short_path
 
 # Control characters, line separators, overrides of the writing direction, and the surrogates
 # that stand for undecodable bytes in a file name.
@@ -39,12 +39,6 @@ class Region(NamedTuple):
 def printable(text: str) -> str:
     """Spell out whatever could steer a terminal or start a new line."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def short_path(path: Path) -> Path:
-    """Shorten a path that lies under the working directory."""
-    here = Path.cwd()
-    return path.relative_to(here) if path.is_relative_to(here) else path
 
 
 def location(path: Path, cell: int | None = None, line: int | None = None) -> str:

@@ -28,6 +28,7 @@ _MAGIC = re.compile(
             [!%?]{_REST}
           | [\w.*\[\]]+\?\??[ \t]*(?![^\r\n])
           | (?:{_COMMANDS})[ \t]+(?!if\b|in\b|is\b|and\b|or\b)(?:[\w"'~$]|\.\.|[-/]\S*[\w/-]){_REST}
+          | (?P<stop>(?<![ \t])raise\b[^\r\n]*)  # ends "Run all", but not the notebook
           | from[ \t]+__future__[ \t]+import[ \t]+\w{_REST}  # legal in any cell, not mid-file
         )
     )""",
@@ -108,7 +109,7 @@ def _mask(body: str) -> tuple[str, tuple[str, ...]]:
     while start < len(body):
         magic = _MAGIC.match(body, start)
         # In `print("loss = %f" % loss)`, what precedes the `%` is no assignment.
-        if magic and _is_one_line_of_python(f"{magic['target'] or ''}0"):
+        if magic and _is_one_line_of_python(magic["stop"] or f"{magic['target'] or ''}0"):
             stand_in, hidden = _stand_in(magic, f"__magic_{len(magics)}__")
             pieces.append(magic["lead"] + stand_in)
             magics.append(hidden)

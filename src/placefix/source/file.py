@@ -32,6 +32,17 @@ def split_lines(text: str) -> list[str]:
     return re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
 
 
+def check_compiles(code: str | ast.Module) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        compile(code, "<code>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+
+
+def short_path(path: Path) -> Path:
+    """Shorten a path that lies under the working directory."""
+    here = Path.cwd()
+    return path.relative_to(here) if path.is_relative_to(here) else path
+
+
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
@@ -47,9 +58,12 @@ class SourceFile:
 
     def parse(self) -> ast.Module:
         """Build a new tree. It is not cached, so that the caller decides how long it lives."""
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             return ast.parse(self.text, str(self.path))
+
+    def compile(self) -> None:
+        """Raise what `parse` lets pass, such as a repeated keyword or a stray `return`."""
+        check_compiles(self.text)
 
     def with_text(self, text: str) -> Self:
         return replace(self, text=text)

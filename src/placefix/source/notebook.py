@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -12,10 +13,10 @@ from typing import NamedTuple, Self
 
 from placefix.source.cell import Cell
 from placefix.source.decode import decode, utf8_variant
-from placefix.source.file import Place, SourceFile, digest_of, split_lines
+from placefix.source.file import Place, SourceFile, check_compiles, digest_of, split_lines
 from placefix.source.notebook_json import read_sources, write_sources
 from placefix.source.problem import FileProblem
-from placefix.source.syntax import parse
+from placefix.source.syntax import syntax_problems
 
 # A statement and not just a comment, so that it ends every block and no insertion steps over it.
 _BORDER = "pass  # __cell__"
@@ -68,6 +69,9 @@ class Notebook(SourceFile):
     def skipped(self) -> tuple[FileProblem, ...]:
         return self.broken_cells
 
+    def compile(self) -> None:
+        _compile_as_ipython(self.parse())
+
     def cell_sources(self) -> Mapping[int | None, str]:
         return self._sources
 
@@ -115,7 +119,15 @@ class Notebook(SourceFile):
 def _check(path: Path, cell: Cell) -> None:
     if reserved := _RESERVED.search(cell.source):
         raise FileProblem(path, f"holds {reserved[0]}, a name that placefix uses for itself")
-    parse(SourceFile(path, cell.code))
+    file = SourceFile(path, cell.code)
+    with syntax_problems(file):
+        _compile_as_ipython(file.parse())
+
+
+def _compile_as_ipython(tree: ast.Module) -> None:
+    """One statement at a time, so that `global x` may follow a use of `x` at the top level."""
+    for statement in tree.body:
+        check_compiles(ast.Module([statement], []))
 
 
 def _header_lines(cell: Cell) -> int:

@@ -48,6 +48,14 @@ def source_from_bytes(path: Path, data: bytes) -> SourceFile:
     return SourceFile(path, decode(path, data, encoding), encoding, digest_of(data))
 
 
+def source_from_text(path: Path, text: str) -> SourceFile:
+    """The same for text that is decoded already, whatever encoding it declares."""
+    if _has_notebook_name(path):
+        return source_from_bytes(path, text.encode(errors="surrogatepass"))
+    code = text.removeprefix("\ufeff")
+    return SourceFile(path, code, "utf-8" if code == text else "utf-8-sig")
+
+
 def _has_notebook_name(path: Path) -> bool:
     return path.suffix.lower() == ".ipynb"
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from placefix.source.file import LINE_END, SourceFile
 
@@ -28,8 +30,15 @@ _LONGEST_LINE_TO_MATCH = 500
 
 def parse(file: SourceFile) -> ast.Module:
     """Build the tree of a file, or raise `FileProblem`."""
-    try:
+    with syntax_problems(file):
         return file.parse()
+
+
+@contextmanager
+def syntax_problems(file: SourceFile) -> Iterator[None]:
+    """Turn what parsing or compiling a file raises into a `FileProblem`."""
+    try:
+        yield
     except SyntaxError as error:
         lines = LINE_END.split(file.text)
         line = min(error.lineno or 1, len(lines))
