@@ -326,3 +326,13 @@ async def test_a_file_that_was_unreadable_comes_back(window):
         caller.write_bytes(content)
         window.save(uri)
         await window.shows(uri, count)
+
+
+async def test_closing_a_link_keeps_the_buffer_of_its_target(window):
+    (window.root / "a.py").write_text(FIXED)
+    (window.root / "link.py").symlink_to("a.py")
+    link, uri = window.open("link.py", BROKEN), window.open("a.py", BROKEN)
+    await window.shows(uri, 1)
+    name = t.TextDocumentIdentifier(link)
+    window.client.text_document_did_close(t.DidCloseTextDocumentParams(name))
+    await window.shows(uri, 1)

@@ -15,21 +15,22 @@ SOURCE = "placefix"
 def diagnostics(editor: Editor, uri: str) -> Iterator[types.PublishDiagnosticsParams]:
     """The diagnostics of a file, or of each cell of a notebook."""
     document = editor.documents[uri]
-    found: dict[str, list[types.Diagnostic]] = {cell.uri: [] for cell in document.cells.values()}
+    found: dict[int | None, list[types.Diagnostic]] = {number: [] for number in document.cells}
     for finding in editor.findings[uri]:
         if label := shown_label(finding, document.path):
-            found[editor.location(label.span).uri].append(diagnostic(editor, finding, label))
+            number = label.span.file.place(label.span.start).cell
+            found[number].append(diagnostic(editor, finding, label))
 
     project = editor.folder(document.path).project
     for problem in (*project.problems, *project.files[document.path].skipped):
-        if problem.path == document.path and (cell := document.cells.get(problem.cell)):
+        if problem.path == document.path and problem.cell in found:
             start = types.Position((problem.line or 1) - 1, 0)
             message, quiet = f"not checked: {problem.cause}", types.DiagnosticSeverity.Hint
-            found[cell.uri].append(
+            found[problem.cell].append(
                 types.Diagnostic(types.Range(start, start), message, quiet, source=SOURCE)
             )
-    for cell in document.cells.values():
-        yield types.PublishDiagnosticsParams(cell.uri, found[cell.uri], cell.version)
+    for number, cell in document.cells.items():
+        yield types.PublishDiagnosticsParams(cell.uri, found[number], cell.version)
 
 
 def diagnostic(editor: Editor, finding: Finding, label: Label) -> types.Diagnostic:

@@ -57,6 +57,8 @@ class Editor:
             self._folders.pop(document.path, None)
             if folder := self._folders.get(self._root_of(document.path)):
                 folder.close(document.path)
+            # The same file may still be open through a link.
+            self._outdated |= {u for u, one in self.documents.items() if one.path == document.path}
 
     def set_roots(self, uris: Iterable[str]) -> None:
         self.roots = [real_path(Path(path)) for uri in uris if (path := to_fs_path(uri))]
@@ -141,7 +143,7 @@ class Editor:
                 folder.follow_disk()
 
     def buffer(self, file: SourceFile, cell: int | None) -> Buffer:
-        for document in self.documents.values():
+        for document in reversed(self.documents.values()):
             if document.path == file.path and cell in document.cells:
                 return document.cells[cell]
         return Buffer(file.path.as_uri(), file.text)
