@@ -50,6 +50,20 @@ def test_options_override_the_settings():
     assert placefix("check", "--select", rule).exit_code == 1
 
 
+def test_exclude_takes_paths_as_people_type_them(monkeypatch):
+    path = create("project/pkg/old/[a].py").absolute()
+    create("elsewhere/b.py")
+    monkeypatch.chdir("elsewhere")
+    assert placefix("check", "../project").exit_code == 1
+    for given in ("old/", "../project/pkg/old", str(path)):
+        assert placefix("check", "../project", "--exclude", given).exit_code == 0
+    monkeypatch.chdir("../project/pkg")
+    create("../pyproject.toml", "[tool.placefix]")
+    assert placefix("check", "--exclude", "old/[a].py").exit_code == 0
+    create("../pyproject.toml", '[tool.placefix]\nexclude = ["./pkg/old"]')
+    assert placefix("check").exit_code == 0
+
+
 def test_a_misspelt_name_gets_a_suggestion():
     rule = next(iter(known_rules()))
     for arguments in (("check", "--select", rule[:-1]), ("rule", rule[:-1])):

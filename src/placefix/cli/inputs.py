@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -95,7 +96,17 @@ def _settings(
     if selected == ():  # an empty shell variable must not pass every check
         fail("--select names no rule")
     settings = stored.overridden(selected, _rule_names(ignore or ()), unsafe_fixes)
-    return replace(settings, exclude=(*stored.exclude, *(exclude or ())))
+    root = stored.root or (Path.cwd() if folder.is_relative_to(Path.cwd()) else folder)
+    patterns = (pattern for given in exclude or () for pattern in _patterns(given, root))
+    return replace(settings, exclude=(*stored.exclude, *patterns), root=root)
+
+
+def _patterns(given: str, root: Path) -> Iterator[str]:
+    """A pattern, and what it names if it is also a path from the working directory."""
+    yield given
+    path = real_path(Path(given))
+    if given and os.path.lexists(given) and root in path.parents:
+        yield "/" + re.sub(r"[][*?\\]", r"\\\g<0>", path.relative_to(root).as_posix())
 
 
 def _rule_names(values: Iterable[str]) -> tuple[str, ...]:

@@ -39,7 +39,7 @@ Ignore = Annotated[
 ]
 Exclude = Annotated[
     list[str] | None,
-    typer.Option(metavar="PATTERN", help="Pass over paths that match this .gitignore pattern."),
+    typer.Option(metavar="PATTERN", help="Pass over this path or .gitignore pattern."),
 ]
 StdinFilename = Annotated[
     Path | None,

@@ -14,7 +14,7 @@ from placefix.engine.settings import known_rules
 from placefix.engine.write import Written, write, write_copy
 from placefix.report.diff import readable_diff
 from placefix.report.patch import patch
-from placefix.report.summary import changes_summary, left_summary, ported_table
+from placefix.report.summary import changes_summary, left_summary, ported_table, unchanged_summary
 from placefix.report.words import count, location
 from placefix.targets import Target
 
@@ -45,10 +45,7 @@ def review(
     done = False
     where = f" to {location(output)}" if output else ""
     if not outcome.changes and not output:
-        done, verdict = (
-            True,
-            f"Nothing to change in {count(inputs.count_analysed(outcome), 'file')}.",
-        )
+        done, verdict = True, unchanged_summary(inputs.count_analysed(outcome))
     elif as_filter:
         done, verdict = True, f"Made {changes}."
     elif dry_run:

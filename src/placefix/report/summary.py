@@ -12,14 +12,20 @@ from placefix.model.finding import Finding, Safety
 from placefix.report.words import count
 from placefix.rules import Rule
 
+_NO_FILES = "No file was checked."
+
 
 def check_summary(findings: Sequence[Finding], files: int) -> str:
     if not files:
-        return "No file was checked."
+        return _NO_FILES
     if not findings:
         return f"No findings in {count(files, 'file')}."
     found = f"{count(len(findings), 'finding')} in {count(files, 'file')} checked"
     return f"{found}: {_remedies(findings, '`placefix fix` repairs')}."
+
+
+def unchanged_summary(files: int) -> str:
+    return f"Nothing to change in {count(files, 'file')}." if files else _NO_FILES
 
 
 def left_summary(findings: Sequence[Finding]) -> str:

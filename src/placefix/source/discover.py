@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -39,7 +40,10 @@ def discover(
 
 
 def exclusions(exclude: Iterable[str], root: Path | None = None) -> Patterns:
-    return Patterns(real_path(root or Path()), exclude)
+    # To git, `./a.py` matches nothing, but whoever writes it means to protect that file.
+    return Patterns(
+        real_path(root or Path()), (re.sub(r"^(!?)\./", r"\1/", one) for one in exclude)
+    )
 
 
 def real_path(path: Path) -> Path:
