@@ -104,3 +104,16 @@ def test_a_helper_avoids_the_names_of_the_program():
     text = CASES["no_loader"].program["main.py"].replace("dice", "sharded")
     ported = migrate({"main.py": text}, multi_device=True)[0]["main.py"]
     assert "model(sharded_2(tokens))" in ported
+
+
+def test_count_that_the_user_chose_must_match_the_devices():
+    text = CASES["spawned"].program["main.py"].replace("torch.cuda.device_count()", "4")
+    text = text.replace("args=(gpus, 8)", "args=(gpus, 2 * gpus)")
+    ported = migrate({"main.py": text})[0]["main.py"]
+    assert "batch):\n    assert processes == xr.world_size()" in ported
+
+
+def test_work_of_one_replica_stays_out_of_the_graph_with_the_all_reduce():
+    text = CASES["spawned"].program["main.py"]
+    text = text.replace('torch.save(model.module.state_dict(), "early.pt")', "print(loss.exp())")
+    assert "torch_xla.sync()\n        if rank == 0" in migrate({"main.py": text})[0]["main.py"]

@@ -150,7 +150,10 @@ def operand_for_the_device(program: Program, node: ast.expr) -> ast.expr | None:
         if is_on_device(program, parent.right if parent.left is node else parent.left):
             return node
         node = parent
-    return None
+    is_term = isinstance(parent, ast.AugAssign) and isinstance(parent.op, _ARITHMETIC)
+    target = getattr(parent, "target", node)
+    is_part = isinstance(target, ast.Subscript) and is_on_device(program, target.value)
+    return node if is_term and is_part else None
 
 
 def _is_arithmetic(node: ast.AST) -> bool:

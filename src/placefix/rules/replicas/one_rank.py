@@ -51,4 +51,4 @@ def _depends_on_rank(program: Program, path: ast.expr) -> bool:
 def _runs_a_graph(program: Program, branch: ast.If) -> bool:
     saves = any(program.called(node) == _SAVE for node in reach(program, [branch]))
     work = work_in(program, [branch])
-    return not work & Work.STEP and (saves or bool(work & Work.SYNC))
+    return not work & Work.STEP and (saves or bool(work & (Work.SYNC | Work.DEVICE)))

@@ -26,6 +26,10 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         options = [f"args={program.code(given)}"] if given else []
         if count is None or constant(count) == 1:
             options.append("debug_single_process=True")
+        elif seen := _chosen_count(program, worker, given, count):
+            # The launch takes every device, and batch sizes may have been worked out from this.
+            template = 'assert {0} == xr.world_size(), "XLA starts one replica for each device"'
+            draft.insert("before", _first(worker), draft.spell(template, seen, near=worker))
         elif isinstance(given, ast.Tuple) and not program.callers(worker):
             kept = [program.code(item) for item in _count_in_worker(draft, worker, given, count)]
             options = [f"args=({', '.join(kept)}{',' * (len(kept) == 1)})"] if kept else []
@@ -39,6 +43,40 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         yield draft.finding("these processes would share one XLA device", "use `torch_xla.launch`")
 
 
+def _first(worker: FunctionNode) -> ast.stmt:
+    return worker.body[ast.get_docstring(worker) is not None :][0]
+
+
+def _chosen_count(
+    program: Program, worker: FunctionNode, given: ast.expr | None, count: ast.expr
+) -> str | None:
+    """The worker's name for a count that the user chose, and that other code reads too."""
+    items = given.elts if isinstance(given, ast.Tuple) else []
+    uses: list[ast.Name | ast.Attribute] = [*program.attributes(getattr(count, "attr", ""))]
+    uses += loads(program, count) if isinstance(count, ast.Name) else ()
+    others = [
+        node
+        for node in uses
+        if isinstance(node.ctx, ast.Load) and node is not count and node not in items
+        if isinstance(node, ast.Name) or program.scope_of(node) is program.scope_of(count)
+    ]
+    is_counted = any(
+        "device_count" in ast.unparse(s) for s in program.before(program.statement_of(count))
+    )
+    if not others or is_counted or program.callers(worker):
+        return None
+    subject = count.value if isinstance(count, ast.Attribute) else count
+    for item, parameter in zip(items, worker.args.args[1:], strict=False):
+        if same_code(item, subject):
+            return parameter.arg + (f".{count.attr}" if isinstance(count, ast.Attribute) else "")
+    is_global = isinstance(count, ast.Name) and is_shared(program, count)
+    return (
+        program.code(count)
+        if is_global and program.tree_of(worker) is program.tree_of(count)
+        else None
+    )
+
+
 def _count_in_worker(
     draft: Draft, worker: FunctionNode, given: ast.Tuple, count: ast.expr
 ) -> list[ast.expr]:
@@ -47,7 +85,7 @@ def _count_in_worker(
     parameters = [*worker.args.posonlyargs, *worker.args.args][1:]
     if ast.Starred in map(type, given.elts) or len(parameters) < len(given.elts):
         return given.elts
-    first = worker.body[ast.get_docstring(worker) is not None :][0]
+    first = _first(worker)
     for item, parameter in zip(given.elts, parameters, strict=False):
         holder = None
         if same_code(item, count):

@@ -76,6 +76,7 @@ class Replica(torch.nn.Module):
 _WAIT_FOR_REPLICAS = '''\
 def wait_for_replicas():
     """A barrier: the sum is known only once every replica has added to it."""
+    torch_xla.sync()  # the graph with the collective must be the same in every replica
     arrived = torch.ones(2).to(torch_xla.device())
     xm.all_reduce(xm.REDUCE_SUM, [arrived])
     torch_xla.sync()
