@@ -122,6 +122,7 @@ def test_stays(code):
             "for _ in range(3):\n    x = torch.cat([x, model(x)])",
             "a new shape at every step",
         ),
+        ("s = torch.accelerator.current_stream()", "does not see XLA"),
         ("y = x.median()", "falls back to the CPU"),
         ("y = F.selu(x)", "wrong gradients"),
         ("y = F.one_hot(x.long())", "reads the largest label"),

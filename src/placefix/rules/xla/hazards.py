@@ -38,6 +38,10 @@ _BY_NAME = {
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls(*_BY_NAME):
         yield advice(program, call, *_BY_NAME[program.called(call)])
+    for call in program.every(ast.Call):
+        if program.called(call).startswith("torch.accelerator."):
+            reason = "`torch.accelerator` does not see XLA"
+            yield advice(program, call, reason, "remove it, or use torch_xla's own function")
     for step in optimizer_steps(program):
         if (
             isinstance(step, ast.Call)

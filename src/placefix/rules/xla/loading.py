@@ -36,7 +36,7 @@ def _only_holds(program: Program, location: ast.expr) -> ast.stmt | None:
     """The statement that names the device for this load and for nothing else."""
     if isinstance(location, ast.Name) and not is_shared(program, location):
         match mentions(program, location):
-            case [store, _] if isinstance(assigned_value(program, store), ast.Constant):
+            case [store, _] if isinstance(assigned_value(program, store), ast.Constant | ast.Dict):
                 statement = program.parent[store]
                 if isinstance(statement, ast.Assign) and len(statement.targets) == 1:
                     return statement

@@ -117,6 +117,7 @@ XLA = Spelling(
         "torch.cuda.nvtx.range": "contextlib.nullcontext()",
         "torch.cuda.set_rng_state": "xm.set_rng_state({0})",
         "torch.cuda.set_rng_state_all": "xm.set_rng_state({0})",
+        "torch.accelerator.device_index": "contextlib.nullcontext()",
         "torch.accelerator.device_count": "torch_xla.device_count()",
         "torch.accelerator.synchronize": "torch_xla.sync(wait=True)",
         "torch.cuda.is_available": "True",
