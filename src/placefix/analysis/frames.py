@@ -65,6 +65,7 @@ class Frame:
         "is_live",
         "is_muted",
         "is_repeating",
+        "is_selective",
         "last_tensor_update",
         "leaves_device",
         "loop_names",
@@ -93,6 +94,7 @@ class Frame:
         self.exits: list[Variables] = []  # the states that left the current loop body early
         self.returned: list[tuple[Value, ast.expr | None, Scope | None]] = []
         self.yielded: Value | None = None
+        self.is_selective = False  # under a condition that may pick some items and not others
         self.last_tensor_update: ast.expr | None = None  # the `t` of the latest `total += t`
         self.loop_names: tuple[str, ...] = ()
         self.dtype_source: tuple[Placed, ast.expr] | None = None  # the `x` of the latest `x.dtype`

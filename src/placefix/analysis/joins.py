@@ -45,7 +45,7 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
         return Opaque()
     for one, other in ((first, second), (second, first)):
         if other is NONE:
-            return _or_missing(one, is_none=True)
+            return or_missing(one, is_none=True)
     for kind in (Device, Tensor, Distribution, Opaque):
         if isinstance(first, kind):
             return _join_placed(first, second)
@@ -87,11 +87,11 @@ def join_variables(one: Variables, one_block: Block, other: Variables, block: Bl
     for name, value in one.items():
         alternative = other.get(name)
         if alternative is None:
-            one[name] = _or_missing(value, is_none=False)
+            one[name] = or_missing(value, is_none=False)
         elif alternative is not value:
             one[name] = join(settled(value, one_block), settled(alternative, block))
     for name in other.keys() - one.keys():
-        one[name] = _or_missing(other[name], is_none=False)
+        one[name] = or_missing(other[name], is_none=False)
     return one
 
 
@@ -99,7 +99,7 @@ def element_of(container: Sequence | Mapping) -> Value | None:
     return join_all(container.members())
 
 
-def _or_missing(value: Value, *, is_none: bool) -> Value:
+def or_missing(value: Value, *, is_none: bool) -> Value:
     """A value that along another path is None, or not bound at all."""
     if type(value) is Tensor or type(value) is Opaque or type(value) is Device:
         doubtful = _join_placed(value, Opaque(value.place, value.rank))

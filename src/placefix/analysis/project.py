@@ -186,6 +186,10 @@ class Project:
         except RecursionError:
             path = module.file.path
             self._problems[path] = FileProblem(path, "nested too deeply to analyse")
+        except Exception as error:  # one file's surprise must not cost the user all the others
+            path = module.file.path
+            cause = f"not analysed, because of a bug in placefix ({error!r}); please report it"
+            self._problems[path] = FileProblem(path, cause)
 
     def _forget(self, path: Path) -> None:
         """Drop a module, and those that hold its functions and classes."""

@@ -222,7 +222,7 @@ class _Substitution:
             elif type(root) is not Origin:
                 place = union(place, (root,))
         made = tuple(r for r in value.place if type(r) is Origin and r.step is not Step.MODULE)
-        if made:
+        if made and not self._is_handed_back(value.place):
             self.frame.module.project.entangle(self.frame.run.module, self.function.module)
             origin = functions.result_origin(self.frame, self.arguments, made, value, path)
             origin.arguments = self.given
@@ -236,6 +236,17 @@ class _Substitution:
         result = value.at(place)
         result.proofs = (self.frame.block,) if is_tensor(value, ()) else ()
         return result
+
+    def _is_handed_back(self, place: Place) -> bool:
+        """Whether a tensor is given where the function makes one only for want of it."""
+        assert self.function.summary is not None
+        return any(
+            type(parameter) is Opaque
+            and parameter.is_mixed
+            and (symbol := self.function.summary.symbols[name]) in place
+            and is_tensor(self.given[symbol], self.frame.block)
+            for name, parameter in self.function.summary.values.items()
+        )
 
     def _place_of_arguments(self) -> Place:
         given = [leaf for argument in self.given.values() for leaf in leaves(argument)]

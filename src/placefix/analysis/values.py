@@ -11,6 +11,7 @@ from placefix.analysis.places import Origin, Place
 from placefix.model.changes import FunctionNode
 
 if TYPE_CHECKING:
+    from placefix.analysis.arguments import Arguments
     from placefix.analysis.frames import Block, Frame, Scope
     from placefix.analysis.modules import Module
     from placefix.analysis.summaries import Summary
@@ -297,6 +298,7 @@ class Instance(Value):
         "host_runs",
         "is_generic",
         "is_module",
+        "is_patched",
         "kind",
         "learns",
         "may_be_missing",
@@ -317,6 +319,7 @@ class Instance(Value):
         self.registered: set[str] = set()  # the names of its buffers
         self.hooks: tuple[tuple[str, Value], ...] = ()  # by the method that added each
         self.host_runs: tuple[Frame, ...] = ()  # where it was given inputs made on the host
+        self.is_patched = False  # its weights are replaced after it is built
         self.contents: Value | None = None  # layers of a Sequential, items of a dataset...
         self.place: Place = ()
         self.is_module = self.has_weights = self.learns = self.may_be_missing = False
@@ -341,12 +344,21 @@ class Birth:
 class Loader(Value):
     """A DataLoader."""
 
-    __slots__ = ("batches", "birth", "collate", "dataset", "escapes", "hides_tensors")
+    __slots__ = (
+        "batches",
+        "birth",
+        "collate",
+        "dataset",
+        "escapes",
+        "hides_tensors",
+        "yields_objects",
+    )
 
     def __init__(self, birth: Birth, dataset: Value, collate: Value | None) -> None:
         self.birth, self.dataset, self.collate = birth, dataset, collate
         self.batches: list[Origin] = []  # one for each loop over it
         self.escapes = False
+        self.yields_objects = False  # of the project's classes, whose `.to()` may work in place
         self.hides_tensors = False  # in objects that have no `.to()`
 
 
@@ -367,6 +379,15 @@ class Method(Value):
 
     def __init__(self, receiver: Value, name: str, function: Function | None = None) -> None:
         self.receiver, self.name, self.function = receiver, name, function
+
+
+class Partial(Value):
+    """A `functools.partial`."""
+
+    __slots__ = ("callee", "given")
+
+    def __init__(self, callee: Value, given: Arguments) -> None:
+        self.callee, self.given = callee, given
 
 
 class Super(Value):

@@ -9,6 +9,7 @@ from placefix.analysis.contents import leaves, origins_in
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, join_all, join_optional, widened
 from placefix.analysis.library import iteration, meetings, records, unknown
+from placefix.analysis.modules import external
 from placefix.analysis.places import is_chosen
 from placefix.analysis.python import attributes, calls
 from placefix.analysis.values import (
@@ -26,6 +27,7 @@ from placefix.analysis.values import (
     Loader,
     Mapping,
     Opaque,
+    Placed,
     Sequence,
     Stream,
     Super,
@@ -36,6 +38,7 @@ from placefix.torchapi.names import names
 
 _NUMERIC = names("len int float round bool isinstance issubclass hasattr callable any all hash ord")
 _TEXTUAL = names("str repr format print")
+_OF_EVERY_TENSOR = names("to cpu cuda item detach numpy tolist shape device")
 _LAZY = names("enumerate zip iter reversed")
 _ARRAY_TO_NUMBER = names("item sum mean max min std argmax argmin")
 _TENSOR_TYPES, _MODULE_TYPES, _ARRAY_TYPES = names("Tensor"), names("Module"), names("ndarray")
@@ -78,9 +81,17 @@ def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr |
     value = entered(frame, value, source)
     # `batch[key] = batch[key].to(device)` in a loop leaves nothing behind on the host.
     is_a_move = type(key) is not Constant and is_chosen(getattr(value, "place", ()))
+    is_a_move &= type(frame.statement) is not ast.AugAssign
     for origin in origins_in(owner) if is_a_move else ():
         origin.moved = True
-    if type(owner) is Sequence:
+    is_converted = (
+        type(key) is not Constant
+        and not isinstance(value, Placed)
+        and any(type(leaf) is Tensor for leaf in leaves(owner))
+    )
+    if (is_a_move and frame.is_selective) or is_converted:
+        _forget_items(owner)
+    elif type(owner) is Sequence:
         index = key.value if type(key) is Constant else None
         if owner.items and type(index) is int and -len(owner.items) <= index < len(owner.items):
             owner.items = list(owner.items)
@@ -95,6 +106,15 @@ def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr |
     elif type(owner) is Mapping:
         owner.items = {name: join(old, value) for name, old in owner.items.items()}
         owner.rest = join_optional(owner.rest, value)
+
+
+def _forget_items(owner: Value) -> None:
+    """Some items were replaced, and there is no telling which."""
+    unknown.lose_sight_of(owner)
+    if type(owner) is Sequence:
+        owner.items, owner.rest, owner.appended = None, Opaque(), ()
+    elif type(owner) is Mapping:
+        owner.items, owner.rest = {}, Opaque()
 
 
 def to_list(frame: Frame, source: Value, node: ast.expr) -> Sequence:
@@ -180,6 +200,10 @@ def call_builtin(frame: Frame, name: str, arguments: Arguments) -> Value:
     first, node = arguments.get(0), arguments.node
     if name == "isinstance" and first is not None:
         return _is_instance(first, arguments.get(1) or NONE)
+    if name == "hasattr" and getattr(arguments.get(1), "value", None) in _OF_EVERY_TENSOR:
+        return TRUE if type(first) is Tensor and first.certain else NUMBER
+    if name == "type" and type(first) in (Sequence, Mapping):
+        return external("builtins.list" if type(first) is Sequence else "builtins.dict")
     if name in _NUMERIC:
         return NUMBER
     if name in _TEXTUAL:

@@ -36,6 +36,7 @@ from placefix.analysis.values import (
 )
 from placefix.torchapi import creation
 
+_KEEPS_STORAGE = re.compile(r"lambda (\w+), ?\w+: ?\1")
 _WITHOUT_ELEMENTS = re.compile(r"^[\w.]*(ensor\((\[\]|\))|(empty|zeros)\([\[(]?0,?[\])]?[,)])")
 
 
@@ -137,7 +138,8 @@ def load(frame: Frame, arguments: Arguments) -> Value:
     saved = frame.run.saved.get(_file_key(frame, arguments.operand(0, "f")))
     location = arguments.operand(1, "map_location")
     if location is not None and location[0] is not NONE:
-        place = moves.place_named(frame, *location)
+        is_host = _KEEPS_STORAGE.fullmatch(frame.file.code(location[1])) if location[1] else None
+        place = moves.place_named(frame, DEFAULT_CPU if is_host else location[0], location[1])
         saved = saved or join_all(frame.run.saved.values())
     else:  # it comes back where it was saved from
         places = [leaf.place for leaf in leaves(saved or NONE) if type(leaf) is Tensor]

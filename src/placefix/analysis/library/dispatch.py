@@ -9,6 +9,7 @@ from functools import cache
 from placefix.analysis.arguments import Arguments, indirect
 from placefix.analysis.contents import leaves
 from placefix.analysis.frames import Frame
+from placefix.analysis.joins import join_all
 from placefix.analysis.library import (
     building,
     containers,
@@ -38,6 +39,7 @@ from placefix.analysis.values import (
     Instance,
     Mapping,
     Opaque,
+    Partial,
     Sequence,
     Stream,
     Tensor,
@@ -181,6 +183,20 @@ def _random_sample(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return Sequence(None, item, is_list=True)
 
 
+def _chain(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    items = (
+        iteration.item_of(frame, value, node or arguments.node)
+        for value, node in arguments.positional
+    )
+    return Opaque() if arguments.spread else Sequence(None, join_all(items))
+
+
+def _partial(frame: Frame, name: str, arguments: Arguments) -> Value:
+    if not frame.run.is_program or not arguments.positional:
+        return _unknown(frame, name, arguments)
+    return Partial(arguments.positional[0][0], arguments)
+
+
 def _namespace(_frame: Frame, name: str, arguments: Arguments) -> Value:
     settings = Instance(name)
     settings.attributes = {key: value for key, (value, _) in arguments.keywords.items()}
@@ -203,6 +219,8 @@ def _by_name() -> dict[str, Handler]:
         "torch.load": lambda frame, _, arguments: creation.load(frame, arguments),
         "torch.autograd.grad": _gradients,
         "torch.normal": _normal,
+        "itertools.chain": _chain,
+        "functools.partial": _partial,
         "dataclasses.field": _field,
         "collections.namedtuple": lambda _frame, _, arguments: records.define(arguments),
         "random.choice": lambda frame, _, a: iteration.item_of(frame, a.get(0) or NONE, a.node),

@@ -30,6 +30,8 @@ from placefix.analysis.values import (
     Value,
 )
 
+ANY_NAME = "*"  # stands for buffers whose names are computed
+
 
 def adopt_contents(container: Instance) -> None:
     _adopt_all(container, container.contents or NONE)
@@ -61,6 +63,7 @@ def adopt(
     """Assign to an attribute of a module, which registers modules and parameters."""
     if type(value) is Tensor and value.is_parameter:
         parent.has_weights = parent.learns = True
+        parent.is_patched |= frame.receiver is not parent
         return WEIGHT
     if type(value) in (Sequence, Mapping):
         if source is not None:
@@ -143,6 +146,8 @@ def register(frame: Frame, module: Instance, arguments: Arguments) -> None:
         module.contents = Sequence(None, Opaque())
     keep_on_host(value)
     module.has_weights |= type(value) is Tensor and value.certain
+    if type(name) is not Constant and not children:
+        module.registered.add(ANY_NAME)
     if type(name) is Constant and type(name.value) is str:
         if frame.is_unconditional:
             module.always_set.add(name.value)

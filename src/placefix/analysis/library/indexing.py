@@ -94,7 +94,7 @@ def _indices(frame: Frame, node: ast.expr) -> list[Operand]:
             indices.append((_SLICE, None))
         else:
             indices.append((expressions.evaluate(frame, part), part))
-    return indices
+    return indices or [(_SLICE, None)]  # `x[()]` is all of it
 
 
 def _from_sequence(owner: Sequence, key: Value, node: ast.expr) -> Value:
@@ -220,7 +220,7 @@ def store(frame: Frame, target: ast.Subscript, value: Value, source: ast.expr | 
             unknown.lose_sight_of(value, frame.run.is_program)
     elif type(owner) is Opaque and loaders.is_loaded(owner.place):
         # `batch[key] = batch[key].to(device)` in a loop: the batch is no longer what it was.
-        _replace_contents(owner, getattr(value, "place", ()))
+        _replace_contents(owner, () if frame.is_selective else getattr(value, "place", ()))
     else:
         if owner is ARRAY:
             _index_array(frame, target, [*indices, (value, source)])
@@ -245,7 +245,7 @@ def _store_in_tensor(
     for meeting in frame.run.observations.meetings[before:]:
         if meeting.contact is Contact.INDEXED:
             meeting.contact = Contact.TARGET
-    is_advanced = any(map(_selects_many, indices))
+    is_advanced = any(_selects_many(frame, index) for index in indices)
     if not isinstance(value, Placed):
         return
     if is_advanced and (value.rank or (value.rank is None and not has_origins(value.place))):
@@ -258,10 +258,11 @@ def _store_in_tensor(
             origin.follows = origin.follows or value
 
 
-def _selects_many(operand: Operand) -> bool:
+def _selects_many(frame: Frame, operand: Operand) -> bool:
     index, node = operand
     if type(index) is Tensor and index.rank is None:
-        return type(node) is not ast.Subscript  # which most often picks out one number
+        # An item of something is most often one number.
+        return type(node) is not ast.Subscript and _root_name(node) not in frame.loop_names
     return bool(index.rank) if type(index) is Tensor else type(index) is Sequence and index.is_list
 
 

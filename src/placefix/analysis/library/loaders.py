@@ -73,8 +73,9 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
             return Tensor(away_from_host(value.place), SOME)
         if type(value) is Opaque and is_chosen(value.place):
             return value
-        if type(value) is Instance and value.cls and not classes.find_member(value.cls, "to"):
-            loader.hides_tensors = True
+        if type(value) is Instance and value.cls:
+            loader.yields_objects = True
+            loader.hides_tensors |= not classes.find_member(value.cls, "to")
         is_stacked = loader.collate is None and (value is ARRAY or widened(value) is NUMBER)
         if type(value) is Tensor or is_stacked:
             return Tensor((origin,), SOME)
@@ -129,7 +130,14 @@ def call_on_opaque(
         return NONE
     key = getattr(arguments.get(0), "value", None)
     if name in ("get", "pop") and type(key) is str:
-        return as_part(frame, indexing.part_of(frame, receiver, f"<{key}>"), arguments.node)
+        known = f"[{key!r}]"
+        return as_part(
+            frame,
+            indexing.part_of(
+                frame, receiver, known if known in (receiver.parts or ()) else f"<{key}>"
+            ),
+            arguments.node,
+        )
     return unknown.call_on_opaque(frame, receiver, func, arguments)
 
 

@@ -16,6 +16,7 @@ from placefix.analysis.places import (
     away_from_host,
     connect,
     has_origins,
+    is_chosen,
     origins_of,
     union,
 )
@@ -41,7 +42,11 @@ def combine(
             placed.append((value, source))
             has_strays = has_strays or has_origins(value.place)
             note_tensor_use(value)
-            if type(value) is Opaque and value.typed_in is not None:
+            if (
+                type(value) is Opaque
+                and value.typed_in is not None
+                and type(node) is not ast.Compare
+            ):
                 value.note_array_use()
         has_array |= value is ARRAY
     result = Tensor((), _broadcast_rank(placed))
@@ -78,7 +83,7 @@ def _meet(
     in_place: bool,
 ) -> Place:
     strays = [operand for operand in operands if has_origins(operand[0].place)]
-    others = [operand for operand in operands if operand not in strays]
+    others = [o for o in operands if o not in strays and not _is_likely_a_number(frame, o[0])]
     for value, _ in others:
         # numpy arrays have a shape too, but hardly in a model, or without numpy.
         if getattr(value, "has_shape", False) and (
@@ -110,6 +115,12 @@ def _meet(
         return ()
     bound = [value for value, _ in strays if value.rank != 0 or not scalars_pass]
     return tie_together(bound or [value for value, _ in strays])
+
+
+def _is_likely_a_number(frame: Frame, value: Placed) -> bool:
+    """A size, say, which is a tensor only along some rare path."""
+    is_doubtful = type(value) is Tensor and not is_tensor(value, frame.block)
+    return is_doubtful and not value.rank and not is_chosen(value.place)
 
 
 def _is_made_by_arithmetic(origin: Origin) -> bool:

@@ -154,6 +154,12 @@ def call_method(
             origin.dtype = DTYPES_OF_LEGACY.get(_type_name(arguments.get(0) or NONE))
     origins = origins_of(receiver.place) if place is not None else []
     is_batch = any(o.step is Step.BATCH for origin in origins for o in origin.beginnings())
+    loaders = (start.loader for origin in origins for start in origin.beginnings())
+    if is_discarded and not is_sure and any(loader and loader.yields_objects for loader in loaders):
+        unknown.lose_sight_of(receiver)
+        assert type(receiver) is Opaque
+        receiver.place, receiver.parts = (), None
+        return receiver
     for origin in origins:
         if is_discarded and (is_sure or is_batch):
             if away_from_host(place or ()):

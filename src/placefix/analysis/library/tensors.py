@@ -43,6 +43,9 @@ def call_method(
         prove_tensor(receiver, frame.block)
     elif receiver.tensor_or_none or _only_tensors_have(frame, name, arguments):
         prove_tensor(receiver, frame.block)
+    elif name == "size":  # which queues and graphs have too
+        assert type(receiver) is Opaque
+        receiver.note_shape(frame.block)
     elif not is_tensor(receiver, frame.block) and name not in operations.SHARED_METHODS:
         assert type(receiver) is Opaque
         return loaders.call_on_opaque(frame, receiver, func, arguments)
@@ -65,7 +68,7 @@ def _only_tensors_have(frame: Frame, name: str, arguments: Arguments) -> bool:
     if name == "view":  # numpy's takes a dtype
         return len(arguments.positional) > 1 or widened(arguments.get(0) or TEXT) is NUMBER
     if name == "size":
-        return bool(arguments.positional) or not frame.module.uses_numpy
+        return bool(arguments.positional) or frame.is_in_model
     if name in operations.SHARED_METHODS:
         return "dim" in arguments.keywords or "keepdim" in arguments.keywords or name == "float"
     return name in operations.TENSOR_ONLY_METHODS

@@ -8,7 +8,15 @@ from placefix.analysis.arguments import Arguments, Operand
 from placefix.analysis.contents import Path, leaves, map_leaves, note_tensor_use, origins_in
 from placefix.analysis.facts import Contact
 from placefix.analysis.frames import Frame
-from placefix.analysis.library import creation, families, host, indexing, layer_calls, meetings
+from placefix.analysis.library import (
+    creation,
+    families,
+    host,
+    indexing,
+    layer_calls,
+    meetings,
+    moves,
+)
 from placefix.analysis.places import (
     Place,
     Step,
@@ -29,6 +37,7 @@ from placefix.analysis.values import (
     Loader,
     Mapping,
     Opaque,
+    Partial,
     Placed,
     Sequence,
     Stream,
@@ -49,6 +58,9 @@ def lose_sight_of(value: Value, may_need_host: bool = True) -> None:
             note_tensor_use(leaf)
             for origin in origins_of(leaf.place):
                 origin.escapes |= may_need_host
+        elif type(leaf) is Partial:
+            for given, _ in leaf.given:
+                lose_sight_of(given, may_need_host)
         elif type(leaf) is Loader:
             leaf.escapes = True
         elif type(leaf) is Instance and leaf.is_module and has_origins(leaf.place):
@@ -178,6 +190,8 @@ def call_on_opaque(
         return Sequence(None, Tensor(place, SOME, has_graph=not frame.no_grad))
     if name in ("forward", "generate"):
         return call(frame, receiver, arguments)
+    if name == "enter_context" and arguments.positional:
+        moves.enter(frame, arguments.positional[0][0], arguments.node)
     if name in ("astype", "tolist"):
         return ARRAY if name == "astype" else Opaque()
     if name in ("append", "extend") and not receiver.held_by:

@@ -206,7 +206,7 @@ def store(
     if type(owner) is Instance:
         if owner.is_module:
             value = families.adopt(frame, owner, name, value, source)
-        if name in owner.registered and isinstance(value, Placed):
+        if owner.registered & {name, families.ANY_NAME} and isinstance(value, Placed):
             keep_on_host(value)  # until the module moves
             owner.attributes[name] = WEIGHT if type(value) is Tensor else Opaque()
             return
@@ -237,10 +237,13 @@ def store(
 def _replace_data(tensor: Tensor, data: Value) -> None:
     """`t.data = t.data.to(device)` is the one way to move a tensor in place."""
     unknown.lose_sight_of(data)
-    if not has_origins(place := getattr(data, "place", ())):
-        for origin in origins_of(tensor.place):
-            if origin.step is Step.MODULE and origin.owner:
+    place = getattr(data, "place", ())
+    for origin in origins_of(tensor.place):
+        if origin.step is Step.MODULE and origin.owner:
+            origin.owner.is_patched = True
+            if not has_origins(place):
                 unknown.lose_sight_of(origin.owner)
+    if not has_origins(place):
         tensor.place = place
 
 

@@ -6,19 +6,32 @@ import ast
 import re
 from functools import lru_cache
 
+from placefix.analysis.contents import origins_in
 from placefix.analysis.frames import Block, Frame, Variables
-from placefix.analysis.joins import join, join_variables
+from placefix.analysis.joins import join, join_variables, or_missing, widened
 from placefix.analysis.library import suspicions
 from placefix.analysis.places import origins_of
 from placefix.analysis.proofs import prove_tensor, settled
 from placefix.analysis.python import expressions, statements
-from placefix.analysis.values import ARRAY, NONE, Constant, Opaque, Placed, Tensor, Value
+from placefix.analysis.values import (
+    ARRAY,
+    NONE,
+    TEXT,
+    Constant,
+    Device,
+    Opaque,
+    Placed,
+    Tensor,
+    Value,
+)
 
 # A test that mentions one of these may be choosing between the CPU and an accelerator.
 _DEVICE_SWITCH = re.compile(
     r"(?<![a-z])n?(cuda|gpu|cpu|tpu|xla)s?(?![a-z])|device\b(?! is (not )?None|\.type)",
     re.IGNORECASE,
 )
+_TYPE_TEST = re.compile(r"isinstance|is_tensor|hasattr|type\(|None")
+_GIVES_UP = re.compile(r"\b(raise|return|exit|quit)\b")
 
 
 def truth(value: Value) -> bool | None:
@@ -35,6 +48,8 @@ def run_if(frame: Frame, node: ast.If) -> None:
     outcome = truth(expressions.evaluate(frame, node.test))
     outer, was_muted, start = frame.block, frame.is_muted, frame.variables
     is_switch = outcome is None and _is_device_switch(frame, node.test)
+    was_selective = frame.is_selective
+    frame.is_selective |= outcome is None and not is_switch and _picks_items(frame, node.test)
     ends: list[tuple[Variables, Block, bool]] = []
     left_early = False
     for side, body in ((True, node.body), (False, node.orelse)):
@@ -51,7 +66,10 @@ def run_if(frame: Frame, node: ast.If) -> None:
         if frame.is_live:
             ends.append((frame.variables, frame.block, side))
     frame.is_muted = was_muted or (is_switch and left_early and len(ends) == 1)
-    frame.is_live = bool(ends)
+    frame.is_live, frame.is_selective = (
+        bool(ends),
+        frame.is_selective if left_early else was_selective,
+    )
     # After a path that returns, what follows is conditional; after one that raises, it is not.
     frame.block = (*outer, id(node)) if left_early else outer
     if len(ends) == 2:
@@ -65,24 +83,54 @@ def run_if(frame: Frame, node: ast.If) -> None:
             frame.variables = dict(start)
             narrow(frame, node.test, side)
         frame.variables = variables
+        if outcome is not None and _is_device_switch(frame, node.test):
+            _doubt_without_gpu(frame, start, node.orelse if side else node.body)
 
 
 def evaluate_if(frame: Frame, node: ast.IfExp) -> Value:
     outcome = truth(expressions.evaluate(frame, node.test))
     outer, was_muted, start = frame.block, frame.is_muted, frame.variables
     is_switch = outcome is None and _is_device_switch(frame, node.test)
-    values = []
+    is_about_gpu = outcome is not None and _is_device_switch(frame, node.test)
+    values, without_gpu = [], None
     for side, part in ((True, node.body), (False, node.orelse)):
         is_taken = outcome is None or outcome == side
-        if is_taken or frame.run.trace is not None:
+        if is_taken or frame.run.trace is not None or is_about_gpu:
             frame.variables, frame.block = dict(start), (*outer, id(part))
             frame.is_muted = was_muted or is_switch or not is_taken
             narrow(frame, node.test, side)
             value = settled(expressions.evaluate(frame, part), frame.block)
             if is_taken:
                 values.append(value)
+            elif is_about_gpu:
+                without_gpu = value
     frame.variables, frame.block, frame.is_muted = start, outer, was_muted
-    return join(values[0], values[-1])
+    result = join(values[0], values[-1])
+    if type(result) is Device and without_gpu is not None and not _names_a_device(without_gpu):
+        return or_missing(result, is_none=False)
+    is_partly_moved = any(origin.moved for value in values for origin in origins_in(value))
+    if is_partly_moved and outcome is None and not is_switch and _picks_items(frame, node.test):
+        return result.at(()) if isinstance(result, Placed) else result
+    return result
+
+
+def _names_a_device(value: Value) -> bool:
+    return type(value) is Device or widened(value) is TEXT or value is NONE
+
+
+def _doubt_without_gpu(frame: Frame, start: Variables, other_branch: list[ast.stmt]) -> None:
+    """The analysis takes a GPU to be there, but edits must also run where there is none."""
+    code = " ".join(map(frame.file.code, other_branch))
+    if _GIVES_UP.search(code):
+        return
+    for name, value in frame.variables.items():
+        is_new = isinstance(value, Placed) and start.get(name, NONE) is NONE
+        if is_new and not re.search(rf"\b{name}\b", code):
+            frame.variables[name] = or_missing(value, is_none=False)
+
+
+def _picks_items(frame: Frame, test: ast.expr) -> bool:
+    return not _TYPE_TEST.search(frame.file.code(test))
 
 
 def evaluate_boolean(frame: Frame, node: ast.BoolOp) -> Value:

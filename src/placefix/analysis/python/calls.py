@@ -29,6 +29,7 @@ from placefix.analysis.values import (
     Method,
     Namespace,
     Opaque,
+    Partial,
     RecordType,
     Sequence,
     Super,
@@ -62,6 +63,8 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
         return classes.instantiate(frame, callee, arguments)
     if type(callee) is Method and type(callee.receiver) is Instance:
         return layer_calls.call_library_method(frame, callee.receiver, callee.name, arguments)
+    if type(callee) is Partial:
+        return call(frame, callee.callee, _completed(callee.given, arguments))
     if type(callee) is RecordType:
         return records.build(callee.fields, arguments)
     if type(callee) is Choice:
@@ -89,6 +92,16 @@ def call_method(
     if type(receiver) is Distribution:
         return distributions.call_method(frame, receiver, func, arguments)
     return containers.call_method(frame, receiver, name, arguments)
+
+
+def _completed(given: Arguments, arguments: Arguments) -> Arguments:
+    """The arguments of a partial and of its call. The former's nodes are in another scope."""
+    whole = indirect(arguments.node, *(value for value, _ in given.positional[1:]))
+    whole.positional += arguments.positional
+    whole.keywords = {name: (value, None) for name, (value, _) in given.keywords.items()}
+    whole.keywords |= arguments.keywords
+    whole.spread = given.spread + arguments.spread
+    return whole
 
 
 def _call_one_of(frame: Frame, callee: Choice, arguments: Arguments) -> Value:

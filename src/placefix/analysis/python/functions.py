@@ -32,6 +32,7 @@ from placefix.analysis.values import (
 
 _REPAIRABLE = frozenset({Step.FACTORY, Step.CONVERSION, Step.BATCH})
 _CPU = re.compile(r"""(\w+\.device\()?["']cpu["']\)?""")
+_SETS_DEFAULT = re.compile(r"with (torch\.)?device\b|set_default_(device|tensor_type)")
 _MOVES = re.compile(r"\.(to|cuda|cpu)\(")
 
 
@@ -59,7 +60,9 @@ def _may_be_moved_around(function: Function) -> bool:
     """Whether one of the project's own decorators may move its arguments or its result."""
     home = function.closure or function.module.frame
     decorators = (expressions.look_up(home, name) for name in function.decorators)
-    return any(type(decorator) is Function and _moves_things(decorator) for decorator in decorators)
+    return "singledispatch" in function.decorators or any(
+        type(decorator) is Function and _moves_things(decorator) for decorator in decorators
+    )
 
 
 def _moves_things(function: Function) -> bool:
@@ -73,7 +76,9 @@ def _enter_own_context(frame: Frame, function: Function, arguments: Arguments) -
             if type(leaf) is Instance and leaf.is_module:
                 families.relocate(frame, leaf, (), arguments)
     frame.run.observations.summarised.add((frame.run.entry, function))
-    return Opaque()
+    devices = [value for value, _ in arguments if type(value) is Device]
+    sets_default = _SETS_DEFAULT.search(function.module.file.code(function.node))
+    return (devices or [Device((Symbol(),))])[0] if sets_default else Opaque()
 
 
 def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:

@@ -11,7 +11,7 @@ from placefix.analysis.facts import Facts, LateMove, Meeting
 from placefix.analysis.frames import Scope
 from placefix.analysis.library.families import family
 from placefix.analysis.places import Origin, Place
-from placefix.analysis.values import NONE, Instance, Mapping
+from placefix.analysis.values import NONE, Choice, Instance, Mapping
 from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
 from placefix.rules.repairs.spelling import spell
 from placefix.rules.repairs.syntax import contains
@@ -24,7 +24,8 @@ def move_model(facts: Facts, mismatch: Mismatch) -> list[Change] | None:
     birth = module.birth
     while birth.returned_by is not None:
         birth = birth.returned_by
-    if birth.scope is not None and contains(birth.scope.statement, birth.node):
+    is_patched = any(member.is_patched for member in family(module))  # which would undo the move
+    if birth.scope is not None and not is_patched and contains(birth.scope.statement, birth.node):
         is_own_line = birth is not module.birth or _suits_every_call(facts, mismatch.culprit)
         for anchor in anchors_for(birth.scope, meeting.place) if is_own_line else ():
             if birth is not module.birth or is_always_valid(facts, mismatch.culprit, anchor):
@@ -58,11 +59,17 @@ def _suits_every_call(facts: Facts, origin: Origin) -> bool:
 def _insert_move(scope: Scope, module: Instance, place: Place) -> Change | None:
     """Move the module by name, ahead of the loops around this point if it can be named there."""
     visible = {**(scope.globals or {}), **scope.variables}
+    for holder, owner in scope.variables.items():
+        if type(owner) is Instance and owner is scope.frame.receiver:
+            visible |= {f"{holder}.{k}": v for k, v in owner.attributes.items() if k.isidentifier()}
     name = next((name for name, value in visible.items() if value is module), None)
     anchor = next(iter(anchors_for(scope, place)), None)
     if name is None or anchor is None:
         return None
-    needed = {name, *(n.id for n in ast.walk(ast.parse(anchor.code)) if type(n) is ast.Name)}
+    needed = {
+        name.partition(".")[0],
+        *(n.id for n in ast.walk(ast.parse(anchor.code)) if type(n) is ast.Name),
+    }
     home = scope.frame.function.node if scope.frame.function else scope.frame.module.tree
     loops = (
         node
@@ -86,22 +93,19 @@ def move_before_optimizer(late: LateMove) -> list[Change] | None:
         change = _insert_move(built, late.module, late.place) if late.was_idle else None
         return [change] if change else None
     moved: ast.stmt = statement
+    code = scope.file.code(statement)
     if built.block[: len(scope.block)] != scope.block:
-        # `if use_cuda: model.cuda()` goes up whole.
+        # The `if use_cuda:` around it goes up too.
         home = scope.frame.function.node if scope.frame.function else scope.frame.module.tree
-        guards = (n for n in ast.walk(home) if type(n) is ast.If and n.body == [statement])
+        guards = (n for n in ast.walk(home) if type(n) is ast.If and statement in n.body)
         guard = next(guards, None)
         tested = {n.id for n in ast.walk(guard.test) if type(n) is ast.Name} if guard else set()
-        if (
-            guard is None
-            or guard.orelse
-            or any(built.variables.get(n) is not scope.variables.get(n) for n in tested)
+        if guard is None or any(
+            built.variables.get(n) is not scope.variables.get(n) for n in tested
         ):
             return None
-        moved = guard
-    code = scope.file.code(statement)
-    if isinstance(moved, ast.If):
-        code = f"if {scope.file.code(moved.test)}:\n    {code}"
+        moved = guard if guard.body == [statement] and not guard.orelse else statement
+        code = f"if {scope.file.code(guard.test)}:\n    {code}"
     return [
         InsertStatement(scope.file, built.statement, "before", code),
         DeleteStatement(scope.file, moved),
@@ -118,7 +122,9 @@ def register_layers(holder: Origin) -> list[Change] | None:
         layers.items.values() if type(layers) is Mapping else getattr(layers, "items", None) or ()
     )
     is_nested = any(
-        type(item) is not Instance for item in (*inner, getattr(layers, "rest", None)) if item
+        type(item) not in (Instance, Choice)
+        for item in (*inner, getattr(layers, "rest", None))
+        if item
     )
     if not is_flat or is_nested or has_other_keys:
         return None

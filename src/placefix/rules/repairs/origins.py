@@ -143,6 +143,8 @@ class _Planner:
             if plan:
                 return plan
         anchor = told or self._anchor(origin, place)
+        if told is None and origin.moved and is_chosen(place) and not self.may_pin_state:
+            return None  # the program keeps it on the host, and moves copies
         if told is None and anchor and self._is_needed_on_host(origin, anchor):
             return None
         changes = self._edit(origin, anchor) if anchor else None
@@ -223,7 +225,8 @@ class _Planner:
             named = next((k.value for k in node.keywords if k.arg == "device"), None)
             if named is not None:
                 return [] if getattr(named, "id", None) == anchor.code else None
-            if not has_keyword(node, "generator"):  # a host generator draws only on the host
+            # A host generator draws only on the host, and `**options` may hold a device.
+            if all(keyword.arg not in ("generator", None) for keyword in node.keywords):
                 return [AddKeyword(file, node, "device", anchor.code)]
         if origin.dtype is not None and type(node) is ast.Call and self.may_append:
             dtype, imports = spell(origin.scope.frame.module, origin.dtype)

@@ -9,7 +9,7 @@ from placefix.analysis.anchors import local_names
 from placefix.analysis.facts import Facts
 from placefix.analysis.places import Origin
 from placefix.analysis.values import DEFAULT_CPU, NONE
-from placefix.model.changes import AddParameter, Change, FunctionNode
+from placefix.model.changes import AddImport, AddParameter, Change, FunctionNode
 from placefix.rules.repairs.spelling import spell
 
 NAME = "device"
@@ -95,6 +95,8 @@ def _annotation(result: Origin, function: FunctionNode) -> tuple[str | None, lis
     if not is_annotated and not may_be_scripted:
         return None, []
     device, imports = spell(module, "torch.device")
+    if device == NAME:  # `from torch import device`, which would read as the parameter
+        device, imports = "torch.device", [AddImport(module.file, "torch")]
     if "Optional[" not in text and "| None" in text and not may_be_scripted:
         return f"{device} | None", imports
     optional, more_imports = spell(module, "typing.Optional")

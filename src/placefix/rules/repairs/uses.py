@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from placefix.analysis.anchors import Anchor, Source, anchors_for
 from placefix.analysis.causes import Cause, Mismatch
 from placefix.analysis.facts import LIKELY, Contact, Facts, Meeting
-from placefix.analysis.places import Step, has_origins, is_chosen, origins_of
+from placefix.analysis.places import Step, away_from_host, has_origins, is_chosen, origins_of
 from placefix.analysis.proofs import is_tensor
 from placefix.analysis.values import Opaque
 from placefix.model.changes import Append, Change
@@ -54,6 +54,8 @@ def repair_at_use(facts: Facts, meeting: Meeting) -> list[Change] | None:
     history = (o for origin in origins_of(meeting.stray.place) for o in origin.upstream())
     if not scope.frame.run.is_program and any(o.step is Step.ARGUMENT for o in history):
         return None  # one caller's mistake is no reason to change a library's function
+    if away_from_host(meeting.stray.place) and not is_chosen(meeting.place):
+        return None  # the path on which it is on the host may never be taken
     if meeting.contact is Contact.INDEXED or (
         meeting.contact is Contact.TARGET and is_chosen(meeting.place)
     ):
