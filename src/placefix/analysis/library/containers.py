@@ -81,7 +81,7 @@ def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr |
     value = entered(frame, value, source)
     # `batch[key] = batch[key].to(device)` in a loop leaves nothing behind on the host.
     is_a_move = type(key) is not Constant and is_chosen(getattr(value, "place", ()))
-    is_a_move &= type(frame.statement) is not ast.AugAssign
+    is_a_move = is_a_move and any(use.moved for o in origins_in(owner) for use in o.downstream())
     for origin in origins_in(owner) if is_a_move else ():
         origin.moved = True
     is_converted = (

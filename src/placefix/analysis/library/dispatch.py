@@ -25,7 +25,7 @@ from placefix.analysis.library import (
     tensors,
     unknown,
 )
-from placefix.analysis.places import Step
+from placefix.analysis.places import Step, has_origins
 from placefix.analysis.proofs import is_tensor
 from placefix.analysis.python import calls
 from placefix.analysis.values import (
@@ -194,6 +194,10 @@ def _chain(frame: Frame, _name: str, arguments: Arguments) -> Value:
 def _partial(frame: Frame, name: str, arguments: Arguments) -> Value:
     if not frame.run.is_program or not arguments.positional:
         return _unknown(frame, name, arguments)
+    for key, (value, node) in arguments.keywords.items():
+        if type(value) is Tensor and node and has_origins(value.place):
+            passed = value.at(frame.passing(Step.ARGUMENT, node, value.place))
+            arguments.keywords[key] = passed, node
     return Partial(arguments.positional[0][0], arguments)
 
 
