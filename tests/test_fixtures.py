@@ -15,6 +15,7 @@ import pytest
 from support.fixtures import cases, check, describe, fix, with_crlf, with_tabs
 from support.programs import Backend, assert_same_numbers, require_cuda, run_program
 
+from placefix.model.finding import Safety
 from placefix.model.settings import Settings
 
 fix_cases = pytest.mark.parametrize("case", cases("fix/*/*"), ids=str)
@@ -85,7 +86,7 @@ def test_fix_fails_before_and_runs_after_with_the_same_numbers(case):
 @pytest.mark.parametrize("case", [one for one in cases("fix/*/*") if one.is_unsafe], ids=str)
 def test_unsafe_fix_waits_for_the_option(case):
     _, outcome = fix(case.program, Settings())
-    assert outcome.unsafe_left
+    assert Safety.UNSAFE in {finding.safety for finding in outcome.findings}
 
 
 @advice_cases

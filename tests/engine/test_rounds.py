@@ -58,7 +58,8 @@ def test_a_fix_inside_replaced_code_follows_a_round_later():
 def test_unsafe_fixes_need_asking_for():
     rules = [renaming("a", "b", safety=Safety.UNSAFE)]
     outcome = run(project_of(HERE, one="a\n"), rules)
-    assert (outcome.changes, outcome.unsafe_left) == ((), 1)
+    assert outcome.changes == ()
+    assert [finding.safety for finding in outcome.findings] == [Safety.UNSAFE]
     assert texts(run(project_of(HERE, one="a\n"), rules, unsafe=True)) == {"one": "b\n"}
 
 

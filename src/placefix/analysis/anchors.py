@@ -64,16 +64,6 @@ class Anchor:
         return self.source in (Source.GLOBAL_DEVICE, Source.LITERAL, Source.GLOBAL_WEIGHTS)
 
 
-def device_in(scope: Scope, place: Place | None = None) -> str | None:
-    """Code for `place` at this point; by default, for the device that the program chose."""
-    if place is None:
-        chosen = (anchor for anchor in anchors_in(scope) if _is_in_use(anchor.place))
-        anchor = min(chosen, key=lambda anchor: anchor.source, default=None)
-    else:
-        anchor = next(iter(anchors_for(scope, place)), None)
-    return anchor.code if anchor else None
-
-
 def anchors_for(scope: Scope, place: Place) -> list[Anchor]:
     """The ways to name `place` at this point, best first."""
     peers = with_peers(place)
@@ -172,11 +162,6 @@ def local_names(function: ast.AST) -> frozenset[str]:
             if type(node) is ast.arg or (type(node) is ast.Name and type(node.ctx) is not ast.Load)
         )
     return _local_names[function]
-
-
-def _is_in_use(place: Place) -> bool:
-    is_idle_text = any(type(root) is Accelerator and not root.used for root in place)
-    return is_chosen(place) and not has_origins(place) and not is_idle_text
 
 
 def _literals(scope: Scope, place: Place) -> Iterator[Anchor]:

@@ -5,27 +5,22 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 
-from placefix.analysis import hints
+from placefix.analysis import hints, substitution
 from placefix.analysis.arguments import Arguments, Operand
-from placefix.analysis.contents import Path, leaves, map_leaves
+from placefix.analysis.contents import leaves, map_leaves
 from placefix.analysis.frames import Frame, Run
-from placefix.analysis.library import building, families, layer_calls, suspicions, unknown
+from placefix.analysis.library import families, layer_calls, suspicions, unknown
 from placefix.analysis.modules import Module
-from placefix.analysis.places import Origin, Place, Step, Symbol, connect, derived_from, union
+from placefix.analysis.places import Symbol, connect
 from placefix.analysis.proofs import is_tensor, prove_tensor
 from placefix.analysis.python import budget, classes, functions
 from placefix.analysis.values import (
     DEFAULT_CPU,
     NONE,
-    Birth,
-    Constant,
-    External,
     Function,
     Instance,
     Mapping,
     Opaque,
-    Placed,
-    Plain,
     Sequence,
     Tensor,
     Value,
@@ -171,7 +166,7 @@ def apply(frame: Frame, function: Function, arguments: Arguments) -> Value:
             unknown.lose_sight_of(value, frame.run.is_program)
     # An override may well return something where this function does not.
     result = Opaque() if summary.result is NONE else summary.result
-    return map_leaves(result, _Substitution(frame, function, arguments, given))
+    return map_leaves(result, substitution.Substitution(frame, function, arguments, summary, given))
 
 
 def _learn_from_callee(frame: Frame, argument: Value, parameter: Value) -> None:
@@ -193,84 +188,3 @@ def _builds_on_omitted_device(summary: Summary, bound: dict[ast.arg, Operand]) -
     ]
     results = (leaf for leaf in leaves(summary.result) if type(leaf) is Tensor)
     return bool(omitted) and any(root in omitted for leaf in results for root in leaf.place[:1])
-
-
-@dataclass(slots=True)
-class _Substitution:
-    """Restates a summary's result in the terms of one call."""
-
-    frame: Frame
-    function: Function
-    arguments: Arguments
-    given: dict[Symbol, Value]
-
-    def __call__(self, value: Value, path: Path) -> Value:
-        if type(value) in (Plain, Constant, External):
-            return value
-        assert self.function.summary is not None
-        for parameter, unknown_argument in self.function.summary.values.items():
-            if value is unknown_argument:
-                return self.given[self.function.summary.symbols[parameter]]
-        if type(value) is Instance:
-            return self._fresh_instance(value)
-        if not isinstance(value, Placed):
-            return Opaque()
-        place: Place = ()
-        for root in value.place:
-            if type(root) is Symbol:
-                place = union(place, self._place_of(root))
-            elif type(root) is not Origin:
-                place = union(place, (root,))
-        made = tuple(r for r in value.place if type(r) is Origin and r.step is not Step.MODULE)
-        if made and not self._is_handed_back(value.place):
-            self.frame.module.project.entangle(self.frame.run.module, self.function.module)
-            origin = functions.result_origin(self.frame, self.arguments, made, value, path)
-            origin.arguments = self.given
-            place = (*place, origin)
-        elif (
-            not place
-            and (value.place or (not value.proofs and type(value) is Opaque))
-            and not self.frame.run.is_program
-        ):
-            place = self._place_of_arguments()
-        result = value.at(place)
-        result.proofs = (self.frame.block,) if is_tensor(value, ()) else ()
-        return result
-
-    def _is_handed_back(self, place: Place) -> bool:
-        """Whether a tensor is given where the function makes one only for want of it."""
-        assert self.function.summary is not None
-        return any(
-            type(parameter) is Opaque
-            and parameter.is_mixed
-            and (symbol := self.function.summary.symbols[name]) in place
-            and is_tensor(self.given[symbol], self.frame.block)
-            for name, parameter in self.function.summary.values.items()
-        )
-
-    def _place_of_arguments(self) -> Place:
-        given = [leaf for argument in self.given.values() for leaf in leaves(argument)]
-        tensors = [leaf for leaf in given if is_tensor(leaf, self.frame.block)]
-        roots = (root for leaf in (*tensors, *given) for root in getattr(leaf, "place", ()))
-        assert self.function.summary is not None
-        is_peer = bool(tensors) and not self.function.summary.leaves_device
-        return derived_from(tuple(roots), is_peer=is_peer)
-
-    def _place_of(self, symbol: Symbol) -> Place:
-        for candidate in (symbol, *symbol.peers):
-            if type(candidate) is Symbol and (value := self.given.get(candidate)) is not None:
-                for leaf in leaves(value):
-                    if isinstance(leaf, Placed | Instance):
-                        return leaf.place
-        return ()
-
-    def _fresh_instance(self, made: Instance) -> Value:
-        node = self.arguments.node
-        if type(node) is not ast.Call or made.birth is None:
-            return Opaque()
-        instance = Instance(made.kind, made.cls, Birth(node, None))
-        instance.is_generic, instance.has_weights = made.cls is not None, made.has_weights
-        instance.is_module = made.is_module
-        if any(type(root) is Origin for root in made.place):
-            building.start_on_host(self.frame, instance)
-        return instance

@@ -49,6 +49,7 @@ HOST_TYPE: Final = Constant("cpu")  # the `.device.type` of a tensor that is on 
 NUMBER: Final = Plain("number")
 TEXT: Final = Plain("text")
 SHAPE: Final = Plain("shape")
+SLICE: Final = Plain("slice")
 DTYPE: Final = Plain("dtype")
 ARRAY: Final = Plain("numpy array")
 

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from placefix.model.finding import Finding, Safety
+from placefix.model.finding import Finding
 from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
 
@@ -34,7 +34,3 @@ class Outcome:
     @property
     def fixed_by_rule(self) -> Counter[str]:
         return Counter(finding.rule for finding in self.fixed)
-
-    @property
-    def unsafe_left(self) -> int:
-        return sum(finding.safety is Safety.UNSAFE for finding in self.findings)

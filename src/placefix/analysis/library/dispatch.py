@@ -12,7 +12,7 @@ from placefix.analysis.frames import Frame
 from placefix.analysis.joins import join_all
 from placefix.analysis.library import (
     building,
-    containers,
+    builtin_calls,
     copies,
     creation,
     distributions,
@@ -65,7 +65,7 @@ def _route(name: str) -> tuple[Handler, str]:
     if handler := _by_name().get(name):
         return handler, name
     if namespace == "builtins":
-        return containers.call_builtin, short
+        return builtin_calls.call_builtin, short
     if name.partition(".")[0] in ecosystem.HOST_LIBRARIES:
         return host.call_library, name
     if name.startswith("torch."):
@@ -233,8 +233,8 @@ def _by_name() -> dict[str, Handler]:
         "torch.utils.checkpoint.checkpoint": _checkpoint,
         "copy.deepcopy": lambda frame, _, arguments: copies.deep_copy(frame, arguments),
         "collections.defaultdict": _default_dict,
-        "collections.OrderedDict": lambda frame, _, a: containers.call_builtin(frame, "dict", a),
-        "collections.deque": lambda frame, _, a: containers.call_builtin(frame, "list", a),
+        "collections.OrderedDict": lambda frame, _, a: builtin_calls.call_builtin(frame, "dict", a),
+        "collections.deque": lambda frame, _, a: builtin_calls.call_builtin(frame, "list", a),
         "typing.cast": lambda _frame, _, arguments: arguments.get(1) or Opaque(),
         "torch.accelerator.current_accelerator": lambda *_: moves.accelerator("cuda"),
         "torch.cuda.current_device": lambda *_: moves.accelerator("cuda"),

@@ -1,25 +1,25 @@
-"""Subscripts, and the parts of values of unknown kind."""
+"""Reads and writes subscripts."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
 from typing import Any
 
 from placefix.analysis.arguments import Arguments, Operand
 from placefix.analysis.contents import note_tensor_use
 from placefix.analysis.facts import Contact, Need
 from placefix.analysis.frames import Frame
-from placefix.analysis.joins import element_of, join, widened
+from placefix.analysis.joins import element_of, widened
 from placefix.analysis.library import (
     containers,
     families,
     host,
     loaders,
     meetings,
+    parts,
     unknown,
 )
-from placefix.analysis.places import Place, Step, Symbol, has_origins, origins_of
+from placefix.analysis.places import Place, Step, has_origins, origins_of
 from placefix.analysis.proofs import is_tensor
 from placefix.analysis.python import classes, expressions, functions
 from placefix.analysis.values import (
@@ -27,6 +27,7 @@ from placefix.analysis.values import (
     NONE,
     NUMBER,
     SHAPE,
+    SLICE,
     SOME,
     Constant,
     Function,
@@ -35,24 +36,21 @@ from placefix.analysis.values import (
     Method,
     Opaque,
     Placed,
-    Plain,
     Sequence,
     Tensor,
     Value,
 )
 from placefix.torchapi.ecosystem import HOST_DATASETS
 
-_SLICE = Plain("slice")
-
 
 def read(frame: Frame, node: ast.Subscript) -> Value:
     owner = expressions.evaluate(frame, node.value)
     indices = _indices(frame, node.slice)
-    key = indices[0][0] if len(indices) == 1 else _SLICE
+    key = indices[0][0] if len(indices) == 1 else SLICE
     if type(owner) is Tensor or (type(owner) is Opaque and is_tensor(owner, frame.block)):
         return _from_tensor(frame, node, owner, indices)
     if owner is SHAPE:
-        return SHAPE if key is _SLICE else NUMBER
+        return SHAPE if key is SLICE else NUMBER
     if type(owner) is Opaque:
         return _from_opaque(frame, node, owner, indices)
     if owner is ARRAY:
@@ -63,7 +61,7 @@ def read(frame: Frame, node: ast.Subscript) -> Value:
     if type(owner) is Instance:
         if owner.contents is None or not owner.is_module:
             return _from_instance(frame, node, owner, key)
-        if key is _SLICE:
+        if key is SLICE:
             return owner
         owner = owner.contents
     if type(owner) is Sequence:
@@ -73,7 +71,7 @@ def read(frame: Frame, node: ast.Subscript) -> Value:
     if type(owner) is Mapping:
         known = owner.items.get(key.value) if type(key) is Constant else element_of(owner)
         return loaders.as_part(frame, known or owner.rest or Opaque(), node)
-    is_whole_rows = any(index is _SLICE or type(index) is Sequence for index, _ in indices)
+    is_whole_rows = any(index is SLICE or type(index) is Sequence for index, _ in indices)
     return ARRAY if owner is ARRAY and is_whole_rows else Opaque()
 
 
@@ -91,10 +89,10 @@ def _indices(frame: Frame, node: ast.expr) -> list[Operand]:
             for bound in (part.lower, part.upper, part.step):
                 if bound is not None:
                     expressions.evaluate(frame, bound)
-            indices.append((_SLICE, None))
+            indices.append((SLICE, None))
         else:
             indices.append((expressions.evaluate(frame, part), part))
-    return indices or [(_SLICE, None)]  # `x[()]` is all of it
+    return indices or [(SLICE, None)]  # `x[()]` is all of it
 
 
 def _from_sequence(owner: Sequence, key: Value, node: ast.expr) -> Value:
@@ -128,7 +126,7 @@ def _from_instance(frame: Frame, node: ast.Subscript, owner: Instance, key: Valu
 def _from_opaque(frame: Frame, node: ast.Subscript, owner: Opaque, indices: list[Operand]) -> Value:
     key = indices[0][0]
     if len(indices) == 1 and type(key) is Constant and type(node.slice) is not ast.Name:
-        part = part_of(frame, owner, f"[{key.value!r}]", is_item=type(key.value) is not str)
+        part = parts.part_of(frame, owner, f"[{key.value!r}]", is_item=type(key.value) is not str)
         return loaders.as_part(frame, part, node)
     rank = _rank_after(owner.rank, indices)
     if has_origins(owner.place) or any(
@@ -186,15 +184,11 @@ def _rank_after(rank: int | None, indices: list[Operand]) -> int | None:
     if (
         rank is not None
         and rank > 0
-        and all(
-            k in (NUMBER, _SLICE) or i is NONE for k, (i, _) in zip(kinds, indices, strict=True)
-        )
+        and all(k in (NUMBER, SLICE) or i is NONE for k, (i, _) in zip(kinds, indices, strict=True))
     ):
         return max(rank + added - kinds.count(NUMBER), 0)
     keeps_a_dimension = any(
-        index in (_SLICE, ARRAY)
-        or type(index) is Sequence
-        or (type(index) is Tensor and index.rank)
+        index in (SLICE, ARRAY) or type(index) is Sequence or (type(index) is Tensor and index.rank)
         for index, _ in indices
     )
     has_more = rank is not None and rank > len(indices)
@@ -215,7 +209,7 @@ def store(frame: Frame, target: ast.Subscript, value: Value, source: ast.expr | 
     elif type(owner) is Opaque and owner.inside and type(value) is Instance:
         families.graft(owner.inside, value)
     elif type(owner) is Opaque and len(indices) == 1 and type(key) is Constant:
-        replace_part(frame, owner, f"[{key.value!r}]", value)
+        parts.replace_part(frame, owner, f"[{key.value!r}]", value)
         if not loaders.is_loaded(owner.place):
             unknown.lose_sight_of(value, frame.run.is_program)
     elif type(owner) is Opaque and loaders.is_loaded(owner.place):
@@ -264,45 +258,3 @@ def _selects_many(frame: Frame, operand: Operand) -> bool:
         # An item of something is most often one number.
         return type(node) is not ast.Subscript and _root_name(node) not in frame.loop_names
     return bool(index.rank) if type(index) is Tensor else type(index) is Sequence and index.is_list
-
-
-def part_of(
-    frame: Frame,
-    owner: Opaque,
-    key: str,
-    make: Callable[[], Value] | None = None,
-    *,
-    is_item: bool = False,
-) -> Value:
-    """An attribute or item. It stays one object, so that what is learnt about it adds up."""
-    if owner.parts is None:
-        owner.parts = {}
-    part = owner.parts.get(key)
-    if part is None:
-        part = owner.parts[key] = make() if make else _unknown_part(owner, is_item)
-        if isinstance(part, Placed):
-            part.seen_in = frame.block, frame.statement
-        if type(part) is Opaque and key in (".weight", ".grad"):
-            part.note_shape(frame.block)
-    return part
-
-
-def _unknown_part(owner: Opaque, is_item: bool) -> Opaque:
-    if is_item or owner.is_output or has_origins(owner.place):
-        part = Opaque(owner.place, SOME if owner.rank and loaders.is_loaded(owner.place) else None)
-        part.basis, part.is_output = owner if is_item else None, owner.is_output
-    elif owner.place:
-        symbol = Symbol()
-        symbol.peers = owner.held_by
-        part = Opaque((symbol,))
-    else:
-        part = Opaque()
-    part.held_by, part.inside = owner.held_by, owner.inside
-    return part
-
-
-def replace_part(frame: Frame, owner: Opaque, key: str, value: Value) -> None:
-    parts = owner.parts = owner.parts or {}
-    old = parts.get(key)
-    is_loaded = any(origin.step is not Step.MODULE for origin in origins_of(owner.place))
-    parts[key] = join(old or Opaque(), value) if frame.block and not is_loaded else value

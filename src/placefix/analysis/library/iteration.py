@@ -7,7 +7,7 @@ import ast
 from placefix.analysis.arguments import Arguments
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join_all
-from placefix.analysis.library import host, indexing, loaders
+from placefix.analysis.library import host, loaders, parts
 from placefix.analysis.places import Step, origins_of
 from placefix.analysis.python import classes, functions
 from placefix.analysis.values import (
@@ -34,7 +34,7 @@ def item_of(frame: Frame, source: Value, node: ast.expr) -> Value:
     if type(source) is Opaque:
         for origin in origins_of(source.place):
             origin.is_whole &= origin.step is Step.BATCH  # it may be a list, which has no `.to()`
-        return indexing.part_of(frame, source, "<any>", is_item=True)
+        return parts.part_of(frame, source, "<any>", is_item=True)
     if type(source) is Tensor:
         rank = source.rank - 1 if source.rank and source.rank > 0 else None
         return Tensor(source.place, rank, source.has_graph)

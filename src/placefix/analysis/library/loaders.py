@@ -8,7 +8,7 @@ from placefix.analysis.arguments import Arguments, indirect
 from placefix.analysis.contents import Path, keep_on_host, map_leaves
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, widened
-from placefix.analysis.library import indexing, unknown
+from placefix.analysis.library import parts, unknown
 from placefix.analysis.places import Place, Step, away_from_host, is_chosen, origins_of
 from placefix.analysis.python import calls, classes, functions
 from placefix.analysis.values import (
@@ -122,18 +122,18 @@ def call_on_opaque(
     if name == "item" and not arguments.positional:
         return NUMBER
     if name in ("items", "values") and not arguments.positional:
-        item = indexing.part_of(frame, receiver, "<any>", is_item=True)
+        item = parts.part_of(frame, receiver, "<any>", is_item=True)
         return Sequence(None, Sequence([TEXT, item]) if name == "items" else item)
     if name == "update" and type(changed := arguments.get(0)) is Mapping:
         for item_key, value in changed.items.items():
-            indexing.replace_part(frame, receiver, f"[{item_key!r}]", value)
+            parts.replace_part(frame, receiver, f"[{item_key!r}]", value)
         return NONE
     key = getattr(arguments.get(0), "value", None)
     if name in ("get", "pop") and type(key) is str:
         known = f"[{key!r}]"
         return as_part(
             frame,
-            indexing.part_of(
+            parts.part_of(
                 frame, receiver, known if known in (receiver.parts or ()) else f"<{key}>"
             ),
             arguments.node,

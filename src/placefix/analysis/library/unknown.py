@@ -12,10 +12,10 @@ from placefix.analysis.library import (
     creation,
     families,
     host,
-    indexing,
     layer_calls,
     meetings,
     moves,
+    parts,
 )
 from placefix.analysis.places import (
     Place,
@@ -202,7 +202,7 @@ def call_on_opaque(
     )
     callee.held_by = receiver.held_by
     if receiver.parts and f".{name}" in receiver.parts:
-        return call(frame, indexing.part_of(frame, receiver, f".{name}"), arguments)
+        return call(frame, parts.part_of(frame, receiver, f".{name}"), arguments)
     return call(frame, callee, arguments)
 
 

@@ -6,7 +6,7 @@ import ast
 
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import join
-from placefix.analysis.library import indexing, iteration, loaders
+from placefix.analysis.library import indexing, iteration, loaders, parts
 from placefix.analysis.python import attributes, expressions
 from placefix.analysis.values import Opaque, Sequence, Value
 
@@ -51,7 +51,7 @@ def _unpack(frame: Frame, targets: list[ast.expr], value: Value, source: ast.exp
         if items is not None and is_exact:
             item = items[index]
         elif type(value) is Opaque:
-            item = indexing.part_of(frame, value, f"<{index}>", is_item=True)
+            item = parts.part_of(frame, value, f"<{index}>", is_item=True)
         elif items and index == 0 and type(target) is not ast.Starred:
             item = items[0]
         else:

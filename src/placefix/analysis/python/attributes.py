@@ -9,7 +9,7 @@ from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import keep_on_host, note_tensor_use
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import element_of, join, join_all
-from placefix.analysis.library import families, host, indexing, loaders, unknown
+from placefix.analysis.library import families, host, loaders, parts, unknown
 from placefix.analysis.places import Step, Symbol, derived_from, has_origins, is_on_host, origins_of
 from placefix.analysis.proofs import prove_tensor, was_ever_a_tensor
 from placefix.analysis.python import classes, functions
@@ -186,8 +186,8 @@ def _read_from_opaque(frame: Frame, owner: Opaque, node: ast.Attribute) -> Value
             return DTYPE
         if name != "device":
             return _DESCRIPTIONS[name]
-        return indexing.part_of(frame, owner, ".device", lambda: _device_of(owner))
-    part = indexing.part_of(frame, owner, f".{name}", is_item=name in ("T", "data"))
+        return parts.part_of(frame, owner, ".device", lambda: _device_of(owner))
+    part = parts.part_of(frame, owner, f".{name}", is_item=name in ("T", "data"))
     return loaders.as_part(frame, part, node)
 
 
@@ -229,7 +229,7 @@ def store(
         families.graft(owner.inside, value)
     elif type(owner) is Opaque:
         unknown.lose_sight_of(value, frame.run.is_program)
-        indexing.replace_part(frame, owner, f".{name}", value)
+        parts.replace_part(frame, owner, f".{name}", value)
     else:
         unknown.lose_sight_of(value, frame.run.is_program)
 
