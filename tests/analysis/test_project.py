@@ -107,3 +107,19 @@ def test_a_long_cycle_of_calls_is_analysed_whole(tmp_path):
     project = project_of(tmp_path, {"cycle.py": text})
     assert len(culprits(project)) == 500
     assert project.problems == []
+
+
+def test_a_failure_of_the_analysis_costs_only_that_file(tmp_path, monkeypatch):
+    summarise_all = project_module.summaries.summarise_all
+
+    def fail_on_one(module):
+        if module.file.path.name == "odd.py":
+            raise KeyError("surprise")
+        summarise_all(module)
+
+    monkeypatch.setattr(project_module.summaries, "summarise_all", fail_on_one)
+    project = project_of(tmp_path, {"odd.py": TABLES, "user.py": USER.format(TABLES, "ramp")})
+    assert culprits(project) == [("user.py", "torch.arange(n)")]
+    [problem] = project.problems
+    assert problem.path.name == "odd.py"
+    assert "KeyError('surprise')" in str(problem)
