@@ -6,11 +6,10 @@ import ast
 from collections.abc import Iterator
 
 from placefix.analysis.training.loops import loop_around, step_loop
-from placefix.analysis.training.program import Program, argument, constant, keyword
-from placefix.analysis.training.syncs import has_reads
+from placefix.analysis.training.program import Program, argument, constant, keyword, method_of
 from placefix.analysis.training.tensors import is_on_device, operation
 from placefix.analysis.training.variables import definitions
-from placefix.analysis.values import Tensor
+from placefix.analysis.values import Opaque, Tensor
 from placefix.model.finding import Finding
 from placefix.rules.porting.draft import advice
 from placefix.rules.porting.spelling import Spelling
@@ -63,10 +62,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for loop in program.every(ast.For):
         is_spread = program.called(loop.iter) in ("builtins.zip", "builtins.enumerate")
         sources = getattr(loop.iter, "args", []) if is_spread else [loop.iter]
-        tensors = (s for s in sources if set(map(type, program.values(s))) == {Tensor})
+        tensors = (s for s in sources if set(map(type, program.values(s))) <= {Tensor, Opaque})
         if not any(is_on_device(program, tensor) for tensor in tensors) or step_loop(program, loop):
             continue
-        if loop_around(program, loop) or has_reads(program, loop.body):
+        looks = any(method_of(node) == "item" for node in ast.walk(loop))
+        if looks or loop_around(program, loop):
             reason = "this goes through a tensor item by item, and each look at one is a graph"
             yield advice(
                 program, loop, reason, "use tensor operations, or copy it to the CPU first"
