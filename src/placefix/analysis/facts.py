@@ -18,7 +18,6 @@ from placefix.analysis.values import Function, Instance, Placed, Value
 if TYPE_CHECKING:
     from placefix.analysis.causes import Cause, Mismatch
     from placefix.analysis.modules import Module
-    from placefix.analysis.training.program import Program
 
 
 class Contact(Enum):
@@ -175,12 +174,6 @@ class Facts:
         from placefix.analysis.causes import diagnose
 
         return diagnose(self.meetings)
-
-    @cached_property
-    def program(self) -> Program:
-        from placefix.analysis.training.program import Program
-
-        return Program(self)
 
     @cached_property
     def mismatches_at(self) -> dict[ast.expr, list[Mismatch]]:

@@ -33,6 +33,9 @@ FIRST_DECIDES = names(
     ctc_loss index_put tile broadcast_to unflatten dropout sort argsort multinomial"""
 )
 
+# Keywords whose values are read as Python numbers, wherever they are.
+SIZE_KEYWORDS = names("size shape output_size kernel_size stride padding dim dims num_classes")
+
 # As a function, these accept a Python number where the others need a tensor.
 TAKES_A_NUMBER_FIRST = names(
     """add sub subtract mul multiply div divide true_divide floor_divide remainder pow float_power

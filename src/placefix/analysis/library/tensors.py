@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from placefix.analysis.arguments import Arguments, Operand
+from placefix.analysis.arguments import Arguments
 from placefix.analysis.contents import keep_on_host, leaves, note_tensor_use
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
@@ -98,7 +98,10 @@ def operate(frame: Frame, name: str, arguments: Arguments) -> Value:
     name = name.rstrip("_")
     if name in operations.TO_NUMBER:
         return NUMBER
-    operands: list[Operand] = list(meetings.tensors_among(arguments))
+    sizes = [
+        operand for key, operand in arguments.keywords.items() if key in operations.SIZE_KEYWORDS
+    ]
+    operands = list(meetings.tensors_among(o for o in arguments if o not in sizes))
     if name in operations.FIRST_DECIDES:
         if name in ("tensor_split", "ctc_loss"):
             for value, _ in operands[1 if name == "tensor_split" else 2 :]:

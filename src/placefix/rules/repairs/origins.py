@@ -248,6 +248,9 @@ class _Planner:
 
     def _suits_other_calls(self, cut: Origin, anchor: Anchor, moved: set[ast.expr]) -> bool:
         """The edit acts on every call of the function, not only on the one that crashed."""
+        for_any_call = (o for o in self.facts.every_context_of(cut) if o.scope.frame.caller is None)
+        if not is_chosen(self.meeting.place) and any(o.needs_host for o in for_any_call):
+            return False
         for context in self.facts.contexts_of(cut):
             there = next((a for a in anchors_in(context.scope) if a.code == anchor.code), anchor)
             if has_origins(there.place):
