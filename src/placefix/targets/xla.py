@@ -34,6 +34,7 @@ from placefix.rules.xla import (
     growing_tensor,
     half_to_numpy,
     hazards,
+    late_compiles,
     late_move,
     launch,
     loading,
@@ -96,7 +97,7 @@ _ANY_NUMBER = Target(
         bind(XLA, sync, step_function),
         bind(XLA, one_rank),
     ),
-    reports=bind(XLA, cuda_left, reads_left, slow_operators, hazards, replicas_left),
+    reports=bind(XLA, cuda_left, reads_left, slow_operators, hazards, late_compiles, replicas_left),
     notes=(
         "XLA compiles once for each batch shape; `drop_last=True` avoids a short last batch.",
         "If a dataset raises inside MpDeviceLoader, the epoch ends early and the program goes on.",
