@@ -157,7 +157,8 @@ class Facts:
         given = [o for o in history if o.step is Step.ARGUMENT and o.scope.frame is frame.caller]
         if function is None or not given:
             return False
-        if not frame.run.is_program and function not in self.has_known_callers:
+        is_private = function in self.has_known_callers and not function.name.endswith("__")
+        if not frame.run.is_program and not is_private:
             return True
         name, is_guarded = getattr(node, "id", None), scope.block != given[0].scope.block
         return name in function.given_others or (name in function.given_none and not is_guarded)

@@ -190,7 +190,7 @@ def _as_parameter(
         passed = value.at(frame.passing(Step.ARGUMENT, node, value.place))
         if type(value) is Opaque and type(passed) is Opaque:  # the callee may change its items
             passed.parts = value.parts = value.parts or {}
-        origins_of(passed.place)[0].is_whole = type(value) is not Tensor or value.certain
+        origins_of(passed.place)[0].is_whole = getattr(value, "certain", type(value) is Opaque)
         return passed
     if value.place and type(value) is Tensor:
         # A root of its own lets a repair name the very parameter that the mismatch is with.

@@ -52,6 +52,10 @@ def sole_assignment(facts: Facts, attribute: Origin) -> tuple[Assignment, str] |
         or classes.find_member(cls, target.attr)
     ):
         return None
+    if type(attribute.node) is ast.Name and facts.may_lack_a_device(
+        attribute.scope, attribute.node, (attribute,)
+    ):
+        return None  # or be a parameter, which would stop training
     uses = [use for twin in facts.every_context_of(attribute) for use in twin.downstream()]
     if any(use.needs_host or use.escapes for use in uses):
         return None

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from placefix.analysis.anchors import Anchor, Source, anchors_for, anchors_in, is_always_valid
 from placefix.analysis.causes import is_being_built
 from placefix.analysis.facts import LIKELY, Facts, Meeting
+from placefix.analysis.frames import Frame
 from placefix.analysis.places import (
     Origin,
     Place,
@@ -82,6 +83,7 @@ class _Planner:
     may_append: bool
     meeting: Meeting
     may_pin_state: bool = False
+    told_in: dict[Frame, Anchor] = field(default_factory=dict)  # helpers, and their parameters
     under_way: set[Origin] = field(default_factory=set)
 
     def plan(self, strays: list[Origin], place: Place) -> _Plan | None:
@@ -129,6 +131,8 @@ class _Planner:
 
     def _repair(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
         """`told` is the parameter through which the function at hand is told the device."""
+        if told is not None and (told := self.told_in.get(origin.scope.frame)) is None:
+            return None  # it lies in a caller that has no such parameter
         if self.goes_upstream and origin.sources:
             if origin in self.under_way:
                 return _Plan()  # a loop feeds it back into itself
@@ -199,7 +203,10 @@ class _Planner:
                     group += (partner for partner in use.partners if partner not in group)
         if any(origin.scope.frame is not frame for origin in group):
             return None
-        return self._each(group, place, told)
+        self.told_in[frame] = told
+        plan = self._each(group, place, told)
+        self.told_in.pop(frame, None)
+        return plan
 
     def _anchor(self, origin: Origin, place: Place) -> Anchor | None:
         scope, owner = origin.scope, origin.scope.frame.receiver
