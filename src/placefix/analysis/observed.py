@@ -218,7 +218,7 @@ class _Reader:
         origin = Origin(Step.MODULE, found[0], self._informed(found[1], born))
         birth_scope = origin.scope if born.is_stray else None
         module = origin.owner = Instance(birth=Birth(found[0], birth_scope))
-        module.is_module, module.place = True, (origin,)
+        module.is_module, module.has_weights, module.place = True, True, (origin,)
         weights, device = Tensor(module.place, SOME), Tensor(self.place, SOME)
         meeting = Meeting(Contact.WEIGHTS, node, scope, weights, None, device, None, self.place)
         meeting.module, meeting.module_place = module, module.place

@@ -256,7 +256,7 @@ def _as_attribute(
     stored = value.at(frame.passing(Step.ATTRIBUTE, source, value.place, name))
     origin = origins_of(stored.place)[0]
     origin.owner, origin.name = owner, name
-    origin.is_whole = type(value) is Tensor and value.certain
+    origin.is_whole = type(value) is Tensor and value.certain and is_on_host(value.place)
     if type(value) is Distribution:
         origin.is_distribution, origin.tensor_arguments = True, value.tensor_arguments
     return stored
