@@ -31,10 +31,10 @@ def note_results(frame: Frame, parameters: list[Value]) -> None:
         if scope is None or node is None:
             continue
         for origin in origins_of(leaf.place):
-            model = _model_for(origin, scope, parameters)
-            if model and (
-                model is origin.follows or is_odd_one_out or _is_sized_table(frame, leaf, origin)
-            ):
+            models = [origin.follows] if was_ever_a_tensor(origin.follows) else []
+            if is_odd_one_out or _is_sized_table(frame, leaf, origin):
+                models.append(_model_for(origin, scope, parameters))
+            for model in filter(None, models):
                 stray = leaf.at((origin,))
                 meetings.record(frame, Contact.RESULT, node, (stray, None), (model, None), scope)
 
@@ -44,9 +44,7 @@ def _is_sized_table(frame: Frame, result: Placed, origin: Origin) -> bool:
 
 
 def _model_for(origin: Origin, scope: Scope, parameters: list[Value]) -> Placed | None:
-    """The tensor that a result takes after: what fills it, sizes it, or else was given first."""
-    if origin.follows and was_ever_a_tensor(origin.follows):
-        return origin.follows
+    """The tensor that a result takes after: what sizes it, or else was given first."""
     names = (node.id for node in ast.walk(origin.node) if type(node) is ast.Name)
     named = [origin.scope.variables.get(name) for name in names]
     for value in (*named, *parameters):
