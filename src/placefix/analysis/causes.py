@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from placefix.analysis.facts import LIKELY, Contact, Meeting
 from placefix.analysis.frames import Frame
-from placefix.analysis.places import Origin, Step, Symbol, is_chosen, origins_of
+from placefix.analysis.places import Origin, Step, Symbol, beginnings_of, is_chosen, origins_of
 from placefix.analysis.proofs import was_ever_a_tensor
 from placefix.analysis.values import Distribution, Instance, Opaque, Placed, Tensor
 
@@ -43,7 +43,7 @@ def _is_real(meeting: Meeting) -> bool:
     if not _was_ever_a_tensor(meeting.other) or not _may_be_on_device(meeting):
         return False
     if type(meeting.stray) is Opaque and meeting.contact is not Contact.WEIGHTS:
-        steps = {o.step for root in origins_of(meeting.stray.place) for o in root.beginnings()}
+        steps = {start.step for start in beginnings_of(meeting.stray.place)}
         is_input = type(meeting.other) is Tensor and meeting.other_node is None
         return (
             _was_ever_a_tensor(meeting.stray)
@@ -124,8 +124,7 @@ def _diagnose_module(meeting: Meeting, module: Instance) -> Mismatch | None:
     if origin.step is Step.DELIBERATE:
         return Mismatch(meeting, Cause.DELIBERATE, origin) if is_chosen(meeting.place) else None
     frame = origin.scope.frame
-    is_in_model = type(frame.receiver) is Instance and frame.receiver.is_module
-    if is_in_model and not is_being_built(frame):
+    if frame.is_in_model and not is_being_built(frame):
         return Mismatch(meeting, Cause.LAYER_IN_FORWARD, origin)
     if is_chosen(meeting.place):
         return Mismatch(meeting, Cause.MODEL, origin)

@@ -145,6 +145,11 @@ def origins_of(place: Place) -> list[Origin]:
     return [root for root in place if type(root) is Origin]
 
 
+def beginnings_of(place: Place) -> list[Origin]:
+    """Where the host values behind a place were first made."""
+    return [start for origin in origins_of(place) for start in origin.beginnings()]
+
+
 def has_origins(place: Place) -> bool:
     return Origin in map(type, place)
 

@@ -8,7 +8,7 @@ from placefix.analysis.arguments import Arguments
 from placefix.analysis.frames import Frame
 from placefix.analysis.joins import widened
 from placefix.analysis.library import creation, meetings, unknown
-from placefix.analysis.places import Step, origins_of
+from placefix.analysis.places import Step, beginnings_of
 from placefix.analysis.proofs import is_tensor, prove_tensor
 from placefix.analysis.values import NUMBER, SOME, Distribution, Tensor, Value
 
@@ -40,7 +40,7 @@ def call_method(
     if func.attr not in ("sample", "rsample", "entropy"):
         return unknown.call(frame, NUMBER, arguments)
     rank = SOME if any(arguments) else receiver.rank
-    starts = (start for origin in origins_of(receiver.place) for start in origin.beginnings())
+    starts = beginnings_of(receiver.place)
     if receiver.rank == 0 and rank and any(start.step is Step.DELIBERATE for start in starts):
         # Built from Python numbers, which have no device to give.
         return Tensor(creation.on_host(frame, Step.CONVERSION, arguments), rank)

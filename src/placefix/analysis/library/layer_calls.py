@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from placefix.analysis.arguments import Arguments, indirect
-from placefix.analysis.contents import keep_on_host, leaves, origins_in
+from placefix.analysis.contents import keep_on_host, leaves
 from placefix.analysis.facts import Contact
 from placefix.analysis.frames import Frame
 from placefix.analysis.library import building, containers, families, meetings, moves, unknown
 from placefix.analysis.places import (
     Step,
     away_from_host,
+    beginnings_of,
     connect,
     has_origins,
     is_chosen,
@@ -153,7 +154,7 @@ def meet_weights(frame: Frame, layer: Instance, arguments: Arguments) -> Tensor:
         for value, _ in inputs:
             keep_on_host(value)
         # Unmoved batches do not count: they are the same mistake as an unmoved model.
-        starts = (s for value, _ in inputs for o in origins_in(value) for s in o.beginnings())
+        starts = (start for value, _ in inputs for start in beginnings_of(value.place))
         if any(start.step not in (Step.BATCH, Step.MODULE) for start in starts):
             layer.host_runs += (frame,)
         place = meetings.tie_together([weights, *(value for value, _ in inputs)])

@@ -17,6 +17,7 @@ from placefix.analysis.places import (
     Step,
     Symbol,
     away_from_host,
+    beginnings_of,
     has_origins,
     origins_of,
 )
@@ -153,8 +154,9 @@ def call_method(
         for origin in origins_of(place or ()):
             origin.dtype = DTYPES_OF_LEGACY.get(_type_name(arguments.get(0) or NONE))
     origins = origins_of(receiver.place) if place is not None else []
-    is_batch = any(o.step is Step.BATCH for origin in origins for o in origin.beginnings())
-    loaders = (start.loader for origin in origins for start in origin.beginnings())
+    starts = beginnings_of(receiver.place) if origins else []
+    is_batch = any(start.step is Step.BATCH for start in starts)
+    loaders = (start.loader for start in starts)
     if is_discarded and not is_sure and any(loader and loader.yields_objects for loader in loaders):
         unknown.lose_sight_of(receiver)
         assert type(receiver) is Opaque

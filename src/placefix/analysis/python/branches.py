@@ -66,10 +66,9 @@ def run_if(frame: Frame, node: ast.If) -> None:
         if frame.is_live:
             ends.append((frame.variables, frame.block, side))
     frame.is_muted = was_muted or (is_switch and left_early and len(ends) == 1)
-    frame.is_live, frame.is_selective = (
-        bool(ends),
-        frame.is_selective if left_early else was_selective,
-    )
+    frame.is_live = bool(ends)
+    if not left_early:
+        frame.is_selective = was_selective
     # After a path that returns, what follows is conditional; after one that raises, it is not.
     frame.block = (*outer, id(node)) if left_early else outer
     if len(ends) == 2:

@@ -11,6 +11,7 @@ from placefix.analysis.facts import Facts, LateMove, Meeting
 from placefix.analysis.frames import Scope
 from placefix.analysis.library.families import family
 from placefix.analysis.places import Origin, Place
+from placefix.analysis.proofs import is_within
 from placefix.analysis.values import NONE, Choice, Instance, Mapping
 from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
 from placefix.rules.repairs.spelling import spell
@@ -94,7 +95,7 @@ def move_before_optimizer(late: LateMove) -> list[Change] | None:
         return [change] if change else None
     moved: ast.stmt = statement
     code = scope.file.code(statement)
-    if built.block[: len(scope.block)] != scope.block:
+    if not is_within(built.block, scope.block):
         # The `if use_cuda:` around it goes up too.
         home = scope.frame.function.node if scope.frame.function else scope.frame.module.tree
         guards = (n for n in ast.walk(home) if type(n) is ast.If and statement in n.body)

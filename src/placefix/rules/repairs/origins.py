@@ -18,6 +18,7 @@ from placefix.analysis.places import (
     origins_of,
     with_peers,
 )
+from placefix.analysis.proofs import is_within
 from placefix.model.changes import AddKeyword, Append, Change, InsertStatement, Replace
 from placefix.rules.repairs.parameters import device_parameter
 from placefix.rules.repairs.spelling import spell
@@ -115,7 +116,7 @@ class _Planner:
     def _always_crashes(self, cut: Origin, anchor: Anchor) -> bool:
         """Whether every call that the edit would change is one that crashes now."""
         there, here = self.meeting.scope, cut.scope
-        is_unconditional = here.block[: len(there.block)] == there.block
+        is_unconditional = is_within(here.block, there.block)
         is_sure = self.may_append and not anchor.is_fixed and here.frame.function is not None
         return is_sure and is_unconditional and there.frame is here.frame
 

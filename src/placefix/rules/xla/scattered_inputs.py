@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.analysis.places import away_from_host
+from placefix.analysis.places import is_on_host
 from placefix.analysis.training.program import Program
 from placefix.analysis.training.replicas import DATA_PARALLEL, DDP
 from placefix.analysis.values import Tensor
@@ -20,9 +20,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             continue
         for given in (*call.args, *(option.value for option in call.keywords if option.arg)):
             values = program.values(given)
-            if values and all(
-                type(v) is Tensor and v.place and not away_from_host(v.place) for v in values
-            ):
+            if values and all(type(v) is Tensor and is_on_host(v.place) for v in values):
                 draft = Draft(program, spelling, given)
                 draft.append(given, f".to({draft.device()})")
                 yield draft.finding("only the wrapper moved this, and only to a GPU", "move it")
