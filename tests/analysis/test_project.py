@@ -1,7 +1,7 @@
 import pytest
 
-from placefix.analysis import project as project_module
-from placefix.analysis.project import Project
+from placefix.interpreter import project as project_module
+from placefix.interpreter.project import Project
 from placefix.rules import all_rules
 from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible

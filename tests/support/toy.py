@@ -2,11 +2,11 @@
 
 import ast
 
-from placefix.analysis.project import Project
 from placefix.engine.session import Session
+from placefix.interpreter.project import Project
 from placefix.model.changes import Replace
 from placefix.model.finding import Finding, Fix, Label, Safety
-from placefix.rules import Rule
+from placefix.rule import Category, Rule
 from placefix.source.file import SourceFile
 
 
@@ -43,7 +43,7 @@ def rule_for(code, changes, name="toy", safety=Safety.SAFE):
                     fix = Fix(tuple(changes(file, node)), safety)
                     yield Finding(f"found {code}", Label(file.span(node), "here"), "help", fix=fix)
 
-    return Rule(name, "A toy.", check)
+    return Rule(name, Category.PLACEMENT, "A toy.", check)
 
 
 def renaming(old, new, name="toy", safety=Safety.SAFE):

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from placefix.engine import run
+from placefix.migrate.targets import all_targets
 from placefix.source.discover import discover
-from placefix.targets import all_targets
 from support.fixtures import on_disk
 from support.programs import NUMBER
 

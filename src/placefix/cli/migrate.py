@@ -9,7 +9,7 @@ from placefix.cli import options
 
 
 def _complete_target(incomplete: str) -> list[str]:
-    from placefix.targets import all_targets
+    from placefix.migrate.targets import all_targets
 
     return [name for name in all_targets() if name.startswith(incomplete)]
 
@@ -41,7 +41,7 @@ def migrate(
     from placefix.cli.terminal import fail, progress_bar
     from placefix.engine import run
     from placefix.engine.settings import unknown_name
-    from placefix.targets import all_targets
+    from placefix.migrate.targets import all_targets
 
     if to not in all_targets():
         fail(unknown_name("target", to, all_targets()))

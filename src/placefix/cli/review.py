@@ -12,11 +12,11 @@ from placefix.cli.terminal import Stream, ask, can_ask, err, out
 from placefix.engine.outcome import Outcome
 from placefix.engine.settings import known_rules
 from placefix.engine.write import Written, write, write_copy
+from placefix.migrate.targets import Target
 from placefix.report.diff import readable_diff
 from placefix.report.patch import patch
 from placefix.report.summary import changes_summary, left_summary, ported_table, unchanged_summary
 from placefix.report.words import count, location
-from placefix.targets import Target
 
 
 def review(

@@ -9,17 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from placefix.analysis.project import Project
 from placefix.engine.outcome import Outcome
 from placefix.engine.session import Session
 from placefix.engine.settings import check_rule_names, chosen
+from placefix.interpreter.project import Project
 from placefix.model.settings import DEFAULTS, Settings
-from placefix.rules import Rule, all_rules
+from placefix.rule import Rule
+from placefix.rules import all_rules
 from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
 
 if TYPE_CHECKING:
-    from placefix.targets import Target
+    from placefix.migrate.targets import Target
 
 Progress = Callable[[int, int], None]  # files analysed, files in all
 Reader = Callable[[Path], SourceFile | None]

@@ -9,15 +9,15 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from placefix.analysis.project import Project
 from placefix.engine.apply import apply_fixes, rewrite
 from placefix.engine.findings import Key, find, key, paths_of, screen, withhold
 from placefix.engine.footprint import changes_of, compatible
 from placefix.engine.orphans import names_removed, orphaned_imports
 from placefix.engine.outcome import FileChange, Outcome
+from placefix.interpreter.project import Project
 from placefix.model.finding import Finding, Safety
 from placefix.rewrite.piece import Refusal
-from placefix.rules import Rule
+from placefix.rule import Rule
 from placefix.source.file import SourceFile
 from placefix.source.syntax import TOO_DEEP
 

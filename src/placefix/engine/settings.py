@@ -8,7 +8,8 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from placefix.model.settings import DEFAULTS, Settings
-from placefix.rules import Rule, all_rules
+from placefix.rule import Rule
+from placefix.rules import all_rules
 
 _KEYS = ("select", "ignore", "exclude", "unsafe-fixes")
 
@@ -32,7 +33,7 @@ def load_settings(start: Path) -> Settings:
 
 def known_rules() -> dict[str, Rule]:
     """The rules of `check` and `fix`, and those of every migration target."""
-    from placefix.targets import all_targets  # most runs never need the targets' rules
+    from placefix.migrate.targets import all_targets  # most runs never need the targets' rules
 
     rules = dict(all_rules())
     targets = [*all_targets().values()]

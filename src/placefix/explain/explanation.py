@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from placefix.analysis.project import Project
 from placefix.engine.run import collector_paused
 from placefix.explain import matching
 from placefix.explain.errors import DeviceError, Family, OnHost, recognise
 from placefix.explain.matching import Spot
 from placefix.explain.suspects import Suspect, half_ported, suspects
 from placefix.explain.tracebacks import Frame, Traceback
+from placefix.interpreter.project import Project
 from placefix.model.finding import Finding, Safety
 from placefix.report.words import count, location
 from placefix.source.file import SourceFile, Span

@@ -7,16 +7,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from placefix.analysis.causes import Mismatch
-from placefix.analysis.facts import Contact, Facts, Meeting
-from placefix.analysis.frames import Frame
-from placefix.analysis.locate import blamed_span
 from placefix.engine.findings import key
 from placefix.explain.errors import DeviceError, Family, OnHost
 from placefix.explain.matching import Spot
+from placefix.interpreter.causes import Mismatch
+from placefix.interpreter.facts import Contact, Facts, Meeting
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.locate import blamed_span
 from placefix.model.changes import FunctionNode
 from placefix.model.finding import Finding
-from placefix.rules import all_rules
+from placefix.rule import Category
+from placefix.rules import all_rules, rules_in
 from placefix.source.file import SourceFile, Span
 from placefix.source.problem import FileProblem
 from placefix.source.syntax import parse
@@ -53,7 +54,7 @@ def suspects(
 
 def half_ported(spots: Sequence[Spot], facts: Facts) -> list[Finding]:
     """The XLA findings in the functions that were running, those that change results first."""
-    rules = (rule for name, rule in all_rules().items() if name.startswith("xla-"))
+    rules = rules_in(Category.XLA)
     running = {(spot.file.path, _function_at(spot.file, spot.line)) for spot in spots}
     files = {spot.file.path for spot in spots}
     found = {
@@ -97,8 +98,8 @@ def _operations_on(spot: Spot) -> set[str]:
 
 
 def _host_reads(error: DeviceError, spot: Spot, facts: Facts) -> Iterator[Suspect]:
-    reads = (read for read in facts.host_reads if _is_at(read.scope.file.span(read.call), spot))
-    spans = {read.scope.file.span(read.node) for read in reads}
+    reads = (read for read in facts.host_reads if _is_at(read.snapshot.file.span(read.call), spot))
+    spans = {read.snapshot.file.span(read.node) for read in reads}
     for finding in all_rules()[_HOST_READS[error.family]].findings(facts):
         if finding.at.span in spans:
             yield Suspect(finding.at.span.text, finding)
@@ -113,21 +114,21 @@ def _meetings(error: DeviceError, spots: Sequence[Spot], facts: Facts) -> Iterat
         for one in fitting
         if one.meeting.module and any(_is_at(_span(one.meeting), spot) for spot in spots)
     ]
-    rules = (rule for name, rule in all_rules().items() if not name.startswith("xla-"))
+    rules = rules_in(Category.PLACEMENT)
     findings = [finding for rule in rules for finding in rule.findings(facts)] if known else []
     for mismatch in known:
         for finding in findings:
             if _is_about(finding, mismatch):
                 meeting = mismatch.meeting
                 node = meeting.stray_node
-                birth = next(iter(mismatch.culprit.beginnings()), mismatch.culprit)
-                code = meeting.scope.file.code(node) if node else None
-                yield Suspect(code, finding, birth.scope.file.span(birth.node))
+                call_site = next(iter(mismatch.culprit.beginnings()), mismatch.culprit)
+                code = meeting.snapshot.file.code(node) if node else None
+                yield Suspect(code, finding, call_site.snapshot.file.span(call_site.node))
                 break
 
 
 def _span(meeting: Meeting) -> Span:
-    return meeting.scope.file.span(meeting.node)
+    return meeting.snapshot.file.span(meeting.node)
 
 
 def _is_about(finding: Finding, mismatch: Mismatch) -> bool:
@@ -143,7 +144,7 @@ def _fits(meeting: Meeting, error: DeviceError, spots: Sequence[Spot]) -> bool:
     if error.on_host and (meeting.module is not None) != (error.on_host is OnHost.WEIGHTS):
         return False
     ran = {spot.frame.function for spot in spots if (spot.frame.function or "").isidentifier()}
-    followed = set(_callers(meeting.scope.frame))
+    followed = set(_callers(meeting.snapshot.frame))
     # Either list can be cut short, so only a difference on both sides shows another path.
     return not (ran - followed and followed - ran)
 

@@ -104,7 +104,7 @@ def _fix_all(editor: Editor, uri: str) -> Outcome:
 
 
 def _migrate(editor: Editor, uri: str) -> Outcome:
-    from placefix.targets import all_targets
+    from placefix.migrate.targets import all_targets
 
     path = editor.documents[uri].path
     files = editor.folder(path).project.files

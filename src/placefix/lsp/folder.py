@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from placefix.analysis.project import Project
 from placefix.engine.findings import find, key, screen
 from placefix.engine.settings import chosen
+from placefix.interpreter.project import Project
 from placefix.model.finding import Finding
 from placefix.model.settings import Settings
 from placefix.rules import all_rules

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from placefix.engine.settings import known_rules
-from placefix.rules import Rule, all_rules
+from placefix.rule import Rule
+from placefix.rules import all_rules
 
 _DIFF_STYLES = {"-": "red", "+": "green"}
 

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from placefix.model.finding import Finding, Label
 from placefix.report.edits import Replacement, with_replacements
 from placefix.report.words import Region, location
-from placefix.rules import Rule
+from placefix.rule import Rule
 from placefix.source.file import short_path
 from placefix.source.problem import FileProblem
 

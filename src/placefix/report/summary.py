@@ -10,7 +10,7 @@ from rich.text import Text
 from placefix.engine.outcome import Outcome
 from placefix.model.finding import Finding, Safety
 from placefix.report.words import count
-from placefix.rules import Rule
+from placefix.rule import Rule
 
 _NO_FILES = "No file was checked."
 

@@ -14,9 +14,10 @@ it is moved where it is used instead.
 
 from collections.abc import Iterator
 
-from placefix.analysis.causes import Cause
-from placefix.analysis.facts import Facts
+from placefix.interpreter.causes import Cause
+from placefix.interpreter.facts import Facts
 from placefix.model.finding import Finding
+from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.buffers import register_buffers
 from placefix.rules.repairs.origins import pin_to_device
@@ -36,3 +37,6 @@ def check(facts: Facts) -> Iterator[Finding]:
             message += f" for its use {wording.where(mismatch)}"
         if is_worth_reporting(facts, mismatch.meeting, changes):
             yield wording.finding(mismatch, message, "stored on the CPU here", help, changes)
+
+
+RULE = Rule("attribute-not-buffer", Category.PLACEMENT, __doc__, check)

@@ -14,9 +14,10 @@ batch is moved already, or has to stay on the CPU, just the stray tensors are mo
 
 from collections.abc import Iterator
 
-from placefix.analysis.causes import Cause
-from placefix.analysis.facts import Facts
+from placefix.interpreter.causes import Cause
+from placefix.interpreter.facts import Facts
 from placefix.model.finding import Finding
+from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.batches import wrap_loader
 from placefix.rules.repairs.uses import repair
@@ -32,3 +33,6 @@ def check(facts: Facts) -> Iterator[Finding]:
             message = f"part of this batch is not moved before its use {wording.where(mismatch)}"
             help = wording.help_for(changes, "move that tensor to the device")
         yield wording.finding(mismatch, message, "yields CPU tensors", help, changes)
+
+
+RULE = Rule("batch-not-moved", Category.PLACEMENT, __doc__, check)

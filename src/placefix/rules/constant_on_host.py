@@ -15,9 +15,10 @@ device by then, and uses the constant nowhere else, it is built there instead.
 
 from collections.abc import Iterator
 
-from placefix.analysis.causes import Cause
-from placefix.analysis.facts import Facts
+from placefix.interpreter.causes import Cause
+from placefix.interpreter.facts import Facts
 from placefix.model.finding import Finding
+from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.uses import repairs
 
@@ -27,3 +28,6 @@ def check(facts: Facts) -> Iterator[Finding]:
         message = f"a module-level CPU tensor is used on the device {wording.where(mismatch)}"
         help = wording.help_for(changes, "move it where it is used")
         yield wording.finding(mismatch, message, "created on the CPU here", help, changes)
+
+
+RULE = Rule("constant-on-host", Category.PLACEMENT, __doc__, check)

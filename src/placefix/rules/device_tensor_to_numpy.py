@@ -14,8 +14,9 @@ as tensors: then gradients keep flowing, and only the copy that numpy gets is co
 
 from collections.abc import Iterator
 
-from placefix.analysis.facts import Facts, Need
+from placefix.interpreter.facts import Facts, Need
 from placefix.model.finding import Finding, Fix, Label
+from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.host_reads import bring_to_host, entries_of
 
@@ -24,10 +25,11 @@ def check(facts: Facts) -> Iterator[Finding]:
     for read in facts.host_reads:
         if read.need is Need.LENGTHS:
             continue
-        file, changes = read.scope.file, bring_to_host(facts, read)
+        file, changes = read.snapshot.file, bring_to_host(facts, read)
         reader = "`.numpy()`" if read.need is Need.NUMPY_METHOD else wording.callee(file, read.call)
         stored = (
-            Label(e.scope.file.span(e.node), "stored on the device here") for e in entries_of(read)
+            Label(e.snapshot.file.span(e.node), "stored on the device here")
+            for e in entries_of(read)
         )
         yield Finding(
             f"{reader} needs a CPU tensor, but gets one on the device",
@@ -36,3 +38,6 @@ def check(facts: Facts) -> Iterator[Finding]:
             next(stored, None) or Label(file.span(read.call), "converted to numpy here"),
             Fix(tuple(changes)) if changes else None,
         )
+
+
+RULE = Rule("device-tensor-to-numpy", Category.PLACEMENT, __doc__, check)

@@ -17,9 +17,10 @@ it from them in a property of the same name.
 
 from collections.abc import Iterator
 
-from placefix.analysis.causes import Cause
-from placefix.analysis.facts import Facts
+from placefix.interpreter.causes import Cause
+from placefix.interpreter.facts import Facts
 from placefix.model.finding import Finding
+from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.buffers import rebuild_from_buffers
 
@@ -33,3 +34,6 @@ def check(facts: Facts) -> Iterator[Finding]:
             "keep its tensors as buffers, and build it from them when it is used",
             rebuild_from_buffers(facts, mismatch.culprit),
         )
+
+
+RULE = Rule("distribution-on-host", Category.PLACEMENT, __doc__, check)

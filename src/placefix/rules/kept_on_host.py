@@ -11,9 +11,10 @@ Either side could be the one to move, so there is no automatic fix.
 
 from collections.abc import Iterator
 
-from placefix.analysis.causes import Cause
-from placefix.analysis.facts import Facts
+from placefix.interpreter.causes import Cause
+from placefix.interpreter.facts import Facts
 from placefix.model.finding import Finding
+from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 
 
@@ -26,3 +27,6 @@ def check(facts: Facts) -> Iterator[Finding]:
             "decide where this should run, and move the other side there",
             None,
         )
+
+
+RULE = Rule("kept-on-host", Category.PLACEMENT, __doc__, check)

@@ -12,9 +12,10 @@ starts afresh at every call and never trains; if that is not intended, build it 
 
 from collections.abc import Iterator
 
-from placefix.analysis.causes import Cause
-from placefix.analysis.facts import Facts
+from placefix.interpreter.causes import Cause
+from placefix.interpreter.facts import Facts
 from placefix.model.finding import Finding
+from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.models import move_model
 
@@ -28,3 +29,6 @@ def check(facts: Facts) -> Iterator[Finding]:
             "move it to its input's device, or build it in `__init__` if it should train",
             move_model(facts, mismatch),
         )
+
+
+RULE = Rule("layer-built-in-forward", Category.PLACEMENT, __doc__, check)

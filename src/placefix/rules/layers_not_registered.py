@@ -13,9 +13,10 @@ those layers either: they start to train, and the state dict gains their keys.
 
 from collections.abc import Iterator
 
-from placefix.analysis.causes import Cause
-from placefix.analysis.facts import Facts
+from placefix.interpreter.causes import Cause
+from placefix.interpreter.facts import Facts
 from placefix.model.finding import Finding, Safety
+from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.models import register_layers
 
@@ -30,3 +31,6 @@ def check(facts: Facts) -> Iterator[Finding]:
             register_layers(mismatch.culprit),
             Safety.UNSAFE,
         )
+
+
+RULE = Rule("layers-not-registered", Category.PLACEMENT, __doc__, check)

@@ -10,15 +10,16 @@ The fix passes a CPU copy, so other uses of the lengths stay on the device.
 
 from collections.abc import Iterator
 
-from placefix.analysis.facts import Facts, Need
+from placefix.interpreter.facts import Facts, Need
 from placefix.model.finding import Finding, Fix, Label
+from placefix.rule import Category, Rule
 from placefix.rules.repairs.host_reads import bring_to_host
 
 
 def check(facts: Facts) -> Iterator[Finding]:
     for read in facts.host_reads:
         if read.need is Need.LENGTHS:
-            file, changes = read.scope.file, bring_to_host(facts, read)
+            file, changes = read.snapshot.file, bring_to_host(facts, read)
             yield Finding(
                 "`pack_padded_sequence` needs its lengths on the CPU",
                 Label(file.span(read.node), "on the device"),
@@ -26,3 +27,6 @@ def check(facts: Facts) -> Iterator[Finding]:
                 Label(file.span(read.call), "reads the lengths on the CPU"),
                 Fix(tuple(changes)) if changes else None,
             )
+
+
+RULE = Rule("lengths-on-device", Category.PLACEMENT, __doc__, check)

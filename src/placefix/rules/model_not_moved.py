@@ -15,9 +15,10 @@ right edit depends on intent, and there is only advice.
 
 from collections.abc import Iterator
 
-from placefix.analysis.causes import Cause
-from placefix.analysis.facts import Facts
+from placefix.interpreter.causes import Cause
+from placefix.interpreter.facts import Facts
 from placefix.model.finding import Finding
+from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.models import move_model
 
@@ -32,3 +33,6 @@ def check(facts: Facts) -> Iterator[Finding]:
             wording.help_for(changes, "move it to the device before its optimizer is built"),
             changes,
         )
+
+
+RULE = Rule("model-not-moved", Category.PLACEMENT, __doc__, check)

@@ -14,10 +14,11 @@ the copy to the same name.
 import ast
 from collections.abc import Iterator
 
-from placefix.analysis.causes import Cause
-from placefix.analysis.facts import DiscardedMove, Facts
+from placefix.interpreter.causes import Cause
+from placefix.interpreter.facts import DiscardedMove, Facts
 from placefix.model.changes import Change, ReplaceAround
 from placefix.model.finding import Finding, Fix, Label
+from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.origins import stays_on_host
 from placefix.rules.repairs.uses import repair
@@ -30,7 +31,7 @@ def check(facts: Facts) -> Iterator[Finding]:
     for mismatch in facts.caused_by(Cause.DISCARDED_MOVE):
         move = mismatch.culprit.discarded_move
         assert move is not None
-        file = move.scope.file
+        file = move.snapshot.file
         may_rebind = move.is_of_original and not stays_on_host(mismatch.culprit)
         changes = (_rebind(move) if may_rebind else None) or repair(facts, mismatch.meeting)
         yield Finding(
@@ -43,7 +44,7 @@ def check(facts: Facts) -> Iterator[Finding]:
 
 
 def _rebind(move: DiscardedMove) -> list[Change] | None:
-    file, targets = move.scope.file, []
+    file, targets = move.snapshot.file, []
     for call in move.siblings.elts if move.siblings else [move.call]:
         match call:
             case ast.Call(ast.Attribute(target, method)) if method in MOVES and isinstance(
@@ -52,7 +53,10 @@ def _rebind(move: DiscardedMove) -> list[Change] | None:
                 targets.append(file.code(target))
             case _:
                 return None
-    statement = move.scope.statement
+    statement = move.snapshot.statement
     return [
         ReplaceAround(file, statement, move.siblings or move.call, f"{', '.join(targets)} = ", "")
     ]
+
+
+RULE = Rule("move-discarded", Category.PLACEMENT, __doc__, check)

@@ -13,8 +13,9 @@ so the first `step()` fails. The fix moves the model before the optimizer is bui
 
 from collections.abc import Iterator
 
-from placefix.analysis.facts import Facts
+from placefix.interpreter.facts import Facts
 from placefix.model.finding import Finding, Fix, Label
+from placefix.rule import Category, Rule
 from placefix.rules.repairs.models import move_before_optimizer
 
 
@@ -28,6 +29,9 @@ def check(facts: Facts) -> Iterator[Finding]:
             "the optimizer's state is loaded before its model is moved, and stays on the CPU",
             Label(restored.file.span(restored.statement), "loaded onto the CPU here"),
             "move the model before the optimizer is built",
-            Label(late.scope.file.span(late.call), "the parameters leave it behind here"),
+            Label(late.snapshot.file.span(late.call), "the parameters leave it behind here"),
             Fix(tuple(changes)) if changes else None,
         )
+
+
+RULE = Rule("optimizer-restored-before-move", Category.PLACEMENT, __doc__, check)

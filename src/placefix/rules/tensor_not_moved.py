@@ -14,16 +14,20 @@ tensors. The fix moves the result, in the way that the program moves its other t
 
 from collections.abc import Iterator
 
-from placefix.analysis.causes import Cause
-from placefix.analysis.facts import Facts
+from placefix.interpreter.causes import Cause
+from placefix.interpreter.facts import Facts
 from placefix.model.finding import Finding
+from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.uses import repairs
 
 
 def check(facts: Facts) -> Iterator[Finding]:
     for mismatch, changes in repairs(facts, Cause.CONVERSION):
-        source = wording.callee(mismatch.culprit.scope.file, mismatch.culprit.node)
+        source = wording.callee(mismatch.culprit.snapshot.file, mismatch.culprit.node)
         message = f"{source} gives a CPU tensor, which is used on the device"
         help = wording.help_for(changes, "move it to the device")
         yield wording.finding(mismatch, message, "on the CPU from here", help, changes)
+
+
+RULE = Rule("tensor-not-moved", Category.PLACEMENT, __doc__, check)

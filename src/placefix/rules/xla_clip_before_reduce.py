@@ -11,6 +11,10 @@ trains alone.
 ```
 """
 
-from placefix.rules.xla import clip_before_reduce, on_xla
+from placefix.migrate.xla import clip_before_reduce, on_xla
+from placefix.rule import Category, Rule
 
 check = on_xla(clip_before_reduce)
+
+
+RULE = Rule("xla-clip-before-reduce", Category.XLA, __doc__, check)

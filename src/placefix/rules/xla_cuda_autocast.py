@@ -10,7 +10,11 @@ does not.
 ```
 """
 
-from placefix.rules.porting import autocast
-from placefix.rules.xla import half_to_numpy, on_xla
+from placefix.migrate.common import autocast
+from placefix.migrate.xla import half_to_numpy, on_xla
+from placefix.rule import Category, Rule
 
 check = on_xla(autocast, half_to_numpy)
+
+
+RULE = Rule("xla-cuda-autocast", Category.XLA, __doc__, check)

@@ -10,6 +10,10 @@ It yields nothing from the second pass on, although its `len()` stays the same.
 ```
 """
 
-from placefix.rules.xla import exhausted_loader, on_xla
+from placefix.migrate.xla import exhausted_loader, on_xla
+from placefix.rule import Category, Rule
 
 check = on_xla(exhausted_loader)
+
+
+RULE = Rule("xla-exhausted-loader", Category.XLA, __doc__, check)

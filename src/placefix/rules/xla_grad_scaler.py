@@ -11,6 +11,10 @@ A `GradScaler` stays enabled on XLA, where it costs one more graph and one trans
 ```
 """
 
-from placefix.rules.xla import grad_scaler, on_xla
+from placefix.migrate.xla import grad_scaler, on_xla
+from placefix.rule import Category, Rule
 
 check = on_xla(grad_scaler)
+
+
+RULE = Rule("xla-grad-scaler", Category.XLA, __doc__, check)

@@ -9,6 +9,10 @@ The move makes new parameters. The optimizer keeps the old ones, so the model ne
 ```
 """
 
-from placefix.rules.xla import late_move, on_xla
+from placefix.migrate.xla import late_move, on_xla
+from placefix.rule import Category, Rule
 
 check = on_xla(late_move)
+
+
+RULE = Rule("xla-late-move", Category.XLA, __doc__, check)

@@ -11,6 +11,10 @@ in a new and larger graph, which has to be compiled.
 ```
 """
 
-from placefix.rules.xla import missing_sync, on_xla
+from placefix.migrate.xla import missing_sync, on_xla
+from placefix.rule import Category, Rule
 
 check = on_xla(missing_sync)
+
+
+RULE = Rule("xla-missing-sync", Category.XLA, __doc__, check)

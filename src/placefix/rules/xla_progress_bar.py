@@ -11,6 +11,10 @@ Each update makes the host wait for the device, so the next step cannot be prepa
 ```
 """
 
-from placefix.rules.xla import on_xla, progress_bar
+from placefix.migrate.xla import on_xla, progress_bar
+from placefix.rule import Category, Rule
 
 check = on_xla(progress_bar)
+
+
+RULE = Rule("xla-progress-bar", Category.XLA, __doc__, check)

@@ -15,8 +15,7 @@ steers the program is left alone.
 ```
 """
 
-from placefix.analysis.training.syncs import spans_before_a_sync
-from placefix.rules.xla import (
+from placefix.migrate.xla import (
     bookkeeping,
     collected_reads,
     meters,
@@ -27,6 +26,8 @@ from placefix.rules.xla import (
     step_closure,
     stored_reads,
 )
+from placefix.rule import Category, Rule
+from placefix.training.syncs import spans_before_a_sync
 
 # In a loop that does not sync, the read is what ends each graph.
 check = on_xla(
@@ -40,3 +41,6 @@ check = on_xla(
     step_closure,
     where=lambda program, span: span in spans_before_a_sync(program),
 )
+
+
+RULE = Rule("xla-step-read", Category.XLA, __doc__, check)

@@ -6,6 +6,10 @@
 ```
 """
 
-from placefix.rules.xla import on_xla, sum_with_graph
+from placefix.migrate.xla import on_xla, sum_with_graph
+from placefix.rule import Category, Rule
 
 check = on_xla(sum_with_graph)
+
+
+RULE = Rule("xla-sum-with-graph", Category.XLA, __doc__, check)

@@ -12,7 +12,11 @@ Each replica then follows its own gradients, and they drift apart.
 ```
 """
 
-from placefix.analysis.training.steps import has_unlinked_replicas
-from placefix.rules.xla import on_xla, optimizer_step
+from placefix.migrate.xla import on_xla, optimizer_step
+from placefix.rule import Category, Rule
+from placefix.training.steps import has_unlinked_replicas
 
 check = on_xla(optimizer_step, where=lambda program, _: has_unlinked_replicas(program))
+
+
+RULE = Rule("xla-unreduced-step", Category.XLA, __doc__, check)

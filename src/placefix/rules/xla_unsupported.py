@@ -10,6 +10,10 @@ default back end, `torch.utils.checkpoint.checkpoint`, and `torch.load` onto the
 ```
 """
 
-from placefix.rules.xla import loading, on_xla, unsupported
+from placefix.migrate.xla import loading, on_xla, unsupported
+from placefix.rule import Category, Rule
 
 check = on_xla(unsupported, loading)
+
+
+RULE = Rule("xla-unsupported", Category.XLA, __doc__, check)

@@ -9,6 +9,10 @@ The move makes a new parameter for each name, and the two then train separately.
 ```
 """
 
-from placefix.rules.xla import on_xla, tied_weights
+from placefix.migrate.xla import on_xla, tied_weights
+from placefix.rule import Category, Rule
 
 check = on_xla(tied_weights)
+
+
+RULE = Rule("xla-untied-weights", Category.XLA, __doc__, check)

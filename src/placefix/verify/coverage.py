@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
-from placefix.analysis import causes
-from placefix.analysis.facts import Facts
-from placefix.analysis.locate import blamed_span
-from placefix.analysis.places import origins_of
 from placefix.engine.footprint import changes_of, subject
+from placefix.interpreter import causes
+from placefix.interpreter.facts import Facts
+from placefix.interpreter.locate import blamed_span
+from placefix.interpreter.places import origins_of
 from placefix.model.finding import Finding
 from placefix.simulate.protocol import Clash, Mismatch
 from placefix.source.file import Span
@@ -33,7 +33,7 @@ def _repairs(finding: Finding, facts: Facts, origin: Span, meeting: Span, is_alo
     """`is_alone`: no other stray meets there, so a fix for that place is a fix for this one."""
     known = [one for one in facts.mismatches if blamed_span(one) == finding.at.span]
     history = [finding.at.span, *(span for one in known for span in _history(one))]
-    meetings = (one.meeting.scope.file.span(one.meeting.node) for one in known)
+    meetings = (one.meeting.snapshot.file.span(one.meeting.node) for one in known)
     is_same = any(_overlap(span, origin) for span in history) or (
         is_alone
         and any(
@@ -52,11 +52,11 @@ def _repairs(finding: Finding, facts: Facts, origin: Span, meeting: Span, is_alo
 def _history(known: causes.Mismatch) -> Iterator[Span]:
     """The points that a stray comes from and passes."""
     for origin in origins_of(known.meeting.stray.place):
-        yield from (step.scope.file.span(step.node) for step in origin.upstream())
-    birth = known.meeting.module.birth if known.meeting.module else None
-    while birth and birth.scope:
-        yield birth.scope.file.span(birth.node)
-        birth = birth.returned_by
+        yield from (step.snapshot.file.span(step.node) for step in origin.upstream())
+    call_site = known.meeting.module.call_site if known.meeting.module else None
+    while call_site and call_site.snapshot:
+        yield call_site.snapshot.file.span(call_site.node)
+        call_site = call_site.returned_by
 
 
 def _overlap(one: Span, other: Span) -> bool:

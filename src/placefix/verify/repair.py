@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from placefix.analysis.facts import Facts
-from placefix.analysis.observed import Kind, ObservedProject, Point, Sighting
 from placefix.engine.findings import screen
 from placefix.engine.outcome import Outcome
 from placefix.engine.run import collector_paused
 from placefix.engine.session import Session
 from placefix.engine.settings import chosen
+from placefix.interpreter.facts import Facts
+from placefix.interpreter.observed import Kind, ObservedProject, Point, Sighting
 from placefix.model.finding import Finding
 from placefix.model.settings import Settings
-from placefix.rules import all_rules
+from placefix.rule import Category
+from placefix.rules import rules_in
 from placefix.simulate.protocol import Clash, Evidence, Mismatch, Place, Record, Role, Source
 from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
@@ -35,8 +36,7 @@ def repair(
     record: Record, files: Sequence[SourceFile], sources: Sources, settings: Settings
 ) -> tuple[Outcome, list[Mismatch]]:
     """Fix the files, and say which of the run's mismatches that leaves. Nothing is written."""
-    placement = (rule for name, rule in all_rules().items() if not name.startswith("xla-"))
-    rules = chosen(placement, settings)
+    rules = chosen(rules_in(Category.PLACEMENT), settings)
     with collector_paused():
         project = ObservedProject(files, read=read_if_possible, traced=True)
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from placefix.analysis.anchors import anchors_for, is_always_valid
-from placefix.analysis.facts import Facts
-from placefix.analysis.places import Origin, Place
+from placefix.interpreter.anchors import anchors_for, is_always_valid
+from placefix.interpreter.facts import Facts
+from placefix.interpreter.places import Origin, Place
 from placefix.model.changes import AddDefinition, Change, Wrap
 from placefix.rules.repairs.spelling import spell
 
@@ -50,19 +50,24 @@ def wrap_loader(facts: Facts, batch: Origin, place: Place) -> list[Change] | Non
         or not all(map(_moves_whole, facts.contexts_of(batch)))
     ):
         return None
-    sites = [(batch.node, batch.scope)] if batch.is_whole else []
+    sites = [(batch.node, batch.snapshot)] if batch.is_whole else []
     is_only_use = all(other.node is batch.node for other in loader.batches) and not loader.escapes
     is_only_loader = all(other.loader is loader for other in facts.contexts_of(batch))
-    birth = loader.birth
-    if is_only_use and birth.scope and birth.returned_by is None and (is_only_loader or not sites):
-        sites.insert(0, (birth.node, birth.scope))
-    for node, scope in sites:
-        anchors = anchors_for(scope, place)
+    call_site = loader.call_site
+    if (
+        is_only_use
+        and call_site.snapshot
+        and call_site.returned_by is None
+        and (is_only_loader or not sites)
+    ):
+        sites.insert(0, (call_site.node, call_site.snapshot))
+    for node, snapshot in sites:
+        anchors = anchors_for(snapshot, place)
         if node is batch.node:
             anchors = [a for a in anchors if is_always_valid(facts, batch, a)]
         if not anchors:
             continue
-        file, module = scope.file, scope.frame.module
+        file, module = snapshot.file, snapshot.frame.module
         mapping, imports = spell(module, "collections.abc.Mapping")
         name = _NAME
         while name in module.variables and not re.search(_OURS.format(name=name), file.text):

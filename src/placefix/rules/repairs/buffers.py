@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from placefix.analysis import bodies
-from placefix.analysis.causes import is_being_built
-from placefix.analysis.facts import Facts, Meeting
-from placefix.analysis.places import Origin, Step, origins_of
-from placefix.analysis.python import classes
-from placefix.analysis.values import Class
+from placefix.interpreter import bodies
+from placefix.interpreter.causes import is_being_built
+from placefix.interpreter.facts import Facts, Meeting
+from placefix.interpreter.places import Origin, OriginKind, origins_of
+from placefix.interpreter.python import classes
+from placefix.interpreter.values import Class
 from placefix.model.changes import Change, InsertStatement, Replace, ReplaceAround
 from placefix.torchapi.distributions import PARAMETERS_OF_DISTRIBUTIONS
 
@@ -21,7 +21,7 @@ def sole_assignment(facts: Facts, attribute: Origin) -> tuple[Assignment, str] |
 
     None unless every use can bear the move, and nothing but `nn.Module` manages the buffers.
     """
-    statement, function = attribute.scope.statement, attribute.scope.frame.function
+    statement, function = attribute.snapshot.statement, attribute.snapshot.frame.function
     if not isinstance(statement, Assignment) or statement.value is not attribute.node:
         return None
     target, *more = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
@@ -29,7 +29,7 @@ def sole_assignment(facts: Facts, attribute: Origin) -> tuple[Assignment, str] |
         return None
     if function is None or function.name != "__init__" or function.owner is None:
         return None
-    file, cls = attribute.scope.file, function.owner
+    file, cls = attribute.snapshot.file, function.owner
     before = file.text[file.span(function.node).start : file.span(statement).start]
     bases = [base for base in classes.ancestry(cls) if type(base) is Class]
     for base in bases:
@@ -53,7 +53,7 @@ def sole_assignment(facts: Facts, attribute: Origin) -> tuple[Assignment, str] |
     ):
         return None
     if type(attribute.node) is ast.Name and facts.may_lack_a_device(
-        attribute.scope, attribute.node, (attribute,)
+        attribute.snapshot, attribute.node, (attribute,)
     ):
         return None  # or be a parameter, which would stop training
     uses = [use for twin in facts.every_context_of(attribute) for use in twin.downstream()]
@@ -67,7 +67,7 @@ def register_buffers(facts: Facts, meeting: Meeting) -> list[Change] | None:
     group = origins_of(meeting.stray.place)
     attributes: dict[Origin, None] = {}
     for origin in group:
-        found = [o for o in origin.upstream() if o.step is Step.ATTRIBUTE][:1]
+        found = [o for o in origin.upstream() if o.step is OriginKind.ATTRIBUTE][:1]
         for attribute in (o for o in found if o not in attributes):
             attributes[attribute] = None
             contexts = facts.every_context_of(attribute)
@@ -76,7 +76,7 @@ def register_buffers(facts: Facts, meeting: Meeting) -> list[Change] | None:
                 p
                 for use in uses
                 for p in use.partners
-                if not is_being_built(p.scope.frame) or p.step is Step.ATTRIBUTE
+                if not is_being_built(p.snapshot.frame) or p.step is OriginKind.ATTRIBUTE
             ]
             group += [partner for partner in inside if partner not in group]
         if not found:
@@ -86,7 +86,7 @@ def register_buffers(facts: Facts, meeting: Meeting) -> list[Change] | None:
         sole = sole_assignment(facts, attribute)
         if sole is None or not all(twin.is_whole for twin in facts.contexts_of(attribute)):
             return None
-        file, (statement, owner) = attribute.scope.file, sole
+        file, (statement, owner) = attribute.snapshot.file, sole
         head = f"{owner}.register_buffer({file.quote}{attribute.name}{file.quote}, "
         changes.append(ReplaceAround(file, statement, attribute.node, head, ", persistent=False)"))
     return changes
@@ -94,8 +94,8 @@ def register_buffers(facts: Facts, meeting: Meeting) -> list[Change] | None:
 
 def rebuild_from_buffers(facts: Facts, attribute: Origin) -> list[Change] | None:
     """Keep a distribution's tensors as buffers, and build it in a property."""
-    sole, file = sole_assignment(facts, attribute), attribute.scope.file
-    function = attribute.scope.frame.function
+    sole, file = sole_assignment(facts, attribute), attribute.snapshot.file
+    function = attribute.snapshot.frame.function
     if sole is None or function is None or isinstance(function.node, ast.Lambda):
         return None
     statement, owner = sole
@@ -119,7 +119,7 @@ def _from_buffers(
     attribute: Origin, call: ast.expr, owner: str, buffers: dict[str, ast.expr]
 ) -> str | None:
     """Code for a distribution whose tensors are read from `buffers`, which this fills."""
-    file = attribute.scope.file
+    file = attribute.snapshot.file
     if type(call) is not ast.Call or not all(keyword.arg for keyword in call.keywords):
         return None
     names = PARAMETERS_OF_DISTRIBUTIONS.get(file.code(call.func).rpartition(".")[2])

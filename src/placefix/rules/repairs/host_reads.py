@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from placefix.analysis.contents import leaves
-from placefix.analysis.facts import Facts, HostRead, Need
-from placefix.analysis.joins import element_of
-from placefix.analysis.places import is_chosen
-from placefix.analysis.proofs import is_tensor
-from placefix.analysis.values import Entry, Opaque, Placed, Sequence, Tensor
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.facts import Facts, HostRead, Need
+from placefix.interpreter.joins import element_of
+from placefix.interpreter.places import is_chosen
+from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.values import Entry, Placed, Sequence, Tensor, Unknown
 from placefix.model.changes import Append, Change, Wrap
 
 
@@ -18,8 +18,8 @@ def entries_of(read: HostRead) -> list[Entry]:
 
 
 def bring_to_host(facts: Facts, read: HostRead) -> list[Change] | None:
-    value, file = read.value, read.scope.file
-    is_single = type(value) is Opaque or is_tensor(value, read.scope.block)
+    value, file = read.value, read.snapshot.file
+    is_single = type(value) is Unknown or is_tensor(value, read.snapshot.block)
     if isinstance(value, Placed) and (is_single or read.need is Need.NUMPY_METHOD):
         is_mixed = type(value) is Tensor and facts.may_be_other_than_tensor(read)
         if is_mixed and read.need is not Need.NUMPY_METHOD:
@@ -32,7 +32,7 @@ def bring_to_host(facts: Facts, read: HostRead) -> list[Change] | None:
     element = element_of(value) if type(value) is Sequence else None
     if type(element) is not Tensor or type(read.node) is ast.GeneratorExp:
         return None
-    name = next((n for n in ("t", "tensor") if n not in read.scope.variables), "item")
+    name = next((n for n in ("t", "tensor") if n not in read.snapshot.variables), "item")
     if element.certain:
         return [Wrap(file, read.node, f"[{name}{_to_host(element, read.need)} for {name} in ", "]")]
     return (
@@ -55,7 +55,7 @@ def _convert_on_entry(read: HostRead) -> list[Change] | None:
     entries = entries_of(read)
     is_traced = all(type(tensor) is Tensor and tensor.entries for tensor in tensors)
     # Outside a program, callers that the analysis cannot see may want the tensors.
-    if not is_traced or not read.scope.frame.run.is_program:
+    if not is_traced or not read.snapshot.frame.run.is_program:
         return None
     if any(entry.used_as_tensor or not entry.is_certain for entry in entries):
         return None
@@ -64,5 +64,5 @@ def _convert_on_entry(read: HostRead) -> list[Change] | None:
         suffix = (
             ".item()" if entry.rank == 0 else ".detach().cpu()" if entry.has_graph else ".cpu()"
         )
-        suffixes.setdefault(entry.node, Append(entry.scope.file, entry.node, suffix))
+        suffixes.setdefault(entry.node, Append(entry.snapshot.file, entry.node, suffix))
     return list(suffixes.values())

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import ast
 
-from placefix.analysis.anchors import anchors_for, is_always_valid, local_names
-from placefix.analysis.causes import Mismatch, is_being_built
-from placefix.analysis.contents import leaves
-from placefix.analysis.facts import Facts, LateMove, Meeting
-from placefix.analysis.frames import Scope
-from placefix.analysis.library.families import family
-from placefix.analysis.places import Origin, Place
-from placefix.analysis.proofs import is_within
-from placefix.analysis.values import NONE, Choice, Instance, Mapping
+from placefix.interpreter.anchors import anchors_for, is_always_valid, local_names
+from placefix.interpreter.causes import Mismatch, is_being_built
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.facts import Facts, LateMove, Meeting
+from placefix.interpreter.frames import Snapshot
+from placefix.interpreter.library.families import family
+from placefix.interpreter.places import Origin, Place
+from placefix.interpreter.proofs import is_within
+from placefix.interpreter.values import NONE, Choice, Instance, Mapping
 from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
 from placefix.rules.repairs.spelling import spell
 from placefix.rules.repairs.syntax import contains
@@ -20,28 +20,36 @@ from placefix.rules.repairs.syntax import contains
 
 def move_model(facts: Facts, mismatch: Mismatch) -> list[Change] | None:
     meeting, module = mismatch.meeting, mismatch.meeting.module
-    if module is None or module.birth is None or _also_runs_on_host(meeting, module):
+    if module is None or module.call_site is None or _also_runs_on_host(meeting, module):
         return None
-    birth = module.birth
-    while birth.returned_by is not None:
-        birth = birth.returned_by
+    call_site = module.call_site
+    while call_site.returned_by is not None:
+        call_site = call_site.returned_by
     is_patched = any(member.is_patched for member in family(module))  # which would undo the move
-    if birth.scope is not None and not is_patched and contains(birth.scope.statement, birth.node):
-        is_own_line = birth is not module.birth or _suits_every_call(facts, mismatch.culprit)
-        for anchor in anchors_for(birth.scope, meeting.place) if is_own_line else ():
-            if birth is not module.birth or is_always_valid(facts, mismatch.culprit, anchor):
-                return [Append(birth.scope.file, birth.node, anchor.move)]
-    optimizers = [o.birth.scope for m in family(module) for o in m.optimizers if o.birth]
-    at_use = None if meeting.scope.frame.is_in_model else meeting.scope
-    for scope in (*optimizers, meeting.holder, at_use):
-        if scope is not None and (change := _insert_move(scope, module, meeting.place)):
+    if (
+        call_site.snapshot is not None
+        and not is_patched
+        and contains(call_site.snapshot.statement, call_site.node)
+    ):
+        is_own_line = call_site is not module.call_site or _suits_every_call(
+            facts, mismatch.culprit
+        )
+        for anchor in anchors_for(call_site.snapshot, meeting.place) if is_own_line else ():
+            if call_site is not module.call_site or is_always_valid(
+                facts, mismatch.culprit, anchor
+            ):
+                return [Append(call_site.snapshot.file, call_site.node, anchor.move)]
+    optimizers = [o.call_site.snapshot for m in family(module) for o in m.optimizers if o.call_site]
+    at_use = None if meeting.snapshot.frame.is_in_model else meeting.snapshot
+    for snapshot in (*optimizers, meeting.holder, at_use):
+        if snapshot is not None and (change := _insert_move(snapshot, module, meeting.place)):
             return [change]
     return None
 
 
 def _also_runs_on_host(meeting: Meeting, module: Instance) -> bool:
     """Whether it works on host inputs in a call other than the one that fails."""
-    failing = [frame for frame in meeting.scope.frame.stack() if frame.receiver is module]
+    failing = [frame for frame in meeting.snapshot.frame.stack() if frame.receiver is module]
     runs = (frame for member in family(module) for frame in member.host_runs)
     # A trial run in `__init__`, to find a layer's size, is over before the move.
     return any(
@@ -57,59 +65,61 @@ def _suits_every_call(facts: Facts, origin: Origin) -> bool:
     return not any(twin.partners for twin in facts.contexts_of(origin) if twin is not origin)
 
 
-def _insert_move(scope: Scope, module: Instance, place: Place) -> Change | None:
+def _insert_move(snapshot: Snapshot, module: Instance, place: Place) -> Change | None:
     """Move the module by name, ahead of the loops around this point if it can be named there."""
-    visible = {**(scope.globals or {}), **scope.variables}
-    for holder, owner in scope.variables.items():
-        if type(owner) is Instance and owner is scope.frame.receiver:
+    visible = {**(snapshot.globals or {}), **snapshot.variables}
+    for holder, owner in snapshot.variables.items():
+        if type(owner) is Instance and owner is snapshot.frame.receiver:
             visible |= {f"{holder}.{k}": v for k, v in owner.attributes.items() if k.isidentifier()}
     name = next((name for name, value in visible.items() if value is module), None)
-    anchor = next(iter(anchors_for(scope, place)), None)
+    anchor = next(iter(anchors_for(snapshot, place)), None)
     if name is None or anchor is None:
         return None
     needed = {
         name.partition(".")[0],
         *(n.id for n in ast.walk(ast.parse(anchor.code)) if type(n) is ast.Name),
     }
-    home = scope.frame.function.node if scope.frame.function else scope.frame.module.tree
+    home = snapshot.frame.function.node if snapshot.frame.function else snapshot.frame.module.tree
     loops = (
         node
         for node in ast.walk(home)
-        if isinstance(node, ast.For | ast.While) and contains(node, scope.statement)
+        if isinstance(node, ast.For | ast.While) and contains(node, snapshot.statement)
     )
-    neighbour = next((loop for loop in loops if not needed & local_names(loop)), scope.statement)
-    return InsertStatement(scope.file, neighbour, "before", name + anchor.move)
+    neighbour = next((loop for loop in loops if not needed & local_names(loop)), snapshot.statement)
+    return InsertStatement(snapshot.file, neighbour, "before", name + anchor.move)
 
 
 def move_before_optimizer(late: LateMove) -> list[Change] | None:
-    built = late.optimizer.birth.scope if late.optimizer.birth else None
-    scope, statement = late.scope, late.scope.statement
+    built = late.optimizer.call_site.snapshot if late.optimizer.call_site else None
+    snapshot, statement = late.snapshot, late.snapshot.statement
     if built is None:
         return None
     names = {node.id for node in ast.walk(late.call) if type(node) is ast.Name}
-    is_available = built.frame is scope.frame and all(
-        built.variables.get(name) is scope.variables.get(name) for name in names
+    is_available = built.frame is snapshot.frame and all(
+        built.variables.get(name) is snapshot.variables.get(name) for name in names
     )
     if not is_available or not isinstance(statement, ast.Expr | ast.Assign):
         change = _insert_move(built, late.module, late.place) if late.was_idle else None
         return [change] if change else None
     moved: ast.stmt = statement
-    code = scope.file.code(statement)
-    if not is_within(built.block, scope.block):
+    code = snapshot.file.code(statement)
+    if not is_within(built.block, snapshot.block):
         # The `if use_cuda:` around it goes up too.
-        home = scope.frame.function.node if scope.frame.function else scope.frame.module.tree
+        home = (
+            snapshot.frame.function.node if snapshot.frame.function else snapshot.frame.module.tree
+        )
         guards = (n for n in ast.walk(home) if type(n) is ast.If and statement in n.body)
         guard = next(guards, None)
         tested = {n.id for n in ast.walk(guard.test) if type(n) is ast.Name} if guard else set()
         if guard is None or any(
-            built.variables.get(n) is not scope.variables.get(n) for n in tested
+            built.variables.get(n) is not snapshot.variables.get(n) for n in tested
         ):
             return None
         moved = guard if guard.body == [statement] and not guard.orelse else statement
-        code = f"if {scope.file.code(guard.test)}:\n    {code}"
+        code = f"if {snapshot.file.code(guard.test)}:\n    {code}"
     return [
-        InsertStatement(scope.file, built.statement, "before", code),
-        DeleteStatement(scope.file, moved),
+        InsertStatement(snapshot.file, built.statement, "before", code),
+        DeleteStatement(snapshot.file, moved),
     ]
 
 
@@ -130,7 +140,7 @@ def register_layers(holder: Origin) -> list[Change] | None:
     if not is_flat or is_nested or has_other_keys:
         return None
     kind = "torch.nn.ModuleDict" if is_dict else "torch.nn.ModuleList"
-    container, imports = spell(holder.scope.frame.module, kind)
-    if holder.scope.file.code(node) in ("[]", "{}", "list()", "dict()"):
-        return [Replace(holder.scope.file, node, f"{container}()"), *imports]
-    return [Wrap(holder.scope.file, node, f"{container}(", ")"), *imports]
+    container, imports = spell(holder.snapshot.frame.module, kind)
+    if holder.snapshot.file.code(node) in ("[]", "{}", "list()", "dict()"):
+        return [Replace(holder.snapshot.file, node, f"{container}()"), *imports]
+    return [Wrap(holder.snapshot.file, node, f"{container}(", ")"), *imports]

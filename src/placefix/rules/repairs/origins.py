@@ -5,20 +5,20 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 
-from placefix.analysis.anchors import Anchor, Source, anchors_for, anchors_in, is_always_valid
-from placefix.analysis.causes import is_being_built
-from placefix.analysis.facts import LIKELY, Facts, Meeting
-from placefix.analysis.frames import Frame
-from placefix.analysis.places import (
+from placefix.interpreter.anchors import Anchor, Source, anchors_for, anchors_in, is_always_valid
+from placefix.interpreter.causes import is_being_built
+from placefix.interpreter.facts import LIKELY, Facts, Meeting
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.places import (
     Origin,
+    OriginKind,
     Place,
-    Step,
     has_origins,
     is_chosen,
     origins_of,
     with_peers,
 )
-from placefix.analysis.proofs import is_within
+from placefix.interpreter.proofs import is_within
 from placefix.model.changes import AddKeyword, Append, Change, InsertStatement, Replace
 from placefix.rules.repairs.parameters import device_parameter
 from placefix.rules.repairs.spelling import spell
@@ -61,10 +61,10 @@ def pin_to_device(facts: Facts, meeting: Meeting) -> list[Change] | None:
 
 def stays_on_host(origin: Origin) -> bool:
     """A library's callers may pass its results anywhere; only a proven need counts there."""
-    run = origin.scope.frame.run
+    run = origin.snapshot.frame.run
     return any(
         use.needs_host
-        or (use.escapes and (use.scope.frame.run is run or use.scope.frame.run.entry is None))
+        or (use.escapes and (use.snapshot.frame.run is run or use.snapshot.frame.run.entry is None))
         for use in origin.downstream()
     )
 
@@ -115,7 +115,7 @@ class _Planner:
 
     def _always_crashes(self, cut: Origin, anchor: Anchor) -> bool:
         """Whether every call that the edit would change is one that crashes now."""
-        there, here = self.meeting.scope, cut.scope
+        there, here = self.meeting.snapshot, cut.snapshot
         is_unconditional = is_within(here.block, there.block)
         is_sure = self.may_append and not anchor.is_fixed and here.frame.function is not None
         return is_sure and is_unconditional and there.frame is here.frame
@@ -123,24 +123,28 @@ class _Planner:
     def _is_needed_on_host(self, origin: Origin, anchor: Anchor) -> bool:
         if not self._always_crashes(origin, anchor):
             return stays_on_host(origin)
-        own = (use for use in origin.downstream() if use.scope.frame.run is origin.scope.frame.run)
+        own = (
+            use
+            for use in origin.downstream()
+            if use.snapshot.frame.run is origin.snapshot.frame.run
+        )
         return any(use.needs_host or use.escapes for use in own)
 
     def _is_on_route(self, use: Origin, cut: Origin, wanted: Origin) -> bool:
         """Whether `use` belongs to the calls that the plan is about, not to a helper's others."""
-        return use.scope.frame.run in (cut.scope.frame.run, wanted.scope.frame.run)
+        return use.snapshot.frame.run in (cut.snapshot.frame.run, wanted.snapshot.frame.run)
 
     def _repair(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
         """`told` is the parameter through which the function at hand is told the device."""
-        if told is not None and (told := self.told_in.get(origin.scope.frame)) is None:
+        if told is not None and (told := self.told_in.get(origin.snapshot.frame)) is None:
             return None  # it lies in a caller that has no such parameter
         if self.goes_upstream and origin.sources:
             if origin in self.under_way:
                 return _Plan()  # a loop feeds it back into itself
             self.under_way.add(origin)
-            if origin.step is Step.RESULT:
+            if origin.step is OriginKind.RESULT:
                 plan = self._inside_callee(origin, place, told)
-            elif origin.step is not Step.PART:
+            elif origin.step is not OriginKind.PART:
                 plan = self._each(origin.sources, place, told)
             else:
                 plan = None
@@ -179,7 +183,7 @@ class _Planner:
             o.needs_host or o.escapes
             for source in result.sources
             for o in source.upstream()
-            if o.scope.frame is source.scope.frame
+            if o.snapshot.frame is source.snapshot.frame
         ):
             return None
         plan = self._with_partners(result, place, Anchor(parameter.name, Source.DEVICE, ()))
@@ -189,20 +193,20 @@ class _Planner:
         passed = (
             []
             if has_keyword(result.node, parameter.name)
-            else [AddKeyword(result.scope.file, result.node, parameter.name, anchor.code)]
+            else [AddKeyword(result.snapshot.file, result.node, parameter.name, anchor.code)]
         )
         return _Plan([(result, anchor)], [*parameter.changes, *plan.changes, *passed])
 
     def _with_partners(self, result: Origin, place: Place, told: Anchor) -> _Plan | None:
         """Repair what a helper returns, and what it combines that with, from its parameter."""
-        frame, group = result.sources[0].scope.frame, list(result.sources)
+        frame, group = result.sources[0].snapshot.frame, list(result.sources)
         for origin in group:
             for use in origin.downstream():
-                if use.scope.frame is frame:
+                if use.snapshot.frame is frame:
                     if use.needs_host or use.escapes:
                         return None
                     group += (partner for partner in use.partners if partner not in group)
-        if any(origin.scope.frame is not frame for origin in group):
+        if any(origin.snapshot.frame is not frame for origin in group):
             return None
         self.told_in[frame] = told
         plan = self._each(group, place, told)
@@ -210,26 +214,26 @@ class _Planner:
         return plan
 
     def _anchor(self, origin: Origin, place: Place) -> Anchor | None:
-        scope, owner = origin.scope, origin.scope.frame.receiver
-        if not contains(scope.statement, origin.node):  # a default value, say
+        snapshot, owner = origin.snapshot, origin.snapshot.frame.receiver
+        if not contains(snapshot.statement, origin.node):  # a default value, say
             return None
         # A module's state has to follow later moves, which no device named now can do.
-        if scope.frame.is_in_model and is_being_built(scope.frame) and not self.may_pin_state:
+        if snapshot.frame.is_in_model and is_being_built(snapshot.frame) and not self.may_pin_state:
             return None
-        anchors = anchors_for(scope, place)
-        anchors += anchors_for(scope, origin.follows.place) if origin.follows else []
-        if scope.frame.is_in_model and with_peers(place) & {*getattr(owner, "place", ())}:
+        anchors = anchors_for(snapshot, place)
+        anchors += anchors_for(snapshot, origin.follows.place) if origin.follows else []
+        if snapshot.frame.is_in_model and with_peers(place) & {*getattr(owner, "place", ())}:
             # What meets the model's own tensors cannot be harmed by going to its inputs.
             anchors += [
                 a
-                for a in anchors_in(scope)
+                for a in anchors_in(snapshot)
                 if a.source is Source.PARAMETER and not has_origins(a.place)
             ][:1]
         return next((a for a in anchors if is_always_valid(self.facts, origin, a)), None)
 
     def _edit(self, origin: Origin, anchor: Anchor) -> list[Change] | None:
-        node, file, statement = origin.node, origin.scope.file, origin.scope.statement
-        if origin.step is Step.FACTORY and type(node) is ast.Call:
+        node, file, statement = origin.node, origin.snapshot.file, origin.snapshot.statement
+        if origin.step is OriginKind.FACTORY and type(node) is ast.Call:
             named = next((k.value for k in node.keywords if k.arg == "device"), None)
             if named is not None:
                 return [] if getattr(named, "id", None) == anchor.code else None
@@ -237,30 +241,36 @@ class _Planner:
             if all(keyword.arg not in ("generator", None) for keyword in node.keywords):
                 return [AddKeyword(file, node, "device", anchor.code)]
         if origin.dtype is not None and type(node) is ast.Call and self.may_append:
-            dtype, imports = spell(origin.scope.frame.module, origin.dtype)
+            dtype, imports = spell(origin.snapshot.frame.module, origin.dtype)
             return [Replace(file, node.args[0], dtype), *imports]
-        is_movable = origin.step not in (Step.DELIBERATE, Step.MODULE, Step.BATCH)
+        is_movable = origin.step not in (OriginKind.DELIBERATE, OriginKind.MODULE, OriginKind.BATCH)
         if not (is_movable and origin.is_whole and self.may_append) or has_origins(anchor.place):
             return None
-        if origin.name is not None and origin.step is Step.PART:
+        if origin.name is not None and origin.step is OriginKind.PART:
             neighbour = binds_directly(statement, node)
             code = f"{origin.name} = {origin.name}{anchor.move}"
             return [InsertStatement(file, *neighbour, code)] if neighbour else None
         if type(getattr(node, "ctx", None)) is ast.Store or origin.is_leaf_for_gradients:
             return None
-        if self.facts.may_lack_a_device(origin.scope, node, (origin,)):
+        if self.facts.may_lack_a_device(origin.snapshot, node, (origin,)):
             return None
-        if type(node) is ast.Call and origin.step is Step.RESULT and has_keyword(node, "device"):
+        if (
+            type(node) is ast.Call
+            and origin.step is OriginKind.RESULT
+            and has_keyword(node, "device")
+        ):
             return None  # it was told a device, and the analysis has lost track of which
         return [Append(file, end_of_chain(statement, node), anchor.move)]
 
     def _suits_other_calls(self, cut: Origin, anchor: Anchor, moved: set[ast.expr]) -> bool:
         """The edit acts on every call of the function, not only on the one that crashed."""
-        for_any_call = (o for o in self.facts.every_context_of(cut) if o.scope.frame.caller is None)
+        for_any_call = (
+            o for o in self.facts.every_context_of(cut) if o.snapshot.frame.caller is None
+        )
         if not is_chosen(self.meeting.place) and any(o.needs_host for o in for_any_call):
             return False
         for context in self.facts.contexts_of(cut):
-            there = next((a for a in anchors_in(context.scope) if a.code == anchor.code), anchor)
+            there = next((a for a in anchors_in(context.snapshot) if a.code == anchor.code), anchor)
             if has_origins(there.place):
                 continue
             uses = list(context.downstream())

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from placefix.analysis.anchors import local_names
-from placefix.analysis.facts import Facts
-from placefix.analysis.places import Origin
-from placefix.analysis.values import DEFAULT_CPU, NONE
+from placefix.interpreter.anchors import local_names
+from placefix.interpreter.facts import Facts
+from placefix.interpreter.places import Origin
+from placefix.interpreter.values import DEFAULT_CPU, NONE
 from placefix.model.changes import AddImport, AddParameter, Change, FunctionNode
 from placefix.rules.repairs.spelling import spell
 
@@ -29,7 +29,7 @@ class Parameter:
 
 def device_parameter(facts: Facts, result: Origin) -> Parameter | None:
     """The parameter through which this call can tell its callee the device."""
-    call, inside = result.node, result.sources[0].scope
+    call, inside = result.node, result.sources[0].snapshot
     function = inside.frame.function
     if function is None or type(call) is not ast.Call or isinstance(function.node, ast.Lambda):
         return None
@@ -40,7 +40,7 @@ def device_parameter(facts: Facts, result: Origin) -> Parameter | None:
     if (
         not is_direct
         or is_spread
-        or any(s.scope.frame.function is not function for s in result.sources)
+        or any(s.snapshot.frame.function is not function for s in result.sources)
     ):
         return None
     if (unused := _omitted_parameter(result, function.node)) is not None:
@@ -67,7 +67,7 @@ def device_parameter(facts: Facts, result: Origin) -> Parameter | None:
 def _omitted_parameter(result: Origin, function: FunctionNode) -> str | None:
     """A parameter that already says where to build, and that this call leaves out."""
     assert type(result.node) is ast.Call
-    signature, inside = function.args, result.sources[0].scope
+    signature, inside = function.args, result.sources[0].snapshot
     given = {keyword.arg for keyword in result.node.keywords}
     positional = [parameter.arg for parameter in signature.posonlyargs + signature.args]
     given.update(positional[: len(result.node.args) + bool(inside.frame.receiver)])
@@ -78,18 +78,18 @@ def _omitted_parameter(result: Origin, function: FunctionNode) -> str | None:
             if (
                 keyword.arg == NAME
                 and name in omitted
-                and source.scope.variables.get(name) in _UNSET
+                and source.snapshot.variables.get(name) in _UNSET
             ):
                 return name
     return NAME if NAME in omitted and inside.variables.get(NAME) in _UNSET else None
 
 
 def _annotation(result: Origin, function: FunctionNode) -> tuple[str | None, list[Change]]:
-    module = result.sources[0].scope.frame.module
+    module = result.sources[0].snapshot.frame.module
     text = module.file.text
     # TorchScript takes a parameter without an annotation for a tensor.
     may_be_scripted = (
-        "jit.script" in text or "jit.script" in result.scope.frame.run.module.file.text
+        "jit.script" in text or "jit.script" in result.snapshot.frame.run.module.file.text
     )
     is_annotated = any(getattr(node, "annotation", None) for node in ast.walk(function.args))
     if not is_annotated and not may_be_scripted:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from placefix.analysis.modules import Module
-from placefix.analysis.values import Import
+from placefix.interpreter.modules import Module
+from placefix.interpreter.values import Import
 from placefix.model.changes import AddImport, Change
 
 

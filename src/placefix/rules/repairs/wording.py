@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from placefix.analysis.causes import Mismatch
-from placefix.analysis.facts import Contact, Meeting
-from placefix.analysis.places import is_chosen
+from placefix.interpreter.causes import Mismatch
+from placefix.interpreter.facts import Contact, Meeting
+from placefix.interpreter.places import is_chosen
 from placefix.model.changes import AddKeyword, Append, Change
 from placefix.model.finding import Finding, Fix, Label, Safety
 from placefix.source.file import Located, SourceFile
@@ -26,7 +26,7 @@ def finding(
     culprit, meeting = mismatch.culprit, mismatch.meeting
     return Finding(
         message,
-        Label(culprit.scope.file.span(culprit.node), label),
+        Label(culprit.snapshot.file.span(culprit.node), label),
         help,
         meeting_label(meeting),
         Fix(tuple(dict.fromkeys(changes)), safety) if changes else None,
@@ -34,13 +34,13 @@ def finding(
 
 
 def meeting_label(meeting: Meeting) -> Label:
-    return Label(meeting.scope.file.span(meeting.node), _describe(meeting))
+    return Label(meeting.snapshot.file.span(meeting.node), _describe(meeting))
 
 
 def where(mismatch: Mismatch) -> str:
     """Tells apart the findings of one tensor that needs an edit at each of its uses."""
-    scope = mismatch.meeting.scope
-    function = scope.frame.function
+    snapshot = mismatch.meeting.snapshot
+    function = snapshot.frame.function
     return f"in `{function.name}`" if function else "at the top level"
 
 
@@ -69,11 +69,11 @@ def callee(file: SourceFile, node: ast.expr) -> str:
 
 def _describe(meeting: Meeting) -> str:
     is_sure = is_chosen(meeting.place)
-    other = quoted(meeting.scope.file, meeting.other_node, "a tensor")
+    other = quoted(meeting.snapshot.file, meeting.other_node, "a tensor")
     if meeting.contact is Contact.RESULT:
         return "returned here, whatever device the arguments are on"
     if meeting.other_node is None and type(meeting.node) is ast.Call:
-        other = callee(meeting.scope.file, meeting.node)
+        other = callee(meeting.snapshot.file, meeting.node)
     verb = {Contact.INDEXED: "indexed by", Contact.HANDOFF: "passed along with"}.get(
         meeting.contact, "meets"
     )

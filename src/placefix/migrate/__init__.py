@@ -1,0 +1,1 @@
+"""Ports a program to another target, in ordered steps."""

@@ -1,0 +1,48 @@
+"""Settle the checks for a GPU, with their fallbacks, asserts and exits."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.migrate.common.draft import Draft
+from placefix.migrate.common.folding import fold
+from placefix.migrate.common.spelling import Spelling
+from placefix.model.finding import Finding
+from placefix.training.program import Program
+from placefix.training.variables import (
+    assigned_to,
+    is_imported,
+    loads,
+    parameter_of,
+    stores,
+    variable_of,
+)
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    settled = [name for name, answer in spelling.calls.items() if answer == "True"]
+    for call in program.calls(*settled):
+        draft = Draft(program, spelling, call)
+        flag = assigned_to(program, call)
+        if not isinstance(flag, ast.Name) or not _is_constant(program, flag):
+            fold(draft, call, True)
+        elif uses := loads(program, flag):
+            fold(draft, uses[0], True)  # conditions may nest, so one at a time
+        elif isinstance(variable_of(program, flag)[0], ast.Module) and is_imported(program, flag):
+            fold(draft, call, True)
+        else:
+            draft.delete(program.statement_of(call))
+        yield draft.finding(
+            f"`{program.code(call)}` is false on {spelling.title}", "take the accelerator's branch"
+        )
+
+
+def _is_constant(program: Program, flag: ast.Name) -> bool:
+    scope, _ = variable_of(program, flag)
+    if isinstance(scope, ast.ClassDef) or not isinstance(program.parent[flag], ast.Assign):
+        return False
+    set_outside = (n for n in program.attributes(flag.id) if isinstance(n.ctx, ast.Store))
+    if parameter_of(program, flag) or (isinstance(scope, ast.Module) and any(set_outside)):
+        return False
+    return stores(program, flag) == [flag] and not program.is_conditional(flag, scope)

@@ -1,0 +1,75 @@
+"""Report every use of CUDA that is still there."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.migrate.common.draft import advice
+from placefix.migrate.common.spelling import Spelling
+from placefix.model.finding import Finding
+from placefix.training.devices import cuda_names
+from placefix.training.program import Program, constant
+
+_PACKAGES = {
+    "apex": "use `torch.autocast` and the optimizers and layers of PyTorch",
+    "bitsandbytes": "use an optimizer from `torch.optim` and unquantized layers",
+    "cudf": "use pandas",
+    "cupy": "use NumPy or PyTorch",
+    "deepspeed": "use the target's own sharding",
+    "flash_attn": "use `torch.nn.functional.scaled_dot_product_attention`",
+    "numba.cuda": "write the kernel with PyTorch operators",
+    "nvidia": "use the matching PyTorch or torchvision code",
+    "pycuda": "write the kernel with PyTorch operators",
+    "pynvml": "remove the GPU monitoring",
+    "tensorrt": "run the PyTorch model itself",
+    "torch.utils.cpp_extension": "write the extension with PyTorch operators",
+    "transformer_engine": "use the layers of PyTorch",
+    "triton": "write the kernel with PyTorch operators",
+    "xformers": "use `torch.nn.functional.scaled_dot_product_attention`",
+}
+_MODULES = ("torch.cuda.", "torch.backends.cuda.", "torch.backends.cudnn.")
+_TEXTS = {
+    "nccl": "use the target's own process group",
+    "CUDA_VISIBLE_DEVICES": "remove it: it selects nothing here",
+}
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for statement, package in cuda_imports(program):
+        if not spelling.may_stay(program, statement):
+            yield advice(
+                program, statement, f"`{package}` works only with CUDA", _PACKAGES[package]
+            )
+    by_hand = f"remove it, or replace it with what works on {spelling.title}"
+    for node, reason in _uses(program):
+        if not spelling.may_stay(program, node):
+            yield advice(program, node, reason, _TEXTS.get(str(constant(node)), by_hand))
+
+
+def cuda_imports(program: Program) -> Iterator[tuple[ast.stmt, str]]:
+    """Each import of a package that needs CUDA, and the package."""
+    for alias in program.every(ast.alias):
+        statement = program.statement_of(alias)
+        if not getattr(statement, "level", 0):
+            full = ".".join(filter(None, (getattr(statement, "module", ""), alias.name)))
+            yield from ((statement, p) for p in _PACKAGES if f"{full}.".startswith(f"{p}."))
+
+
+def _uses(program: Program) -> Iterator[tuple[ast.expr, str]]:
+    for node in (*program.every(ast.Attribute), *program.every(ast.Name)):
+        assert isinstance(node, ast.Attribute | ast.Name)
+        name = program.name_of(node)
+        is_whole = not isinstance(program.parent[node], ast.Attribute)
+        if is_whole and (name.startswith(_MODULES) or name.endswith("ProfilerActivity.CUDA")):
+            yield node, f"`{name}` works only with CUDA"
+    for call, _ in program.method_calls("cuda", "record_stream"):
+        if not program.callees(call):
+            yield call, "this call needs a GPU"
+    for text in cuda_names(program):
+        yield text, "this names a CUDA device"
+    for word in program.every(ast.Constant):
+        if isinstance(word.value, str) and word.value in _TEXTS:
+            yield word, f"`{word.value}` is for CUDA"
+        elif isinstance(word.value, str) and word.value.startswith("torch.cuda."):
+            yield word, f"`{word.value}` works only with CUDA"

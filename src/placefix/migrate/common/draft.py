@@ -1,0 +1,214 @@
+"""A fix in the making: changes written as templates, with the imports that they need."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Collection
+from textwrap import dedent, indent
+from typing import Literal
+
+from placefix.migrate.common.spelling import Spelling
+from placefix.model import changes
+from placefix.model.finding import Finding, Fix, Label
+from placefix.source.file import Located
+from placefix.training.anchors import device_at
+from placefix.training.devices import names_a_second_gpu, runs_before_launch
+from placefix.training.program import Program
+from placefix.training.variables import fresh_name, names_in
+
+_NAME = re.compile(r"(?<![\w.`])[A-Za-z_]+(?=[.(])")
+
+
+class Draft:
+    def __init__(self, program: Program, spelling: Spelling, at: Located) -> None:
+        self.program, self.spelling, self.at = program, spelling, at
+        self.changes: list[changes.Change] = []
+
+    def finding(self, message: str, help: str) -> Finding:
+        fix = Fix(tuple(dict.fromkeys(self.changes))) if self.changes else None
+        return Finding(message, _label(self.program, self.at), help, fix=fix)
+
+    def spell(
+        self, template: str, *parts: str | Located, near: ast.AST | None = None, defining: str = ""
+    ) -> str:
+        """Fill a template, in the file's own quotes and with its own names for modules."""
+        near = near or self.at
+        file = self.program.file_of(near)
+
+        def resolve(match: re.Match[str]) -> str:
+            name = match[0]
+            if name in self.spelling.helpers and name != defining:
+                return self._helper(name, near)
+            if name in self.spelling.modules:
+                return self.module(name, near)
+            return name
+
+        code = _NAME.sub(resolve, re.sub(r'(?<!")"(?!")', file.quote, template))
+        return code.format(*(p if isinstance(p, str) else self.program.code(p) for p in parts))
+
+    def module(self, name: str, near: ast.AST) -> str:
+        """The file's name for one of the target's modules, which is imported if need be."""
+        full, file = self.spelling.modules[name], self.program.file_of(near)
+        tree = self.program.tree_of(near)
+        for statement in tree.body:
+            for alias in (
+                statement.names if isinstance(statement, ast.Import | ast.ImportFrom) else ()
+            ):
+                if self.program.imports[file].get(alias.asname or alias.name) == full:
+                    return alias.asname or alias.name
+        if self.program.imports[file].get(name) != full:
+            other = f"xla_{name}" if full.startswith("torch_xla") else f"{name}_module"
+            name = fresh_name(names_in(self.program, tree), name, other)
+        self.changes.append(changes.AddImport(file, full, alias=None if name == full else name))
+        return name
+
+    def _helper(self, name: str, near: ast.AST) -> str:
+        """Define one of the target's helpers, under another name if the file uses this one."""
+        template, tree = self.spelling.helpers[name], self.program.tree_of(near)
+        wanted = _outline(ast.parse(template).body[0])
+        ours = {getattr(node, "name", "") for node in tree.body if _outline(node) == wanted}
+        free = fresh_name(names_in(self.program, tree) - ours, name)
+        self.define(re.sub(rf"\b{name}(?=[(:])", free, template), free, near)
+        return free
+
+    def define(self, template: str, name: str, near: ast.AST) -> None:
+        if name not in names_in(self.program, self.program.tree_of(near)):
+            head, _, body = template.partition(name)
+            code = self.spell(head, near=near) + name + self.spell(body, near=near, defining=name)
+            first_use = self.program.statement_of(near)
+            if name.startswith(self.spelling.device.partition("(")[0]):
+                first_use = after_imports(self.program, first_use)
+            self.changes.append(changes.AddDefinition(self.program.file_of(near), code, first_use))
+
+    def new_device(self, index: str | None = None, near: ast.AST | None = None) -> str:
+        """Code that makes the device anew, in place of the GPU with this index."""
+        if index and self.spelling.indexed_device:
+            return self.spell(self.spelling.indexed_device, index, near=near)
+        return self.spell(self.spelling.device, near=near)
+
+    def device(self, near: ast.AST | None = None, index: str | None = None) -> str:
+        """Code for the device at a point: what the program calls it there, or a new variable."""
+        near = near or self.at
+        if self.spelling.indexed_device and (index or names_a_second_gpu(self.program)):
+            return self.new_device(index, near)
+        if own := device_at(self.program, near):
+            return own
+        tree = self.program.tree_of(near)
+        if "device" in names_in(self.program, tree) or self.must_wait(tree.body[0]):
+            return self.spell(self.spelling.device, near=near)
+        self.define(f"device = {self.spelling.device}", "device", near)
+        return "device"
+
+    def must_wait(self, node: ast.AST) -> bool:
+        """Whether making the device here would claim it before the replicas start."""
+        return not self.spelling.indexed_device and runs_before_launch(self.program, node)
+
+    def replace(self, node: ast.expr | ast.stmt, code: str) -> None:
+        self.changes.append(changes.Replace(self.program.file_of(node), node, code))
+
+    def keep(
+        self, outer: ast.expr | ast.stmt, inner: ast.expr, before: str = "", after: str = ""
+    ) -> None:
+        """Replace all of `outer` but `inner`."""
+        file = self.program.file_of(outer)
+        if outer is not inner:
+            self.changes.append(changes.ReplaceAround(file, outer, inner, before, after))
+        elif before:
+            self.changes.append(changes.Wrap(file, inner, before, after))
+        elif after:
+            self.changes.append(changes.Append(file, inner, after))
+
+    def wrap(self, node: ast.expr, before: str, after: str) -> None:
+        self.keep(node, node, before, after)
+
+    def append(self, node: ast.expr, suffix: str) -> None:
+        self.keep(node, node, after=suffix)
+
+    def insert(self, side: Literal["before", "after"], neighbour: ast.stmt, code: str) -> None:
+        file = self.program.file_of(neighbour)
+        self.changes.append(changes.InsertStatement(file, neighbour, side, code))
+
+    def nest(self, statement: ast.stmt, header: str) -> None:
+        """Put a statement into a new block."""
+        lines = f"{' ' * statement.col_offset}{self.program.code(statement)}".splitlines()
+        self.replace(statement, f"{header}\n" + indent(dedent("\n".join(lines)), "    "))
+
+    def add_keyword(self, call: ast.Call, name: str, value: str) -> None:
+        self.changes.append(changes.AddKeyword(self.program.file_of(call), call, name, value))
+
+    def remove_argument(self, call: ast.Call, argument: ast.expr | ast.keyword) -> None:
+        self.changes.append(changes.RemoveArgument(self.program.file_of(call), call, argument))
+
+    def keep_branch(self, statement: ast.If, branch: Literal["body", "orelse"]) -> None:
+        if branch == "orelse" and not statement.orelse and not _is_elif(self.program, statement):
+            self.delete(statement)
+        else:
+            file = self.program.file_of(statement)
+            self.changes.append(changes.KeepBranch(file, statement, branch))
+
+    def delete(self, statement: ast.stmt, along_with: Collection[ast.stmt] = ()) -> None:
+        """Delete a statement, and with it an `if` that guards nothing else."""
+        guard = self.program.parent[statement]
+        if (
+            isinstance(guard, ast.If)
+            and not guard.orelse
+            and all(other is statement or other in along_with for other in guard.body)
+            and only_asks(self.program, guard.test)
+        ):
+            self.keep_branch(guard, "orelse")
+        else:
+            self.changes.append(changes.DeleteStatement(self.program.file_of(statement), statement))
+
+
+def advice(program: Program, at: Located, reason: str, help: str) -> Finding:
+    """Something that is left to do by hand."""
+    return Finding(reason, _label(program, at), help)
+
+
+def only_asks(program: Program, test: ast.expr) -> bool:
+    """Whether evaluating a condition can have no effect."""
+    askers = (
+        "builtins.",
+        "torch.cuda.",
+        "torch.backends.",
+        "torch.accelerator.",
+        "torch_xla.device_count",
+    )
+    return not any(
+        isinstance(node, ast.NamedExpr)
+        or (
+            isinstance(node, ast.Call)
+            and not program.called(node).startswith(askers)
+            and getattr(node.func, "attr", "") not in ("get", "startswith", "keys")
+        )
+        for node in ast.walk(test)
+    )
+
+
+def after_imports(program: Program, statement: ast.stmt) -> ast.stmt:
+    """The first place where any code up to this statement can ask for the device."""
+    *_, top, _ = statement, *program.ancestors(statement)
+    assert isinstance(top, ast.stmt)
+    earlier = program.before(top)
+    imports = (s for s in earlier if isinstance(s, ast.Import | ast.ImportFrom))
+    first = next((s for s in imports if "torch" in program.code(s)), None)
+    later = program.after(first) if first else [*earlier[1:], top]
+    return next(s for s in later if not isinstance(s, ast.Import | ast.ImportFrom) or s is top)
+
+
+def _outline(node: ast.stmt) -> tuple[str | None, list[str]] | None:
+    """What tells a helper from the user's own definition, even after later steps edited it."""
+    if not isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return None
+    parameters = node.args.args if isinstance(node, ast.FunctionDef) else []
+    return ast.get_docstring(node), [parameter.arg for parameter in parameters]
+
+
+def _is_elif(program: Program, statement: ast.If) -> bool:
+    return program.code(statement).startswith("elif")
+
+
+def _label(program: Program, node: Located) -> Label:
+    shown = node.iter if isinstance(node, ast.For) else getattr(node, "test", node)
+    return Label(program.file_of(node).span(shown), "")

@@ -1,0 +1,78 @@
+"""Turn `.cuda()` and `.to(0)` into moves to the device."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.interpreter.values import Unknown
+from placefix.migrate.common.draft import Draft
+from placefix.migrate.common.spelling import Spelling
+from placefix.model.finding import Finding
+from placefix.training.devices import is_device, is_device_argument, is_index, moved_to
+from placefix.training.program import Program, argument, keyword
+from placefix.training.variables import parameter_of
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for call, receiver in program.method_calls("cuda"):
+        if _is_torchs_own(program, call, receiver) and not spelling.may_stay(program, call):
+            draft = Draft(program, spelling, call)
+            kept = (keyword(call, name) for name in ("non_blocking", "memory_format"))
+            given = [
+                _destination(draft, call),
+                *(program.code(option) for option in kept if option),
+            ]
+            draft.keep(call, receiver, after=f".to({', '.join(given)})")
+            yield draft.finding("`.cuda()` needs a GPU", "use `.to(device)`")
+    for call in program.every(ast.Call):
+        index = moved_to(call) or argument(call, None, "device")
+        if index and is_device_argument(program, index) and is_index(program, index):
+            draft = Draft(program, spelling, index)
+            draft.replace(index, draft.device(index=program.code(index)))
+        elif (
+            program.called(call) == "torch.device" and call.args and is_index(program, call.args[0])
+        ):
+            draft = Draft(program, spelling, call)
+            draft.replace(call, draft.new_device(program.code(call.args[0])))
+        else:
+            continue
+        yield draft.finding("a bare index names a CUDA device", "name the device")
+
+
+def _is_torchs_own(program: Program, call: ast.Call, receiver: ast.expr) -> bool:
+    """An unknown value may be one of the program's objects that have `cuda` but no `to`."""
+    if program.callees(call):
+        return False
+    without_to = [
+        cls
+        for cls in program.every(ast.ClassDef)
+        if not cls.bases and {getattr(s, "name", "") for s in cls.body} & {"cuda", "to"} == {"cuda"}
+    ]
+    is_unknown = Unknown in map(type, program.values(receiver))
+    return not (without_to and is_unknown) or program.class_of(call) in without_to
+
+
+def _destination(draft: Draft, call: ast.Call) -> str:
+    program, given = draft.program, argument(call, 0, "device")
+    if given is None or not draft.spelling.indexed_device:
+        return draft.device()
+    code = program.code(given)
+    is_whole = not is_index(program, given) and (is_device(program, given) or "dev" in code)
+    if not is_whole or "get_device" in code:
+        return draft.device(index=code)
+    # `.cuda(None)` moves, and `.to(None)` does not.
+    return (
+        f"{draft.new_device()} if {code} is None else {code}"
+        if _may_be_none(program, given)
+        else code
+    )
+
+
+def _may_be_none(program: Program, node: ast.expr) -> bool:
+    parameter = parameter_of(program, node) if isinstance(node, ast.Name) else None
+    signature = parameter and program.parent[parameter]
+    if not isinstance(signature, ast.arguments):
+        return False
+    defaults = dict(zip(reversed(signature.args), reversed(signature.defaults), strict=False))
+    return parameter in defaults and ast.unparse(defaults[parameter]) == "None"

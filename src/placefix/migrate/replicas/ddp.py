@@ -1,0 +1,24 @@
+"""Replace `DistributedDataParallel`: the XLA step averages the gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from placefix.migrate.common.draft import Draft
+from placefix.migrate.common.spelling import Spelling
+from placefix.model.finding import Finding
+from placefix.training.program import Program, argument
+from placefix.training.replicas import DDP, files_that_place
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for call in program.calls(*DDP):
+        model = argument(call, 0, "module")
+        is_for_all = argument(call, None, "process_group") is None
+        if model and is_for_all and program.file_of(call) in files_that_place(program):
+            draft = Draft(program, spelling, call)
+            draft.keep(call, model, draft.spell("Replica("), ")")
+            for name in program.uncalled(*DDP):
+                if program.file_of(name) is program.file_of(call):
+                    draft.replace(name, "Replica")
+            yield draft.finding("DDP reduces gradients outside XLA's graph", "reduce in the step")

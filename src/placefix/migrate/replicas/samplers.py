@@ -1,0 +1,35 @@
+"""Give each replica its share of the data, by XLA's own count of the replicas."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from placefix.migrate.common.draft import Draft
+from placefix.migrate.common.spelling import Spelling
+from placefix.model.finding import Finding
+from placefix.training.program import Program, argument
+from placefix.training.replicas import START
+from placefix.training.scripts import scripts_with
+
+_SAMPLERS = (
+    "torch.utils.data.DistributedSampler",
+    "torch.utils.data.distributed.DistributedSampler",
+)
+_OPTIONS = {"num_replicas": "xr.world_size()", "rank": "xr.global_ordinal()"}
+
+
+def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    for call in program.calls(*_SAMPLERS):
+        launched = scripts_with(program, program.calls("torch_xla.launch"))
+        if program.file_of(call) not in launched - scripts_with(program, program.calls(START)):
+            continue  # a process group answers both questions
+        draft, is_wrong = Draft(program, spelling, call), False
+        for position, (name, template) in enumerate(_OPTIONS.items(), 1):
+            given, code = argument(call, position, name), draft.spell(template)
+            if given is None:
+                draft.add_keyword(call, name, code)
+            elif program.code(given) != code:
+                draft.replace(given, code)
+            is_wrong |= given is None or program.code(given) != code
+        if is_wrong:
+            yield draft.finding("this sampler does not know XLA's replicas", "tell it of them")

@@ -1,0 +1,117 @@
+"""`--to xla`: PyTorch/XLA, on one device or on all of a host's."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from placefix.migrate.common import (
+    autocast,
+    availability,
+    bind,
+    cuda_left,
+    device_names,
+    events,
+    moves,
+    same_branches,
+    tensor_types,
+    utilities,
+)
+from placefix.migrate.replicas import ddp, one_rank, process_group, replicas_left, samplers, spawn
+from placefix.migrate.spmd import shard_batches, unwrap, use_spmd, whole_batches
+from placefix.migrate.spmd.spelling import SPMD
+from placefix.migrate.targets import Target
+from placefix.migrate.xla import (
+    barrier,
+    bookkeeping,
+    checkpoints,
+    clip_before_reduce,
+    collected_reads,
+    compare_on_device,
+    data_parallel,
+    device_loader,
+    early_sync,
+    exhausted_loader,
+    grad_scaler,
+    growing_tensor,
+    half_to_numpy,
+    hazards,
+    late_compiles,
+    late_move,
+    launch,
+    loading,
+    meters,
+    moving_slice,
+    named_read,
+    needless_read,
+    one_device,
+    optimizer_step,
+    progress_bar,
+    reads_left,
+    returned_read,
+    returned_table,
+    running_sum,
+    scattered_inputs,
+    seeds,
+    slow_operators,
+    steering_read,
+    step_closure,
+    step_function,
+    stored_reads,
+    sum_with_graph,
+    sync,
+    tied_weights,
+    unsupported,
+)
+from placefix.migrate.xla.spelling import XLA
+
+_ANY_NUMBER = Target(
+    "xla",
+    stages=(
+        bind(XLA, availability, data_parallel, spawn),
+        bind(
+            XLA, device_names, moves, tensor_types, autocast, utilities, unsupported, events, launch
+        ),
+        bind(XLA, scattered_inputs, process_group),
+        bind(XLA, ddp, samplers),
+        bind(XLA, same_branches, grad_scaler, seeds, exhausted_loader),
+        bind(XLA, late_move, checkpoints, loading, clip_before_reduce, half_to_numpy),
+        bind(XLA, tied_weights, optimizer_step, barrier, moving_slice, compare_on_device),
+        bind(XLA, device_loader),
+        bind(XLA, progress_bar, growing_tensor),
+        bind(
+            XLA,
+            sum_with_graph,
+            returned_read,
+            returned_table,
+            named_read,
+            needless_read,
+            meters,
+            running_sum,
+            collected_reads,
+            stored_reads,
+        ),
+        bind(XLA, bookkeeping),
+        bind(XLA, early_sync, steering_read),
+        bind(XLA, device_loader),
+        bind(XLA, step_closure),
+        bind(XLA, sync, step_function),
+        bind(XLA, one_rank),
+    ),
+    reports=bind(XLA, cuda_left, reads_left, slow_operators, hazards, late_compiles, replicas_left),
+    notes=(
+        "XLA compiles once for each batch shape; `drop_last=True` avoids a short last batch.",
+        "If a dataset raises inside MpDeviceLoader, the epoch ends early and the program goes on.",
+    ),
+)
+_ALL_DEVICES = replace(
+    _ANY_NUMBER,
+    stages=(*_ANY_NUMBER.stages, bind(SPMD, unwrap, shard_batches), bind(SPMD, use_spmd)),
+    reports=(*_ANY_NUMBER.reports, *bind(SPMD, whole_batches)),
+    notes=(
+        *_ANY_NUMBER.notes,
+        "Ports like this were run on two of XLA's CPU devices; on a TPU they are unverified.",
+    ),
+)
+TARGET = replace(
+    _ANY_NUMBER, reports=(*_ANY_NUMBER.reports, *bind(XLA, one_device)), multi_device=_ALL_DEVICES
+)

@@ -1,0 +1,163 @@
+"""The spellings of torch_xla 2.9."""
+
+from __future__ import annotations
+
+from placefix.migrate.common.spelling import Spelling
+from placefix.training.devices import XM
+from placefix.training.loops import PL
+
+_DEVICE_MEMORY = """\
+def device_memory(figure):
+    try:
+        return xm.get_memory_info()[figure]
+    except RuntimeError:  # not every XLA runtime keeps count
+        return 0
+"""
+_DEVICE_BATCHES = '''\
+def device_batches(loader, device):
+    """Yield batches, one step each. MpDeviceLoader alone would refuse the CPU."""
+    if torch.device(device).type == "xla":
+        yield from pl.MpDeviceLoader(loader, device)
+    else:
+        for batch in loader:
+            yield batch
+            torch_xla.sync()
+'''
+_TAKE = '''\
+def take(tensor, start, stop, dim=0):
+    """Slice by an index tensor: XLA compiles a plain slice again for each new start."""
+    index = torch.tensor(range(tensor.size(dim))[start:stop], dtype=torch.long)
+    return tensor.index_select(dim, index.to(tensor.device))
+'''
+_PUT = '''\
+def put(tensor, start, stop, value):
+    """Write by an index tensor: XLA compiles `tensor[start:stop] = value` for each new start."""
+    index = torch.tensor(range(len(tensor))[start:stop], dtype=torch.long)
+    tensor[index.to(tensor.device)] = torch.as_tensor(value).to(tensor)
+'''
+_DRAIN = '''\
+def drain(rows):
+    """Take all rows out of a list, with one transfer to the CPU for each column of tensors."""
+    columns = list(zip(*rows))
+    rows.clear()
+    for i, column in enumerate(columns):
+        if all(torch.is_tensor(t) and t.is_xla for t in column):
+            flat = torch.cat([t.flatten() for t in column]).cpu()
+            parts = flat.split([t.numel() for t in column])
+            columns[i] = [part.view(t.shape) for part, t in zip(parts, column)]
+    return zip(*columns)
+'''
+_KEEPING_PARAMETERS = '''\
+@contextlib.contextmanager
+def keeping_parameters(lock=threading.RLock()):
+    """A move to or from XLA makes new parameters, unknown to optimizers and no longer tied."""
+    with lock:  # the switch is global, and replicas can be threads
+        before = torch.__future__.get_swap_module_params_on_conversion()
+        torch.__future__.set_swap_module_params_on_conversion(True)
+        try:
+            yield
+        finally:
+            torch.__future__.set_swap_module_params_on_conversion(before)
+'''
+_REPLICA = '''\
+class Replica(torch.nn.Module):
+    """In place of DDP. All replicas start alike, and the XLA step averages their gradients."""
+
+    no_sync = contextlib.nullcontext
+
+    def __init__(self, module):
+        super().__init__()
+        self.module = module
+        xm.broadcast_master_param(module)
+
+    def forward(self, *args, **kwargs):
+        return self.module(*args, **kwargs)
+'''
+_WAIT_FOR_REPLICAS = '''\
+def wait_for_replicas():
+    """A barrier: the sum is known only once every replica has added to it."""
+    torch_xla.sync()  # the graph with the collective must be the same in every replica
+    arrived = torch.ones(2).to(torch_xla.device())
+    xm.all_reduce(xm.REDUCE_SUM, [arrived])
+    torch_xla.sync()
+    arrived.cpu()
+'''
+_TUNING = (
+    *("torch.backends.cuda.*", "torch.backends.cuda.matmul.*", "torch.backends.cudnn.*"),
+    *(f"torch.backends.cuda.enable_{kind}_sdp" for kind in ("flash", "math", "mem_efficient")),
+    *(f"torch.cuda.nvtx.{name}" for name in ("mark", "range_pop", "range_push")),
+    *(f"torch.cuda.{name}" for name in ("empty_cache", "init", "ipc_collect", "set_device")),
+    "torch.cuda.reset_max_memory_allocated",
+    "torch.cuda.reset_peak_memory_stats",
+    "torch.cuda.set_per_process_memory_fraction",
+    "torch.accelerator.empty_cache",
+    "torch.accelerator.set_device_index",
+)
+
+XLA = Spelling(
+    title="XLA",
+    device="torch_xla.device()",
+    device_text='"xla"',
+    is_on_device=".is_xla",
+    autocast='torch.autocast("xla"',
+    half="torch.bfloat16",
+    backend="torch_xla",
+    calls={
+        **dict.fromkeys(_TUNING),
+        "torch.accelerator.is_available": "True",
+        "torch.accelerator.current_accelerator": "torch_xla.device()",
+        "torch.accelerator.current_accelerator().type": '"xla"',
+        "torch.backends.cuda.sdp_kernel": "contextlib.nullcontext()",
+        "torch.backends.cudnn.flags": "contextlib.nullcontext()",
+        "torch.cuda.device": "contextlib.nullcontext()",
+        "torch.cuda.get_device_properties().name": "xm.xla_device_kind()",
+        "torch.cuda.get_device_properties().total_memory": 'device_memory("bytes_limit")',
+        "torch.cuda.get_rng_state": "xm.get_rng_state()",
+        "torch.cuda.get_rng_state_all": "xm.get_rng_state()",
+        "torch.cuda.nvtx.range": "contextlib.nullcontext()",
+        "torch.cuda.set_rng_state": "xm.set_rng_state({0})",
+        "torch.cuda.set_rng_state_all": "xm.set_rng_state({0})",
+        "torch.accelerator.device_index": "contextlib.nullcontext()",
+        "torch.accelerator.device_count": "torch_xla.device_count()",
+        "torch.accelerator.synchronize": "torch_xla.sync(wait=True)",
+        "torch.cuda.is_available": "True",
+        "torch.cuda.is_bf16_supported": "True",
+        "torch.cuda.current_device": "torch_xla.device()",
+        "torch.cuda.device_count": "torch_xla.device_count()",
+        "torch.cuda.get_device_name": "xm.xla_device_kind()",
+        "torch.cuda.manual_seed": "torch_xla.manual_seed({0})",
+        "torch.cuda.manual_seed_all": "torch_xla.manual_seed({0})",
+        "torch.cuda.max_memory_allocated": 'device_memory("peak_bytes_used")',
+        "torch.cuda.max_memory_reserved": 'device_memory("peak_bytes_used")',
+        "torch.cuda.memory_allocated": 'device_memory("bytes_used")',
+        "torch.cuda.memory_reserved": 'device_memory("bytes_used")',
+        "torch.cuda.synchronize": "torch_xla.sync(wait=True)",
+        f"{XM}.get_ordinal": "xr.global_ordinal()",
+        f"{XM}.get_local_ordinal": "xr.local_ordinal()",
+        f"{XM}.mark_step": "torch_xla.sync()",
+        f"{XM}.xla_device": "torch_xla.device()",
+        f"{XM}.xrt_world_size": "xr.world_size()",
+    },
+    modules={
+        "contextlib": "contextlib",
+        "functools": "functools",
+        "threading": "threading",
+        "time": "time",
+        "torch": "torch",
+        "torch_xla": "torch_xla",
+        "pl": PL,
+        "xm": XM,
+        "xr": "torch_xla.runtime",
+        "xla_checkpoint": "torch_xla.utils.checkpoint",
+    },
+    helpers={
+        "Replica": _REPLICA,
+        "wait_for_replicas": _WAIT_FOR_REPLICAS,
+        "device_batches": _DEVICE_BATCHES,
+        "device_memory": _DEVICE_MEMORY,
+        "drain": _DRAIN,
+        "keeping_parameters": _KEEPING_PARAMETERS,
+        "put": _PUT,
+        "take": _TAKE,
+    },
+)

@@ -1,0 +1,53 @@
+"""The parameters of a function, and how the arguments of a call bind to them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+Argument = TypeVar("Argument")
+
+
+def positional_parameters(signature: ast.arguments) -> list[ast.arg]:
+    return signature.posonlyargs + signature.args
+
+
+def named_parameters(signature: ast.arguments) -> list[ast.arg]:
+    """All but `*args` and `**kwargs`."""
+    return signature.posonlyargs + signature.args + signature.kwonlyargs
+
+
+def all_parameters(signature: ast.arguments) -> list[ast.arg]:
+    return [*named_parameters(signature), *filter(None, (signature.vararg, signature.kwarg))]
+
+
+def defaults(signature: ast.arguments) -> dict[ast.arg, ast.expr]:
+    """Each optional parameter, and its default."""
+    pairs = [
+        *zip(
+            reversed(positional_parameters(signature)), reversed(signature.defaults), strict=False
+        ),
+        *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
+    ]
+    return {parameter: default for parameter, default in pairs if default is not None}
+
+
+@dataclass(frozen=True, slots=True)
+class BoundArguments(Generic[Argument]):
+    given: dict[ast.arg, Argument]
+    extra_positional: Sequence[Argument]  # for `*args`
+    extra_keywords: dict[str, Argument]  # for `**kwargs`
+
+
+def bind(
+    signature: ast.arguments, positional: Sequence[Argument], keywords: Mapping[str, Argument]
+) -> BoundArguments[Argument]:
+    """Match arguments, as nodes or as values, to parameters. A method's receiver comes first."""
+    given = dict(zip(positional_parameters(signature), positional, strict=False))
+    extra_positional, extra_keywords = positional[len(given) :], dict(keywords)
+    for parameter in signature.args + signature.kwonlyargs if keywords else ():
+        if parameter not in given and parameter.arg in extra_keywords:
+            given[parameter] = extra_keywords.pop(parameter.arg)
+    return BoundArguments(given, extra_positional, extra_keywords)

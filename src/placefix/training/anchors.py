@@ -1,0 +1,102 @@
+"""Naming the device that a program trains on, at some point in its code."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from placefix.interpreter.anchors import Source, anchors_in
+from placefix.interpreter.places import device_roots
+from placefix.interpreter.values import Tensor
+from placefix.training.devices import is_device, is_index, moved_to
+from placefix.training.program import Program, in_order, remembered, start
+from placefix.training.syntax import index_of
+from placefix.training.variables import (
+    is_bound_in,
+    is_imported,
+    parameter_of,
+    stores,
+    variable_of,
+)
+
+_CHOSEN = (Source.DEVICE, Source.STORED_DEVICE, Source.GLOBAL_DEVICE)
+
+
+def device_at(program: Program, node: ast.AST) -> str | None:
+    """What the nearest code moves things to, or else a device that every context can see."""
+    statement = program.statement_of(node)
+    for outer in (statement, program.scope_of(statement), program.tree_of(statement)):
+        for device in _destinations(program, outer):
+            if is_ready(program, device, statement):
+                return program.code(device)
+    options = [
+        {a.code: a for a in anchors_in(scope) if a.source in _CHOSEN and device_roots(a.place)}
+        for scope in program.trace.snapshots.get(statement, [])
+    ]
+    ranked = [
+        ("dev" not in code.lower(), anchor.is_fixed and not code.isidentifier(), len(code), code)
+        for code, anchor in (options[0].items() if options else ())
+        if all(code in others for others in options)
+        if not is_index(program, ast.parse(code, mode="eval").body)
+        if not anchor.is_fixed or _is_set_in_time(program, re.split(r"\W", code)[0], statement)
+    ]
+    return min(ranked)[-1] if ranked else None
+
+
+@remembered
+def _destinations(program: Program, root: ast.AST) -> list[ast.expr]:
+    """The arguments of `.to(device)`, but not of `.to(x.device)`: `x` may be anywhere."""
+    devices = (device for node in in_order(root) if (device := moved_to(node)))
+    return [
+        device
+        for device in devices
+        if is_device(program, device)
+        and not is_index(program, device)
+        and Tensor not in map(type, program.values(getattr(device, "value", device)))
+    ]
+
+
+def is_ready(program: Program, device: ast.expr, statement: ast.stmt) -> bool:
+    """Whether a name, or an attribute of one, means the same just before a statement."""
+    root = device
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    if not isinstance(root, ast.Name):
+        return False
+    scope, (owner, _) = program.scope_of(statement), variable_of(program, root)
+    if owner is not scope and is_bound_in(program, scope, root.id):
+        return False
+    bindings: list[ast.expr] = [
+        node
+        for node in program.attributes(getattr(device, "attr", ""))
+        if isinstance(node.ctx, ast.Store) and program.scope_of(node) is scope
+    ]
+    if owner is scope and not parameter_of(program, root):
+        bindings += stores(program, root)
+    is_visible = program.is_within(statement, owner)
+    if is_visible and isinstance(owner, ast.Module) and program.scope_of(device) is not scope:
+        is_visible = _is_set_in_time(program, root.id, statement)
+    return is_visible and all(start(binding) < start(statement) for binding in bindings)
+
+
+def _is_set_in_time(program: Program, name: str, statement: ast.stmt) -> bool:
+    """Whether a global exists whenever a function or a class body gets to this statement."""
+    tree = program.tree_of(statement)
+    named = (n for n in index_of(tree).names.get(name, ()) if variable_of(program, n)[0] is tree)
+    first = next((node for node in named if isinstance(node.ctx, ast.Store)), None)
+    if first is None:
+        return True  # imported
+    tests = (n.test for n in program.enclosing(first) if isinstance(n, ast.If))
+    is_for_main = any("__main__" in ast.unparse(test) for test in tests)
+    if program.scope_of(first) is not tree or (is_for_main and is_imported(program, first)):
+        return False
+    queue: list[ast.AST] = [statement]
+    for node in queue:
+        scope = program.scope_of(node)
+        if scope is tree and start(program.statement_of(node)) <= start(
+            program.statement_of(first)
+        ):
+            return False
+        runners = [scope] if isinstance(scope, ast.ClassDef) else program.callers(scope)
+        queue += (runner for runner in runners if runner not in queue)
+    return True

@@ -1,0 +1,161 @@
+"""Whether a loop's batches may arrive on the device, and as the types that XLA's loader makes."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.places import device_roots
+from placefix.interpreter.values import (
+    Constant,
+    Loader,
+    Mapping,
+    Plain,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+)
+from placefix.training.devices import is_device, moved_to
+from placefix.training.loops import StepLoop, header, layers, loaders_of
+from placefix.training.program import Program, argument, constant, keyword, method_of
+from placefix.training.tensors import is_forward
+from placefix.training.variables import assigned_to, loads, reaching, receiving
+
+_SHAPE_ONLY = {"size", "shape", "dim", "ndim", "numel", "dtype", "keys"}
+_PASS_ON = {"float", "long", "int", "bool", "view", "reshape", "squeeze", "unsqueeze", "flatten"}
+_PASS_ON |= {"permute", "transpose", "t", "contiguous", "detach", "clone", "items", "values", "get"}
+
+
+class BatchUses:
+    """Follows a batch through a loop. It may be moved early if all that is done is to move it."""
+
+    def __init__(self, program: Program, loop: StepLoop) -> None:
+        self.program, self.loop = program, loop
+        self.devices: list[ast.expr] = []  # that parts of the batch are always moved to
+        self._seen: set[ast.AST] = set()
+
+    def allow_wrapping(self) -> bool:
+        program, clause = self.program, header(self.loop.node)
+        assert clause
+        target = clause.target
+        for part in layers(program, clause.iter):
+            if program.called(part) == "builtins.enumerate":
+                if not isinstance(target, ast.Tuple) or len(target.elts) != 2:
+                    return False
+                target = target.elts[1]
+        is_custom = any(map(has_own_collate, loaders_of(program, self.loop.node)))
+        if is_custom and not all(map(_survives, program.values(target))):
+            return False
+        return self._bound(target) and bool(self.devices)
+
+    def _bound(self, target: ast.expr | ast.arg) -> bool:
+        if isinstance(target, ast.Tuple | ast.List):
+            return all(map(self._bound, target.elts))
+        if not isinstance(target, ast.Name | ast.arg):
+            return False
+        if target in self._seen:
+            return True
+        self._seen.add(target)
+        values = self.program.values(target)
+        if values and all(isinstance(value, Plain | Constant) for value in values):
+            return True
+        return all(
+            self._used(use) for use in loads(self.program, target) if self._sees(use, target)
+        )
+
+    def _sees(self, use: ast.Name, target: ast.Name | ast.arg) -> bool:
+        bindings = reaching(self.program, use)
+        if isinstance(target, ast.arg):
+            scope = self.program.scope_of(target)
+            return all(self.program.is_conditional(store, scope) for store in bindings)
+        return target in bindings
+
+    def _used(self, node: ast.expr) -> bool:
+        program = self.program
+        values = program.values(node)
+        if values and all(type(v) is Tensor and device_roots(v.place) for v in values):
+            return True
+        match parent := program.parent[node]:
+            case ast.Attribute(_, name) if name in _SHAPE_ONLY:
+                return True
+            case ast.Attribute(_, name):
+                call = program.parent[parent]
+                device = moved_to(call)
+                if device and is_device(program, device):
+                    self.devices += [] if self._is_guarded(call) else [device]
+                    return True
+                is_cast = device is not None and program.name_of(device).startswith("torch.")
+                return (
+                    isinstance(call, ast.Call)
+                    and (name in _PASS_ON or is_cast)
+                    and self._used(call)
+                )
+            case ast.Subscript(whole, index) if whole is node:
+                is_fixed = not any(isinstance(n, ast.Name) for n in ast.walk(index))
+                is_key = is_fixed or Mapping in map(type, program.values(node))
+                return is_key and (isinstance(parent.ctx, ast.Store) or self._used(parent))
+            case ast.IfExp(test, _, orelse) if orelse is node:
+                return self._asks_for_a_tensor(test)
+            case ast.comprehension(ast.Tuple([_, value])) | ast.For(ast.Tuple([_, value])) if (
+                method_of(node) == "items"
+            ):
+                return self._bound(value)
+            case ast.comprehension(target) | ast.For(target):
+                return self._bound(target)
+            case ast.Call() if program.called(parent) == "builtins.len" or self._asks_for_a_tensor(
+                parent
+            ):
+                return True
+            case ast.Call() if is_forward(program, parent) and not program.callees(parent):
+                return True  # it would have failed on the host
+            case ast.Starred() if functions := program.callees(program.parent[parent]):
+                every = (arg for function in functions for arg in function.args.args)
+                return all(self._bound(arg) for arg in every if self._is_a_tensor(arg))
+        if holder := assigned_to(program, node):
+            return self._bound(holder)
+        parameters = receiving(program, node)
+        return bool(parameters) and all(map(self._bound, parameters))
+
+    def _is_a_tensor(self, parameter: ast.arg) -> bool:
+        return not {Tensor, Unknown}.isdisjoint(map(type, self.program.values(parameter)))
+
+    def _asks_for_a_tensor(self, test: ast.expr) -> bool:
+        match test:
+            case ast.Call(ast.Name("isinstance"), [_, kind]):
+                return self.program.name_of(kind) == "torch.Tensor"
+        return self.program.called(test) == "torch.is_tensor"
+
+    def _is_guarded(self, move: ast.AST) -> bool:
+        """Whether the move is under a condition, such as the user's switch for the CPU."""
+        choice = self.program.parent[move]
+        move = (
+            choice
+            if isinstance(choice, ast.IfExp) and self._asks_for_a_tensor(choice.test)
+            else move
+        )
+        scope = self.program.scope_of(move)
+        is_local = self.program.is_within(move, self.loop.node)
+        return self.program.is_conditional(move, self.loop.node if is_local else scope)
+
+
+def has_own_collate(loader: Loader) -> bool:
+    return keyword(loader.call_site.node, "collate_fn") is not None
+
+
+def has_uniform_batches(program: Program, loop: StepLoop) -> bool:
+    """Whether its batches can differ only in their first dimension."""
+    loaders = loaders_of(program, loop.node)
+    sizes = (argument(loader.call_site.node, 1, "batch_size") for loader in loaders)
+    if not loaders or any(map(has_own_collate, loaders)):
+        return False
+    return all(size is not None and constant(size) != 1 for size in sizes)
+
+
+def _survives(value: Value | None) -> bool:
+    """Named tuples and packed sequences become lists, and a batch of None is dropped."""
+    if isinstance(value, Sequence):
+        parts: list[Value | None] = [*value.items] if value.items else [value.rest]
+        return not value.fields and all(map(_survives, parts))
+    if isinstance(value, Mapping):
+        return all(map(_survives, value.items.values()))
+    return isinstance(value, Tensor | Plain)

@@ -1,0 +1,242 @@
+"""How a program chooses its device."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from placefix.interpreter.values import NUMBER, TEXT, Device, Function, Tensor, Unknown
+from placefix.source.file import SourceFile
+from placefix.training.program import (
+    Program,
+    argument,
+    constant,
+    method_of,
+    remembered,
+)
+from placefix.training.scripts import (
+    LAUNCHERS,
+    files_linked_to,
+    files_run_by,
+    scripts_with,
+)
+from placefix.training.variables import assigned_to
+
+XM = "torch_xla.core.xla_model"
+XLA_DEVICES = ("torch_xla.device", "torch_xla.torch_xla.device", f"{XM}.xla_device")
+_CUDA = re.compile(r"cuda(:(\d*|%[dis]|\{\w*\}))?")
+_TAKE_A_KEY = {"getattr", "hasattr", "setattr", "print", "get", "pop", "add_argument", "setdefault"}
+
+
+@remembered
+def cuda_names(program: Program) -> list[ast.expr]:
+    """The strings that name a CUDA device, each with whatever formats an index into it."""
+    found: list[ast.expr] = []
+    for node in program.every(ast.Constant):
+        if not (isinstance(node.value, str) and _CUDA.fullmatch(node.value)):
+            continue
+        whole: ast.expr = node
+        match parent := program.parent[node]:
+            case ast.JoinedStr([first, ast.FormattedValue()]) if first is node:
+                whole = parent
+            case ast.BinOp(left, ast.Add() | ast.Mod()) if left is node and ":" in node.value:
+                whole = parent
+            case ast.Attribute(_, "format"):
+                call = program.parent[parent]
+                whole = call if isinstance(call, ast.Call) else node
+            case ast.JoinedStr():
+                continue
+        if not _is_a_key(program, whole):
+            found.append(whole)
+    return found
+
+
+def index_in(program: Program, name: ast.expr) -> str | None:
+    """Code for the index in one of the `cuda_names`, if it has one."""
+    match name, program.parent[name]:
+        case ast.Constant("cuda"), ast.Call(_, [_, index]) as call if (
+            program.called(call) == "torch.device"
+        ):
+            return program.code(index)
+        case ast.Constant(str(text)), _:
+            return text[5:] if text[5:].isdigit() else None
+        case ast.BinOp(_, _, ast.Call(ast.Name("str"), [index]) | ast.Tuple([index]) | index), _:
+            pass
+        case ast.JoinedStr([_, ast.FormattedValue(index)]) | ast.Call(_, [index]) | ast.Call(
+            _, [], [ast.keyword(_, index)]
+        ), _:
+            pass
+        case _:
+            return None
+    is_number = is_index(program, index) or program.called(index).startswith("torch.")
+    return ast.unparse(index) if is_number else f"int({ast.unparse(index)})"
+
+
+@remembered
+def names_a_second_gpu(program: Program) -> bool:
+    """Whether the program may spread itself over GPUs, so that no one device is its device."""
+    indices = [index_in(program, name) for name in cuda_names(program)]
+    for call in program.every(ast.Call):
+        is_naming = method_of(call) in ("cuda", "to") or is_device(program, call)
+        indices += [str(constant(call.args[0]))] if is_naming and call.args else []
+    return any(index and index.isdigit() and index != "0" for index in indices)
+
+
+def _is_a_key(program: Program, node: ast.expr) -> bool:
+    """Whether the string names a setting, as in `config["cuda"]`, rather than a device."""
+    match parent := program.parent[node]:
+        case ast.Subscript() | ast.Expr() | ast.keyword("dest" | "help" | "name"):
+            return True
+        case ast.Dict(keys):
+            return node in keys and "cpu" not in map(constant, keys)
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name), given) if name in _TAKE_A_KEY:
+            return node in given[: 1 if isinstance(parent.func, ast.Attribute) else 2]
+    return False
+
+
+def is_device_argument(program: Program, node: ast.expr) -> bool:
+    """Whether PyTorch itself takes this expression as a device, so that no one sees its type."""
+    parent = program.parent[node]
+    if isinstance(parent, ast.keyword) and parent.arg == "device":
+        call = program.parent[parent]
+        return method_of(call) == "to" or Tensor in map(type, program.values(call))
+    return isinstance(parent, ast.Call) and method_of(parent) == "to" and node in parent.args[:1]
+
+
+@remembered
+def has_cpu_switch(program: Program) -> bool:
+    """Whether the user can still ask for the CPU."""
+    for node in program.every(ast.Constant):
+        if node.value == "cpu" and _is_an_alternative(program, node):
+            return True
+        if node.value in ("cuda", "xla") and _is_a_default(program, node):
+            return True
+    return False
+
+
+def _is_a_default(program: Program, name: ast.expr) -> bool:
+    """Whether the name is what an option or an environment variable falls back on."""
+    match parent := program.parent[name]:
+        case ast.keyword("default") | ast.BoolOp(ast.Or()):
+            return True
+        case ast.Call(_, [_, fallback]) if fallback is name:
+            return method_of(parent) in ("get", "getenv")
+        case ast.IfExp(test):
+            return "argv" in ast.unparse(test)
+    return False
+
+
+def _is_an_alternative(program: Program, cpu: ast.expr) -> bool:
+    parent = program.parent[cpu]
+    if isinstance(parent, ast.Call) and program.called(parent) == "torch.device":
+        cpu, parent = parent, program.parent[parent]
+    if isinstance(parent, ast.IfExp):
+        # `"cuda" if "cuda" in device else "cpu"` only follows a choice made elsewhere.
+        tested = {constant(node) for node in ast.walk(parent.test)}
+        return not tested & {"cuda", "xla", "mps"}
+    if isinstance(parent, ast.keyword):
+        return parent.arg == "default"
+    is_result = isinstance(parent, ast.Return) or assigned_to(program, cpu) is not None
+    return is_result and any(isinstance(n, ast.If) for n in ast.walk(program.scope_of(cpu)))
+
+
+def is_device(program: Program, node: ast.expr) -> bool:
+    """Whether the argument of a `.to()` is a device, rather than a type or another tensor."""
+    return any(
+        type(value) is Device or value is TEXT or (type(value) is Unknown and value.is_device)
+        for value in program.values(node)
+    )
+
+
+def runs_before_launch(program: Program, node: ast.AST) -> bool:
+    """Whether the code may run before replicas are started, when no device may be touched."""
+    launches = program.calls(*LAUNCHERS)
+    groups = program.calls("torch.distributed.init_process_group")
+    if program.file_of(node) not in scripts_with(program, (*launches, *groups)):
+        return False
+    scope = program.scope_of(node)
+    if own := [call for call in groups if program.scope_of(call) is scope]:
+        return getattr(node, "lineno", 0) < own[0].lineno and not launches
+    callers = (call for call in program.callers(scope) if call not in launches)
+    scopes = {scope, *map(program.scope_of, callers)}
+    return isinstance(scope, ast.Module) or not scopes.isdisjoint(map(program.scope_of, launches))
+
+
+@remembered
+def files_on_xla(program: Program) -> set[SourceFile]:
+    """The files that run on an XLA device and on no other accelerator."""
+    on_xla, on_others = [], []
+    named = [node for node in program.every(ast.Constant) if node.value == "xla"]
+    chosen: list[ast.expr] = [*program.calls(*XLA_DEVICES)]
+    chosen += (
+        node
+        for node in named
+        if program.called(program.parent[node]) == "torch.device" or assigned_to(program, node)
+    )
+    for node in chosen:
+        if imports_xla_outright(program.tree_of(node)):
+            on_xla.append(program.file_of(node))
+    for node in cuda_names(program):
+        call = next((n for n in program.enclosing(node) if isinstance(n, ast.Call)), None)
+        is_precision = call and program.called(call).endswith((".autocast", ".GradScaler"))
+        if not is_precision and not isinstance(program.parent[node], ast.Compare):
+            on_others.append(program.file_of(node))
+    on_others += (program.file_of(call) for call, _ in program.method_calls("cuda"))
+    return files_run_by(program, on_xla) - files_run_by(program, on_others)
+
+
+def imports_xla_outright(tree: ast.Module) -> bool:
+    """A library with several back ends guards the import with `try` or `if`."""
+    imports = (node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom))
+    return any("torch_xla" in ast.unparse(node) for node in imports)
+
+
+def moved_to(call: ast.AST) -> ast.expr | None:
+    """The first argument of `x.to(...)`, unless it is plainly the CPU."""
+    if not isinstance(call, ast.Call) or method_of(call) != "to":
+        return None
+    target = argument(call, 0, "device")
+    return None if target is None or "cpu" in map(constant, ast.walk(target)) else target
+
+
+@remembered
+def _index_names(program: Program) -> set[str]:
+    """The variables and options that the program uses as the number of a GPU."""
+    uses = [call.args[0] for call, _ in program.method_calls("cuda") if call.args]
+    uses += (call.args[0] for call in program.calls("torch.cuda.set_device") if call.args)
+    for option in program.every(ast.keyword):
+        uses += getattr(option.value, "elts", ()) if option.arg == "device_ids" else ()
+    ranks = program.calls("torch.distributed.get_rank", "torch_xla.runtime.global_ordinal")
+    uses += filter(None, (assigned_to(program, call) for call in ranks))
+    known = (use for use in uses if Device not in map(type, program.values(use)))
+    names = {getattr(use, "id", getattr(use, "attr", "")) for use in known}
+    for call, _ in program.method_calls("add_argument"):
+        if getattr(argument(call, None, "type"), "id", "") == "int":
+            names.update(str(constant(flag)).lstrip("-").replace("-", "_") for flag in call.args)
+    for call in program.calls(*LAUNCHERS):
+        workers = (
+            v.node for v in program.values(argument(call, 0, "fn") or call) if type(v) is Function
+        )
+        names.update(first.arg for worker in workers for first in worker.args.args[:1])
+    return names - {""}
+
+
+def is_index(program: Program, node: ast.expr) -> bool:
+    """Whether something that is used as a device is just a number, which always means CUDA."""
+    values = program.values(node)
+    if values and all(v is NUMBER or type(getattr(v, "value", None)) is int for v in values):
+        return True
+    name = getattr(node, "id", getattr(node, "attr", None))
+    return name in _index_names(program) and "dev" not in str(name).removesuffix("device_id")
+
+
+@remembered
+def files_with_a_device(program: Program) -> set[SourceFile]:
+    """The files that are linked by calls to one that puts something on a device."""
+    placing = (
+        node
+        for node in program.every(ast.Call)
+        if ((to := moved_to(node) or argument(node, None, "device")) and is_device(program, to))
+        or program.called(node).startswith("torch_xla.")
+    )
+    return files_linked_to(program, map(program.file_of, placing))

@@ -1,0 +1,67 @@
+"""Calls that compute or store on the host and do nothing else, so that their time is free."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.training.program import Program, method_of
+from placefix.training.reads import is_within_a_read
+from placefix.training.reports import channel
+from placefix.training.tensors import is_forward, is_on_device
+from placefix.training.variables import assigned_to, receiving, variable_of
+from placefix.training.work import reach
+
+_PURE = ("builtins.", "math.", "numpy.", "collections.", "statistics.", "sklearn.metrics.")
+_IMPURE = ("builtins.open", "builtins.input", "builtins.next", "builtins.exit", "builtins.quit")
+_IMPURE_NUMPY = ("numpy.random.", "numpy.save", "numpy.load")
+_METHODS = {"append", "extend", "get", "items", "keys", "values", "pop", "popleft", "setdefault"}
+_METHODS |= {"format", "join", "item", "tolist", "numpy", "cpu", "detach", "astype", "float", "eq"}
+_METHODS |= {"sum", "mean", "std", "max", "min", "argmax", "round", "size", "numel", "copy"}
+_METHODS |= {"flatten", "ravel", "reshape", "view", "view_as", "squeeze", "long", "any", "all"}
+_ASK_ABOUT_A_TENSOR = ("builtins.len", "builtins.isinstance", "torch.is_tensor")
+
+
+def inside(program: Program, call: ast.Call) -> Iterator[ast.AST]:
+    """What a call runs of the project's own code."""
+    bodies = (f.body if isinstance(f.body, list) else [f.body] for f in program.callees(call))
+    return reach(program, (part for body in bodies for part in body))
+
+
+def is_quiet(program: Program, call: ast.Call) -> bool:
+    """No clock, no output, no random numbers, no exception, and no tensor that is kept."""
+    return all(
+        not isinstance(node, ast.Raise | ast.Global | ast.Nonlocal | ast.Yield)
+        and (not isinstance(node, ast.Call) or _is_harmless(program, node))
+        and (node is call or not _needs_the_device(program, node))
+        for node in (call, *inside(program, call))
+    )
+
+
+def _is_harmless(program: Program, call: ast.Call) -> bool:
+    if is_forward(program, call) or channel(program, call):
+        return False
+    if name := program.called(call):
+        is_pure = name.startswith(_PURE) and not name.startswith((*_IMPURE, *_IMPURE_NUMPY))
+        return is_pure or name in ("torch.is_tensor", "torch.cat", "torch.stack")
+    return bool(program.callees(call)) or method_of(call) in _METHODS
+
+
+def _needs_the_device(program: Program, node: ast.AST) -> bool:
+    """Whether it is a tensor that was not passed in, or one that is kept rather than read."""
+    if not isinstance(node, ast.expr) or not is_on_device(program, node):
+        return False
+    if isinstance(node, ast.Name) and isinstance(variable_of(program, node)[0], ast.Module):
+        return True
+    if isinstance(node, ast.Attribute) and not is_on_device(program, node.value):
+        return True
+    parent = program.parent[node]
+    return not (
+        is_within_a_read(program, node)
+        or isinstance(getattr(node, "ctx", None), ast.Store)
+        or isinstance(parent, ast.Attribute)
+        or (isinstance(parent, ast.expr) and is_on_device(program, parent))
+        or isinstance(assigned_to(program, node), ast.Name)
+        or program.called(parent) in _ASK_ABOUT_A_TENSOR
+        or receiving(program, node)
+    )

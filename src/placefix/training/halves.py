@@ -1,0 +1,60 @@
+"""Following a tensor back to a model that ran under autocast."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.training.precision import AUTOCASTS
+from placefix.training.program import Program, remembered
+from placefix.training.tensors import is_forward, is_full_precision, operation
+from placefix.training.variables import definitions, ingredients, loads, reaching
+from placefix.training.work import reach
+
+
+def may_be_half(program: Program, tensor: ast.expr) -> bool:
+    queue = [tensor]
+    for node in queue:
+        if is_full_precision(program, node):
+            continue
+        if not is_forward(program, node):
+            queue += (source for source in _sources(program, node) if source not in queue)
+        elif node in _under_autocast(program) or _casts_inside(program, node):
+            return True
+    return False
+
+
+def _sources(program: Program, node: ast.expr) -> list[ast.expr]:
+    if isinstance(node, ast.Name):
+        statements = (program.statement_of(store) for store in reaching(program, node))
+        unpacked = [s.value for s in statements if isinstance(s, ast.Assign)]
+        methods = (program.parent[use] for use in loads(program, node))
+        adding = (
+            program.parent[m] for m in methods if getattr(m, "attr", "") in ("append", "extend")
+        )
+        added = [call.args[0] for call in adding if isinstance(call, ast.Call) and call.args]
+        return [*(ingredients(program, node) or unpacked), *added]
+    parts = [child for child in program.children[node] if isinstance(child, ast.expr)]
+    own = parts[:1] if isinstance(node, ast.Subscript) else parts
+    return definitions(program, node) or operation(program, node)[1][:1] or own
+
+
+@remembered
+def _under_autocast(program: Program) -> set[ast.AST]:
+    """A context that is kept in a variable may be that of any `with`."""
+    made = [
+        program.parent[node] for node in (*program.calls(*AUTOCASTS), *program.uncalled(*AUTOCASTS))
+    ]
+    regions = [
+        program.statement_of(n) for n in made if isinstance(n, ast.withitem | ast.FunctionDef)
+    ]
+    if len(regions) < len(made):
+        items = (
+            item for item in program.every(ast.withitem) if not program.called(item.context_expr)
+        )
+        regions += map(program.statement_of, items)
+    return set(reach(program, (part for region in regions for part in program.children[region])))
+
+
+def _casts_inside(program: Program, forward: ast.expr) -> bool:
+    nodes = (node for function in program.callees(forward) for node in ast.walk(function))
+    return not _under_autocast(program).isdisjoint(nodes)

@@ -1,0 +1,170 @@
+"""Where a step loop syncs, and where it should."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from placefix.source.file import Span
+from placefix.training.loops import (
+    StepLoop,
+    exits,
+    is_periodic,
+    iteration,
+    loops_running,
+    own_nodes,
+    own_work,
+    rest_of_step,
+    step_loops,
+)
+from placefix.training.program import Program, remembered
+from placefix.training.reads import reads_in
+from placefix.training.tensors import is_on_device
+from placefix.training.work import SYNCS, Work
+
+PENDING = Work.DEVICE | Work.CLOSURE
+_HEAVY = Work.FORWARD | Work.TRAINING | Work.CLIP
+
+
+def always_syncs(program: Program, statement: ast.stmt) -> bool:
+    return not isinstance(statement, ast.If) and bool(own_work(program, [statement]) & Work.SYNC)
+
+
+def is_bare_sync(program: Program, statement: ast.stmt) -> bool:
+    """Whether it is just a sync, and one that does not wait."""
+    match statement:
+        case ast.Expr(ast.Call(_, [], []) as call):
+            return program.called(call) in SYNCS
+    return False
+
+
+def explicit_syncs(program: Program, loop: StepLoop) -> list[ast.stmt]:
+    """The statements that sync on every iteration."""
+    return [statement for statement in loop.body if always_syncs(program, statement)]
+
+
+def has_reads(program: Program, statements: Iterable[ast.AST]) -> bool:
+    return any(reads_in(program, own_nodes(program, statements)))
+
+
+def waits(program: Program, block: list[ast.stmt]) -> bool:
+    """Whether it reads, saves, or hands a tensor to a library that will read it."""
+    return has_reads(program, block) or any(
+        (name := program.called(node)).endswith(".save")
+        or (
+            name.partition(".")[0] not in ("", "builtins", "torch", "torch_xla")
+            and any(is_on_device(program, given) for given in node.args)
+        )
+        for node in own_nodes(program, block)
+        if isinstance(node, ast.Call)
+    )
+
+
+def last_work(program: Program, block: list[ast.stmt], kinds: Work = PENDING) -> int:
+    """The index of the statement that the sync belongs after.
+
+    What runs only now and then, such as drawing samples, is no part of the step.
+    """
+    for index, statement in reversed(list(enumerate(block))):
+        work = own_work(program, [statement])
+        is_occasional = isinstance(statement, ast.If) and not statement.orelse
+        if work & kinds & (Work.TRAINING | Work.CLOSURE if is_occasional else PENDING):
+            return index
+    return len(block) - 1
+
+
+def _straight_line(program: Program, block: list[ast.stmt], depth: int = 0) -> Iterator[ast.stmt]:
+    """The statements of a block, and before each call those of a step function that it calls."""
+    for statement in block:
+        if isinstance(statement, ast.With):
+            yield from _straight_line(program, statement.body, depth)
+            continue
+        calls = () if hasattr(statement, "body") or depth > 3 else ast.walk(statement)
+        for call in calls:
+            match program.callees(call):
+                case [ast.FunctionDef(body=body)] if own_work(program, body) & _HEAVY:
+                    yield from _straight_line(program, body, depth + 1)
+        yield statement
+
+
+def first_late_read(program: Program, loop: StepLoop) -> ast.stmt | None:
+    """The first statement that reads at every step, once the model and the optimizer are done."""
+    for statement in _straight_line(program, loop.body):
+        asked = (
+            statement.test if is_periodic(statement) and hasattr(statement, "test") else statement
+        )
+        if has_reads(program, [asked]) and not own_work(program, [asked]) & _HEAVY:
+            rest = [statement, *rest_of_step(program, statement, loop)]
+            if not any(
+                own_work(program, [s]) & (Work.TRAINING if is_periodic(s) else _HEAVY) for s in rest
+            ):
+                return statement
+    return None
+
+
+def early_syncs(program: Program, loop: StepLoop) -> Iterator[ast.stmt]:
+    """The syncs right after the optimizer's step that more device work follows, and no read."""
+    for statement in _straight_line(program, loop.body):
+        if not (isinstance(statement, ast.Expr) and program.called(statement.value) in SYNCS):
+            continue
+        rest = rest_of_step(program, statement, loop)
+        clocks = (n for n in own_nodes(program, rest) if program.called(n).startswith("time."))
+        if not is_bare_sync(program, statement) and any(clocks):
+            continue
+        is_local = program.is_within(statement, loop.node)
+        callers = () if is_local else program.callers(program.scope_of(statement))
+        if not all(loops_running(program, call) for call in callers):
+            continue
+        work = own_work(program, program.before(statement))
+        for later in rest if work & Work.STEP else ():
+            if isinstance(later, ast.If) or has_reads(program, [later]):
+                break
+            if own_work(program, [later]) & Work.DEVICE:
+                yield statement
+                break
+
+
+def is_pending_before(program: Program, node: ast.stmt, loop: StepLoop) -> bool:
+    """Whether this iteration has work or closures that no sync has run by this point."""
+    for outer in (node, *program.enclosing(node)):
+        if outer is loop.node:
+            break
+        for earlier in reversed(program.before(outer)) if isinstance(outer, ast.stmt) else ():
+            if always_syncs(program, earlier):
+                return False
+            if own_work(program, [earlier]) & PENDING:
+                return True
+    callers = () if program.is_within(node, loop.node) else program.callers(program.scope_of(node))
+    inside = (call for call in callers if program.is_within(call, loop.node))
+    return any(is_pending_before(program, program.statement_of(call), loop) for call in inside)
+
+
+def ends_in_sync(program: Program, loop: StepLoop) -> bool:
+    """Whether a sync follows all the work of each iteration, however the iteration ends."""
+    last = loop.body[last_work(program, loop.body) :]
+    if not loop.is_wrapped and not any(always_syncs(program, statement) for statement in last):
+        return False
+    return not any(unsynced_exits(program, loop))
+
+
+def unsynced_exits(program: Program, loop: StepLoop) -> Iterator[ast.stmt]:
+    for early in exits(program, loop.node):
+        is_covered = loop.is_wrapped and isinstance(early, ast.Continue)
+        if not is_covered and is_pending_before(program, early, loop):
+            yield early
+
+
+@remembered
+def spans_before_a_sync(program: Program) -> set[Span]:
+    """The code that only step loops run, and always with their sync still to come."""
+    synced = [loop for loop in step_loops(program) if ends_in_sync(program, loop)]
+    spans = set()
+    for loop in synced:
+        last = max(map(loop.body.index, explicit_syncs(program, loop)), default=len(loop.body))
+        spans |= {
+            program.file_of(node).span(node)
+            for node in own_nodes(program, iteration(loop.node)[: last + 1])
+            if isinstance(node, ast.expr | ast.stmt)
+            and all(other in synced for other in loops_running(program, node))
+        }
+    return spans
