@@ -96,7 +96,7 @@ def test_ipython_syntax_survives_edits_around_it(magic):
         "a = 0",
         f"x = 2\ny = 3\n{magic}\nx = 2\ny = 3",
     ]
-    assert notebook.place(notebook.text.rindex("x = 1")) == (3, 3 + magic.count("\n"), 0)
+    assert notebook.cell_position(notebook.text.rindex("x = 1")) == (3, 3 + magic.count("\n"), 0)
 
 
 @pytest.mark.parametrize(
@@ -125,14 +125,14 @@ def test_python_that_resembles_a_magic_is_left_as_it_is(code):
 )
 def test_timed_and_indented_code_is_still_python(source, place):
     notebook = load(source)
-    assert notebook.place(notebook.text.index("x = 1")) == place
+    assert notebook.cell_position(notebook.text.index("x = 1")) == place
     assert sources(edited(notebook, "x = 1", "x = 2")) == [source.replace("x = 1", "x = 2")]
 
 
 def test_an_insertion_at_the_top_stays_under_the_cell_magic():
     notebook = edited(load("%%time\nx = 1"), "x = 1", "\n\nimport a\nx = 1\n\n")
     assert sources(notebook) == ["%%time\nimport a\nx = 1"]
-    assert notebook.place(notebook.text.index("x = 1")) == (2, 3, 0)
+    assert notebook.cell_position(notebook.text.index("x = 1")) == (2, 3, 0)
 
 
 def test_a_cell_may_lose_its_only_statement():

@@ -102,7 +102,7 @@ def _name(spot: Spot) -> str:
 
 
 def _line_of(span: Span) -> str:
-    cell, line, _ = span.file.place(span.start)
+    cell, line, _ = span.file.cell_position(span.start)
     return location(span.file.path, cell, line)
 
 

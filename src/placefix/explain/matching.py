@@ -89,7 +89,7 @@ def _lines(file: SourceFile) -> list[str]:
 
 
 def _has_same_number(spot: Spot) -> bool:
-    return spot.file.place(spot.file.line_starts[spot.line - 1]).line == spot.frame.line
+    return spot.file.cell_position(spot.file.line_starts[spot.line - 1]).line == spot.frame.line
 
 
 def _is_in_same_function(spot: Spot) -> bool:

@@ -18,7 +18,7 @@ def diagnostics(editor: Editor, uri: str) -> Iterator[types.PublishDiagnosticsPa
     found: dict[int | None, list[types.Diagnostic]] = {number: [] for number in document.cells}
     for finding in editor.findings[uri]:
         if label := shown_label(finding, document.path):
-            number = label.span.file.place(label.span.start).cell
+            number = label.span.file.cell_position(label.span.start).cell
             found[number].append(diagnostic(editor, finding, label))
 
     project = editor.folder(document.path).project

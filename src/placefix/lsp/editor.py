@@ -149,10 +149,10 @@ class Editor:
         return Buffer(file.path.as_uri(), file.text)
 
     def location(self, span: Span) -> types.Location:
-        start, end = span.file.place(span.start), span.file.place(span.end)
+        start, end = span.file.cell_position(span.start), span.file.cell_position(span.end)
         end = end if end.cell == start.cell else start
         lines = split_lines(span.file.cell_sources()[start.cell])
-        ends = (position(lines, place.line, place.column, self.codec) for place in (start, end))
+        ends = (position(lines, at.line, at.column, self.codec) for at in (start, end))
         return types.Location(self.buffer(span.file, start.cell).uri, types.Range(*ends))
 
     def _root_of(self, path: Path) -> Path:

@@ -25,7 +25,7 @@ class Region(NamedTuple):
 
     @classmethod
     def of(cls, span: Span) -> Self:
-        start, end = span.file.place(span.start), span.file.place(span.end)
+        start, end = span.file.cell_position(span.start), span.file.cell_position(span.end)
         if end.cell != start.cell:
             end = start
         return cls(

@@ -21,7 +21,9 @@ LINE_END = re.compile(r"\r\n|\r|\n")
 Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
 
 
-class Place(NamedTuple):
+class CellPosition(NamedTuple):
+    """A position as the author sees it: in a notebook, lines count within the cell."""
+
     cell: int | None  # from 1, counting every cell of a notebook
     line: int  # from 1
     column: int  # in characters, from 0
@@ -80,16 +82,16 @@ class SourceFile:
         """Return the code as its author sees it, by cell. A plain file is the one cell None."""
         return {None: self.text}
 
-    def place(self, offset: int) -> Place:
+    def cell_position(self, offset: int) -> CellPosition:
         """Say where an offset of `text` lies in `cell_sources()`."""
-        return Place(None, *self.position(offset))
+        return CellPosition(None, *self.position(offset))
 
     def problem(self, cause: str, line: int | None = None) -> FileProblem:
         """Make the error for something wrong at a line of `text`."""
         if line is None:
             return FileProblem(self.path, cause)
-        place = self.place(self.line_starts[min(max(line, 1), len(self.line_starts)) - 1])
-        return FileProblem(self.path, cause, place.line, place.cell)
+        start = self.cell_position(self.line_starts[min(max(line, 1), len(self.line_starts)) - 1])
+        return FileProblem(self.path, cause, start.line, start.cell)
 
     @property
     def skipped(self) -> tuple[FileProblem, ...]:

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 from placefix.source.cell import Cell
 from placefix.source.decode import decode, utf8_variant
-from placefix.source.file import Place, SourceFile, check_compiles, digest_of, split_lines
+from placefix.source.file import CellPosition, SourceFile, check_compiles, digest_of, split_lines
 from placefix.source.notebook_json import read_sources, write_sources
 from placefix.source.problem import FileProblem
 from placefix.source.syntax import syntax_problems
@@ -75,15 +75,15 @@ class Notebook(SourceFile):
     def cell_sources(self) -> Mapping[int | None, str]:
         return self._sources
 
-    def place(self, offset: int) -> Place:
+    def cell_position(self, offset: int) -> CellPosition:
         if not self.cells:
-            return super().place(offset)
+            return super().cell_position(offset)
         index = bisect_right(self._parts, offset, key=lambda part: part.start) - 1
         start, code, cell = self._parts[max(index, 0)]
         offset = min(max(offset - start, 0), len(code))
         before = split_lines(code[:offset])
         shift = cell.shift(split_lines(code)[len(before) - 1])
-        return Place(cell.number, _header_lines(cell) + len(before), len(before[-1]) + shift)
+        return CellPosition(cell.number, _header_lines(cell) + len(before), len(before[-1]) + shift)
 
     def encode(self) -> bytes:
         changed = {}

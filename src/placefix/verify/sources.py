@@ -47,7 +47,7 @@ class Sources:
 
     def name(self, place: Place) -> str:
         span = self.span(place)
-        cell, line, _ = span.file.place(span.start)
+        cell, line, _ = span.file.cell_position(span.start)
         return location(_installed_as(span.file.path) or span.file.path, cell, line)
 
     def _iterables(self, file: SourceFile) -> dict[int, ast.expr]:
