@@ -12,7 +12,7 @@ from placefix.cli.terminal import Stream, ask, can_ask, err, out
 from placefix.engine.outcome import Outcome
 from placefix.engine.settings import known_rules
 from placefix.engine.write import Written, write, write_copy
-from placefix.migrate.targets import Target
+from placefix.migrate.common.step import Target
 from placefix.report.diff import readable_diff
 from placefix.report.patch import patch
 from placefix.report.summary import changes_summary, left_summary, ported_table, unchanged_summary
@@ -84,7 +84,7 @@ def _show_rest(
 ) -> None:
     if target and outcome.fixed:
         heading = "Ported:" if done else "The diff ports:"
-        stream.print(Text(heading, "bold"), ported_table(outcome, known_rules()), "")
+        stream.print(Text(heading, "bold"), ported_table(outcome, known_rules() | target.rules), "")
     if outcome.findings:
         heading = "Not ported" if target else "Not fixed"
         aside = "" if done else " (line numbers are those after the diff)"

@@ -7,20 +7,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from placefix.engine.outcome import Outcome
 from placefix.engine.session import Session
 from placefix.engine.settings import check_rule_names, chosen
 from placefix.interpreter.project import Project
+from placefix.migrate.common.step import Target
 from placefix.model.settings import DEFAULTS, Settings
 from placefix.rule import Rule
 from placefix.rules import all_rules
 from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
-
-if TYPE_CHECKING:
-    from placefix.migrate.targets import Target
 
 Progress = Callable[[int, int], None]  # files analysed, files in all
 Reader = Callable[[Path], SourceFile | None]
@@ -61,7 +58,7 @@ def migrate(
     read: Reader = read_if_possible,
 ) -> Outcome:
     """Apply the placement fixes and then the target's stages. What is left is work by hand."""
-    own = [rule for stage in (*target.stages, target.reports) for rule in stage]
+    own = target.rules.values()
     check_rule_names(settings, own)
     # A project's `select` lists what `check` looks for, and must not leave a port half done.
     if settings.select is not None and not any(rule.name in settings.select for rule in own):

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
+from placefix.migrate.targets import all_targets
 from placefix.model.settings import DEFAULTS, Settings
 from placefix.rule import Rule
 from placefix.rules import all_rules
@@ -33,12 +34,10 @@ def load_settings(start: Path) -> Settings:
 
 def known_rules() -> dict[str, Rule]:
     """The rules of `check` and `fix`, and those of every migration target."""
-    from placefix.migrate.targets import all_targets  # most runs never need the targets' rules
-
     rules = dict(all_rules())
     targets = [*all_targets().values()]
     for target in (*targets, *filter(None, (one.multi_device for one in targets))):
-        rules |= {rule.name: rule for stage in (*target.stages, target.reports) for rule in stage}
+        rules |= target.rules
     return rules
 
 

@@ -16,6 +16,7 @@ from placefix.engine.suppress import silenced
 from placefix.lsp.buffers import text_edits
 from placefix.lsp.diagnostics import diagnostic
 from placefix.lsp.editor import Editor, shown_label
+from placefix.migrate.targets import all_targets
 from placefix.model.changes import apply_edits
 from placefix.model.finding import Finding, Label, Safety
 from placefix.rules import all_rules
@@ -104,8 +105,6 @@ def _fix_all(editor: Editor, uri: str) -> Outcome:
 
 
 def _migrate(editor: Editor, uri: str) -> Outcome:
-    from placefix.migrate.targets import all_targets
-
     path = editor.documents[uri].path
     files = editor.folder(path).project.files
     return run.migrate(

@@ -13,6 +13,8 @@ from placefix.training.backends import runs_only_on_cuda
 from placefix.training.devices import files_with_a_device
 from placefix.training.program import Program, method_of
 
+NAME = "backend-limits"
+
 _DOUBLES = ("torch.float64", "torch.double", "torch.DoubleTensor", "torch.complex128")
 _OTHER_CHECKS = ("torch.backends.mps.is_available", "torch.xpu.is_available")
 

@@ -10,6 +10,8 @@ from placefix.model.finding import Finding
 from placefix.training.devices import files_with_a_device
 from placefix.training.program import Program, argument, method_of
 
+NAME = "checkpoints"
+
 # Unlike a plain device, this leaves on the host what was saved there, such as random states.
 _AS_SAVED = '{{"cuda:0": str(accelerator_or_cpu(0))}}'
 

@@ -14,6 +14,8 @@ from placefix.model.finding import Finding
 from placefix.training.backends import flag_uses, runs_only_on_cuda
 from placefix.training.program import Program, constant
 
+NAME = "device-counts"
+
 _COMPARISONS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,

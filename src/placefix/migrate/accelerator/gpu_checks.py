@@ -22,6 +22,8 @@ from placefix.training.devices import cuda_names, is_device
 from placefix.training.program import Program, constant, same_code
 from placefix.training.variables import assigned_to, definitions
 
+NAME = "gpu-checks"
+
 _OTHER_BACKENDS = {"mps", "xpu", "xla", "hpu", "npu"}
 
 

@@ -12,6 +12,8 @@ from placefix.model.finding import Finding
 from placefix.training.backends import flag_uses, runs_only_on_accelerators
 from placefix.training.program import Program, constant, keyword, method_of
 
+NAME = "guards"
+
 _NO_CONTEXT = (
     "torch.backends.cuda.sdp_kernel",
     "torch.cuda.device",

@@ -15,6 +15,8 @@ from placefix.training.backends import accelerator_checks, runs_only_on_accelera
 from placefix.training.precision import AUTOCASTS, CUDA_AUTOCASTS, CUDA_SCALERS, SCALERS
 from placefix.training.program import Program, argument, constant, keyword
 
+NAME = "mixed-precision"
+
 _DECORATORS = ("torch.cuda.amp.custom_bwd", "torch.cuda.amp.custom_fwd")
 _SCALER_OPTIONS = ("init_scale", "growth_factor", "backoff_factor", "growth_interval", "enabled")
 

@@ -12,6 +12,8 @@ from placefix.model.finding import Finding
 from placefix.training.program import Program, argument, constant, receiver_of
 from placefix.training.tensors import is_module
 
+NAME = "old-spellings"
+
 _FLOAT_TYPE = re.compile(r"torch\.(?P<cuda>cuda\.)?(?P<kind>Float|Double|Half|BFloat16)Tensor")
 _UNBOUND_MOVES = ("torch.Tensor.cuda", "torch.nn.Module.cuda")
 

@@ -12,6 +12,8 @@ from placefix.training.precision import AUTOCASTS, CUDA_AUTOCASTS, HALVES
 from placefix.training.program import Program, argument, constant
 from placefix.training.variables import definitions
 
+NAME = "autocast"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls(*CUDA_AUTOCASTS, "torch_xla.amp.autocast"):

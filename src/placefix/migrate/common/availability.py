@@ -19,6 +19,8 @@ from placefix.training.variables import (
     variable_of,
 )
 
+NAME = "availability"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     settled = [name for name, answer in spelling.calls.items() if answer == "True"]

@@ -11,6 +11,8 @@ from placefix.model.finding import Finding
 from placefix.training.devices import cuda_names
 from placefix.training.program import Program, constant
 
+NAME = "cuda-left"
+
 _PACKAGES = {
     "apex": "use `torch.autocast` and the optimizers and layers of PyTorch",
     "bitsandbytes": "use an optimizer from `torch.optim` and unquantized layers",

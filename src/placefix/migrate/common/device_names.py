@@ -15,6 +15,8 @@ from placefix.training.devices import (
 )
 from placefix.training.program import Program, constant
 
+NAME = "device-names"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for name in cuda_names(program):

@@ -11,6 +11,8 @@ from placefix.model.finding import Finding
 from placefix.training.program import Program, method_of
 from placefix.training.variables import assigned_to, loads
 
+NAME = "events"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     """One fix for all, because an elapsed time is taken between two events."""

@@ -13,6 +13,8 @@ from placefix.training.devices import is_device, is_device_argument, is_index, m
 from placefix.training.program import Program, argument, keyword
 from placefix.training.variables import parameter_of
 
+NAME = "moves"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call, receiver in program.method_calls("cuda"):

@@ -11,6 +11,8 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.training.program import Program, same_code
 
+NAME = "same-branches"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     placing = re.compile(rf"{re.escape(spelling.device)}|\.to\(|torch\.\w+Tensor")

@@ -13,6 +13,8 @@ from placefix.model.finding import Finding
 from placefix.training.program import Program, constant, keyword, method_of
 from placefix.training.variables import definitions
 
+NAME = "tensor-types"
+
 _TENSOR_TYPE = re.compile(r"torch\.cuda\.(\w+)Tensor")
 _DTYPES = {"Byte": "uint8", "Char": "int8", "Float": "float32", "Double": "float64"}
 _ONLY_AVAILABILITY = re.compile(r"True|(True if )?\w+\.accelerator\.is_available\(\)( else False)?")

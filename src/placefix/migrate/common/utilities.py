@@ -11,6 +11,8 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.training.program import Program
 
+NAME = "utilities"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     useless: list[ast.stmt] = []

@@ -10,6 +10,8 @@ from placefix.model.finding import Finding
 from placefix.training.program import Program, argument
 from placefix.training.replicas import DDP, files_that_place
 
+NAME = "ddp"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls(*DDP):

@@ -16,6 +16,8 @@ from placefix.training.syncs import always_syncs, is_bare_sync
 from placefix.training.variables import definitions
 from placefix.training.work import Work, reach, work_in
 
+NAME = "one-rank"
+
 _SAVE = f"{XM}.save"
 
 

@@ -19,6 +19,8 @@ from placefix.training.replicas import (
 )
 from placefix.training.scripts import LAUNCHERS, scripts, scripts_with
 
+NAME = "process-group"
+
 _ANSWERS = {
     "barrier": "wait_for_replicas()",
     "get_rank": "xr.global_ordinal()",

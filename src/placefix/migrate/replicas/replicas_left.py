@@ -22,6 +22,8 @@ from placefix.training.scripts import scripts_with
 from placefix.training.steps import is_reduced
 from placefix.training.work import XLA_STEP, optimizer_steps
 
+NAME = "replicas-left"
+
 _APART = "nothing averages these gradients, so each replica would train alone"
 _REDUCE = "call `xm.reduce_gradients(optimizer)`, or `xm.all_reduce` on them, before the update"
 _TOUCH_THE_DEVICE = ("torch_xla.device", "torch_xla.device_count", "torch_xla.manual_seed")

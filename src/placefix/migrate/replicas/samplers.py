@@ -11,6 +11,8 @@ from placefix.training.program import Program, argument
 from placefix.training.replicas import START
 from placefix.training.scripts import scripts_with
 
+NAME = "samplers"
+
 _SAMPLERS = (
     "torch.utils.data.DistributedSampler",
     "torch.utils.data.distributed.DistributedSampler",

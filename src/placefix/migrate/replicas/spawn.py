@@ -14,6 +14,8 @@ from placefix.training.replicas import DDP, START, files_that_place
 from placefix.training.scripts import scripts_with, worker_of
 from placefix.training.variables import assigned_value, is_shared, loads, stores
 
+NAME = "spawn"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls("torch.multiprocessing.spawn"):

@@ -22,6 +22,8 @@ from placefix.training.tensors import is_forward, is_loss
 from placefix.training.variables import definitions
 from placefix.training.work import Work
 
+NAME = "shard-batches"
+
 _MESSAGE = "every device gets the whole batch"
 
 

@@ -12,6 +12,8 @@ from placefix.training.program import Program, argument, same_code
 from placefix.training.replicas import DATA_PARALLEL, replicated_files
 from placefix.training.scripts import scripts_with
 
+NAME = "unwrap"
+
 _SEE_THE_WRAPPER = ("module", "state_dict", "load_state_dict", "named_parameters", "named_modules")
 
 

@@ -12,6 +12,8 @@ from placefix.training.program import Program
 from placefix.training.replicas import replicated_files
 from placefix.training.scripts import scripts
 
+NAME = "use-spmd"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     splitting = set(map(program.file_of, program.calls("torch_xla.distributed.spmd.get_1d_mesh")))

@@ -12,6 +12,8 @@ from placefix.training.program import Program
 from placefix.training.replicas import replicated_files
 from placefix.training.work import Work
 
+NAME = "whole-batches"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for loop in step_loops(program):

@@ -13,7 +13,6 @@ from placefix.migrate.accelerator import (
 )
 from placefix.migrate.accelerator.spelling import ACCELERATOR
 from placefix.migrate.common import (
-    bind,
     cuda_left,
     device_names,
     events,
@@ -22,16 +21,21 @@ from placefix.migrate.common import (
     tensor_types,
     utilities,
 )
-from placefix.migrate.targets import Target
+from placefix.migrate.common.step import Target, bind
 
 TARGET = Target(
     "accelerator",
     stages=(
+        # Rare spellings become the common ones, so that each later step knows only those.
         bind(ACCELERATOR, old_spellings, device_counts),
+        # What stays under a check for CUDA stays CUDA code, so the checks are decided first.
         bind(ACCELERATOR, gpu_checks),
+        # It recognises its calls by the "cuda" that `device_names` replaces.
         bind(ACCELERATOR, mixed_precision),
+        # The program's own device variable is ported before any move is made to name it.
         bind(ACCELERATOR, device_names, events),
         bind(ACCELERATOR, moves, tensor_types, utilities),
+        # Only what no step above could port needs a guard.
         bind(ACCELERATOR, same_branches, guards, checkpoints),
     ),
     reports=bind(ACCELERATOR, cuda_left, backend_limits),

@@ -7,7 +7,6 @@ from dataclasses import replace
 from placefix.migrate.common import (
     autocast,
     availability,
-    bind,
     cuda_left,
     device_names,
     events,
@@ -16,10 +15,10 @@ from placefix.migrate.common import (
     tensor_types,
     utilities,
 )
+from placefix.migrate.common.step import Target, bind
 from placefix.migrate.replicas import ddp, one_rank, process_group, replicas_left, samplers, spawn
 from placefix.migrate.spmd import shard_batches, unwrap, use_spmd, whole_batches
 from placefix.migrate.spmd.spelling import SPMD
-from placefix.migrate.targets import Target
 from placefix.migrate.xla import (
     barrier,
     bookkeeping,
@@ -67,15 +66,20 @@ from placefix.migrate.xla.spelling import XLA
 _ANY_NUMBER = Target(
     "xla",
     stages=(
+        # Dead CPU branches go first, and launches, which say where a device may be used.
         bind(XLA, availability, data_parallel, spawn),
+        # CUDA's spellings become XLA's, which all later steps look for.
         bind(
             XLA, device_names, moves, tensor_types, autocast, utilities, unsupported, events, launch
         ),
+        # Samplers ask the process group if one is left, so that is decided before them.
         bind(XLA, scattered_inputs, process_group),
         bind(XLA, ddp, samplers),
+        # The scaler hides `optimizer.step()`, and weights can be tied only after the last move.
         bind(XLA, same_branches, grad_scaler, seeds, exhausted_loader),
         bind(XLA, late_move, checkpoints, loading, clip_before_reduce, half_to_numpy),
         bind(XLA, tied_weights, optimizer_step, barrier, moving_slice, compare_on_device),
+        # A wrapped loader syncs, and where the sync is decides what each read costs.
         bind(XLA, device_loader),
         bind(XLA, progress_bar, growing_tensor),
         bind(
@@ -92,8 +96,10 @@ _ANY_NUMBER = Target(
         ),
         bind(XLA, bookkeeping),
         bind(XLA, early_sync, steering_read),
+        # With its reads gone, a loop's batch may no longer be needed on the host.
         bind(XLA, device_loader),
         bind(XLA, step_closure),
+        # A sync belongs after all device work, so it goes in once that work is in place.
         bind(XLA, sync, step_function),
         bind(XLA, one_rank),
     ),
@@ -105,6 +111,7 @@ _ANY_NUMBER = Target(
 )
 _ALL_DEVICES = replace(
     _ANY_NUMBER,
+    # SPMD splits the batches of a finished port, and is switched on only if any were split.
     stages=(*_ANY_NUMBER.stages, bind(SPMD, unwrap, shard_batches), bind(SPMD, use_spmd)),
     reports=(*_ANY_NUMBER.reports, *bind(SPMD, whole_batches)),
     notes=(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from placefix.interpreter.facts import Facts
-from placefix.migrate.common import Step
+from placefix.migrate.common.step import Step
 from placefix.migrate.xla.spelling import XLA
 from placefix.model.finding import Finding
 from placefix.source.file import Span

@@ -11,6 +11,8 @@ from placefix.training.loops import loops_running
 from placefix.training.program import Program
 from placefix.training.work import XLA_STEP, barrier_of
 
+NAME = "barrier"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls(XLA_STEP):

@@ -12,6 +12,8 @@ from placefix.training.syncs import is_pending_before
 from placefix.training.tails import tails
 from placefix.training.variables import claim_name
 
+NAME = "bookkeeping"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for tail in tails(program):

@@ -15,6 +15,8 @@ from placefix.training.saving import (
     may_hold_device_tensors,
 )
 
+NAME = "checkpoints"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     files = files_with_a_device(program)

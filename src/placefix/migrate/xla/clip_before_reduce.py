@@ -11,6 +11,8 @@ from placefix.training.program import Program
 from placefix.training.steps import clip_before
 from placefix.training.work import XLA_STEP, barrier_of
 
+NAME = "clip-before-reduce"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls(XLA_STEP):

@@ -26,6 +26,8 @@ from placefix.training.tensors import operation
 from placefix.training.uses import uses_of
 from placefix.training.variables import assigned_to, claim_name
 
+NAME = "collected-reads"
+
 _MESSAGE = "this waits for the device at every step"
 _HELP = "collect tensors, and transfer them once"
 _JOINS = {"concatenate": "cat", "concat": "cat"}

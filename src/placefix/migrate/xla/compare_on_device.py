@@ -16,6 +16,8 @@ from placefix.training.tensors import is_on_device
 from placefix.training.uses import uses_of
 from placefix.training.variables import assigned_to
 
+NAME = "compare-on-device"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for read in reads(program).values():

@@ -11,6 +11,8 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.training.program import Program, constant
 
+NAME = "data-parallel"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls("torch.nn.DataParallel", "torch.nn.parallel.DataParallel"):

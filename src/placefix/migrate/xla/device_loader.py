@@ -17,6 +17,8 @@ from placefix.training.program import Program
 from placefix.training.syncs import explicit_syncs
 from placefix.training.variables import loads, reaching
 
+NAME = "device-loader"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for loop in step_loops(program):

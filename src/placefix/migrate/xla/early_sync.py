@@ -12,6 +12,8 @@ from placefix.training.program import Program
 from placefix.training.replicas import replicated_files
 from placefix.training.syncs import early_syncs
 
+NAME = "early-sync"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for loop in step_loops(program):

@@ -14,6 +14,8 @@ from placefix.training.program import Program
 from placefix.training.variables import assigned_to, definitions, loads
 from placefix.training.work import reach
 
+NAME = "exhausted-loader"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call, receiver in program.method_calls("per_device_loader"):

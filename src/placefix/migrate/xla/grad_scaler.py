@@ -22,6 +22,8 @@ from placefix.training.variables import (
     variable_of,
 )
 
+NAME = "grad-scaler"
+
 _MESSAGE = "gradient scaling costs XLA a graph and a transfer at every step"
 
 

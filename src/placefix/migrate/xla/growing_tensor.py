@@ -14,6 +14,8 @@ from placefix.training.program import Program
 from placefix.training.tensors import is_fresh
 from placefix.training.variables import claim_name
 
+NAME = "growing-tensor"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for statement, call, loop in growing_tensors(program):

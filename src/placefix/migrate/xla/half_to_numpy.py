@@ -13,6 +13,8 @@ from placefix.training.precision import AUTOCASTS
 from placefix.training.program import Program
 from placefix.training.reads import reads
 
+NAME = "half-to-numpy"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     if not (program.calls(*AUTOCASTS) or any(program.uncalled(*AUTOCASTS))):

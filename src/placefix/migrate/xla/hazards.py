@@ -15,6 +15,8 @@ from placefix.training.program import Program, constant, method_of
 from placefix.training.saving import holds_device_tensor
 from placefix.training.work import XLA_STEP, optimizer_steps
 
+NAME = "hazards"
+
 _BY_NAME = {
     "torch.nn.parallel.data_parallel": (
         "`data_parallel` needs GPUs",

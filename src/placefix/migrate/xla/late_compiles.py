@@ -16,6 +16,8 @@ from placefix.training.variants import (
     restarted_sums,
 )
 
+NAME = "late-compiles"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     def late(node: ast.expr | ast.stmt, reason: str, way: str) -> Finding:

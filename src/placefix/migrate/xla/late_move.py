@@ -16,6 +16,8 @@ from placefix.training.parameters import keeps_parameters, moves_after_taking, r
 from placefix.training.program import Program, receiver_of, same_code, start
 from placefix.training.variables import assigned_to
 
+NAME = "late-move"
+
 _MESSAGE = "the optimizer keeps the parameters that this move replaces, so nothing trains"
 
 

@@ -10,6 +10,8 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.training.program import Program, constant, keyword
 
+NAME = "launch"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls("torch_xla.distributed.xla_multiprocessing.spawn"):

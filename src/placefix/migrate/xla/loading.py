@@ -12,6 +12,8 @@ from placefix.training.program import Program, argument, method_of
 from placefix.training.saving import is_used_in_place, may_name_the_device
 from placefix.training.variables import assigned_value, is_shared, mentions
 
+NAME = "loading"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls("torch.load"):

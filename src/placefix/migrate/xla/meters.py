@@ -16,6 +16,8 @@ from placefix.training.reads import around, reads, terms
 from placefix.training.sums import addition
 from placefix.training.tensors import Number
 
+NAME = "meters"
+
 _CONVERSIONS = ("builtins.float", "builtins.int", "torch.as_tensor")
 
 

@@ -21,6 +21,8 @@ from placefix.training.syncs import last_work
 from placefix.training.uses import can_wait
 from placefix.training.work import Work
 
+NAME = "missing-sync"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for loop in step_loops(program):

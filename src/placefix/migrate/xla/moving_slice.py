@@ -12,6 +12,8 @@ from placefix.training.program import Program
 from placefix.training.slices import moving_indices, moving_windows
 from placefix.training.variables import assigned_to, mentions
 
+NAME = "moving-slice"
+
 _MESSAGE = "XLA compiles the step again for each new value of this index"
 _HELP = "index with a tensor, or slice on the host and move the piece"
 

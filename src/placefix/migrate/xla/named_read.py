@@ -16,6 +16,8 @@ from placefix.training.sums import addition
 from placefix.training.uses import can_wait, uses_of
 from placefix.training.variables import assigned_to
 
+NAME = "named-read"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for value in dict.fromkeys(around(program, read.node) for read in reads(program).values()):

@@ -12,6 +12,8 @@ from placefix.training.loops import loops_running
 from placefix.training.program import Program
 from placefix.training.reads import operand_for_the_device, reads, terms
 
+NAME = "needless-read"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     found = (read.node for read in reads(program).values() if loops_running(program, read.node))

@@ -10,6 +10,8 @@ from placefix.model.finding import Finding
 from placefix.training.program import Program
 from placefix.training.replicas import DATA_PARALLEL, replicated_files
 
+NAME = "one-device"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls(*DATA_PARALLEL):

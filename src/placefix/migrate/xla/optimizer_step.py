@@ -13,6 +13,8 @@ from placefix.training.program import Program, receiver_of
 from placefix.training.steps import clip_before, is_reduced
 from placefix.training.work import is_torch_optimizer, optimizer_steps
 
+NAME = "optimizer-step"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call, optimizer in optimizer_steps(program).items():

@@ -14,6 +14,8 @@ from placefix.training.reports import BAR_METHODS
 from placefix.training.syncs import has_reads
 from placefix.training.variables import fresh_name, names_in
 
+NAME = "progress-bar"
+
 _EVERY = 10
 
 

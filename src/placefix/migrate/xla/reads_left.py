@@ -13,6 +13,8 @@ from placefix.training.program import Program
 from placefix.training.reads import reads
 from placefix.training.uses import can_wait
 
+NAME = "reads-left"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for read in reads(program).values():

@@ -15,6 +15,8 @@ from placefix.training.reads import reads, terms
 from placefix.training.uses import can_wait, is_none_test, is_not_none, results_of
 from placefix.training.variables import has_known_callers, parts_of, returned
 
+NAME = "returned-read"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     functions = dict.fromkeys(program.scope_of(read.node) for read in reads(program).values())

@@ -22,6 +22,8 @@ from placefix.training.variables import (
     returned,
 )
 
+NAME = "returned-table"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for function in program.every(ast.FunctionDef):

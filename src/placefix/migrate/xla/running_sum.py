@@ -30,6 +30,8 @@ from placefix.training.uses import can_wait
 from placefix.training.variables import assigned_value, claim_name
 from placefix.training.work import reach
 
+NAME = "running-sum"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for added, loop in additions(program):

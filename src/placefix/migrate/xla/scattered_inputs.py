@@ -13,6 +13,8 @@ from placefix.model.finding import Finding
 from placefix.training.program import Program
 from placefix.training.replicas import DATA_PARALLEL, DDP
 
+NAME = "scattered-inputs"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.every(ast.Call) if program.calls(*DATA_PARALLEL, *DDP) else ():

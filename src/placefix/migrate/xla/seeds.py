@@ -11,6 +11,8 @@ from placefix.model.finding import Finding
 from placefix.training.devices import XM, files_with_a_device, runs_before_launch
 from placefix.training.program import Program, keyword
 
+NAME = "seeds"
+
 _SEEDS = ("torch_xla.manual_seed", f"{XM}.set_rng_state")
 
 

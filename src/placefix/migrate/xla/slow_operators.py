@@ -14,6 +14,8 @@ from placefix.training.program import Program, argument, constant, keyword, meth
 from placefix.training.tensors import is_on_device, operation
 from placefix.training.variables import definitions
 
+NAME = "slow-operators"
+
 _SHAPE = "its shape depends on the data, so XLA leaves the device in mid-step"
 _MASK = "keep the shape fixed: use `torch.where`, or multiply by the mask"
 _DYNAMIC = {"nonzero", "masked_select", "unique", "unique_consecutive", "bincount", "argwhere"}

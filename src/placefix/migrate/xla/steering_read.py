@@ -16,6 +16,8 @@ from placefix.training.tensors import is_fresh
 from placefix.training.variables import is_shared
 from placefix.training.work import Work
 
+NAME = "steering-read"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for read in reads(program).values():

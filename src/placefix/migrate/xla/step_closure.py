@@ -24,6 +24,8 @@ from placefix.training.reports import BAR_METHODS, is_report
 from placefix.training.syncs import first_late_read, is_pending_before
 from placefix.training.variables import claim_name
 
+NAME = "step-closure"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for loop in step_loops(program):

@@ -14,6 +14,8 @@ from placefix.training.program import Program
 from placefix.training.syncs import last_work
 from placefix.training.work import Work, optimizer_steps
 
+NAME = "step-function"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for step in optimizer_steps(program):

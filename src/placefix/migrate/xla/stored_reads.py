@@ -16,6 +16,8 @@ from placefix.training.sums import Lifetime, lifetime
 from placefix.training.variables import assigned_to
 from placefix.training.work import Work
 
+NAME = "stored-reads"
+
 _TAKE_ALL = ("builtins.sum", "builtins.max", "builtins.min", "statistics.mean", "statistics.fmean")
 _BUFFERS = {
     "torch.zeros": "torch.stack({}).float().cpu()",

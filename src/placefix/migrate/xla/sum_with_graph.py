@@ -22,6 +22,8 @@ from placefix.training.tensors import (
 )
 from placefix.training.work import Work
 
+NAME = "sum-with-graph"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for added, loop in additions(program):

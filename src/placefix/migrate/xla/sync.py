@@ -34,6 +34,8 @@ from placefix.training.syncs import (
 from placefix.training.tensors import is_on_device
 from placefix.training.work import Work
 
+NAME = "sync"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for loop in step_loops(program):

@@ -20,6 +20,8 @@ from placefix.training.ties import (
 )
 from placefix.training.variables import assigned_to
 
+NAME = "tied-weights"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     moves = [

@@ -12,6 +12,8 @@ from placefix.model.finding import Finding
 from placefix.training.program import Program, constant, keyword, same_code
 from placefix.training.tensors import is_module
 
+NAME = "unsupported"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call, receiver in program.method_calls("pin_memory"):

@@ -1,0 +1,52 @@
+"""What a step of a port is, and how steps make up a target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from placefix.interpreter.facts import Facts
+from placefix.migrate.common.spelling import Spelling
+from placefix.model.finding import Finding
+from placefix.rule import Category, Rule
+from placefix.training.groups import groups, program_of
+from placefix.training.program import Program, remembered
+
+
+class Step(Protocol):
+    """A module, whose docstring is the step's manual page."""
+
+    NAME: str  # for `--select`, `--ignore` and `# placefix: ignore[...]`; unique within a target
+
+    def port(self, program: Program, spelling: Spelling) -> Iterable[Finding]: ...
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    stages: Sequence[Sequence[Rule]]  # each runs until it has nothing more to change
+    reports: Sequence[Rule]  # what they find in the ported code is left to do by hand
+    notes: Sequence[str] = ()  # what holds for every port
+    multi_device: Target | None = None  # what `--multi-device` chooses instead
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        return {rule.name: rule for stage in (*self.stages, self.reports) for rule in stage}
+
+
+def bind(spelling: Spelling, *steps: Step) -> tuple[Rule, ...]:
+    """Make rules of steps, for one target."""
+    return tuple(_rule(step, spelling) for step in steps)
+
+
+def _rule(step: Step, spelling: Spelling) -> Rule:
+    @remembered
+    def findings(program: Program) -> list[Finding]:
+        return list(step.port(program, spelling))
+
+    def check(facts: Facts) -> Iterator[Finding]:
+        for group in groups(facts):
+            yield from findings(program_of(facts, group))
+
+    return Rule(step.NAME, Category.PORT, step.__doc__ or "", check)
