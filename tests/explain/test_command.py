@@ -123,6 +123,16 @@ PASTES = {
     "installed there": PLAIN.replace("/home/ana/job/net", "/env/site-packages/net"),
     "chained": f"{PLAIN}\nDuring handling of the above exception, another exception occurred:\n\n"
     'Traceback (most recent call last):\n  File "x.py", line 1, in <module>\nKeyError: 0\n',
+    "fenced": f"It fails:\n\n```python\n{PLAIN}```\nWhy?",
+    "fenced on the same lines": f"It fails: ```{PLAIN.strip()}``` Why?",
+    "fenced in a quote": "> ```\n" + prefixed("> ") + "> ```\n",
+    "inline code": f"`{PLAIN.strip()}`",
+    "inline code on each line": re.sub(r"(?m)^(.+)$", r"`\1`", PLAIN),
+    "details": f"<details><summary>Log</summary><pre><code>{PLAIN.strip()}</code></pre></details>",
+    "line breaks": PLAIN.replace("\n", "<br>"),
+    "escaped": re.sub(r"[<>()]", r"\\\g<0>", PLAIN),
+    "bold error": PLAIN.replace(ERROR, f"**{ERROR}**"),
+    "bold kind": PLAIN.replace("RuntimeError", "**RuntimeError**"),
     "utf-16": PLAIN.encode("utf-16"),
     "notebook output": json.dumps({"cells": [{"outputs": [{"traceback": [coloured("\x1b")]}]}]}),
 }
@@ -210,6 +220,45 @@ def test_tensors_that_met_inside_a_library():
     assert "inside the library fastai, at fastai/data/transforms.py:77" in result.stdout
     assert "called from pets.py:2" in result.stdout
     assert_does_not_guess(result, "the tensors met inside the library")
+
+
+IN_LIBRARY = ("/env/site-packages/zoo/nets.py", 40, "run", "return a @ b")
+
+
+def test_a_crash_in_a_library_offers_the_nearest_findings(monkeypatch):
+    strays = "".join(
+        f"\ndef f{n}(x: torch.Tensor):\n    return x + torch.eye({n})\n" for n in range(3)
+    )
+    main = "\ndef main(x: torch.Tensor):\n  zoo.run(x)\n  x.cuda().numpy()\n  x + torch.ones(9)\n"
+    create("job/use.py", f"import torch, zoo\n{strays}{main}")
+    monkeypatch.chdir("job")
+    text = traceback_through(("use.py", 13, "main", "zoo.run(x)"), IN_LIBRARY)
+    output = explain(text).stdout
+    assert "`placefix check` has 4 findings that can cause such an error" in output
+    assert re.findall(r"--> use.py:(\d+)", output) == ["15", "4", "7"]
+    assert "lists the other 1." in output
+    create("pyproject.toml", '[tool.placefix]\nignore = ["factory-without-device"]')
+    assert "placefix check" not in explain(text).stdout
+
+
+@pytest.mark.parametrize(
+    "form", ["`{}`", "**{}**", "## {}", "- {}", "1. _{}_", "I get `{}` here", "**Error:** {}"]
+)
+def test_an_error_alone_in_markdown(form):
+    assert "A CPU tensor met a tensor on CUDA." in explain(form.format(ERROR)).stdout
+
+
+@pytest.mark.parametrize(
+    ("message", "advice"),
+    [
+        ("Attempting to deserialize object on CUDA device 2 but the count is 1", "map_location"),
+        ("No backend type associated with device type cpu", "this rank's device"),
+    ],
+)
+def test_advice_for_checkpoints_and_collectives(message, advice):
+    result = explain(PLAIN.replace(ERROR, f"RuntimeError: {message}"))
+    assert "at net/layers.py:9." in result.stdout
+    assert advice in result.stdout
 
 
 def test_a_library_file_is_not_taken_for_a_project_file_of_the_same_name():

@@ -48,6 +48,16 @@ MESSAGES = {
     "module must have its parameters on device cuda:0 but found one on device: cpu": mixed(),
     "Expected a 'mps:0' generator device but found 'cpu'": DeviceError(Family.GENERATOR, "MPS"),
     "the MPS framework doesn't support float64": DeviceError(Family.NO_FLOAT64, "MPS"),
+    "'lengths' argument should be a 1D CPU int64 tensor, but got 1D cuda:0 Long tensor": (
+        DeviceError(Family.LENGTHS, "CUDA")
+    ),
+    "'lengths' argument should be a 1D CPU int64 tensor, but got 1D cpu Float tensor": None,
+    "'lengths' argument should be a 1D CPU int64 tensor, but got 0D cpu Long tensor": None,
+    "Attempting to deserialize object on CUDA device 3 but torch.cuda.device_count() is 2.": (
+        DeviceError(Family.SAVED_ELSEWHERE, "CUDA")
+    ),
+    "No backend type associated with device type cpu": DeviceError(Family.COLLECTIVE, "CUDA"),
+    "Tensors must be CUDA and dense": DeviceError(Family.COLLECTIVE, "CUDA"),
     f"{TWO} cuda:0 and meta!": None,
     "Expected one of cpu, cuda, xpu, mps device type at start of device string: gpu": None,
     "Input type (torch.cuda.HalfTensor) and weight type (torch.cuda.FloatTensor) should be": None,

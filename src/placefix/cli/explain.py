@@ -40,7 +40,8 @@ def explain(
         fail(f"{'standard input' if file == Path('-') else file} holds no traceback")
     if not project.exists():
         fail(f"--project {project}: no such file or folder")
-    explanation = explain(tracebacks, read_inputs([project]).files)
+    inputs = read_inputs([project])
+    explanation = explain(tracebacks, inputs.files, inputs.settings)
     for before, part in zip((None, *explanation.parts), explanation.parts, strict=False):
         if isinstance(part, str):
             out.print(printable(part))

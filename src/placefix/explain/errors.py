@@ -16,7 +16,9 @@ class Family(Enum):
     WORKER = auto()
     PINNED = auto()
     TWO_DEVICES = auto()
+    COLLECTIVE = auto()
     NO_CUDA = auto()
+    SAVED_ELSEWHERE = auto()
     NO_FLOAT64 = auto()
     NO_OPERATOR = auto()
 
@@ -37,13 +39,17 @@ _OTHER = r"\b(?:cuda|mps|xla|xpu)\b(?::\d+)?"
 _DEVICE = rf"(?:cpu|{_OTHER})"
 _FAMILIES = {
     Family.NUMPY: r"can't convert \S+ (?:device type )?tensor to numpy",
-    Family.LENGTHS: r"'lengths' argument should be a 1D CPU",
+    # PyTorch words a wrong rank or dtype of CPU lengths the same way.
+    Family.LENGTHS: r"'lengths' argument should be a 1D CPU(?!.*but got \d+D cpu)",
     Family.INDEXED: r"indices should be either on cpu or on the same device",
     Family.GENERATOR: r"Expected a '\S+' (?:device type for generator|generator device) but found",
     Family.WORKER: r"Cannot re-initialize \w+ in forked subprocess",
     Family.PINNED: r"only dense CPU tensors can be pinned",
     Family.NO_CUDA: r"""Torch not compiled with CUDA|Found no NVIDIA driver|No CUDA GPUs are avail
         |Attempting to deserialize object on a CUDA device""",
+    Family.SAVED_ELSEWHERE: r"Attempting to deserialize object on \w+ device \d+ but",
+    Family.COLLECTIVE: r"""No backend type associated with device type cpu
+        |Tensors must be CUDA and dense""",
     Family.NO_FLOAT64: r"MPS framework doesn't support float64",
     Family.NO_OPERATOR: r"is not currently implemented for the \w+ device",
     Family.MIXED: rf"""Expected all tensors to be on the same device

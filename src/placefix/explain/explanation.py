@@ -10,10 +10,12 @@ from placefix.engine.run import collector_paused
 from placefix.explain import matching
 from placefix.explain.errors import DeviceError, Family, OnHost, recognise
 from placefix.explain.matching import Spot
+from placefix.explain.related import related_findings
 from placefix.explain.suspects import Suspect, half_ported, suspects
 from placefix.explain.tracebacks import Frame, Traceback
 from placefix.interpreter.project import Project
 from placefix.model.finding import Finding, Safety
+from placefix.model.settings import Settings
 from placefix.report.words import count, location
 from placefix.source.file import SourceFile, Span
 from placefix.source.read import read_if_possible
@@ -28,15 +30,22 @@ _WHAT_HAPPENED = {
     Family.PINNED: "A tensor that is already on the device was to be pinned",
     Family.TWO_DEVICES: "Tensors on two different {backend} devices met",
     Family.NO_CUDA: "The program asked for CUDA, which that machine does not offer,",
+    Family.SAVED_ELSEWHERE: "A checkpoint named a {backend} device that the machine lacks",
+    Family.COLLECTIVE: "A CPU tensor was given to a collective that takes none, as on NCCL,",
     Family.NO_FLOAT64: "A float64 tensor was sent to MPS, which has no such type,",
     Family.NO_OPERATOR: "An operator that {backend} lacks was called",
 }
 _ADVICE = {
     Family.TWO_DEVICES: "placefix tells the CPU from a device, but not one device from another.",
     Family.NO_CUDA: "`placefix migrate --to accelerator` makes it use whatever device there is.",
+    Family.SAVED_ELSEWHERE: 'Pass `map_location="cpu"`, or the device to use, to `torch.load`.',
     Family.NO_FLOAT64: "Convert it with `.float()` before the move; NumPy's default is float64.",
     Family.NO_OPERATOR: "Run that call on the CPU; on MPS, PYTORCH_ENABLE_MPS_FALLBACK=1 does so.",
 }
+_FOR_COLLECTIVES = (
+    "Move it to this rank's device before the call, or give CPU tensors a back end: "
+    '`init_process_group("cpu:gloo,cuda:nccl")`.'
+)
 _SIDES = {
     OnHost.WEIGHTS: "The message says that the layer's weights are on the CPU, not its input.",
     OnHost.INPUT: "The message says that the layer's input is on the CPU, not its weights.",
@@ -57,8 +66,10 @@ class Explanation:
     is_about_devices: bool
 
 
-def explain(tracebacks: Sequence[Traceback], files: Sequence[SourceFile]) -> Explanation:
-    traceback, error = _most_telling(tracebacks)
+def explain(
+    tracebacks: Sequence[Traceback], files: Sequence[SourceFile], settings: Settings
+) -> Explanation:
+    traceback, error = _root_cause(tracebacks)
     outside = [frame for frame in traceback.frames if not matching.is_platform(frame)]
     spots = list(filter(None, (matching.find(frame, files) for frame in outside)))
     is_on_xla = _is_on_xla(traceback, error, spots)
@@ -67,13 +78,17 @@ def explain(tracebacks: Sequence[Traceback], files: Sequence[SourceFile]) -> Exp
         return Explanation((f"{subject} is not a device error that placefix knows.",), False)
     with collector_paused():
         project = Project(files, read=read_if_possible)
-        parts = list(_device_error(traceback, error, outside, spots, project)) if error else []
+        parts = (
+            list(_device_error(traceback, error, outside, spots, project, settings))
+            if error
+            else []
+        )
         if is_on_xla:
             parts += _on_xla(traceback, spots, project, is_device_error=error is not None)
     return Explanation(tuple(parts), True)
 
 
-def _most_telling(tracebacks: Sequence[Traceback]) -> tuple[Traceback, DeviceError | None]:
+def _root_cause(tracebacks: Sequence[Traceback]) -> tuple[Traceback, DeviceError | None]:
     """The first device error: others in a chain or a log follow from it. Else the first error."""
     errors = [(one, recognise(one.message)) for one in tracebacks]
     ranked = sorted(errors, key=lambda pair: (pair[1] is None, not pair[0].frames))
@@ -117,6 +132,7 @@ def _device_error(
     outside: Sequence[Frame],
     spots: Sequence[Spot],
     project: Project,
+    settings: Settings,
 ) -> Iterator[str | Finding]:
     found = {id(spot.frame): spot for spot in spots}
     own = [frame for frame in outside if id(frame) in found or not matching.installed_path(frame)]
@@ -135,6 +151,8 @@ def _device_error(
         yield f"{happened} at {where}." if where else f"{happened.removesuffix(',')}."
     if error.on_host:
         yield _SIDES[error.on_host]
+    if error.family is Family.COLLECTIVE:
+        yield _FOR_COLLECTIVES
     if error.family in _ADVICE:
         is_ported = error.family is Family.NO_CUDA and _is_on_xla(traceback, error, spots)
         yield "`placefix migrate --to xla` ports the rest." if is_ported else _ADVICE[error.family]
@@ -150,6 +168,8 @@ def _device_error(
         if spot and (broken := [one for one in project.problems if one.path == spot.file.path]):
             reason = f"{location(spot.file.path)} cannot be analysed ({broken[0].cause})"
         yield f"placefix cannot tell which tensor is at fault: {reason}."
+        if outside and outside[-1] not in own:
+            yield from related_findings(error, spots, project.files.values(), settings)
         script = location(spots[0].file.path) if spots else "SCRIPT"
         yield f"Run `placefix verify {script}`: it follows the real tensors, and needs no GPU."
 

@@ -7,14 +7,13 @@ import json
 import re
 from contextlib import suppress
 
+from placefix.explain.markdown import without_markdown
+
 # A colour code, whose escape character may have been spelled out or lost on the way.
 _COLOUR = re.compile(
     r"(?:\x1b|\\x1b|\\u001b|\\033|␛|\^\[)\[[\d;?]*[A-Za-z]|\[\d+(?:;\d+)*m|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)"
 )
 _TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "\u2019": "'", "\u2018": "'", "\xa0": " "})
-_MARKUP = re.compile(
-    r"<a href=[^>]*>([^<]*)</a>|\[([^\][]*)\]\((?:http|file|vscode)[^)]*\)|\*\*(\w+Error:?)\*\*"
-)
 _NATIVE_STACK = re.compile(r"\*\*\* Begin stack trace.*?End stack trace \*\*\*\s*", re.DOTALL)
 _HEADER = r'File "[^"\n]*", line \d+, in \S+'
 _PREFIX = re.compile(
@@ -36,7 +35,7 @@ _PYTEST_FRAME = re.compile(
 def restored_lines(text: str) -> list[str]:
     text = _COLOUR.sub("", _unquoted(text)).translate(_TYPOGRAPHY)
     text = html.unescape(text) if "&quot;" in text or "&gt;" in text else text
-    text = _MARKUP.sub(lambda match: "".join(filter(None, match.groups())), text)
+    text = without_markdown(text)
     lines = _without_log_prefix(_NATIVE_STACK.sub("", text).splitlines())
     text = _PYTEST_FRAME.sub(_as_python_prints_it, "\n".join(map(_unfolded, lines)))
     lines = [_PREFIX.sub("", line) for line in text.split("\n")]
@@ -55,7 +54,7 @@ def _unquoted(text: str) -> str:
 
 
 def _without_log_prefix(lines: list[str]) -> list[str]:
-    """What stands before a frame's header stands before every line, but for its numbers."""
+    """Remove from every line the prefix of the first frame. Numbers in it may vary."""
     headers = ((line, re.search(_HEADER + "$", line)) for line in lines)
     prefix = next((line[: header.start()] for line, header in headers if header), "").rstrip()
     if not prefix or re.search(_HEADER, prefix):

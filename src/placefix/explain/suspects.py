@@ -22,7 +22,7 @@ from placefix.source.file import SourceFile, Span
 from placefix.source.problem import FileProblem
 from placefix.source.syntax import parse
 
-_HOST_READS = {Family.NUMPY: "device-tensor-to-numpy", Family.LENGTHS: "lengths-on-device"}
+HOST_READS = {Family.NUMPY: "device-tensor-to-numpy", Family.LENGTHS: "lengths-on-device"}
 _RESTORED_OPTIMIZER = "optimizer-restored-before-move"
 # What these report does its harm far from where it stands.
 _ACT_AT_A_DISTANCE = ("xla-exhausted-loader", "xla-late-move", "xla-untied-weights")
@@ -39,9 +39,9 @@ def suspects(
     error: DeviceError, spots: Sequence[Spot], facts: Facts, *, is_in_optimizer: bool
 ) -> list[Suspect]:
     """`spots` are the user's frames, outermost first."""
-    if error.family in _HOST_READS:
+    if error.family in HOST_READS:
         found = list(_host_reads(error, spots[-1], facts))
-    elif error.family not in (Family.MIXED, Family.INDEXED):
+    elif error.family not in (Family.MIXED, Family.INDEXED, Family.COLLECTIVE):
         found = []
     elif is_in_optimizer:
         files = {spot.file.path for spot in spots}
@@ -55,20 +55,20 @@ def suspects(
 def half_ported(spots: Sequence[Spot], facts: Facts) -> list[Finding]:
     """The XLA findings in the functions that were running, those that change results first."""
     rules = rules_in(Category.XLA)
-    running = {(spot.file.path, _function_at(spot.file, spot.line)) for spot in spots}
+    running = {(spot.file.path, function_at(spot.file, spot.line)) for spot in spots}
     files = {spot.file.path for spot in spots}
     found = {
         key(finding): finding
         for rule in rules
         for finding in rule.findings(facts)
         for span in [finding.at.span]
-        if (span.file.path, _function_at(span.file, span.line)) in running
+        if (span.file.path, function_at(span.file, span.line)) in running
         or (span.file.path in files and rule.name in _ACT_AT_A_DISTANCE)
     }
     return sorted(found.values(), key=lambda one: (one.rule not in _ACT_AT_A_DISTANCE, key(one)))
 
 
-def _function_at(file: SourceFile, line: int) -> int:
+def function_at(file: SourceFile, line: int) -> int:
     """The first line of the innermost function around a line; 0 at the top level."""
     functions = (node for node in _nodes(file) if isinstance(node, FunctionNode))
     return max((f.lineno for f in functions if f.lineno <= line <= (f.end_lineno or 0)), default=0)
@@ -91,7 +91,7 @@ def _is_at(span: Span, spot: Spot) -> bool:
 
 
 def _operations_on(spot: Spot) -> set[str]:
-    """An underline that is none of these was shifted by pasting, and says nothing."""
+    """The code of each operation that starts on the line: what Python can have underlined."""
     kinds = ast.Call | ast.BinOp | ast.Compare | ast.Subscript
     nodes = (node for node in _nodes(spot.file) if isinstance(node, kinds))
     return {spot.file.code(node) for node in nodes if node.lineno == spot.line}
@@ -100,7 +100,7 @@ def _operations_on(spot: Spot) -> set[str]:
 def _host_reads(error: DeviceError, spot: Spot, facts: Facts) -> Iterator[Suspect]:
     reads = (read for read in facts.host_reads if _is_at(read.snapshot.file.span(read.call), spot))
     spans = {read.snapshot.file.span(read.node) for read in reads}
-    for finding in all_rules()[_HOST_READS[error.family]].findings(facts):
+    for finding in all_rules()[HOST_READS[error.family]].findings(facts):
         if finding.at.span in spans:
             yield Suspect(finding.at.span.text, finding)
 
