@@ -28,7 +28,7 @@ class Stream:
 
     @property
     def file(self) -> TextIO:
-        file: TextIO | None = getattr(sys, self._name)
+        file: TextIO | None = sys.stdout if self._name == "stdout" else sys.stderr
         return file or self._void
 
     @property

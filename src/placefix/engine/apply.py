@@ -88,7 +88,7 @@ def rewrite(
 
 
 class _Attempt:
-    """Finds by halving which fixes to one file fail; as a rule none does, and one try is enough."""
+    """Applies all the fixes to one file at once, and bisects to find those that fail."""
 
     def __init__(self, file: SourceFile, tree: ast.Module, fixes: dict[int, list[Change]]) -> None:
         self.file, self.tree, self.fixes = file, tree, fixes

@@ -72,7 +72,7 @@ def distinct(changes: Iterable[Change]) -> list[Change]:
 
 
 def compatible(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """Take each fix that agrees with those taken before it. The others wait for fresh facts."""
+    """Yield each fix that overlaps none yielded before. The others wait for the next round."""
     claims: defaultdict[Path, _Claims] = defaultdict(_Claims)
     taken: set[tuple[object, ...]] = set()
     for finding in findings:

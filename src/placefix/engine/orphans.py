@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from placefix.engine.footprint import removed
 from placefix.engine.suppress import is_protected
 from placefix.model.changes import Change, RemoveImport
+from placefix.semantic.imports import bindings_of
 from placefix.source.file import SourceFile
 from placefix.source.notebook import Notebook
 
@@ -39,8 +40,7 @@ def orphaned_imports(
             unused.difference_update(_names_in_strings(node))
     probes = {one for node in ast.walk(tree) if isinstance(node, ast.Try) for one in node.body}
     for statement in statements:
-        for alias in statement.names:
-            name = alias.asname or alias.name.partition(".")[0]
+        for alias, (name, _) in zip(statement.names, bindings_of(statement), strict=True):
             if name not in unused or statement in probes or _is_marked(file, statement):
                 continue
             if not _is_used_elsewhere(file, name, others):
@@ -49,11 +49,18 @@ def orphaned_imports(
 
 def _names_in_strings(node: ast.AST) -> Iterable[str]:
     """The uses that are not names: quoted annotations and `__all__`."""
-    holder = getattr(node, "annotation", None) or getattr(node, "returns", None)
-    if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
-        target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-        if isinstance(target, ast.Name) and target.id == "__all__":
+    holder: ast.expr | None = None
+    match node:
+        case (
+            ast.Assign(targets=[ast.Name(id="__all__"), *_])
+            | ast.AugAssign(target=ast.Name(id="__all__"))
+            | ast.AnnAssign(target=ast.Name(id="__all__"))
+        ):
             holder = node.value
+        case ast.arg() | ast.AnnAssign():
+            holder = node.annotation
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            holder = node.returns
     return _WORD.findall(ast.unparse(holder)) if holder else ()
 
 

@@ -48,7 +48,7 @@ def _groups(outcome: Outcome) -> Iterator[list[FileChange]]:
 
 
 def _write_together(group: Sequence[FileChange]) -> None:
-    """Do all that can fail before the first file changes, and take that back if a later fails."""
+    """Stage every file, then replace each. If one fails, restore those already replaced."""
     with ExitStack() as cleanup:
         pending = [_Pending(change, cleanup) for change in group]
         with ExitStack() as rollback:
@@ -59,7 +59,7 @@ def _write_together(group: Sequence[FileChange]) -> None:
 
 
 class _Pending:
-    """New content that waits beside its file."""
+    """One file's new content, checked and staged but not yet in place."""
 
     def __init__(self, change: FileChange, cleanup: ExitStack) -> None:
         self.shown, self.path = change.path, change.path.resolve()
@@ -95,26 +95,26 @@ _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 def _stage(path: Path, data: bytes, cleanup: ExitStack) -> Path | None:
-    """Write a twin that can take the place of `path`; None if that would lose a link or owner."""
+    """Write a temporary file to rename over `path`; None if a rename would lose a link or owner."""
     status = path.stat()
     try:
         descriptor, name = tempfile.mkstemp(prefix=".placefix-", dir=path.parent)
     except PermissionError:
         return None
-    twin = Path(name)
-    cleanup.callback(twin.unlink, missing_ok=True)
+    temporary = Path(name)
+    cleanup.callback(temporary.unlink, missing_ok=True)
     with os.fdopen(descriptor, "wb") as stream:  # in any case, this shows that there is room
         stream.write(data)
         stream.flush()
         os.fsync(descriptor)
-    if (twin.stat().st_uid, twin.stat().st_gid) != (status.st_uid, status.st_gid):
+    if (temporary.stat().st_uid, temporary.stat().st_gid) != (status.st_uid, status.st_gid):
         try:
-            os.chown(twin, status.st_uid, status.st_gid)
+            os.chown(temporary, status.st_uid, status.st_gid)
         except PermissionError:
             return None
-    shutil.copystat(path, twin)
-    os.utime(twin)
-    return twin if status.st_nlink == 1 else None
+    shutil.copystat(path, temporary)
+    os.utime(temporary)
+    return temporary if status.st_nlink == 1 else None
 
 
 def _put(path: Path, data: bytes, staged: Path | None) -> None:

@@ -20,7 +20,7 @@ from placefix.source.read import read_if_possible
 
 CONTEXT_LIMIT = 2_000_000  # characters of other code that are analysed for one open file
 
-_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+([\w., \t]+)?", re.MULTILINE)
+_IMPORT = re.compile(r"(?:from[\s\\\w.]{1,200}?)?import\b(?:[ \t]*\([^)]*|(?:.*\\\r?\n)*.*)")
 _OUTLINE = re.compile(r"^[^\s#].*|^[ \t]+(?:from|import) .*", re.MULTILINE)
 _WORD = re.compile(r"\w+")
 
@@ -89,13 +89,9 @@ class Folder:
         return sorted(screen(found, self.project.files).values(), key=key)
 
     def _imported_names(self, file: SourceFile) -> set[str]:
-        """A cheap guess that errs towards more."""
+        """Every word of the file's import statements: a prefilter that needs no parse."""
         if self._imports.get(file.path, (None,))[0] is not file:
-            words = (
-                word
-                for line in _IMPORT.findall(file.text)
-                for word in _WORD.findall(" ".join(line))
-            )
+            words = _WORD.findall(" ".join(_IMPORT.findall(file.text)))
             self._imports[file.path] = file, set(words)
         return self._imports[file.path][1]
 
@@ -122,7 +118,7 @@ class Folder:
             self._update(file)
 
     def _update(self, file: SourceFile) -> None:
-        """The project knows who uses a file's names, but not who looked for one in vain."""
+        """Replace a file. If it may define other names now, analyse its importers again."""
         project, known = self.project, self.project.files.get(file.path)
         was_broken = any(problem.path == file.path for problem in project.problems)
         project.update(file)

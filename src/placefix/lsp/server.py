@@ -1,4 +1,4 @@
-"""The protocol's side of the language server: which message leads to what."""
+"""The handlers of the Language Server Protocol's messages."""
 
 from __future__ import annotations
 

@@ -62,7 +62,8 @@ def edit_call(document: Document, changes: Sequence[AddKeyword | RemoveArgument]
     ]
     code_for(document, path, "")  # a removal, too, changes what f"{call()=}" prints
 
-    names = [getattr(item, "arg", None) for n, item in enumerate(arguments) if n not in removed]
+    kept = (argument for index, argument in enumerate(arguments) if index not in removed)
+    names = [argument.arg for argument in kept if isinstance(argument, ast.keyword)]
     for name, _ in added:
         if name in names:
             raise Refusal(f"the call already passes `{name}`")

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 
-from placefix.rewrite.document import Document
+from placefix.rewrite.document import Document, suites
 from placefix.source.file import LINE_END
 
 _DEFINITIONS = ("def ", "async def ", "class ", "@")
@@ -46,7 +46,7 @@ def is_simple(code: str) -> bool:
     statements = parse_statements(code)
     if not statements or LINE_END.search(code) or comments(code):
         return False
-    return not hasattr(statements[0], "body")
+    return not suites(statements[0])
 
 
 def comments(code: str) -> list[str]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import libcst as cst
 
 Space = cst.BaseParenthesizableWhitespace
-Item = TypeVar("Item", bound=cst.CSTNode)
+Entry = cst.Arg | cst.Param | cst.ParamSlash | cst.ParamStar | cst.BaseDictElement
+Item = TypeVar("Item", bound=Entry)
 
 NO_SPACE = cst.SimpleWhitespace("")
 ONE_SPACE = cst.SimpleWhitespace(" ")
@@ -77,7 +78,7 @@ class CommaList(Generic[Item]):
                 changes["comma"], space = comma.with_changes(whitespace_after=space), NO_SPACE
             if field := _SPACE_FIELD.get(type(item)):
                 changes[field] = space
-            items.append(item.with_changes(**changes))
+            items.append(cast(Item, item.with_changes(**changes)))
         return self.spaces[0], items
 
     def _separator(self) -> Space:
@@ -92,13 +93,19 @@ class CommaList(Generic[Item]):
         return NO_SPACE if tight else ONE_SPACE
 
 
-def _comma(item: cst.CSTNode) -> cst.Comma | None:
-    comma = getattr(item, "comma", None)
-    return comma if isinstance(comma, cst.Comma) else None
+def _comma(item: Entry) -> cst.Comma | None:
+    return item.comma if isinstance(item.comma, cst.Comma) else None
 
 
-def _space_after(item: cst.CSTNode) -> Space:
-    own: Space = getattr(item, _SPACE_FIELD.get(type(item), ""), NO_SPACE)
+def _space_after(item: Entry) -> Space:
+    own: Space = NO_SPACE
+    match item:
+        case (
+            cst.Arg(whitespace_after_arg=space)
+            | cst.Param(whitespace_after_param=space)
+            | cst.ParamSlash(whitespace_after=space)
+        ):
+            own = space
     comma = _comma(item)
     return comma.whitespace_after if comma and own.empty else own
 

@@ -13,6 +13,8 @@ from placefix.rewrite.piece import Refusal
 from placefix.source.file import LINE_END, Located, SourceFile
 from placefix.source.notebook import Notebook
 
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
 _INDENT = re.compile(r"[ \t\f]*")
 _KEYWORD_IN_CALL = re.compile(r"[(,] ?\w+( ?)=(?!=)[^()\r\n]*\)")
 
@@ -39,7 +41,7 @@ class Document:
     @cached_property
     def indent_unit(self) -> str:
         for statement in self.tree.body:
-            body = getattr(statement, "body", None)
+            body = next(iter(suites(statement)), None)
             if body and self.starts_line(self.start(body[0])):
                 return self.indent(body[0].lineno)
         return "    "
@@ -86,17 +88,16 @@ class Document:
 
     def start(self, statement: ast.stmt) -> int:
         """Where a statement starts, its decorators included."""
-        if decorators := getattr(statement, "decorator_list", None):
-            return self.file.text.rindex("@", 0, self.file.span(decorators[0]).start)
+        if isinstance(statement, Definition) and statement.decorator_list:
+            return self.file.text.rindex("@", 0, self.file.span(statement.decorator_list[0]).start)
         return self.file.span(statement).start
 
     def path(self, node: Located) -> list[ast.AST]:
         """The nodes from the module down to `node`, which may come from another parse."""
-        wanted = _place(node)
         paths: list[list[ast.AST]] = [[self.tree]]
         while paths:
             path = paths.pop()
-            if _place(path[-1]) == wanted:
+            if isinstance(path[-1], Located) and _identity(path[-1]) == _identity(node):
                 return path
             paths += [[*path, child] for child in _children(path[-1], node.lineno)]
         raise Refusal("its position in the file is uncertain")
@@ -105,13 +106,19 @@ class Document:
         """The block that holds a statement, and its index there."""
         path = self.path(statement)
         *_, owner, found = path
-        suites = (getattr(owner, name, []) for name in ("body", "orelse", "finalbody"))
-        statements = next(suite for suite in suites if found in suite)
+        assert isinstance(found, ast.stmt)
+        statements = next(suite for suite in suites(owner) if found in suite)
         return Block(owner, statements, len(path)), statements.index(found)
 
 
-def _place(node: ast.AST) -> tuple[object, ...]:
-    return type(node), *(getattr(node, name, None) for name in node._attributes)
+def suites(node: ast.AST) -> list[list[ast.stmt]]:
+    """The lists of statements directly under a node, such as the two branches of an `if`."""
+    lists = (value for _, value in ast.iter_fields(node) if isinstance(value, list))
+    return [items for items in lists if items and isinstance(items[0], ast.stmt)]
+
+
+def _identity(node: Located) -> tuple[object, ...]:
+    return type(node), node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
 
 
 def _children(node: ast.AST, line: int) -> Iterator[ast.AST]:

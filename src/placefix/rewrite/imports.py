@@ -14,13 +14,13 @@ from placefix.model.changes import AddDefinition, AddImport, FunctionNode, Inser
 from placefix.rewrite import fragment
 from placefix.rewrite.code import is_definition, parse_statements
 from placefix.rewrite.commas import CommaList
-from placefix.rewrite.document import Document
+from placefix.rewrite.document import Definition, Document
 from placefix.rewrite.piece import Piece, Refusal
 from placefix.rewrite.statements import has_docstring
+from placefix.semantic.imports import bindings_of
 from placefix.source.file import Located, Span
 
 Import = ast.Import | ast.ImportFrom
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 class EditNames(cst.CSTTransformer):
@@ -61,9 +61,9 @@ def is_imported(document: Document, change: AddImport, first_use: int) -> bool:
 
     Refuses if its name means something else.
     """
-    name, meaning = _binding(change.module, change.name, change.alias)
+    name, meaning = _binding(change)
     body = document.tree.body
-    deferred = first_use >= len(body) or isinstance(body[first_use], _Definition)
+    deferred = first_use >= len(body) or isinstance(body[first_use], Definition)
     found = False
     for index, top in enumerate(body):
         for bound, origin, module in _bindings(top):
@@ -78,7 +78,7 @@ def check_not_hidden(
     document: Document, changes: Sequence[AddImport], uses: Iterable[Located]
 ) -> None:
     """Refuse if a function that is edited has a local of the same name as a new import."""
-    names = {_binding(change.module, change.name, change.alias)[0] for change in changes}
+    names = {_binding(change)[0] for change in changes}
     ancestors = (node for use in uses for node in document.path(use))
     for function in dict.fromkeys(node for node in ancestors if isinstance(node, FunctionNode)):
         for node in ast.walk(function):
@@ -101,7 +101,7 @@ def statement_to_extend(
 def place_imports(
     document: Document, changes: Sequence[AddImport], first_use: int
 ) -> Iterator[InsertStatement]:
-    """Sort each new import in among its relatives."""
+    """Insert each new import, in sorted order, among the imports of the same package."""
     file, body = document.file, document.tree.body
     imports = [node for node in body[:first_use] if isinstance(node, Import)]
     ordinary = [node for node in imports if _module(node) != "__future__"]
@@ -134,7 +134,7 @@ def place_definition(
     if _is_defined(body, change.code, use):
         return
     first = max((n + 1 for n, node in enumerate(body[:use]) if isinstance(node, Import)), default=0)
-    definitions = [node for node in body[first : use + 1] if isinstance(node, _Definition)]
+    definitions = [node for node in body[first : use + 1] if isinstance(node, Definition)]
     statements = [code for code in others if not is_definition(code)]
     is_called = any(_calls(code, *parse_statements(change.code) or ()) for code in statements)
     called = [node for node in body[first:] if _calls(change.code, node)]
@@ -151,7 +151,7 @@ def place_definition(
 
 
 def _calls(code: str, *nodes: ast.stmt) -> bool:
-    functions = (node for node in nodes if isinstance(node, _Definition))
+    functions = (node for node in nodes if isinstance(node, Definition))
     return any(re.search(rf"(?<![\w.]){node.name}\(", code) for node in functions)
 
 
@@ -161,7 +161,7 @@ def _is_defined(body: Sequence[ast.stmt], code: str, use: int) -> bool:
         names = {name for name, *_ in _bindings(new)}
         for index, statement in enumerate(body):
             for name in names.intersection(name for name, *_ in _bindings(statement)):
-                in_time = index < use or isinstance(body[use], _Definition)
+                in_time = index < use or isinstance(body[use], Definition)
                 if in_time and _words(statement) == _words(new):
                     return True
                 raise Refusal(f"it needs the name `{name}`, which is taken")
@@ -177,7 +177,7 @@ def _first_imports(
         index = first_use
     if index >= len(body):
         raise Refusal("the file has no code")
-    for code in codes if isinstance(body[index], _Definition) else [*codes, ""]:
+    for code in codes if isinstance(body[index], Definition) else [*codes, ""]:
         yield InsertStatement(document.file, body[index], "before", code)
 
 
@@ -216,22 +216,21 @@ def _code(change: AddImport) -> str:
     return f"{code} as {change.alias}" if change.alias else code
 
 
-def _binding(module: str, name: str | None, alias: str | None) -> tuple[str, str]:
-    """The name that an import binds, and what it means."""
-    if name:
-        return alias or name, f"{module}.{name}"
-    root = module.partition(".")[0]
-    return (alias, module) if alias else (root, root)
+def _binding(change: AddImport) -> tuple[str, str | None]:
+    """The name that a new import binds, and the qualified name that it stands for."""
+    ((name, meaning, _),) = _bindings(ast.parse(_code(change)).body[0])
+    return name, meaning
 
 
 def _bindings(statement: ast.AST) -> Iterator[tuple[str, str | None, str]]:
     """The global names that a statement binds; for imports, with their meaning and module."""
     match statement:
-        case ast.Import(names=names):
-            yield from ((*_binding(one.name, None, one.asname), one.name) for one in names)
-        case ast.ImportFrom(names=names):
-            module = _module(statement)
-            yield from ((*_binding(module, one.name, one.asname), module) for one in names)
+        case ast.Import() | ast.ImportFrom():
+            for alias, (name, imported) in zip(
+                statement.names, bindings_of(statement), strict=True
+            ):
+                module = alias.name if isinstance(statement, ast.Import) else _module(statement)
+                yield name, imported.qualified_name, module
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             yield statement.name, None, ""
         case ast.Name(ctx=ast.Store()):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from placefix.rewrite.calls import equal_sign
 from placefix.rewrite.commas import ONE_SPACE, CommaList
 from placefix.rewrite.document import Document
 from placefix.rewrite.piece import Piece, Refusal
+from placefix.semantic.imports import bindings_of
 from placefix.source.file import SourceFile, Span
 
 Parameter = cst.Param | cst.ParamSlash | cst.ParamStar
@@ -65,7 +67,7 @@ class EditParameters(cst.CSTTransformer):
 
 def _end(items: Sequence[Parameter]) -> int:
     """The index of `**kwargs`, or else the length."""
-    return sum(getattr(item, "star", "") != "**" for item in items)
+    return sum(not (isinstance(item, cst.Param) and item.star == "**") for item in items)
 
 
 def _sorted(items: Sequence[Parameter]) -> cst.Parameters:
@@ -112,15 +114,17 @@ def _names_in(function: FunctionNode) -> set[str]:
         for node in ast.walk(statement):
             if isinstance(node, ast.Name):
                 names.add(node.id)
-            elif isinstance(node, ast.alias):
-                names.add(node.asname or node.name)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                names.update(name for name, _ in bindings_of(node))
     return names
 
 
 def _brackets(file: SourceFile, function: FunctionNode, holes: Sequence[Span]) -> Span:
     """Find the brackets around the parameters, which `ast` does not record."""
     position, depth, start = file.span(function).start, 0, 0
-    skipped = [*map(file.span, getattr(function, "type_params", ())), *holes]
+    skipped = list(holes)
+    if sys.version_info >= (3, 12):
+        skipped[:0] = map(file.span, function.type_params)
     for span in [*skipped, Span(file, len(file.text), len(file.text))]:
         for match in _BRACKET_OR_COMMENT.finditer(file.text, position, span.start):
             if match.group() == "(":

@@ -89,7 +89,11 @@ class _Batch:
             case kinds.RemoveDecorator():
                 return [clauses.remove_decorator(document, change.decorator)]
             case kinds.KeepBranch(statement=statement):
-                if getattr(statement, change.branch) or clauses.is_elif(document, statement):
+                if (
+                    change.branch == "body"
+                    or statement.orelse
+                    or clauses.is_elif(document, statement)
+                ):
                     return list(clauses.keep_branch(document, change, self.changes))
                 self._replace(statement, None)
             case kinds.RemoveImport(statement=statement):

@@ -99,7 +99,9 @@ class BlockEdit:
     def _header_indent(self) -> str:
         owner = self.block.owner
         header = owner.pattern if isinstance(owner, ast.match_case) else owner
-        return self.document.indent(getattr(header, "lineno", 1))
+        if isinstance(header, ast.stmt | ast.ExceptHandler | ast.pattern):
+            return self.document.indent(header.lineno)
+        return self.document.indent(1)
 
     def _break_after_header(self, start: int, codes: Sequence[str], indent: str) -> Piece:
         colon = self.document.file.text.rindex(":", 0, start) + 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import hashlib
 import re
+import sys
 import warnings
 from bisect import bisect_right
 from collections.abc import Mapping
@@ -18,7 +19,10 @@ from placefix.source.problem import FileProblem
 # Python ends lines only here; `str.splitlines` also splits at form feeds and U+2028.
 LINE_END = re.compile(r"\r\n|\r|\n")
 
-Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
+if sys.version_info >= (3, 12):
+    Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias | ast.type_param
+else:
+    Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
 
 
 class CellPosition(NamedTuple):
