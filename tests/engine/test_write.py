@@ -1,5 +1,9 @@
 import errno
 import os
+import shutil
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -102,3 +106,40 @@ def test_a_copy_of_a_file_overwrites_nothing(paths):
     assert "already exists" in write_copy(outcome_for([a]), a, b).problems[0].cause
     assert write_copy(outcome_for([a]), a, a.with_name("z.py")).paths == [a.with_name("z.py")]
     assert contents(a.parent) == ["old", "old", "old", "new"]
+
+
+@pytest.fixture
+def terminated_after(monkeypatch):
+    """Sends SIGTERM after each call of a function; the handler exits, as the default would."""
+
+    def arrange(module, name):
+        function = vars(module)[name]
+
+        def interrupted(*arguments, **options):
+            function(*arguments, **options)
+            signal.raise_signal(signal.SIGTERM)
+
+        monkeypatch.setattr(module, name, interrupted)
+
+    usual = signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    yield arrange
+    signal.signal(signal.SIGTERM, usual)
+
+
+def test_a_signal_waits_for_the_files_of_one_fix(paths, terminated_after):
+    terminated_after(os, "replace")
+    with pytest.raises(SystemExit):
+        write(outcome_for(paths, tied=[paths[:2]]))
+    assert contents(paths[0].parent) == ["new", "new", "old"]
+
+
+def test_a_signal_ends_a_copy_and_leaves_nothing(paths, tmp_path, terminated_after):
+    terminated_after(shutil, "copy2")
+    with pytest.raises(SystemExit):
+        write_copy(outcome_for(paths), tmp_path / "src", tmp_path / "copy")
+    assert [path.name for path in tmp_path.iterdir()] == ["src"]
+
+
+def test_another_thread_can_write(paths):
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(write, outcome_for(paths)).result().paths == paths

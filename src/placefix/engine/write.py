@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from placefix.engine.outcome import FileChange, Outcome
+from placefix.engine.signals import signals_deferred
+from placefix.source.discover import real_path
 from placefix.source.file import digest_of
 from placefix.source.problem import FileProblem
 
@@ -49,7 +51,7 @@ def _groups(outcome: Outcome) -> Iterator[list[FileChange]]:
 
 def _write_together(group: Sequence[FileChange]) -> None:
     """Stage every file, then replace each. If one fails, restore those already replaced."""
-    with ExitStack() as cleanup:
+    with signals_deferred(), ExitStack() as cleanup:
         pending = [_Pending(change, cleanup) for change in group]
         with ExitStack() as rollback:
             for one in pending:
@@ -139,9 +141,9 @@ def write_copy(outcome: Outcome, source: Path, output: Path) -> Written:
         if output.exists() and not (output.is_dir() and not any(output.iterdir())):
             raise FileProblem(output, "already exists; choose another place or remove it")
         output.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".placefix-", dir=output.parent) as folder:
+        with signals_deferred() as signals, _folder_beside(output) as folder:
             copy = Path(folder, output.name)
-            _copy(source, copy, left_out={output, Path(folder)})
+            _copy(source, copy, {output, Path(folder)}, signals)
             paths = [_put_in_copy(change, source, copy) for change in outcome.changes]
             copy.replace(output)
     except OSError as error:
@@ -151,7 +153,30 @@ def write_copy(outcome: Outcome, source: Path, output: Path) -> Written:
     return Written([output / path for path in paths])
 
 
-def _copy(source: Path, copy: Path, left_out: set[Path]) -> None:
+def write_whole(path: Path, data: bytes) -> None:
+    """Create or replace a file of placefix's own, or raise `FileProblem` and leave the old one."""
+    target = real_path(path)
+    try:
+        with signals_deferred(), _folder_beside(target) as folder:
+            new = Path(folder, target.name)
+            new.write_bytes(data)
+            if target.exists():
+                shutil.copymode(target, new)
+            new.replace(target)
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def _folder_beside(path: Path) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix=".placefix-", dir=path.parent)
+
+
+def _copy(source: Path, copy: Path, left_out: set[Path], signals: Sequence[int]) -> None:
+    def copy_file(old: str, new: str) -> None:
+        if signals:  # a large folder must not keep the user waiting
+            raise FileProblem(source, "is not copied, because the run was interrupted")
+        shutil.copy2(old, new)
+
     def ignored(folder: str, names: Iterable[str]) -> Iterator[str]:
         for name in names:
             path = Path(folder, name)
@@ -160,7 +185,13 @@ def _copy(source: Path, copy: Path, left_out: set[Path]) -> None:
                 yield name
 
     if source.is_dir():
-        shutil.copytree(source, copy, symlinks=True, ignore=lambda *entry: list(ignored(*entry)))
+        shutil.copytree(
+            source,
+            copy,
+            symlinks=True,
+            ignore=lambda *entry: list(ignored(*entry)),
+            copy_function=copy_file,
+        )
     else:
         shutil.copy2(source, copy)
 
