@@ -336,3 +336,17 @@ async def test_closing_a_link_keeps_the_buffer_of_its_target(window):
     name = t.TextDocumentIdentifier(link)
     window.client.text_document_did_close(t.DidCloseTextDocumentParams(name))
     await window.shows(uri, 1)
+
+
+async def test_a_byte_order_mark_counts_in_positions_and_is_kept(window):
+    text = "\ufeffimport torch; torch.ones(1).cuda() + torch.ones(3)\n"
+    uri = window.open("marked.py", text)
+    (found,) = await window.shows(uri, 1)
+    assert found.range.start.character == text.index("torch.ones(3)")
+    window.type(uri, "\ufeff" + BROKEN)
+    await window.shows(uri, 1)
+    fix, *_ = await window.actions(uri, "quickfix")
+    assert await window.result_of(fix) == {uri: "\ufeff" + FIXED}
+    window.type(uri, text)
+    _, ignore = await window.actions(uri, "quickfix")
+    assert (await window.result_of(ignore))[uri].startswith(text.rstrip() + "  # placefix: ignore")

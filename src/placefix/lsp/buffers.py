@@ -19,6 +19,8 @@ from placefix.rewrite.piece import difference
 from placefix.source.file import SourceFile, split_lines
 from placefix.source.notebook import Notebook
 
+_BOM = "\ufeff"
+
 
 @dataclass
 class Buffer:
@@ -28,6 +30,15 @@ class Buffer:
     text: str
     version: int | None = None
     language: str = "python"
+
+    @property
+    def bom(self) -> str:
+        """The byte order mark, if the editor sent one. It counts in positions, but is no code."""
+        return _BOM if self.text.startswith(_BOM) else ""
+
+    @property
+    def code(self) -> str:
+        return self.text.removeprefix(_BOM)
 
     def apply(self, change: types.TextDocumentContentChangeEvent, codec: PositionCodec) -> None:
         if isinstance(change, types.TextDocumentContentChangePartial):
@@ -49,9 +60,9 @@ class Document:
 
     def source(self) -> SourceFile:
         if None in self.cells:
-            return SourceFile(self.path, self.cells[None].text)
+            return SourceFile(self.path, self.cells[None].code)
         cells = map(self.cells.get, range(1, max(filter(None, self.cells), default=0) + 1))
-        sources = [cell.text if cell and cell.language == "python" else None for cell in cells]
+        sources = [cell.code if cell and cell.language == "python" else None for cell in cells]
         return Notebook.from_cells(self.path, sources)
 
 

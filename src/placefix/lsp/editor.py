@@ -151,9 +151,13 @@ class Editor:
     def location(self, span: Span) -> types.Location:
         start, end = span.file.cell_position(span.start), span.file.cell_position(span.end)
         end = end if end.cell == start.cell else start
-        lines = split_lines(span.file.cell_sources()[start.cell])
-        ends = (position(lines, at.line, at.column, self.codec) for at in (start, end))
-        return types.Location(self.buffer(span.file, start.cell).uri, types.Range(*ends))
+        buffer = self.buffer(span.file, start.cell)
+        lines = split_lines(buffer.bom + span.file.cell_sources()[start.cell])
+        ends = (
+            position(lines, line, column + len(buffer.bom) * (line == 1), self.codec)
+            for _, line, column in (start, end)
+        )
+        return types.Location(buffer.uri, types.Range(*ends))
 
     def _root_of(self, path: Path) -> Path:
         """The outermost workspace folder that holds a path, or else the path itself."""

@@ -7,21 +7,19 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from functools import cached_property
 from importlib.metadata import version
 from operator import attrgetter
 from typing import Any
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol
-from pygls.workspace import Workspace
 
 from placefix.engine.outcome import Outcome
 from placefix.lsp import actions
 from placefix.lsp.buffers import Buffer
 from placefix.lsp.diagnostics import diagnostics
 from placefix.lsp.editor import Editor
+from placefix.lsp.protocol import Protocol
 from placefix.report.words import Region, count
 
 DEBOUNCE_SECONDS = 0.15
@@ -35,16 +33,6 @@ _WATCHED = types.DidChangeWatchedFilesRegistrationOptions(
 _ACTIONS = types.CodeActionOptions(
     [actions.QUICK_FIX, actions.FIX_ALL, actions.MIGRATE], resolve_provider=True
 )
-
-
-class Protocol(LanguageServerProtocol):
-    @cached_property
-    def workspace(self) -> Workspace:
-        """One that applies no edits: pygls would clip their positions to its own idea of lines."""
-        usual, no_edits = super().workspace, types.TextDocumentSyncKind.None_
-        return Workspace(
-            usual.root_uri, no_edits, [*usual.folders.values()], usual.position_encoding
-        )
 
 
 class Server(LanguageServer):
@@ -99,9 +87,12 @@ class Server(LanguageServer):
 
     def refresh(self, delay: float = 0) -> None:
         """Start the analysis over. What it has already worked out is not lost."""
+        self.stop_refresh()
+        self._refresh = asyncio.create_task(self._publish(delay))
+
+    def stop_refresh(self) -> None:
         if self._refresh:
             self._refresh.cancel()
-        self._refresh = asyncio.create_task(self._publish(delay))
 
     async def _publish(self, delay: float) -> None:
         await asyncio.sleep(delay)
@@ -131,6 +122,11 @@ def initialized(ls: Server, _: types.InitializedParams) -> None:
     if ls.client_has("workspace.did_change_watched_files.dynamic_registration"):
         watch = types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, _WATCHED)
         ls.client_register_capability(types.RegistrationParams([watch]))
+
+
+@server.feature(types.SHUTDOWN)
+def shutting_down(ls: Server, _: None) -> None:
+    ls.stop_refresh()
 
 
 @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
@@ -207,10 +203,12 @@ def code_actions(ls: Server, params: types.CodeActionParams) -> list[types.CodeA
     if actions.is_wanted(actions.QUICK_FIX, only):
         asked = types.Location(params.text_document.uri, params.range)
         found += actions.quick_fixes(editor, uri, asked)
-    later = "text_document.code_action.resolve_support.properties"
+    later = ls.client_has("text_document.code_action.resolve_support.properties") or ()
+    # `data` is how a later request names the document.
+    can_wait = "edit" in later and ls.client_has("text_document.code_action.data_support")
     for action in actions.whole_file_actions(editor, uri):
         if actions.is_wanted(str(action.kind), only):
-            if "edit" not in (ls.client_has(later) or ()):
+            if not can_wait:
                 actions.resolve(editor, action)
             found.append(action)
     return [_for_client(ls, action) for action in found]

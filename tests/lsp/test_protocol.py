@@ -1,0 +1,39 @@
+"""What the protocol demands around `initialize` and `shutdown`, on the bare wire."""
+
+import json
+import re
+import subprocess
+
+from support.cli import COMMAND
+
+
+def framed(method, params=None, **more):
+    body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode()
+    return b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
+
+
+def test_every_request_is_answered_and_an_edit_logs_nothing(tmp_path):
+    name = {"uri": (tmp_path / "a.py").as_uri()}
+    start = {end: {"line": 0, "character": 0} for end in ("start", "end")}
+    actions = {"textDocument": name, "range": start, "context": {"diagnostics": []}}
+    opened = {"textDocument": {**name, "languageId": "python", "version": 1, "text": "x = 1"}}
+    typed = {
+        "textDocument": {**name, "version": 2},
+        "contentChanges": [{"range": start, "text": "y"}],
+    }
+    messages = [
+        framed("textDocument/didOpen", opened),
+        framed("textDocument/codeAction", actions, id="early"),
+        framed("initialize", {"capabilities": {}}, id="start"),
+        framed("initialized", {}),
+        framed("textDocument/didOpen", opened),
+        framed("textDocument/didChange", typed),
+        framed("shutdown", id="end"),
+        framed("textDocument/codeAction", actions, id="late"),
+        framed("exit"),
+    ]
+    done = subprocess.run([*COMMAND, "lsp"], input=b"".join(messages), capture_output=True)
+    replies = map(json.loads, re.split(rb"Content-Length.*?\r\n\r\n", done.stdout, flags=re.S)[1:])
+    codes = {one["id"]: one.get("error", {}).get("code") for one in replies if "id" in one}
+    assert codes == {"early": -32002, "start": None, "end": None, "late": -32600}
+    assert (done.returncode, done.stderr) == (0, b"")
