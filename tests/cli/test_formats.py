@@ -60,7 +60,9 @@ def test_sarif_is_valid_and_its_fixes_repair():
     jsonschema.validate(log, json.loads(schema.read_bytes()))
 
     (run,) = log["runs"]
-    assert len(run["invocations"][0]["toolExecutionNotifications"]) == 1
+    (invocation,) = run["invocations"]
+    assert invocation["executionSuccessful"]
+    assert [one["level"] for one in invocation["toolExecutionNotifications"]] == ["warning"]
     assert len(run["results"]) == 2
     for result in run["results"]:
         (change,) = result["fixes"][0]["artifactChanges"]

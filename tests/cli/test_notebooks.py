@@ -71,3 +71,11 @@ def test_a_cell_that_stops_run_all_does_not_hide_the_cells_below():
     path = create("a.ipynb", notebook(*cells))
     assert placefix("fix", "--yes").exit_code == 0
     assert cells_of(path) == [*map(repaired, cells)]
+
+
+def test_a_later_major_format_is_left_alone():
+    text = notebook(BROKEN).replace('"nbformat": 4', '"nbformat": 5')
+    path = create("a.ipynb", text)
+    result = placefix("fix", "--yes")
+    assert "is in notebook format 5" in result.stderr
+    assert (result.exit_code, path.read_text()) == (2, text)

@@ -134,6 +134,7 @@ PASTES = {
     "bold error": PLAIN.replace(ERROR, f"**{ERROR}**"),
     "bold kind": PLAIN.replace("RuntimeError", "**RuntimeError**"),
     "utf-16": PLAIN.encode("utf-16"),
+    "notebook stream": json.dumps({"cells": [{"outputs": [{"text": PLAIN.splitlines(True)}]}]}),
     "notebook output": json.dumps({"cells": [{"outputs": [{"traceback": [coloured("\x1b")]}]}]}),
 }
 

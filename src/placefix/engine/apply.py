@@ -5,14 +5,13 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from placefix.engine.findings import withhold
 from placefix.engine.footprint import changes_of, distinct
 from placefix.model.changes import Change, Edit, apply_edits
 from placefix.model.finding import Finding
 from placefix.rewrite.piece import Refusal
-from placefix.source.file import SourceFile
+from placefix.source.file import SourceFile, Splice
 from placefix.source.problem import FileProblem
 
 TreeOf = Callable[[SourceFile], ast.Module]
@@ -56,17 +55,6 @@ def apply_fixes(findings: Sequence[Finding], tree_of: TreeOf) -> Round:
     return outcome
 
 
-def rendered(finding: Finding) -> tuple[Finding, dict[SourceFile, list[Edit]]]:
-    """A finding and its verified edits, in order. A fix that cannot be made is withheld."""
-    by_file: defaultdict[SourceFile, list[Change]] = defaultdict(list)
-    for change in changes_of(finding):
-        by_file[change.file].append(change)
-    try:
-        return finding, {file: rewrite(file, file.parse(), by_file[file])[0] for file in by_file}
-    except Refusal as refusal:
-        return withhold(finding, str(refusal)), {}
-
-
 def rewrite(
     file: SourceFile, tree: ast.Module, changes: Iterable[Change]
 ) -> tuple[list[Edit], SourceFile]:
@@ -74,7 +62,17 @@ def rewrite(
     from placefix.rewrite.render import render  # loading libcst takes longer than most checks
 
     edits = render(file, tree, distinct(changes))
-    result = file.with_text(apply_edits(file.text, edits))
+    return edits, verified(edited(file, edits))
+
+
+def edited(file: SourceFile, edits: Sequence[Edit]) -> SourceFile:
+    """The file after edits that are in order. It remembers where its text came from."""
+    splices = tuple(Splice(edit.start, edit.end, len(edit.text)) for edit in edits)
+    return replace(file, text=apply_edits(file.text, edits), history=(*file.history, splices))
+
+
+def verified(result: SourceFile) -> SourceFile:
+    """Raise `Refusal` unless an edited file compiles and can be written."""
     try:
         result.compile()
         result.encode()
@@ -84,7 +82,7 @@ def rewrite(
         raise Refusal("the file is nested too deeply to compile") from None
     except FileProblem as problem:
         raise Refusal(problem.cause) from None
-    return edits, result
+    return result
 
 
 class _Attempt:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import json
 from contextlib import suppress
+from typing import Any
 
 
 def traceback_text(data: bytes) -> str:
@@ -14,5 +15,12 @@ def traceback_text(data: bytes) -> str:
     text = data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         outputs = (one for cell in json.loads(text)["cells"] for one in cell.get("outputs", ()))
-        return "\n".join(line for output in outputs for line in output.get("traceback", ()))
+        return "\n".join(map(_output_text, outputs))
     return text
+
+
+def _output_text(output: dict[str, Any]) -> str:
+    """An error of the kernel, or what a cell such as `!python train.py` printed."""
+    if "ename" in output and not output.get("traceback"):
+        return f"{output['ename']}: {output.get('evalue', '')}"
+    return "\n".join(output.get("traceback", ())) + "".join(output.get("text", ""))

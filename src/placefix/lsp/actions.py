@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from lsprotocol import types
 
 from placefix.engine import run
-from placefix.engine.apply import rendered
+from placefix.engine.apply import edited
 from placefix.engine.footprint import changes_of
 from placefix.engine.outcome import FileChange, Outcome
+from placefix.engine.preview import previews
 from placefix.engine.session import Session
 from placefix.engine.settings import chosen
 from placefix.engine.suppress import silenced
@@ -17,9 +18,10 @@ from placefix.lsp.buffers import text_edits
 from placefix.lsp.diagnostics import diagnostic
 from placefix.lsp.editor import Editor, shown_label
 from placefix.migrate.targets import all_targets
-from placefix.model.changes import apply_edits
+from placefix.model.changes import Edit
 from placefix.model.finding import Finding, Label, Safety
 from placefix.rules import all_rules
+from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
 
 QUICK_FIX = "quickfix"
@@ -29,10 +31,13 @@ MIGRATE = "refactor.rewrite.placefix.xla"  # not a `source` action, which editor
 
 def quick_fixes(editor: Editor, uri: str, asked: types.Location) -> Iterator[types.CodeAction]:
     path = editor.documents[uri].path
-    for finding in editor.current_findings(uri):
-        label = shown_label(finding, path)
-        if label and _overlap(editor.location(label.span), asked):
-            yield from _actions_for(editor, finding, label)
+    labels = {
+        finding: label
+        for finding in editor.current_findings(uri)
+        if (label := shown_label(finding, path)) and _overlap(editor.location(label.span), asked)
+    }
+    for (finding, label), preview in zip(labels.items(), previews([*labels]), strict=True):
+        yield from _actions_for(editor, finding, label, preview.edits)
 
 
 def whole_file_actions(editor: Editor, uri: str) -> Iterator[types.CodeAction]:
@@ -58,7 +63,8 @@ def resolve(editor: Editor, action: types.CodeAction) -> Outcome:
 
 
 def is_wanted(kind: str, only: Sequence[str] | None) -> bool:
-    return not only or any(f"{kind}.".startswith(f"{wanted}.") for wanted in only)
+    """Kinds form a hierarchy, with the empty kind at its root."""
+    return not only or any(not one or f"{kind}.".startswith(f"{one}.") for one in only)
 
 
 def workspace_edit(editor: Editor, changes: Iterable[FileChange]) -> types.WorkspaceEdit:
@@ -66,19 +72,19 @@ def workspace_edit(editor: Editor, changes: Iterable[FileChange]) -> types.Works
     for change in changes:
         old = change.before.cell_sources()
         for cell, new in change.after.cell_sources().items():
-            if edits := text_edits(old[cell], new, editor.codec):
-                buffer = editor.buffer(change.before, cell)
+            buffer = editor.buffer(change.before, cell)
+            if edits := text_edits(buffer.bom + old[cell], buffer.bom + new, editor.codec):
                 name = types.OptionalVersionedTextDocumentIdentifier(buffer.uri, buffer.version)
                 documents.append(types.TextDocumentEdit(name, edits))
     return types.WorkspaceEdit(document_changes=documents)
 
 
-def _actions_for(editor: Editor, finding: Finding, label: Label) -> Iterator[types.CodeAction]:
+def _actions_for(
+    editor: Editor, finding: Finding, label: Label, edits: Mapping[SourceFile, list[Edit]]
+) -> Iterator[types.CodeAction]:
     shown = [diagnostic(editor, finding, label)]
-    if edits := rendered(finding)[1]:
-        changes = (
-            FileChange(file, file.with_text(apply_edits(file.text, edits[file]))) for file in edits
-        )
+    if edits:
+        changes = (FileChange(file, edited(file, edits[file])) for file in edits)
         is_safe = finding.safety is Safety.SAFE
         title = (
             finding.help[:1].upper() + finding.help[1:] if is_safe else f"Unsafe: {finding.help}"

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from placefix.engine.apply import rendered
-from placefix.model.changes import Edit, apply_edits
+from placefix.engine.apply import edited
+from placefix.engine.preview import previews
+from placefix.model.changes import Edit
 from placefix.model.finding import Finding
 from placefix.report.words import Region
 from placefix.rewrite.piece import assemble, difference
@@ -19,15 +20,15 @@ class Replacement(NamedTuple):
     text: str
 
 
-def with_replacements(finding: Finding) -> tuple[Finding, list[Replacement]]:
+def with_replacements(findings: Sequence[Finding]) -> Iterator[tuple[Finding, list[Replacement]]]:
     """Trying a fix may show that it cannot be made, which the returned finding then says."""
-    finding, edits = rendered(finding)
-    return finding, [found for file in edits for found in _in_file(file, edits[file])]
+    for finding, edits in previews(findings):
+        yield finding, [found for file in edits for found in _in_file(file, edits[file])]
 
 
 def _in_file(file: SourceFile, edits: list[Edit]) -> Iterator[Replacement]:
     if isinstance(file, Notebook):
-        fixed = file.with_text(apply_edits(file.text, edits)).encode().decode(file.encoding)
+        fixed = edited(file, edits).encode().decode(file.encoding)
         edits = assemble(difference(0, file.document, fixed))
         file = SourceFile(file.path, file.document)
     for edit in edits:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from placefix.model.finding import Finding, Label
-from placefix.report.edits import with_replacements
+from placefix.report.edits import Replacement, with_replacements
 from placefix.report.words import Region
 from placefix.source.file import short_path
 
 
-def json_report(findings: Iterable[Finding]) -> str:
-    return json.dumps([_finding(finding) for finding in findings], indent=2)
+def json_report(findings: Sequence[Finding]) -> str:
+    return json.dumps([_finding(*pair) for pair in with_replacements(findings)], indent=2)
 
 
-def _finding(finding: Finding) -> dict[str, object]:
-    finding, replacements = with_replacements(finding)
+def _finding(finding: Finding, replacements: list[Replacement]) -> dict[str, object]:
     return {
         "rule": finding.rule,
         "message": finding.message,

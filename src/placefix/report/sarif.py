@@ -29,7 +29,8 @@ def sarif_report(
         "rules": [_rule(rules[name]) for name in names],
     }
     invocation = {
-        "executionSuccessful": not problems,
+        # Code scanning drops a whole log that says false, but the other files' results are good.
+        "executionSuccessful": True,
         "toolExecutionNotifications": [_notification(problem) for problem in problems],
     }
     run = {
@@ -37,7 +38,7 @@ def sarif_report(
         "invocations": [invocation],
         "columnKind": "unicodeCodePoints",
         "newlineSequences": ["\r\n", "\r", "\n"],
-        "results": [_result(finding) for finding in findings],
+        "results": [_result(*pair) for pair in with_replacements(findings)],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
@@ -53,7 +54,7 @@ def _rule(rule: Rule) -> Object:
 
 def _notification(problem: FileProblem) -> Object:
     return {
-        "level": "error",
+        "level": "warning",  # in SARIF, an error here means that the run failed
         "message": _message(
             f"{location(problem.path, problem.cell, problem.line)}: {problem.cause}"
         ),
@@ -61,8 +62,7 @@ def _notification(problem: FileProblem) -> Object:
     }
 
 
-def _result(finding: Finding) -> Object:
-    finding, replacements = with_replacements(finding)
+def _result(finding: Finding, replacements: list[Replacement]) -> Object:
     words = (finding.message, f"help: {finding.help}", finding.note and f"note: {finding.note}")
     return {
         "ruleId": finding.rule,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
@@ -60,8 +61,9 @@ def assemble(pieces: Iterable[Piece]) -> list[Edit]:
 
 
 def _shared(left: str, right: str) -> int:
-    differences = (n for n, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
-    return next(differences, min(len(left), len(right)))
+    """The length of the common prefix. Bisecting is quick even on a notebook's whole JSON."""
+    sizes = range(1, min(len(left), len(right)) + 1)
+    return bisect_left(sizes, True, key=lambda size: not left.startswith(right[:size]))
 
 
 def _order(piece: Piece, number: int) -> tuple[float, ...]:

@@ -22,8 +22,13 @@ from placefix.source.file import SourceFile, Span
 
 def render(file: SourceFile, tree: ast.Module, changes: Iterable[Change]) -> list[Edit]:
     """Return edits in order, none touching another, or raise `Refusal`."""
+    return render_in(Document(file, tree), changes)
+
+
+def render_in(document: Document, changes: Iterable[Change]) -> list[Edit]:
+    """The same, for a caller that renders many fixes to one file and so keeps its document."""
     try:
-        return assemble(_Batch(Document(file, tree), list(dict.fromkeys(changes))).pieces())
+        return assemble(_Batch(document, list(dict.fromkeys(changes))).pieces())
     except RecursionError:
         raise Refusal("the code is nested too deeply") from None
     except cst.ParserSyntaxError:

@@ -33,6 +33,14 @@ class CellPosition(NamedTuple):
     column: int  # in characters, from 0
 
 
+class Splice(NamedTuple):
+    """`text[start:end]` was replaced by `size` characters."""
+
+    start: int
+    end: int
+    size: int
+
+
 def split_lines(text: str) -> list[str]:
     """Split where Python does, keeping the line ends. The last item has none and may be empty."""
     return re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
@@ -61,6 +69,7 @@ class SourceFile:
     text: str
     encoding: str = "utf-8"
     digest: str | None = None  # of the bytes as they were read; None for text from elsewhere
+    history: tuple[tuple[Splice, ...], ...] = ()  # the splices of each round of fixes, in order
 
     def parse(self) -> ast.Module:
         """Build a new tree. It is not cached, so that the caller decides how long it lives."""
@@ -72,7 +81,18 @@ class SourceFile:
         check_compiles(self.text)
 
     def with_text(self, text: str) -> Self:
-        return replace(self, text=text)
+        return replace(self, text=text, history=())
+
+    def original_offset(self, offset: int) -> int | None:
+        """Where a character stood before any fix; None if a fix wrote it."""
+        for splices in reversed(self.history):
+            for start, end, size in splices:
+                if offset < start:
+                    break
+                if offset < start + size:
+                    return None
+                offset += end - start - size
+        return offset
 
     def encode(self) -> bytes:
         """Return the bytes to write back."""

@@ -9,11 +9,13 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from placefix.source.problem import FileProblem
 
+_FORMAT = 4  # minor versions only add to it; another major version may change any meaning
 _DECODER = json.JSONDecoder()
 _PUNCTUATION = re.compile(r"[\s,:]*")
 _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.")
@@ -33,6 +35,8 @@ def read_sources(path: Path, document: str) -> list[str | None]:
         raise FileProblem(path, "is not a notebook: its JSON is too deep or too large") from None
     if _lookup(notebook, "worksheets") is not None:
         raise FileProblem(path, "is in notebook format 3; open and save it in Jupyter to upgrade")
+    if isinstance(major := _lookup(notebook, "nbformat"), int) and major > _FORMAT:
+        raise FileProblem(path, f"is in notebook format {major}, and placefix reads {_FORMAT}")
     cells = _lookup(notebook, "cells")
     if not isinstance(cells, list):
         raise FileProblem(path, "is not a notebook: it has no list of cells")
@@ -44,9 +48,7 @@ def read_sources(path: Path, document: str) -> list[str | None]:
 
 def write_sources(document: str, sources: Mapping[int, str]) -> str:
     """Give new sources to the cells with these numbers, and keep every other character."""
-    cells_start = _members(document, document.index("{"))["cells"][0]
-    cells = list(_values(document, cells_start))
-    escapes = sorted(set(_ESCAPE.findall(document)))
+    cells, escapes = _layout(document)
     pads_commas = '"cell_type": ' in document
     for number in sorted(sources, reverse=True):
         start, end = _members(document, cells[number - 1][0])["source"]
@@ -54,6 +56,13 @@ def write_sources(document: str, sources: Mapping[int, str]) -> str:
         literal = _rewrite(literal, sources[number], _spellings(literal, escapes), pads_commas)
         document = document[:start] + literal + document[end:]
     return document
+
+
+@lru_cache(maxsize=1)  # a report writes the same notebook once for each fix
+def _layout(document: str) -> tuple[list[tuple[int, int]], list[str]]:
+    """The start and end of each cell, and the escapes that the document uses."""
+    cells_start = _members(document, document.index("{"))["cells"][0]
+    return list(_values(document, cells_start)), sorted(set(_ESCAPE.findall(document)))
 
 
 def _lookup(value: Any, *keys: str) -> Any:
