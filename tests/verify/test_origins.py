@@ -330,4 +330,4 @@ def test_says_what_cannot_be_simulated(run, program, words):
     ending = run(program).ending
     assert ending.outcome is Outcome.UNSUPPORTED
     assert words in ending.detail
-    assert ending.place.line == HEADER.count("\n") + 1
+    assert ending.position.line == HEADER.count("\n") + 1

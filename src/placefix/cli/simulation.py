@@ -23,7 +23,7 @@ from placefix.source.read import read_source
 from placefix.verify.findings import distinct, finding_for, origin_of
 from placefix.verify.interpreter import active_interpreter, named_interpreter
 from placefix.verify.process import Program, run_simulated
-from placefix.verify.repair import places_in, repair
+from placefix.verify.repair import positions_in, repair
 from placefix.verify.sources import Sources
 
 
@@ -98,7 +98,7 @@ def _sum_up(ending: Ending, mismatches: int, sources: Sources, *, can_offer_fix:
     }.get(ending.outcome, "before the program stopped")
     failed = ending.outcome in (Outcome.FAILED, Outcome.UNSUPPORTED)
     if failed:
-        where = f"{sources.name(ending.place)}: " if ending.place else ""
+        where = f"{sources.name(ending.position)}: " if ending.position else ""
         lead = "the program failed: " if ending.outcome is Outcome.FAILED else ""
         err.print(error_line(f"{where}{lead}{ending.detail}"))
     offer = " `placefix verify --fix` repairs what it can." if mismatches and can_offer_fix else ""
@@ -109,9 +109,9 @@ def _sum_up(ending: Ending, mismatches: int, sources: Sources, *, can_offer_fix:
 
 
 def _fix(record: Record, program: Program, sources: Sources, fixing: Fixing, started: float) -> int:
-    places = [Path(place.path) for place in places_in(record.counts)]
+    positions = [Path(position.path) for position in positions_in(record.counts)]
     script = [] if program.is_module else [Path(program.target)]
-    paths = sorted({real_path(path) for path in (*script, *places) if path.is_file()})
+    paths = sorted({real_path(path) for path in (*script, *positions) if path.is_file()})
     if edited := [path for path in paths if path.stat().st_mtime > started]:
         cause = "changed during the run, so nothing is repaired; run again"
         show_findings((), [FileProblem(path, cause) for path in edited])

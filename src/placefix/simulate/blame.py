@@ -17,37 +17,37 @@ from torch.utils.weak import WeakIdKeyDictionary
 from .gpu import Gpu, Violation
 from .marks import Mark, Origin, mark_of, on_device, set_mark
 from .patching import around
-from .protocol import Mismatch, Place, Source, Stray
+from .protocol import Mismatch, Position, Source, Stray
 from .stack import Author, Site, Trail, frames
 from .storage import tensors_within
 
 Module = torch.nn.Module
 
 
-def place_of(site: Site) -> Place:
+def position_of(site: Site) -> Position:
     code, offset = site
     path = str(Path(code.co_filename).absolute())
     if hasattr(code, "co_positions"):
         line, end_line, column, end_column = next(islice(code.co_positions(), offset // 2, None))
-        return Place(path, line or code.co_firstlineno, end_line, column, end_column)
+        return Position(path, line or code.co_firstlineno, end_line, column, end_column)
     lines = (line for start, end, line in code.co_lines() if start <= offset < end)
-    return Place(path, next(lines, None) or code.co_firstlineno)
+    return Position(path, next(lines, None) or code.co_firstlineno)
 
 
 def _is_returned(site: Site) -> bool:
     return site.next_instruction() == "RETURN_VALUE"
 
 
-def _calls(trail: Trail) -> tuple[Place, ...]:
-    return tuple(map(place_of, trail.user))
+def _calls(trail: Trail) -> tuple[Position, ...]:
+    return tuple(map(position_of, trail.user))
 
 
-def _innermost(trail: Trail | None) -> Place | None:
-    return place_of(trail.user[0]) if trail and trail.user else None
+def _innermost(trail: Trail | None) -> Position | None:
+    return position_of(trail.user[0]) if trail and trail.user else None
 
 
-def _library(trail: Trail) -> Place | None:
-    return trail.library and place_of(trail.library)
+def _library(trail: Trail) -> Position | None:
+    return trail.library and position_of(trail.library)
 
 
 def _stray(origin: Origin) -> Stray:
@@ -141,7 +141,7 @@ class Blame:
             return Stray(tensor.source, tensor.calls, tensor.library, _innermost(built), name)
         owner = self.owner_of(module)
         maker = _innermost(built) if owner != built.user else None
-        return Stray(Source.MODULE, tuple(map(place_of, owner)), _library(built), maker, name)
+        return Stray(Source.MODULE, tuple(map(position_of, owner)), _library(built), maker, name)
 
     def owner_of(self, module: Module | None) -> tuple[Site, ...]:
         """The calls that built it, less those that only return it and leave the move to others."""

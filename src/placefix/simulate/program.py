@@ -22,7 +22,7 @@ import torch
 from .gpu import Gpu, Unsupported
 from .install import install
 from .patching import around
-from .protocol import Ending, Job, Log, Outcome, Place
+from .protocol import Ending, Job, Log, Outcome, Position
 from .recorder import Recorder
 from .stack import Author, Stack
 from .steps import EnoughSteps, Steps
@@ -67,7 +67,7 @@ class _StartsRecording:
 def run(job: Job) -> Ending:
     gpu, recorder = start_recording(job)
     steps = Steps(job.steps)
-    outcome, detail, place = Outcome.FINISHED, "", None
+    outcome, detail, position = Outcome.FINISHED, "", None
     try:
         _execute(job)
     except EnoughSteps:
@@ -79,11 +79,11 @@ def run(job: Job) -> Ending:
             outcome, detail = Outcome.FAILED, _exit_detail(request.code)
     except BaseException as error:
         outcome, detail = _failure(error)
-        place = _last_user_line(error, gpu.stack)
+        position = _last_user_line(error, gpu.stack)
     finally:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         recorder.flush()
-    return Ending(outcome, detail, steps.done, gpu.operations, place)
+    return Ending(outcome, detail, steps.done, gpu.operations, position)
 
 
 def _execute(job: Job) -> None:
@@ -133,10 +133,10 @@ def _failure(error: BaseException) -> tuple[Outcome, str]:
     return Outcome.FAILED, f"{type(error).__name__}: {headline}".removesuffix(": ")
 
 
-def _last_user_line(error: BaseException, stack: Stack) -> Place | None:
+def _last_user_line(error: BaseException, stack: Stack) -> Position | None:
     walk = traceback.walk_tb(error.__traceback__)
     lines = [(frame, line) for frame, line in walk if stack.author(frame) is Author.USER]
-    return Place(lines[-1][0].f_code.co_filename, lines[-1][1]) if lines else None
+    return Position(lines[-1][0].f_code.co_filename, lines[-1][1]) if lines else None
 
 
 def _kernel_behind(error: BaseException) -> str | None:

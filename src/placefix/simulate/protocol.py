@@ -61,7 +61,7 @@ class Outcome(Word):
     NO_TORCH = "no-torch"
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """An expression, in `ast`'s units. Python 3.10 gives no columns."""
 
     path: str
@@ -97,9 +97,9 @@ class Stray:
     """Where the value on the wrong side came from. `calls` are the user's, innermost first."""
 
     source: Source
-    calls: tuple[Place, ...]
-    library: Place | None = None
-    holder: Place | None = None  # where its loader, or the module that it is or is in, was built
+    calls: tuple[Position, ...]
+    library: Position | None = None
+    holder: Position | None = None  # where its loader, or the module that it is or is in, was built
     name: str = ""  # the class of that module
 
 
@@ -108,8 +108,8 @@ class Mismatch:
     clash: Clash
     operation: str
     strays: tuple[Stray, ...]  # the first is at fault; the others went into the same tensor
-    calls: tuple[Place, ...]
-    library: Place | None = None
+    calls: tuple[Position, ...]
+    library: Position | None = None
     library_at_fault: bool = False
 
 
@@ -129,7 +129,7 @@ class Ending:
     detail: str = ""
     steps: int = 0
     device_operations: int | None = None
-    place: Place | None = None  # the user's line that failed
+    position: Position | None = None  # the user's line that failed
 
 
 @dataclass
@@ -171,12 +171,12 @@ class Log:
         return record
 
 
-def _place(fields: list[Any] | None) -> Place | None:
-    return Place(*fields) if fields else None
+def _position(fields: list[Any] | None) -> Position | None:
+    return Position(*fields) if fields else None
 
 
-def _ending(outcome: str, place: Any, **fields: Any) -> Ending:
-    return Ending(Outcome(outcome), place=_place(place), **fields)
+def _ending(outcome: str, position: Any, **fields: Any) -> Ending:
+    return Ending(Outcome(outcome), position=_position(position), **fields)
 
 
 def _evidence(at_origins: list[Any], at_meeting: list[Any], **fields: Any) -> Evidence:
@@ -187,8 +187,8 @@ def _evidence(at_origins: list[Any], at_meeting: list[Any], **fields: Any) -> Ev
 
 
 def _stray(source: str, calls: list[Any], library: Any, holder: Any, name: str) -> Stray:
-    places = tuple(Place(*call) for call in calls)
-    return Stray(Source(source), places, _place(library), _place(holder), name)
+    positions = tuple(Position(*call) for call in calls)
+    return Stray(Source(source), positions, _position(library), _position(holder), name)
 
 
 def _mismatch(
@@ -203,7 +203,7 @@ def _mismatch(
         Clash(clash),
         operation,
         tuple(_stray(**stray) for stray in strays),
-        tuple(Place(*call) for call in calls),
-        _place(library),
+        tuple(Position(*call) for call in calls),
+        _position(library),
         library_at_fault,
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from placefix.model.finding import Finding, Label
 from placefix.report.words import count
-from placefix.simulate.protocol import Clash, Mismatch, Place, Source, Stray
+from placefix.simulate.protocol import Clash, Mismatch, Position, Source, Stray
 from placefix.verify.sources import Sources, package_of
 
 RULE, LIBRARY_RULE = "device-mismatch", "library-device-mismatch"
@@ -43,7 +43,7 @@ _HELP = {
     Clash.WORKER: "keep samples on the CPU, and move each batch after the loader yields it",
     Source.CREATED: "create it on the device of the tensors that it meets",
     Source.MOVED: "leave it on the GPU, or move what it meets to the CPU too",
-    Source.DISCARDED: "keep the result: a tensor is not moved in place",
+    Source.DISCARDED: "keep the result: a tensor is not moved in position",
     Source.CAST: "cast with a dtype such as `torch.long`, and move the tensor to the device",
     Source.LOADED: "move it to the device after loading, or pass `map_location`",
     Source.OPTIMIZER: "move the model to the device before restoring the optimizer",
@@ -79,8 +79,8 @@ def _times(group: list[Mismatch], counts: Mapping[Mismatch, int]) -> int:
     return max(visits.values())
 
 
-def meeting_of(mismatch: Mismatch) -> Place:
-    return next(filter(None, (*mismatch.calls, mismatch.library)), Place("<unknown>", 1))
+def meeting_of(mismatch: Mismatch) -> Position:
+    return next(filter(None, (*mismatch.calls, mismatch.library)), Position("<unknown>", 1))
 
 
 def culprit_of(mismatch: Mismatch) -> Stray:
@@ -89,7 +89,7 @@ def culprit_of(mismatch: Mismatch) -> Stray:
     return next(keeping, mismatch.strays[0])
 
 
-def origin_of(mismatch: Mismatch) -> Place:
+def origin_of(mismatch: Mismatch) -> Position:
     stray = culprit_of(mismatch)
     # When a trainer runs the loop, the user's part is the loader.
     loader = stray.holder if stray.source is Source.BATCH and stray.library else None
@@ -148,7 +148,7 @@ def _notes(mismatch: Mismatch, sources: Sources) -> Iterator[str]:
         yield f"{relation} from {', '.join(names)}"
 
 
-def _callers(mismatch: Mismatch) -> list[Place]:
+def _callers(mismatch: Mismatch) -> list[Position]:
     """The calls between the origin and the function where it meets the device."""
     shared = {call[:2] for call in mismatch.calls}
     return [call for call in culprit_of(mismatch).calls[1:] if call[:2] not in shared]

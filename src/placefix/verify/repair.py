@@ -16,7 +16,7 @@ from placefix.model.finding import Finding
 from placefix.model.settings import Settings
 from placefix.rule import Category
 from placefix.rules import rules_in
-from placefix.simulate.protocol import Clash, Evidence, Mismatch, Place, Record, Role, Source
+from placefix.simulate.protocol import Clash, Evidence, Mismatch, Position, Record, Role, Source
 from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
 from placefix.torchapi.ecosystem import HOST_LIBRARIES
@@ -24,7 +24,7 @@ from placefix.verify.coverage import unrepaired
 from placefix.verify.sources import Sources, package_of
 
 
-def places_in(mismatches: Iterable[Mismatch]) -> Iterator[Place]:
+def positions_in(mismatches: Iterable[Mismatch]) -> Iterator[Position]:
     """The user's lines that had a part."""
     for mismatch in mismatches:
         yield from mismatch.calls
@@ -36,7 +36,7 @@ def repair(
     record: Record, files: Sequence[SourceFile], sources: Sources, settings: Settings
 ) -> tuple[Outcome, list[Mismatch]]:
     """Fix the files, and say which of the run's mismatches that leaves. Nothing is written."""
-    rules = chosen(rules_in(Category.PLACEMENT), settings)
+    rules = chosen(rules_in(Category.placeMENT), settings)
     with collector_paused():
         project = ObservedProject(files, read=read_if_possible, traced=True)
 
@@ -97,18 +97,18 @@ def _sighting(mismatch: Mismatch, evidence: Evidence | None, sources: Sources) -
 
 
 def _points(
-    places: Sequence[Place], frames: Sequence[Mapping[str, Role]], sources: Sources
+    positions: Sequence[Position], frames: Sequence[Mapping[str, Role]], sources: Sources
 ) -> tuple[Point, ...]:
     def having(frame: Mapping[str, Role], role: Role) -> tuple[str, ...]:
         return tuple(code for code in frame if frame[code] is role)
 
     return tuple(
         Point(
-            sources.span(place),
+            sources.span(position),
             devices=having(frame, Role.DEVICE),
             tensors=having(frame, Role.TENSOR),
             strays=having(frame, Role.STRAY),
             lists_of_strays=having(frame, Role.STRAYS),
         )
-        for place, frame in zip(places, frames, strict=False)
+        for position, frame in zip(positions, frames, strict=False)
     )

@@ -1,4 +1,4 @@
-"""Maps the places that a run reports to the files on disk."""
+"""Maps the positions that a run reports to the files on disk."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from placefix.report.words import location
-from placefix.simulate.protocol import Place
+from placefix.simulate.protocol import Position
 from placefix.simulate.stack import INSTALL_FOLDERS
 from placefix.source.discover import real_path
 from placefix.source.file import SourceFile, Span
@@ -21,32 +21,34 @@ class Sources:
         self._files: dict[Path, SourceFile | None] = {file.path: file for file in known}
         self._loops: dict[SourceFile, dict[int, ast.expr]] = {}
 
-    def file(self, place: Place) -> SourceFile | None:
-        path = real_path(Path(place.path))
+    def file(self, position: Position) -> SourceFile | None:
+        path = real_path(Path(position.path))
         if path not in self._files:
             self._files[path] = read_if_possible(path)
         return self._files[path]
 
-    def span(self, place: Place) -> Span:
+    def span(self, position: Position) -> Span:
         """The expression, or else its line. A file that is gone or shorter shows as blank."""
-        file = self.file(place)
-        if file is None or (place.end_line or place.line) > len(file.line_starts):
-            return Span(SourceFile(Path(place.path), "\n" * place.line), *[place.line - 1] * 2)
-        line = _line(file, place.line)
-        if place.end_line is None or place.column is None or place.end_column is None:
+        file = self.file(position)
+        if file is None or (position.end_line or position.line) > len(file.line_starts):
+            return Span(
+                SourceFile(Path(position.path), "\n" * position.line), *[position.line - 1] * 2
+            )
+        line = _line(file, position.line)
+        if position.end_line is None or position.column is None or position.end_column is None:
             return line
         try:
-            start = file.offset(place.line, place.column)
-            span = Span(file, start, file.offset(place.end_line, place.end_column))
+            start = file.offset(position.line, position.column)
+            span = Span(file, start, file.offset(position.end_line, position.end_column))
         except UnicodeDecodeError:
             return line
         # Python 3.11 attributes each turn of a loop to the whole statement.
-        if span.text.startswith("for ") and (iterable := self._iterables(file).get(place.line)):
+        if span.text.startswith("for ") and (iterable := self._iterables(file).get(position.line)):
             return file.span(iterable)
         return span
 
-    def name(self, place: Place) -> str:
-        span = self.span(place)
+    def name(self, position: Position) -> str:
+        span = self.span(position)
         cell, line, _ = span.file.cell_position(span.start)
         return location(_installed_as(span.file.path) or span.file.path, cell, line)
 
