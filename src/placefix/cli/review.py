@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 from rich.text import Text
@@ -27,8 +28,12 @@ def review(
     yes: bool,
     target: Target | None = None,
     output: Path | None = None,
+    compare: Callable[[Outcome, Stream], int] | None = None,
 ) -> int:
-    """Return the exit code. With `output`, a changed copy is written and the original kept."""
+    """Return the exit code. With `output`, a changed copy is written and the original kept.
+
+    `compare` runs the program with the changes, shows the verdict and returns its exit code.
+    """
     outcome = inputs.add_problems(outcome)
     problems, changes = list(outcome.problems), changes_summary(outcome)
     as_patch = dry_run and not out.is_terminal
@@ -42,6 +47,7 @@ def review(
     else:
         out.print(*map(readable_diff, outcome.changes))
 
+    failure = compare(outcome, report) if compare and outcome.changes else 0
     done = False
     where = f" to {location(output)}" if output else ""
     if not outcome.changes and not output:
@@ -50,9 +56,11 @@ def review(
         done, verdict = True, f"Made {changes}."
     elif dry_run:
         verdict = f"Would write {changes}{where}."
+    elif failure and not (can_ask() and ask(f"The comparison failed. Write {changes} anyway?")):
+        verdict = "Nothing was written, because the comparison failed."
     elif not yes and not can_ask():
         verdict = f"Nothing was written. Run again with --yes to write {changes}{where}."
-    elif not yes and not ask(f"Write {changes}{where}?"):
+    elif not (yes or failure or ask(f"Write {changes}{where}?")):
         verdict = "Nothing was written."
     else:
         written = write_copy(outcome, inputs.paths[0], output) if output else write(outcome)
@@ -63,7 +71,7 @@ def review(
     _show_rest(outcome, report, target, done=done, output=output)
     show_findings((), problems)
     err.print(verdict, *([left_summary(outcome.findings)] if outcome.findings else []))
-    return exit_code(problems, work_remains=bool(outcome.findings) or not done)
+    return max(failure, exit_code(problems, work_remains=bool(outcome.findings) or not done))
 
 
 def _show_patch(outcome: Outcome, folder: Path) -> None:
