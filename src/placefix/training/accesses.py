@@ -6,9 +6,10 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 
 from placefix.interpreter.values import Instance
+from placefix.semantic.nodes import constant, start
+from placefix.semantic.scopes import loads, parameter_of, variable_of
 from placefix.training.loops import StepLoop, exits, is_periodic
-from placefix.training.program import Program, constant, start
-from placefix.training.variables import loads, parameter_of, variable_of
+from placefix.training.program import Program
 from placefix.training.work import reach
 
 

@@ -8,16 +8,13 @@ import re
 from placefix.interpreter.anchors import Source, anchors_in
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.values import Tensor
+from placefix.semantic.caching import remembered
+from placefix.semantic.conditions import runs_only_as_main
+from placefix.semantic.nodes import in_order, start
+from placefix.semantic.scopes import is_bound_in, parameter_of, stores, variable_of
 from placefix.training.devices import is_device, is_index, moved_to
-from placefix.training.program import Program, in_order, remembered, start
-from placefix.training.syntax import index_of
-from placefix.training.variables import (
-    is_bound_in,
-    is_imported,
-    parameter_of,
-    stores,
-    variable_of,
-)
+from placefix.training.program import Program
+from placefix.training.variables import is_imported
 
 _CHOSEN = (Source.DEVICE, Source.STORED_DEVICE, Source.GLOBAL_DEVICE)
 
@@ -82,12 +79,11 @@ def is_ready(program: Program, device: ast.expr, statement: ast.stmt) -> bool:
 def _is_set_in_time(program: Program, name: str, statement: ast.stmt) -> bool:
     """Whether a global exists whenever a function or a class body gets to this statement."""
     tree = program.tree_of(statement)
-    named = (n for n in index_of(tree).names.get(name, ()) if variable_of(program, n)[0] is tree)
+    named = (n for n in program.names(tree, name) if variable_of(program, n)[0] is tree)
     first = next((node for node in named if isinstance(node.ctx, ast.Store)), None)
     if first is None:
         return True  # imported
-    tests = (n.test for n in program.enclosing(first) if isinstance(n, ast.If))
-    is_for_main = any("__main__" in ast.unparse(test) for test in tests)
+    is_for_main = runs_only_as_main(program, first)
     if program.scope_of(first) is not tree or (is_for_main and is_imported(program, first)):
         return False
     queue: list[ast.AST] = [statement]

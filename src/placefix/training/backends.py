@@ -5,11 +5,10 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
+from placefix.semantic.caching import remembered
+from placefix.semantic.conditions import flag_uses, runs_only_if
 from placefix.training.devices import cuda_names
-from placefix.training.program import Program, constant, remembered
-from placefix.training.variables import assigned_to, loads, stores
-
-_EXITS = ("sys.exit", "builtins.exit", "builtins.quit", "os._exit")
+from placefix.training.program import Program
 
 
 @dataclass(frozen=True)
@@ -57,36 +56,6 @@ def accelerator_checks(program: Program) -> list[Check]:
         *_properties(program, "is_cpu", False),
         *filter(None, (_comparison(program, name, False) for name in names)),
     ]
-
-
-def runs_only_if(program: Program, node: ast.expr, answer: bool) -> list[ast.AST]:
-    """The statements and expressions that are reached only if a condition has this answer."""
-    match parent := program.parent[node]:
-        case ast.UnaryOp(ast.Not()):
-            return runs_only_if(program, parent, not answer)
-        case ast.BoolOp(operator, operands) if answer == isinstance(operator, ast.And):
-            return [*operands[operands.index(node) + 1 :], *runs_only_if(program, parent, answer)]
-        case ast.IfExp(test, body, orelse) if test is node:
-            return [body if answer else orelse]
-        case ast.If(_, body, orelse):
-            taken, other = (body, orelse) if answer else (orelse, body)
-            leaves = other and (isinstance(other[-1], ast.Return) or gives_up(program, other[-1]))
-            return [*taken, *(program.after(parent) if leaves else ())]
-    return []
-
-
-def gives_up(program: Program, statement: ast.AST) -> bool:
-    if isinstance(statement, ast.Assert):
-        return constant(statement.test) is False
-    call = statement.value if isinstance(statement, ast.Expr) else statement
-    return isinstance(statement, ast.Raise) or program.called(call) in _EXITS
-
-
-def flag_uses(program: Program, condition: ast.expr) -> list[ast.Name]:
-    """The uses of a variable that is assigned this condition and nothing else."""
-    flag = assigned_to(program, condition)
-    is_flag = isinstance(flag, ast.Name) and stores(program, flag) == [flag]
-    return loads(program, flag) if is_flag and isinstance(flag, ast.Name) else []
 
 
 @remembered

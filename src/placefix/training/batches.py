@@ -15,11 +15,14 @@ from placefix.interpreter.values import (
     Unknown,
     Value,
 )
+from placefix.semantic.flow import assigned_to, reaching
+from placefix.semantic.nodes import argument, constant, keyword, method_of
+from placefix.semantic.scopes import loads
 from placefix.training.devices import is_device, moved_to
 from placefix.training.loops import StepLoop, header, layers, loaders_of
-from placefix.training.program import Program, argument, constant, keyword, method_of
+from placefix.training.program import Program
 from placefix.training.tensors import is_forward
-from placefix.training.variables import assigned_to, loads, reaching, receiving
+from placefix.training.variables import receiving
 
 _SHAPE_ONLY = {"size", "shape", "dim", "ndim", "numel", "dtype", "keys"}
 _PASS_ON = {"float", "long", "int", "bool", "view", "reshape", "squeeze", "unsqueeze", "flatten"}

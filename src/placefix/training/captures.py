@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from keyword import iskeyword
 
 from placefix.interpreter.values import Loader, Tensor
+from placefix.semantic.caching import remembered
+from placefix.semantic.nodes import constant
 from placefix.training.loops import StepLoop
-from placefix.training.program import Program, constant, remembered
+from placefix.training.program import Program
 from placefix.training.work import reach
 
 

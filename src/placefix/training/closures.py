@@ -6,14 +6,14 @@ import ast
 
 from placefix.interpreter import values
 from placefix.model.changes import FunctionNode
+from placefix.semantic.nodes import method_of, receiver_of
+from placefix.semantic.scopes import COMPREHENSIONS, fresh_name, stores
 from placefix.training.captures import Capture, has_fixed_length, is_namesake, run_by
 from placefix.training.effects import inside
 from placefix.training.loops import rest_of_step
-from placefix.training.program import method_of, receiver_of
 from placefix.training.reads import reads
 from placefix.training.reports import channel
 from placefix.training.tensors import is_fresh, is_on_device
-from placefix.training.variables import COMPREHENSIONS, fresh_name, stores
 from placefix.training.work import Work, reach, work_in
 
 _PURE = {"len", "int", "float", "str", "round", "min", "max", "abs", "format", "dict"}

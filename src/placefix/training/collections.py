@@ -6,13 +6,15 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from placefix.semantic.flow import reaching
+from placefix.semantic.nodes import same_code
+from placefix.semantic.scopes import stores, variable_of
 from placefix.training.accesses import root_of
 from placefix.training.loops import StepLoop, loop_around, loops_running
-from placefix.training.program import Program, same_code
+from placefix.training.program import Program
 from placefix.training.reads import Read, reads, terms
 from placefix.training.sums import Lifetime, lifetime
 from placefix.training.tensors import is_on_device
-from placefix.training.variables import reaching, stores, variable_of
 
 
 @dataclass(frozen=True)

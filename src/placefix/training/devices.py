@@ -6,21 +6,17 @@ import ast
 import re
 
 from placefix.interpreter.values import NUMBER, TEXT, Device, Function, Tensor, Unknown
+from placefix.semantic.caching import remembered
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.nodes import argument, constant, method_of
 from placefix.source.file import SourceFile
-from placefix.training.program import (
-    Program,
-    argument,
-    constant,
-    method_of,
-    remembered,
-)
+from placefix.training.program import Program
 from placefix.training.scripts import (
     LAUNCHERS,
     files_linked_to,
     files_run_by,
     scripts_with,
 )
-from placefix.training.variables import assigned_to
 
 XM = "torch_xla.core.xla_model"
 XLA_DEVICES = ("torch_xla.device", "torch_xla.torch_xla.device", f"{XM}.xla_device")

@@ -5,11 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.training.program import Program, method_of
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.nodes import method_of
+from placefix.semantic.scopes import variable_of
+from placefix.training.program import Program
 from placefix.training.reads import is_within_a_read
 from placefix.training.reports import channel
 from placefix.training.tensors import is_forward, is_on_device
-from placefix.training.variables import assigned_to, receiving, variable_of
+from placefix.training.variables import receiving
 from placefix.training.work import reach
 
 _PURE = ("builtins.", "math.", "numpy.", "collections.", "statistics.", "sklearn.metrics.")

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import ast
 
+from placefix.semantic.caching import remembered
+from placefix.semantic.flow import reaching
+from placefix.semantic.scopes import loads
 from placefix.training.precision import AUTOCASTS
-from placefix.training.program import Program, remembered
+from placefix.training.program import Program
 from placefix.training.tensors import is_forward, is_full_precision, operation
-from placefix.training.variables import definitions, ingredients, loads, reaching
+from placefix.training.variables import definitions, ingredients
 from placefix.training.work import reach
 
 

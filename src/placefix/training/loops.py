@@ -8,9 +8,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from placefix.interpreter.values import IterableWrapper, Loader, Unknown, Value
+from placefix.semantic.caching import inferred, remembered
+from placefix.semantic.nodes import argument, constant, in_order
+from placefix.semantic.syntax import SCOPES
 from placefix.training.devices import files_with_a_device
-from placefix.training.program import Program, argument, constant, in_order, remembered
-from placefix.training.syntax import SCOPES
+from placefix.training.program import Program
 from placefix.training.tensors import is_forward, is_without_grad
 from placefix.training.variables import definitions
 from placefix.training.work import Work, optimizer_steps, reach, work_in
@@ -125,16 +127,10 @@ def trains_after(program: Program, node: ast.AST, depth: int = 0) -> bool:
 
 
 def step_loop(program: Program, node: ast.AST) -> StepLoop | None:
-    if not isinstance(node, LOOPS):
-        return None
-    key = (step_loop, node)
-    if key not in program.memo:
-        program.memo[key] = None  # a recursive function may reach its own loop
-        program.memo[key] = _classify(program, node)
-    found: StepLoop | None = program.memo[key]
-    return found
+    return _classify(program, node) if isinstance(node, LOOPS) else None
 
 
+@inferred(None)  # a recursive function may reach its own loop
 def _classify(program: Program, node: Loop) -> StepLoop | None:
     is_in_model = program.scope_of(node) in _inside_models(program)
     if is_in_model or program.file_of(node) not in files_with_a_device(program):

@@ -7,18 +7,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from placefix.interpreter.values import Instance, Value
-from placefix.training.program import Program, classes_of, in_order, method_of, remembered
+from placefix.semantic.caching import remembered
+from placefix.semantic.flow import assigned_to, assigned_value
+from placefix.semantic.nodes import in_order, method_of
+from placefix.semantic.scopes import loads, stores
+from placefix.training.program import Program, classes_of
 from placefix.training.reads import around, is_shown, type_of
 from placefix.training.sums import addition, is_number
 from placefix.training.tensors import Number
-from placefix.training.variables import (
-    assigned_to,
-    assigned_value,
-    loads,
-    passed,
-    receiving,
-    stores,
-)
+from placefix.training.variables import passed, receiving
 
 _HOLDERS = (ast.Dict, ast.List, ast.Tuple, ast.keyword)
 _LOOK_INSIDE = ("builtins.vars", "builtins.repr", "dataclasses.", "pickle.", "json.", "torch")

@@ -6,15 +6,10 @@ import ast
 from collections.abc import Iterator
 
 from placefix.interpreter.values import Instance, Unknown
+from placefix.semantic.caching import remembered
+from placefix.semantic.nodes import constant, method_of, receiver_of, same_code
 from placefix.training.devices import is_device, moved_to
-from placefix.training.program import (
-    Program,
-    constant,
-    method_of,
-    receiver_of,
-    remembered,
-    same_code,
-)
+from placefix.training.program import Program
 from placefix.training.tensors import is_module
 from placefix.training.work import optimizer_steps, reach
 

@@ -7,10 +7,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from placefix.interpreter.values import Instance, Mapping, Sequence, Tensor
+from placefix.semantic.flow import assigned_to, reaching
+from placefix.semantic.nodes import method_of, start
+from placefix.semantic.scopes import fresh_name, loads, mentions, names_in, stores, variable_of
 from placefix.training.accesses import fixed_part, has_an_alias, root_of, touches
 from placefix.training.captures import Capture, has_fixed_length, is_namesake, run_by
 from placefix.training.effects import inside, is_quiet
-from placefix.training.program import Program, method_of, start
+from placefix.training.program import Program
 from placefix.training.reads import before_conversion, reads, reads_in
 from placefix.training.tensors import (
     is_backpropagated,
@@ -22,17 +25,7 @@ from placefix.training.tensors import (
     may_have_graph,
     operation,
 )
-from placefix.training.variables import (
-    assigned_to,
-    fresh_name,
-    is_shared,
-    loads,
-    mentions,
-    names_in,
-    reaching,
-    stores,
-    variable_of,
-)
+from placefix.training.variables import is_shared
 from placefix.training.work import reach
 
 _COLLECT = ("append", "extend", "concatenate", "cat", "vstack")

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from placefix.training.program import Program, method_of, remembered
+from placefix.semantic.caching import remembered
+from placefix.semantic.nodes import method_of
+from placefix.training.program import Program
 
 CUDA_AUTOCASTS = ("torch.cuda.amp.autocast", "torch.cuda.amp.autocast_mode.autocast")
 AUTOCASTS = ("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autocast")

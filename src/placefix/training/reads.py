@@ -9,7 +9,9 @@ from typing import Literal
 
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.values import Instance, Tensor, Value
-from placefix.training.program import Program, constant, method_of, receiver_of, remembered
+from placefix.semantic.caching import remembered
+from placefix.semantic.nodes import constant, method_of, receiver_of
+from placefix.training.program import Program
 from placefix.training.tensors import Number, is_on_device, is_scalar, number_type
 
 Form = Literal["number", "list", "array", "tensor", "text", "object", "truth"]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 
+from placefix.semantic.caching import remembered
+from placefix.semantic.nodes import method_of
 from placefix.source.file import SourceFile
-from placefix.training.program import Program, method_of, remembered
+from placefix.training.program import Program
 from placefix.training.scripts import LAUNCHERS, scripts_with, worker_of
 
 DIST = "torch.distributed."

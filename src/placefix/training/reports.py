@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from placefix.training.program import Program, method_of
+from placefix.semantic.nodes import method_of
+from placefix.training.program import Program
 
 BAR_METHODS = {"set_postfix", "set_postfix_str", "set_description", "set_description_str"}
 _LOG_METHODS = {"debug", "info", "warning", "error"}

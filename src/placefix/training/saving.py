@@ -6,9 +6,12 @@ import ast
 
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.values import Mapping, Sequence, Tensor, Unknown, Value
-from placefix.training.program import Program, method_of
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.nodes import method_of
+from placefix.semantic.scopes import loads
+from placefix.training.program import Program
 from placefix.training.tensors import is_module, is_on_device
-from placefix.training.variables import assigned_to, definitions, loads
+from placefix.training.variables import definitions
 
 _DICT_METHODS = {"get", "items", "keys", "values", "pop", "update", "copy", "setdefault"}
 

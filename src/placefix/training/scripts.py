@@ -8,8 +8,10 @@ from collections.abc import Iterable
 
 from placefix.interpreter.values import Function
 from placefix.model.changes import FunctionNode
+from placefix.semantic.caching import remembered
+from placefix.semantic.nodes import argument
 from placefix.source.file import SourceFile
-from placefix.training.program import Program, argument, remembered
+from placefix.training.program import Program
 
 LAUNCHERS = (
     "torch_xla.launch",

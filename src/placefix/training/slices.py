@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from placefix.interpreter.values import NUMBER, Constant, Tensor
+from placefix.semantic.flow import reaching
 from placefix.training.loops import layers, loops_running, step_loop
 from placefix.training.program import Program
 from placefix.training.sums import addition
 from placefix.training.tensors import is_on_device
-from placefix.training.variables import definitions, reaching
+from placefix.training.variables import definitions
 
 _RANDOM = ("random.rand", "numpy.random.randint", "numpy.random.choice", "torch.randint")
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.semantic.caching import remembered
+from placefix.semantic.nodes import argument, constant
 from placefix.training.loops import LOOPS
-from placefix.training.program import Program, argument, constant, remembered
+from placefix.training.program import Program
 from placefix.training.scripts import LAUNCHERS
 from placefix.training.work import Work, work_in
 

@@ -6,9 +6,12 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from placefix.semantic.flow import assigned_value, reaching
+from placefix.semantic.nodes import constant, same_code
+from placefix.semantic.scopes import mentions
 from placefix.training.loops import StepLoop, loop_around, loops_running
-from placefix.training.program import Program, constant, same_code
-from placefix.training.variables import assigned_value, is_shared, mentions, reaching
+from placefix.training.program import Program
+from placefix.training.variables import is_shared
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
+from placefix.semantic.caching import remembered
 from placefix.source.file import Span
 from placefix.training.loops import (
     StepLoop,
@@ -17,7 +18,7 @@ from placefix.training.loops import (
     rest_of_step,
     step_loops,
 )
-from placefix.training.program import Program, remembered
+from placefix.training.program import Program
 from placefix.training.reads import reads_in
 from placefix.training.tensors import is_on_device
 from placefix.training.work import SYNCS, Work

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.semantic.nodes import in_order, start
 from placefix.training.accesses import pieces
 from placefix.training.captures import run_by
 from placefix.training.loops import (
@@ -16,7 +17,7 @@ from placefix.training.loops import (
     step_loops,
 )
 from placefix.training.postponing import SIMPLE, Tail
-from placefix.training.program import Program, in_order, start
+from placefix.training.program import Program
 from placefix.training.syncs import has_reads
 
 

@@ -7,16 +7,13 @@ from typing import Literal
 
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.values import WEIGHT, Instance, Tensor, Unknown
+from placefix.semantic.caching import inferred, remembered
+from placefix.semantic.flow import reaching
+from placefix.semantic.nodes import keyword, method_of, receiver_of
+from placefix.semantic.scopes import loads, mentions
 from placefix.training.devices import moved_to
-from placefix.training.program import (
-    Program,
-    inferred,
-    keyword,
-    method_of,
-    receiver_of,
-    remembered,
-)
-from placefix.training.variables import definitions, ingredients, loads, mentions, reaching
+from placefix.training.program import Program
+from placefix.training.variables import definitions, ingredients
 
 Number = Literal["integer", "float"]
 

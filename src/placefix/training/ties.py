@@ -7,10 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from placefix.interpreter.values import Instance, Weight
+from placefix.semantic.caching import remembered
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.nodes import start
+from placefix.semantic.scopes import loads, parameter_of
 from placefix.training.parameters import module_moves
-from placefix.training.program import Program, classes_of, remembered, start
+from placefix.training.program import Program, classes_of
 from placefix.training.tensors import is_module
-from placefix.training.variables import assigned_to, loads, parameter_of
 from placefix.training.work import reach
 
 

@@ -5,22 +5,18 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Sequence
 
+from placefix.semantic.conditions import is_none_test
+from placefix.semantic.flow import assigned_to, reaching
+from placefix.semantic.nodes import constant, method_of, parts_of, start
+from placefix.semantic.scopes import loads, parameter_of, stores
 from placefix.training.effects import is_quiet
 from placefix.training.loops import StepLoop, loop_around, loops_running
 from placefix.training.meters import feeds_meter
-from placefix.training.program import Program, constant, method_of, start
+from placefix.training.program import Program
 from placefix.training.reads import around, operand_for_the_device
 from placefix.training.reports import is_report
 from placefix.training.sums import addition, lifetime, loop_of_sum
-from placefix.training.variables import (
-    assigned_to,
-    is_shared,
-    loads,
-    parameter_of,
-    parts_of,
-    reaching,
-    stores,
-)
+from placefix.training.variables import is_shared
 
 
 def can_wait(program: Program, node: ast.expr, depth: int = 0) -> bool:
@@ -64,23 +60,6 @@ def _steers(program: Program, total: ast.expr, loop: StepLoop, depth: int) -> bo
     uses = (use for use in life.inside if isinstance(use.ctx, ast.Load)) if life else ()
     others = (use for use in uses if not addition(program.statement_of(use)))
     return not all(can_wait(program, use, depth + 1) for use in others)
-
-
-def is_none_test(node: ast.AST) -> bool:
-    match node:
-        case ast.Compare(_, [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
-            return True
-    return False
-
-
-def is_not_none(program: Program, use: ast.expr) -> bool:
-    """Whether `if use is not None` guards it."""
-    guards = (n for n in program.enclosing(use) if isinstance(n, ast.If))
-    wanted = f"{ast.unparse(use)} is not None"
-    return any(
-        ast.unparse(guard.test) == wanted and any(program.is_within(use, s) for s in guard.body)
-        for guard in guards
-    )
 
 
 def uses_of(program: Program, target: ast.Name) -> list[ast.Name] | None:

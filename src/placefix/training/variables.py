@@ -1,79 +1,26 @@
-"""Where a variable is bound and used."""
+"""Where a value comes from and where it goes, across the calls of a program."""
 
 from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import count
 
-from placefix.interpreter.values import Namespace, Unknown
+from placefix.interpreter.values import Instance, Namespace, Unknown
 from placefix.model.changes import FunctionNode
+from placefix.semantic.caching import remembered
+from placefix.semantic.flow import assigned_value, reaching, returned
+from placefix.semantic.nodes import is_store, parts_of
+from placefix.semantic.scopes import (
+    loads,
+    mentions,
+    parameter_of,
+    receiver_parameter,
+    stores,
+    variable_of,
+)
+from placefix.semantic.signatures import bind
 from placefix.source.file import SourceFile
-from placefix.training.program import Program, constant, keyword, remembered, start
-from placefix.training.syntax import index_of
-
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-Variable = tuple[ast.AST, str]  # the scope that owns it, and its name
-
-
-@remembered
-def _owners(program: Program, tree: ast.Module, name: str) -> set[ast.AST]:
-    """The scopes and comprehensions of a file that bind a name."""
-    index = index_of(tree)
-    owners = {program.scope_of(n) for n in index.bindings.get(name, ()) if isinstance(n, ast.arg)}
-    for node in index.names.get(name, ()):
-        if not isinstance(node.ctx, ast.Load):
-            clause = next(
-                (n for n in program.enclosing(node) if type(n) is ast.comprehension), None
-            )
-            owners.add(program.parent[clause] if clause else program.scope_of(node))
-    outer = (*index.by_type[ast.Global], *index.by_type[ast.Nonlocal])
-    return owners - {program.scope_of(statement) for statement in outer if name in statement.names}
-
-
-@remembered
-def variable_of(program: Program, node: ast.Name | ast.arg) -> Variable:
-    name, tree = node.id if isinstance(node, ast.Name) else node.arg, program.tree_of(node)
-    owners = _owners(program, tree, name)
-    for outer in program.ancestors(node):
-        is_hidden = isinstance(outer, ast.ClassDef) and outer is not program.scope_of(node)
-        if outer in owners and not is_hidden:
-            return outer, name
-    return tree, name
-
-
-def is_bound_in(program: Program, scope: ast.AST, name: str) -> bool:
-    return scope in _owners(program, program.tree_of(scope), name)
-
-
-@remembered
-def _mentions(program: Program, tree: ast.Module, name: str) -> dict[Variable, list[ast.Name]]:
-    found = defaultdict(list)
-    for node in index_of(tree).names.get(name, ()):
-        found[variable_of(program, node)].append(node)
-    return found
-
-
-def mentions(program: Program, node: ast.Name | ast.arg) -> list[ast.Name]:
-    variable = variable_of(program, node)
-    return _mentions(program, program.tree_of(node), variable[1])[variable]
-
-
-def loads(program: Program, node: ast.Name | ast.arg) -> list[ast.Name]:
-    return [name for name in mentions(program, node) if isinstance(name.ctx, ast.Load)]
-
-
-def stores(program: Program, node: ast.Name | ast.arg) -> list[ast.Name]:
-    return [name for name in mentions(program, node) if not isinstance(name.ctx, ast.Load)]
-
-
-def parameter_of(program: Program, name: ast.Name) -> ast.arg | None:
-    scope, _ = variable_of(program, name)
-    if not isinstance(scope, FunctionNode | ast.Lambda):
-        return None
-    declared = (arg for arg in ast.walk(scope.args) if isinstance(arg, ast.arg))
-    return next((arg for arg in declared if arg.arg == name.id), None)
+from placefix.training.program import Program
 
 
 def is_shared(program: Program, name: ast.Name) -> bool:
@@ -103,68 +50,6 @@ def _importers(program: Program) -> dict[str, set[SourceFile]]:
     return found
 
 
-def assigned_value(program: Program, target: ast.expr) -> ast.expr | None:
-    """What a plain assignment gives this target, also in `a, b = x, y`."""
-    match parent := program.parent[target]:
-        case ast.Assign(targets, value) if target in targets:
-            return value
-        case ast.AnnAssign(own, _, optional) if own is target:
-            return optional
-        case ast.Tuple(names) | ast.List(names):
-            whole = assigned_value(program, parent)
-            if isinstance(whole, ast.Tuple | ast.List) and len(whole.elts) == len(names):
-                return whole.elts[names.index(target)]
-    return None
-
-
-def assigned_to(program: Program, value: ast.expr) -> ast.expr | None:
-    """The one target that an expression is assigned to, also in `a, b = x, y`."""
-    match parent := program.parent[value]:
-        case ast.Assign([target], own) | ast.AnnAssign(target, _, own) if own is value:
-            return target
-        case ast.Tuple(values):
-            whole = assigned_to(program, parent)
-            if isinstance(whole, ast.Tuple) and len(whole.elts) == len(values):
-                return whole.elts[values.index(value)]
-    return None
-
-
-@remembered
-def reaching(program: Program, name: ast.Name) -> list[ast.Name]:
-    """The bindings that a use may see: the last that surely ran before it, and any since."""
-    here, found = program.statement_of(name), []
-    bindings = stores(program, name)
-    for store in reversed(bindings):
-        statement = program.statement_of(store)
-        is_header = isinstance(statement, ast.For) and statement is not here
-        if program.scope_of(store) is not program.scope_of(name):
-            return bindings
-        if start(statement) < start(here):
-            found.append(store)
-            around = statement if is_header else program.parent[statement]
-            while isinstance(around, ast.With):
-                statement, around = around, program.parent[around]
-            block = [statement] if is_header else program.after(statement)
-            if any(program.is_within(name, later) for later in block):
-                return found + _from_last_iteration(program, name, store)
-    return found + _from_last_iteration(program, name) if parameter_of(program, name) else bindings
-
-
-def _from_last_iteration(
-    program: Program, name: ast.Name, sure: ast.Name | None = None
-) -> list[ast.Name]:
-    """The later bindings that come round to a use, in loops that leave out the `sure` one."""
-    here = program.statement_of(name)
-    loops = [
-        loop
-        for loop in program.enclosing(name)
-        if isinstance(loop, ast.While) or (isinstance(loop, ast.For) and loop is not here)
-        if not (sure and program.is_within(sure, loop))
-    ]
-    later = (n for n in stores(program, name) if start(program.statement_of(n)) >= start(here))
-    return [store for store in later if program.is_within(store, loops[-1])] if loops else []
-
-
 @remembered
 def definitions(program: Program, node: ast.expr) -> list[ast.expr] | None:
     """The expressions that gave a name its value, or that a call returns; None if unknown."""
@@ -187,25 +72,13 @@ def definitions(program: Program, node: ast.expr) -> list[ast.expr] | None:
     return known if known and len(known) == len(found) else None
 
 
-def parts_of(result: ast.expr) -> dict[object, ast.expr]:
-    """What a function returns, by position or key; under None if it is a single value."""
-    if isinstance(result, ast.Tuple):
-        return dict(enumerate(result.elts))
-    if isinstance(result, ast.Dict) and all(map(constant, result.keys)):
-        return dict(zip(map(constant, result.keys), result.values, strict=True))
-    return {None: result}
-
-
 def _displays(program: Program, node: ast.expr) -> list[ast.expr]:
     """The expressions at which an object began, if nothing can have changed its items since."""
     queue, found = [node], []
     for source in queue:
         if isinstance(source, ast.Name):
             users = (program.parent[use] for use in loads(program, source))
-            if any(
-                isinstance(getattr(user, "ctx", None), ast.Store) or _is_update(user)
-                for user in users
-            ):
+            if any(is_store(user) or _is_update(user) for user in users):
                 return []
         earlier = definitions(program, source) if isinstance(source, ast.Name | ast.Call) else None
         queue += (one for one in earlier or () if one not in queue)
@@ -240,41 +113,30 @@ def _returned_at(program: Program, targets: ast.Tuple, target: ast.expr) -> list
     ]
 
 
-@remembered
-def returned(program: Program, function: FunctionNode | ast.Lambda) -> list[ast.expr | None]:
-    if isinstance(function, ast.Lambda):
-        return [function.body]
-    exits = (node for node in ast.walk(function) if isinstance(node, ast.Return))
-    return [node.value for node in exits if program.scope_of(node) is function]
+def _arguments(
+    program: Program, call: ast.Call, function: FunctionNode | ast.Lambda
+) -> dict[ast.arg, ast.expr | None]:
+    positional: list[ast.expr | None] = [None] if receiver_parameter(program, function) else []
+    if not any(isinstance(given, ast.Starred) for given in call.args):
+        positional += call.args
+    return bind(function.args, positional, {k.arg: k.value for k in call.keywords if k.arg}).given
 
 
 def passed(program: Program, call: ast.Call, parameter: ast.arg) -> ast.expr | None:
     """The argument that a call gives for a parameter of the function it calls."""
-    if named := keyword(call, parameter.arg):
-        return named.value
     function = program.scope_of(parameter)
     assert isinstance(function, FunctionNode | ast.Lambda)
-    positional = [*function.args.posonlyargs, *function.args.args]
-    if isinstance(program.parent[function], ast.ClassDef) and isinstance(function, FunctionNode):
-        is_static = any(ast.unparse(d) == "staticmethod" for d in function.decorator_list)
-        positional = positional[0 if is_static else 1 :]
-    if any(isinstance(given, ast.Starred) for given in call.args):
-        return None
-    return dict(zip(positional, call.args, strict=False)).get(parameter)
+    return _arguments(program, call, function).get(parameter)
 
 
 def receiving(program: Program, value: ast.expr) -> list[ast.arg]:
     """The parameters of the project's own functions that an argument is passed to."""
     call = program.parent[value]
     call = program.parent[call] if isinstance(call, ast.keyword) else call
-    return [
-        parameter
-        for function in program.callees(call)
-        for parameter in ast.walk(function.args)
-        if isinstance(parameter, ast.arg)
-        and isinstance(call, ast.Call)
-        and passed(program, call, parameter) is value
-    ]
+    if not isinstance(call, ast.Call):
+        return []
+    bound = (_arguments(program, call, function) for function in program.callees(call))
+    return [parameter for given in bound for parameter in given if given[parameter] is value]
 
 
 def has_known_callers(program: Program, function: FunctionNode) -> bool:
@@ -285,46 +147,17 @@ def has_known_callers(program: Program, function: FunctionNode) -> bool:
     is_method = isinstance(program.parent[function], ast.ClassDef)
     references: list[ast.expr] = [*program.attributes(function.name)]
     for tree in program.trees.values():
-        references += index_of(tree).names.get(function.name, ())
+        references += program.names(tree, function.name)
     for node in references:
-        parent = program.parent[node]
-        if getattr(parent, "func", None) is node and program.callees(parent):
+        if (call := program.call_of(node)) and program.callees(call):
             continue
         if isinstance(node, ast.Name):
-            if not is_method and variable_of(program, node)[0] is program.tree_of(node):
+            if not is_method and variable_of(program, node).scope is program.tree_of(node):
                 return False
             continue
         assert isinstance(node, ast.Attribute)
         for owner in program.values(node.value):
-            may_have_it = type(owner) is Unknown or bool(getattr(owner, "cls", None))
+            may_have_it = type(owner) is Unknown or (type(owner) is Instance and bool(owner.cls))
             if type(owner) is Namespace or (is_method and may_have_it):
                 return False
     return True
-
-
-@remembered
-def names_in(program: Program, root: ast.AST) -> set[str]:
-    """Every name that is bound or used anywhere under `root`."""
-    found = set()
-    for node in ast.walk(root):
-        match node:
-            case ast.Name(name) | ast.arg(name) | ast.FunctionDef(name) | ast.ClassDef(name):
-                found.add(name)
-            case ast.alias(name, alias):
-                found.add(alias or name.partition(".")[0])
-    return found
-
-
-def fresh_name(taken: set[str], *wishes: str) -> str:
-    def candidates() -> Iterator[str]:
-        yield from wishes
-        yield from (f"{wishes[0]}_{number}" for number in count(2))
-
-    return next(name for name in candidates() if name not in taken)
-
-
-def claim_name(program: Program, root: ast.AST, wish: str) -> str:
-    """A name that nothing under `root` has, and that no other fix of this round will be given."""
-    taken = program.memo.setdefault((claim_name, root), set(names_in(program, root)))
-    taken.add(name := fresh_name(taken, wish))
-    return name

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.semantic.flow import assigned_value
+from placefix.semantic.nodes import argument, constant, keyword, same_code
 from placefix.training.loops import StepLoop, is_periodic, loaders_of, loops_running
-from placefix.training.program import Program, argument, constant, keyword, same_code
+from placefix.training.program import Program
 from placefix.training.sums import addition
 from placefix.training.tensors import is_on_device
-from placefix.training.variables import assigned_value
 from placefix.training.work import CLOSURE, Work, reach, work_in
 
 _OPTIM = "torch.optim."

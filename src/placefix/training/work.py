@@ -7,20 +7,16 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import Flag, auto
 
 from placefix.interpreter.values import External, Instance
+from placefix.semantic.caching import remembered
+from placefix.semantic.flow import reaching
+from placefix.semantic.nodes import constant, keyword, method_of, receiver_of
+from placefix.semantic.scopes import variable_of
+from placefix.semantic.syntax import SCOPES
 from placefix.training.devices import XM
 from placefix.training.precision import scaler_calls
-from placefix.training.program import (
-    Program,
-    constant,
-    keyword,
-    method_of,
-    receiver_of,
-    remembered,
-)
+from placefix.training.program import Program
 from placefix.training.reads import is_within_a_read
-from placefix.training.syntax import SCOPES
 from placefix.training.tensors import is_forward, is_module, is_on_device
-from placefix.training.variables import reaching, variable_of
 
 SYNCS = ("torch_xla.sync", "torch_xla.torch_xla.sync", "torch_xla.step", f"{XM}.mark_step")
 XLA_STEP = f"{XM}.optimizer_step"

@@ -9,9 +9,10 @@ from placefix.migrate.accelerator.remaining import is_memory_counter
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import method_of
 from placefix.training.backends import runs_only_on_cuda
 from placefix.training.devices import files_with_a_device
-from placefix.training.program import Program, method_of
+from placefix.training.program import Program
 
 NAME = "backend-limits"
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import argument, method_of
 from placefix.training.devices import files_with_a_device
-from placefix.training.program import Program, argument, method_of
+from placefix.training.program import Program
 
 NAME = "checkpoints"
 

@@ -10,9 +10,10 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.folding import fold
 from placefix.model.changes import FunctionNode
 from placefix.model.finding import Finding
-from placefix.training.backends import flag_uses, gives_up, runs_only_if
-from placefix.training.program import Program, method_of, same_code
-from placefix.training.variables import returned
+from placefix.semantic.conditions import flag_uses, gives_up, runs_only_if
+from placefix.semantic.flow import returned
+from placefix.semantic.nodes import method_of, same_code
+from placefix.training.program import Program
 
 _LONGEST_CHAIN = 5
 

@@ -11,8 +11,10 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.folding import fold
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.backends import flag_uses, runs_only_on_cuda
-from placefix.training.program import Program, constant
+from placefix.semantic.conditions import flag_uses
+from placefix.semantic.nodes import constant
+from placefix.training.backends import runs_only_on_cuda
+from placefix.training.program import Program
 
 NAME = "device-counts"
 

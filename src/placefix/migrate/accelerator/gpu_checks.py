@@ -12,15 +12,13 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.folding import fold
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.backends import (
-    Check,
-    cuda_checks,
-    runs_only_if,
-    runs_only_on_cuda,
-)
+from placefix.semantic.conditions import runs_only_if
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.nodes import constant, same_code
+from placefix.training.backends import Check, cuda_checks, runs_only_on_cuda
 from placefix.training.devices import cuda_names, is_device
-from placefix.training.program import Program, constant, same_code
-from placefix.training.variables import assigned_to, definitions
+from placefix.training.program import Program
+from placefix.training.variables import definitions
 
 NAME = "gpu-checks"
 

@@ -9,8 +9,10 @@ from placefix.migrate.accelerator.remaining import has_portable_work, only_shows
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.backends import flag_uses, runs_only_on_accelerators
-from placefix.training.program import Program, constant, keyword, method_of
+from placefix.semantic.conditions import flag_uses
+from placefix.semantic.nodes import constant, keyword, method_of
+from placefix.training.backends import runs_only_on_accelerators
+from placefix.training.program import Program
 
 NAME = "guards"
 

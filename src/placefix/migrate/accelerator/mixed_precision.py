@@ -10,10 +10,11 @@ from placefix.interpreter.values import Device
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import argument, constant, keyword
 from placefix.training.anchors import device_at
 from placefix.training.backends import accelerator_checks, runs_only_on_accelerators
 from placefix.training.precision import AUTOCASTS, CUDA_AUTOCASTS, CUDA_SCALERS, SCALERS
-from placefix.training.program import Program, argument, constant, keyword
+from placefix.training.program import Program
 
 NAME = "mixed-precision"
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.program import Program, argument, constant, receiver_of
+from placefix.semantic.nodes import argument, constant, receiver_of
+from placefix.training.program import Program
 from placefix.training.tensors import is_module
 
 NAME = "old-spellings"

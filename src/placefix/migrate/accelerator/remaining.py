@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
+from placefix.semantic.caching import remembered
+from placefix.semantic.nodes import constant, method_of
 from placefix.training.backends import cuda_checks, runs_only_on_cuda
 from placefix.training.devices import cuda_names, moved_to
-from placefix.training.program import Program, constant, method_of, remembered
+from placefix.training.program import Program
 
 # These do nothing without a GPU. `torch.accelerator.empty_cache` is no substitute: MPS raises.
 _HARMLESS = (

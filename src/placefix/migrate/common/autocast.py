@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import argument, constant
 from placefix.training.precision import AUTOCASTS, CUDA_AUTOCASTS, HALVES
-from placefix.training.program import Program, argument, constant
+from placefix.training.program import Program
 from placefix.training.variables import definitions
 
 NAME = "autocast"

@@ -9,15 +9,10 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.folding import fold
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.scopes import loads, parameter_of, stores, variable_of
 from placefix.training.program import Program
-from placefix.training.variables import (
-    assigned_to,
-    is_imported,
-    loads,
-    parameter_of,
-    stores,
-    variable_of,
-)
+from placefix.training.variables import is_imported
 
 NAME = "availability"
 

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import constant
 from placefix.training.devices import cuda_names
-from placefix.training.program import Program, constant
+from placefix.training.program import Program
 
 NAME = "cuda-left"
 

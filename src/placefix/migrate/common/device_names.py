@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import constant
 from placefix.training.devices import (
     cuda_names,
     index_in,
     is_device_argument,
 )
-from placefix.training.program import Program, constant
+from placefix.training.program import Program
 
 NAME = "device-names"
 

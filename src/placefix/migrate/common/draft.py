@@ -11,11 +11,11 @@ from typing import Literal
 from placefix.migrate.common.spelling import Spelling
 from placefix.model import changes
 from placefix.model.finding import Finding, Fix, Label
+from placefix.semantic.scopes import fresh_name, names_in
 from placefix.source.file import Located
 from placefix.training.anchors import device_at
 from placefix.training.devices import names_a_second_gpu, runs_before_launch
 from placefix.training.program import Program
-from placefix.training.variables import fresh_name, names_in
 
 _NAME = re.compile(r"(?<![\w.`])[A-Za-z_]+(?=[.(])")
 

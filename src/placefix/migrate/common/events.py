@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.program import Program, method_of
-from placefix.training.variables import assigned_to, loads
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.nodes import method_of
+from placefix.semantic.scopes import loads
+from placefix.training.program import Program
 
 NAME = "events"
 

@@ -9,9 +9,10 @@ from placefix.interpreter.values import Unknown
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import argument, keyword
+from placefix.semantic.scopes import parameter_of
 from placefix.training.devices import is_device, is_device_argument, is_index, moved_to
-from placefix.training.program import Program, argument, keyword
-from placefix.training.variables import parameter_of
+from placefix.training.program import Program
 
 NAME = "moves"
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft, only_asks
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.program import Program, same_code
+from placefix.semantic.nodes import same_code
+from placefix.training.program import Program
 
 NAME = "same-branches"
 

@@ -10,8 +10,9 @@ from placefix.interpreter.facts import Facts
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.rule import Category, Rule
+from placefix.semantic.caching import remembered
 from placefix.training.groups import groups, program_of
-from placefix.training.program import Program, remembered
+from placefix.training.program import Program
 
 
 class Step(Protocol):

@@ -10,7 +10,8 @@ from placefix.interpreter.values import External
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.program import Program, constant, keyword, method_of
+from placefix.semantic.nodes import constant, keyword, method_of
+from placefix.training.program import Program
 from placefix.training.variables import definitions
 
 NAME = "tensor-types"

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.program import Program, argument
+from placefix.semantic.nodes import argument
+from placefix.training.program import Program
 from placefix.training.replicas import DDP, files_that_place
 
 NAME = "ddp"

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import keyword
 from placefix.training.devices import XM
 from placefix.training.loops import step_loops
-from placefix.training.program import Program, keyword
+from placefix.training.program import Program
 from placefix.training.replicas import replicated_files
 from placefix.training.syncs import always_syncs, is_bare_sync
 from placefix.training.variables import definitions

@@ -9,7 +9,8 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import AddImport
 from placefix.model.finding import Finding
-from placefix.training.program import Program, argument, constant, keyword
+from placefix.semantic.nodes import argument, constant, keyword
+from placefix.training.program import Program
 from placefix.training.replicas import (
     DIST,
     START,

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import argument, constant
 from placefix.training.devices import runs_before_launch
-from placefix.training.program import Program, argument, constant
+from placefix.training.program import Program
 from placefix.training.replicas import (
     DATA_PARALLEL,
     DDP,

@@ -9,10 +9,13 @@ from placefix.migrate.common.draft import Draft, only_asks
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import FunctionNode, RemoveParameter
 from placefix.model.finding import Finding
-from placefix.training.program import Program, argument, constant, same_code
+from placefix.semantic.flow import assigned_value
+from placefix.semantic.nodes import argument, constant, same_code
+from placefix.semantic.scopes import loads, stores
+from placefix.training.program import Program
 from placefix.training.replicas import DDP, START, files_that_place
 from placefix.training.scripts import scripts_with, worker_of
-from placefix.training.variables import assigned_value, is_shared, loads, stores
+from placefix.training.variables import is_shared
 
 NAME = "spawn"
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import keyword
 from placefix.training.loops import (
     WRAPPER,
     StepLoop,
@@ -16,7 +17,7 @@ from placefix.training.loops import (
     own_nodes,
     step_loops,
 )
-from placefix.training.program import Program, keyword
+from placefix.training.program import Program
 from placefix.training.replicas import replicated_files
 from placefix.training.tensors import is_forward, is_loss
 from placefix.training.variables import definitions

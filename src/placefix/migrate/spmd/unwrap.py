@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.program import Program, argument, same_code
+from placefix.semantic.nodes import argument, same_code
+from placefix.training.program import Program
 from placefix.training.replicas import DATA_PARALLEL, replicated_files
 from placefix.training.scripts import scripts_with
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.scopes import claim_name
 from placefix.training.program import Program
 from placefix.training.syncs import is_pending_before
 from placefix.training.tails import tails
-from placefix.training.variables import claim_name
 
 NAME = "bookkeeping"
 

@@ -10,6 +10,9 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import kept, leave_on_device
 from placefix.model.finding import Finding
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.nodes import argument
+from placefix.semantic.scopes import claim_name
 from placefix.training.accesses import interruptions, root_of
 from placefix.training.batches import has_uniform_batches
 from placefix.training.collections import (
@@ -19,12 +22,11 @@ from placefix.training.collections import (
     life_as_a_fresh_list,
 )
 from placefix.training.loops import step_loops
-from placefix.training.program import Program, argument
+from placefix.training.program import Program
 from placefix.training.reads import Read, reads
 from placefix.training.sums import Lifetime
 from placefix.training.tensors import operation
 from placefix.training.uses import uses_of
-from placefix.training.variables import assigned_to, claim_name
 
 NAME = "collected-reads"
 

@@ -9,12 +9,13 @@ from placefix.interpreter.values import Tensor, Unknown
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.nodes import receiver_of
 from placefix.training.loops import loop_around
-from placefix.training.program import Program, receiver_of
+from placefix.training.program import Program
 from placefix.training.reads import reads
 from placefix.training.tensors import is_on_device
 from placefix.training.uses import uses_of
-from placefix.training.variables import assigned_to
 
 NAME = "compare-on-device"
 

@@ -9,7 +9,8 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.folding import fold
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.program import Program, constant
+from placefix.semantic.nodes import constant
+from placefix.training.program import Program
 
 NAME = "data-parallel"
 

@@ -9,13 +9,14 @@ from placefix.interpreter.values import Loader
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.flow import reaching
+from placefix.semantic.scopes import loads
 from placefix.training.anchors import is_ready
 from placefix.training.batches import BatchUses
 from placefix.training.devices import has_cpu_switch
 from placefix.training.loops import header, is_progress_bar, layers, step_loops
 from placefix.training.program import Program
 from placefix.training.syncs import explicit_syncs
-from placefix.training.variables import loads, reaching
 
 NAME = "device-loader"
 

@@ -9,9 +9,11 @@ from placefix.interpreter.values import IterableWrapper
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.scopes import loads
 from placefix.training.loops import PL
 from placefix.training.program import Program
-from placefix.training.variables import assigned_to, definitions, loads
+from placefix.training.variables import definitions
 from placefix.training.work import reach
 
 NAME = "exhausted-loader"

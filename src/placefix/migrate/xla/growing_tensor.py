@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.scopes import claim_name
 from placefix.training.accesses import interruptions
 from placefix.training.collections import growing_tensors
 from placefix.training.program import Program
 from placefix.training.tensors import is_fresh
-from placefix.training.variables import claim_name
 
 NAME = "growing-tensor"
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import constant, method_of
 from placefix.training.batches import has_own_collate
 from placefix.training.loops import loaders_of, step_loops
 from placefix.training.precision import scaler_calls
-from placefix.training.program import Program, constant, method_of
+from placefix.training.program import Program
 from placefix.training.saving import holds_device_tensor
 from placefix.training.work import XLA_STEP, optimizer_steps
 

@@ -10,11 +10,12 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.in_place import keep_parameters
 from placefix.model.finding import Finding
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.nodes import receiver_of, same_code, start
 from placefix.training.anchors import is_ready
 from placefix.training.devices import moved_to
 from placefix.training.parameters import keeps_parameters, moves_after_taking, round_trips
-from placefix.training.program import Program, receiver_of, same_code, start
-from placefix.training.variables import assigned_to
+from placefix.training.program import Program
 
 NAME = "late-move"
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.program import Program, constant, keyword
+from placefix.semantic.nodes import constant, keyword
+from placefix.training.program import Program
 
 NAME = "launch"
 

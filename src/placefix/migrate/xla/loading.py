@@ -8,9 +8,12 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.training.program import Program, argument, method_of
+from placefix.semantic.flow import assigned_value
+from placefix.semantic.nodes import argument, method_of
+from placefix.semantic.scopes import mentions
+from placefix.training.program import Program
 from placefix.training.saving import is_used_in_place, may_name_the_device
-from placefix.training.variables import assigned_value, is_shared, mentions
+from placefix.training.variables import is_shared
 
 NAME = "loading"
 

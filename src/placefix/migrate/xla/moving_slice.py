@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.scopes import mentions
 from placefix.training.program import Program
 from placefix.training.slices import moving_indices, moving_windows
-from placefix.training.variables import assigned_to, mentions
 
 NAME = "moving-slice"
 

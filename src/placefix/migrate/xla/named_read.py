@@ -9,12 +9,12 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import leave_on_device
 from placefix.model.finding import Finding
+from placefix.semantic.flow import assigned_to
 from placefix.training.loops import loops_running
 from placefix.training.program import Program
 from placefix.training.reads import around, reads, terms
 from placefix.training.sums import addition
 from placefix.training.uses import can_wait, uses_of
-from placefix.training.variables import assigned_to
 
 NAME = "named-read"
 

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft, advice
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import receiver_of
 from placefix.training.devices import files_with_a_device
-from placefix.training.program import Program, receiver_of
+from placefix.training.program import Program
 from placefix.training.steps import clip_before, is_reduced
 from placefix.training.work import is_torch_optimizer, optimizer_steps
 

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import argument, constant, method_of
+from placefix.semantic.scopes import fresh_name, names_in
 from placefix.training.loops import layers, step_loops
-from placefix.training.program import Program, argument, constant, method_of
+from placefix.training.program import Program
 from placefix.training.reports import BAR_METHODS
 from placefix.training.syncs import has_reads
-from placefix.training.variables import fresh_name, names_in
 
 NAME = "progress-bar"
 

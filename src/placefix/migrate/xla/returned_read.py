@@ -9,11 +9,14 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import leave_on_device
 from placefix.model.finding import Finding
+from placefix.semantic.conditions import is_none_test, is_not_none
+from placefix.semantic.flow import returned
+from placefix.semantic.nodes import parts_of
 from placefix.training.loops import loop_around, loops_running
 from placefix.training.program import Program
 from placefix.training.reads import reads, terms
-from placefix.training.uses import can_wait, is_none_test, is_not_none, results_of
-from placefix.training.variables import has_known_callers, parts_of, returned
+from placefix.training.uses import can_wait, results_of
+from placefix.training.variables import has_known_callers
 
 NAME = "returned-read"
 

@@ -9,18 +9,14 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import leave_on_device
 from placefix.model.finding import Finding
+from placefix.semantic.flow import assigned_to, returned
+from placefix.semantic.nodes import constant
+from placefix.semantic.scopes import claim_name, loads
 from placefix.training.loops import loop_around
-from placefix.training.program import Program, constant
+from placefix.training.program import Program
 from placefix.training.reads import terms
 from placefix.training.uses import results_of
-from placefix.training.variables import (
-    assigned_to,
-    claim_name,
-    definitions,
-    has_known_callers,
-    loads,
-    returned,
-)
+from placefix.training.variables import definitions, has_known_callers
 
 NAME = "returned-table"
 

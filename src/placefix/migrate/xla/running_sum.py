@@ -9,13 +9,16 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import detached, leave_on_device
 from placefix.model.finding import Finding
+from placefix.semantic.flow import assigned_value
+from placefix.semantic.nodes import constant, same_code
+from placefix.semantic.scopes import claim_name
 from placefix.training.loops import (
     LOOPS,
     StepLoop,
     exits,
     loop_around,
 )
-from placefix.training.program import Program, constant, same_code
+from placefix.training.program import Program
 from placefix.training.reads import terms, type_of
 from placefix.training.sums import (
     Addition,
@@ -27,7 +30,6 @@ from placefix.training.sums import (
 )
 from placefix.training.tensors import Number, is_on_device, is_scalar
 from placefix.training.uses import can_wait
-from placefix.training.variables import assigned_value, claim_name
 from placefix.training.work import reach
 
 NAME = "running-sum"

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import keyword
 from placefix.training.devices import XM, files_with_a_device, runs_before_launch
-from placefix.training.program import Program, keyword
+from placefix.training.program import Program
 
 NAME = "seeds"
 

@@ -9,8 +9,9 @@ from placefix.interpreter.values import Tensor, Unknown
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import argument, constant, keyword, method_of
 from placefix.training.loops import loop_around, step_loop
-from placefix.training.program import Program, argument, constant, keyword, method_of
+from placefix.training.program import Program
 from placefix.training.tensors import is_on_device, operation
 from placefix.training.variables import definitions
 

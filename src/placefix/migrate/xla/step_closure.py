@@ -9,6 +9,8 @@ from itertools import groupby
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import method_of
+from placefix.semantic.scopes import claim_name
 from placefix.training.closures import Closure
 from placefix.training.loops import (
     StepLoop,
@@ -18,11 +20,10 @@ from placefix.training.loops import (
     rest_of_step,
     step_loops,
 )
-from placefix.training.program import Program, method_of
+from placefix.training.program import Program
 from placefix.training.reads import reads_in
 from placefix.training.reports import BAR_METHODS, is_report
 from placefix.training.syncs import first_late_read, is_pending_before
-from placefix.training.variables import claim_name
 
 NAME = "step-closure"
 

@@ -9,11 +9,12 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import leave_on_device
 from placefix.model.finding import Finding
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.nodes import method_of, same_code
 from placefix.training.loops import exits, step_loops
-from placefix.training.program import Program, method_of, same_code
+from placefix.training.program import Program
 from placefix.training.reads import Read, reads, terms
 from placefix.training.sums import Lifetime, lifetime
-from placefix.training.variables import assigned_to
 from placefix.training.work import Work
 
 NAME = "stored-reads"

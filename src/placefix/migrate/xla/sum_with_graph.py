@@ -9,8 +9,9 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import detached
 from placefix.model.changes import FunctionNode
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import constant, method_of
 from placefix.training.loops import StepLoop, trains_after
-from placefix.training.program import Program, constant, method_of
+from placefix.training.program import Program
 from placefix.training.reads import reads
 from placefix.training.reports import is_report
 from placefix.training.sums import additions, is_number, lifetime

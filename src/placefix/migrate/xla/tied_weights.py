@@ -9,6 +9,7 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.in_place import keep_parameters
 from placefix.model.finding import Finding
+from placefix.semantic.flow import assigned_to
 from placefix.training.parameters import keeps_parameters, module_moves
 from placefix.training.program import Program
 from placefix.training.ties import (
@@ -18,7 +19,6 @@ from placefix.training.ties import (
     runs_after,
     ties,
 )
-from placefix.training.variables import assigned_to
 
 NAME = "tied-weights"
 

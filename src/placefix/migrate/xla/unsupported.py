@@ -9,7 +9,8 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import FunctionNode, RemoveDecorator
 from placefix.model.finding import Finding
-from placefix.training.program import Program, constant, keyword, same_code
+from placefix.semantic.nodes import constant, keyword, same_code
+from placefix.training.program import Program
 from placefix.training.tensors import is_module
 
 NAME = "unsupported"

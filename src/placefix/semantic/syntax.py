@@ -1,90 +1,132 @@
-"""The syntax of some files, searchable in both directions."""
+"""Syntax trees, searchable in both directions. Nothing is indexed until it is asked for."""
 
 from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any, TypeVar
-
-from placefix.source.file import Located, SourceFile
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
+from typing import Any, TypeVar, overload
+from weakref import WeakValueDictionary
 
 Node = TypeVar("Node", bound=ast.AST)
+Item = TypeVar("Item")
 
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.Module)
-_MARKS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)  # shared nodes
+_SINGLETONS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
 
 
-class Index:
-    """The syntax of one file. It lives on the tree, since most rounds leave most files alone."""
-
+class _Index:
     def __init__(self, tree: ast.Module) -> None:
         self.children: dict[ast.AST, list[ast.AST]] = {}
         self.parent: dict[ast.AST, ast.AST] = {}
         self.scopes: dict[ast.AST, ast.AST] = {}
         self.by_type: dict[type, list[Any]] = defaultdict(list)
         self.names: dict[str, list[ast.Name]] = defaultdict(list)
-        self.bindings: dict[str, list[ast.AST]] = defaultdict(list)  # what binds each name
         stack: list[ast.AST] = [tree]
         while stack:
             node = stack.pop()
-            children = [c for c in ast.iter_child_nodes(node) if not isinstance(c, _MARKS)]
+            children = [c for c in ast.iter_child_nodes(node) if not isinstance(c, _SINGLETONS)]
             self.children[node] = children
             self.by_type[type(node)].append(node)
             scope = node if isinstance(node, SCOPES) else self.scopes[node]
             for child in children:
                 self.parent[child], self.scopes[child] = node, scope
-            if isinstance(node, ast.arg):
-                self.bindings[node.arg].append(node)
-            elif isinstance(node, ast.Name):
+            if isinstance(node, ast.Name):
                 self.names[node.id].append(node)
-                if isinstance(node.ctx, ast.Store):
-                    self.bindings[node.id].append(self.parent[node])
             stack += reversed(children)
 
 
-def index_of(tree: ast.Module) -> Index:
-    index: Index = vars(tree).get("index") or vars(tree).setdefault("index", Index(tree))
-    return index
+# Views of the same tree share its index. An index holds its tree, so no id is reused meanwhile.
+_indices: WeakValueDictionary[int, _Index] = WeakValueDictionary()
+
+
+def _index_of(tree: ast.Module) -> _Index:
+    return _indices.get(id(tree)) or _indices.setdefault(id(tree), _Index(tree))
+
+
+def _union(tables: Iterable[dict[ast.AST, Item]]) -> dict[ast.AST, Item]:
+    whole: dict[ast.AST, Item] = {}
+    for table in tables:
+        whole |= table
+    return whole
 
 
 class Syntax:
-    def __init__(self, trees: dict[SourceFile, ast.Module]) -> None:
-        self.trees = trees
-        self.parent: dict[ast.AST, ast.AST] = {}
-        self.children: dict[ast.AST, list[ast.AST]] = {}
-        self._scopes: dict[ast.AST, ast.AST] = {}
-        self._files: dict[ast.AST, SourceFile] = {}
-        self._by_type: dict[type, list[Any]] = defaultdict(list)
-        for file, tree in trees.items():
-            index = index_of(tree)
-            self.parent |= index.parent
-            self.children |= index.children
-            self._scopes |= index.scopes
-            self._files |= dict.fromkeys(index.children, file)
-            for kind, nodes in index.by_type.items():
-                self._by_type[kind] += nodes
-        self._attributes: dict[str, list[ast.Attribute]] = defaultdict(list)
+    def __init__(self, *trees: ast.Module) -> None:
+        self._roots = trees
+        self._cache: dict[Hashable, Any] = {}  # only for the typed decorators of `caching`
+        self._depth = 0
+        self._by_type: dict[type, list[Any]] = {}
+
+    @cached_property
+    def _indices(self) -> dict[ast.Module, _Index]:
+        return {tree: _index_of(tree) for tree in self._roots}
+
+    @cached_property
+    def parent(self) -> dict[ast.AST, ast.AST]:
+        return _union(index.parent for index in self._indices.values())
+
+    @cached_property
+    def children(self) -> dict[ast.AST, list[ast.AST]]:
+        return _union(index.children for index in self._indices.values())
+
+    @cached_property
+    def _scopes(self) -> dict[ast.AST, ast.AST]:
+        return _union(index.scopes for index in self._indices.values())
+
+    @cached_property
+    def _trees(self) -> dict[ast.AST, ast.Module]:
+        return _union(dict.fromkeys(index.children, tree) for tree, index in self._indices.items())
+
+    @cached_property
+    def _attributes(self) -> dict[str, list[ast.Attribute]]:
+        found = defaultdict(list)
         for attribute in self.every(ast.Attribute):
-            self._attributes[attribute.attr].append(attribute)
+            found[attribute.attr].append(attribute)
+        return found
 
     def __contains__(self, node: ast.AST) -> bool:
-        return node in self._files
+        return node in self._trees
 
-    def every(self, kind: type[Node]) -> list[Node]:
+    def tree_of(self, node: ast.AST) -> ast.Module:
+        return self._trees[node]
+
+    def every(self, kind: type[Node], tree: ast.Module | None = None) -> list[Node]:
+        """The nodes of exactly this class, in all files or in one, in the order of the source."""
+        if tree:
+            return self._indices[tree].by_type[kind]
+        if kind not in self._by_type:
+            self._by_type[kind] = [node for root in self._roots for node in self.every(kind, root)]
         return self._by_type[kind]
 
     def attributes(self, *names: str) -> list[ast.Attribute]:
         return [node for name in names for node in self._attributes.get(name, ())]
 
-    def file_of(self, node: ast.AST) -> SourceFile:
-        return self._files[node]
+    def names(self, tree: ast.Module, name: str) -> list[ast.Name]:
+        """Where a file has this identifier, whichever variable it means there."""
+        return self._indices[tree].names.get(name, [])
 
-    def tree_of(self, node: ast.AST) -> ast.Module:
-        return self.trees[self._files[node]]
+    @overload
+    def within(self, root: ast.AST) -> Iterator[ast.AST]: ...
+    @overload
+    def within(self, root: ast.AST, kind: type[Node]) -> Iterator[Node]: ...
+    def within(self, root: ast.AST, kind: type[ast.AST] = ast.AST) -> Iterator[ast.AST]:
+        """The nodes of a kind under `root`, itself and nested functions included, in order."""
+        stack = [root]
+        while stack:
+            if isinstance(node := stack.pop(), kind):
+                yield node
+            stack += reversed(self.children[node])
 
-    def code(self, node: Located) -> str:
-        return self._files[node].code(node)
+    def own(self, scope: ast.AST, kind: type[Node]) -> Iterator[Node]:
+        """The nodes of a kind in a function, class or module, but not in those nested in it."""
+        return (n for n in self.within(scope, kind) if self._scopes.get(n) is scope)
+
+    def call_of(self, function: ast.AST) -> ast.Call | None:
+        """`f(x)`, given `f`."""
+        call = self.parent[function]
+        return call if isinstance(call, ast.Call) and call.func is function else None
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parent:

@@ -1,0 +1,52 @@
+"""Decorators that compute a fact about a program once, and keep it as long as the program."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from placefix.semantic.syntax import Syntax
+
+Model = TypeVar("Model", bound=Syntax)
+Node = TypeVar("Node", bound=ast.AST)
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+
+_DEEPEST = 40  # definitions that are followed in a row
+
+
+def remembered(
+    compute: Callable[Concatenate[Model, Arguments], Result],
+) -> Callable[Concatenate[Model, Arguments], Result]:
+    @wraps(compute)
+    def recall(model: Model, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        key = (compute, args, *kwargs.items())
+        if key not in model._cache:
+            model._cache[key] = compute(model, *args, **kwargs)
+        result: Result = model._cache[key]
+        return result
+
+    return recall
+
+
+def inferred(
+    unknown: Any,
+) -> Callable[[Callable[[Model, Node], Result]], Callable[[Model, Node], Result]]:
+    """Like `remembered`, for a recursive fact: in a cycle, or too deep, it is `unknown`."""
+
+    def decorate(infer: Callable[[Model, Node], Result]) -> Callable[[Model, Node], Result]:
+        @wraps(infer)
+        def recall(model: Model, node: Node) -> Result:
+            if (infer, node) not in model._cache and model._depth < _DEEPEST:
+                model._cache[infer, node] = unknown
+                model._depth += 1
+                model._cache[infer, node] = infer(model, node)
+                model._depth -= 1
+            result: Result = model._cache.get((infer, node), unknown)
+            return result
+
+        return recall
+
+    return decorate

@@ -1,0 +1,89 @@
+"""Questions about one node that need nothing around it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Iterator
+
+from placefix.source.file import Located
+
+
+def in_order(root: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, but depth first, which is the order of the source."""
+    stack = [root]
+    while stack:
+        yield (node := stack.pop())
+        stack += reversed(list(ast.iter_child_nodes(node)))
+
+
+def start(node: Located) -> tuple[int, int]:
+    return node.lineno, node.col_offset
+
+
+def constant(node: ast.AST | None) -> object:
+    return node.value if isinstance(node, ast.Constant) else None
+
+
+def method_of(node: ast.AST) -> str:
+    """`"to"`, for `x.to(...)`; empty for anything but a call of an attribute."""
+    match node:
+        case ast.Call(ast.Attribute(_, method)):
+            return method
+    return ""
+
+
+def receiver_of(node: ast.AST, *methods: str) -> ast.expr | None:
+    """`x`, if the node is `x.method(...)` for one of these methods."""
+    match node:
+        case ast.Call(ast.Attribute(receiver, method)) if method in methods:
+            return receiver
+    return None
+
+
+def root_of(node: ast.expr) -> ast.expr:
+    """`a`, in `a.b.c`."""
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return node
+
+
+def keyword(call: ast.Call, name: str) -> ast.keyword | None:
+    return next((found for found in call.keywords if found.arg == name), None)
+
+
+def argument(call: ast.Call, position: int | None, name: str) -> ast.expr | None:
+    """An argument of a library call, given by position or by name."""
+    if position is not None and position < len(call.args):
+        return call.args[position]
+    return found.value if (found := keyword(call, name)) else None
+
+
+def is_store(node: ast.AST) -> bool:
+    """Whether it is the target of an assignment: `a`, `a.b` or `a[b]`."""
+    is_reference = isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and node.ctx
+    return isinstance(is_reference, ast.Store)
+
+
+def parts_of(result: ast.expr) -> dict[object, ast.expr]:
+    """The items of a tuple by position, or of a dictionary by key; anything else under None."""
+    if isinstance(result, ast.Tuple):
+        return dict(enumerate(result.elts))
+    if isinstance(result, ast.Dict) and all(map(constant, result.keys)):
+        return dict(zip(map(constant, result.keys), result.values, strict=True))
+    return {None: result}
+
+
+def structure(node: object) -> Hashable:
+    """A key that is equal for the same code, whatever its layout, and whether loaded or stored."""
+    match node:
+        case ast.expr_context():
+            return None
+        case ast.AST():
+            return type(node), *(structure(value) for _, value in ast.iter_fields(node))
+        case list():
+            return tuple(map(structure, node))
+    return type(node), node  # 1, 1.0 and True are equal, but not the same code
+
+
+def same_code(first: ast.AST, second: ast.AST) -> bool:
+    return type(first) is type(second) and structure(first) == structure(second)
