@@ -62,3 +62,10 @@ def test_the_api_loads_late_and_a_check_needs_no_libcst():
         "assert not {'libcst', 'torch'} & set(sys.modules)\n"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_misspelt_rule_in_an_ignore_comment_is_a_warning():
+    result = placefix.check_source("\nx = 1  # placefix: ignore[model-not-move]\n")
+    (warning,) = result.warnings
+    assert (warning.line, result.problems) == (2, ())
+    assert warning.cause.endswith("did you mean 'model-not-moved'?")

@@ -11,7 +11,7 @@ from typing import Literal
 from placefix.engine import run
 from placefix.engine.outcome import Outcome
 from placefix.engine.settings import SettingsError as SettingsError
-from placefix.engine.settings import load_settings
+from placefix.engine.settings import load_settings, misspelt_ignores
 from placefix.engine.write import write as write_outcome
 from placefix.model import finding as internal
 from placefix.model.settings import DEFAULTS, Settings
@@ -66,6 +66,7 @@ class Result:
     changed: Mapping[Path, str]  # the new content of each file that has one
     problems: tuple[Problem, ...]
     source: str | None = None  # from `fix_source`: the code, changed or not
+    warnings: tuple[Problem, ...] = ()  # unknown rules in ignore comments
 
 
 def check_source(
@@ -77,7 +78,7 @@ def check_source(
 ) -> Result:
     """Check code. `filename` says where to look for imported modules, and marks a notebook."""
     settings = _overridden(DEFAULTS, select, ignore)
-    return _result(_run_on_text(run.check, source, filename, settings))
+    return _result(*_run_on_text(run.check, source, filename, settings))
 
 
 def fix_source(
@@ -90,9 +91,9 @@ def fix_source(
 ) -> Result:
     """Repair Python code; the new code is the result's `source`."""
     settings = _overridden(DEFAULTS, select, ignore, unsafe_fixes)
-    outcome = _run_on_text(run.fix, source, filename, settings)
+    outcome, files = _run_on_text(run.fix, source, filename, settings)
     fixed = outcome.changes[0].after.encode().decode() if outcome.changes else source
-    return replace(_result(outcome), source=fixed)
+    return replace(_result(outcome, files), source=fixed)
 
 
 def check_paths(
@@ -101,7 +102,7 @@ def check_paths(
     """Check files and folders, as `placefix check` does."""
     named, stored = _named(paths)
     files, problems = discover(named, stored.exclude, stored.root)
-    return _result(run.check(files, _overridden(stored, select, ignore)), problems)
+    return _result(run.check(files, _overridden(stored, select, ignore)), files, problems)
 
 
 def fix_paths(
@@ -115,7 +116,7 @@ def fix_paths(
     named, stored = _named(paths)
     files, problems = discover(named, stored.exclude, stored.root)
     outcome = run.fix(files, _overridden(stored, select, ignore, unsafe_fixes))
-    return _result(outcome, [*problems, *(write_outcome(outcome).problems if write else ())])
+    return _result(outcome, files, [*problems, *(write_outcome(outcome).problems if write else ())])
 
 
 def _run_on_text(
@@ -123,14 +124,14 @@ def _run_on_text(
     source: str,
     filename: StrPath,
     settings: Settings,
-) -> Outcome:
+) -> tuple[Outcome, list[SourceFile]]:
     if not isinstance(source, str):
         raise TypeError(f"source must be a str, not {type(source).__name__}")
     try:
         file = source_from_text(real_path(Path(filename)), source)
     except FileProblem as problem:
-        return Outcome(problems=(problem,))
-    return job([file], settings)
+        return Outcome(problems=(problem,)), []
+    return job([file], settings), [file]
 
 
 def _named(paths: Iterable[StrPath]) -> tuple[list[Path], Settings]:
@@ -149,16 +150,22 @@ def _overridden(
     return stored.overridden(None if select is None else tuple(select), tuple(ignore), unsafe_fixes)
 
 
-def _result(outcome: Outcome, problems: Iterable[FileProblem] = ()) -> Result:
+def _result(
+    outcome: Outcome, files: Iterable[SourceFile], problems: Iterable[FileProblem] = ()
+) -> Result:
+    edited = {change.path: change.after for change in outcome.changes}
+    warnings = misspelt_ignores(edited.get(file.path, file) for file in files)
     return Result(
         findings=tuple(map(_finding, outcome.findings)),
         fixed=tuple(map(_finding, outcome.fixed)),
         changed={change.path: _content(change.after) for change in outcome.changes},
-        problems=tuple(
-            Problem(problem.path, problem.cell, problem.line, problem.cause)
-            for problem in (*problems, *outcome.problems)
-        ),
+        problems=tuple(map(_problem, (*problems, *outcome.problems))),
+        warnings=tuple(map(_problem, warnings)),
     )
+
+
+def _problem(problem: FileProblem) -> Problem:
+    return Problem(problem.path, problem.cell, problem.line, problem.cause)
 
 
 def _content(file: SourceFile) -> str:

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from support.cli import BROKEN, create, placefix, repaired
+from support.cli import BROKEN, create, notebook, placefix, repaired
 
 from placefix.engine.settings import known_rules
 
@@ -109,3 +109,16 @@ def test_check_loads_neither_libcst_nor_torch():
     assert done.returncode == 1
     assert "typer" in loaded
     assert not loaded & {"libcst", "torch", "pygls"}
+
+
+@pytest.mark.parametrize("command", [["check"], ["fix"], ["migrate", "--to", "xla"]])
+def test_a_misspelt_rule_in_an_ignore_comment_is_a_warning(command):
+    create("a.py", "x = '# placefix: ignore[a]'\n# placefix: ignore-file[autocast, model-not-move]")
+    create("b.ipynb", notebook("!ls", "y = 1  # placefix: ignore[Batch_Not_Moved]"))
+    result = placefix(*command)
+    unknown = "unknown rule in an ignore comment:"
+    assert result.stderr.splitlines()[:-1] == [
+        f"warning: a.py:2: {unknown} 'model-not-move'; did you mean 'model-not-moved'?",
+        f"warning: b.ipynb:cell 2:1: {unknown} 'Batch_Not_Moved'; did you mean 'batch-not-moved'?",
+    ]
+    assert result.exit_code == 0

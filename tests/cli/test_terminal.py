@@ -16,7 +16,8 @@ pty = pytest.importorskip("pty")
 class Terminal:
     def __init__(self, *arguments, **variables):
         self.device, child = pty.openpty()
-        environment = {"PATH": os.environ["PATH"], "TERM": "xterm", **variables}
+        paths = {name: os.environ.get(name, "") for name in ("PATH", "PYTHONPATH")}
+        environment = {**paths, "TERM": "xterm", **variables}
         self.process = subprocess.Popen(
             [*COMMAND, *arguments],
             stdin=child,
@@ -109,3 +110,26 @@ def test_the_shell_completes_rule_names():
 
 def test_version():
     assert placefix("--version").stdout == f"placefix {version('placefix')}\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "changed"),
+    [(b"y\nn\ny\n", "ac"), (b"n\nwhat\nA\n", "bc"), (b"yes\nq\n", "a"), (b"n\n\x04", "")],
+)
+def test_interactive_writes_what_was_accepted(typed, changed):
+    paths = [create(f"{name}.py") for name in "abc"]
+    terminal = Terminal("fix", "--interactive")
+    assert b"b.py" not in terminal.read(until=b"[y,n,a,q,?]")
+    assert terminal.finish(typed) == 1
+    expected = [repaired(BROKEN) if path.stem in changed else BROKEN for path in paths]
+    assert [path.read_text() for path in paths] == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"), [([], "a terminal"), (["-"], "name files"), (["--yes"], "combined")]
+)
+def test_interactive_needs_someone_to_ask(arguments, cause):
+    path = create("a.py")
+    result = placefix("fix", "-i", *arguments, stdin="y\n")
+    assert cause in result.stderr
+    assert (result.exit_code, path.read_text()) == (2, BROKEN)

@@ -350,3 +350,10 @@ async def test_a_byte_order_mark_counts_in_positions_and_is_kept(window):
     window.type(uri, text)
     _, ignore = await window.actions(uri, "quickfix")
     assert (await window.result_of(ignore))[uri].startswith(text.rstrip() + "  # placefix: ignore")
+
+
+async def test_a_misspelt_rule_in_an_ignore_comment(window):
+    uri = window.open("typo.py", "\nx = 1  # placefix: ignore[model-not-move]\n")
+    (warning,) = await window.shows(uri, 1)
+    assert warning.range.start.line == 1
+    assert "did you mean 'model-not-moved'?" in warning.message

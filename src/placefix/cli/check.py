@@ -1,5 +1,9 @@
 """`placefix check`"""
 
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 from placefix.cli import options
@@ -12,20 +16,40 @@ def check(
     ignore: options.Ignore = None,
     exclude: options.Exclude = None,
     stdin_filename: options.StdinFilename = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", readable=False, help="Report only findings not in this file."),
+    ] = None,
+    write_baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", readable=False, help="Record the findings for --baseline."),
+    ] = None,
 ) -> None:
     """List the places where tensors on different devices meet."""
-    from placefix.cli.findings import exit_code, show_findings
+    from placefix.cli import baseline as baselines
+    from placefix.cli.findings import exit_code, show_findings, show_warnings
     from placefix.cli.inputs import read_inputs
-    from placefix.cli.terminal import err, progress_bar
+    from placefix.cli.terminal import err, fail, progress_bar
     from placefix.engine import run
     from placefix.report.summary import check_summary
 
+    if baseline and write_baseline:
+        fail("--baseline and --write-baseline cannot be combined")
     inputs = read_inputs(
         paths, select=select, ignore=ignore, exclude=exclude, stdin_filename=stdin_filename
     )
+    path = baseline or write_baseline
+    known = baselines.load(path, missing_ok=baseline is None) if path else None
     with progress_bar() as progress:
         outcome = run.check(inputs.files, inputs.settings, progress=progress)
     outcome = inputs.add_problems(outcome)
+    written = known and write_baseline and baselines.save(known, write_baseline, outcome, inputs)
+    notes: list[str] = []
+    if written:
+        outcome = replace(outcome, findings=())
+    elif known:
+        outcome, notes = baselines.only_new(known, outcome, inputs)
     show_findings(outcome.findings, outcome.problems, output_format)
-    err.print(check_summary(outcome.findings, inputs.count_analysed(outcome)))
+    show_warnings(inputs.files)
+    err.print(written or check_summary(outcome.findings, inputs.count_analysed(outcome)), *notes)
     raise typer.Exit(exit_code(outcome.problems, work_remains=bool(outcome.findings)))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from placefix.cli.options import Format
 from placefix.cli.terminal import Stream, err, out
-from placefix.engine.settings import known_rules
+from placefix.engine.settings import known_rules, misspelt_ignores
 from placefix.model.finding import Finding
 from placefix.report import github, text
+from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
 
 
@@ -36,6 +37,10 @@ def show_findings(
 
             stream.print(sarif_report(findings, problems, known_rules()))
     err.print(*map(text.problem_line, problems))
+
+
+def show_warnings(files: Iterable[SourceFile]) -> None:
+    err.print(*map(text.warning_line, misspelt_ignores(files)))
 
 
 def exit_code(problems: Sequence[FileProblem], *, work_remains: bool) -> int:

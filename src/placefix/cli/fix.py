@@ -1,5 +1,7 @@
 """`placefix fix`"""
 
+from typing import Annotated
+
 import typer
 
 from placefix.cli import options
@@ -9,6 +11,9 @@ def fix(
     paths: options.Paths = None,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
+    interactive: Annotated[
+        bool, typer.Option("--interactive", "-i", help="Ask about each change in turn.")
+    ] = False,
     unsafe_fixes: options.UnsafeFixes = None,
     select: options.Select = None,
     ignore: options.Ignore = None,
@@ -20,10 +25,13 @@ def fix(
     Given standard input, it prints the repaired code and writes no file.
     """
     from placefix.cli.inputs import read_inputs
+    from placefix.cli.interactive import check_can_ask, choose_changes
     from placefix.cli.review import review
     from placefix.cli.terminal import progress_bar
     from placefix.engine import run
 
+    if interactive:
+        check_can_ask(paths, stdin_filename, is_answered=yes or dry_run)
     inputs = read_inputs(
         paths,
         select=select,
@@ -32,6 +40,9 @@ def fix(
         unsafe_fixes=unsafe_fixes,
         stdin_filename=stdin_filename,
     )
-    with progress_bar() as progress:
-        outcome = run.fix(inputs.files, inputs.settings, progress=progress)
+    if interactive:
+        outcome, yes = choose_changes(inputs), True
+    else:
+        with progress_bar() as progress:
+            outcome = run.fix(inputs.files, inputs.settings, progress=progress)
     raise typer.Exit(review(outcome, inputs, dry_run=dry_run, yes=yes))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.text import Text
 
-from placefix.cli.findings import exit_code, show_findings
+from placefix.cli.findings import exit_code, show_findings, show_warnings
 from placefix.cli.inputs import Inputs
 from placefix.cli.terminal import Stream, ask, can_ask, err, out
 from placefix.engine.outcome import Outcome
@@ -51,7 +51,7 @@ def review(
     done = False
     where = f" to {location(output)}" if output else ""
     if not outcome.changes and not output:
-        done, verdict = True, unchanged_summary(inputs.count_analysed(outcome))
+        done, verdict = True, unchanged_summary(outcome.findings, inputs.count_analysed(outcome))
     elif as_filter:
         done, verdict = True, f"Made {changes}."
     elif dry_run:
@@ -70,6 +70,8 @@ def review(
 
     _show_rest(outcome, report, target, done=done, output=output)
     show_findings((), problems)
+    edited = {change.before: change.after for change in outcome.changes if done and not output}
+    show_warnings(edited.get(file, file) for file in inputs.files)
     err.print(verdict, *([left_summary(outcome.findings)] if outcome.findings else []))
     return max(failure, exit_code(problems, work_remains=bool(outcome.findings) or not done))
 

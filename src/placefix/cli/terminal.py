@@ -77,7 +77,12 @@ def can_ask() -> bool:
 
 
 def ask(question: str) -> bool:
-    err.print(Text.assemble((question, "bold"), " [y/N] "), end="")
+    return prompt(Text.assemble((question, "bold"), " [y/N] ")) in ("y", "yes")
+
+
+def prompt(question: Text) -> str | None:
+    """The line that the user types, in lower case; None at the end of input."""
+    err.print(question, end="")
     try:
         answer = sys.stdin.buffer.readline()
     except KeyboardInterrupt:
@@ -85,7 +90,7 @@ def ask(question: str) -> bool:
         raise
     if not answer.endswith(b"\n"):
         err.print("")
-    return answer.strip().lower() in (b"y", b"yes")
+    return answer.decode(errors="replace").strip().lower() if answer else None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from pathlib import Path
 from placefix.engine.outcome import Outcome
 from placefix.engine.session import Session
 from placefix.engine.settings import check_rule_names, chosen
+from placefix.engine.stepwise import Stepwise
 from placefix.interpreter.project import Project
 from placefix.migrate.common.step import Target
 from placefix.model.settings import DEFAULTS, Settings
@@ -47,6 +48,15 @@ def fix(
     rules = _rules(settings, extra_rules)
     with _session(files, settings, progress) as session:
         return session.run([rules])
+
+
+def fix_stepwise(
+    files: Iterable[SourceFile], settings: Settings, *, progress: Progress | None = None
+) -> Stepwise:
+    """The same fixes, for the caller to accept or decline in turn."""
+    rules = _rules(settings, ())
+    with _session(files, settings, progress) as session:
+        return Stepwise(session, rules)
 
 
 def migrate(

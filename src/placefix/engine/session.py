@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -39,7 +39,9 @@ class Session:
         named: Iterable[Path],
         unsafe_fixes: bool,
         context: Iterable[Path] = (),
+        may_fix: Callable[[Finding], bool] = lambda finding: True,
     ) -> None:
+        self._may_fix = may_fix
         self.project, self.named, self.unsafe_fixes = project, set(named), unsafe_fixes
         self._analysed = self.named.union(context)
         self._unsettled: Unsettled = set()
@@ -113,7 +115,8 @@ class Session:
 
     def _ready(self, found: dict[Key, Finding]) -> list[Finding]:
         allowed = {Safety.SAFE, Safety.UNSAFE} if self.unsafe_fixes else {Safety.SAFE}
-        return sorted((finding for finding in found.values() if finding.safety in allowed), key=key)
+        fixable = (finding for finding in found.values() if finding.safety in allowed)
+        return sorted(filter(self._may_fix, fixable), key=key)
 
     def _findings(self, stage: Stage) -> dict[Key, Finding]:
         """The findings of a stage, of which only those that an edit can have changed are redone."""

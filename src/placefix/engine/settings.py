@@ -7,10 +7,13 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
+from placefix.engine.suppress import rules_named
 from placefix.migrate.targets import all_targets
 from placefix.model.settings import DEFAULTS, Settings
 from placefix.rule import Rule
 from placefix.rules import all_rules
+from placefix.source.file import SourceFile
+from placefix.source.problem import FileProblem
 
 _KEYS = ("select", "ignore", "exclude", "unsafe-fixes")
 
@@ -46,6 +49,16 @@ def check_rule_names(settings: Settings, extra_rules: Iterable[Rule] = ()) -> No
     for name in (*(settings.select or ()), *settings.ignore):
         if name not in common and name not in known_rules():
             raise SettingsError(unknown_name("rule", name, {*common, *known_rules()}))
+
+
+def misspelt_ignores(files: Iterable[SourceFile]) -> list[FileProblem]:
+    """A warning for each name in an ignore comment that is neither a rule nor a step."""
+    return [
+        file.problem(unknown_name("rule in an ignore comment:", name, known_rules()), line)
+        for file in files
+        for line, name in rules_named(file)
+        if name not in all_rules() and name not in known_rules()
+    ]
 
 
 def chosen(rules: Iterable[Rule], settings: Settings) -> list[Rule]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import re
 import tokenize
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -19,7 +19,8 @@ _DIRECTIVE = re.compile(
 
 @dataclass(frozen=True)
 class _Directive:
-    line: int | None  # None: the whole file
+    line: int
+    is_for_file: bool
     rules: frozenset[str] | None  # None: every rule
 
 
@@ -35,6 +36,12 @@ def is_protected(file: SourceFile, span: Span | None, rule: str) -> bool:
     """Whether the file or any line of `span` is ignored, so that no fix may edit it."""
     first, last = _ends(span) if span else (0, 0)
     return _ignores(file, range(first, last + 1), rule)
+
+
+def rules_named(file: SourceFile) -> Iterator[tuple[int, str]]:
+    """The line and the name of each rule that an ignore comment lists."""
+    for directive in _directives_of(file):
+        yield from ((directive.line, name) for name in sorted(directive.rules or ()))
 
 
 def silenced(span: Span, rule: str) -> SourceFile | None:
@@ -62,13 +69,17 @@ def _ends(span: Span) -> tuple[int, int]:
 
 
 def _ignores(file: SourceFile, lines: range | tuple[int, int], rule: str) -> bool:
+    return any(
+        (directive.is_for_file or directive.line in lines)
+        and (directive.rules is None or rule in directive.rules)
+        for directive in _directives_of(file)
+    )
+
+
+def _directives_of(file: SourceFile) -> list[_Directive]:
     if file not in _directives:
         _directives[file] = list(_read(file.text)) if _DIRECTIVE.search(file.text) else []
-    return any(
-        (directive.line is None or directive.line in lines)
-        and (directive.rules is None or rule in directive.rules)
-        for directive in _directives[file]
-    )
+    return _directives[file]
 
 
 def _read(text: str) -> Iterable[_Directive]:
@@ -79,4 +90,4 @@ def _read(text: str) -> Iterable[_Directive]:
             for match in _DIRECTIVE.finditer(token.string):
                 names = match["rules"]
                 rules = None if names is None else frozenset(names.replace(",", " ").split())
-                yield _Directive(None if match["file"] else token.start[0], rules)
+                yield _Directive(token.start[0], bool(match["file"]), rules)

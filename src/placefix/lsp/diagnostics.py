@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
+from placefix.engine.settings import misspelt_ignores
 from placefix.lsp.editor import Editor, shown_label
 from placefix.model.finding import Finding, Label
+from placefix.source.problem import FileProblem
 
 SOURCE = "placefix"
 
@@ -22,15 +24,24 @@ def diagnostics(editor: Editor, uri: str) -> Iterator[types.PublishDiagnosticsPa
             found[number].append(diagnostic(editor, finding, label))
 
     project = editor.folder(document.path).project
-    for problem in (*project.problems, *project.files[document.path].skipped):
+    file = project.files[document.path]
+    for problem in (*project.problems, *file.skipped):
         if problem.path == document.path and problem.cell in found:
-            start = types.Position((problem.line or 1) - 1, 0)
-            message, quiet = f"not checked: {problem.cause}", types.DiagnosticSeverity.Hint
-            found[problem.cell].append(
-                types.Diagnostic(types.Range(start, start), message, quiet, source=SOURCE)
-            )
+            message = f"not checked: {problem.cause}"
+            found[problem.cell].append(_at_line(problem, message, types.DiagnosticSeverity.Hint))
+    is_excluded = editor.is_excluded(document.path, editor.settings(document.path))
+    for problem in misspelt_ignores([] if is_excluded else [file]):
+        warning = _at_line(problem, problem.cause, types.DiagnosticSeverity.Warning)
+        found[problem.cell].append(warning)
     for number, cell in document.cells.items():
         yield types.PublishDiagnosticsParams(cell.uri, found[number], cell.version)
+
+
+def _at_line(
+    problem: FileProblem, message: str, severity: types.DiagnosticSeverity
+) -> types.Diagnostic:
+    start = types.Position((problem.line or 1) - 1, 0)
+    return types.Diagnostic(types.Range(start, start), message, severity, source=SOURCE)
 
 
 def diagnostic(editor: Editor, finding: Finding, label: Label) -> types.Diagnostic:

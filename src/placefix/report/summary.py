@@ -24,7 +24,9 @@ def check_summary(findings: Sequence[Finding], files: int) -> str:
     return f"{found}: {_remedies(findings, '`placefix fix` repairs')}."
 
 
-def unchanged_summary(files: int) -> str:
+def unchanged_summary(findings: Sequence[Finding], files: int) -> str:
+    if any(finding.safety is Safety.SAFE for finding in findings):  # their fixes were declined
+        return "Nothing was written."
     return f"Nothing to change in {count(files, 'file')}." if files else _NO_FILES
 
 

@@ -65,6 +65,11 @@ def problem_line(problem: FileProblem) -> Text:
     return error_line(f"{location(problem.path, problem.cell, problem.line)}: {problem.cause}")
 
 
+def warning_line(problem: FileProblem) -> Text:
+    where = location(problem.path, problem.cell, problem.line)
+    return Text.assemble(("warning", "bold yellow"), f": {where}: {printable(problem.cause)}")
+
+
 def error_line(message: str) -> Text:
     return Text.assemble(("error", _FAULT), f": {printable(message)}")
 
