@@ -61,13 +61,3 @@ def test_host_memory_stays_on_the_host(name):
         assert resolve_name(name)(np.ones(2), **options).is_cpu
     with pytest.raises(TypeError):
         resolve_name(name)(np.ones(2), device="meta", **options)
-
-
-@pytest.mark.parametrize("name", sorted(creation.LIKE_FUNCTIONS | creation.NEW_METHODS))
-def test_these_follow_their_tensor(name):
-    arguments = {"full_like": (1,), "randint_like": (5,), "new_full": ((2,), 1)}
-    tensor = torch.ones(2, device="meta")
-    if name in creation.LIKE_FUNCTIONS:
-        assert getattr(torch, name)(tensor, *arguments.get(name, ())).is_meta
-    else:
-        assert getattr(tensor, name)(*arguments.get(name, ([2],))).is_meta

@@ -22,7 +22,7 @@ from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.origins import stays_on_host
 from placefix.rules.repairs.uses import repair
-from placefix.torchapi.operations import MOVES
+from placefix.torchapi.operations import operation
 
 _ASSIGNABLE = (ast.Name, ast.Attribute, ast.Subscript)
 
@@ -47,7 +47,7 @@ def _rebind(move: DiscardedMove) -> list[Change] | None:
     file, targets = move.snapshot.file, []
     for call in move.siblings.elts if move.siblings else [move.call]:
         match call:
-            case ast.Call(ast.Attribute(target, method)) if method in MOVES and isinstance(
+            case ast.Call(ast.Attribute(target, method)) if operation(method).moves and isinstance(
                 target, _ASSIGNABLE
             ):
                 targets.append(file.code(target))

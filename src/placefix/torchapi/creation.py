@@ -36,9 +36,3 @@ DTYPES_OF_LEGACY = {
 }
 LEGACY_CUDA_CONSTRUCTORS = frozenset(f"torch.cuda.{kind}Tensor" for kind in _LEGACY_TYPES.split())
 FROM_HOST_MEMORY = names("from_numpy frombuffer", "torch.")
-
-# These build on the device of the tensor that they are given.
-LIKE_FUNCTIONS = names(
-    "zeros_like ones_like empty_like full_like rand_like randn_like randint_like"
-)
-NEW_METHODS = names("new new_zeros new_ones new_empty new_full new_tensor")

@@ -1,106 +1,285 @@
-"""What tensor operations do with devices and dimensions.
+"""One record for each tensor operation.
 
-A name stands for the function and the method alike, and for the in-place form.
+A name stands for the function and the method alike, and for the in-place form. It appears once.
 """
 
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
 from placefix.torchapi.names import names
+from placefix.torchapi.operation import (
+    DType,
+    Method,
+    Operation,
+    Parameter,
+    Placement,
+    Rank,
+    Returns,
+    Storage,
+)
 
 NAMESPACES = frozenset(
     {"torch", "torch.nn.functional", "torch.linalg", "torch.fft", "torch.special", "torch.Tensor"}
 )
 
-# Functions directly under `torch` that are not tensor operations.
-NOT_OPERATIONS = names(
-    """save load seed manual_seed initial_seed compile device dtype finfo iinfo typename no_grad
-    enable_grad inference_mode autocast vmap cond result_type promote_types can_cast
-    broadcast_shapes use_deterministic_algorithms from_dlpack"""
-)
-
-# Methods that may give their receiver another device.
-MOVES = names("to cuda cpu type type_as pin_memory to_empty")
-
-# The result is a Python value.
-TO_NUMBER = names(
-    """item numel nelement dim ndimension element_size get_device data_ptr is_floating_point
-    is_complex is_contiguous is_pinned is_nonzero storage_offset"""
-)
-COMPARES_TO_BOOL = names("equal allclose")
-
-# Only the first operand's device counts: the others give a shape, or data to copy.
-FIRST_DECIDES = names(
-    """copy view view_as expand expand_as reshape reshape_as resize resize_as repeat narrow select
-    split split_with_sizes tensor_split chunk topk roll pad one_hot unfold fill set interpolate
-    ctc_loss index_put tile broadcast_to unflatten dropout sort argsort multinomial"""
-)
-
 # Keywords whose values are read as Python numbers, wherever they are.
 SIZE_KEYWORDS = names("size shape output_size kernel_size stride padding dim dims num_classes")
 
-# As a function, these accept a Python number where the others need a tensor.
-TAKES_A_NUMBER_FIRST = names(
-    """add sub subtract mul multiply div divide true_divide floor_divide remainder pow float_power
-    xlogy bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift bucketize isin
-    normal polygamma"""
-)
-
-# These draw from the random stream of their operand's device.
-RANDOM = names("multinomial bernoulli normal uniform random poisson exponential")
-
-# A 0-dimensional host tensor passes as a scalar, except in these.
-NO_HOST_SCALARS = names(
-    """cat concat concatenate stack hstack vstack dstack gather index_select embedding matmul mm
-    bmm mv dot outer linear conv1d conv2d conv3d conv_transpose1d conv_transpose2d
-    conv_transpose3d grid_sample cross_entropy nll_loss cdist scaled_dot_product_attention"""
-)
-
-# The result is a tuple of tensors.
-SEVERAL_RESULTS = names(
-    """sort topk chunk split split_with_sizes tensor_split unbind meshgrid broadcast_tensors svd
-    qr eig eigh slogdet lstsq kthvalue mode cummax cummin var_mean std_mean aminmax lu_factor
-    inv_ex solve_ex cholesky_ex"""
-)
-SEVERAL_RESULTS_ALONG_A_DIMENSION = names("max min median nanmedian")
-
-# With no `dim`, the result has no dimensions.
-REDUCTIONS = names(
-    """sum nansum mean nanmean prod max min amax amin argmax argmin median nanmedian std var norm
-    vector_norm any all count_nonzero logsumexp trace det dist dot"""
-)
-LOSSES = names(
-    """cross_entropy nll_loss mse_loss l1_loss smooth_l1_loss huber_loss kl_div ctc_loss
-    binary_cross_entropy binary_cross_entropy_with_logits cosine_embedding_loss poisson_nll_loss
-    margin_ranking_loss triplet_margin_loss hinge_embedding_loss soft_margin_loss"""
-)
-
-# The result has at least one dimension, whatever the operand has.
-ADDS_DIMENSIONS = names(
-    """unsqueeze view reshape expand repeat tile flatten ravel cat concat concatenate stack hstack
-    vstack dstack outer diag diag_embed one_hot nonzero repeat_interleave broadcast_to unflatten
-    atleast_1d atleast_2d masked_select unique multinomial bincount expand_as view_as reshape_as"""
-)
-MAY_DROP_DIMENSIONS = names("squeeze select einsum matmul tensordot take")
-
-# No gradient flows into the result.
-CUTS_GRAPH = names(
-    """detach argmax argmin argsort long int bool byte short eq ne lt le gt ge any all nonzero
-    multinomial isnan isinf isfinite count_nonzero"""
-)
-
-# Methods that numpy arrays, pandas objects and Python's own types lack, so that a value which
-# is asked for one is a tensor.
-TENSOR_ONLY_METHODS = names(
-    """unsqueeze unsqueeze_ permute contiguous detach dim ndimension numel nelement long
-    expand_as view_as reshape_as type_as masked_fill masked_fill_ masked_scatter masked_select
-    index_select scatter_ scatter_add scatter_add_ softmax log_softmax sigmoid tanh relu clamp
-    clamp_ clamp_min clamp_max repeat_interleave unbind chunk narrow unfold unflatten topk matmul
-    mm bmm t tril triu new_zeros new_ones new_empty new_full new_tensor fill_ zero_ add_ mul_
-    sub_ div_ copy_ is_floating_point amax amin logsumexp movedim size view new"""
-)
-# Methods that keep the device of a tensor, but that other objects have too.
-SHARED_METHODS = names(
-    """reshape transpose flatten squeeze ravel sum mean max min argmax argmin argsort std var prod
-    cumsum cumprod any all round clip abs pow sqrt exp log add sub mul div eq ne lt le gt ge
-    repeat nonzero clone float double half bfloat16 int bool byte expand gather norm flip roll
-    neg square sin cos floor ceil sign diag inverse unique tile diagonal conj dot"""
-)
+# Attributes that are tensors on their owner's device.
 TENSOR_ATTRIBUTES = names("T mT H mH data grad real imag")
+
+# The table's vocabulary: each word sets fields of the record, and `|` combines words.
+_Fields = dict[str, Any]
+
+LIST: _Fields = {"placement": Placement.LIST, "host_scalars_pass": False}
+FIRST: _Fields = {"placement": Placement.FIRST}
+EACH: _Fields = {"placement": Placement.EACH}
+LIKE: _Fields = {"placement": Placement.LIKE, "detaches": True}
+MOVED: _Fields = {"placement": Placement.MOVED, "storage": Storage.MAY_SHARE}
+HOST: _Fields = {"placement": Placement.HOST, "storage": Storage.MAY_SHARE}
+NO_SCALARS: _Fields = {"host_scalars_pass": False}
+TWO_TENSORS: _Fields = {"tensor_arguments": (0, 1)}
+INDEX_THIRD: _Fields = {"tensor_arguments": (0, 2)} | NO_SCALARS
+NO_TENSOR_FIRST: _Fields = {"tensor_arguments": ()}
+
+SEVERAL: _Fields = {"returns": Returns.SEVERAL}
+ON_REQUEST: _Fields = {"returns": Returns.SEVERAL_ON_REQUEST}
+WITH_INDICES: _Fields = {"returns": Returns.VALUES_AND_INDICES, "dtype": DType.SAME}
+ALONG_DIM: _Fields = {"returns": Returns.VALUES_AND_INDICES_ALONG_DIM, "dtype": DType.SAME}
+NUMBER: _Fields = {"returns": Returns.NUMBER}
+
+SCALAR: _Fields = {"rank": Rank.ZERO}
+REDUCED: _Fields = {"rank": Rank.REDUCED}
+OF_SIZES: _Fields = {"rank": Rank.OF_SIZES}
+OF_SECOND: _Fields = {"rank": Rank.OF_SECOND}
+HAS_DIMS: _Fields = {"rank": Rank.AT_LEAST_ONE}
+MAY_DROP: _Fields = {"rank": Rank.MAY_DROP}
+ANY_RANK: _Fields = {"rank": Rank.UNKNOWN}
+DIM_THIRD: _Fields = {"dim_position": 2}
+
+BOOL: _Fields = {"dtype": DType.BOOL}
+INTEGER: _Fields = {"dtype": DType.INTEGER}
+FLOAT: _Fields = {"dtype": DType.FLOAT}
+SAME: _Fields = {"dtype": DType.SAME}
+SUMMED: _Fields = {"dtype": DType.SUMMED}
+PROMOTED: _Fields = {"dtype": DType.PROMOTED}
+GIVEN: _Fields = {"dtype": DType.GIVEN}
+
+VIEW: _Fields = {"storage": Storage.VIEW} | SAME
+MAY_SHARE: _Fields = {"storage": Storage.MAY_SHARE}
+
+OWN: _Fields = {"method": Method.TENSOR_ONLY}
+OWN_WITH_INTEGERS: _Fields = {"method": Method.TENSOR_ONLY_WITH_INTEGERS}
+SHARED: _Fields = {"method": Method.SHARED}
+
+RANDOM: _Fields = {"is_random": True}
+DYNAMIC: _Fields = {"has_dynamic_shape": True} | HAS_DIMS
+FLOAT32: _Fields = {"is_full_precision": True} | FLOAT
+
+LOSS: _Fields = {"rank": Rank.LOSS} | TWO_TENSORS | FLOAT32
+KERNEL: _Fields = NO_SCALARS | TWO_TENSORS  # outside TensorIterator, so every device is compared
+
+
+def _on_host(position: int, keyword: str) -> _Fields:
+    return {"host_arguments": (Parameter(position, keyword),)}
+
+
+# Unless a row says otherwise, all operands meet, and the result is a new tensor of their rank.
+_TABLE: list[tuple[str, _Fields]] = [
+    # Moves and casts
+    ("to type", MOVED | GIVEN),
+    ("type_as", MOVED | GIVEN | OWN),
+    ("cuda pin_memory to_empty", MOVED | SAME),
+    ("cpu", HOST | SAME),
+    ("float", FLOAT32 | MAY_SHARE | OWN),
+    ("double", FLOAT32 | MAY_SHARE | SHARED),
+    ("half bfloat16", FLOAT | MAY_SHARE | SHARED),
+    ("long", INTEGER | MAY_SHARE | OWN),
+    ("int byte", INTEGER | MAY_SHARE | SHARED),
+    ("short", INTEGER | MAY_SHARE),
+    ("bool", BOOL | MAY_SHARE | SHARED),
+    # Python values
+    ("numpy", HOST | SAME | {"returns": Returns.ARRAY}),
+    ("tolist", SAME | {"returns": Returns.LIST}),
+    ("item", NUMBER | SAME),
+    ("size", INTEGER | OWN_WITH_INTEGERS | {"returns": Returns.SHAPE}),
+    ("numel nelement dim ndimension", NUMBER | INTEGER | OWN),
+    ("element_size get_device data_ptr storage_offset", NUMBER | INTEGER),
+    ("is_floating_point", NUMBER | BOOL | OWN),
+    ("is_complex is_contiguous is_pinned is_nonzero", NUMBER | BOOL),
+    ("equal", NUMBER | BOOL | KERNEL),
+    ("allclose", NUMBER | BOOL | TWO_TENSORS),
+    # Creation
+    ("zeros_like ones_like empty_like full_like", LIKE | SAME),
+    ("rand_like randn_like randint_like", LIKE | SAME | RANDOM),
+    ("new_zeros new_ones new_empty new_full new_tensor", LIKE | SAME | ANY_RANK | OWN),
+    ("new", LIKE | SAME | ANY_RANK | MAY_SHARE | OWN),
+    ("clone", SAME | SHARED),
+    ("copy fill set", FIRST | SAME),
+    ("zero", SAME),
+    # Random numbers
+    ("bernoulli uniform random poisson exponential", RANDOM | SAME),
+    ("normal", RANDOM | FLOAT | NO_TENSOR_FIRST),
+    ("multinomial", RANDOM | FIRST | INTEGER | HAS_DIMS),
+    ("dropout", FIRST | SAME | MAY_SHARE),
+    # Shapes
+    ("detach", VIEW | OWN | {"detaches": True}),
+    ("t permute movedim", VIEW | OWN),
+    ("transpose conj", VIEW | SHARED),
+    ("contiguous", SAME | MAY_SHARE | OWN),
+    ("view", FIRST | VIEW | OF_SIZES | OWN_WITH_INTEGERS),
+    ("expand", FIRST | VIEW | OF_SIZES | SHARED),
+    ("reshape", FIRST | SAME | MAY_SHARE | OF_SIZES | SHARED),
+    ("view_as expand_as", FIRST | VIEW | OF_SECOND | OWN),
+    ("reshape_as", FIRST | SAME | MAY_SHARE | OF_SECOND | OWN),
+    ("resize", FIRST | SAME | MAY_SHARE | OF_SIZES),
+    ("resize_as", FIRST | SAME | MAY_SHARE | OF_SECOND),
+    ("unsqueeze", VIEW | OWN | {"rank": Rank.ONE_MORE}),
+    ("squeeze", VIEW | SHARED | {"rank": Rank.SQUEEZED}),
+    ("flatten ravel", SAME | MAY_SHARE | HAS_DIMS | SHARED),
+    ("unflatten unfold", FIRST | SAME | MAY_SHARE | HAS_DIMS | OWN),
+    ("broadcast_to", FIRST | VIEW | HAS_DIMS),
+    ("atleast_1d atleast_2d atleast_3d", EACH | VIEW | HAS_DIMS),
+    ("broadcast_tensors", EACH | VIEW | SEVERAL),
+    ("meshgrid", NO_SCALARS | VIEW | SEVERAL | HAS_DIMS),
+    ("narrow", FIRST | VIEW | OWN),
+    ("select", FIRST | VIEW | MAY_DROP),
+    ("diagonal", VIEW | HAS_DIMS | SHARED),
+    ("unbind", VIEW | SEVERAL | MAY_DROP | OWN),
+    ("chunk", FIRST | VIEW | SEVERAL | OWN),
+    ("split split_with_sizes", FIRST | VIEW | SEVERAL),
+    ("tensor_split", FIRST | VIEW | SEVERAL | _on_host(1, "tensor_indices_or_sections")),
+    ("repeat tile", FIRST | SAME | HAS_DIMS | SHARED),
+    ("repeat_interleave", SAME | HAS_DIMS | OWN),
+    ("roll", FIRST | SAME | SHARED),
+    ("flip", SAME | SHARED),
+    ("pad interpolate", FIRST | SAME),
+    ("tril triu", SAME | OWN),
+    ("diag", SAME | HAS_DIMS | SHARED),
+    ("diag_embed", SAME | HAS_DIMS),
+    ("cat concat concatenate stack hstack vstack dstack column_stack", LIST | PROMOTED | HAS_DIMS),
+    ("pad_sequence", FIRST | SAME | HAS_DIMS),
+    ("pack_padded_sequence", FIRST | SAME | HAS_DIMS | _on_host(1, "lengths")),
+    # Indexing
+    ("gather", INDEX_THIRD | SAME | SHARED),
+    ("index_select", INDEX_THIRD | SAME | OWN),
+    ("index_add index_copy", INDEX_THIRD | SAME),
+    ("scatter scatter_add masked_fill masked_scatter", SAME | OWN),
+    ("index_put", FIRST | SAME),
+    ("take", KERNEL | SAME | OF_SECOND),
+    ("embedding", KERNEL | FLOAT | HAS_DIMS),
+    ("one_hot", FIRST | INTEGER | HAS_DIMS),
+    ("where", PROMOTED | {"returns": Returns.SEVERAL_IF_UNARY}),
+    ("masked_select", SAME | DYNAMIC | OWN),
+    ("nonzero", INTEGER | DYNAMIC | ON_REQUEST | SHARED),
+    ("argwhere", INTEGER | DYNAMIC),
+    ("unique", SAME | DYNAMIC | ON_REQUEST | SHARED),
+    ("unique_consecutive", SAME | DYNAMIC | ON_REQUEST),
+    ("bincount", DYNAMIC),
+    # Element by element
+    ("add sub mul pow", PROMOTED | NO_TENSOR_FIRST | SHARED),
+    ("subtract multiply floor_divide remainder", PROMOTED | NO_TENSOR_FIRST),
+    ("bitwise_and bitwise_or bitwise_xor", PROMOTED | NO_TENSOR_FIRST),
+    ("bitwise_left_shift bitwise_right_shift", PROMOTED | NO_TENSOR_FIRST),
+    ("div", FLOAT | NO_TENSOR_FIRST | SHARED),
+    ("divide true_divide float_power xlogy polygamma", FLOAT | NO_TENSOR_FIRST),
+    ("clamp clamp_min clamp_max", PROMOTED | OWN),
+    ("clip", PROMOTED | SHARED),
+    ("abs neg round floor ceil sign", SAME | SHARED),
+    ("square", SUMMED | SHARED),
+    ("relu", SAME | OWN),
+    ("sqrt exp log sin cos", FLOAT | SHARED),
+    ("log2 log10 log1p rsqrt", FLOAT),
+    ("sigmoid tanh log_softmax", FLOAT | OWN),
+    ("softmax", FLOAT32 | OWN),
+    ("eq ne lt le gt ge", BOOL | SHARED),
+    ("isnan isinf isfinite logical_and logical_or logical_not", BOOL),
+    ("isin", BOOL | NO_TENSOR_FIRST),
+    ("bucketize", INTEGER | NO_TENSOR_FIRST),
+    # Reductions, scans and sorting
+    ("sum prod", REDUCED | SUMMED | SHARED),
+    ("nansum", REDUCED | SUMMED),
+    ("mean std var", REDUCED | FLOAT | SHARED),
+    ("nanmean", REDUCED | FLOAT),
+    ("logsumexp", REDUCED | FLOAT | OWN),
+    ("var_mean std_mean", REDUCED | FLOAT | SEVERAL),
+    ("norm", REDUCED | DIM_THIRD | FLOAT | SHARED),
+    ("vector_norm", REDUCED | DIM_THIRD | FLOAT),
+    ("max min", REDUCED | ALONG_DIM | SHARED),
+    ("median nanmedian", REDUCED | ALONG_DIM),
+    ("amax amin", REDUCED | SAME | OWN),
+    ("aminmax", REDUCED | SAME | SEVERAL),
+    ("argmax argmin", REDUCED | INTEGER | SHARED),
+    ("count_nonzero", REDUCED | INTEGER),
+    ("any all", REDUCED | BOOL | SHARED),
+    ("cumsum cumprod", SUMMED | SHARED),
+    ("cummax cummin", WITH_INDICES),
+    ("kthvalue mode", WITH_INDICES | MAY_DROP),
+    ("sort", FIRST | WITH_INDICES),
+    ("topk", FIRST | WITH_INDICES | OWN),
+    ("argsort", FIRST | INTEGER | SHARED),
+    # Linear algebra and layers
+    ("mm bmm", KERNEL | SAME | OWN),
+    ("matmul", KERNEL | SAME | MAY_DROP | OWN),
+    ("mv", KERNEL | SAME | HAS_DIMS),
+    ("outer", KERNEL | PROMOTED | HAS_DIMS),
+    ("dot", KERNEL | SAME | SCALAR | SHARED),
+    ("einsum", NO_TENSOR_FIRST | SAME | MAY_SHARE | MAY_DROP),
+    ("tensordot", SAME | MAY_DROP),
+    ("trace", SUMMED | SCALAR),
+    ("dist", FLOAT | SCALAR),
+    ("det", FLOAT | ANY_RANK),
+    ("inverse", FLOAT | SHARED),
+    ("slogdet", FLOAT | SEVERAL | ANY_RANK),
+    ("svd qr eig eigh lstsq", FLOAT | SEVERAL | HAS_DIMS),
+    ("lu_factor inv_ex solve_ex cholesky_ex", SEVERAL),
+    ("linear cdist grid_sample scaled_dot_product_attention", KERNEL | FLOAT | HAS_DIMS),
+    ("conv1d conv2d conv3d", KERNEL | SAME),
+    ("conv_transpose1d conv_transpose2d conv_transpose3d", KERNEL | SAME),
+    # Losses
+    ("cross_entropy nll_loss binary_cross_entropy", LOSS | NO_SCALARS),
+    ("mse_loss l1_loss smooth_l1_loss kl_div binary_cross_entropy_with_logits", LOSS),
+    ("cosine_embedding_loss poisson_nll_loss margin_ranking_loss triplet_margin_loss", LOSS),
+    ("hinge_embedding_loss soft_margin_loss", LOSS),
+    ("huber_loss", LOSS | {"is_full_precision": False}),
+    ("ctc_loss", LOSS | FIRST),
+    # Functions directly under `torch` that are not tensor operations
+    (
+        """save load seed manual_seed initial_seed compile device dtype finfo iinfo typename no_grad
+        enable_grad inference_mode autocast vmap cond result_type promote_types can_cast
+        broadcast_shapes use_deterministic_algorithms from_dlpack""",
+        NO_TENSOR_FIRST | {"returns": Returns.OTHER},
+    ),
+]
+
+OPERATIONS: Mapping[str, Operation] = {
+    name: replace(Operation(storage=Storage.NEW), **fields)
+    for row, fields in _TABLE
+    for name in row.split()
+}
+
+
+@cache
+def operation(name: str) -> Operation:
+    """The record for a function or method; one that is not listed works element by element."""
+    if name in OPERATIONS or not name.endswith("_"):
+        return OPERATIONS.get(name, Operation())
+    base = OPERATIONS.get(name.removesuffix("_"))
+    if base is None or base.returns is not Returns.TENSOR or base.moves:
+        return Operation(in_place=True, storage=Storage.VIEW)
+    return replace(
+        base, in_place=True, dtype=DType.SAME, storage=Storage.VIEW, method=Method.TENSOR_ONLY
+    )
+
+
+def function(name: str) -> Operation:
+    """As `operation`, for a name under `NAMESPACES`, where a prefix marks queries and settings."""
+    if name.startswith("is_"):
+        return Operation(returns=Returns.NUMBER, dtype=DType.BOOL, tensor_arguments=())
+    if name.startswith(("get_", "set_", "are_", "_")):
+        return Operation(returns=Returns.OTHER, tensor_arguments=())
+    return operation(name)

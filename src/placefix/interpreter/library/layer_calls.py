@@ -31,12 +31,13 @@ from placefix.interpreter.values import (
     Value,
 )
 from placefix.torchapi import layers
-from placefix.torchapi.operations import MOVES
+from placefix.torchapi.operations import OPERATIONS, operation
 
 _LISTS_TENSORS = frozenset({"parameters", "buffers", "named_parameters", "named_buffers"})
 _REGISTERS = frozenset({"register_buffer", "register_parameter", "add_module"})
 _OTHER_METHODS = frozenset({"state_dict", "load_state_dict", "zero_grad", "children", "modules"})
-_METHODS = MOVES | layers.CHAINING_METHODS | _LISTS_TENSORS | _REGISTERS | _OTHER_METHODS
+_MOVES = {name for name, record in OPERATIONS.items() if record.moves}
+_METHODS = _MOVES | layers.CHAINING_METHODS | _LISTS_TENSORS | _REGISTERS | _OTHER_METHODS
 
 
 def is_library_method(receiver: Instance, name: str) -> bool:
@@ -51,7 +52,7 @@ def call_library_method(frame: Frame, receiver: Instance, name: str, arguments: 
         return NONE
     if not receiver.is_module:
         return unknown.call_on_library_object(frame, receiver, name, arguments)
-    if name in MOVES:
+    if operation(name).moves:
         moves.move_module(frame, receiver, name, arguments)
         return receiver
     if name in layers.CHAINING_METHODS:
