@@ -5,10 +5,14 @@ from __future__ import annotations
 import ast
 
 from placefix.semantic.caching import remembered
-from placefix.semantic.nodes import method_of
+from placefix.semantic.nodes import constant, method_of
+from placefix.semantic.signatures import positional_parameters
 from placefix.source.file import SourceFile
+from placefix.training.cuda_code import library_calls
+from placefix.training.devices import XM
 from placefix.training.program import Program
 from placefix.training.scripts import LAUNCHERS, scripts_with, worker_of
+from placefix.training.sources import inputs_of
 
 DIST = "torch.distributed."
 START = f"{DIST}init_process_group"
@@ -16,6 +20,11 @@ DDP = (
     "torch.nn.parallel.DistributedDataParallel",
     "torch.nn.parallel.distributed.DistributedDataParallel",
 )
+_RANKS = (
+    *(f"{DIST}get_rank", f"{XM}.is_master_ordinal"),
+    *("torch_xla.runtime.global_ordinal", "torch_xla.runtime.local_ordinal"),
+)
+_RANK_VARIABLES = ("RANK", "LOCAL_RANK", "SLURM_PROCID", "SLURM_LOCALID", "OMPI_COMM_WORLD_RANK")
 DATA_PARALLEL = ("torch.nn.DataParallel", "torch.nn.parallel.DataParallel")
 
 
@@ -45,3 +54,31 @@ def files_that_place(program: Program) -> set[SourceFile]:
         if method_of(call) in ("to", "cuda") or program.called(call).startswith("torch_xla.")
     )
     return scripts_with(program, placing)
+
+
+@remembered
+def _rank_parameters(program: Program) -> set[ast.arg]:
+    workers = filter(None, (worker_of(program, launch) for launch in program.calls(*LAUNCHERS)))
+    return {first for worker in workers for first in positional_parameters(worker.args)[:1]}
+
+
+def depends_on_rank(program: Program, node: ast.expr) -> bool:
+    """Whether the value may differ between replicas because of their numbers."""
+    return any(
+        part in _rank_parameters(program)
+        or program.called(part) in _RANKS
+        or constant(part) in _RANK_VARIABLES
+        or (isinstance(part, ast.Attribute) and part.attr == "local_rank")  # the launcher's option
+        for part in inputs_of(program, node)
+    )
+
+
+def is_device_count(program: Program, node: ast.expr) -> bool:
+    """Whether the value is worked out from the number of devices."""
+    return any(program.called(part).endswith(".device_count") for part in inputs_of(program, node))
+
+
+def is_sharded(program: Program, node: ast.AST) -> bool:
+    """Whether it calls a function of the program's that splits tensors across devices."""
+    called = (name for f in program.callees(node) for name in library_calls(program, f))
+    return any(name.endswith(".mark_sharding") for name in called)

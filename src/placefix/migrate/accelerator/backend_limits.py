@@ -1,16 +1,16 @@
-"""Report what runs on CUDA and not, or not alike, on some other accelerator."""
+"""Report what runs on CUDA, but fails or differs on another accelerator."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
 
-from placefix.migrate.accelerator.remaining import is_memory_counter
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import method_of
 from placefix.training.backends import runs_only_on_cuda
+from placefix.training.cuda_code import is_memory_counter
 from placefix.training.devices import files_with_a_device
 from placefix.training.program import Program
 

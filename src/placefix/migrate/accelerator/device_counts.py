@@ -1,4 +1,4 @@
-"""Treat a count of GPUs as what it stands for: a check for one, or a factor that must not be 0."""
+"""Port `device_count() > 0` as a check for a GPU, and keep `n * device_count()` above 0."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import ast
 import operator
 from collections.abc import Callable, Iterator
 
-from placefix.migrate.accelerator.demands import drop_demand, is_demand
 from placefix.migrate.common.draft import Draft
-from placefix.migrate.common.folding import fold
+from placefix.migrate.common.folding import drop_demand, fold
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.semantic.conditions import flag_uses
 from placefix.semantic.nodes import constant
 from placefix.training.backends import runs_only_on_cuda
+from placefix.training.demands import is_demand
 from placefix.training.program import Program
 
 NAME = "device-counts"

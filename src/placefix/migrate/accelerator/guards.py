@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.migrate.accelerator.remaining import has_portable_work, only_shows
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.semantic.conditions import flag_uses
 from placefix.semantic.nodes import constant, keyword, method_of
 from placefix.training.backends import runs_only_on_accelerators
+from placefix.training.cuda_code import has_portable_work, library_calls, only_shows
 from placefix.training.program import Program
 
 NAME = "guards"
@@ -62,8 +62,9 @@ def _guard(draft: Draft, call: ast.Call, backend: str) -> Iterator[Finding]:
     condition = f"torch.{backend}.is_available()"
     whole = statement.value if isinstance(statement, ast.Expr) else None
     elsewhere = _ELSEWHERE.get(program.called(call))
-    is_report = only_shows(statement) and not has_portable_work(program, [statement])
-    is_report = is_report and not _only_names_the_device(program, statement)
+    asked = {name for name in library_calls(program, statement) if name.startswith("torch.cuda.")}
+    is_report = only_shows(program, statement) and not has_portable_work(program, [statement])
+    is_report &= asked != {"torch.cuda.get_device_name"}  # which is of use on any machine
     if whole and (whole is call or is_report or method_of(whole) in _ABOUT_STREAMS):
         code = ast.unparse(whole) if whole.lineno != whole.end_lineno else whole
         draft.replace(statement, draft.spell(f"if {condition}:\n    {{}}", code))
@@ -77,14 +78,6 @@ def _guard(draft: Draft, call: ast.Call, backend: str) -> Iterator[Finding]:
     else:
         return
     yield draft.finding(f"`{program.code(call.func)}` raises without its device", "guard it")
-
-
-def _only_names_the_device(program: Program, report: ast.stmt) -> bool:
-    """Such a message is as useful on any other machine."""
-    called = set(map(program.called, ast.walk(report)))
-    return {name for name in called if name.startswith("torch.cuda.")} == {
-        "torch.cuda.get_device_name"
-    }
 
 
 def _pinning(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -6,13 +6,16 @@ import ast
 from collections.abc import Iterator
 from itertools import pairwise
 
-from placefix.interpreter.values import Device
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, constant, keyword
 from placefix.training.anchors import device_at
-from placefix.training.backends import accelerator_checks, runs_only_on_accelerators
+from placefix.training.backends import (
+    accelerator_checks,
+    is_device_object,
+    runs_only_on_accelerators,
+)
 from placefix.training.precision import AUTOCASTS, CUDA_AUTOCASTS, CUDA_SCALERS, SCALERS
 from placefix.training.program import Program
 
@@ -46,8 +49,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for decorator in (*program.uncalled(*_DECORATORS), *program.calls(*_DECORATORS)):
         draft = Draft(program, spelling, decorator)
         name = (program.called(decorator) or program.name_of(decorator)).replace(".cuda", "")
-        given = list(map(program.code, getattr(decorator, "keywords", ())))
-        if not getattr(decorator, "args", None) and not spelling.may_stay(program, decorator):
+        applied = decorator if isinstance(decorator, ast.Call) else None
+        given = list(map(program.code, applied.keywords if applied else ()))
+        if not (applied and applied.args) and not spelling.may_stay(program, decorator):
             code = ", ".join([f"device_type={draft.spell(spelling.device_text)}", *given])
             draft.replace(decorator, draft.spell(name + "({})", code))
             yield draft.finding("this acts only on CUDA", "give it the device's type")
@@ -79,9 +83,12 @@ def _aliases(program: Program, spelling: Spelling) -> Iterator[Finding]:
 def _is_a_type(program: Program, node: ast.expr) -> bool:
     """Whether it stands in an annotation or in `isinstance`."""
     for inner, outer in pairwise((node, *program.ancestors(node))):
-        annotation = getattr(outer, "annotation", None) or getattr(outer, "returns", None)
-        if inner is annotation or program.called(outer) == "builtins.isinstance":
-            return True
+        match outer:
+            case ast.arg(annotation=a) | ast.AnnAssign(annotation=a) | ast.FunctionDef(returns=a):
+                if inner is a:
+                    return True
+            case _ if program.called(outer) == "builtins.isinstance":
+                return True
     return False
 
 
@@ -101,15 +108,8 @@ def _options(program: Program, call: ast.Call) -> dict[str, ast.expr] | None:
 
 def _device_type(draft: Draft, call: ast.Call) -> tuple[str, str]:
     """Code for the device's type, and for whether it is an accelerator."""
-    program = draft.program
-    own = device_at(program, call)
-    mentions = (
-        node
-        for node in ast.walk(program.scope_of(call))
-        if isinstance(node, ast.Name | ast.Attribute) and ast.unparse(node) == own
-    )
-    values = [value for node in mentions for value in program.values(node)]
-    if own and values and all(type(value) is Device and not value.is_text for value in values):
+    own = device_at(draft.program, call)
+    if own and is_device_object(draft.program, own, call):
         return f"{own}.type", draft.spell('{}.type != "cpu"', own)
     return draft.spell(draft.spelling.device_text), draft.spell("torch.accelerator.is_available()")
 

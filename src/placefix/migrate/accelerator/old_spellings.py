@@ -1,4 +1,4 @@
-"""Bring CUDA code's rarer spellings into the common ones, which the later steps port."""
+"""Rewrite rare spellings of CUDA code as the common ones, which the later steps port."""
 
 from __future__ import annotations
 
@@ -38,8 +38,12 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 yield draft.finding("not every device's tensors have a type name", "use `type_as`")
     for test in program.every(ast.Compare):
         match test:
-            case ast.Compare(ast.Attribute(_, "type") as kind, [ast.In() | ast.NotIn()], [listed]):
-                names = set(map(constant, getattr(listed, "elts", ())))
+            case ast.Compare(
+                ast.Attribute(_, "type") as kind,
+                [ast.In() | ast.NotIn()],
+                [ast.Tuple(listed) | ast.List(listed) | ast.Set(listed)],
+            ):
+                names = set(map(constant, listed))
                 if "cuda" in names and "cpu" not in names:
                     draft = Draft(program, spelling, test)
                     sign = "!=" if isinstance(test.ops[0], ast.In) else "=="

@@ -13,6 +13,11 @@ def accelerator_or_cpu(index=None):
         return torch.device(torch.accelerator.current_accelerator().type, index)
     return torch.device("cpu")
 """
+_AS_DEVICE = '''\
+def as_device(given):
+    """A device, from a device, from its number, or from None for the current one."""
+    return accelerator_or_cpu(given) if given is None or isinstance(given, int) else given
+'''
 _PINNED = """\
 def pinned(tensor):
     return tensor.pin_memory() if torch.accelerator.is_available() else tensor
@@ -61,6 +66,7 @@ ACCELERATOR = Spelling(
     device="accelerator_or_cpu()",
     device_text="accelerator_or_cpu().type",
     indexed_device="accelerator_or_cpu({0})",
+    any_device="as_device({0})",
     is_on_device='.device.type != "cpu"',
     autocast="torch.autocast(accelerator_or_cpu().type",
     half=None,
@@ -73,6 +79,7 @@ ACCELERATOR = Spelling(
     modules={name: name for name in ("contextlib", "functools", "time", "torch")},
     helpers={
         "accelerator_or_cpu": _ACCELERATOR_OR_CPU,
+        "as_device": _AS_DEVICE,
         "pinned": _PINNED,
         "ClockEvent": _CLOCK_EVENT,
         "OnlyStream": _ONLY_STREAM,

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import argument, constant
+from placefix.semantic.nodes import argument, constant, same_code
 from placefix.training.precision import AUTOCASTS, CUDA_AUTOCASTS, HALVES
 from placefix.training.program import Program
-from placefix.training.variables import definitions
+from placefix.training.sources import alternatives
 
 NAME = "autocast"
 
@@ -79,23 +79,13 @@ def _finding(draft: Draft) -> Finding:
 
 def _replace_half(draft: Draft, dtype: ast.expr, half: str) -> None:
     """Float16 underflows without loss scaling, so replace it where it is chosen."""
-    program, queue, is_open = draft.program, [dtype], False
-    for node in queue:
-        match node:
-            case ast.IfExp(ast.Compare(chosen), _, orelse) if ast.dump(chosen) == ast.dump(orelse):
-                pass  # already guarded, as below
-            case ast.IfExp(_, body, orelse):
-                queue += (body, orelse)
-            case ast.Subscript(table):
-                queue.append(table)
-            case ast.Dict(_, values):
-                queue += values
-            case _ if sources := definitions(program, node):
-                queue += (source for source in sources if source not in queue)
-            case ast.Attribute(base) if program.name_of(base) == "torch":
-                if program.name_of(node) in HALVES:
-                    draft.replace(node, draft.spell(half, near=node))
-            case _:
-                is_open |= not isinstance(node, ast.Constant)
-    if is_open and isinstance(dtype, ast.Name | ast.Attribute):
+    program = draft.program
+    match dtype:
+        case ast.IfExp(ast.Compare(chosen), _, orelse) if same_code(chosen, orelse):
+            return  # already guarded, as below
+    sources = alternatives(program, dtype)
+    for source in (source for source in sources if program.name_of(source) in HALVES):
+        draft.replace(source, draft.spell(half, near=source))
+    is_known = all(isinstance(s, ast.Constant) or program.name_of(s) for s in sources)
+    if not is_known and isinstance(dtype, ast.Name | ast.Attribute):
         draft.replace(dtype, draft.spell(half + " if {0} == torch.float16 else {0}", dtype))

@@ -1,4 +1,4 @@
-"""Settle the checks for a GPU, with their fallbacks, asserts and exits."""
+"""Take the GPU's branch of each check for a GPU, and drop the fallback, assert or exit."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from placefix.migrate.common.folding import fold
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
+from placefix.semantic.nodes import is_store
 from placefix.semantic.scopes import loads, parameter_of, stores, variable_of
 from placefix.training.program import Program
 from placefix.training.variables import is_imported
@@ -39,7 +40,7 @@ def _is_constant(program: Program, flag: ast.Name) -> bool:
     scope, _ = variable_of(program, flag)
     if isinstance(scope, ast.ClassDef) or not isinstance(program.parent[flag], ast.Assign):
         return False
-    set_outside = (n for n in program.attributes(flag.id) if isinstance(n.ctx, ast.Store))
+    set_outside = filter(is_store, program.attributes(flag.id))
     if parameter_of(program, flag) or (isinstance(scope, ast.Module) and any(set_outside)):
         return False
     return stores(program, flag) == [flag] and not program.is_conditional(flag, scope)

@@ -9,12 +9,13 @@ from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import constant
+from placefix.training.cuda_code import imports_of, library_names
 from placefix.training.devices import cuda_names
 from placefix.training.program import Program
 
 NAME = "cuda-left"
 
-_PACKAGES = {
+CUDA_PACKAGES = {
     "apex": "use `torch.autocast` and the optimizers and layers of PyTorch",
     "bitsandbytes": "use an optimizer from `torch.optim` and unquantized layers",
     "cudf": "use pandas",
@@ -39,10 +40,10 @@ _TEXTS = {
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for statement, package in cuda_imports(program):
+    for statement, package in imports_of(program, CUDA_PACKAGES):
         if not spelling.may_stay(program, statement):
             yield advice(
-                program, statement, f"`{package}` works only with CUDA", _PACKAGES[package]
+                program, statement, f"`{package}` works only with CUDA", CUDA_PACKAGES[package]
             )
     by_hand = f"remove it, or replace it with what works on {spelling.title}"
     for node, reason in _uses(program):
@@ -50,21 +51,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             yield advice(program, node, reason, _TEXTS.get(str(constant(node)), by_hand))
 
 
-def cuda_imports(program: Program) -> Iterator[tuple[ast.stmt, str]]:
-    """Each import of a package that needs CUDA, and the package."""
-    for alias in program.every(ast.alias):
-        statement = program.statement_of(alias)
-        if not getattr(statement, "level", 0):
-            full = ".".join(filter(None, (getattr(statement, "module", ""), alias.name)))
-            yield from ((statement, p) for p in _PACKAGES if f"{full}.".startswith(f"{p}."))
-
-
 def _uses(program: Program) -> Iterator[tuple[ast.expr, str]]:
-    for node in (*program.every(ast.Attribute), *program.every(ast.Name)):
-        assert isinstance(node, ast.Attribute | ast.Name)
-        name = program.name_of(node)
-        is_whole = not isinstance(program.parent[node], ast.Attribute)
-        if is_whole and (name.startswith(_MODULES) or name.endswith("ProfilerActivity.CUDA")):
+    for node, name in library_names(program).items():
+        if name.startswith(_MODULES) or name.endswith("ProfilerActivity.CUDA"):
             yield node, f"`{name}` works only with CUDA"
     for call, _ in program.method_calls("cuda", "record_stream"):
         if not program.callees(call):

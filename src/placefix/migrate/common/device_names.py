@@ -9,6 +9,7 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import constant
+from placefix.training.backends import cuda_checks
 from placefix.training.devices import (
     cuda_names,
     index_in,
@@ -26,20 +27,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         draft = Draft(program, spelling, name)
         _rename(draft, name)
         yield draft.finding("this names a CUDA device", f"name the device of {spelling.title}")
-    for test in program.every(ast.Attribute):
-        if test.attr == "is_cuda" and isinstance(test.ctx, ast.Load) and not _is_own(program):
-            if spelling.may_stay(program, test):
-                continue
-            draft = Draft(program, spelling, test)
-            draft.keep(test, test.value, after=draft.spell(spelling.is_on_device))
+    for check in cuda_checks(program):
+        if check.subject and not check.name and not spelling.may_stay(program, check.node):
+            draft = Draft(program, spelling, check.node)
+            draft.keep(check.node, check.subject, after=draft.spell(spelling.is_on_device))
             yield draft.finding(f"`is_cuda` is false on {spelling.title}", "test for its device")
-
-
-def _is_own(program: Program) -> bool:
-    """Whether the program has an `is_cuda` attribute of its own."""
-    written = (n for n in program.every(ast.Attribute) if isinstance(n.ctx, ast.Store))
-    options = (n for n in program.every(ast.Constant) if n.value in ("--is_cuda", "--is-cuda"))
-    return any(node.attr == "is_cuda" for node in written) or any(options)
 
 
 def _rename(draft: Draft, name: ast.expr) -> None:

@@ -1,4 +1,4 @@
-"""A fix in the making: changes written as templates, with the imports that they need."""
+"""Builds a fix from templates, and adds the imports and helpers that they need."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from typing import Literal
 from placefix.migrate.common.spelling import Spelling
 from placefix.model import changes
 from placefix.model.finding import Finding, Fix, Label
-from placefix.semantic.scopes import fresh_name, names_in
+from placefix.semantic.scopes import fresh_name, identifier, names_in
 from placefix.source.file import Located
 from placefix.training.anchors import device_at
+from placefix.training.cuda_code import only_asks
 from placefix.training.devices import names_a_second_gpu, runs_before_launch
+from placefix.training.imports import after_imports, imported_as
 from placefix.training.program import Program
 
 _NAME = re.compile(r"(?<![\w.`])[A-Za-z_]+(?=[.(])")
@@ -50,16 +52,11 @@ class Draft:
     def module(self, name: str, near: ast.AST) -> str:
         """The file's name for one of the target's modules, which is imported if need be."""
         full, file = self.spelling.modules[name], self.program.file_of(near)
-        tree = self.program.tree_of(near)
-        for statement in tree.body:
-            for alias in (
-                statement.names if isinstance(statement, ast.Import | ast.ImportFrom) else ()
-            ):
-                if self.program.imports[file].get(alias.asname or alias.name) == full:
-                    return alias.asname or alias.name
+        if own := imported_as(self.program, full, near):
+            return own
         if self.program.imports[file].get(name) != full:
             other = f"xla_{name}" if full.startswith("torch_xla") else f"{name}_module"
-            name = fresh_name(names_in(self.program, tree), name, other)
+            name = fresh_name(names_in(self.program, self.program.tree_of(near)), name, other)
         self.changes.append(changes.AddImport(file, full, alias=None if name == full else name))
         return name
 
@@ -67,7 +64,7 @@ class Draft:
         """Define one of the target's helpers, under another name if the file uses this one."""
         template, tree = self.spelling.helpers[name], self.program.tree_of(near)
         wanted = _outline(ast.parse(template).body[0])
-        ours = {getattr(node, "name", "") for node in tree.body if _outline(node) == wanted}
+        ours = {identifier(node) for node in tree.body if _outline(node) == wanted}
         free = fresh_name(names_in(self.program, tree) - ours, name)
         self.define(re.sub(rf"\b{name}(?=[(:])", free, template), free, near)
         return free
@@ -141,7 +138,9 @@ class Draft:
         self.changes.append(changes.RemoveArgument(self.program.file_of(call), call, argument))
 
     def keep_branch(self, statement: ast.If, branch: Literal["body", "orelse"]) -> None:
-        if branch == "orelse" and not statement.orelse and not _is_elif(self.program, statement):
+        outer = self.program.parent[statement]
+        is_elif = isinstance(outer, ast.If) and outer.col_offset == statement.col_offset
+        if branch == "orelse" and not statement.orelse and not is_elif:
             self.delete(statement)
         else:
             file = self.program.file_of(statement)
@@ -166,49 +165,18 @@ def advice(program: Program, at: Located, reason: str, help: str) -> Finding:
     return Finding(reason, _label(program, at), help)
 
 
-def only_asks(program: Program, test: ast.expr) -> bool:
-    """Whether evaluating a condition can have no effect."""
-    askers = (
-        "builtins.",
-        "torch.cuda.",
-        "torch.backends.",
-        "torch.accelerator.",
-        "torch_xla.device_count",
-    )
-    return not any(
-        isinstance(node, ast.NamedExpr)
-        or (
-            isinstance(node, ast.Call)
-            and not program.called(node).startswith(askers)
-            and getattr(node.func, "attr", "") not in ("get", "startswith", "keys")
-        )
-        for node in ast.walk(test)
-    )
-
-
-def after_imports(program: Program, statement: ast.stmt) -> ast.stmt:
-    """The first place where any code up to this statement can ask for the device."""
-    *_, top, _ = statement, *program.ancestors(statement)
-    assert isinstance(top, ast.stmt)
-    earlier = program.before(top)
-    imports = (s for s in earlier if isinstance(s, ast.Import | ast.ImportFrom))
-    first = next((s for s in imports if "torch" in program.code(s)), None)
-    later = program.after(first) if first else [*earlier[1:], top]
-    return next(s for s in later if not isinstance(s, ast.Import | ast.ImportFrom) or s is top)
-
-
 def _outline(node: ast.stmt) -> tuple[str | None, list[str]] | None:
-    """What tells a helper from the user's own definition, even after later steps edited it."""
+    """A definition's docstring and parameters, which no later step changes in a helper."""
     if not isinstance(node, ast.FunctionDef | ast.ClassDef):
         return None
     parameters = node.args.args if isinstance(node, ast.FunctionDef) else []
     return ast.get_docstring(node), [parameter.arg for parameter in parameters]
 
 
-def _is_elif(program: Program, statement: ast.If) -> bool:
-    return program.code(statement).startswith("elif")
-
-
 def _label(program: Program, node: Located) -> Label:
-    shown = node.iter if isinstance(node, ast.For) else getattr(node, "test", node)
-    return Label(program.file_of(node).span(shown), "")
+    match node:
+        case ast.For(iter=shown) | ast.If(shown) | ast.IfExp(shown) | ast.While(shown):
+            node = shown
+        case ast.Assert(shown):
+            node = shown
+    return Label(program.file_of(node).span(node), "")

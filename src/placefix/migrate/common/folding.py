@@ -1,14 +1,20 @@
-"""Settling a condition whose answer the target fixes, and dropping the code that it rules out."""
+"""Constant folding: replace a condition whose answer is known, and drop the dead branch."""
 
 from __future__ import annotations
 
 import ast
 
-from placefix.migrate.common.draft import Draft, only_asks
+from placefix.migrate.common.draft import Draft
+from placefix.model.finding import Finding
+from placefix.semantic.conditions import gives_up, runs_only_if
+from placefix.training.cuda_code import only_asks
+from placefix.training.demands import reports_its_answer
+from placefix.training.program import Program
 
 
 def fold(draft: Draft, node: ast.expr, answer: bool) -> None:
     program = draft.program
+    dead = runs_only_if(program, node, not answer)
     match parent := program.parent[node]:
         case ast.UnaryOp(ast.Not()):
             fold(draft, parent, not answer)
@@ -18,25 +24,40 @@ def fold(draft: Draft, node: ast.expr, answer: bool) -> None:
                 draft.keep(parent, others[0])
             else:
                 draft.replace(parent, ast.unparse(ast.BoolOp(operator, others)))
-        case ast.BoolOp() if _is_tested(draft, parent) and only_asks(program, parent):
+        case ast.BoolOp() if _is_tested(program, parent) and only_asks(program, parent):
             fold(draft, parent, answer)
         case ast.IfExp(test, ast.Constant(True), ast.Constant(False)):
             draft.keep(parent, test)  # says no more than its test, which the next round settles
         case ast.IfExp(test, body, orelse) if test is node:
-            draft.keep(parent, body if answer else orelse)
+            draft.keep(parent, orelse if body in dead else body)
         case ast.If(_, body, orelse):
-            draft.keep_branch(parent, "body" if answer else "orelse")
-            kept = body if answer else orelse
-            if kept and isinstance(kept[-1], ast.Return):
-                for unreachable in program.after(parent):
-                    draft.delete(unreachable)
+            draft.keep_branch(parent, "orelse" if body[0] in dead else "body")
+            # After an exit the rest of the program is dead too, but it is not ours to delete.
+            if not any(gives_up(program, last) for last in (body if answer else orelse)[-1:]):
+                for statement in (later for later in program.after(parent) if later in dead):
+                    draft.delete(statement)
         case ast.Assert(test) if answer and test is node:
             draft.delete(parent)
         case _:
             draft.replace(node, str(answer))
 
 
-def _is_tested(draft: Draft, node: ast.expr) -> bool:
+def _is_tested(program: Program, node: ast.expr) -> bool:
     """Whether only the truth of the expression matters."""
-    parent = draft.program.parent[node]
-    return isinstance(parent, ast.UnaryOp) or getattr(parent, "test", None) is node
+    match program.parent[node]:
+        case ast.If(test) | ast.IfExp(test) | ast.While(test) | ast.Assert(test):
+            return test is node
+        case parent:
+            return isinstance(parent, ast.UnaryOp)
+
+
+def drop_demand(draft: Draft, condition: ast.expr, answer: bool) -> Finding:
+    """Remove an exit for want of a GPU."""
+    program, statement = draft.program, draft.program.statement_of(condition)
+    if isinstance(statement, ast.Expr):
+        draft.delete(statement)
+    else:
+        if reports_its_answer(program, condition):
+            draft.insert("before", statement, program.code(condition))
+        fold(draft, condition, answer)
+    return draft.finding("the program gives up without CUDA", "let it run on what there is")

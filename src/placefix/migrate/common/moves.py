@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.interpreter.values import Unknown
+from placefix.interpreter.values import Device, Unknown
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, keyword
-from placefix.semantic.scopes import parameter_of
-from placefix.training.devices import is_device, is_device_argument, is_index, moved_to
+from placefix.semantic.scopes import identifier, parameter_of
+from placefix.semantic.signatures import defaults
+from placefix.training.devices import is_device_argument, is_index, moved_to
 from placefix.training.program import Program
 
 NAME = "moves"
@@ -50,7 +51,7 @@ def _is_torchs_own(program: Program, call: ast.Call, receiver: ast.expr) -> bool
     without_to = [
         cls
         for cls in program.every(ast.ClassDef)
-        if not cls.bases and {getattr(s, "name", "") for s in cls.body} & {"cuda", "to"} == {"cuda"}
+        if not cls.bases and set(map(identifier, cls.body)) & {"cuda", "to"} == {"cuda"}
     ]
     is_unknown = Unknown in map(type, program.values(receiver))
     return not (without_to and is_unknown) or program.class_of(call) in without_to
@@ -58,24 +59,14 @@ def _is_torchs_own(program: Program, call: ast.Call, receiver: ast.expr) -> bool
 
 def _destination(draft: Draft, call: ast.Call) -> str:
     program, given = draft.program, argument(call, 0, "device")
-    if given is None or not draft.spelling.indexed_device:
+    if given is None or not draft.spelling.any_device:
         return draft.device()
-    code = program.code(given)
-    is_whole = not is_index(program, given) and (is_device(program, given) or "dev" in code)
-    if not is_whole or "get_device" in code:
-        return draft.device(index=code)
+    if is_index(program, given):
+        return draft.device(index=program.code(given))
     # `.cuda(None)` moves, and `.to(None)` does not.
-    return (
-        f"{draft.new_device()} if {code} is None else {code}"
-        if _may_be_none(program, given)
-        else code
-    )
-
-
-def _may_be_none(program: Program, node: ast.expr) -> bool:
-    parameter = parameter_of(program, node) if isinstance(node, ast.Name) else None
+    parameter = parameter_of(program, given) if isinstance(given, ast.Name) else None
     signature = parameter and program.parent[parameter]
-    if not isinstance(signature, ast.arguments):
-        return False
-    defaults = dict(zip(reversed(signature.args), reversed(signature.defaults), strict=False))
-    return parameter in defaults and ast.unparse(defaults[parameter]) == "None"
+    is_optional = isinstance(signature, ast.arguments) and parameter in defaults(signature)
+    if set(map(type, program.values(given))) == {Device} and not is_optional:
+        return program.code(given)
+    return draft.spell(draft.spelling.any_device, given)

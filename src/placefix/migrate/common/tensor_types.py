@@ -1,31 +1,35 @@
-"""Turn the `torch.cuda` tensor types into their host twins and a move to the device."""
+"""Turn the `torch.cuda` tensor types into the CPU's types and a move to the device."""
 
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 
-from placefix.interpreter.values import External
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import constant, keyword, method_of
+from placefix.semantic.nodes import keyword, method_of
 from placefix.training.program import Program
-from placefix.training.variables import definitions
+from placefix.training.tensor_types import (
+    cuda_type,
+    follows_a_switch,
+    is_cuda_type_name,
+    is_type_alias,
+    possible_names,
+)
 
 NAME = "tensor-types"
 
-_TENSOR_TYPE = re.compile(r"torch\.cuda\.(\w+)Tensor")
 _DTYPES = {"Byte": "uint8", "Char": "int8", "Float": "float32", "Double": "float64"}
-_ONLY_AVAILABILITY = re.compile(r"True|(True if )?\w+\.accelerator\.is_available\(\)( else False)?")
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     if program.calls("torch.set_default_tensor_type"):
         return
     nodes: list[ast.expr] = [*program.every(ast.Attribute), *program.every(ast.Constant)]
-    named = [n for n in nodes if _is_written_out(program, n) and not spelling.may_stay(program, n)]
+    named = [
+        n for n in nodes if is_cuda_type_name(program, n) and not spelling.may_stay(program, n)
+    ]
     drafts = list(_through_chosen_modules(program, spelling))
     if named and not drafts:
         drafts = [_all_at_once(Draft(program, spelling, named[0]), named)]
@@ -37,64 +41,33 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
 def _all_at_once(draft: Draft, named: list[ast.expr]) -> Draft:
     """An alias and the calls through it must change together."""
     program = draft.program
-    aliases = [node for node in named if _is_alias(program, node)]
+    aliases = [node for node in named if is_type_alias(program, node)]
     # An alias that a switch chooses must still give host tensors when the switch is off.
-    is_switched = any(_hangs_on_a_switch(program, alias) for alias in aliases)
+    is_switched = any(follows_a_switch(program, alias) for alias in aliases)
     for call in program.every(ast.Call):
-        if method_of(call) == "type" and call.args and _kind(program, call.args[0]):
+        if method_of(call) == "type" and call.args and cuda_type(program, call.args[0]):
             _cast(draft, call, is_switched and call.args[0] not in named)
-        elif call.func in named or (aliases and not is_switched and _kind(program, call.func)):
+        elif call.func in named or (aliases and not is_switched and cuda_type(program, call.func)):
             _construct(draft, call)
         elif program.called(call) == "builtins.isinstance" and len(call.args) == 2:
             _test(draft, call, named)
     for alias in aliases:
-        code = draft.spell(f"torch.{_kind(program, alias)}Tensor", near=alias)
+        code = draft.spell(f"torch.{cuda_type(program, alias)}Tensor", near=alias)
         if is_switched:
             code = f"lambda *args: {code}(*args).to({draft.device(alias)})"
         draft.replace(alias, code)
     return draft
 
 
-def _kind(program: Program, node: ast.expr) -> str | None:
-    """`Float`, if the expression may be `torch.cuda.FloatTensor` or its name."""
-    names = [value.name for value in program.values(node) if type(value) is External]
-    names += (str(constant(source)) for source in definitions(program, node) or [node])
-    return next((match[1] for name in names if (match := _TENSOR_TYPE.fullmatch(name))), None)
-
-
-def _is_written_out(program: Program, node: ast.expr) -> bool:
-    if isinstance(node, ast.Attribute):
-        return program.name_of(node.value) == "torch.cuda" and bool(_kind(program, node))
-    return method_of(program.parent[node]) == "type" and bool(_kind(program, node))
-
-
-def _is_alias(program: Program, node: ast.expr) -> bool:
-    """Whether the type is kept or passed on, rather than used on the spot."""
-    parent = program.parent[node]
-    user = program.parent[parent] if isinstance(parent, ast.Tuple) else parent
-    return not (
-        getattr(parent, "func", None) is node
-        or method_of(parent) == "type"
-        or program.called(user) == "builtins.isinstance"
-    )
-
-
-def _hangs_on_a_switch(program: Program, alias: ast.expr) -> bool:
-    choices = (n for n in program.enclosing(alias) if isinstance(n, ast.If | ast.IfExp))
-    tests = (choice.test for choice in choices if "__name__" not in program.code(choice.test))
-    sources = (source for test in tests for source in definitions(program, test) or [test])
-    return not all(_ONLY_AVAILABILITY.fullmatch(ast.unparse(source)) for source in sources)
-
-
 def _dtype(draft: Draft, node: ast.expr) -> str:
-    kind = _kind(draft.program, node) or ""
+    kind = cuda_type(draft.program, node) or ""
     return draft.spell(f"torch.{_DTYPES.get(kind, kind.lower())}", near=node)
 
 
-def _cast(draft: Draft, call: ast.Call, follows_a_switch: bool) -> None:
+def _cast(draft: Draft, call: ast.Call, is_switched: bool) -> None:
     assert isinstance(call.func, ast.Attribute)
     kind = call.args[0]
-    if follows_a_switch:
+    if is_switched:
         target = f"{draft.program.code(kind)}()"
     else:
         target = f"{draft.device(call)}, {_dtype(draft, kind)}"
@@ -103,7 +76,7 @@ def _cast(draft: Draft, call: ast.Call, follows_a_switch: bool) -> None:
 
 def _construct(draft: Draft, call: ast.Call) -> None:
     program = draft.program
-    if _is_written_out(program, call.func):
+    if is_cuda_type_name(program, call.func):
         draft.replace(call.func, draft.spell(f"torch.{method_of(call)}", near=call))
     if given := keyword(call, "device"):  # a host type would reject it
         draft.remove_argument(call, given)
@@ -127,8 +100,7 @@ def _through_chosen_modules(program: Program, spelling: Spelling) -> Iterator[Dr
     for call in program.every(ast.Call):
         if isinstance(call.func, ast.Attribute) and call.func.attr.endswith("Tensor"):
             module = call.func.value
-            names = {value.name for value in program.values(module) if type(value) is External}
-            if "torch.cuda" in names and not program.name_of(module):
+            if "torch.cuda" in possible_names(program, module) and not program.name_of(module):
                 draft = Draft(program, spelling, call)
                 torch = draft.module("torch", call)
                 draft.replace(module, torch)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import structure
 from placefix.training.program import Program
 
 NAME = "utilities"
@@ -57,5 +58,5 @@ def _repeats(program: Program, spelling: Spelling, call: ast.Call) -> bool:
         case [ast.Expr(ast.Call() as previous)]:
             names = program.called(previous), program.called(call)
             is_alike = spelling.calls.get(names[0]) == spelling.calls.get(names[1], "")
-            return is_alike and list(map(ast.dump, previous.args)) == list(map(ast.dump, call.args))
+            return is_alike and structure(previous.args) == structure(call.args)
     return False

@@ -20,8 +20,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         is_for_all = argument(call, None, "process_group") is None
         if model and is_for_all and program.file_of(call) in files_that_place(program):
             draft = Draft(program, spelling, call)
-            draft.keep(call, model, draft.spell("Replica("), ")")
+            replica = draft.spell("Replica(")
+            draft.keep(call, model, replica, ")")
             for name in program.uncalled(*DDP):
                 if program.file_of(name) is program.file_of(call):
-                    draft.replace(name, "Replica")
+                    draft.replace(name, replica.removesuffix("("))
             yield draft.finding("DDP reduces gradients outside XLA's graph", "reduce in the step")

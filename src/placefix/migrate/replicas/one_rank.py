@@ -12,9 +12,8 @@ from placefix.semantic.nodes import keyword
 from placefix.training.devices import XM
 from placefix.training.loops import step_loops
 from placefix.training.program import Program
-from placefix.training.replicas import replicated_files
+from placefix.training.replicas import depends_on_rank, replicated_files
 from placefix.training.syncs import always_syncs, is_bare_sync
-from placefix.training.variables import definitions
 from placefix.training.work import Work, reach, work_in
 
 NAME = "one-rank"
@@ -26,7 +25,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     files = replicated_files(program)
     for call in program.calls(_SAVE):
         is_open = len(call.args) == 2 and not keyword(call, "master_only")
-        if is_open and program.file_of(call) in files and _depends_on_rank(program, call.args[1]):
+        if is_open and program.file_of(call) in files and depends_on_rank(program, call.args[1]):
             draft = Draft(program, spelling, call)
             draft.add_keyword(call, "master_only", "False")
             yield draft.finding("`xm.save` writes only the first replica's file", "write them all")
@@ -42,13 +41,6 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 break
             is_pending |= bool(work_in(program, [statement]) & Work.STEP)
             is_pending &= not always_syncs(program, statement)
-
-
-def _depends_on_rank(program: Program, path: ast.expr) -> bool:
-    sources = (path, *(definitions(program, path) or ()))
-    return any(
-        word in ast.unparse(s).lower() for s in sources for word in ("rank", "ordinal", "gpu")
-    )
 
 
 def _runs_a_graph(program: Program, branch: ast.If) -> bool:

@@ -18,7 +18,7 @@ _SAMPLERS = (
     "torch.utils.data.DistributedSampler",
     "torch.utils.data.distributed.DistributedSampler",
 )
-_OPTIONS = {"num_replicas": "xr.world_size()", "rank": "xr.global_ordinal()"}
+_OPTIONS = {"num_replicas": "world_size", "rank": "global_ordinal"}
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
@@ -26,13 +26,12 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         launched = scripts_with(program, program.calls("torch_xla.launch"))
         if program.file_of(call) not in launched - scripts_with(program, program.calls(START)):
             continue  # a process group answers both questions
-        draft, is_wrong = Draft(program, spelling, call), False
-        for position, (name, template) in enumerate(_OPTIONS.items(), 1):
-            given, code = argument(call, position, name), draft.spell(template)
+        draft = Draft(program, spelling, call)
+        for position, (name, query) in enumerate(_OPTIONS.items(), 1):
+            given = argument(call, position, name)
             if given is None:
-                draft.add_keyword(call, name, code)
-            elif program.code(given) != code:
-                draft.replace(given, code)
-            is_wrong |= given is None or program.code(given) != code
-        if is_wrong:
+                draft.add_keyword(call, name, draft.spell(f"xr.{query}()"))
+            elif program.called(given) != f"torch_xla.runtime.{query}":
+                draft.replace(given, draft.spell(f"xr.{query}()"))
+        if draft.changes:
             yield draft.finding("this sampler does not know XLA's replicas", "tell it of them")

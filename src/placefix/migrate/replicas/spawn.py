@@ -5,15 +5,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.migrate.common.draft import Draft, only_asks
+from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import FunctionNode, RemoveParameter
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_value
-from placefix.semantic.nodes import argument, constant, same_code
+from placefix.semantic.nodes import argument, constant, is_store, same_code
 from placefix.semantic.scopes import loads, stores
+from placefix.semantic.signatures import positional_parameters
+from placefix.training.cuda_code import only_asks
 from placefix.training.program import Program
-from placefix.training.replicas import DDP, START, files_that_place
+from placefix.training.replicas import DDP, START, files_that_place, is_device_count
 from placefix.training.scripts import scripts_with, worker_of
 from placefix.training.variables import is_shared
 
@@ -57,7 +59,8 @@ def _chosen_count(
 ) -> str | None:
     """The worker's name for a count that the user chose, and that other code reads too."""
     items = given.elts if isinstance(given, ast.Tuple) else []
-    uses: list[ast.Name | ast.Attribute] = [*program.attributes(getattr(count, "attr", ""))]
+    uses: list[ast.Name | ast.Attribute] = []
+    uses += program.attributes(count.attr) if isinstance(count, ast.Attribute) else ()
     uses += loads(program, count) if isinstance(count, ast.Name) else ()
     others = [
         node
@@ -65,13 +68,10 @@ def _chosen_count(
         if isinstance(node.ctx, ast.Load) and node is not count and node not in items
         if isinstance(node, ast.Name) or program.scope_of(node) is program.scope_of(count)
     ]
-    is_counted = any(
-        "device_count" in ast.unparse(s) for s in program.before(program.statement_of(count))
-    )
-    if not others or is_counted or program.callers(worker):
+    if not others or is_device_count(program, count) or program.callers(worker):
         return None
     subject = count.value if isinstance(count, ast.Attribute) else count
-    for item, parameter in zip(items, worker.args.args[1:], strict=False):
+    for item, parameter in zip(items, positional_parameters(worker.args)[1:], strict=False):
         if same_code(item, subject):
             return parameter.arg + (f".{count.attr}" if isinstance(count, ast.Attribute) else "")
     is_global = isinstance(count, ast.Name) and is_shared(program, count)
@@ -85,9 +85,9 @@ def _chosen_count(
 def _count_in_worker(
     draft: Draft, worker: FunctionNode, given: ast.Tuple, count: ast.expr
 ) -> list[ast.expr]:
-    """The parent may not count devices, so the worker does. Returns the arguments that remain."""
+    """Count the devices in the worker, as the parent must not. Return the remaining arguments."""
     program, kept, dropped = draft.program, [], [count]
-    parameters = [*worker.args.posonlyargs, *worker.args.args][1:]
+    parameters = positional_parameters(worker.args)[1:]
     if ast.Starred in map(type, given.elts) or len(parameters) < len(given.elts):
         return given.elts
     first = _first(worker)
@@ -115,10 +115,9 @@ def _forget(draft: Draft, count: ast.expr, dropped: list[ast.expr]) -> None:
         is_spent = not is_shared(program, count) and set(loads(program, count)) <= set(dropped)
         targets += stores(program, count) if is_spent else ()
     elif isinstance(count, ast.Attribute):
-        scope = program.scope_of(count)
-        named = [n for n in program.every(ast.Attribute) if program.scope_of(n) is scope]
+        named = program.own(program.scope_of(count), ast.Attribute)
         others = [n for n in named if n not in dropped and same_code(n, count)]
-        targets += others if all(isinstance(n.ctx, ast.Store) for n in others) else ()
+        targets += others if all(map(is_store, others)) else ()
     for target in targets:
         value, statement = assigned_value(program, target), program.parent[target]
         if value and isinstance(statement, ast.Assign) and only_asks(program, value):

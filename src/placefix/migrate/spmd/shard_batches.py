@@ -18,7 +18,7 @@ from placefix.training.loops import (
     step_loops,
 )
 from placefix.training.program import Program
-from placefix.training.replicas import replicated_files
+from placefix.training.replicas import is_sharded, replicated_files
 from placefix.training.tensors import is_forward, is_loss
 from placefix.training.variables import definitions
 from placefix.training.work import Work
@@ -53,9 +53,5 @@ def _inputs(program: Program, loop: StepLoop) -> Iterator[ast.expr]:
                 batch = given.value if isinstance(given, ast.Starred) else given
                 sources = [batch] if is_forward(program, batch) else definitions(program, batch)
                 is_output = any(is_forward(program, source) for source in sources or ())
-                if not is_output and not _is_sharded(batch):
+                if not is_output and not is_sharded(program, batch):
                     yield batch
-
-
-def _is_sharded(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "id", "").startswith("sharded")

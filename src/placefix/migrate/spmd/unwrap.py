@@ -1,4 +1,4 @@
-"""Drop `DataParallel`, unless the code or its checkpoints count on the `module` in it."""
+"""Drop `DataParallel`, unless the code uses its `.module` or saves keys with that prefix."""
 
 from __future__ import annotations
 

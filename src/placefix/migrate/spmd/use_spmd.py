@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placefix.migrate.common.draft import Draft, after_imports
+from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import AddDefinition
 from placefix.model.finding import Finding
+from placefix.training.imports import after_imports
 from placefix.training.program import Program
 from placefix.training.replicas import replicated_files
 from placefix.training.scripts import scripts

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.migrate.common.draft import Draft, only_asks
+from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import FunctionNode, RemoveEntry, RemoveParameter
 from placefix.model.finding import Finding
@@ -13,6 +13,7 @@ from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import constant, keyword, method_of
 from placefix.semantic.scopes import loads, variable_of
 from placefix.training.anchors import is_ready
+from placefix.training.cuda_code import only_asks
 from placefix.training.precision import CUDA_SCALERS, SCALERS, scaler_calls
 from placefix.training.program import Program
 from placefix.training.variables import has_known_callers, is_imported, passed, receiving

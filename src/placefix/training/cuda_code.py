@@ -1,0 +1,103 @@
+"""What a piece of code needs: CUDA itself, any accelerator, or nothing."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from placefix.interpreter.values import Device
+from placefix.semantic.caching import remembered
+from placefix.semantic.nodes import constant, method_of
+from placefix.training.devices import cuda_names, moved_to
+from placefix.training.program import Program
+
+_COUNTERS = ("memory_allocated", "memory_reserved", "memory_cached")
+_PORTABLE = ("torch.cuda.synchronize", "torch.cuda.set_device", "torch.cuda.amp.")
+_LOG_LEVELS = ("print", "debug", "info", "warn", "warning", "error")
+_QUERIES = ("builtins.", "torch.cuda.", "torch.backends.", "torch.accelerator.", "torch_xla.device")
+
+
+@remembered
+def library_names(program: Program) -> dict[ast.expr, str]:
+    """Each whole reference to something of a library: `torch.cuda.Event`, but not its parts."""
+    nodes: list[ast.expr] = [*program.every(ast.Attribute), *program.every(ast.Name)]
+    whole = (node for node in nodes if not isinstance(program.parent[node], ast.Attribute))
+    return {node: name for node in whole if (name := program.name_of(node))}
+
+
+def imports_of(program: Program, packages: Iterable[str]) -> Iterator[tuple[ast.stmt, str]]:
+    """Each import from one of these packages, and the package."""
+    for alias in program.every(ast.alias):
+        is_plain = isinstance(statement := program.statement_of(alias), ast.Import)
+        name = alias.name if is_plain else program.imported_by(alias).qualified_name
+        yield from ((statement, p) for p in packages if f"{name}.".startswith(f"{p}."))
+
+
+def is_memory_counter(name: str) -> bool:
+    """These answer 0 without a GPU."""
+    return name.startswith("torch.cuda.") and name.endswith(_COUNTERS)
+
+
+def needs_cuda(program: Program, root: ast.AST) -> bool:
+    """Whether the code names a part of PyTorch, or an extension, that only CUDA has."""
+    return any(_is_cuda_only(program, node) for node in program.within(root))
+
+
+def _is_cuda_only(program: Program, node: ast.AST) -> bool:
+    if isinstance(node, ast.Attribute) and not isinstance(program.parent[node], ast.Attribute):
+        name = program.name_of(node) or program.name_of(node.value)
+    else:
+        name = library_names(program).get(node, "") if isinstance(node, ast.Name) else ""
+    is_portable = name.startswith(_PORTABLE) or name.endswith(
+        ("Tensor", ".is_available", ".device_count")
+    )
+    return constant(node) == "nccl" or ("cud" in name.lower() and not is_portable)
+
+
+def has_portable_work(program: Program, roots: Iterable[ast.AST]) -> bool:
+    """Whether the code places or computes something that any accelerator should."""
+    queue = list(roots)
+    for node in queue:
+        if (
+            node in cuda_names(program)
+            or moved_to(node)
+            or method_of(node) in ("cuda", "pin_memory")
+            or program.called(node).startswith((*_PORTABLE, "torch.accelerator."))
+            or program.name_of(node).endswith(("Tensor", "DataParallel"))
+        ):
+            return True
+        if not (isinstance(node, ast.Call) and _is_cuda_only(program, node.func)):
+            queue += program.children[node]
+    return False
+
+
+def names_a_placement(program: Program, root: ast.AST) -> bool:
+    """Whether the code names a device or a tensor type, or moves something."""
+    return any(
+        method_of(node) == "to"
+        or program.name_of(node).endswith("Tensor")
+        or (isinstance(node, ast.Call) and Device in map(type, program.values(node)))
+        for node in program.within(root)
+    )
+
+
+def library_calls(program: Program, root: ast.AST) -> set[str]:
+    return set(map(program.called, program.within(root, ast.Call)))
+
+
+def only_shows(program: Program, statement: ast.AST) -> bool:
+    """Whether it is a statement that prints or logs."""
+    match statement:
+        case ast.Expr(ast.Call() as call):
+            name = program.called(call).rpartition(".")[2] or method_of(call)
+            return name in _LOG_LEVELS
+    return False
+
+
+def only_asks(program: Program, test: ast.expr) -> bool:
+    """Whether evaluating a condition can have no effect."""
+    return not any(program.within(test, ast.NamedExpr)) and all(
+        program.called(call).startswith(_QUERIES)
+        or method_of(call) in ("get", "startswith", "keys")
+        for call in program.within(test, ast.Call)
+    )
