@@ -76,3 +76,17 @@ def test_an_import_stays_if_code_that_was_not_read_may_use_it(use):
     migrate("--yes")
     assert "is_available" not in cells_of(path)[1]
     assert ("import cuda" in cells_of(path)[1]) == bool(use)
+
+
+def test_what_is_left_is_sorted_by_consequence():
+    slow = "model = torch.nn.DataParallel(model)\n"
+    harmless = 'import os\nos.environ["CUDA_VISIBLE_DEVICES"] = "0"\n'
+    wrong = "torch.multiprocessing.Process(target=print).start()\n"
+    create("a.py", harmless + SCRIPT + slow + wrong + CUDA_ONLY)
+    lines = migrate("--yes").stdout.partition("Not ported:")[2].splitlines()
+    assert [line.partition(":")[0] for line in lines if line[:1].isalpha()][:8] == [
+        *("Will crash (1)", "cuda-left"),
+        *("Changes results (1)", "replicas-left"),
+        *("Slow (1)", "one-device"),
+        *("For your information (1)", "cuda-left"),
+    ]

@@ -17,6 +17,7 @@ from placefix.migrate.common.step import Target
 from placefix.report.diff import readable_diff
 from placefix.report.patch import patch
 from placefix.report.summary import changes_summary, left_summary, ported_table, unchanged_summary
+from placefix.report.text import by_consequence, full
 from placefix.report.words import count, location
 
 
@@ -101,6 +102,6 @@ def _show_rest(
         if done and output:
             aside = f" (line numbers are those of the copy, {location(output)})"
         stream.print(Text(f"{heading}{aside}:\n", "bold"))
-        show_findings(outcome.findings, stream=stream)
+        stream.print(*by_consequence(outcome.findings) if target else map(full, outcome.findings))
     if target and outcome.fixed:
         stream.print(*(Text.assemble(("note", "bold"), f": {note}") for note in target.notes))

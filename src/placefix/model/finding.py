@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from placefix.model.changes import Change
+from placefix.model.consequence import Consequence
 from placefix.source.file import Span
 
 
@@ -44,6 +45,7 @@ class Finding:
     rule: str = ""  # filled in by the rule that yields it
     note: str = ""  # filled in by the engine when it withholds the fix: why
     is_observed: bool = False  # seen in a run, where no fix was looked for
+    consequence: Consequence | None = None  # only in a port
 
     @property
     def safety(self) -> Safety:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
 
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding, Label, Safety
 from placefix.report.words import Region, location, printable
 from placefix.source.file import LINE_END
@@ -121,3 +123,15 @@ def _shorten(code: str, width: int) -> str:
 
 def _visible(code: str) -> str:
     return printable(code).replace("\t", "    ")
+
+
+def by_consequence(findings: Iterable[Finding]) -> Iterator[Text]:
+    """A port's findings under a heading for each consequence, the worst first."""
+    groups = defaultdict(list)
+    for finding in findings:
+        # Those of the placement rules have none: two devices meet, which raises.
+        groups[finding.consequence or Consequence.CRASH].append(finding)
+    for consequence in Consequence:
+        if group := groups[consequence]:
+            yield Text(f"{consequence.capitalize()} ({len(group):,})\n", "bold underline")
+            yield from map(full, group)

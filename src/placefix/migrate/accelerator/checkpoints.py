@@ -6,12 +6,14 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, method_of
 from placefix.training.devices import files_with_a_device
 from placefix.training.program import Program
 
 NAME = "checkpoints"
+CONSEQUENCE = Consequence.CRASH
 
 # Unlike a plain device, this leaves on the host what was saved there, such as random states.
 _AS_SAVED = '{{"cuda:0": str(accelerator_or_cpu(0))}}'

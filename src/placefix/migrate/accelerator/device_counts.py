@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.folding import drop_demand, fold
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.conditions import flag_uses
 from placefix.semantic.nodes import constant
@@ -17,6 +18,7 @@ from placefix.training.demands import is_demand
 from placefix.training.program import Program
 
 NAME = "device-counts"
+CONSEQUENCE = Consequence.CRASH
 
 _COMPARISONS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
     ast.Eq: operator.eq,

@@ -9,6 +9,7 @@ from placefix.migrate.common.cuda_left import CUDA_PACKAGES
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.folding import drop_demand, fold
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, constant, same_code
 from placefix.training.backends import (
@@ -27,6 +28,7 @@ from placefix.training.program import Program
 from placefix.training.sources import alternatives
 
 NAME = "gpu-checks"
+CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

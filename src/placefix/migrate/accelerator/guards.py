@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.conditions import flag_uses
 from placefix.semantic.nodes import constant, keyword, method_of
@@ -15,6 +16,7 @@ from placefix.training.cuda_code import has_portable_work, library_calls, only_s
 from placefix.training.program import Program
 
 NAME = "guards"
+CONSEQUENCE = Consequence.CRASH
 
 _NO_CONTEXT = (
     "torch.backends.cuda.sdp_kernel",

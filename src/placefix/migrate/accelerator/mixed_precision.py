@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, constant, keyword
 from placefix.training.anchors import device_at
@@ -20,6 +21,7 @@ from placefix.training.precision import AUTOCASTS, CUDA_AUTOCASTS, CUDA_SCALERS,
 from placefix.training.program import Program
 
 NAME = "mixed-precision"
+CONSEQUENCE = Consequence.WRONG
 
 _DECORATORS = ("torch.cuda.amp.custom_bwd", "torch.cuda.amp.custom_fwd")
 _SCALER_OPTIONS = ("init_scale", "growth_factor", "backoff_factor", "growth_interval", "enabled")

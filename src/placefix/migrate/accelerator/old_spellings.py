@@ -8,12 +8,14 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, constant, receiver_of
 from placefix.training.program import Program
 from placefix.training.tensors import is_module
 
 NAME = "old-spellings"
+CONSEQUENCE = Consequence.CRASH
 
 _FLOAT_TYPE = re.compile(r"torch\.(?P<cuda>cuda\.)?(?P<kind>Float|Double|Half|BFloat16)Tensor")
 _UNBOUND_MOVES = ("torch.Tensor.cuda", "torch.nn.Module.cuda")

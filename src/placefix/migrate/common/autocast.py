@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, constant, same_code
 from placefix.training.precision import AUTOCASTS, CUDA_AUTOCASTS, HALVES
@@ -14,6 +15,7 @@ from placefix.training.program import Program
 from placefix.training.sources import alternatives
 
 NAME = "autocast"
+CONSEQUENCE = Consequence.WRONG
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

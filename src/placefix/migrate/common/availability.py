@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.folding import fold
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import is_store
@@ -16,6 +17,7 @@ from placefix.training.program import Program
 from placefix.training.variables import is_imported
 
 NAME = "availability"
+CONSEQUENCE = Consequence.WRONG
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import constant
 from placefix.training.cuda_code import imports_of, library_names
@@ -14,6 +15,7 @@ from placefix.training.devices import cuda_names
 from placefix.training.program import Program
 
 NAME = "cuda-left"
+CONSEQUENCE = Consequence.CRASH
 
 CUDA_PACKAGES = {
     "apex": "use `torch.autocast` and the optimizers and layers of PyTorch",
@@ -33,6 +35,12 @@ CUDA_PACKAGES = {
     "xformers": "use `torch.nn.functional.scaled_dot_product_attention`",
 }
 _MODULES = ("torch.cuda.", "torch.backends.cuda.", "torch.backends.cudnn.")
+_NEVER_RAISE = (
+    "CUDA_VISIBLE_DEVICES",
+    "torch.backends.",
+    "torch.cuda.OutOfMemoryError",
+    "torch.profiler.",
+)
 _TEXTS = {
     "nccl": "use the target's own process group",
     "CUDA_VISIBLE_DEVICES": "remove it: it selects nothing here",
@@ -48,7 +56,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     by_hand = f"remove it, or replace it with what works on {spelling.title}"
     for node, reason in _uses(program):
         if not spelling.may_stay(program, node):
-            yield advice(program, node, reason, _TEXTS.get(str(constant(node)), by_hand))
+            name = program.name_of(node) or str(constant(node))
+            consequence = Consequence.NOTE if name.startswith(_NEVER_RAISE) else CONSEQUENCE
+            yield advice(program, node, reason, _TEXTS.get(name, by_hand), consequence)
 
 
 def _uses(program: Program) -> Iterator[tuple[ast.expr, str]]:

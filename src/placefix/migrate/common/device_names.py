@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import constant
 from placefix.training.backends import cuda_checks
@@ -18,6 +19,7 @@ from placefix.training.devices import (
 from placefix.training.program import Program
 
 NAME = "device-names"
+CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from typing import Literal
 
 from placefix.migrate.common.spelling import Spelling
 from placefix.model import changes
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding, Fix, Label
 from placefix.semantic.scopes import fresh_name, identifier, names_in
 from placefix.source.file import Located
@@ -160,9 +161,11 @@ class Draft:
             self.changes.append(changes.DeleteStatement(self.program.file_of(statement), statement))
 
 
-def advice(program: Program, at: Located, reason: str, help: str) -> Finding:
-    """Something that is left to do by hand."""
-    return Finding(reason, _label(program, at), help)
+def advice(
+    program: Program, at: Located, reason: str, help: str, consequence: Consequence | None = None
+) -> Finding:
+    """Something that is left to do by hand. Its consequence is by default that of its step."""
+    return Finding(reason, _label(program, at), help, consequence=consequence)
 
 
 def _outline(node: ast.stmt) -> tuple[str | None, list[str]] | None:

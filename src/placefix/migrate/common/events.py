@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import method_of
@@ -14,6 +15,7 @@ from placefix.semantic.scopes import loads
 from placefix.training.program import Program
 
 NAME = "events"
+CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.interpreter.values import Device, Unknown
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, keyword
 from placefix.semantic.scopes import identifier, parameter_of
@@ -16,6 +17,7 @@ from placefix.training.devices import is_device_argument, is_index, moved_to
 from placefix.training.program import Program
 
 NAME = "moves"
+CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

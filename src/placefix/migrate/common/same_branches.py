@@ -7,12 +7,14 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import same_code
 from placefix.training.cuda_code import names_a_placement, only_asks
 from placefix.training.program import Program
 
 NAME = "same-branches"
+CONSEQUENCE = Consequence.NOTE
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

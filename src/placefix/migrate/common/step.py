@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from placefix.interpreter.facts import Facts
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.rule import Category, Rule
 from placefix.semantic.caching import remembered
@@ -19,6 +20,7 @@ class Step(Protocol):
     """A module, whose docstring is the step's manual page."""
 
     NAME: str  # for `--select`, `--ignore` and `# placefix: ignore[...]`; unique within a target
+    CONSEQUENCE: Consequence  # of a finding that is left, unless its advice names another
 
     def port(self, program: Program, spelling: Spelling) -> Iterable[Finding]: ...
 
@@ -44,7 +46,8 @@ def bind(spelling: Spelling, *steps: Step) -> tuple[Rule, ...]:
 def _rule(step: Step, spelling: Spelling) -> Rule:
     @remembered
     def findings(program: Program) -> list[Finding]:
-        return list(step.port(program, spelling))
+        found = step.port(program, spelling)
+        return [replace(one, consequence=one.consequence or step.CONSEQUENCE) for one in found]
 
     def check(facts: Facts) -> Iterator[Finding]:
         for group in groups(facts):

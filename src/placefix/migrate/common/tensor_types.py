@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import keyword, method_of
 from placefix.training.program import Program
@@ -19,6 +20,7 @@ from placefix.training.tensor_types import (
 )
 
 NAME = "tensor-types"
+CONSEQUENCE = Consequence.CRASH
 
 _DTYPES = {"Byte": "uint8", "Char": "int8", "Float": "float32", "Double": "float64"}
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import keyword
 from placefix.training.devices import XM
@@ -17,6 +18,7 @@ from placefix.training.syncs import always_syncs, is_bare_sync
 from placefix.training.work import Work, reach, work_in
 
 NAME = "one-rank"
+CONSEQUENCE = Consequence.CRASH
 
 _SAVE = f"{XM}.save"
 

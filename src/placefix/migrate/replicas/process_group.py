@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import AddImport
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, constant, keyword
 from placefix.training.program import Program
@@ -21,6 +22,7 @@ from placefix.training.replicas import (
 from placefix.training.scripts import LAUNCHERS, scripts, scripts_with
 
 NAME = "process-group"
+CONSEQUENCE = Consequence.CRASH
 
 _ANSWERS = {
     "barrier": "wait_for_replicas()",

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, constant
 from placefix.training.devices import runs_before_launch
@@ -24,6 +25,7 @@ from placefix.training.steps import is_reduced
 from placefix.training.work import XLA_STEP, optimizer_steps
 
 NAME = "replicas-left"
+CONSEQUENCE = Consequence.WRONG
 
 _APART = "nothing averages these gradients, so each replica would train alone"
 _REDUCE = "call `xm.reduce_gradients(optimizer)`, or `xm.all_reduce` on them, before the update"
@@ -31,11 +33,14 @@ _TOUCH_THE_DEVICE = ("torch_xla.device", "torch_xla.device_count", "torch_xla.ma
 _PROCESSES = (
     "these processes would each train alone, if they could share the XLA device at all",
     "start them with `torch_xla.launch`, and step with `xm.optimizer_step`",
+    Consequence.WRONG,
 )
 _BY_NAME = {
     "torch.multiprocessing.spawn": _PROCESSES,
     "torch.multiprocessing.Process": _PROCESSES,
-    **dict.fromkeys(DDP, ("unverified: DDP on XLA has not been run", "check it on a TPU")),
+    **dict.fromkeys(
+        DDP, ("unverified: DDP on XLA has not been run", "check it on a TPU", Consequence.NOTE)
+    ),
 }
 _SHARDING = tuple(f"{DIST}{part}" for part in ("fsdp", "rpc", "tensor", "_tensor", "pipelin"))
 
@@ -49,16 +54,36 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             yield advice(program, call, *_BY_NAME[name])
         elif name == START and constant(argument(call, 0, "backend")) == "xla":
             reason = "unverified: XLA's CPU runtime cannot run a process group across devices"
-            yield advice(program, call, reason, "on a TPU, check that the replicas' weights agree")
+            yield advice(
+                program,
+                call,
+                reason,
+                "on a TPU, check that the replicas' weights agree",
+                Consequence.NOTE,
+            )
         elif name.startswith(_SHARDING) and file not in seen:
             seen.add(file)
-            yield advice(program, call, f"`{name}` is not ported", "use torch_xla's SPMD sharding")
+            yield advice(
+                program,
+                call,
+                f"`{name}` is not ported",
+                "use torch_xla's SPMD sharding",
+                Consequence.CRASH,
+            )
         elif name in _TOUCH_THE_DEVICE and file in replicated and runs_before_launch(program, call):
             reason = "replicas cannot be started once this has used the XLA runtime"
-            yield advice(program, call, reason, "move it into the worker, after the start")
+            yield advice(
+                program, call, reason, "move it into the worker, after the start", Consequence.CRASH
+            )
         elif name in DATA_PARALLEL and file in replicated:
             reason = "`DataParallel` uses one XLA device"
-            yield advice(program, call, reason, "run the script's distributed mode to use them all")
+            yield advice(
+                program,
+                call,
+                reason,
+                "run the script's distributed mode to use them all",
+                Consequence.SLOW,
+            )
     yield from _unreduced(program)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument
 from placefix.training.program import Program
@@ -13,6 +14,7 @@ from placefix.training.replicas import START
 from placefix.training.scripts import scripts_with
 
 NAME = "samplers"
+CONSEQUENCE = Consequence.CRASH
 
 _SAMPLERS = (
     "torch.utils.data.DistributedSampler",

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import FunctionNode, RemoveParameter
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_value
 from placefix.semantic.nodes import argument, constant, is_store, same_code
@@ -20,6 +21,7 @@ from placefix.training.scripts import scripts_with, worker_of
 from placefix.training.variables import is_shared
 
 NAME = "spawn"
+CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

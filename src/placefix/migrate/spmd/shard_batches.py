@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import keyword
 from placefix.training.loops import (
@@ -24,6 +25,7 @@ from placefix.training.variables import definitions
 from placefix.training.work import Work
 
 NAME = "shard-batches"
+CONSEQUENCE = Consequence.SLOW
 
 _MESSAGE = "every device gets the whole batch"
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, same_code
 from placefix.training.program import Program
@@ -14,6 +15,7 @@ from placefix.training.replicas import DATA_PARALLEL, replicated_files
 from placefix.training.scripts import scripts_with
 
 NAME = "unwrap"
+CONSEQUENCE = Consequence.NOTE
 
 _SEE_THE_WRAPPER = ("module", "state_dict", "load_state_dict", "named_parameters", "named_modules")
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import AddDefinition
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.imports import after_imports
 from placefix.training.program import Program
@@ -14,6 +15,7 @@ from placefix.training.replicas import replicated_files
 from placefix.training.scripts import scripts
 
 NAME = "use-spmd"
+CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

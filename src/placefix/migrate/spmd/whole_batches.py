@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.loops import iteration, own_nodes, step_loops
 from placefix.training.program import Program
@@ -13,6 +14,7 @@ from placefix.training.replicas import replicated_files
 from placefix.training.work import Work
 
 NAME = "whole-batches"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.loops import loops_running
 from placefix.training.program import Program
 from placefix.training.work import XLA_STEP, barrier_of
 
 NAME = "barrier"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

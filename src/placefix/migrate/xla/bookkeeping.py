@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.scopes import claim_name
 from placefix.training.program import Program
@@ -13,6 +14,7 @@ from placefix.training.syncs import is_pending_before
 from placefix.training.tails import tails
 
 NAME = "bookkeeping"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft, advice
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument
 from placefix.training.devices import files_with_a_device
@@ -17,6 +18,7 @@ from placefix.training.saving import (
 )
 
 NAME = "checkpoints"
+CONSEQUENCE = Consequence.NOTE
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

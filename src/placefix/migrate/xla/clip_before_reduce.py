@@ -6,12 +6,14 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.program import Program
 from placefix.training.steps import clip_before
 from placefix.training.work import XLA_STEP, barrier_of
 
 NAME = "clip-before-reduce"
+CONSEQUENCE = Consequence.WRONG
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import kept, leave_on_device
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import argument
@@ -29,6 +30,7 @@ from placefix.training.tensors import operation
 from placefix.training.uses import uses_of
 
 NAME = "collected-reads"
+CONSEQUENCE = Consequence.SLOW
 
 _MESSAGE = "this waits for the device at every step"
 _HELP = "collect tensors, and transfer them once"

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.interpreter.values import Tensor, Unknown
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import receiver_of
@@ -18,6 +19,7 @@ from placefix.training.tensors import is_on_device
 from placefix.training.uses import uses_of
 
 NAME = "compare-on-device"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

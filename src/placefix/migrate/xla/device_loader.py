@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.interpreter.values import Loader
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import reaching
 from placefix.semantic.scopes import loads
@@ -19,6 +20,7 @@ from placefix.training.program import Program
 from placefix.training.syncs import explicit_syncs
 
 NAME = "device-loader"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

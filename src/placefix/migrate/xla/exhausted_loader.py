@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.interpreter.values import IterableWrapper
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.scopes import loads
@@ -17,6 +18,7 @@ from placefix.training.variables import definitions
 from placefix.training.work import reach
 
 NAME = "exhausted-loader"
+CONSEQUENCE = Consequence.WRONG
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

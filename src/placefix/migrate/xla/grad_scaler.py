@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import FunctionNode, RemoveEntry, RemoveParameter
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import constant, keyword, method_of
@@ -19,6 +20,7 @@ from placefix.training.program import Program
 from placefix.training.variables import has_known_callers, is_imported, passed, receiving
 
 NAME = "grad-scaler"
+CONSEQUENCE = Consequence.SLOW
 
 _MESSAGE = "gradient scaling costs XLA a graph and a transfer at every step"
 

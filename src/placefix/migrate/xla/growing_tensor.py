@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.scopes import claim_name
 from placefix.training.accesses import interruptions
@@ -15,6 +16,7 @@ from placefix.training.program import Program
 from placefix.training.tensors import is_fresh
 
 NAME = "growing-tensor"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from placefix.interpreter.values import Tensor
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.halves import may_be_half
 from placefix.training.precision import AUTOCASTS
@@ -14,6 +15,7 @@ from placefix.training.program import Program
 from placefix.training.reads import reads
 
 NAME = "half-to-numpy"
+CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

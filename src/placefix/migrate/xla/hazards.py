@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import constant, method_of
 from placefix.training.batches import has_own_collate
@@ -17,6 +18,7 @@ from placefix.training.saving import holds_device_tensor
 from placefix.training.work import XLA_STEP, optimizer_steps
 
 NAME = "hazards"
+CONSEQUENCE = Consequence.CRASH
 
 _BY_NAME = {
     "torch.nn.parallel.data_parallel": (

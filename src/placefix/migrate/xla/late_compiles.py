@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.program import Program
 from placefix.training.variants import (
@@ -17,6 +18,7 @@ from placefix.training.variants import (
 )
 
 NAME = "late-compiles"
+CONSEQUENCE = Consequence.NOTE
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

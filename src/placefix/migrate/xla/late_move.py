@@ -9,6 +9,7 @@ from placefix.interpreter.values import CallSite
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.in_place import keep_parameters
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import receiver_of, same_code, start
@@ -18,6 +19,7 @@ from placefix.training.parameters import keeps_parameters, moves_after_taking, r
 from placefix.training.program import Program
 
 NAME = "late-move"
+CONSEQUENCE = Consequence.WRONG
 
 _MESSAGE = "the optimizer keeps the parameters that this move replaces, so nothing trains"
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_value
 from placefix.semantic.nodes import argument, method_of
@@ -16,6 +17,7 @@ from placefix.training.saving import is_used_in_place, may_name_the_device
 from placefix.training.variables import is_shared
 
 NAME = "loading"
+CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

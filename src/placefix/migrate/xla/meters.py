@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import leave_on_device
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.loops import loops_running
 from placefix.training.meters import feeds_meter
@@ -17,6 +18,7 @@ from placefix.training.sums import addition
 from placefix.training.tensors import Number
 
 NAME = "meters"
+CONSEQUENCE = Consequence.SLOW
 
 _CONVERSIONS = ("builtins.float", "builtins.int", "torch.as_tensor")
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.scopes import mentions
@@ -14,6 +15,7 @@ from placefix.training.program import Program
 from placefix.training.slices import moving_indices, moving_windows
 
 NAME = "moving-slice"
+CONSEQUENCE = Consequence.SLOW
 
 _MESSAGE = "XLA compiles the step again for each new value of this index"
 _HELP = "index with a tensor, or slice on the host and move the piece"

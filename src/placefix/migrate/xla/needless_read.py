@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import leave_on_device
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.loops import loops_running
 from placefix.training.program import Program
 from placefix.training.reads import operand_for_the_device, reads, terms
 
 NAME = "needless-read"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

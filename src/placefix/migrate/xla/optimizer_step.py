@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft, advice
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import receiver_of
 from placefix.training.devices import files_with_a_device
@@ -15,6 +16,7 @@ from placefix.training.steps import clip_before, is_reduced
 from placefix.training.work import is_torch_optimizer, optimizer_steps
 
 NAME = "optimizer-step"
+CONSEQUENCE = Consequence.WRONG
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
@@ -22,7 +24,13 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         assert isinstance(call, ast.Call)
         if program.file_of(call) not in files_with_a_device(program):
             reason = "nothing here is put on a device, so this trains on the CPU"
-            yield advice(program, call, reason, "move the model and its inputs, and port again")
+            yield advice(
+                program,
+                call,
+                reason,
+                "move the model and its inputs, and port again",
+                Consequence.SLOW,
+            )
             continue
         draft = Draft(program, spelling, call)
         if receiver_of(call, "step") is not optimizer or call.args or call.keywords:

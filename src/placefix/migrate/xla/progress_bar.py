@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, constant, method_of
 from placefix.semantic.scopes import fresh_name, names_in
@@ -16,6 +17,7 @@ from placefix.training.reports import BAR_METHODS
 from placefix.training.syncs import has_reads
 
 NAME = "progress-bar"
+CONSEQUENCE = Consequence.SLOW
 
 _EVERY = 10
 

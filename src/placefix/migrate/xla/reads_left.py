@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.loops import StepLoop, loops_running
 from placefix.training.program import Program
@@ -14,6 +15,7 @@ from placefix.training.reads import reads
 from placefix.training.uses import can_wait
 
 NAME = "reads-left"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import leave_on_device
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.conditions import is_none_test, is_not_none
 from placefix.semantic.flow import returned
@@ -19,6 +20,7 @@ from placefix.training.uses import can_wait, results_of
 from placefix.training.variables import has_known_callers
 
 NAME = "returned-read"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import detached, leave_on_device
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_value
 from placefix.semantic.nodes import constant, same_code
@@ -33,6 +34,7 @@ from placefix.training.uses import can_wait
 from placefix.training.work import reach
 
 NAME = "running-sum"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -9,11 +9,13 @@ from placefix.interpreter.places import is_on_host
 from placefix.interpreter.values import Tensor
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.program import Program
 from placefix.training.replicas import DATA_PARALLEL, DDP
 
 NAME = "scattered-inputs"
+CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

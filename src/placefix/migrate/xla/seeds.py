@@ -7,12 +7,14 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import keyword
 from placefix.training.devices import XM, files_with_a_device, runs_before_launch
 from placefix.training.program import Program
 
 NAME = "seeds"
+CONSEQUENCE = Consequence.WRONG
 
 _SEEDS = ("torch_xla.manual_seed", f"{XM}.set_rng_state")
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.interpreter.values import Tensor, Unknown
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, constant, keyword, method_of
 from placefix.training.loops import loop_around, step_loop
@@ -16,6 +17,7 @@ from placefix.training.tensors import is_on_device, operation
 from placefix.training.variables import definitions
 
 NAME = "slow-operators"
+CONSEQUENCE = Consequence.SLOW
 
 _SHAPE = "its shape depends on the data, so XLA leaves the device in mid-step"
 _MASK = "keep the shape fixed: use `torch.where`, or multiply by the mask"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.captures import is_namesake
 from placefix.training.loops import loop_around, own_work
@@ -17,6 +18,7 @@ from placefix.training.variables import is_shared
 from placefix.training.work import Work
 
 NAME = "steering-read"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from itertools import groupby
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import method_of
 from placefix.semantic.scopes import claim_name
@@ -26,6 +27,7 @@ from placefix.training.reports import BAR_METHODS, is_report
 from placefix.training.syncs import first_late_read, is_pending_before
 
 NAME = "step-closure"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.devices import files_with_a_device
 from placefix.training.loops import loops_running, own_work
@@ -15,6 +16,7 @@ from placefix.training.syncs import last_work
 from placefix.training.work import Work, optimizer_steps
 
 NAME = "step-function"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

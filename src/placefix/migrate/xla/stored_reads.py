@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import leave_on_device
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import method_of, same_code
@@ -18,6 +19,7 @@ from placefix.training.sums import Lifetime, lifetime
 from placefix.training.work import Work
 
 NAME = "stored-reads"
+CONSEQUENCE = Consequence.SLOW
 
 _TAKE_ALL = ("builtins.sum", "builtins.max", "builtins.min", "statistics.mean", "statistics.fmean")
 _BUFFERS = {

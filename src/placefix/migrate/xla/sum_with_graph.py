@@ -8,6 +8,7 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import detached
 from placefix.model.changes import FunctionNode
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import constant, method_of
 from placefix.training.loops import StepLoop, trains_after
@@ -24,6 +25,7 @@ from placefix.training.tensors import (
 from placefix.training.work import Work
 
 NAME = "sum-with-graph"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.loops import (
     StepLoop,
@@ -35,6 +36,7 @@ from placefix.training.tensors import is_on_device
 from placefix.training.work import Work
 
 NAME = "sync"
+CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

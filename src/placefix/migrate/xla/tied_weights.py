@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.in_place import keep_parameters
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
 from placefix.training.parameters import keeps_parameters, module_moves
@@ -21,6 +22,7 @@ from placefix.training.ties import (
 )
 
 NAME = "tied-weights"
+CONSEQUENCE = Consequence.WRONG
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:

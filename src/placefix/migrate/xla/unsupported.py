@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import FunctionNode, RemoveDecorator
+from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import constant, keyword, same_code
 from placefix.training.program import Program
 from placefix.training.tensors import is_module
 
 NAME = "unsupported"
+CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
