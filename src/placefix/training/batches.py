@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.values import (
@@ -18,9 +20,18 @@ from placefix.interpreter.values import (
 from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.nodes import argument, constant, keyword, method_of
 from placefix.semantic.scopes import loads
+from placefix.training.anchors import is_ready
 from placefix.training.devices import is_device, moved_to
-from placefix.training.loops import StepLoop, header, layers, loaders_of
+from placefix.training.loops import (
+    StepLoop,
+    header,
+    is_progress_bar,
+    layers,
+    loaders_of,
+    step_loops,
+)
 from placefix.training.program import Program
+from placefix.training.syncs import explicit_syncs
 from placefix.training.tensors import is_forward
 from placefix.training.variables import receiving
 
@@ -29,18 +40,51 @@ _PASS_ON = {"float", "long", "int", "bool", "view", "reshape", "squeeze", "unsqu
 _PASS_ON |= {"permute", "transpose", "t", "contiguous", "detach", "clone", "items", "values", "get"}
 
 
-class BatchUses:
-    """Follows a batch through a loop. It may be moved early if all that is done is to move it."""
+@dataclass(frozen=True)
+class Prefetch:
+    """A step loop whose batches may arrive on the device."""
+
+    loop: StepLoop
+    loader: ast.expr
+    device: ast.expr | None  # the loop's own name for it, if that is valid beside the loader
+    is_in_bar: bool  # a progress bar asks the loader for its length
+
+
+def prefetches(program: Program) -> Iterator[Prefetch]:
+    for loop in step_loops(program):
+        clause = header(loop.node)
+        if loop.is_wrapped or clause is None or explicit_syncs(program, loop):
+            continue
+        *outer, loader = layers(program, clause.iter)
+        uses = _BatchUses(program, loop)
+        if set(map(type, program.values(loader))) != {Loader} or not uses.only_move(clause):
+            continue
+        if not any(_is_iterated_elsewhere(program, part) for part in outer):
+            own = (d for d in uses.devices if program.scope_of(d) is program.scope_of(loader))
+            ready = (d for d in own if is_ready(program, d, program.statement_of(loader)))
+            is_in_bar = is_progress_bar(program.called(program.parent[loader]))
+            yield Prefetch(loop, loader, next(ready, None), is_in_bar)
+
+
+def _is_iterated_elsewhere(program: Program, part: ast.expr) -> bool:
+    """Whether a variable such as `bar` has other uses than this loop and its own methods."""
+    return isinstance(part, ast.Name) and any(
+        reaching(program, use) == reaching(program, part)
+        for use in loads(program, part)
+        if use is not part and not isinstance(program.parent[use], ast.Attribute)
+    )
+
+
+class _BatchUses:
+    """Follows a batch through a loop, to see whether anything needs it on the host."""
 
     def __init__(self, program: Program, loop: StepLoop) -> None:
         self.program, self.loop = program, loop
         self.devices: list[ast.expr] = []  # that parts of the batch are always moved to
         self._seen: set[ast.AST] = set()
 
-    def allow_wrapping(self) -> bool:
-        program, clause = self.program, header(self.loop.node)
-        assert clause
-        target = clause.target
+    def only_move(self, clause: ast.For | ast.comprehension) -> bool:
+        program, target = self.program, clause.target
         for part in layers(program, clause.iter):
             if program.called(part) == "builtins.enumerate":
                 if not isinstance(target, ast.Tuple) or len(target.elts) != 2:
@@ -94,7 +138,7 @@ class BatchUses:
                     and self._used(call)
                 )
             case ast.Subscript(whole, index) if whole is node:
-                is_fixed = not any(isinstance(n, ast.Name) for n in ast.walk(index))
+                is_fixed = not any(program.within(index, ast.Name))
                 is_key = is_fixed or Mapping in map(type, program.values(node))
                 return is_key and (isinstance(parent.ctx, ast.Store) or self._used(parent))
             case ast.IfExp(test, _, orelse) if orelse is node:
@@ -124,18 +168,15 @@ class BatchUses:
 
     def _asks_for_a_tensor(self, test: ast.expr) -> bool:
         match test:
-            case ast.Call(ast.Name("isinstance"), [_, kind]):
+            case ast.Call(_, [_, kind]) if self.program.called(test) == "builtins.isinstance":
                 return self.program.name_of(kind) == "torch.Tensor"
         return self.program.called(test) == "torch.is_tensor"
 
     def _is_guarded(self, move: ast.AST) -> bool:
         """Whether the move is under a condition, such as the user's switch for the CPU."""
         choice = self.program.parent[move]
-        move = (
-            choice
-            if isinstance(choice, ast.IfExp) and self._asks_for_a_tensor(choice.test)
-            else move
-        )
+        if isinstance(choice, ast.IfExp) and self._asks_for_a_tensor(choice.test):
+            move = choice
         scope = self.program.scope_of(move)
         is_local = self.program.is_within(move, self.loop.node)
         return self.program.is_conditional(move, self.loop.node if is_local else scope)
@@ -154,11 +195,10 @@ def has_uniform_batches(program: Program, loop: StepLoop) -> bool:
     return all(size is not None and constant(size) != 1 for size in sizes)
 
 
-def _survives(value: Value | None) -> bool:
+def _survives(value: Value) -> bool:
     """Named tuples and packed sequences become lists, and a batch of None is dropped."""
     if isinstance(value, Sequence):
-        parts: list[Value | None] = [*value.items] if value.items else [value.rest]
-        return not value.fields and all(map(_survives, parts))
+        return not value.fields and bool(value.members()) and all(map(_survives, value.members()))
     if isinstance(value, Mapping):
         return all(map(_survives, value.items.values()))
     return isinstance(value, Tensor | Plain)

@@ -5,16 +5,19 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.interpreter.values import Instance, Unknown
+from placefix.interpreter.values import CallSite, Instance, Unknown
 from placefix.semantic.caching import remembered
+from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import constant, method_of, receiver_of, same_code
+from placefix.semantic.scopes import COMPREHENSIONS, loads
+from placefix.training.anchors import is_ready
 from placefix.training.devices import is_device, moved_to
+from placefix.training.graphs import reachable
 from placefix.training.program import Program
 from placefix.training.tensors import is_module
 from placefix.training.work import optimizer_steps, reach
 
 SWAP = "torch.__future__.set_swap_module_params_on_conversion"
-_DEEPEST = 4  # callers that are followed in a row
 _ONLY_LOOK = ("builtins.next", "builtins.sum", "builtins.len", "builtins.print", "torch.nn.utils.")
 
 
@@ -31,8 +34,8 @@ def module_moves(program: Program) -> dict[ast.Call, ast.expr]:
 
 def keeps_parameters(program: Program, move: ast.Call) -> bool:
     """Whether PyTorch is told to move parameters in place, rather than make new ones."""
-    contexts = (item for outer in program.enclosing(move) for item in getattr(outer, "items", ()))
-    nodes = reach(program, [item.context_expr for item in contexts])
+    blocks = (outer for outer in program.enclosing(move) if isinstance(outer, ast.With))
+    nodes = reach(program, [item for block in blocks for item in block.items])
     if any(program.called(node) == SWAP for node in nodes):
         return True
     switches = [c for c in program.calls(SWAP) if program.file_of(c) is program.file_of(move)]
@@ -40,7 +43,42 @@ def keeps_parameters(program: Program, move: ast.Call) -> bool:
     return is_near or (bool(switches) and all(constant(c.args[0]) for c in switches if c.args))
 
 
-def moves_after_taking(program: Program) -> Iterator[ast.Call]:
+def late_moves(program: Program) -> dict[ast.Call, ast.stmt | None]:
+    """Each move that replaces parameters in use, and the statement that it can go before."""
+    found: dict[ast.Call, ast.stmt | None] = dict.fromkeys(
+        (*_round_trips(program), *_moves_after_taking(program))
+    )
+    for late in program.late_moves:
+        if late.optimizer.call_site and moved_to(late.call):
+            built = _statement_beside(program, late.optimizer.call_site, late.call)
+            found[late.call] = (
+                built if built and _can_go_before(program, late.call, built) else None
+            )
+    return {move: before for move, before in found.items() if not keeps_parameters(program, move)}
+
+
+def _statement_beside(program: Program, made: CallSite, move: ast.Call) -> ast.stmt | None:
+    """The statement of the move's own block that makes an object, itself or through calls."""
+    for earlier in program.before(program.statement_of(move)):
+        if made.node in program and program.is_within(made.node, earlier):
+            return earlier
+    return _statement_beside(program, made.returned_by, move) if made.returned_by else None
+
+
+def _can_go_before(program: Program, move: ast.Call, built: ast.stmt) -> bool:
+    """Whether the optimizer takes the parameters right there, and nothing else needs the CPU's."""
+    model, device, target = receiver_of(move, "to"), moved_to(move), assigned_to(program, move)
+    assert model and device
+    users = [
+        statement
+        for statement in program.before(program.statement_of(move))
+        if any(same_code(node, model) for node in program.within(statement))
+    ]
+    is_alone = bool(program.as_statement(move) or (target and same_code(target, model)))
+    return is_alone and users[-1:] == [built] and is_ready(program, device, built)
+
+
+def _moves_after_taking(program: Program) -> Iterator[ast.Call]:
     """The first moves of modules whose parameters were already handed to something."""
     for move, module in module_moves(program).items() if optimizer_steps(program) else ():
         for node in reach(program, _run_before(program, move)):
@@ -54,7 +92,7 @@ def moves_after_taking(program: Program) -> Iterator[ast.Call]:
                 break
 
 
-def round_trips(program: Program) -> Iterator[ast.Call]:
+def _round_trips(program: Program) -> Iterator[ast.Call]:
     """The moves that take a module to the CPU in mid-training, and those that bring it back."""
     for call, module in program.method_calls("cpu", "to") if optimizer_steps(program) else ():
         if moved_to(call) or program.called(module) or not is_module(program, module):
@@ -69,22 +107,17 @@ def round_trips(program: Program) -> Iterator[ast.Call]:
             yield from (call, *returns)
 
 
-def _run_before(program: Program, node: ast.AST, depth: int = 0) -> list[ast.stmt]:
+def _run_before(program: Program, node: ast.AST) -> list[ast.stmt]:
     """The statements that lead up to a node, in order, from the first caller on."""
-    callers = program.callers(program.scope_of(node))[:1] if depth < _DEEPEST else []
-    found = [earlier for call in callers for earlier in _run_before(program, call, depth + 1)]
-    for outer in reversed([node, *program.enclosing(node)]):
-        found += program.before(outer) if isinstance(outer, ast.stmt) else ()
-    return found
+    calls = reachable([node], lambda inner: program.callers(program.scope_of(inner))[:1])
+    around = [n for call in calls for n in (call, *program.enclosing(call))]
+    return [s for n in reversed(around) if isinstance(n, ast.stmt) for s in program.before(n)]
 
 
-def _run_after(program: Program, node: ast.AST, depth: int = 0) -> list[ast.AST]:
-    scope = program.scope_of(node)
-    found: list[ast.AST] = [*program.rest_of(scope, node)]
-    found += (outer for outer in program.enclosing(node) if isinstance(outer, ast.For | ast.While))
-    for call in program.callers(scope) if depth < _DEEPEST else ():
-        found += _run_after(program, call, depth + 1)
-    return found
+def _run_after(program: Program, node: ast.AST) -> Iterator[ast.AST]:
+    for call in reachable([node], lambda inner: program.callers(program.scope_of(inner))):
+        yield from program.rest_of(program.scope_of(call), call)
+        yield from (n for n in program.enclosing(call) if isinstance(n, ast.For | ast.While))
 
 
 def _overlap(program: Program, first: ast.expr, second: ast.expr) -> bool:
@@ -97,31 +130,27 @@ def _overlap(program: Program, first: ast.expr, second: ast.expr) -> bool:
 
 
 def _is_part_of(program: Program, part: ast.expr, whole: ast.expr) -> bool:
-    """In every context, and not only in one."""
+    """Whether each module that `part` may be belongs to `whole`."""
     instances = (value for value in program.values(part) if type(value) is Instance)
     return all(not set(program.values(whole)).isdisjoint(_owners(one)) for one in instances)
 
 
 def _owners(module: Instance) -> list[Instance]:
-    chain = [module]
-    while (owner := chain[-1].owner) and owner not in chain:
-        chain.append(owner)
-    return chain
+    return list(reachable([module], lambda part: [part.owner] if part.owner else []))
 
 
 def _is_kept(program: Program, parameters: ast.AST) -> bool:
-    """Not if they are only counted, frozen or initialised."""
+    """Whether the parameters are stored, rather than only counted, frozen or initialised."""
     if any(program.called(outer).startswith(_ONLY_LOOK) for outer in program.enclosing(parameters)):
         return False
     user = program.parent[parameters]
     if not isinstance(user, ast.For | ast.comprehension):
         return True
-    names = {node.id for node in ast.walk(user.target) if isinstance(node, ast.Name)}
-    whole = user if isinstance(user, ast.For) else program.parent[user]
+    uses = (use for name in program.within(user.target, ast.Name) for use in loads(program, name))
+    holders = (
+        program.parent[use] for use in uses if program.is_within(use, program.statement_of(user))
+    )
     return any(
-        getattr(program.parent[node], "elt", None) is node
-        or isinstance(program.parent[node], ast.List | ast.Dict)
-        or method_of(program.parent[node]) == "append"
-        for node in ast.walk(whole)
-        if isinstance(node, ast.Name) and node.id in names
+        isinstance(holder, (ast.List, ast.Dict, *COMPREHENSIONS)) or method_of(holder) == "append"
+        for holder in holders
     )

@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from placefix.interpreter.places import device_roots
-from placefix.interpreter.values import Mapping, Sequence, Tensor, Unknown, Value
+from placefix.interpreter.values import Mapping, Sequence, Tensor, Unknown
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import method_of
-from placefix.semantic.scopes import loads
+from placefix.semantic.scopes import loads, mentions
+from placefix.training.graphs import reachable
 from placefix.training.program import Program
 from placefix.training.tensors import is_module, is_on_device
-from placefix.training.variables import definitions
+from placefix.training.variables import definitions, is_shared
 
 _DICT_METHODS = {"get", "items", "keys", "values", "pop", "update", "copy", "setdefault"}
 
 
-def _parts(program: Program, node: ast.expr, depth: int = 0) -> list[ast.expr]:
-    """The expressions that a saved object is put together from."""
-    match node:
-        case ast.Dict(_, items) | ast.List(items) | ast.Tuple(items):
-            pass
-        case _:
-            items = definitions(program, node) or []
-    found = [part for item in items if depth < 6 for part in _parts(program, item, depth + 1)]
-    return [node, *found]
+def _parts(program: Program, whole: ast.expr) -> Iterator[ast.expr]:
+    """The expressions that an object is put together from."""
+
+    def items(node: ast.expr) -> list[ast.expr]:
+        match node:
+            case ast.Dict(_, found) | ast.List(found) | ast.Tuple(found):
+                return found
+        return definitions(program, node) or []
+
+    return reachable([whole], items)
 
 
 def holds_module(program: Program, node: ast.expr) -> bool:
@@ -40,6 +43,13 @@ def may_hold_device_tensors(program: Program, node: ast.expr) -> bool:
     )
 
 
+def holds_device_tensors(program: Program, node: ast.expr) -> bool:
+    values = reachable(
+        program.values(node), lambda v: v.members() if isinstance(v, Sequence | Mapping) else ()
+    )
+    return any(type(value) is Tensor and device_roots(value.place) for value in values)
+
+
 def is_used_in_place(program: Program, load: ast.Call) -> bool:
     """Whether what is loaded is itself a tensor or a module, rather than a dictionary of state."""
     target = assigned_to(program, load)
@@ -47,31 +57,31 @@ def is_used_in_place(program: Program, load: ast.Call) -> bool:
         match program.parent[use]:
             case ast.Attribute(_, name) if name not in _DICT_METHODS:
                 return True
-            case ast.BinOp():
-                return True
-            case ast.Call(function) if function is use:
+            case parent if isinstance(parent, ast.BinOp) or program.call_of(use):
                 return True
     return False
 
 
 def may_name_the_device(program: Program, location: ast.expr) -> bool:
-    sources = _parts(program, location)
-    if mappings := [source for source in sources if isinstance(source, ast.Lambda | ast.Dict)]:
-        results = (r for m in mappings for r in (m.values if isinstance(m, ast.Dict) else [m.body]))
-        return not all(isinstance(r, ast.Name) or "cpu" in ast.unparse(r) for r in results)
-    ends = (source for source in sources if not definitions(program, source))
-    harmless = ("'cpu'", "'meta'", "None", "('cpu')")
-    return not all(
-        ast.unparse(end).endswith(harmless) and not isinstance(end, ast.IfExp) for end in ends
-    )
+    """Whether a `map_location` may send anything to the accelerator."""
+    match location:
+        case ast.Constant(name):
+            return name not in ("cpu", "meta", None)
+        case ast.Lambda(_, ast.Name()) | ast.Lambda(_, ast.Call(ast.Attribute(_, "cpu"))):
+            return False
+        case ast.Lambda(_, result):
+            return may_name_the_device(program, result)
+        case ast.Call(_, [name]) if program.called(location) == "torch.device":
+            return may_name_the_device(program, name)
+    parts = _parts(program, location)
+    ends = [p for p in parts if not isinstance(p, ast.Dict) and not definitions(program, p)]
+    return location in ends or any(may_name_the_device(program, end) for end in ends)
 
 
-def holds_device_tensor(value: Value | None, depth: int = 0) -> bool:
-    parts: list[Value | None] = []
-    if isinstance(value, Sequence):
-        parts = [*(value.items or ()), value.rest]
-    elif isinstance(value, Mapping):
-        parts = [*value.items.values(), value.rest]
-    elif type(value) is Tensor:
-        return bool(device_roots(value.place))
-    return depth < 4 and any(holds_device_tensor(part, depth + 1) for part in parts)
+def sole_definition(program: Program, use: ast.expr) -> ast.stmt | None:
+    """The statement `name = literal`, if this is the only use of the name."""
+    if isinstance(use, ast.Name) and not is_shared(program, use):
+        match [program.parent[name] for name in mentions(program, use)]:
+            case [ast.Assign([_], ast.Constant() | ast.Dict()) as statement, _]:
+                return statement
+    return None

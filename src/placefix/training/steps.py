@@ -1,4 +1,4 @@
-"""What comes before an optimizer's step."""
+"""Whether gradients are clipped and reduced before an optimizer's step."""
 
 from __future__ import annotations
 

@@ -6,69 +6,73 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from placefix.interpreter.values import Instance, Weight
+from placefix.interpreter.values import Instance, Tensor, Weight
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to
-from placefix.semantic.nodes import start
-from placefix.semantic.scopes import loads, parameter_of
+from placefix.semantic.nodes import same_code, start
+from placefix.semantic.scopes import identifier, is_receiver, loads, parameter_of
 from placefix.training.parameters import module_moves
 from placefix.training.program import Program, classes_of
 from placefix.training.tensors import is_module
 from placefix.training.work import reach
 
+_PARAMETERS = ("weight", "bias")
+
 
 @dataclass(frozen=True)
 class Tie:
-    """`self.head.weight = self.embed.weight`, with each side's path from `self`."""
+    """`self.head.weight = self.embed.weight`, in which the owner is `self`."""
 
     statement: ast.Assign
-    root: str
-    paths: tuple[str, str]
+    owner: ast.Name
+    paths: tuple[str, str]  # the code that follows the owner on each side
 
 
-def _split(node: ast.expr) -> tuple[str, str] | None:
-    root = node
-    while isinstance(root, ast.Attribute | ast.Subscript):
-        root = root.value
-    if not isinstance(root, ast.Name) or not isinstance(node, ast.Attribute):
-        return None
-    return root.id, ast.unparse(node).removeprefix(root.id)
+def _root(node: ast.expr) -> ast.expr:
+    return _root(node.value) if isinstance(node, ast.Attribute | ast.Subscript) else node
 
 
 @remembered
 def ties(program: Program) -> list[Tie]:
     found = []
     for statement in program.every(ast.Assign):
-        target, source = _split(statement.targets[0]), _split(statement.value)
-        if not (target and source) or target[0] != source[0] or target == source:
-            continue
-        is_named = all(path.endswith((".weight", ".bias")) for _, path in (target, source))
-        is_weight = is_named or Weight in map(type, program.values(statement.value))
-        if is_weight and not target[1][1:].isidentifier():
-            method = program.scope_of(statement)
-            first = method.args.args[:1] if isinstance(method, ast.FunctionDef) else []
-            is_own = program.class_of(statement) and [arg.arg for arg in first] == [target[0]]
-            found.append(Tie(statement, "self" if is_own else target[0], (target[1], source[1])))
+        match statement:
+            case ast.Assign([ast.Attribute(layer) as target, *_], ast.Attribute() as source):
+                owner = _root(target)
+                is_named = target.attr in _PARAMETERS and source.attr in _PARAMETERS
+                is_weight = is_named or Weight in map(type, program.values(source))
+                is_inner = layer is not owner and same_code(owner, _root(source))
+                if is_weight and is_inner and isinstance(owner, ast.Name):
+                    left, right = (ast.unparse(s).removeprefix(owner.id) for s in (target, source))
+                    found += [] if left == right else [Tie(statement, owner, (left, right))]
     return found
 
 
 def paths_to(program: Program, tie: Tie, move: ast.Call, module: ast.expr) -> set[str]:
     """The paths from a moved module to the object whose weights were tied before the move."""
-    owner = program.class_of(tie.statement)
-    if tie.root != "self" or owner is None:
-        is_earlier = program.scope_of(move) is program.scope_of(tie.statement)
-        is_earlier &= start(tie.statement) < start(move)
-        return {""} if is_earlier and ast.unparse(module) == tie.root else set()
-    found = set()
-    queue = [("", value) for value in program.values(module)]
-    seen = set()
+    if not is_receiver(program, tie.owner):
+        is_near = program.scope_of(move) is program.scope_of(tie.statement)
+        is_earlier = is_near and start(tie.statement) < start(move)
+        return {""} if is_earlier and same_code(module, tie.owner) else set()
+    cls = program.class_of(tie.statement)
+    parts = submodules(program, module).items()
+    return {path for part, path in parts if any(c.node is cls for c in classes_of(part.cls))}
+
+
+def submodules(program: Program, module: ast.expr) -> dict[Instance, str]:
+    """A module and those that are its attributes, at any depth, each with its path."""
+    found, queue = {}, [("", value) for value in program.values(module)]
     for path, value in queue:
-        if type(value) is Instance and value.is_module and value not in seen:
-            seen.add(value)
-            if any(cls.node is owner for cls in classes_of(value.cls)):
-                found.add(path)
+        if type(value) is Instance and value.is_module and value not in found:
+            found[value] = path
             queue += ((f"{path}.{name}", part) for name, part in value.attributes.items())
     return found
+
+
+def always_holds(program: Program, tie: Tie) -> bool:
+    scope = program.scope_of(tie.statement)
+    is_run = identifier(scope) == "__init__" or not is_receiver(program, tie.owner)
+    return is_run and not program.is_conditional(tie.statement, scope)
 
 
 def other_ties(program: Program) -> Iterator[ast.Assign]:
@@ -89,11 +93,11 @@ def other_ties(program: Program) -> Iterator[ast.Assign]:
 
 def _is_shared(program: Program, value: ast.expr) -> bool:
     is_parameter = any(
-        type(known) is Weight or getattr(known, "is_parameter", False)
+        type(known) is Weight or (type(known) is Tensor and known.is_parameter)
         for known in program.values(value)
     )
     if isinstance(value, ast.Attribute):
-        return value.attr in ("weight", "bias") or (is_parameter and value.attr != "data")
+        return value.attr in _PARAMETERS or (is_parameter and value.attr != "data")
     if not isinstance(value, ast.Name) or not is_parameter:
         return False
     holders = [use for use in loads(program, value) if assigned_to(program, use)]
@@ -103,5 +107,12 @@ def _is_shared(program: Program, value: ast.expr) -> bool:
 def runs_after(program: Program, statement: ast.stmt, move: ast.Call) -> bool:
     """Whether the program ties the weights, or ties them again, once they have moved."""
     rest = program.rest_of(program.scope_of(move), move)
-    is_constructor = getattr(program.scope_of(statement), "name", "") == "__init__"
-    return not is_constructor and statement in reach(program, rest)
+    is_in_constructor = identifier(program.scope_of(statement)) == "__init__"
+    return not is_in_constructor and statement in reach(program, rest)
+
+
+def is_tied_after(program: Program, move: ast.Call, target: str, source: str) -> bool:
+    """Whether `target = source`, or the reverse, already follows the move."""
+    wanted = ast.parse(f"{target} = {source}\n{source} = {target}").body
+    rest = program.rest_of(program.scope_of(move), move)
+    return any(same_code(statement, tie) for statement in rest for tie in wanted)

@@ -94,7 +94,7 @@ def occasional_outputs(program: Program) -> Iterator[ast.Call]:
     for call in program.calls(CLOSURE):
         if not any(map(is_periodic, program.enclosing(call))):
             continue
-        if Work.SYNC in work_in(program, getattr(program.scope_of(call), "body", [])):
+        if Work.SYNC in work_in(program, program.children[program.scope_of(call)]):
             continue  # the locals are alive at that sync, with or without the closure
         for loop in loops_running(program, call):
             has_batches = loop.is_wrapped or loaders_of(program, loop.node)

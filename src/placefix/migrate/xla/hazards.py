@@ -14,8 +14,8 @@ from placefix.training.batches import has_own_collate
 from placefix.training.loops import loaders_of, step_loops
 from placefix.training.precision import scaler_calls
 from placefix.training.program import Program
-from placefix.training.saving import holds_device_tensor
-from placefix.training.work import XLA_STEP, optimizer_steps
+from placefix.training.saving import holds_device_tensors
+from placefix.training.work import optimizer_steps
 
 NAME = "hazards"
 CONSEQUENCE = Consequence.CRASH
@@ -47,12 +47,8 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         if program.called(call).startswith("torch.accelerator."):
             reason = "`torch.accelerator` does not see XLA"
             yield advice(program, call, reason, "remove it, or use torch_xla's own function")
-    for step in optimizer_steps(program):
-        if (
-            isinstance(step, ast.Call)
-            and program.called(step) != XLA_STEP
-            and (step.args or step.keywords)
-        ):
+    for step, _ in program.method_calls("step"):
+        if step in optimizer_steps(program) and (step.args or step.keywords):
             reason = "a step with a closure compiles many graphs, and reduces no gradients"
             yield advice(program, step, reason, "prefer an optimizer that needs no closure")
     for call in program.calls("torch.Generator"):
@@ -61,7 +57,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             reason = "XLA has no generators of its own"
             yield advice(program, call, reason, "draw on the CPU and move the result")
     for call in program.calls("pickle.dump", "pickle.dumps"):
-        if call.args and any(map(holds_device_tensor, program.values(call.args[0]))):
+        if call.args and holds_device_tensors(program, call.args[0]):
             reason = "this pickle will open only where torch_xla is installed"
             yield advice(program, call, reason, "convert with `.cpu()` or `.item()` first")
     for loop in step_loops(program):

@@ -9,10 +9,8 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.flow import assigned_to
-from placefix.semantic.scopes import mentions
 from placefix.training.program import Program
-from placefix.training.slices import moving_indices, moving_windows
+from placefix.training.slices import is_only_read, moving_indices, moving_windows
 
 NAME = "moving-slice"
 CONSEQUENCE = Consequence.SLOW
@@ -25,17 +23,21 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for found in moving_indices(program):
         node, draft = found.node, Draft(program, spelling, found.node)
         bounds, writing = _bounds(program, found.index), program.parent[node]
-        if bounds and found.dim is not None and _is_only_read(program, node):
+        if bounds and found.dim is not None and is_only_read(program, node):
             dim = f", dim={found.dim}" if found.dim else ""
             squeeze = "" if isinstance(found.index, ast.Slice) else f".squeeze({found.dim})"
             draft.keep(node, node.value, draft.spell("take("), f", {bounds}{dim}){squeeze}")
-        elif bounds and found.dim == 0 and getattr(writing, "targets", None) == [node]:
-            assert isinstance(writing, ast.Assign)
+        elif (
+            bounds
+            and found.dim == 0
+            and isinstance(writing, ast.Assign)
+            and writing.targets == [node]
+        ):
             draft.keep(writing, writing.value, draft.spell("put({}, {}, ", node.value, bounds), ")")
         yield draft.finding(_MESSAGE, _HELP)
     for call, tensor in moving_windows(program):
         draft, (axis, first, length) = Draft(program, spelling, call), call.args
-        if isinstance(first, ast.Name | ast.Attribute) and _is_only_read(program, call):
+        if isinstance(first, ast.Name | ast.Attribute) and is_only_read(program, call):
             bounds = draft.spell(", {0}, {0} + {1}, dim={2})", first, length, axis)
             draft.keep(call, tensor, draft.spell("take("), bounds)
         yield draft.finding(_MESSAGE, _HELP)
@@ -48,16 +50,3 @@ def _bounds(program: Program, index: ast.expr) -> str | None:
         case ast.Name() | ast.Attribute():
             return f"{program.code(index)}, {program.code(index)} + 1"
     return None
-
-
-def _is_only_read(program: Program, view: ast.expr) -> bool:
-    """A slice is a view, so a copy will do only if nothing is written through it."""
-    target = assigned_to(program, view)
-    uses = mentions(program, target) if isinstance(target, ast.Name) else []
-    users = [(use, program.parent[use]) for use in (view, *uses)]
-    return not isinstance(getattr(view, "ctx", None), ast.Store | ast.Del) and not any(
-        getattr(user, "attr", "").endswith("_")
-        or (isinstance(user, ast.Subscript) and isinstance(user.ctx, ast.Store))
-        or (isinstance(user, ast.AugAssign) and user.target is use)
-        for use, user in users
-    )

@@ -15,6 +15,8 @@ from placefix.training.parameters import keeps_parameters, module_moves
 from placefix.training.program import Program
 from placefix.training.ties import (
     Tie,
+    always_holds,
+    is_tied_after,
     other_ties,
     paths_to,
     runs_after,
@@ -52,16 +54,11 @@ def _finding(draft: Draft, tie: ast.stmt) -> Finding:
 def _tie_again(draft: Draft, tie: Tie, move: ast.Call, module: ast.expr, path: str) -> bool:
     program, statement = draft.program, draft.program.statement_of(move)
     holder = assigned_to(program, move) or (module if program.as_statement(move) else None)
-    is_certain = not program.is_conditional(tie.statement, program.scope_of(tie.statement))
-    is_certain &= (
-        getattr(program.scope_of(tie.statement), "name", "") == "__init__" or tie.root != "self"
-    )
-    if not isinstance(holder, ast.Name | ast.Attribute) or not is_certain:
-        keep_parameters(draft, move)  # whatever is tied, and with no name for the model
+    if not isinstance(holder, ast.Name | ast.Attribute) or not always_holds(program, tie):
+        keep_parameters(draft, move)
         return True
     target, source = (f"{program.code(holder)}{path}{side}" for side in tie.paths)
-    done = {f"{target} = {source}", f"{source} = {target}"}
-    if done.intersection(map(ast.unparse, program.rest_of(program.scope_of(move), move))):
+    if is_tied_after(program, move, target, source):
         return False
     draft.insert("after", statement, f"{target} = {source}  # the move to XLA unties them")
     return True

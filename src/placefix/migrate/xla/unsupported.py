@@ -47,10 +47,8 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for node in (*program.every(ast.Attribute), *program.every(ast.Name)):
         assert isinstance(node, ast.expr)
         if rewrite := _BY_NAME.get(program.name_of(node)):
-            parent = program.parent[node]
             draft = Draft(program, spelling, node)
-            use = parent if isinstance(parent, ast.Call) and parent.func is node else None
-            help = rewrite(draft, node, use)
+            help = rewrite(draft, node, program.call_of(node))
             if draft.changes:
                 yield draft.finding(f"`{program.name_of(node)}` raises on XLA", help)
 
