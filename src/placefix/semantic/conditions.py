@@ -6,6 +6,7 @@ import ast
 
 from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.model import SemanticModel
+from placefix.semantic.modules import is_main_guard
 from placefix.semantic.nodes import constant, same_code
 from placefix.semantic.scopes import loads, stores
 
@@ -73,17 +74,7 @@ def _is_same_value(model: SemanticModel, first: ast.expr, second: ast.expr) -> b
     )
 
 
-def is_main_test(node: ast.AST) -> bool:
-    """Whether it is `__name__ == "__main__"`, either way round."""
-    match node:
-        case ast.Compare(ast.Name("__name__"), [ast.Eq()], [other]) | ast.Compare(
-            other, [ast.Eq()], [ast.Name("__name__")]
-        ):
-            return constant(other) == "__main__"
-    return False
-
-
 def runs_only_as_main(model: SemanticModel, node: ast.AST) -> bool:
     """Whether importing the file skips it."""
-    tests = filter(is_main_test, model.every(ast.Compare, model.tree_of(node)))
+    tests = filter(is_main_guard, model.every(ast.Compare, model.tree_of(node)))
     return any(is_guarded(model, node, test, True) for test in tests)

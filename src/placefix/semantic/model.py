@@ -33,6 +33,9 @@ class SemanticModel(Syntax):
         names = {_bound_name(self, one) for one in bound if not self._is_fallback(one)}
         return names.pop() if len(names) == 1 else ""
 
+    def resolve_import(self, alias: ast.alias) -> str:
+        return self.imported_by(alias).qualified_name
+
     def imported_by(self, alias: ast.alias) -> ImportedName:
         statement = self.parent[alias]
         assert isinstance(statement, ast.Import | ast.ImportFrom)
@@ -49,6 +52,6 @@ class SemanticModel(Syntax):
 @inferred("")
 def _bound_name(model: SemanticModel, binding: ast.AST) -> str:
     if isinstance(binding, ast.alias):
-        return model.imported_by(binding).qualified_name
+        return model.resolve_import(binding)
     value = assigned_value(model, binding) if isinstance(binding, ast.Name) else None
     return model.resolve_qualified_name(value) if value else ""

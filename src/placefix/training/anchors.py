@@ -12,7 +12,8 @@ from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.nodes import in_order, start
 from placefix.semantic.scopes import is_bound_in, parameter_of, stores, variable_of
-from placefix.training.devices import is_device, is_index, moved_to
+from placefix.training.devices import is_device, moved_to
+from placefix.training.indices import is_index
 from placefix.training.program import Program
 from placefix.training.variables import is_imported
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import re
 
-from placefix.interpreter.values import NUMBER, TEXT, Device, Function, Tensor, Unknown
+from placefix.interpreter.values import TEXT, Device, Tensor, Unknown
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to
-from placefix.semantic.nodes import argument, constant, method_of
+from placefix.semantic.imports import bindings_of
+from placefix.semantic.nodes import argument, constant, in_order, method_of
 from placefix.source.file import SourceFile
+from placefix.training.indices import is_index
 from placefix.training.program import Program
 from placefix.training.scripts import (
     LAUNCHERS,
@@ -21,7 +23,8 @@ from placefix.training.scripts import (
 XM = "torch_xla.core.xla_model"
 XLA_DEVICES = ("torch_xla.device", "torch_xla.torch_xla.device", f"{XM}.xla_device")
 _CUDA = re.compile(r"cuda(:(\d*|%[dis]|\{\w*\}))?")
-_TAKE_A_KEY = {"getattr", "hasattr", "setattr", "print", "get", "pop", "add_argument", "setdefault"}
+_FUNCTIONS_OF_A_KEY = ("builtins.getattr", "builtins.hasattr", "builtins.setattr", "builtins.print")
+_METHODS_OF_A_KEY = ("get", "pop", "setdefault", "add_argument", "print")
 
 
 @remembered
@@ -56,7 +59,11 @@ def index_in(program: Program, name: ast.expr) -> str | None:
             return program.code(index)
         case ast.Constant(str(text)), _:
             return text[5:] if text[5:].isdigit() else None
-        case ast.BinOp(_, _, ast.Call(ast.Name("str"), [index]) | ast.Tuple([index]) | index), _:
+        case ast.BinOp(_, _, ast.Call(function, [index])), _ if (
+            program.resolve_qualified_name(function) == "builtins.str"
+        ):
+            pass
+        case ast.BinOp(_, _, ast.Tuple([index]) | index), _:
             pass
         case ast.JoinedStr([_, ast.FormattedValue(index)]) | ast.Call(_, [index]) | ast.Call(
             _, [], [ast.keyword(_, index)]
@@ -80,13 +87,18 @@ def names_a_second_gpu(program: Program) -> bool:
 
 def _is_a_key(program: Program, node: ast.expr) -> bool:
     """Whether the string names a setting, as in `config["cuda"]`, rather than a device."""
-    match parent := program.parent[node]:
+    match program.parent[node]:
         case ast.Subscript() | ast.Expr() | ast.keyword("dest" | "help" | "name"):
             return True
         case ast.Dict(keys):
             return node in keys and "cpu" not in map(constant, keys)
-        case ast.Call(ast.Name(name) | ast.Attribute(_, name), given) if name in _TAKE_A_KEY:
-            return node in given[: 1 if isinstance(parent.func, ast.Attribute) else 2]
+        case ast.Call(ast.Attribute(_, method), given) if method in _METHODS_OF_A_KEY:
+            return node in given[:1]
+        case ast.Call(function, given):
+            return (
+                node in given[:2]
+                and program.resolve_qualified_name(function) in _FUNCTIONS_OF_A_KEY
+            )
     return False
 
 
@@ -115,10 +127,13 @@ def _is_a_default(program: Program, name: ast.expr) -> bool:
     match parent := program.parent[name]:
         case ast.keyword("default") | ast.BoolOp(ast.Or()):
             return True
-        case ast.Call(_, [_, fallback]) if fallback is name:
-            return method_of(parent) in ("get", "getenv")
+        case ast.Call(function, [_, fallback]) if fallback is name:
+            return (
+                method_of(parent) == "get"
+                or program.resolve_qualified_name(function) == "os.getenv"
+            )
         case ast.IfExp(test):
-            return "argv" in ast.unparse(test)
+            return "sys.argv" in map(program.resolve_qualified_name, program.within(test))
     return False
 
 
@@ -128,12 +143,12 @@ def _is_an_alternative(program: Program, cpu: ast.expr) -> bool:
         cpu, parent = parent, program.parent[parent]
     if isinstance(parent, ast.IfExp):
         # `"cuda" if "cuda" in device else "cpu"` only follows a choice made elsewhere.
-        tested = {constant(node) for node in ast.walk(parent.test)}
+        tested = {constant(node) for node in program.within(parent.test)}
         return not tested & {"cuda", "xla", "mps"}
     if isinstance(parent, ast.keyword):
         return parent.arg == "default"
     is_result = isinstance(parent, ast.Return) or assigned_to(program, cpu) is not None
-    return is_result and any(isinstance(n, ast.If) for n in ast.walk(program.scope_of(cpu)))
+    return is_result and any(program.within(program.scope_of(cpu), ast.If))
 
 
 def is_device(program: Program, node: ast.expr) -> bool:
@@ -152,7 +167,9 @@ def runs_before_launch(program: Program, node: ast.AST) -> bool:
         return False
     scope = program.scope_of(node)
     if own := [call for call in groups if program.scope_of(call) is scope]:
-        return getattr(node, "lineno", 0) < own[0].lineno and not launches
+        return (
+            program.statement_of(node).lineno < program.statement_of(own[0]).lineno and not launches
+        )
     callers = (call for call in program.callers(scope) if call not in launches)
     scopes = {scope, *map(program.scope_of, callers)}
     return isinstance(scope, ast.Module) or not scopes.isdisjoint(map(program.scope_of, launches))
@@ -182,9 +199,9 @@ def files_on_xla(program: Program) -> set[SourceFile]:
 
 
 def imports_xla_outright(tree: ast.Module) -> bool:
-    """A library with several back ends guards the import with `try` or `if`."""
+    """Whether it imports torch_xla unconditionally, as no library with several back ends does."""
     imports = (node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom))
-    return any("torch_xla" in ast.unparse(node) for node in imports)
+    return any(name.package == "torch_xla" for node in imports for _, name in bindings_of(node))
 
 
 def moved_to(call: ast.AST) -> ast.expr | None:
@@ -192,38 +209,7 @@ def moved_to(call: ast.AST) -> ast.expr | None:
     if not isinstance(call, ast.Call) or method_of(call) != "to":
         return None
     target = argument(call, 0, "device")
-    return None if target is None or "cpu" in map(constant, ast.walk(target)) else target
-
-
-@remembered
-def _index_names(program: Program) -> set[str]:
-    """The variables and options that the program uses as the number of a GPU."""
-    uses = [call.args[0] for call, _ in program.method_calls("cuda") if call.args]
-    uses += (call.args[0] for call in program.calls("torch.cuda.set_device") if call.args)
-    for option in program.every(ast.keyword):
-        uses += getattr(option.value, "elts", ()) if option.arg == "device_ids" else ()
-    ranks = program.calls("torch.distributed.get_rank", "torch_xla.runtime.global_ordinal")
-    uses += filter(None, (assigned_to(program, call) for call in ranks))
-    known = (use for use in uses if Device not in map(type, program.values(use)))
-    names = {getattr(use, "id", getattr(use, "attr", "")) for use in known}
-    for call, _ in program.method_calls("add_argument"):
-        if getattr(argument(call, None, "type"), "id", "") == "int":
-            names.update(str(constant(flag)).lstrip("-").replace("-", "_") for flag in call.args)
-    for call in program.calls(*LAUNCHERS):
-        workers = (
-            v.node for v in program.values(argument(call, 0, "fn") or call) if type(v) is Function
-        )
-        names.update(first.arg for worker in workers for first in worker.args.args[:1])
-    return names - {""}
-
-
-def is_index(program: Program, node: ast.expr) -> bool:
-    """Whether something that is used as a device is just a number, which always means CUDA."""
-    values = program.values(node)
-    if values and all(v is NUMBER or type(getattr(v, "value", None)) is int for v in values):
-        return True
-    name = getattr(node, "id", getattr(node, "attr", None))
-    return name in _index_names(program) and "dev" not in str(name).removesuffix("device_id")
+    return None if target is None or "cpu" in map(constant, in_order(target)) else target
 
 
 @remembered

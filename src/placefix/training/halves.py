@@ -6,6 +6,7 @@ import ast
 
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import reaching
+from placefix.semantic.nodes import method_of
 from placefix.semantic.scopes import loads
 from placefix.training.precision import AUTOCASTS
 from placefix.training.program import Program
@@ -30,11 +31,8 @@ def _sources(program: Program, node: ast.expr) -> list[ast.expr]:
     if isinstance(node, ast.Name):
         statements = (program.statement_of(store) for store in reaching(program, node))
         unpacked = [s.value for s in statements if isinstance(s, ast.Assign)]
-        methods = (program.parent[use] for use in loads(program, node))
-        adding = (
-            program.parent[m] for m in methods if getattr(m, "attr", "") in ("append", "extend")
-        )
-        added = [call.args[0] for call in adding if isinstance(call, ast.Call) and call.args]
+        calls = (program.call_of(program.parent[use]) for use in loads(program, node))
+        added = [c.args[0] for c in calls if c and c.args and method_of(c) in ("append", "extend")]
         return [*(ingredients(program, node) or unpacked), *added]
     parts = [child for child in program.children[node] if isinstance(child, ast.expr)]
     own = parts[:1] if isinstance(node, ast.Subscript) else parts
@@ -43,7 +41,7 @@ def _sources(program: Program, node: ast.expr) -> list[ast.expr]:
 
 @remembered
 def _under_autocast(program: Program) -> set[ast.AST]:
-    """A context that is kept in a variable may be that of any `with`."""
+    """The code that may run under autocast: any `with` block, if one is kept in a variable."""
     made = [
         program.parent[node] for node in (*program.calls(*AUTOCASTS), *program.uncalled(*AUTOCASTS))
     ]
@@ -59,5 +57,5 @@ def _under_autocast(program: Program) -> set[ast.AST]:
 
 
 def _casts_inside(program: Program, forward: ast.expr) -> bool:
-    nodes = (node for function in program.callees(forward) for node in ast.walk(function))
+    nodes = (node for function in program.callees(forward) for node in program.within(function))
     return not _under_autocast(program).isdisjoint(nodes)

@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from placefix.interpreter.values import IterableWrapper, Loader, Unknown, Value
+from placefix.interpreter.values import Constant, IterableWrapper, Loader, Unknown, Value
 from placefix.semantic.caching import inferred, remembered
 from placefix.semantic.nodes import argument, constant, in_order
+from placefix.semantic.scopes import loads, stores
 from placefix.semantic.syntax import SCOPES
 from placefix.training.devices import files_with_a_device
 from placefix.training.program import Program
@@ -50,7 +51,7 @@ def iteration(loop: Loop) -> list[ast.AST]:
 
 
 def is_progress_bar(name: str) -> bool:
-    return name.startswith("tqdm") or name.endswith("rich.progress.track")
+    return name.partition(".")[0] == "tqdm" or name.endswith("rich.progress.track")
 
 
 def layers(program: Program, iterable: ast.expr) -> Iterator[ast.expr]:
@@ -67,26 +68,32 @@ def layers(program: Program, iterable: ast.expr) -> Iterator[ast.expr]:
 
 
 def _opened_by_with(program: Program, name: ast.Name) -> list[ast.expr]:
-    items = (item for outer in program.enclosing(name) for item in getattr(outer, "items", ()))
-    return [item.context_expr for item in items if getattr(item.optional_vars, "id", "") == name.id]
+    items = (program.parent[store] for store in stores(program, name))
+    return [
+        item.context_expr
+        for item in items
+        if isinstance(item, ast.withitem) and program.is_within(name, program.parent[item])
+    ]
 
 
-def _within(value: Value) -> Iterator[Value]:
+def _with_sources(value: Value) -> Iterator[Value]:
     yield value
     for source in value.sources if type(value) is IterableWrapper else ():
-        yield from _within(source)
+        yield from _with_sources(source)
 
 
 def loaders_of(program: Program, loop: ast.AST) -> list[Loader]:
     clause = header(loop)
     parts = layers(program, clause.iter) if clause else ()
-    values = (inner for part in parts for value in program.values(part) for inner in _within(value))
+    values = (
+        inner for part in parts for value in program.values(part) for inner in _with_sources(value)
+    )
     return [value for value in values if type(value) is Loader]
 
 
 def _is_wrapped(program: Program, loop: Loop) -> bool:
     def syncs(value: Value) -> bool:
-        kinds = (inner.kind for inner in _within(value) if type(inner) is IterableWrapper)
+        kinds = (inner.kind for inner in _with_sources(value) if type(inner) is IterableWrapper)
         return any(kind.endswith(("MpDeviceLoader", "per_device_loader")) for kind in kinds)
 
     clause = header(loop)
@@ -94,8 +101,8 @@ def _is_wrapped(program: Program, loop: Loop) -> bool:
         values = program.values(part)
         if values and all(map(syncs, values)):
             return True
-        written = (part, *(n for function in program.callees(part) for n in ast.walk(function)))
-        if any(program.called(node) == WRAPPER for node in written):
+        inner = (n for function in program.callees(part) for n in program.within(function))
+        if any(program.called(node) == WRAPPER for node in (part, *inner)):
             return True
     return False
 
@@ -141,7 +148,7 @@ def _classify(program: Program, node: Loop) -> StepLoop | None:
         return loop if work & Work.DEVICE else None
     if not isinstance(node, ast.For | ast.While):
         return loop if Work.TRAINING in work else None
-    if _walks_parts(program, node):
+    if _iterates_over_models(program, node):
         return None
     if work & Work.STEP:
         return None if _is_part_of_a_step(program, node) else loop
@@ -154,22 +161,23 @@ def _classify(program: Program, node: Loop) -> StepLoop | None:
 
 
 def _is_part_of_a_step(program: Program, loop: ast.For | ast.While) -> bool:
-    """Whether it is a few updates for each batch, as a critic gets, which fit in one graph."""
+    """Whether it is a short `range` loop in a loop over batches, such as a GAN critic's."""
     match loop, program.parent[loop]:
-        case ast.For(_, ast.Call(ast.Name("range"), [count])), ast.For() as outer:
-            counts = [getattr(value, "value", None) for value in program.values(count)]
+        case ast.For(_, ast.Call(function, [count])), ast.For() as outer if (
+            program.resolve_qualified_name(function) == "builtins.range"
+        ):
+            counts = [v.value if type(v) is Constant else None for v in program.values(count)]
             is_few = bool(counts) and all(type(n) is int and n <= _FEW for n in counts)
             return is_few and bool(loaders_of(program, outer) or _is_wrapped(program, outer))
     return False
 
 
-def _walks_parts(program: Program, loop: ast.For | ast.While) -> bool:
+def _iterates_over_models(program: Program, loop: ast.For | ast.While) -> bool:
     """Whether the loop's own variable is the module that it calls or the optimizer it steps."""
-    targets = ast.walk(loop.target) if isinstance(loop, ast.For) else ()
-    names = {node.id for node in targets if isinstance(node, ast.Name)}
-    calls = (node for node in ast.walk(loop) if isinstance(node, ast.Call))
-    subjects = (optimizer_steps(program).get(call, call.func) for call in calls)
-    return any(getattr(subject, "id", None) in names for subject in subjects)
+    targets = program.within(loop.target, ast.Name) if isinstance(loop, ast.For) else ()
+    uses = {use for target in targets for use in loads(program, target)}
+    calls = program.within(loop, ast.Call)
+    return any(optimizer_steps(program).get(call, call.func) in uses for call in calls)
 
 
 def own_work(program: Program, roots: Iterable[ast.AST]) -> Work:
@@ -203,7 +211,7 @@ def is_in_every_step(program: Program, loop: StepLoop) -> bool:
 
 
 @remembered
-def _runners(program: Program) -> dict[ast.AST, list[StepLoop]]:
+def _loops_by_node(program: Program) -> dict[ast.AST, list[StepLoop]]:
     found: dict[ast.AST, list[StepLoop]] = {}
     for loop in step_loops(program):
         for node in own_nodes(program, iteration(loop.node)):
@@ -213,7 +221,7 @@ def _runners(program: Program) -> dict[ast.AST, list[StepLoop]]:
 
 def loops_running(program: Program, node: ast.AST) -> list[StepLoop]:
     """The step loops whose iterations run `node`, also through calls."""
-    return _runners(program).get(node, [])
+    return _loops_by_node(program).get(node, [])
 
 
 def rest_of_step(program: Program, node: ast.AST, loop: StepLoop, depth: int = 0) -> list[ast.stmt]:
@@ -232,22 +240,22 @@ def is_periodic(branch: ast.AST) -> bool:
     """Whether it is an `if` that holds on few steps: `step % 10 == 0`, or `step == 0`."""
     if not isinstance(branch, ast.If) or branch.orelse:
         return False
-    for node in ast.walk(branch.test):
+    for node in in_order(branch.test):
         match node:
             case ast.Compare(left, [ast.Eq() | ast.In()], [right]):
-                sides = (part for side in (left, right) for part in ast.walk(side))
+                sides = (part for side in (left, right) for part in in_order(side))
                 if not any(isinstance(constant(part), str) for part in sides):
                     return True
             case ast.UnaryOp(ast.Not(), ast.BinOp(_, ast.Mod())):
                 return True
             case ast.Compare(ast.BinOp(_, ast.Sub()), [ast.Gt() | ast.GtE()]):
-                return True  # so long since the last time
+                return True  # `now - last > interval`
     return False
 
 
 def exits(program: Program, loop: ast.AST) -> Iterator[ast.Break | ast.Continue | ast.Return]:
     """The statements that end an iteration of this loop early."""
-    for statement in getattr(loop, "body", ()):
+    for statement in loop.body if isinstance(loop, ast.For | ast.While) else ():
         for node in in_order(statement):
             if isinstance(node, ast.Break | ast.Continue | ast.Return):
                 owners = SCOPES if isinstance(node, ast.Return) else (ast.For, ast.While)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Hashable, Iterator
 
 from placefix.semantic.caching import remembered
-from placefix.semantic.nodes import method_of
+from placefix.semantic.nodes import method_of, structure
+from placefix.semantic.scopes import variable_of
 from placefix.training.program import Program
+from placefix.training.variables import aliases
 
 CUDA_AUTOCASTS = ("torch.cuda.amp.autocast", "torch.cuda.amp.autocast_mode.autocast")
 AUTOCASTS = ("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autocast")
@@ -29,12 +32,16 @@ def uses_low_precision(program: Program) -> bool:
 
 @remembered
 def scaler_calls(program: Program) -> list[tuple[ast.Call, ast.expr]]:
-    """Each call of a method of a gradient scaler, and the scaler."""
-    shown = {
-        (program.file_of(call), ast.unparse(receiver))
+    """Each call of a method of a gradient scaler, and the scaler.
+
+    An object of unknown class is one if the program does `it.scale(loss).backward()`.
+    """
+    scaling = {
+        place
         for call, receiver in program.method_calls("scale")
         if not program.callees(call)
         and method_of(program.parent[program.parent[call]]) == "backward"
+        for place in _storage(program, receiver)
     }
     return [
         (call, call.func.value)
@@ -42,6 +49,17 @@ def scaler_calls(program: Program) -> list[tuple[ast.Call, ast.expr]]:
         if isinstance(call.func, ast.Attribute)
         and (
             program.kinds(call.func.value).intersection(SCALERS)
-            or (shown and (program.file_of(call), ast.unparse(call.func.value)) in shown)
+            or (scaling and not scaling.isdisjoint(_storage(program, call.func.value)))
         )
     ]
+
+
+def _storage(program: Program, node: ast.expr) -> Iterator[Hashable]:
+    """The variables, attributes and items that an object is taken from."""
+    for alias in aliases(program, node):
+        if isinstance(alias, ast.Name):
+            yield variable_of(program, alias)
+        elif isinstance(alias, ast.Attribute):
+            yield program.tree_of(alias), alias.attr
+        elif isinstance(alias, ast.Subscript):
+            yield program.tree_of(alias), structure(alias)

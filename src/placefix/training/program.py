@@ -1,4 +1,4 @@
-"""Traced files as one searchable program: syntax, values, library names and calls."""
+"""The semantic model of several files, with the values that were traced and the call graph."""
 
 from __future__ import annotations
 
@@ -7,12 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from placefix.interpreter.facts import Facts
 from placefix.interpreter.values import Choice, Class, External, Function, Instance, Value
 from placefix.model.changes import FunctionNode
+from placefix.semantic.imports import ImportedName
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import root_of
+from placefix.semantic.project import LibraryName, Project
 from placefix.semantic.scopes import bindings, identifier, variable_of
 from placefix.source.file import Located, SourceFile
 
@@ -24,6 +27,7 @@ class Program(SemanticModel):
         self.trace = replace(facts.trace, trees=self.trees)
         self.late_moves = [late for late in facts.late_moves if late.call in self]
         self._files = {tree: file for file, tree in self.trees.items()}
+        self._project = Project(self.trees, read=lambda _: None)
         self._names: dict[ast.AST, str] = {}
 
     def file_of(self, node: ast.AST) -> SourceFile:
@@ -55,6 +59,11 @@ class Program(SemanticModel):
         if isinstance(node, ast.Attribute) and (base := self.name_of(node.value)):
             return f"{base}.{node.attr}"
         return self.resolve_qualified_name(node) if isinstance(node, ast.Name) else ""
+
+    def resolve_import(self, alias: ast.alias) -> str:
+        """Follow re-exports to the library; what the project itself defines has no such name."""
+        target = self._project.resolve(self.file_of(alias).path, self.imported_by(alias))
+        return target.qualified_name if isinstance(target, LibraryName) else ""
 
     def _is_variable(self, node: ast.AST) -> bool:
         """Whether it might be something else in a run that the analysis did not follow."""
@@ -102,6 +111,19 @@ class Program(SemanticModel):
             name = identifier(alias) or alias.name
             found[self.file_of(alias)][name] = self.imported_by(alias).qualified_name
         return found
+
+    @cached_property
+    def imported_paths(self) -> set[Path]:
+        """The files that another file of the program imports, with the packages above them."""
+        found: set[Path | None] = set()
+        for alias in self.every(ast.alias):
+            importer, imported = self.file_of(alias).path, self.imported_by(alias)
+            is_plain = isinstance(self.parent[alias], ast.Import)
+            parts = (alias.name if is_plain else imported.qualified_name.lstrip(".")).split(".")
+            for length in range(0 if imported.level else 1, len(parts) + 1):
+                module = ImportedName(".".join(parts[:length]), level=imported.level)
+                found |= {self._project.locate(importer, module)} - {importer}
+        return set(filter(None, found))
 
     @cached_property
     def _calls_by_name(self) -> dict[str, list[ast.Call]]:

@@ -16,6 +16,7 @@ from placefix.training.tensors import Number, is_on_device, is_scalar, number_ty
 
 Form = Literal["number", "list", "array", "tensor", "text", "object", "truth"]
 _FORMS: dict[str, Form] = {"item": "number", "tolist": "list", "numpy": "array", "cpu": "tensor"}
+_TESTING = (ast.If, ast.IfExp, ast.While, ast.Assert)
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div)
 
 
@@ -28,7 +29,7 @@ class Read:
     form: Form
 
 
-def _inner(node: ast.expr) -> ast.expr | None:
+def _unconverted(node: ast.expr) -> ast.expr | None:
     """`x`, in `x.detach()`, `x.data`, `x.cpu()` and `x.to("cpu")`."""
     match node:
         case ast.Attribute(inner, "data") | ast.Call(ast.Attribute(inner, "detach" | "cpu"), []):
@@ -39,13 +40,13 @@ def _inner(node: ast.expr) -> ast.expr | None:
 
 
 def _read(program: Program, node: ast.Call) -> Read | None:
-    method = "cpu" if method_of(node) == "to" and _inner(node) else method_of(node)
+    method = "cpu" if method_of(node) == "to" and _unconverted(node) else method_of(node)
     form, tensor = _FORMS.get(method), receiver_of(node, method_of(node))
     if program.called(node) in ("builtins.float", "builtins.int") and len(node.args) == 1:
         form, tensor = "number", node.args[0]
     if not (form and tensor):
         return None
-    while inner := _inner(tensor) or receiver_of(tensor, "numpy", "item"):
+    while inner := _unconverted(tensor) or receiver_of(tensor, "numpy", "item"):
         tensor = inner
     if not is_on_device(program, tensor):
         return None
@@ -59,7 +60,7 @@ def before_conversion(program: Program, read: Read) -> ast.expr:
     outer = (n for n in (read.tensor, *program.enclosing(read.tensor)) if isinstance(n, ast.expr))
     found = next(outer)
     for node in outer:
-        found = node if _inner(node) is found else found
+        found = node if _unconverted(node) is found else found
     return found
 
 
@@ -68,6 +69,7 @@ def is_within_a_read(program: Program, node: ast.AST) -> bool:
 
 
 def is_shown(program: Program, node: ast.AST) -> bool:
+    """Whether it is printed or formatted."""
     match parent := program.parent[node]:
         case ast.FormattedValue():
             return True
@@ -85,7 +87,7 @@ def _is_tested(program: Program, node: ast.expr) -> bool:
     test: ast.AST = node
     while isinstance(parent := program.parent[test], ast.BoolOp | ast.UnaryOp):
         test = parent
-    if getattr(parent, "test", None) is not test:
+    if not (isinstance(parent, _TESTING) and parent.test is test):
         return False
     return set(map(type, program.values(node))) == {Tensor} and is_on_device(program, node)
 
@@ -124,8 +126,8 @@ def reads_in(program: Program, nodes: Iterable[ast.AST]) -> Iterator[Read]:
 def terms(program: Program, node: ast.expr) -> list[Read] | None:
     """The reads in arithmetic that the device could do as well; None if it is anything else."""
     if read := reads(program).get(node):
-        is_cut = program.called(node) == "builtins.int"
-        is_exact = not is_cut or number_type(program, read.tensor) == "integer"
+        is_truncated = program.called(node) == "builtins.int"
+        is_exact = not is_truncated or number_type(program, read.tensor) == "integer"
         return [read] if read.form == "number" and is_exact else None
     match node:
         case ast.BinOp(left, _, right) if _is_arithmetic(node):
@@ -133,14 +135,14 @@ def terms(program: Program, node: ast.expr) -> list[Read] | None:
             return None if first is None or second is None else first + second
         case ast.UnaryOp(ast.USub(), operand):
             return terms(program, operand)
-    is_plain = not any(reads_in(program, ast.walk(node))) and not is_on_device(program, node)
+    is_plain = not any(reads_in(program, program.within(node))) and not is_on_device(program, node)
     return [] if is_plain and not isinstance(node, ast.List | ast.JoinedStr) else None
 
 
 def around(program: Program, node: ast.expr) -> ast.expr:
     """The largest arithmetic expression that `node` is a term of."""
     parent = program.parent[node]
-    is_negated = isinstance(getattr(parent, "op", None), ast.USub)
+    is_negated = isinstance(parent, ast.UnaryOp) and isinstance(parent.op, ast.USub)
     if isinstance(parent, ast.expr) and (_is_arithmetic(parent) or is_negated):
         return around(program, parent)
     return node
@@ -152,10 +154,10 @@ def operand_for_the_device(program: Program, node: ast.expr) -> ast.expr | None:
         if is_on_device(program, parent.right if parent.left is node else parent.left):
             return node
         node = parent
-    is_term = isinstance(parent, ast.AugAssign) and isinstance(parent.op, _ARITHMETIC)
-    target = getattr(parent, "target", node)
-    is_part = isinstance(target, ast.Subscript) and is_on_device(program, target.value)
-    return node if is_term and is_part else None
+    match parent:
+        case ast.AugAssign(ast.Subscript(tensor), operator) if isinstance(operator, _ARITHMETIC):
+            return node if is_on_device(program, tensor) else None
+    return None
 
 
 def _is_arithmetic(node: ast.AST) -> bool:
@@ -167,7 +169,9 @@ def _is_arithmetic(node: ast.AST) -> bool:
 
 def type_of(program: Program, node: ast.expr) -> Number | None:
     """The type of arithmetic on reads, as Python computes it."""
-    if any(program.called(n) == "builtins.float" for n in ast.walk(node) if n in reads(program)):
+    if any(
+        program.called(n) == "builtins.float" for n in program.within(node) if n in reads(program)
+    ):
         return "float"
     if program.called(node) == "builtins.int":
         return "integer"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
 
 from placefix.interpreter.values import Instance, Namespace, Unknown
 from placefix.model.changes import FunctionNode
@@ -19,7 +18,6 @@ from placefix.semantic.scopes import (
     variable_of,
 )
 from placefix.semantic.signatures import bind
-from placefix.source.file import SourceFile
 from placefix.training.program import Program
 
 
@@ -35,19 +33,7 @@ def is_shared(program: Program, name: ast.Name) -> bool:
 
 def is_imported(program: Program, name: ast.Name) -> bool:
     """Whether another file may reach this variable of a module."""
-    file = program.file_of(name)
-    module = file.path.parent.name if file.path.stem == "__init__" else file.path.stem
-    return bool(_importers(program).get(module, set()) - {file})
-
-
-@remembered
-def _importers(program: Program) -> dict[str, set[SourceFile]]:
-    """The files that have each word in one of their imports."""
-    found = defaultdict(set)
-    for file, names in program.imports.items():
-        for word in ".".join(names.values()).split("."):
-            found[word].add(file)
-    return found
+    return program.file_of(name).path in program.imported_paths
 
 
 @remembered
@@ -65,15 +51,26 @@ def definitions(program: Program, node: ast.expr) -> list[ast.expr] | None:
             function = program.scope_of(parameter)
             found += (passed(program, call, parameter) for call in program.callers(function))
     if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
-        found += (parts_of(whole).get(node.slice.value) for whole in _displays(program, node.value))
+        found += (
+            parts_of(whole).get(node.slice.value) for whole in _constructions(program, node.value)
+        )
     for callee in program.callees(node):
         found += returned(program, callee)
     known = [value for value in found if value]
     return known if known and len(known) == len(found) else None
 
 
-def _displays(program: Program, node: ast.expr) -> list[ast.expr]:
-    """The expressions at which an object began, if nothing can have changed its items since."""
+def aliases(program: Program, node: ast.expr) -> list[ast.expr]:
+    """An expression, and those that its value was copied from through variables and arguments."""
+    found = [node]
+    for alias in found:
+        earlier = definitions(program, alias) if isinstance(alias, ast.Name) else None
+        found += (source for source in earlier or () if source not in found)
+    return found
+
+
+def _constructions(program: Program, node: ast.expr) -> list[ast.expr]:
+    """The expressions that built a container, provided that nothing changes its items."""
     queue, found = [node], []
     for source in queue:
         if isinstance(source, ast.Name):

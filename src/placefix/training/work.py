@@ -9,8 +9,8 @@ from enum import Flag, auto
 from placefix.interpreter.values import External, Instance
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import reaching
-from placefix.semantic.nodes import constant, keyword, method_of, receiver_of
-from placefix.semantic.scopes import variable_of
+from placefix.semantic.nodes import constant, keyword, method_of, receiver_of, structure
+from placefix.semantic.scopes import path_of, variable_of
 from placefix.semantic.syntax import SCOPES
 from placefix.training.devices import XM
 from placefix.training.precision import scaler_calls
@@ -117,7 +117,10 @@ def _identity(program: Program, node: ast.expr) -> object:
     """Equal for two mentions of one object that the analysis knows nothing else about."""
     if isinstance(node, ast.Name):
         return variable_of(program, node), *reaching(program, node)
-    return program.class_of(node) or program.scope_of(node), ast.unparse(node)
+    return path_of(program, node) or (
+        program.class_of(node) or program.scope_of(node),
+        structure(node),
+    )
 
 
 def is_torch_optimizer(program: Program, node: ast.expr) -> bool:

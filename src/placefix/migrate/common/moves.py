@@ -13,7 +13,8 @@ from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, keyword
 from placefix.semantic.scopes import identifier, parameter_of
 from placefix.semantic.signatures import defaults
-from placefix.training.devices import is_device_argument, is_index, moved_to
+from placefix.training.devices import is_device_argument, moved_to
+from placefix.training.indices import is_index
 from placefix.training.program import Program
 
 NAME = "moves"
