@@ -13,7 +13,7 @@ from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.nodes import in_order, start
 from placefix.semantic.scopes import is_bound_in, parameter_of, stores, variable_of
 from placefix.training.devices import is_device, moved_to
-from placefix.training.indices import is_index
+from placefix.training.indices import is_index, is_index_at
 from placefix.training.program import Program
 from placefix.training.variables import is_imported
 
@@ -35,7 +35,7 @@ def device_at(program: Program, node: ast.AST) -> str | None:
         ("dev" not in code.lower(), anchor.is_fixed and not code.isidentifier(), len(code), code)
         for code, anchor in (options[0].items() if options else ())
         if all(code in others for others in options)
-        if not is_index(program, ast.parse(code, mode="eval").body)
+        if not is_index_at(program, code, statement)
         if not anchor.is_fixed or _is_set_in_time(program, re.split(r"\W", code)[0], statement)
     ]
     return min(ranked)[-1] if ranked else None

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 
 from placefix.interpreter.values import NUMBER, Constant, Device
 from placefix.semantic.caching import inferred, remembered
 from placefix.semantic.flow import assigned_value
 from placefix.semantic.guesses import looks_like_device_option
 from placefix.semantic.nodes import argument, constant, is_store
-from placefix.semantic.scopes import Variable, loads, variable_of
+from placefix.semantic.scopes import Variable, loads, lookup, variable_of
 from placefix.semantic.signatures import positional_parameters
 from placefix.training.program import Program
 from placefix.training.scripts import LAUNCHERS, worker_of
@@ -43,6 +44,21 @@ def is_index(program: Program, node: ast.expr) -> bool:
         case ast.Call():
             return program.called(node) in _INTEGERS
     return bool(sources) and all(source and is_index(program, source) for source in sources)
+
+
+def is_index_at(program: Program, code: str, place: ast.AST) -> bool:
+    """Like `is_index`, for a name or an attribute that an edit would write at some place."""
+    uses: Iterable[ast.expr] = ()
+    match ast.parse(code, mode="eval").body:
+        case ast.Name(name):
+            variable, named = (
+                lookup(program, name, place),
+                program.names(program.tree_of(place), name),
+            )
+            uses = (use for use in named if variable_of(program, use) == variable)
+        case ast.Attribute(_, name) if not looks_like_device_option(name):
+            uses = program.attributes(name)
+    return any(is_index(program, use) for use in uses)
 
 
 @remembered
