@@ -36,7 +36,7 @@ def repair(
     record: Record, files: Sequence[SourceFile], sources: Sources, settings: Settings
 ) -> tuple[Outcome, list[Mismatch]]:
     """Fix the files, and say which of the run's mismatches that leaves. Nothing is written."""
-    rules = chosen(rules_in(Category.placeMENT), settings)
+    rules = chosen(rules_in(Category.PLACEMENT), settings)
     with collector_paused():
         project = ObservedProject(files, read=read_if_possible, traced=True)
 
