@@ -1,60 +1,85 @@
-"""Where a loop looks at an object that is to be filled later than the program says."""
+"""Which expressions may refer to one object, and where a step loop uses it."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
-from placefix.interpreter.values import Instance
-from placefix.semantic.nodes import constant, start
-from placefix.semantic.scopes import loads, parameter_of, variable_of
+from placefix.interpreter.values import Instance, Namespace
+from placefix.semantic.nodes import start
+from placefix.semantic.scopes import is_receiver, loads, parameter_of, variable_of
 from placefix.training.loops import StepLoop, exits, is_periodic
 from placefix.training.program import Program
 from placefix.training.work import reach
 
 
-def root_of(node: ast.expr) -> ast.Name | None:
-    """`history`, in `history.train["loss"]`; None if a key can change."""
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Constant):
-            return None
-        node = node.value
-    return node if isinstance(node, ast.Name) else None
+class Access(NamedTuple):
+    """`history.train["loss"]`: a variable, then attributes and constant keys."""
+
+    root: ast.Name
+    parts: tuple[str | tuple[object], ...]  # ("train", ("loss",))
 
 
-def fixed_part(node: ast.expr) -> ast.expr | None:
+def access_of(node: ast.AST) -> Access | None:
+    match node:
+        case ast.Name():
+            return Access(node, ())
+        case ast.Attribute(owner, name) if base := access_of(owner):
+            return Access(base.root, (*base.parts, name))
+        case ast.Subscript(owner, ast.Constant(key)) if base := access_of(owner):
+            return Access(base.root, (*base.parts, (key,)))
+    return None
+
+
+def constant_prefix(node: ast.expr) -> ast.expr | None:
     """`self.sums`, in `self.sums[key].total`."""
-    while not root_of(node) and isinstance(node, ast.Attribute | ast.Subscript):
+    while not access_of(node) and isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
-    return node if root_of(node) else None
+    return node if access_of(node) else None
 
 
-def touches(program: Program, nodes: Iterable[ast.AST], into: ast.expr) -> bool:
-    """Whether any of these nodes may be the object, under this name or another."""
-    call_sites = _call_sites(program, into)
+def may_alias(program: Program, first: ast.AST | None, second: ast.AST | None) -> bool:
+    """Whether two nodes may be one variable, or one attribute of any two objects."""
+    match first, second:
+        case ast.Name() as one, ast.Name() as other:
+            return variable_of(program, one) == variable_of(program, other)
+        case ast.Attribute(_, name), ast.Attribute(_, other_name):
+            return name == other_name
+        case (ast.Name(name), ast.Attribute(owner, field)) | (
+            ast.Attribute(owner, field),
+            ast.Name(name),
+        ):
+            return name == field and Namespace in map(type, program.values(owner))
+    return False
+
+
+def touches(program: Program, nodes: Iterable[ast.AST], target: ast.expr) -> bool:
+    """Whether any of the nodes may be this object or a part of it, under any name."""
+    call_sites = _call_sites(program, target)
     return any(
-        _may_be(program, node, into)
+        _overlaps(program, node, target)
         or (call_sites and not call_sites.isdisjoint(_call_sites(program, node)))
         for node in nodes
         if isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
     )
 
 
-def has_an_alias(program: Program, into: ast.expr, loop: StepLoop) -> bool:
-    """Whether the object was put into another, as a meter is into a progress display."""
-    root = root_of(into)
-    earlier = (use for use in loads(program, root) if start(use) < start(loop.node)) if root else ()
-    return root is None or any(
-        root.id != "self"
+def escapes_before(program: Program, target: ast.expr, loop: StepLoop) -> bool:
+    """Whether the object was handed on before the loop, as a meter is to a progress display."""
+    if not (access := access_of(target)):
+        return True
+    return not is_receiver(program, access.root) and any(
+        start(use) < start(loop.node)
+        and program.scope_of(use) is program.scope_of(loop.node)
         and not isinstance(program.parent[use], ast.Attribute | ast.Subscript)
         and not program.called(program.parent[use]).startswith(("builtins.", "numpy."))
-        and program.scope_of(use) is program.scope_of(loop.node)
-        for use in earlier
+        for use in loads(program, access.root)
     )
 
 
-def pieces(program: Program, loop: StepLoop, apart: Collection[ast.AST]) -> Iterator[ast.AST]:
-    """The loop's code apart from some statements, in pieces that are as large as can be."""
+def other_code(program: Program, loop: StepLoop, apart: Collection[ast.AST]) -> Iterator[ast.AST]:
+    """The largest subtrees of the loop that hold none of the statements `apart`."""
     stack = program.children[loop.node][::-1]
     while stack:
         if (node := stack.pop()) in apart:
@@ -69,23 +94,23 @@ def returns_of(program: Program, loop: StepLoop) -> list[ast.stmt]:
     return [early for early in exits(program, loop.node) if isinstance(early, ast.Return)]
 
 
-def interruptions(
-    program: Program, statement: ast.stmt, into: ast.expr, loop: StepLoop
+def flush_points(
+    program: Program, statement: ast.stmt, target: ast.expr, loop: StepLoop
 ) -> list[ast.stmt] | None:
-    """The few places where what `statement` fills must be complete; None if at all times."""
-    places = returns_of(program, loop)
-    apart = {statement, *places}
+    """Where in the loop the list that `statement` fills must be complete; None if at each step."""
+    points = returns_of(program, loop)
+    skipped = {statement, *points}
 
-    def looks(root: ast.AST) -> bool:
-        return touches(program, reach(program, [root], apart.__contains__), into)
+    def uses_it(root: ast.AST) -> bool:
+        return touches(program, reach(program, [root], skipped.__contains__), target)
 
-    if has_an_alias(program, into, loop):
+    if escapes_before(program, target, loop):
         return None
-    for piece in filter(looks, pieces(program, loop, [statement])):
-        if not (isinstance(piece, ast.If) and is_periodic(piece)) or looks(piece.test):
+    for code in filter(uses_it, other_code(program, loop, [statement])):
+        if not (isinstance(code, ast.If) and is_periodic(code)) or uses_it(code.test):
             return None
-        places.append(piece.body[0])
-    return list(dict.fromkeys(places))
+        points.append(code.body[0])
+    return list(dict.fromkeys(points))
 
 
 def _call_sites(program: Program, node: ast.expr) -> set[ast.AST]:
@@ -95,34 +120,23 @@ def _call_sites(program: Program, node: ast.expr) -> set[ast.AST]:
     return {instance.call_site.node for instance in instances if instance.call_site}
 
 
-def _path(node: ast.expr) -> list[object]:
-    """The attributes and keys after the root."""
-    match node:
-        case ast.Attribute(owner, name):
-            return [*_path(owner), f".{name}"]
-        case ast.Subscript(owner, key):
-            return [*_path(owner), constant(key)]
-    return []
-
-
-def _may_be(program: Program, node: ast.expr, into: ast.expr) -> bool:
-    """Whether a whole path, such as `self.history["loss"]`, overlaps that of `into`."""
-    parent, root = program.parent[node], root_of(into)
-    is_method = getattr(program.parent.get(parent), "func", None) is parent
-    is_owner = isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is node
-    if is_owner and isinstance(parent, ast.expr) and root_of(parent) and not is_method:
-        return False
-    if getattr(parent, "func", None) is node and isinstance(node, ast.Attribute):
-        return False  # a method: its receiver decides
-    own, other, other_root = _path(into), _path(node), root_of(node)
-    is_same_root = (
-        root and other_root and variable_of(program, root) == variable_of(program, other_root)
+def _overlaps(program: Program, node: ast.expr, target: ast.expr) -> bool:
+    """Whether `node` is a whole access, and one of the two is a prefix of the other."""
+    parent, own, other = (
+        program.parent[node],
+        access_of(target),
+        access_of(constant_prefix(node) or node),
     )
-    if is_same_root and (other or not own or getattr(root, "id", "") != "self"):
-        return all(a == b for a, b in zip(own, other, strict=False))
-    # Another function has another name for the owner, but the same for the attribute.
-    first = next((part for part in own if str(part).startswith(".")), None)
-    if first is None or first not in other:
+    is_method = isinstance(node, ast.Attribute) and program.call_of(node)
+    is_prefix = access_of(parent) and not program.call_of(parent)
+    if not (own and other) or is_method or is_prefix:
         return False
-    rests = own[own.index(first) :], other[other.index(first) :]
+    is_bare_receiver = own.parts and not other.parts and is_receiver(program, own.root)
+    if may_alias(program, own.root, other.root) and not is_bare_receiver:
+        return all(a == b for a, b in zip(own.parts, other.parts, strict=False))
+    # Another function has another name for the owner, but the same for the attribute.
+    first = next((part for part in own.parts if isinstance(part, str)), None)
+    if first is None or first not in other.parts:
+        return False
+    rests = (access.parts[access.parts.index(first) :] for access in (own, other))
     return all(a == b for a, b in zip(*rests, strict=False))

@@ -1,18 +1,25 @@
-"""Running statements later than they are written, with values that are computed in their place."""
+"""Statements that run later than they are written, with values that are computed in their place."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from keyword import iskeyword
+from functools import cached_property
+from typing import NamedTuple
 
 from placefix.interpreter.values import Loader, Tensor
 from placefix.semantic.caching import remembered
-from placefix.semantic.nodes import constant
+from placefix.semantic.nodes import is_store, same_code
 from placefix.training.loops import StepLoop
 from placefix.training.program import Program
 from placefix.training.work import reach
+
+
+class Captured(NamedTuple):
+    value: ast.expr
+    detach: bool = False
+    clone: bool = False
 
 
 @dataclass
@@ -20,77 +27,43 @@ class Capture:
     program: Program
     loop: StepLoop
     statements: Sequence[ast.stmt]
-    arguments: dict[str, str] = field(default_factory=dict)  # the code for each captured name
-    renamed: dict[ast.expr, str] = field(default_factory=dict)
+    captured: dict[str, Captured] = field(default_factory=dict)  # by the name it is given
+    replaced: dict[ast.expr, str] = field(default_factory=dict)  # and where that name goes
 
-    @property
-    def given(self) -> str:
-        """The arguments, as a tuple."""
-        return f"({', '.join(self.arguments.values())}{',' * (len(self.arguments) == 1)})"
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        return [node for statement in self.statements for node in self.program.within(statement)]
 
-    def lines(self) -> list[str]:
-        """The lines of the statements, with a parameter for each part that is computed now."""
-        lines = []
-        for statement in self.statements:
-            file, indent = self.program.file_of(statement), statement.col_offset
-            whole = file.span(statement)
-            text = whole.text
-            spans = ((file.span(node), name) for node, name in self.renamed.items())
-            for span, name in sorted(spans, key=lambda pair: -pair[0].start):
-                if whole.start <= span.start < whole.end:
-                    text = text[: span.start - whole.start] + name + text[span.end - whole.start :]
-            for line in text.replace("\r\n", "\n").split("\n"):
-                lines.append(line[indent:] if line[:indent].isspace() else line)
-        return lines
+    def add(self, new: Captured, name: str, replaced: ast.expr) -> bool:
+        """Capture a value under a name, unless it has one; False if that would change the text."""
+        if _is_echoed(self.program, replaced):
+            return False
+        same = (
+            known
+            for known, old in self.captured.items()
+            if same_code(old.value, new.value) and old[1:] == new[1:]
+        )
+        name = self.replaced[replaced] = next(same, name)
+        self.captured[name] = new
+        return True
 
-    def code(self, node: ast.expr, suffix: str) -> str:
-        is_compound = isinstance(node, ast.BinOp | ast.Compare | ast.UnaryOp | ast.IfExp)
-        code = self.program.code(node)
-        return (f"({code})" if suffix and is_compound else code) + suffix
-
-    def name_of(self, code: str) -> str | None:
-        """The name under which the same code is captured already."""
-        return next((name for name, given in self.arguments.items() if given == code), None)
+    def can_be_indented(self) -> bool:
+        """False if it has a triple-quoted string, which another indentation would change."""
+        strings = (node for node in self.nodes if isinstance(node, ast.Constant))
+        return not any(s.lineno != s.end_lineno and "\n" in str(s.value) for s in strings)
 
     def may_change(self, attribute: ast.Attribute) -> bool:
         # A library's object, such as a scheduler, changes in ways that cannot be seen.
         kinds = self.program.kinds(attribute.value)
         is_foreign = any(not kind.startswith(("argparse.", "types.")) for kind in kinds)
-        return is_foreign or attribute.attr in _written_by(self.program, self.loop)
-
-    def wishes(self, node: ast.expr) -> list[str]:
-        named = (n for n in self.program.enclosing(node) if isinstance(n, ast.keyword))
-        wishes = [option.arg for option in named if option.arg and option.arg != "end"]
-        for inner in (node, *self.program.enclosing(node)):
-            if isinstance(table := self.program.parent[inner], ast.Dict) and inner in table.values:
-                wishes.insert(0, str(constant(table.keys[table.values.index(inner)])))
-        match node:
-            case ast.Attribute(ast.Name(owner), name) if owner != "self":
-                wishes.append(f"{owner}_{name}")
-            case ast.Attribute(_, name):
-                wishes.append(name)
-            case ast.Name(name):
-                wishes.append(name)
-            case ast.Subscript(_, ast.Constant(str(key))):
-                wishes.append(key)
-            case ast.Call(ast.Name(name), [ast.Name(subject)]):
-                wishes.append(f"{subject}_{name}")
-            case ast.Call(ast.Attribute(ast.Name("torch" | "F"), name)):
-                wishes.append(name)
-            case ast.Call(ast.Attribute(ast.Name(owner), name)):
-                wishes.append("now" if owner == "time" else f"{owner}_{name}")
-        return [*(wish for wish in wishes if wish.isidentifier() and not iskeyword(wish)), "value"]
+        return is_foreign or attribute.attr in _attributes_written(self.program, self.loop)
 
 
 def has_fixed_length(program: Program, node: ast.expr) -> bool:
-    is_fixed = {Loader, Tensor}.intersection(map(type, program.values(node)))
-    return bool(is_fixed) or getattr(node, "attr", "") == "dataset"
-
-
-def is_namesake(first: ast.AST | None, second: ast.AST) -> bool:
-    """Whether two nodes may be one variable or attribute."""
-    names = [getattr(node, "id", getattr(node, "attr", None)) for node in (first, second)]
-    return names[0] is not None and names[0] == names[1]
+    match node:
+        case ast.Attribute(_, "dataset"):
+            return True
+    return not {Loader, Tensor}.isdisjoint(map(type, program.values(node)))
 
 
 @remembered
@@ -99,6 +72,14 @@ def run_by(program: Program, loop: StepLoop) -> set[ast.AST]:
 
 
 @remembered
-def _written_by(program: Program, loop: StepLoop) -> set[str]:
-    nodes = run_by(program, loop)
-    return {n.attr for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store)}
+def _attributes_written(program: Program, loop: StepLoop) -> set[str]:
+    return {n.attr for n in run_by(program, loop) if isinstance(n, ast.Attribute) and is_store(n)}
+
+
+def _is_echoed(program: Program, node: ast.expr) -> bool:
+    """Whether it is in an `f"{x=}"`, which the tree does not tell from `f"x={x!r}"`."""
+    for outer in program.enclosing(node):
+        if isinstance(outer, ast.FormattedValue):
+            span = program.file_of(node).span(outer.value)
+            return span.file.text[span.end :].lstrip(" )").startswith("=")
+    return False

@@ -1,107 +1,154 @@
-"""Splitting a report into what must be computed now, and what can run after the sync."""
+"""Step closures: which reports can run after the sync, and what they must be given for that."""
 
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import groupby
 
 from placefix.interpreter import values
 from placefix.model.changes import FunctionNode
-from placefix.semantic.nodes import method_of, receiver_of
-from placefix.semantic.scopes import COMPREHENSIONS, fresh_name, stores
-from placefix.training.captures import Capture, has_fixed_length, is_namesake, run_by
-from placefix.training.effects import inside
-from placefix.training.loops import rest_of_step
-from placefix.training.reads import reads
-from placefix.training.reports import channel
+from placefix.semantic.conditions import gives_up
+from placefix.semantic.nodes import is_store, method_of, receiver_of
+from placefix.semantic.scopes import COMPREHENSIONS, fresh_name, is_receiver, stores
+from placefix.training.accesses import may_alias
+from placefix.training.captures import Capture, Captured, has_fixed_length, run_by
+from placefix.training.effects import run_by_call
+from placefix.training.loops import StepLoop, iteration, loops_running, own_nodes, rest_of_step
+from placefix.training.naming import names_for
+from placefix.training.program import Program
+from placefix.training.reads import reads, reads_in
+from placefix.training.reports import channel, is_bar_update, is_report
+from placefix.training.syncs import first_trailing_read, is_pending_before
 from placefix.training.tensors import is_fresh, is_on_device
 from placefix.training.work import Work, reach, work_in
 
 _PURE = {"len", "int", "float", "str", "round", "min", "max", "abs", "format", "dict"}
-_OBJECTS = (values.Instance, values.Mapping, values.Sequence)
-_EXITS = ("sys.exit", "builtins.exit", "builtins.quit")
+_CONTAINERS = (values.Mapping, values.Sequence)
+
+
+def closures(program: Program, loop: StepLoop) -> list[Closure]:
+    """The runs of reports that would read in mid-step, and can wait for the sync."""
+    found: list[Closure] = []
+    deferred: set[ast.AST] = set()
+    read = first_trailing_read(program, loop)
+    is_synced = read and loop.is_wrapped and not is_report(program, read)
+    after_sync = rest_of_step(program, read, loop) if read and is_synced else []
+    for group in reversed(list(_groups(program, loop))):  # one may wait only if the later ones do
+        if any(program.is_within(group[0], later) for later in after_sync):
+            continue
+        closure = Closure(program, loop, group)
+        if is_pending_before(program, group[0], loop) and closure.capture(deferred):
+            deferred.update(group)
+            found.insert(0, closure)
+    return found
+
+
+def _groups(program: Program, loop: StepLoop) -> Iterator[list[ast.stmt]]:
+    """Runs of reports that read from the device. Bars, which may skip steps, are kept apart."""
+
+    def run_of(statement: ast.stmt) -> tuple[int, bool] | None:
+        # A function that is also called outside the loop might never see the sync.
+        is_local = program.is_within(statement, loop.node)
+        callers = [] if is_local else program.callers(program.scope_of(statement))
+        is_own = all(loops_running(program, node) == [loop] for node in (statement, *callers))
+        if is_own and is_report(program, statement):
+            return id(program.block_of(statement)), is_bar_update(statement)
+        return None
+
+    statements = (n for n in own_nodes(program, iteration(loop.node)) if isinstance(n, ast.stmt))
+    for key, run in groupby(statements, run_of):
+        group = list(run)
+        if key and any(reads_in(program, (node for s in group for node in program.within(s)))):
+            yield group
 
 
 class Closure(Capture):
-    """The parameters of a function that runs some reports, and the arguments for them."""
+    """A function that runs some reports; what it captures becomes its parameters."""
 
     @property
     def anchor(self) -> ast.stmt:
         """What to define the function before: a loop, or a step function's body."""
         program, first = self.program, self.statements[0]
-        if not program.is_within(first, self.loop.node):
-            function = program.scope_of(first)
-            assert isinstance(function, FunctionNode)
-            return function.body[0]
-        loops = [n for n in program.enclosing(first) if isinstance(n, ast.For | ast.While)]
-        return loops[-1]
+        if program.is_within(first, self.loop.node):
+            return [n for n in program.enclosing(first) if isinstance(n, ast.For | ast.While)][-1]
+        function = program.scope_of(first)
+        assert isinstance(function, FunctionNode)
+        return function.body[0]
 
-    def split(self) -> bool:
-        """Fill in the arguments; False if the report could come out differently."""
-        for statement in self.statements:
-            call = _call_of(statement)
-            subject, parts = call.func, [*call.args, *call.keywords]
-            keys = [node.slice for node in ast.walk(subject) if isinstance(node, ast.Subscript)]
-            for name in (node for node in ast.walk(subject) if isinstance(node, ast.Name)):
-                if any(self.program.is_within(name, key) for key in keys):
-                    continue
-                bindings = stores(self.program, name)
-                if any(binding in run_by(self.program, self.loop) for binding in bindings):
-                    return False  # a file that is opened within a step is closed by then
-                if self._changes(name):
-                    self._pass(name)
-            if self._looks_at_later_state(call) or not all(map(self._visit, (*keys, *parts))):
-                return False
-        return True
-
-    def definition(self, name: str) -> str:
-        return "\n    ".join([f"def {name}({', '.join(self.arguments)}):", *self.lines()])
-
-    def is_overtaken(self, postponed: set[ast.AST]) -> bool:
-        """Whether the rest of the step writes to the same place first, or ends the program."""
-        program = self.program
-        own = {channel(program, _call_of(statement)) for statement in self.statements}
-        return any(
-            channel(program, node) in own
-            or isinstance(node, ast.Raise)
-            or program.called(node) in _EXITS
-            for node in reach(program, self._rest(), postponed.__contains__)
+    def capture(self, deferred: set[ast.AST]) -> bool:
+        """Find the parameters; False if the output could differ."""
+        return (
+            self.can_be_indented()
+            and all(map(self._capture_call, self._calls))
+            and not self._is_overtaken(deferred)
         )
 
+    @property
+    def _calls(self) -> list[ast.Call]:
+        values = (s.value for s in self.statements if isinstance(s, ast.Expr))
+        return [call for call in values if isinstance(call, ast.Call)]
+
+    @cached_property
     def _rest(self) -> list[ast.stmt]:
         return rest_of_step(self.program, self.statements[-1], self.loop)
 
-    def _looks_at_later_state(self, call: ast.Call) -> bool:
+    @cached_property
+    def _later(self) -> list[ast.AST]:
+        return list(reach(self.program, self._rest))
+
+    def _capture_call(self, call: ast.Call) -> bool:
+        program = self.program
+        keys = [node.slice for node in program.within(call.func, ast.Subscript)]
+        for name in program.within(call.func, ast.Name):
+            if any(program.is_within(name, key) for key in keys):
+                continue
+            if not run_by(program, self.loop).isdisjoint(stores(program, name)):
+                return False  # a file that is opened within a step is closed by then
+            if self._is_rebound(name):
+                self._pass(name)
+        parts = (*keys, *call.args, *call.keywords)
+        return not self._shows_later_state(call) and all(map(self._visit, parts))
+
+    def _is_overtaken(self, deferred: set[ast.AST]) -> bool:
+        """Whether the rest of the step writes to the same place first, or ends the program."""
+        program = self.program
+        own = {channel(program, call) for call in self._calls}
+        return any(
+            channel(program, node) in own or gives_up(program, node)
+            for node in reach(program, self._rest, deferred.__contains__)
+        )
+
+    def _shows_later_state(self, call: ast.Call) -> bool:
         """Whether a logging function shows a counter, say, that the rest of the step changes."""
         program = self.program
-        seen = [n for n in inside(program, call) if isinstance(n, ast.Name | ast.Attribute)]
-        later = list(reach(program, self._rest())) if seen else []
-        written = (n for n in later if isinstance(getattr(n, "ctx", None), ast.Store))
-        if any(is_namesake(node, one) for node in written for one in seen):
+        shown = [n for n in run_by_call(program, call) if isinstance(n, ast.Name | ast.Attribute)]
+        if any(may_alias(program, n, one) for n in filter(is_store, self._later) for one in shown):
             return True
         # A method call can change an object, as a scheduler's step does the learning rate.
-        parts = (n for n in seen if getattr(n, "id", "") != "self" and not program.name_of(n))
-        has_objects = any(isinstance(v, _OBJECTS) for node in parts for v in program.values(node))
-        calls = (n for n in later if isinstance(n, ast.Call) and not channel(program, n))
-        return has_objects and any(not program.called(node) for node in calls)
+        parts = (n for n in shown if not is_receiver(program, n) and not program.name_of(n))
+        known = (value for node in parts for value in program.values(node))
+        return any(isinstance(value, (values.Instance, *_CONTAINERS)) for value in known) and any(
+            isinstance(node, ast.Call) and not channel(program, node) and not program.called(node)
+            for node in self._later
+        )
 
     def _visit(self, node: ast.AST) -> bool:
         program = self.program
         if read := reads(program).get(node):
             return read.form != "object" and self._pass(read.tensor)
         if isinstance(node, ast.Name):
-            is_container = {values.Mapping, values.Sequence}.intersection(
-                map(type, program.values(node))
-            )
-            later = reach(program, self._rest())
-            if is_container and any(is_namesake(n, node) for n in later):
+            is_container = any(isinstance(value, _CONTAINERS) for value in program.values(node))
+            if is_container and any(may_alias(program, n, node) for n in self._later):
                 return False
-            return not self._changes(node) or self._pass(node)
+            return not self._is_rebound(node) or self._pass(node)
         if isinstance(node, ast.expr) and not self._can_run_later(node):
-            if not any(inner in reads(program) for inner in ast.walk(node)):
+            if not any(reads_in(program, program.within(node))):
                 return self._pass(node)
             if not program.called(node).startswith("numpy."):
                 return False
-        return all(self._visit(child) for child in ast.iter_child_nodes(node))
+        return all(map(self._visit, program.children[node]))
 
     def _can_run_later(self, node: ast.expr) -> bool:
         program = self.program
@@ -116,50 +163,38 @@ class Closure(Capture):
                 return is_pure or method_of(node) in ("format", "size")
             case ast.Attribute():
                 return not self.may_change(node)
-            case ast.Subscript(whole):
-                return getattr(whole, "attr", "") == "shape"
-        return True
+            case ast.Subscript(ast.Attribute(_, "shape")):
+                return True
+        return not isinstance(node, ast.Subscript)
 
-    def _changes(self, name: ast.Name) -> bool:
+    def _is_rebound(self, name: ast.Name) -> bool:
         """Whether the variable may be bound again after the function is defined."""
-        program = self.program
-        bindings = stores(program, name)
         return any(
-            program.is_within(binding, self.anchor) or binding in run_by(program, self.loop)
-            for binding in bindings
+            self.program.is_within(store, self.anchor) or store in run_by(self.program, self.loop)
+            for store in stores(self.program, name)
         )
 
     def _pass(self, node: ast.expr) -> bool:
-        program = self.program
-        code = self.code(node, ".clone()" * self._is_updated_later(node))
+        program, captured = self.program, Captured(node, clone=self._may_be_mutated(node))
         if isinstance(node, ast.Name):
-            self.arguments[node.id] = code
+            self.captured[node.id] = captured
             return True
-        if program.is_conditional(node, program.statement_of(node)) or "\n" in code:
+        if program.is_conditional(node, program.statement_of(node)):
             return False
-        used = {n.id for s in self.statements for n in ast.walk(s) if isinstance(n, ast.Name)}
-        name = self.name_of(code) or fresh_name({*used, *self.arguments}, *self.wishes(node))
-        self.arguments[name], self.renamed[node] = code, name
-        return True
+        taken = {*(n.id for n in self.nodes if isinstance(n, ast.Name)), *self.captured}
+        return self.add(captured, fresh_name(taken, *names_for(program, node)), node)
 
-    def _is_updated_later(self, node: ast.expr) -> bool:
+    def _may_be_mutated(self, node: ast.expr) -> bool:
         """A closure holds the tensor itself, and would see a later change made in place."""
         program = self.program
         if not is_on_device(program, node) or is_fresh(program, node):
             return False
-        has_work = bool(work_in(program, self._rest()) & Work.DEVICE)
-        return has_work and not self._is_only_rebound(node)
 
-    def _is_only_rebound(self, node: ast.expr) -> bool:
-        """Whether it is a running figure that the rest of the step does not add to."""
-        run = (n.target for n in run_by(self.program, self.loop) if isinstance(n, ast.AugAssign))
-        later = reach(self.program, self._rest())
-        changed = (getattr(n, "target", None) or receiver_of(n, "zero_") for n in later)
-        return any(is_namesake(n, node) for n in run) and not any(
-            is_namesake(n, node) for n in changed
-        )
+        def updates(code: Iterable[ast.AST]) -> bool:
+            targets = (
+                n.target if isinstance(n, ast.AugAssign) else receiver_of(n, "zero_") for n in code
+            )
+            return any(may_alias(program, target, node) for target in targets)
 
-
-def _call_of(report: ast.stmt) -> ast.Call:
-    assert isinstance(report, ast.Expr) and isinstance(report.value, ast.Call)
-    return report.value
+        is_complete_sum = updates(run_by(program, self.loop)) and not updates(self._later)
+        return bool(work_in(program, self._rest) & Work.DEVICE) and not is_complete_sum

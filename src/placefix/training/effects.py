@@ -1,4 +1,4 @@
-"""Calls that compute or store on the host and do nothing else, so that their time is free."""
+"""Calls that only compute or store on the host, so that it does not matter when they run."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ import ast
 from collections.abc import Iterator
 
 from placefix.semantic.flow import assigned_to
-from placefix.semantic.nodes import method_of
+from placefix.semantic.nodes import is_store, method_of
 from placefix.semantic.scopes import variable_of
 from placefix.training.program import Program
 from placefix.training.reads import is_within_a_read
-from placefix.training.reports import channel
 from placefix.training.tensors import is_forward, is_on_device
 from placefix.training.variables import receiving
 from placefix.training.work import reach
@@ -25,27 +24,36 @@ _METHODS |= {"flatten", "ravel", "reshape", "view", "view_as", "squeeze", "long"
 _ASK_ABOUT_A_TENSOR = ("builtins.len", "builtins.isinstance", "torch.is_tensor")
 
 
-def inside(program: Program, call: ast.Call) -> Iterator[ast.AST]:
+def run_by_call(program: Program, call: ast.Call) -> Iterator[ast.AST]:
     """What a call runs of the project's own code."""
-    bodies = (f.body if isinstance(f.body, list) else [f.body] for f in program.callees(call))
-    return reach(program, (part for body in bodies for part in body))
+    return reach(program, bodies_of(program, call))
 
 
-def is_quiet(program: Program, call: ast.Call) -> bool:
+def bodies_of(program: Program, call: ast.AST) -> Iterator[ast.AST]:
+    for function in program.callees(call):
+        yield from function.body if isinstance(function.body, list) else [function.body]
+
+
+def reads_the_clock(program: Program, node: ast.AST) -> bool:
+    return program.called(node).startswith("time.")
+
+
+def can_run_any_time(program: Program, call: ast.Call) -> bool:
     """No clock, no output, no random numbers, no exception, and no tensor that is kept."""
     return all(
         not isinstance(node, ast.Raise | ast.Global | ast.Nonlocal | ast.Yield)
         and (not isinstance(node, ast.Call) or _is_harmless(program, node))
         and (node is call or not _needs_the_device(program, node))
-        for node in (call, *inside(program, call))
+        for node in (call, *run_by_call(program, call))
     )
 
 
 def _is_harmless(program: Program, call: ast.Call) -> bool:
-    if is_forward(program, call) or channel(program, call):
+    if is_forward(program, call):
         return False
     if name := program.called(call):
-        is_pure = name.startswith(_PURE) and not name.startswith((*_IMPURE, *_IMPURE_NUMPY))
+        is_impure = name == "builtins.print" or name.startswith((*_IMPURE, *_IMPURE_NUMPY))
+        is_pure = name.startswith(_PURE) and not is_impure
         return is_pure or name in ("torch.is_tensor", "torch.cat", "torch.stack")
     return bool(program.callees(call)) or method_of(call) in _METHODS
 
@@ -54,14 +62,14 @@ def _needs_the_device(program: Program, node: ast.AST) -> bool:
     """Whether it is a tensor that was not passed in, or one that is kept rather than read."""
     if not isinstance(node, ast.expr) or not is_on_device(program, node):
         return False
-    if isinstance(node, ast.Name) and isinstance(variable_of(program, node)[0], ast.Module):
+    if isinstance(node, ast.Name) and isinstance(variable_of(program, node).scope, ast.Module):
         return True
     if isinstance(node, ast.Attribute) and not is_on_device(program, node.value):
         return True
     parent = program.parent[node]
     return not (
         is_within_a_read(program, node)
-        or isinstance(getattr(node, "ctx", None), ast.Store)
+        or is_store(node)
         or isinstance(parent, ast.Attribute)
         or (isinstance(parent, ast.expr) and is_on_device(program, parent))
         or isinstance(assigned_to(program, node), ast.Name)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from placefix.interpreter.values import Instance, Value
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to, assigned_value
-from placefix.semantic.nodes import in_order, method_of
-from placefix.semantic.scopes import loads, stores
+from placefix.semantic.nodes import is_store, method_of, receiver_of
+from placefix.semantic.scopes import identifier, is_receiver, loads, stores
 from placefix.training.program import Program, classes_of
 from placefix.training.reads import around, is_shown, type_of
-from placefix.training.sums import addition, is_number
+from placefix.training.sums import Addition, addition, is_number
 from placefix.training.tensors import Number
 from placefix.training.variables import passed, receiving
 
@@ -33,23 +33,18 @@ def feeds_meter(program: Program, value: ast.expr) -> Meter | None:
     match receiving(program, value):
         case [parameter] if loads(program, parameter) and not stores(program, parameter):
             call = next(node for node in program.enclosing(value) if isinstance(node, ast.Call))
-            fed = getattr(call.func, "value", call.func)
+            fed = receiver_of(call, method_of(call)) or call.func
             calls = program.callers(program.scope_of(parameter))
-            feeds = filter(None, (passed(program, other, parameter) for other in calls))
+            feeds: Iterable[ast.expr] = filter(
+                None, (passed(program, other, parameter) for other in calls)
+            )
             return _meter(program, [*loads(program, parameter)], fed, _kind(program, value, feeds))
-    added = addition(program.statement_of(value))
-    if added and program.is_within(value, added.term) and isinstance(added.total, ast.Attribute):
-        return _meter(
-            program, [value], added.total.value, _kind(program, value, _terms(program, added.total))
-        )
+    match addition(program.statement_of(value)):
+        case Addition(_, ast.Attribute(fed, name), term) if program.is_within(value, term):
+            sums = ((addition(program.statement_of(n)), n) for n in program.attributes(name))
+            feeds = (added.term for added, total in sums if added and added.total is total)
+            return _meter(program, [value], fed, _kind(program, value, feeds))
     return None
-
-
-def _terms(program: Program, total: ast.Attribute) -> Iterator[ast.expr]:
-    sums = (addition(program.statement_of(node)) for node in program.attributes(total.attr))
-    return (
-        added.term for added in sums if added and getattr(added.total, "attr", "") == total.attr
-    )
 
 
 def _kind(program: Program, value: ast.expr, feeds: Iterable[ast.expr]) -> Number | None:
@@ -60,7 +55,7 @@ def _kind(program: Program, value: ast.expr, feeds: Iterable[ast.expr]) -> Numbe
 
 def _own_attribute(program: Program, node: ast.AST | None) -> str | None:
     match node:
-        case ast.Attribute(ast.Name("self"), name) if program.class_of(node):
+        case ast.Attribute(owner, name) if is_receiver(program, owner):
             return name
     return None
 
@@ -82,19 +77,22 @@ def _meter(
     for use in flowing:
         if (name := _stored_in(program, use)) is None:
             return None
-        if any(isinstance(node, ast.Div) for node in ast.walk(around(program, use))):
+        if any(isinstance(n.op, ast.Div) for n in program.within(around(program, use), ast.BinOp)):
             ratios.add(name)
         if name not in figures:
             figures.add(name)
             flowing += (
                 node
-                for node in in_order(method)
-                if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load)
-                if _own_attribute(program, node) == name and _stored_in(program, node)
+                for node in program.within(method, ast.Attribute)
+                if _own_attribute(program, node) == name
+                and not is_store(node)
+                and _stored_in(program, node)
             )
-    if owner is None or _is_opened(program, owner) or not _are_numbers(program, owner, figures):
-        return None
-    if _is_shown_whole(program, owner):
+    if (
+        owner is None
+        or _is_introspected(program, owner)
+        or not _are_numbers(program, owner, figures)
+    ):
         return None
     call_sites = {_call_site(value) for value in program.values(fed)}
     readers = []
@@ -120,8 +118,9 @@ def _call_site(value: Value) -> ast.Call | None:
 
 def _is_data(program: Program, node: ast.Attribute) -> bool:
     """`meter.sum`, as opposed to `x.sum()` and `torch.sum`."""
-    is_called = getattr(program.parent[node], "func", None) is node
-    return isinstance(node.ctx, ast.Load) and not is_called and not program.name_of(node.value)
+    return isinstance(node.ctx, ast.Load) and not (
+        program.call_of(node) or program.name_of(node.value)
+    )
 
 
 def _is_instance(value: Value, owner: ast.ClassDef) -> bool | None:
@@ -132,10 +131,12 @@ def _is_instance(value: Value, owner: ast.ClassDef) -> bool | None:
 
 def _are_numbers(program: Program, owner: ast.ClassDef, figures: set[str]) -> bool:
     """Whether no figure is ever None, and no sum starts as another name for what is fed in."""
-    written = [n for n in ast.walk(owner) if _own_attribute(program, n) in figures]
+    written = [
+        n for n in program.within(owner, ast.Attribute) if _own_attribute(program, n) in figures
+    ]
     sums = {_own_attribute(program, n) for n in written if type(program.parent[n]) is ast.AugAssign}
     for node in written:
-        value = assigned_value(program, node) if isinstance(node, ast.expr) else None
+        value = assigned_value(program, node)
         if isinstance(value, ast.Constant) and not is_number(value):
             return False
         if isinstance(value, ast.Name) and _own_attribute(program, node) in sums:
@@ -143,31 +144,23 @@ def _are_numbers(program: Program, owner: ast.ClassDef, figures: set[str]) -> bo
     return True
 
 
-def _is_opened(program: Program, owner: ast.ClassDef) -> bool:
-    """Whether its attributes are reached by name, other than to format them."""
-    return any(
-        method_of(program.parent[program.parent[node]]) != "format"
-        for node in ast.walk(owner)
-        if getattr(node, "attr", "") == "__dict__"
-        or program.called(node) in ("builtins.vars", "builtins.getattr")
-    )
-
-
 @remembered
-def _is_shown_whole(program: Program, owner: ast.ClassDef) -> bool:
-    """Whether library code gets one of these objects: `asdict`, `pickle`, a generated `repr`."""
-    methods = {getattr(node, "name", "") for node in owner.body}
-    has_text = not methods.isdisjoint(("__str__", "__repr__"))
+def _is_introspected(program: Program, owner: ast.ClassDef) -> bool:
+    """Whether code reaches its attributes without naming them, as `vars` and `pickle` do."""
+    tables = program.attributes("__dict__")
+    for node in (*tables, *program.calls("builtins.vars", "builtins.getattr")):
+        is_formatted = method_of(program.parent[program.parent[node]]) == "format"
+        if program.is_within(node, owner) and not is_formatted:
+            return True
+    has_text = not {"__str__", "__repr__"}.isdisjoint(map(identifier, owner.body))
     for node in (*program.every(ast.Name), *program.every(ast.Attribute)):
-        assert isinstance(node, ast.expr)
         if not any(_is_instance(value, owner) for value in program.values(node)):
             continue
         user = next(n for n in program.ancestors(node) if not isinstance(n, _HOLDERS))
+        is_opened = user in tables and program.class_of(node) is not owner
         if is_shown(program, node):
             if not has_text and owner.decorator_list:
                 return True
-        elif (
-            getattr(user, "attr", "") == "__dict__" and program.class_of(node) is not owner
-        ) or program.called(user).startswith(_LOOK_INSIDE):
+        elif is_opened or program.called(user).startswith(_LOOK_INSIDE):
             return True
     return False

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_value, reaching
 from placefix.semantic.nodes import constant, same_code
 from placefix.semantic.scopes import mentions
+from placefix.training.accesses import access_of, returns_of
+from placefix.training.captures import run_by
 from placefix.training.loops import StepLoop, loop_around, loops_running
 from placefix.training.program import Program
+from placefix.training.reads import terms, type_of
+from placefix.training.tensors import Number
 from placefix.training.variables import is_shared
 
 
@@ -27,8 +31,8 @@ def addition(statement: ast.AST) -> Addition | None:
     match statement:
         case ast.AugAssign(total, ast.Add() | ast.Sub(), term):
             return Addition(statement, total, term)
-        case ast.Assign([total], ast.BinOp(left, ast.Add() | ast.Sub(), term)) if same_code(
-            total, left
+        case ast.Assign([total], ast.BinOp(old, ast.Add() | ast.Sub(), term)) if same_code(
+            total, old
         ):
             return Addition(statement, total, term)
         case ast.Assign([total], ast.BinOp(_, ast.Add()) as term) if _has_factor(term, total):
@@ -42,11 +46,11 @@ def _has_factor(node: ast.expr, total: ast.expr) -> bool:
     return same_code(node, total)
 
 
-def additions(program: Program) -> Iterator[tuple[Addition, StepLoop]]:
+@remembered
+def additions(program: Program) -> list[tuple[Addition, StepLoop]]:
     statements: list[ast.stmt] = [*program.every(ast.AugAssign), *program.every(ast.Assign)]
-    for statement in statements:
-        if (found := addition(statement)) and (loop := loop_of_sum(program, statement)):
-            yield found, loop
+    found = filter(None, map(addition, statements))
+    return [(added, loop) for added in found if (loop := loop_of_sum(program, added.statement))]
 
 
 def loop_of_sum(program: Program, statement: ast.stmt) -> StepLoop | None:
@@ -57,7 +61,7 @@ def loop_of_sum(program: Program, statement: ast.stmt) -> StepLoop | None:
 
 
 @dataclass(frozen=True)
-class Lifetime:
+class Accumulator:
     """A local variable that is set up, then built up in `region`, and used afterwards."""
 
     first: ast.Name  # where it is set up
@@ -66,43 +70,101 @@ class Lifetime:
     inside: list[ast.Name]  # its mentions in the region
     later: list[ast.Name]  # the uses that may see what the region made of it
 
+    def starts_at_zero(self, program: Program) -> bool:
+        """`total = 0`, but not `total = count = 0`."""
+        match program.statement_of(self.first):
+            case ast.Assign([_]):
+                return is_number(self.value) and not constant(self.value)
+        return False
 
-def lifetime(program: Program, name: ast.expr, loop: StepLoop) -> Lifetime | None:
-    if not isinstance(name, ast.Name) or not isinstance(loop.node, ast.stmt):
+
+def accumulator(program: Program, name: ast.expr, loop: StepLoop) -> Accumulator | None:
+    if not (isinstance(name, ast.Name) and loop.body) or is_shared(program, name):
         return None
-    if is_shared(program, name):
-        return None
-    inner = next((n for n in program.enclosing(name) if isinstance(n, ast.For | ast.While)), None)
-    return (_lifetime(program, name, inner) if inner else None) or _lifetime(
-        program, name, loop.node
-    )
+    inner = [n for n in program.enclosing(name) if isinstance(n, ast.For | ast.While)][:1]
+    regions = (*inner, program.statement_of(loop.node))
+    return next(filter(None, (_accumulator(program, name, region) for region in regions)), None)
 
 
-def _lifetime(program: Program, name: ast.Name, region: ast.stmt) -> Lifetime | None:
+def _accumulator(program: Program, name: ast.Name, region: ast.stmt) -> Accumulator | None:
     every = mentions(program, name)
     statement: ast.AST = region
     while isinstance(statement, ast.For | ast.While | ast.With | ast.Try):
         region = statement if isinstance(statement, ast.For | ast.While) else region
-        earlier = [
-            n for n in every if any(program.is_within(n, s) for s in program.before(statement))
-        ]
-        if earlier:
+        before = program.before(statement)
+        if earlier := [n for n in every if any(program.is_within(n, s) for s in before)]:
             first, inside = earlier[-1], [n for n in every if program.is_within(n, region)]
             value = assigned_value(program, first)
-            if not value or program.statement_of(first) not in program.before(statement):
+            if not value or program.statement_of(first) not in before:
                 return None
             later = [n for n in every if n not in inside and _sees(program, n, first)]
-            return Lifetime(first, value, region, inside, later)
+            return Accumulator(first, value, region, inside, later)
         statement = program.parent[statement]
     return None
 
 
 def _sees(program: Program, use: ast.Name, first: ast.Name) -> bool:
-    is_use = isinstance(use.ctx, ast.Load) or isinstance(program.parent[use], ast.AugAssign)
     bindings = reaching(program, use)
     updates = (n for n in bindings if addition(program.statement_of(n)))
-    return is_use and (first in bindings or any(updates))
+    return is_use(program, use) and (first in bindings or any(updates))
+
+
+def is_use(program: Program, name: ast.Name) -> bool:
+    """Whether it needs the variable's value, as the target of `+=` does too."""
+    return isinstance(name.ctx, ast.Load) or isinstance(program.parent[name], ast.AugAssign)
 
 
 def is_number(node: ast.AST | None) -> bool:
     return type(constant(node)) in (int, float)
+
+
+@dataclass(frozen=True)
+class RunningSum:
+    """An accumulator of Python numbers that could as well be a tensor."""
+
+    kind: Number
+    starts: dict[ast.Name, ast.expr]  # where it is set or reset, and to which literal
+    terms: list[ast.expr]
+    uses: list[ast.Name]  # in the region, other than to add to it
+
+
+def running_sum(program: Program, total: Accumulator) -> RunningSum | None:
+    added = (addition(program.statement_of(name)) for name in total.inside)
+    sums = {a.statement: a.term for a in added if a and same_code(a.total, total.first)}
+    others = [name for name in total.inside if program.statement_of(name) not in sums]
+    uses = [name for name in others if isinstance(name.ctx, ast.Load)]
+    starts = {n: assigned_value(program, n) for n in (total.first, *others) if n not in uses}
+    literals = {name: value for name, value in starts.items() if value and is_number(value)}
+    if literals != starts or any(terms(program, term) is None for term in sums.values()):
+        return None
+    if any(isinstance(program.parent[use], ast.Attribute) for use in (*uses, *total.later)):
+        return None  # the total is used as a NumPy scalar
+    kinds = {type_of(program, term) for term in sums.values()}
+    is_count = kinds == {"integer"} and all(type(constant(v)) is int for v in starts.values())
+    is_float = "float" in kinds or isinstance(constant(total.value), float)
+    if not (is_count or is_float or _is_only_divided(program, [*uses, *total.later])):
+        return None
+    return RunningSum("integer" if is_count else "float", literals, [*sums.values()], uses)
+
+
+def _is_only_divided(program: Program, uses: list[ast.Name]) -> bool:
+    """Whether an integer and a float total would come to the same."""
+    for use in uses:
+        match program.parent[use]:
+            case ast.AugAssign(_, ast.Div()):
+                return True
+            case ast.BinOp(_, ast.Div()):
+                continue
+        return False
+    return bool(uses)
+
+
+def is_only_added_to(program: Program, total: ast.expr, loop: StepLoop) -> bool:
+    """Whether the loop runs to its end, and does nothing with this variable but add to it."""
+    access = access_of(total)
+    if not access or returns_of(program, loop):
+        return False
+    return all(
+        (added := addition(program.statement_of(name))) and program.is_within(name, added.total)
+        for name in run_by(program, loop).intersection(mentions(program, access.root))
+    )

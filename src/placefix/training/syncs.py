@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from placefix.semantic.caching import remembered
 from placefix.source.file import Span
+from placefix.training.effects import reads_the_clock
 from placefix.training.loops import (
     StepLoop,
     exits,
@@ -19,12 +20,13 @@ from placefix.training.loops import (
     step_loops,
 )
 from placefix.training.program import Program
-from placefix.training.reads import reads_in
+from placefix.training.reads import Read, reads_in
 from placefix.training.tensors import is_on_device
 from placefix.training.work import SYNCS, Work
 
 PENDING = Work.DEVICE | Work.CLOSURE
-_HEAVY = Work.FORWARD | Work.TRAINING | Work.CLIP
+_DEEPEST = 4  # step functions that are followed in a row
+MODEL_WORK = Work.FORWARD | Work.TRAINING | Work.CLIP
 
 
 def always_syncs(program: Program, statement: ast.stmt) -> bool:
@@ -44,8 +46,13 @@ def explicit_syncs(program: Program, loop: StepLoop) -> list[ast.stmt]:
     return [statement for statement in loop.body if always_syncs(program, statement)]
 
 
-def has_reads(program: Program, statements: Iterable[ast.AST]) -> bool:
-    return any(reads_in(program, own_nodes(program, statements)))
+def reads_of(program: Program, code: Iterable[ast.AST]) -> list[Read]:
+    """The reads that some code runs, also through calls, apart from its step loops."""
+    return list(reads_in(program, own_nodes(program, code)))
+
+
+def has_reads(program: Program, code: Iterable[ast.AST]) -> bool:
+    return any(reads_in(program, own_nodes(program, code)))
 
 
 def waits(program: Program, block: list[ast.stmt]) -> bool:
@@ -80,24 +87,27 @@ def _straight_line(program: Program, block: list[ast.stmt], depth: int = 0) -> I
         if isinstance(statement, ast.With):
             yield from _straight_line(program, statement.body, depth)
             continue
-        calls = () if hasattr(statement, "body") or depth > 3 else ast.walk(statement)
-        for call in calls:
+        is_simple = not any(isinstance(child, ast.stmt) for child in program.children[statement])
+        for call in program.within(statement, ast.Call) if is_simple and depth < _DEEPEST else ():
             match program.callees(call):
-                case [ast.FunctionDef(body=body)] if own_work(program, body) & _HEAVY:
+                case [ast.FunctionDef(body=body)] if own_work(program, body) & MODEL_WORK:
                     yield from _straight_line(program, body, depth + 1)
         yield statement
 
 
-def first_late_read(program: Program, loop: StepLoop) -> ast.stmt | None:
+def first_trailing_read(program: Program, loop: StepLoop) -> ast.stmt | None:
     """The first statement that reads at every step, once the model and the optimizer are done."""
     for statement in _straight_line(program, loop.body):
         asked = (
-            statement.test if is_periodic(statement) and hasattr(statement, "test") else statement
+            statement.test
+            if isinstance(statement, ast.If) and is_periodic(statement)
+            else statement
         )
-        if has_reads(program, [asked]) and not own_work(program, [asked]) & _HEAVY:
+        if has_reads(program, [asked]) and not own_work(program, [asked]) & MODEL_WORK:
             rest = [statement, *rest_of_step(program, statement, loop)]
             if not any(
-                own_work(program, [s]) & (Work.TRAINING if is_periodic(s) else _HEAVY) for s in rest
+                own_work(program, [s]) & (Work.TRAINING if is_periodic(s) else MODEL_WORK)
+                for s in rest
             ):
                 return statement
     return None
@@ -109,8 +119,8 @@ def early_syncs(program: Program, loop: StepLoop) -> Iterator[ast.stmt]:
         if not (isinstance(statement, ast.Expr) and program.called(statement.value) in SYNCS):
             continue
         rest = rest_of_step(program, statement, loop)
-        clocks = (n for n in own_nodes(program, rest) if program.called(n).startswith("time."))
-        if not is_bare_sync(program, statement) and any(clocks):
+        is_timed = any(reads_the_clock(program, node) for node in own_nodes(program, rest))
+        if is_timed and not is_bare_sync(program, statement):
             continue
         is_local = program.is_within(statement, loop.node)
         callers = () if is_local else program.callers(program.scope_of(statement))
@@ -169,3 +179,18 @@ def spans_before_a_sync(program: Program) -> set[Span]:
             and all(other in synced for other in loops_running(program, node))
         }
     return spans
+
+
+def runs_at_every_step(program: Program, node: ast.AST) -> bool:
+    return any(_runs_always(program, node, loop) for loop in loops_running(program, node))
+
+
+def _runs_always(program: Program, node: ast.AST, loop: StepLoop, depth: int = 0) -> bool:
+    outer = loop.node if program.is_within(node, loop.node) else program.scope_of(node)
+    guards = (n for n in program.enclosing(node) if isinstance(n, ast.If) and not n.orelse)
+    if any(program.is_within(n, outer) and not program.is_within(node, n.test) for n in guards):
+        return False
+    callers = (call for call in program.callers(outer) if loop in loops_running(program, call))
+    return outer is loop.node or any(
+        depth < _DEEPEST and _runs_always(program, call, loop, depth + 1) for call in callers
+    )

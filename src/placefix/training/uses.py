@@ -3,28 +3,37 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from placefix.semantic.conditions import is_none_test
 from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.nodes import constant, method_of, parts_of, start
 from placefix.semantic.scopes import loads, parameter_of, stores
-from placefix.training.effects import is_quiet
-from placefix.training.loops import StepLoop, loop_around, loops_running
+from placefix.training.effects import can_run_any_time
+from placefix.training.loops import loop_around, loops_running
 from placefix.training.meters import feeds_meter
 from placefix.training.program import Program
-from placefix.training.reads import around, operand_for_the_device
+from placefix.training.reads import around, operand_for_the_device, reads
 from placefix.training.reports import is_report
-from placefix.training.sums import addition, lifetime, loop_of_sum
+from placefix.training.sums import accumulator, addition, loop_of_sum
 from placefix.training.variables import is_shared
+
+_DEEPEST = 6  # variables and returns that a number is followed through
+
+
+def numbers_read(program: Program) -> list[ast.expr]:
+    """The largest arithmetic expression around each read."""
+    return list(dict.fromkeys(around(program, read.node) for read in reads(program).values()))
 
 
 def can_wait(program: Program, node: ast.expr, depth: int = 0) -> bool:
     """Whether it is only summed, collected or shown, or else needed on some steps only."""
     whole, statement = around(program, node), program.statement_of(node)
     parent, loop = program.parent[whole], loop_around(program, node)
-    if depth > 6:
-        return False
+
+    def all_can_wait(uses: Iterable[ast.expr]) -> bool:
+        return all(depth < _DEEPEST and can_wait(program, use, depth + 1) for use in uses)
+
     if depth and (is_none_test(parent) or (loop and program.is_conditional(node, loop.node))):
         return True
     if not loops_running(program, node):
@@ -35,76 +44,71 @@ def can_wait(program: Program, node: ast.expr, depth: int = 0) -> bool:
         return True
     if added := addition(statement):
         loop = loop_of_sum(program, statement)
-        return loop is not None and not _steers(program, added.total, loop, depth)
+        total = accumulator(program, added.total, loop) if loop else None
+        inside = (n for n in total.inside if isinstance(n.ctx, ast.Load)) if total else ()
+        return bool(loop) and all_can_wait(
+            n for n in inside if not addition(program.statement_of(n))
+        )
     if method_of(parent) == "append" or isinstance(parent, ast.ListComp | ast.GeneratorExp):
         return True
     if isinstance(statement, ast.Return) and statement.value in (whole, parent):
-        results = results_of(program, whole)
-        return bool(results) and all(can_wait(program, r, depth + 1) for r in results or ())
+        results = uses_by_callers(program, whole) or []
+        return bool(results) and all_can_wait(results)
     target = assigned_to(program, whole)
     if isinstance(target, ast.Subscript):
         return loop is not None
-    uses = uses_of(program, target) if isinstance(target, ast.Name) else None
-    return uses is not None and all(can_wait(program, use, depth + 1) for use in uses)
+    uses = uses_of(program, target)
+    return uses is not None and all_can_wait(uses)
 
 
 def _is_recorded(program: Program, statement: ast.stmt) -> bool:
     match statement:
         case ast.Expr(ast.Call() as call) if program.callees(call):
-            return is_quiet(program, call)
+            return can_run_any_time(program, call)
     return False
 
 
-def _steers(program: Program, total: ast.expr, loop: StepLoop, depth: int) -> bool:
-    life = lifetime(program, total, loop)
-    uses = (use for use in life.inside if isinstance(use.ctx, ast.Load)) if life else ()
-    others = (use for use in uses if not addition(program.statement_of(use)))
-    return not all(can_wait(program, use, depth + 1) for use in others)
-
-
-def uses_of(program: Program, target: ast.Name) -> list[ast.Name] | None:
-    """The uses of what is assigned to `target`; None unless they see nothing else."""
-    if is_shared(program, target) or parameter_of(program, target):
+def uses_of(program: Program, target: ast.expr | None) -> list[ast.Name] | None:
+    """The uses of what is assigned to a local variable; None unless they see nothing else."""
+    if (
+        not isinstance(target, ast.Name)
+        or is_shared(program, target)
+        or parameter_of(program, target)
+    ):
         return None
-    uses = [use for use in loads(program, target) if target in reaching(program, use)]
     statement = program.statement_of(target)
+    uses = [use for use in loads(program, target) if target in reaching(program, use)]
     uses = [use for use in uses if program.statement_of(use) is not statement]
-    for use in uses:
-        # `loss = model(x)` and then `loss = loss.item()`: a later use sees only the second.
-        others = [n for n in reaching(program, use) if n is not target]
-        block = program.parent[statement]
-        if any(n not in _shadowed(program, block, target, others) for n in others):
-            return None
+    # After `loss = model(x)` and `loss = loss.item()`, a use sees only the second.
+    others = {store for use in uses for store in reaching(program, use)} - {target}
+    block = program.parent[statement]
+    if not all(program.is_within(n, block) and start(n) < start(target) for n in others):
+        return None
     updates = (n for n in stores(program, target) if isinstance(program.parent[n], ast.AugAssign))
     return None if any(start(update) > start(statement) for update in updates) else uses
 
 
-def _shadowed(
-    program: Program, block: ast.AST, target: ast.Name, others: list[ast.Name]
-) -> list[ast.Name]:
-    return [n for n in others if program.is_within(n, block) and start(n) < start(target)]
+def uses_of_value(program: Program, value: ast.expr) -> Sequence[ast.expr] | None:
+    """The uses of the variable that an expression is assigned to, or else the expression."""
+    target = assigned_to(program, value)
+    return uses_of(program, target) if isinstance(target, ast.Name) else [value]
 
 
-def results_of(program: Program, value: ast.expr) -> list[ast.expr] | None:
+def uses_by_callers(program: Program, value: ast.expr) -> list[ast.expr] | None:
     """Where the callers use a returned value, or one item of a returned tuple or dictionary."""
-    whole = getattr(program.statement_of(value), "value", value)
+    statement = program.statement_of(value)
+    whole = (statement.value if isinstance(statement, ast.Return) else None) or value
     parts, found = parts_of(whole), list[ast.expr]()
     key = next((key for key, part in parts.items() if part is value), None)
     for call in program.callers(program.scope_of(value)):
-        if program.as_statement(call):
-            continue
-        target = assigned_to(program, call)
-        uses: Sequence[ast.expr] | None = [call]
-        if (
-            isinstance(target, ast.Tuple)
-            and isinstance(key, int)
-            and len(target.elts) == len(parts)
-        ):
-            name = target.elts[key]
-            uses = uses_of(program, name) if isinstance(name, ast.Name) else None
-        elif whole is not value:
-            holders = uses_of(program, target) if isinstance(target, ast.Name) else uses
-            uses = _items(program, holders, key, parts) if holders is not None else None
+        uses: Sequence[ast.expr] | None
+        match assigned_to(program, call):
+            case None if program.as_statement(call):
+                uses = []
+            case ast.Tuple(names) if isinstance(key, int) and len(names) == len(parts):
+                uses = uses_of(program, names[key])
+            case _:
+                uses = [call] if whole is value else _items(program, call, key, parts)
         if uses is None:
             return None
         found += uses
@@ -112,14 +116,12 @@ def results_of(program: Program, value: ast.expr) -> list[ast.expr] | None:
 
 
 def _items(
-    program: Program, holders: Sequence[ast.expr], key: object, keys: Collection[object]
+    program: Program, call: ast.Call, key: object, keys: Collection[object]
 ) -> list[ast.expr] | None:
     """Each `result[key]`, provided that the result is only ever indexed by constants."""
+    if key is None or (holders := uses_of_value(program, call)) is None:
+        return None
     items = [item for use in holders if isinstance(item := program.parent[use], ast.Subscript)]
-    if (
-        key is None
-        or len(items) < len(holders)
-        or any(constant(i.slice) not in keys for i in items)
-    ):
+    if len(items) < len(holders) or any(constant(item.slice) not in keys for item in items):
         return None
     return [item for item in items if constant(item.slice) == key]

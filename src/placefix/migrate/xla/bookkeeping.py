@@ -6,35 +6,37 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.migrate.xla.deferring import WAITS, as_tuple, block, captured_values, insert_sync
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.scopes import claim_name
+from placefix.training.bookkeeping import bookkeeping
+from placefix.training.loops import step_loops
 from placefix.training.program import Program
 from placefix.training.syncs import is_pending_before
-from placefix.training.tails import tails
 
 NAME = "bookkeeping"
 CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for tail in tails(program):
-        loop, (*others, last) = program.statement_of(tail.loop.node), tail.statements
-        draft = Draft(program, spelling, tail.statements[0])
-        pending = claim_name(program, program.scope_of(loop), "pending")
-        draft.insert("before", loop, f"{pending} = []")
+    for loop in step_loops(program):
+        if not (replay := bookkeeping(program, loop)):
+            continue
+        node, (*others, last) = program.statement_of(loop.node), replay.statements
+        draft = Draft(program, spelling, replay.statements[0])
+        pending = claim_name(program, program.scope_of(node), "pending")
+        draft.insert("before", node, f"{pending} = []")
         for statement in others:
             draft.delete(statement)
-        draft.replace(last, f"{pending}.append({tail.given})")
-        names = ", ".join(tail.arguments)
-        target = names if len(tail.arguments) > 1 else f"({names},)"
-        header = draft.spell("for {} in drain({}):", target, pending)
-        catch_up = "\n    ".join([header, *tail.lines()])
-        for place in tail.interruptions:
-            if tail.loop.is_wrapped and is_pending_before(program, place, tail.loop):
-                draft.insert("before", place, draft.spell("torch_xla.sync()"))
-            draft.insert("before", place, catch_up)
-        draft.insert("after", loop, catch_up)
-        yield draft.finding(
-            "this waits for the device at every step", "keep the tensors, and go through them later"
+        draft.replace(last, f"{pending}.append({captured_values(replay)})")
+        names = (
+            ", ".join(replay.captured) if len(replay.captured) > 1 else as_tuple(replay.captured)
         )
+        flush = block(draft.spell("for {} in drain({}):", names, pending), replay)
+        for point in replay.flush_points:
+            if loop.is_wrapped and is_pending_before(program, point, loop):
+                insert_sync(draft, "before", point)
+            draft.insert("before", point, flush)
+        draft.insert("after", node, flush)
+        yield draft.finding(WAITS, "keep the tensors, and go through them later")

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from placefix.interpreter.values import Tensor, Unknown
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.migrate.xla.deferring import WAITS
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import receiver_of
 from placefix.training.loops import loop_around
 from placefix.training.program import Program
 from placefix.training.reads import reads
 from placefix.training.tensors import is_on_device
-from placefix.training.uses import uses_of
+from placefix.training.uses import uses_of_value
 
 NAME = "compare-on-device"
 CONSEQUENCE = Consequence.SLOW
@@ -29,17 +29,15 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         if _ends_in_a_number(program, read.node):
             draft = Draft(program, spelling, read.node)
             draft.keep(read.node, read.tensor)
-            yield draft.finding("this waits for the device at every step", "reduce on the device")
+            yield draft.finding(WAITS, "reduce on the device")
             continue
-        target = assigned_to(program, read.node)
-        uses = uses_of(program, target) if isinstance(target, ast.Name) else [read.node]
-        labels = [_counted_against(program, use) for use in uses or ()]
+        labels = [_counted_against(program, use) for use in uses_of_value(program, read.node) or ()]
         if labels and all(labels):
             draft = Draft(program, spelling, read.node)
             draft.keep(read.node, read.tensor)
             for label in filter(None, labels):
                 draft.append(label, f".to({draft.device(label)})")
-            yield draft.finding("this waits for the device at every step", "compare on the device")
+            yield draft.finding(WAITS, "compare on the device")
 
 
 def _counted_against(program: Program, use: ast.expr) -> ast.expr | None:
@@ -47,9 +45,7 @@ def _counted_against(program: Program, use: ast.expr) -> ast.expr | None:
     match whole := program.parent[use]:
         case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
             other = right if left is use else left
-        case ast.Attribute(_, "eq") if (
-            isinstance(eq := program.parent[whole], ast.Call) and eq.args
-        ):
+        case ast.Attribute(_, "eq") if (eq := program.call_of(whole)) and eq.args:
             whole, other = eq, eq.args[0]
         case _:
             return None

@@ -1,14 +1,19 @@
-"""Leaving the values of reads on the device, for the steps that postpone them."""
+"""Code that leaves values on the device, for the steps that defer reads."""
 
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection
+from typing import Literal
 
 from placefix.migrate.common.draft import Draft
+from placefix.training.captures import Capture
+from placefix.training.collections import ranks_of
 from placefix.training.precision import uses_low_precision
 from placefix.training.program import Program
-from placefix.training.reads import Read, terms
+from placefix.training.reads import terms
 from placefix.training.tensors import (
+    Number,
     is_backpropagated,
     is_fresh,
     is_full_precision,
@@ -16,6 +21,8 @@ from placefix.training.tensors import (
     may_have_graph,
     number_type,
 )
+
+WAITS = "this waits for the device at every step"
 
 
 def detached(program: Program, tensor: ast.expr) -> str:
@@ -25,9 +32,8 @@ def detached(program: Program, tensor: ast.expr) -> str:
 
 def widened(program: Program, tensor: ast.expr) -> str:
     """The suffix that makes a tensor fit for arithmetic, if it can be bfloat16."""
-    return (
-        "" if not uses_low_precision(program) or is_full_precision(program, tensor) else ".float()"
-    )
+    is_narrow = uses_low_precision(program) and not is_full_precision(program, tensor)
+    return ".float()" if is_narrow else ""
 
 
 def kept(program: Program, tensor: ast.expr) -> str:
@@ -47,16 +53,56 @@ def leave_on_device(
     for read in terms(program, value) or ():
         tensor, is_alone = read.tensor, read.node is value
         suffix = kept(program, tensor) if is_alone and lasting else detached(program, tensor)
-        if _is_cast(program, read):
+        if (
+            program.called(read.node) == "builtins.float"
+            and number_type(program, tensor) != "float"
+        ):
             suffix += ".float()"
         elif exact or not is_alone:
             suffix += widened(program, tensor)
-        has_rank = any(getattr(known, "rank", None) for known in program.values(tensor))
+        has_rank = any(ranks_of(program, tensor))
         if has_rank or not (is_scalar(program, tensor) or is_backpropagated(program, tensor)):
             suffix += ".squeeze()"
         draft.keep(read.node, tensor, after=suffix)
 
 
-def _is_cast(program: Program, read: Read) -> bool:
-    is_float = program.called(read.node) == "builtins.float"
-    return is_float and number_type(program, read.tensor) != "float"
+def zero(draft: Draft, near: ast.AST, kind: Number, value: object = 0) -> str:
+    """Code for the scalar tensor that a sum starts from."""
+    dtype = draft.spell("dtype=torch.long, ") if kind == "integer" else ""
+    function = f"full((), {value}" if value else "zeros(()"
+    return draft.spell("torch.{}, {}device={})", function, dtype, draft.device(near))
+
+
+def insert_sync(draft: Draft, side: Literal["before", "after"], neighbour: ast.stmt) -> None:
+    draft.insert(side, neighbour, draft.spell("torch_xla.sync()", near=neighbour))
+
+
+def as_tuple(parts: Collection[str]) -> str:
+    return f"({', '.join(parts)}{',' * (len(parts) == 1)})"
+
+
+def captured_values(capture: Capture) -> str:
+    """Code for the tuple of what is computed in the place of the statements."""
+    parts = []
+    for value, detach, clone in capture.captured.values():
+        code, suffix = capture.program.code(value), ".detach()" * detach + ".clone()" * clone
+        code = ast.unparse(value) if "\n" in code else code
+        is_compound = isinstance(value, ast.BinOp | ast.Compare | ast.UnaryOp | ast.IfExp)
+        parts.append((f"({code})" if suffix and is_compound else code) + suffix)
+    return as_tuple(parts)
+
+
+def block(header: str, capture: Capture) -> str:
+    """The statements under a header, with a name in the place of each captured value."""
+    lines = [header]
+    for statement in capture.statements:
+        file, indent = capture.program.file_of(statement), statement.col_offset
+        whole = file.span(statement)
+        text = whole.text
+        spans = ((file.span(node), name) for node, name in capture.replaced.items())
+        for span, name in sorted(spans, key=lambda pair: -pair[0].start):
+            if whole.start <= span.start < whole.end:
+                text = text[: span.start - whole.start] + name + text[span.end - whole.start :]
+        for line in text.replace("\r\n", "\n").split("\n"):
+            lines.append(line[indent:] if line[:indent].isspace() else line)
+    return "\n    ".join(lines)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
@@ -10,7 +9,7 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.scopes import claim_name
-from placefix.training.accesses import interruptions
+from placefix.source.file import Located
 from placefix.training.collections import growing_tensors
 from placefix.training.program import Program
 from placefix.training.tensors import is_fresh
@@ -20,20 +19,17 @@ CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for statement, call, loop in growing_tensors(program):
-        draft, whole = Draft(program, spelling, call), statement.targets[0]
-        pair = call.args[0]
-        options: list[ast.expr | ast.keyword] = [*call.args[1:], *call.keywords]
-        assert isinstance(pair, ast.List | ast.Tuple)
-        piece, node = pair.elts[1], program.statement_of(loop.node)
-        is_alone = interruptions(program, statement, whole, loop) == []
-        if is_alone and isinstance(whole, ast.Name) and whole.id not in program.code(piece):
-            name = claim_name(program, program.scope_of(node), f"{whole.id}_pieces")
-            given = ", ".join([f"[{whole.id}, *{name}]", *map(program.code, options)])
-            draft.insert("before", node, f"{name} = []")
+    for growth in growing_tensors(program):
+        call, piece, loop = growth.call, growth.piece, program.statement_of(growth.loop.node)
+        draft, whole = Draft(program, spelling, call), program.code(growth.whole)
+        if growth.can_be_joined_later(program):
+            name = claim_name(program, program.scope_of(loop), f"{whole}_pieces")
+            options: list[Located] = [*call.args[1:], *call.keywords]
+            given = ", ".join([f"[{whole}, *{name}]", *map(program.code, options)])
             copy = "" if is_fresh(program, piece) else ".clone()"
-            draft.keep(statement, piece, f"{name}.append(", f"{copy})")
-            draft.insert("after", node, f"{whole.id} = {program.code(call.func)}({given})")
+            draft.insert("before", loop, f"{name} = []")
+            draft.keep(program.statement_of(call), piece, f"{name}.append(", f"{copy})")
+            draft.insert("after", loop, f"{whole} = {program.code(call.func)}({given})")
         yield draft.finding(
             "this tensor has a new shape at every step, and XLA compiles for each shape",
             "collect the pieces in a list, or write into a tensor of the final size",

@@ -7,15 +7,16 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
-from placefix.migrate.xla.deferring import leave_on_device
+from placefix.migrate.xla.deferring import WAITS, leave_on_device
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.loops import loops_running
 from placefix.training.meters import feeds_meter
 from placefix.training.program import Program
-from placefix.training.reads import around, reads, terms
+from placefix.training.reads import terms
 from placefix.training.sums import addition
 from placefix.training.tensors import Number
+from placefix.training.uses import numbers_read
 
 NAME = "meters"
 CONSEQUENCE = Consequence.SLOW
@@ -24,7 +25,7 @@ _CONVERSIONS = ("builtins.float", "builtins.int", "torch.as_tensor")
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for value in dict.fromkeys(around(program, read.node) for read in reads(program).values()):
+    for value in numbers_read(program):
         added = addition(program.statement_of(value))
         value = added.term if added and program.is_within(added.term, value) else value
         if not loops_running(program, value) or not terms(program, value):
@@ -35,9 +36,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             for reader in meter.readers:
                 if program.called(program.parent[reader]) not in _CONVERSIONS:
                     _read(draft, reader, "float" if reader.attr in meter.ratios else meter.kind)
-            yield draft.finding(
-                "this waits for the device at every step", "give the meter the tensor"
-            )
+            yield draft.finding(WAITS, "give the meter the tensor")
 
 
 def _read(draft: Draft, figure: ast.expr, kind: Number | None) -> None:

@@ -13,26 +13,26 @@ from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
 from placefix.training.loops import loops_running
 from placefix.training.program import Program
-from placefix.training.reads import around, reads, terms
+from placefix.training.reads import terms
 from placefix.training.sums import addition
-from placefix.training.uses import can_wait, uses_of
+from placefix.training.uses import can_wait, numbers_read, uses_of
 
 NAME = "named-read"
 CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for value in dict.fromkeys(around(program, read.node) for read in reads(program).values()):
-        target = assigned_to(program, value)
-        if not isinstance(target, ast.Name) or addition(program.statement_of(value)):
+    for value in numbers_read(program):
+        statement, uses = program.statement_of(value), uses_of(program, assigned_to(program, value))
+        if not (uses and loops_running(program, value) and terms(program, value)):
             continue
-        if not (
-            loops_running(program, value) and terms(program, value) and can_wait(program, value)
-        ):
-            continue
-        uses = uses_of(program, target)
-        if uses and all(
-            can_wait(program, use) or not _is_occasional(program, value, use) for use in uses
+        if (
+            can_wait(program, value)
+            and not addition(statement)
+            and all(
+                can_wait(program, use) or not _always_follows(program, use, statement)
+                for use in uses
+            )
         ):
             draft = Draft(program, spelling, value)
             leave_on_device(draft, value)
@@ -41,7 +41,6 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             yield draft.finding("this waits for the device in mid-step", "read it where it is used")
 
 
-def _is_occasional(program: Program, value: ast.expr, use: ast.expr) -> bool:
-    """Whether the read already runs no more often than this use does."""
-    block = program.parent[program.statement_of(value)]
-    return program.is_within(use, block) and not program.is_conditional(use, block)
+def _always_follows(program: Program, use: ast.expr, statement: ast.stmt) -> bool:
+    outer = program.parent[statement]
+    return program.is_within(use, outer) and not program.is_conditional(use, outer)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.migrate.xla.deferring import insert_sync
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.devices import files_with_a_device
@@ -31,6 +32,5 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         if is_whole and program.file_of(step) in files_with_a_device(program):
             last = function.body[last_work(program, function.body)]
             draft = Draft(program, spelling, program.statement_of(step))
-            code = draft.spell("torch_xla.sync()")
-            draft.insert("before" if isinstance(last, ast.Return) else "after", last, code)
+            insert_sync(draft, "before" if isinstance(last, ast.Return) else "after", last)
             yield draft.finding("nothing ends this step", "call `torch_xla.sync()`")

@@ -7,99 +7,63 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
-from placefix.migrate.xla.deferring import leave_on_device
+from placefix.migrate.xla.deferring import WAITS, leave_on_device
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
-from placefix.semantic.nodes import method_of, same_code
-from placefix.training.loops import exits, step_loops
+from placefix.training.collections import filled_buffers, lists_read_by_item
+from placefix.training.loops import step_loops
 from placefix.training.program import Program
-from placefix.training.reads import Read, reads, terms
-from placefix.training.sums import Lifetime, lifetime
+from placefix.training.reads import terms
 from placefix.training.work import Work
 
 NAME = "stored-reads"
 CONSEQUENCE = Consequence.SLOW
 
+_HELP = "collect tensors, and transfer them once"
 _TAKE_ALL = ("builtins.sum", "builtins.max", "builtins.min", "statistics.mean", "statistics.fmean")
-_BUFFERS = {
-    "torch.zeros": "torch.stack({}).float().cpu()",
-    "torch.empty": "torch.stack({}).float().cpu()",
-    "numpy.zeros": "torch.stack({}).cpu().double().numpy()",
-    "numpy.empty": "torch.stack({}).cpu().double().numpy()",
-}
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for node in program.every(ast.ListComp):
-        match node, reads(program).get(node.elt):
-            case ast.ListComp(_, [ast.comprehension(name, ast.Name() as kept, [])]), Read(
-                _, tensor, "number"
-            ):
-                is_list = all(getattr(v, "is_list", False) for v in program.values(kept))
-                if is_list and same_code(name, tensor) and method_of(node.elt) == "item":
-                    draft = Draft(program, spelling, node)
-                    draft.replace(
-                        node, draft.spell("torch.stack({0}).view(-1).tolist() if {0} else []", kept)
-                    )
-                    yield draft.finding(
-                        "each of these is a transfer", "stack them, and transfer once"
-                    )
+    for node, tensors in lists_read_by_item(program):
+        draft = Draft(program, spelling, node)
+        draft.replace(
+            node, draft.spell("torch.stack({0}).view(-1).tolist() if {0} else []", tensors)
+        )
+        yield draft.finding("each of these is a transfer", "stack them, and transfer once")
     for loop in step_loops(program):
         match loop.node:
             case ast.ListComp(item, [clause]) | ast.GeneratorExp(item, [clause]):
-                if (
-                    (loop.is_wrapped or loop.work & Work.SYNC)
-                    and terms(program, item)
-                    and not clause.ifs
-                ):
+                is_synced = loop.is_wrapped or loop.work & Work.SYNC
+                if is_synced and terms(program, item) and not clause.ifs:
                     yield from _comprehension(Draft(program, spelling, item), loop.node)
-            case ast.For(index, ast.Call(ast.Name("range"), [count]), body):
-                for statement in () if any(exits(program, loop.node)) else body:
-                    match statement:
-                        case ast.Assign([ast.Subscript(buffer, at)], item) if same_code(at, index):
-                            life = lifetime(program, buffer, loop)
-                            if life and life.region is loop.node and terms(program, item):
-                                yield from _buffer(
-                                    Draft(program, spelling, item), statement, life, count
-                                )
+        for store, buffer in filled_buffers(program, loop):
+            draft, name = Draft(program, spelling, store.value), buffer.first.id
+            is_array = program.called(buffer.value).startswith("numpy.")
+            to_host = ".cpu().double().numpy()" if is_array else ".float().cpu()"
+            draft.replace(buffer.value, "[]")
+            draft.keep(store, store.value, f"{name}.append(", ")")
+            leave_on_device(draft, store.value, exact=False)
+            draft.insert(
+                "after", buffer.region, draft.spell("{0} = torch.stack({0}){1}", name, to_host)
+            )
+            yield draft.finding(WAITS, _HELP)
 
 
 def _comprehension(draft: Draft, node: ast.ListComp | ast.GeneratorExp) -> Iterator[Finding]:
-    program, target = draft.program, assigned_to(draft.program, node)
-    if isinstance(node, ast.GeneratorExp):
-        call = program.parent[node]
-        if (
-            isinstance(call, ast.Call)
-            and program.called(call) in _TAKE_ALL
-            and call.args == [node]
-            and not call.keywords
+    program = draft.program
+    match node, program.parent[node], assigned_to(program, node):
+        case ast.GeneratorExp(), ast.Call(function, [_], []) as call, _ if (
+            program.called(call) in _TAKE_ALL
         ):
-            items = program.code(node)[1:-1]
-            draft.replace(call, f"{program.code(call.func)}([{items}])")  # and on from there
-            yield _finding(draft)
-        return
-    leave_on_device(draft, node.elt, exact=False)
-    if isinstance(target, ast.Name):
-        code = draft.spell("{0} = torch.stack({0}).tolist() if {0} else []", target)
-        draft.insert("after", program.statement_of(node), code)
-    else:
-        draft.wrap(node, draft.spell("torch.stack("), ").tolist()")
-    yield _finding(draft)
-
-
-def _buffer(draft: Draft, store: ast.Assign, life: Lifetime, count: ast.expr) -> Iterator[Finding]:
-    """`losses = torch.zeros(n)`, filled by `losses[k] = ...` for each k in `range(n)`."""
-    joined, name = _BUFFERS.get(draft.program.called(life.value)), life.first.id
-    match life.value:
-        case ast.Call(_, [size], []) if joined and same_code(size, count) and len(life.inside) == 1:
-            draft.replace(life.value, "[]")
-            draft.keep(store, store.value, f"{name}.append(", ")")
-            leave_on_device(draft, store.value, exact=False)
-            draft.insert("after", life.region, f"{name} = {draft.spell(joined, name)}")
-            yield _finding(draft)
-
-
-def _finding(draft: Draft) -> Finding:
-    message = "this waits for the device at every step"
-    return draft.finding(message, "collect tensors, and transfer them once")
+            # The next round sees a list.
+            draft.replace(call, f"{program.code(function)}([{program.code(node)[1:-1]}])")
+        case ast.ListComp(), _, ast.Name() as target:
+            leave_on_device(draft, node.elt, exact=False)
+            code = draft.spell("{0} = torch.stack({0}).tolist() if {0} else []", target)
+            draft.insert("after", program.statement_of(node), code)
+        case ast.ListComp(), _, _:
+            leave_on_device(draft, node.elt, exact=False)
+            draft.wrap(node, draft.spell("torch.stack("), ").tolist()")
+    if draft.changes:
+        yield draft.finding(WAITS, _HELP)

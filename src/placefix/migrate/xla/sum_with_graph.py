@@ -6,20 +6,20 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
-from placefix.migrate.xla.deferring import detached
+from placefix.migrate.xla.deferring import zero
 from placefix.model.changes import FunctionNode
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import constant, method_of
 from placefix.training.loops import StepLoop, trains_after
 from placefix.training.program import Program
 from placefix.training.reads import reads
 from placefix.training.reports import is_report
-from placefix.training.sums import additions, is_number, lifetime
+from placefix.training.sums import accumulator, additions, is_number
 from placefix.training.tensors import (
     is_backpropagated,
     is_on_device,
     is_scalar,
+    may_have_graph,
     number_type,
 )
 from placefix.training.work import Work
@@ -30,28 +30,22 @@ CONSEQUENCE = Consequence.SLOW
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for added, loop in additions(program):
-        life, term = lifetime(program, added.total, loop), added.term
-        if not (life and is_number(life.value) and is_on_device(program, term)):
+        total, term = accumulator(program, added.total, loop), added.term
+        if not (total and is_number(total.value) and program.is_within(loop.node, total.region)):
             continue
-        if method_of(term) == "detach" or not detached(program, term):
+        if not (is_on_device(program, term) and may_have_graph(program, term)):
             continue
-        if not program.is_within(loop.node, life.region) or _may_be_trained_on(program, loop):
+        others = set(map(program.statement_of, total.inside)) - {added.statement}
+        if number_type(program, term) != "float" or not all(is_report(program, s) for s in others):
             continue
-        others = {program.statement_of(name) for name in life.inside} - {added.statement}
-        if number_type(program, term) != "float" or is_backpropagated(program, life.first):
+        if is_backpropagated(program, total.first) or _may_be_trained_on(program, loop):
             continue
-        if not all(is_report(program, statement) for statement in others):
-            continue
-        draft, name = Draft(program, spelling, added.statement), life.first.id
+        draft, name = Draft(program, spelling, added.statement), total.first.id
         draft.append(term, ".detach()")
-        is_alone = len(getattr(program.statement_of(life.first), "targets", ())) == 1
-        if is_scalar(program, term) and is_alone and not constant(life.value):
-            draft.replace(
-                life.value, draft.spell("torch.zeros((), device={})", draft.device(life.first))
-            )
-            read = {one.tensor for one in reads(program).values()}
-            if not read.issuperset(life.later):
-                draft.insert("after", life.region, f"{name} = {name}.cpu()")
+        if is_scalar(program, term) and total.starts_at_zero(program):
+            draft.replace(total.value, zero(draft, total.first, "float"))
+            if not {read.tensor for read in reads(program).values()}.issuperset(total.later):
+                draft.insert("after", total.region, f"{name} = {name}.cpu()")
         yield draft.finding("this sum keeps the graph of every step alive", "add `.detach()`")
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Literal
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.migrate.xla.deferring import insert_sync
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import start
 from placefix.training.loops import (
     StepLoop,
     is_in_every_step,
@@ -19,12 +20,12 @@ from placefix.training.loops import (
     step_loops,
 )
 from placefix.training.program import Program
-from placefix.training.sums import addition, lifetime
+from placefix.training.sums import accumulator, additions
 from placefix.training.syncs import (
     PENDING,
     always_syncs,
     explicit_syncs,
-    first_late_read,
+    first_trailing_read,
     has_reads,
     is_bare_sync,
     is_pending_before,
@@ -52,7 +53,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         if not draft.changes:
             _before_pauses(draft, loop)
         for early in () if draft.changes else unsynced_exits(program, loop):
-            _sync(draft, "before", early)
+            insert_sync(draft, "before", early)
         if not loop.is_wrapped and not is_in_every_step(program, loop):
             _before_loop(draft, loop)
         if draft.changes:
@@ -61,40 +62,33 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             )
 
 
-def _sync(draft: Draft, side: Literal["before", "after"], neighbour: ast.stmt) -> None:
-    draft.insert(side, neighbour, draft.spell("torch_xla.sync()"))
-
-
 def _after_work(draft: Draft, loop: StepLoop) -> None:
     program, body = draft.program, loop.body
     index = last_work(program, loop.body)
     if any(always_syncs(program, statement) for statement in body[index:]):
         return
-    read = first_late_read(program, loop)
+    read = first_trailing_read(program, loop)
     if read and not program.is_within(read, loop.node):  # in a step function
         rest = rest_of_step(program, read, loop)
         if not own_work(program, [read, *rest]) & PENDING and read in own_nodes(
             program, [body[index]]
         ):
-            _sync(draft, "before", read)
+            insert_sync(draft, "before", read)
             return
     match explicit_syncs(program, loop):
         case [early] if is_bare_sync(program, early):
             draft.delete(early)
-    tail = body[index + 1 :]
-    is_quiet = all(
-        not isinstance(statement, ast.If | ast.Break | ast.Continue | ast.Return)
-        for statement in tail
-    )
-    _sync(draft, "after", body[-1] if is_quiet and not has_reads(program, tail) else body[index])
+    rest = body[index + 1 :]
+    has_branch = any(isinstance(s, ast.If | ast.Break | ast.Continue | ast.Return) for s in rest)
+    insert_sync(draft, "after", body[index] if has_branch or has_reads(program, rest) else body[-1])
 
 
 def _before_reads(draft: Draft, loop: StepLoop) -> None:
     """A read before the loader's sync runs a graph of its own; after a sync it is only a copy."""
     program = draft.program
-    read = first_late_read(program, loop)
+    read = first_trailing_read(program, loop)
     if read and is_pending_before(program, read, loop):
-        _sync(draft, "before", read)
+        insert_sync(draft, "before", read)
 
 
 def _before_pauses(draft: Draft, loop: StepLoop) -> None:
@@ -104,19 +98,21 @@ def _before_pauses(draft: Draft, loop: StepLoop) -> None:
         if isinstance(block, ast.If) and waits(program, block.body):
             is_synced = any(always_syncs(program, statement) for statement in block.body)
             if not is_synced and is_pending_before(program, block, loop):
-                _sync(draft, "before", block.body[0])
+                insert_sync(draft, "before", block.body[0])
 
 
 def _before_loop(draft: Draft, loop: StepLoop) -> None:
     """A sum that starts as a pending zero would make the first step a graph of its own."""
-    program, node = draft.program, loop.node
-    assert isinstance(node, ast.stmt)
-    for added in filter(None, map(addition, ast.walk(node))):
-        life = lifetime(program, added.total, loop)
-        if life and life.region is node and program.called(life.value) == "torch.zeros":
-            setup = program.statement_of(life.first)
-            is_synced = any(
-                always_syncs(program, s) for s in program.after(setup) if s.lineno < node.lineno
+    program, node = draft.program, draft.program.statement_of(loop.node)
+    sums = (added for added, _ in additions(program) if program.is_within(added.statement, node))
+    for total in filter(None, (accumulator(program, added.total, loop) for added in sums)):
+        if total.region is node and program.called(total.value) == "torch.zeros":
+            since = (
+                s
+                for s in program.after(program.statement_of(total.first))
+                if start(s) < start(node)
             )
-            if is_on_device(program, life.value) and not is_synced:
-                _sync(draft, "before", node)
+            if is_on_device(program, total.value) and not any(
+                always_syncs(program, s) for s in since
+            ):
+                insert_sync(draft, "before", node)
