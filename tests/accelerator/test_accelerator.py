@@ -50,6 +50,7 @@ def test_port_computes_everywhere_what_the_original_does_on_cuda(case):
         assert (run.device_operations > 0) == (backend is not Backend.CPU)
 
 
+@pytest.mark.gpu
 @ports
 def test_port_changes_nothing_on_real_cuda(case):
     require_cuda()

@@ -1,14 +1,12 @@
 """Record a run as `placefix verify` does, without starting a new interpreter."""
 
-import multiprocessing
-import os
-import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from placefix.simulate.protocol import Job, Log
-from support.programs import STAND_INS, in_fresh_process
+from support import forked
+from support.interpreters import with_libraries_of
 
 
 def record(folder, steps=None, gathers_evidence=False):
@@ -24,19 +22,6 @@ def record(folder, steps=None, gathers_evidence=False):
             steps=steps,
             gathers_evidence=gathers_evidence,
         )
-        ending = in_fresh_process(_run, job, folder)
+        sources = [path.read_bytes() for path in sorted(folder.rglob("*.py"))]
+        ending = with_libraries_of(sources, forked.record, job, folder)
         return replace(Log(log).read(), ending=ending)
-
-
-def _run(job, folder):
-    import torch
-
-    from placefix.simulate.program import run
-
-    os.chdir(folder)
-    sys.path += [str(folder.parent / "libraries"), str(STAND_INS)]
-    sys.dont_write_bytecode = True
-    multiprocessing.set_start_method(None, force=True)
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
-    return run(job)

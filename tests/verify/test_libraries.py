@@ -1,8 +1,4 @@
-"""Training with real libraries is clean, and a planted mismatch is traced to its line.
-
-Set PLACEFIX_LIBRARIES_PYTHON to an interpreter that has torchvision, timm, transformers,
-accelerate, lightning and fastai. Without it only torchvision is checked, in the XLA environment.
-"""
+"""Training with real libraries is clean, and a planted mismatch is traced to its line."""
 
 import json
 import os
@@ -11,19 +7,15 @@ from pathlib import Path
 
 import pytest
 from support.cli import COMMAND
+from support.interpreters import LIBRARY_VARIABLES, xla_python
 
 PROGRAMS = sorted((Path(__file__).parent.parent / "fixtures" / "libraries").glob("*.py"))
 programs = pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
 
 
 def verify(program, *arguments):
-    python = os.environ.get("PLACEFIX_LIBRARIES_PYTHON")
-    if not python and program.stem == "with_torchvision":
-        python = os.environ.get("PLACEFIX_XLA_PYTHON")
-    if not python:
-        pytest.skip("PLACEFIX_LIBRARIES_PYTHON is not set")
-    command = [*COMMAND, "verify", "--python", python, "--output-format", "json", program]
-    variables = {**os.environ, "HF_HUB_OFFLINE": "1", "USE_TORCH_XLA": "0"}
+    command = [*COMMAND, "verify", "--python", xla_python(), "--output-format", "json", program]
+    variables = {**os.environ, **LIBRARY_VARIABLES}
     return subprocess.run([*command, *arguments], capture_output=True, text=True, env=variables)
 
 

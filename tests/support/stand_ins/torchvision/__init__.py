@@ -1,3 +1,0 @@
-from torchvision import models, transforms
-
-__all__ = ["models", "transforms"]
