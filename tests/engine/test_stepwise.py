@@ -58,7 +58,7 @@ def test_all_leaves_out_what_was_declined(tmp_path):
     project = project_of(tmp_path, a="x\nx\n", b="x\nx\n")
     outcome, shown = answered(project, [renaming("x", "y")], "na")
     assert (texts(outcome), len(shown)) == ({"a": "x\ny\n", "b": "y\ny\n"}, 2)
-    assert outcome.tied == (frozenset(project.files),)
+    assert [sorted(path.stem for path in tied) for tied in outcome.tied] == [["a"], ["b"]]
 
 
 def test_the_fixes_of_one_meeting_go_together(tmp_path):

@@ -40,6 +40,7 @@ class Stepwise:
         self._first, self._rules = session, rules
         self._latest = session.run([], rules)
         self._accepted: list[Outcome] = []
+        self._tied: list[frozenset[Path]] = []
         self._proposed: set[Fault] = set()
         self._declined: set[Fault] = set()
         self._blocked: set[Fault] = set()
@@ -61,8 +62,13 @@ class Stepwise:
                     self._declined |= proposal.faults
 
     def accept(self, proposal: Proposal) -> None:
+        project, edited = self._first.project, {change.path for change in proposal.outcome.changes}
+        # It may build on an earlier proposal, by passing a parameter that was added there.
+        earlier = {change.path for outcome in self._accepted for change in outcome.changes}
+        needed = (path for path in earlier if edited & project.affected_by([path]))
+        self._tied.append(frozenset(edited.union(needed)))
         for change in proposal.outcome.changes:
-            self._first.project.update(change.after)
+            project.update(change.after)
         self._accepted.append(proposal.outcome)
         self._latest = proposal.outcome
 
@@ -74,7 +80,7 @@ class Stepwise:
             self.accept(proposal)
 
     def outcome(self) -> Outcome:
-        """The accepted proposals as one. Any may build on another, so all files are tied."""
+        """The accepted proposals as one."""
         changes = [change for outcome in self._accepted for change in outcome.changes]
         before = {change.path: change.before for change in reversed(changes)}
         after = {change.path: change.after for change in changes}
@@ -83,7 +89,7 @@ class Stepwise:
             findings=tuple(map(self._with_note, self._latest.findings)),
             fixed=tuple(finding for outcome in self._accepted for finding in outcome.fixed),
             changes=tuple(FileChange(before[path], after[path]) for path in sorted(after)),
-            tied=(frozenset(after),),
+            tied=tuple(self._tied),
         )
 
     def _candidates(self) -> list[Finding]:

@@ -7,18 +7,19 @@ import re
 _LINK = re.compile(r"<a href=[^>]*>([^<]*)</a>|\[([^\][]*)\]\((?:http|file|vscode)[^)]*\)")
 # A fence may share a line with the traceback. `~~~` alone is also an underline, so it stays.
 _BREAK = re.compile(
-    r"`{3,}(?:[\w+-]*(?=[ \t]*\r?$))?|<br ?/?>(?:\r?\n)?|</?(?:pre|code|details|summary|p)\b[^>]*>",
+    r"`{3,}(?:[\w+-]*(?=[ \t]*\r?$))?|<br ?/?>(?:\r?\n)?"
+    r"|</?(?:pre|code|details|summary|p)\b[^<>]*>",
     re.MULTILINE,
 )
 _ESCAPED = re.compile(r"\\([_*<>\[\]()#~^!.-])")
 _BOLD_DUNDER = re.compile(r"\*\*([a-z]+)\*\*")  # what an editor makes of `__init__`
-_BLOCK_MARKS = r"(?:[ \t]*(?:[>*+-]|\#+|\d+\.)[ \t]+)*"  # of quotes, lists and headings
+_BLOCK_MARKS = r"(?:[ \t]*+(?:[>*+-]|\#+|\d+\.)[ \t]++)*+"  # of quotes, lists and headings
 _CODE_LINE = re.compile(rf"^{_BLOCK_MARKS}[ \t]*`([^`\n]*)`[ \t]*\r?$", re.MULTILINE)
 _ERROR_LINE = re.compile(
     rf"""^(?:
         {_BLOCK_MARKS} (?:[ \t]*[*_`]+)?
       | [^\n"'(]*? [ \t] (?:`|\*\*)  # quoted in a sentence
-      | [ \t*_\#]* \w[\w ]* [*_]*:[*_]*[ \t]+ (?=RuntimeError|TypeError)  # after a label
+      | [ \t*_\#]*+ \w[\w ]*+ \**:[*_]*[ \t]+ (?=RuntimeError|TypeError)  # after a label
     ) (?P<kind>[A-Za-z][\w.]*Error) [*_`]*:[*_`]*[ \t] (?P<message>.*)""",
     re.MULTILINE | re.VERBOSE,
 )
