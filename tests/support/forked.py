@@ -98,12 +98,12 @@ def run_on_xla(folder, arguments, environment):
 
 
 def record(job, folder):
-    from placefix.simulate.program import run
+    from placefix.simulate.session import Session
 
     _enter(folder)
     sys.path.append(str(folder.parent / "libraries"))
     sys.dont_write_bytecode = True  # the test may rewrite these files and run them again
-    return run(job)
+    Session(job, os.getpid()).run()
 
 
 def _enter(folder):

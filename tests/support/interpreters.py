@@ -30,7 +30,7 @@ LIBRARIES = {
 }
 # No download, no window, and no XLA merely because it is installed.
 LIBRARY_VARIABLES = {"HF_HUB_OFFLINE": "1", "MPLBACKEND": "agg", "USE_TORCH_XLA": "0"}
-SIMULATOR = ["import numpy, torch, placefix.simulate.program, support.forked"]
+SIMULATOR = ["import numpy, torch, placefix.simulate.session, support.forked"]
 
 
 def xla_python():

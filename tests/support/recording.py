@@ -1,10 +1,10 @@
 """Record a run as `placefix verify` does, without starting a new interpreter."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
-from placefix.simulate.protocol import Job, Log
+from placefix.simulate.log import Log
+from placefix.simulate.protocol import Job
 from support import forked
 from support.interpreters import with_libraries_of
 
@@ -23,5 +23,5 @@ def record(folder, steps=None, gathers_evidence=False):
             gathers_evidence=gathers_evidence,
         )
         sources = [path.read_bytes() for path in sorted(folder.rglob("*.py"))]
-        ending = with_libraries_of(sources, forked.record, job, folder)
-        return replace(Log(log).read(), ending=ending)
+        with_libraries_of(sources, forked.record, job, folder)
+        return Log(log).read({})

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import venv
 from pathlib import Path
 
@@ -157,7 +158,7 @@ def test_wrong_usage(arguments, words):
 
 
 def test_help_says_that_it_runs_the_code():
-    assert "only command that runs your code" in placefix("verify", "--help").stdout
+    assert "runs your code for real" in placefix("verify", "--help").stdout
 
 
 def test_fix_shows_a_patch_and_writes_only_with_consent():
@@ -172,7 +173,8 @@ def test_fix_shows_a_patch_and_writes_only_with_consent():
 
 
 def test_fix_refuses_a_file_that_changed_during_the_run():
-    script = create("train.py", BROKEN + 'open(__file__, "a").write("# later\\n")\n')
+    script = create("train.py", BROKEN)
+    os.utime(script, (0, time.time() + 3600))
     done = verify("--fix", "--yes", "train.py")
     assert "train.py: changed during the run" in done.stderr
     assert "offset = torch.ones(2)\n" in script.read_text()

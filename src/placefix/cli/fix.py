@@ -14,6 +14,9 @@ def fix(
     interactive: Annotated[
         bool, typer.Option("--interactive", "-i", help="Ask about each change in turn.")
     ] = False,
+    verify: options.Verify = None,
+    python: options.Python = None,
+    steps: options.Steps = None,
     unsafe_fixes: options.UnsafeFixes = None,
     select: options.Select = None,
     ignore: options.Ignore = None,
@@ -26,9 +29,10 @@ def fix(
     """
     from placefix.cli.inputs import read_inputs
     from placefix.cli.interactive import check_can_ask, choose_changes
-    from placefix.cli.review import review
+    from placefix.cli.review import comparison, review
     from placefix.cli.terminal import progress_bar
     from placefix.engine import run
+    from placefix.simulate.protocol import Backend
 
     if interactive:
         check_can_ask(paths, stdin_filename, is_answered=yes or dry_run)
@@ -40,9 +44,10 @@ def fix(
         unsafe_fixes=unsafe_fixes,
         stdin_filename=stdin_filename,
     )
+    compare = comparison(inputs, verify, python, steps, Backend.GPU, "repair")
     if interactive:
         outcome, yes = choose_changes(inputs), True
     else:
         with progress_bar() as progress:
             outcome = run.fix(inputs.files, inputs.settings, progress=progress)
-    raise typer.Exit(review(outcome, inputs, dry_run=dry_run, yes=yes))
+    raise typer.Exit(review(outcome, inputs, dry_run=dry_run, yes=yes, compare=compare))

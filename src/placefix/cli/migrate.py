@@ -29,6 +29,9 @@ def migrate(
     ] = None,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
+    verify: options.Verify = None,
+    python: options.Python = None,
+    steps: options.Steps = None,
     unsafe_fixes: options.UnsafeFixes = None,
     select: options.Select = None,
     ignore: options.Ignore = None,
@@ -37,11 +40,12 @@ def migrate(
 ) -> None:
     """Port CUDA code, and list what is left to do by hand."""
     from placefix.cli.inputs import read_inputs
-    from placefix.cli.review import review
+    from placefix.cli.review import comparison, review
     from placefix.cli.terminal import fail, progress_bar
     from placefix.engine import run
     from placefix.engine.settings import unknown_name
     from placefix.migrate.targets import all_targets
+    from placefix.simulate.protocol import Backend
 
     if to not in all_targets():
         fail(unknown_name("target", to, all_targets()))
@@ -61,8 +65,12 @@ def migrate(
     )
     if output and (len(inputs.paths) > 1 or inputs.stdin is not None):
         fail("--output copies one file or one folder; name exactly one")
+    backend = Backend.XLA if to == "xla" else Backend.GPU
+    compare = comparison(inputs, verify, python, steps, backend, "port")
     with progress_bar() as progress:
         outcome = run.migrate(inputs.files, target, inputs.settings, progress=progress)
     raise typer.Exit(
-        review(outcome, inputs, dry_run=dry_run, yes=yes, target=target, output=output)
+        review(
+            outcome, inputs, dry_run=dry_run, yes=yes, target=target, output=output, compare=compare
+        )
     )

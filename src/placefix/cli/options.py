@@ -58,3 +58,19 @@ UnsafeFixes = Annotated[
         help="Also apply fixes that can change what a CPU-only run computes.",
     ),
 ]
+Verify = Annotated[
+    str | None,
+    typer.Option(
+        metavar='"SCRIPT [ARG...]"',
+        help="Run this with and without the changes, and write them only if the runs agree.",
+    ),
+]
+Python = Annotated[
+    str | None,
+    typer.Option(
+        metavar="EXE", help="The interpreter that has torch (default: the active environment's)."
+    ),
+]
+Steps = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Stop the program after N optimizer steps.")
+]

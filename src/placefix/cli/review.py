@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from rich.text import Text
 
 from placefix.cli.findings import exit_code, show_findings, show_warnings
 from placefix.cli.inputs import Inputs
-from placefix.cli.terminal import Stream, ask, can_ask, err, out
+from placefix.cli.terminal import Stream, ask, can_ask, err, fail, out
 from placefix.engine.outcome import Outcome
 from placefix.engine.settings import known_rules
 from placefix.engine.write import Written, write, write_copy
@@ -19,6 +20,30 @@ from placefix.report.patch import patch
 from placefix.report.summary import changes_summary, left_summary, ported_table, unchanged_summary
 from placefix.report.text import by_consequence, full
 from placefix.report.words import count, location
+from placefix.simulate.protocol import Backend
+
+Compare = Callable[[Outcome, Stream], int]
+
+
+def comparison(
+    inputs: Inputs,
+    command: str | None,
+    python: str | None,
+    steps: int | None,
+    backend: Backend,
+    subject: str,
+) -> Compare | None:
+    """What `--verify COMMAND` asks for. Wrong usage shows at once, before any analysis."""
+    if command is None:
+        if python or steps:
+            fail("--python and --steps need --verify")
+        return None
+    if inputs.stdin is not None:
+        fail("--verify cannot be combined with standard input")
+    from placefix.cli.judging import compare_edits
+    from placefix.cli.programs import read_command
+
+    return partial(compare_edits, read_command(command, python, steps), backend, subject)
 
 
 def review(
@@ -29,7 +54,7 @@ def review(
     yes: bool,
     target: Target | None = None,
     output: Path | None = None,
-    compare: Callable[[Outcome, Stream], int] | None = None,
+    compare: Compare | None = None,
 ) -> int:
     """Return the exit code. With `output`, a changed copy is written and the original kept.
 

@@ -6,23 +6,21 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import typer
-
 from placefix.cli.findings import show_findings
 from placefix.cli.inputs import read_inputs
 from placefix.cli.options import Format
 from placefix.cli.review import review
-from placefix.cli.terminal import err, fail, out
+from placefix.cli.terminal import err, out
 from placefix.report.text import error_line
 from placefix.report.words import count
-from placefix.simulate.protocol import Ending, Outcome, Record
+from placefix.simulate.log import Record
+from placefix.simulate.protocol import Ending, Outcome
 from placefix.source.discover import real_path
-from placefix.source.notebook import Notebook
 from placefix.source.problem import FileProblem
-from placefix.source.read import read_source
-from placefix.verify.findings import distinct, finding_for, origin_of
-from placefix.verify.interpreter import active_interpreter, named_interpreter
-from placefix.verify.process import Program, run_simulated
+from placefix.verify.faults import mismatches
+from placefix.verify.findings import origin_of
+from placefix.verify.process import Output, run_program
+from placefix.verify.program import ON_DISK, Program
 from placefix.verify.repair import positions_in, repair
 from placefix.verify.sources import Sources
 
@@ -34,57 +32,31 @@ class Fixing:
     unsafe_fixes: bool | None
 
 
-def read_program(script: str, arguments: list[str], *, is_module: bool) -> Program:
-    if is_module:
-        return Program(script, arguments, is_module=True)
-    try:
-        file = read_source(real_path(Path(script)))
-    except FileProblem as problem:
-        problems: tuple[FileProblem, ...] = (problem,)
-    else:
-        problems = file.skipped
-    if problems:
-        show_findings((), problems)
-        raise typer.Exit(2)
-    return Program(script, arguments, notebook=file if isinstance(file, Notebook) else None)
-
-
 def simulate(
-    program: Program,
-    python: str | None,
-    steps: int | None,
-    output_format: Format,
-    fixing: Fixing | None,
+    program: Program, output_format: Format, fixing: Fixing | None, *, scratch: bool
 ) -> int:
     """Return the exit code."""
-    interpreter = active_interpreter() if python is None else named_interpreter(python)
-    if interpreter is None:
-        fail(f"--python {python}: no such interpreter")
     as_patch = fixing is not None and fixing.dry_run and not out.is_terminal
     started = time.time()
-    try:
-        record = run_simulated(
-            program,
-            interpreter,
-            steps=steps,
-            keep_stdout_clear=as_patch or output_format in (Format.JSON, Format.SARIF),
-            gathers_evidence=fixing is not None,
-        )
-    except OSError as error:
-        fail(f"{interpreter} cannot be started: {error.strerror}")
-    if record.ending is None:
-        fail(f"{interpreter} did not start the simulation; is it Python 3.10 or newer?")
-    if record.ending.outcome is Outcome.NO_TORCH:
-        fail(f"{interpreter}: {record.ending.detail}; name another interpreter with --python")
-
-    sources = Sources(filter(None, [program.notebook]))
-    findings = [finding_for(group, sources) for group in distinct(record.counts)]
+    run = run_program(
+        program,
+        ON_DISK if scratch or fixing else None,
+        output=Output.TO_STDERR if as_patch else program_output(output_format),
+        gathers_evidence=fixing is not None,
+    )
+    findings = mismatches(run)
     show_findings(findings, output_format=output_format, stream=err if as_patch else out)
-    failed = _sum_up(record.ending, len(findings), sources, can_offer_fix=fixing is None)
+    failed = _sum_up(run.ending, len(findings), run.sources, can_offer_fix=fixing is None)
     code = (
-        _fix(record, program, sources, fixing, started) if fixing and findings else bool(findings)
+        _fix(run.record, program, run.sources, fixing, started)
+        if fixing and findings
+        else bool(findings)
     )
     return 2 if failed else int(code)
+
+
+def program_output(output_format: Format) -> Output:
+    return Output.TO_STDERR if output_format in (Format.JSON, Format.SARIF) else Output.SHOWN
 
 
 def _sum_up(ending: Ending, mismatches: int, sources: Sources, *, can_offer_fix: bool) -> bool:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain, dropwhile, islice
-from pathlib import Path
+from itertools import chain, dropwhile
 from typing import Any
 
 import torch
@@ -16,6 +15,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from .gpu import Gpu, Violation
 from .marks import Mark, Origin, mark_of, on_device, set_mark
+from .modules import Modules
 from .patching import around
 from .protocol import Mismatch, Position, Source, Stray
 from .stack import Author, Site, Trail, frames
@@ -24,35 +24,19 @@ from .storage import tensors_within
 Module = torch.nn.Module
 
 
-def position_of(site: Site) -> Position:
-    code, offset = site
-    path = str(Path(code.co_filename).absolute())
-    if hasattr(code, "co_positions"):
-        line, end_line, column, end_column = next(islice(code.co_positions(), offset // 2, None))
-        return Position(path, line or code.co_firstlineno, end_line, column, end_column)
-    lines = (line for start, end, line in code.co_lines() if start <= offset < end)
-    return Position(path, next(lines, None) or code.co_firstlineno)
-
-
 def _is_returned(site: Site) -> bool:
     return site.next_instruction() == "RETURN_VALUE"
 
 
-def _calls(trail: Trail) -> tuple[Position, ...]:
-    return tuple(map(position_of, trail.user))
-
-
-def _innermost(trail: Trail | None) -> Position | None:
-    return position_of(trail.user[0]) if trail and trail.user else None
-
-
 def _library(trail: Trail) -> Position | None:
-    return trail.library and position_of(trail.library)
+    return trail.library and trail.library.position()
 
 
 def _stray(origin: Origin) -> Stray:
     trail = origin.trail
-    return Stray(origin.source, _calls(trail), _library(trail), _innermost(origin.loader))
+    return Stray(
+        origin.source, trail.calls(), _library(trail), origin.loader and origin.loader.innermost()
+    )
 
 
 def weights(module: Module) -> Iterator[torch.Tensor]:
@@ -70,11 +54,10 @@ def _note_weight(module: Module, name: str, weight: torch.Tensor | None) -> None
 
 
 class Blame:
-    def __init__(self, gpu: Gpu) -> None:
-        self.gpu, self.stack = gpu, gpu.stack
-        self.modules: Any = WeakIdKeyDictionary()  # each live module, and where it was built
-        for constructor in ("__init__", "__setstate__"):
-            around(Module, constructor)(self._note_module)
+    def __init__(self, gpu: Gpu, modules: Modules) -> None:
+        self.gpu, self.stack, self.modules = gpu, gpu.stack, modules.built
+        if witness := gpu.witness:
+            modules.on_build = lambda frame: witness.see_birth(Source.MODULE, start=frame)
         self.moved: Any = WeakIdKeyDictionary()  # the modules that have been on the device
         around(Module, "_apply")(self._note_move)
         register_module_parameter_registration_hook(_note_weight)
@@ -85,20 +68,6 @@ class Blame:
         if on_device(next(weights(module), None)):
             self.moved[module] = True
         return result
-
-    def _note_module(self, original: Any, module: Module, *args: Any, **kwargs: Any) -> None:
-        original(module, *args, **kwargs)
-        for frame in frames():
-            if self.stack.author(frame) is Author.PLATFORM:
-                continue
-            code = frame.f_code
-            if code.co_name not in ("__init__", "__post_init__") or not code.co_argcount:
-                break
-            if frame.f_locals.get(code.co_varnames[0]) is not module:
-                break
-        self.modules[module] = self.stack.trail(start=frame)
-        if self.gpu.witness:
-            self.gpu.witness.see_birth(Source.MODULE, start=frame)
 
     def mismatch(
         self, violation: Violation, mark: Mark | None, module: Module | None, meeting: Trail
@@ -118,7 +87,7 @@ class Blame:
             violation.clash,
             violation.operation,
             tuple(dict.fromkeys(strays)),
-            _calls(meeting),
+            meeting.calls(),
             _library(meeting),
             library_at_fault=at_fault and meeting.library is not None,
         )
@@ -136,12 +105,12 @@ class Blame:
 
     def _module_stray(self, module: Module, tensor: Stray) -> Stray:
         built, name = self.modules[module], type(module).__name__
-        given = _innermost(built) not in tensor.calls
+        given = built.innermost() not in tensor.calls
         if given and next(module.parameters(), None) is None:  # a loss's class weights, say
-            return Stray(tensor.source, tensor.calls, tensor.library, _innermost(built), name)
+            return Stray(tensor.source, tensor.calls, tensor.library, built.innermost(), name)
         owner = self.owner_of(module)
-        maker = _innermost(built) if owner != built.user else None
-        return Stray(Source.MODULE, tuple(map(position_of, owner)), _library(built), maker, name)
+        maker = built.innermost() if owner != built.user else None
+        return Stray(Source.MODULE, tuple(map(Site.position, owner)), _library(built), maker, name)
 
     def owner_of(self, module: Module | None) -> tuple[Site, ...]:
         """The calls that built it, less those that only return it and leave the move to others."""

@@ -8,14 +8,13 @@ from typing import Any
 
 import torch
 import torch.utils.checkpoint
+from torch.utils.weak import WeakIdKeyDictionary
 
 from .compute import Call, on_host
 from .gpu import Gpu
 from .marks import Mark, mark_new, mark_of, on_device, tensors_in
 from .patching import around, replace
 from .protocol import Clash
-
-SIDES = "_simulated_sides"
 
 
 def _check(gpu: Gpu, marks: list[Mark | None], gradients: Any) -> None:
@@ -83,6 +82,7 @@ def install(gpu: Gpu, simulation: Callable[[], AbstractContextManager[Any]]) -> 
     def save_unpinned(original: Any, context: Any, *args: Any, **kwargs: Any) -> None:
         original(context)  # its hooks run inside operations, out of the simulation's sight
 
+    sides: Any = WeakIdKeyDictionary()  # the marks of each custom function's inputs and outputs
     apply = torch.autograd.Function.__dict__["apply"].__func__
 
     def apply_and_remember(cls: type, *args: Any, **kwargs: Any) -> Any:
@@ -90,13 +90,13 @@ def install(gpu: Gpu, simulation: Callable[[], AbstractContextManager[Any]]) -> 
         with torch._C.DisableTorchFunction():
             for tensor in tensors_in((result,)):
                 if isinstance(tensor.grad_fn, torch.autograd.function.BackwardCFunction):
-                    setattr(tensor.grad_fn, SIDES, (_marks(args), _marks(result)))
+                    sides[tensor.grad_fn] = _marks(args), _marks(result)
         return result
 
     replace(torch.autograd.Function, apply=classmethod(apply_and_remember))
 
     def check_custom_backward(original: Any, context: Any, *gradients: Any) -> Any:
-        inputs, outputs = getattr(context, SIDES, ([], []))
+        inputs, outputs = sides.get(context, ([], []))
         _mark_like(gradients, outputs)
         result = original(context, *gradients)
         _check(gpu, inputs, result)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import json
 import os
 import sys
 from pathlib import Path
@@ -26,39 +27,52 @@ def load(module: str) -> Any:
     return importlib.import_module(f"{PACKAGE}.{module}")
 
 
-def join(description: str) -> None:
+def join(description: str, main_process: int) -> None:
     """Record in a process that the program spawned."""
-    load("program").start_recording(load("protocol").Job.from_json(description))
+    load("session").Session(_job(description), main_process)
 
 
 def main(description: str) -> None:
-    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != HERE]
-    protocol, process = load("protocol"), os.getpid()
-    job = protocol.Job.from_json(description)
-    log = protocol.Log(Path(job.log))
-    log.add_ending(protocol.Ending(protocol.Outcome.STARTED))
-    try:
-        if obstacle := _obstacle():
-            ending = protocol.Ending(protocol.Outcome.NO_TORCH, obstacle)
-        else:
-            ending = load("program").run(job)
-    except KeyboardInterrupt:
-        ending = protocol.Ending(protocol.Outcome.INTERRUPTED)
-    if os.getpid() == process:  # not a child that the program forked
-        log.add_ending(ending)
-
-
-def _obstacle() -> str | None:
     if sys.version_info[:2] < OLDEST_PYTHON:
-        return "Python {}.{} or newer is needed".format(*OLDEST_PYTHON)
+        return
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != HERE]
+    load("scratch.redirect").install()
+    protocol, job = load("protocol"), _job(description)
+    log = load("log").Log(Path(job.log))
+    log.add(protocol.Ending(protocol.Outcome.STARTED))
+    try:
+        if obstacle := _torch_obstacle():
+            log.add(protocol.Ending(protocol.Outcome.NO_TORCH, obstacle))
+        elif job.needs_xla and not _has_matching_xla():
+            log.add(protocol.Ending(protocol.Outcome.NO_XLA, sys.modules["torch"].__version__))
+        else:
+            load("session").Session(job, os.getpid()).run()
+    except KeyboardInterrupt:
+        log.add(protocol.Ending(protocol.Outcome.INTERRUPTED))
+
+
+def _job(description: str) -> Any:
+    return load("codec").decode(load("protocol").Job, json.loads(description))
+
+
+def _torch_obstacle() -> str | None:
+    if importlib.util.find_spec("torch") is None:
+        return "torch is not installed"
     try:
         import torch
     except (ImportError, OSError) as error:
-        missing = getattr(error, "name", None) == "torch"
-        return "torch is not installed" if missing else f"torch cannot be imported ({error})"
+        return f"torch cannot be imported ({error})"
     if torch.__version__ < OLDEST_TORCH:
         return f"torch {OLDEST_TORCH} or newer is needed, but {torch.__version__} is installed"
     return None
+
+
+def _has_matching_xla() -> bool:
+    """torch_xla loads only beside the release of torch that it was built for."""
+    from importlib.metadata import distributions
+
+    release = sys.modules["torch"].__version__.split(".")[:2]
+    return any(one.version.split(".")[:2] == release for one in distributions(name="torch_xla"))
 
 
 if __name__ == "__main__":

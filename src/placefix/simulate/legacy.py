@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .gpu import CPU, Gpu
-from .marks import Mark, mark_new, on_device
+from .marks import Marked, mark_new, on_device
 from .patching import around, replace
 from .protocol import Clash, Source
 
@@ -97,14 +97,12 @@ def _install_generator(gpu: Gpu) -> None:
         def __instancecheck__(cls, value: Any) -> bool:
             return isinstance(value, real)
 
-    class Generator(torch.Generator, metaclass=AnyGenerator):
-        simulated_mark: Mark
-
+    class Generator(torch.Generator, Marked, metaclass=AnyGenerator):
         def __new__(cls, device: Any = CPU) -> Generator:
             with torch._C.DisableTorchFunction():
                 wanted = device is not None and gpu.is_named_by(device)
                 generator = super().__new__(cls, CPU)  # type: ignore[call-arg]
-            generator.simulated_mark = gpu.new_mark(wanted, Source.GENERATOR)
+            generator.mark = gpu.new_mark(wanted, Source.GENERATOR)
             return generator
 
         @property

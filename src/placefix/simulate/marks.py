@@ -32,6 +32,12 @@ class Mark(NamedTuple):
     is_weight: bool = False  # a parameter or a buffer of a module
 
 
+class Marked:
+    """An object that has no storage, and so carries its own mark."""
+
+    mark: Mark
+
+
 class _Table:
     """Marks by the address of their storage, which a weak reference keeps from being reused.
 
@@ -62,7 +68,9 @@ _table = _Table()
 def mark_of(value: Any) -> Mark | None:
     """The mark of a tensor, a storage or a generator."""
     storage = _storage_of(value)
-    return getattr(value, "simulated_mark", None) if storage is None else _table.get(storage)
+    if storage is not None:
+        return _table.get(storage)
+    return value.mark if isinstance(value, Marked) else None
 
 
 def on_device(value: Any) -> bool:

@@ -1,16 +1,10 @@
-"""What `placefix verify` and the simulated run tell each other. This module needs no torch.
-
-The run appends one JSON line per event to a log, so that it survives a crash and so that worker
-processes can add to it.
-"""
+"""The job that a run is given, and its mismatches and ending. This module needs no torch."""
 
 from __future__ import annotations
 
-import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from enum import Enum
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Word(str, Enum):  # noqa: UP042 (Python 3.10 has no StrEnum)
@@ -59,6 +53,21 @@ class Outcome(Word):
     FAILED = "failed"
     UNSUPPORTED = "unsupported"
     NO_TORCH = "no-torch"
+    NO_XLA = "no-xla"  # the detail is torch's version
+    COMPILING = "compiling"  # stopped, because every further step would compile too
+
+
+class Backend(Word):
+    GPU = "gpu"  # simulated
+    XLA = "xla"
+
+
+class Draws(Word):
+    """Where the device's random numbers come from."""
+
+    NATIVE = "native"  # XLA's own generator; on the simulated GPU, the host's
+    OWN_STREAM = "own-stream"  # a host generator that only the device draws from
+    HOST_STREAM = "host-stream"  # the host's default generator
 
 
 class Position(NamedTuple):
@@ -69,6 +78,15 @@ class Position(NamedTuple):
     end_line: int | None = None
     column: int | None = None
     end_column: int | None = None
+
+
+@dataclass(frozen=True)
+class Comparing:
+    """What makes two runs comparable. Both are seeded."""
+
+    draws: Draws = Draws.NATIVE
+    noise: float = 0.0  # relative; a control run adds it to outputs and gradients
+    probed_step: int | None = None  # the step whose activations are recorded
 
 
 @dataclass(frozen=True)
@@ -83,13 +101,9 @@ class Job:
     text: str | None = None
     steps: int | None = None
     gathers_evidence: bool = False
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self))
-
-    @classmethod
-    def from_json(cls, text: str) -> Job:
-        return cls(**json.loads(text))
+    backend: Backend = Backend.GPU
+    needs_xla: bool = False  # for this run or a later one
+    comparing: Comparing | None = None
 
 
 @dataclass(frozen=True)
@@ -124,86 +138,16 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Occurrences:
+    mismatch: Mismatch
+    count: int
+    evidence: Evidence | None = None
+
+
+@dataclass(frozen=True)
 class Ending:
     outcome: Outcome
     detail: str = ""
     steps: int = 0
     device_operations: int | None = None
     position: Position | None = None  # the user's line that failed
-
-
-@dataclass
-class Record:
-    counts: dict[Mismatch, int] = field(default_factory=dict)  # in order of first occurrence
-    evidence: dict[Mismatch, Evidence] = field(default_factory=dict)
-    ending: Ending | None = None  # None if the simulation never started
-
-
-class Log:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    def add_mismatch(
-        self, mismatch: Mismatch, count: int, evidence: Evidence | None = None
-    ) -> None:
-        details = evidence and asdict(evidence)
-        self._append({"mismatch": asdict(mismatch), "count": count, "evidence": details})
-
-    def add_ending(self, ending: Ending) -> None:
-        self._append({"ending": asdict(ending)})
-
-    def _append(self, event: dict[str, Any]) -> None:
-        with self.path.open("ab", buffering=0) as file:
-            file.write(json.dumps(event).encode() + b"\n")
-
-    def read(self) -> Record:
-        record = Record()
-        # What follows the last line end is empty, or was cut off by a kill.
-        for line in self.path.read_bytes().split(b"\n")[:-1]:
-            event = json.loads(line)
-            if fields := event.get("ending"):
-                record.ending = _ending(**fields)
-                continue
-            mismatch = _mismatch(**event["mismatch"])
-            record.counts[mismatch] = record.counts.get(mismatch, 0) + event["count"]
-            if fields := event["evidence"]:
-                record.evidence[mismatch] = _evidence(**fields)
-        return record
-
-
-def _position(fields: list[Any] | None) -> Position | None:
-    return Position(*fields) if fields else None
-
-
-def _ending(outcome: str, position: Any, **fields: Any) -> Ending:
-    return Ending(Outcome(outcome), position=_position(position), **fields)
-
-
-def _evidence(at_origins: list[Any], at_meeting: list[Any], **fields: Any) -> Evidence:
-    def roles(frames: list[Any]) -> list[dict[str, Role]]:
-        return [{path: Role(role) for path, role in frame.items()} for frame in frames]
-
-    return Evidence(roles(at_origins), roles(at_meeting), **fields)
-
-
-def _stray(source: str, calls: list[Any], library: Any, holder: Any, name: str) -> Stray:
-    positions = tuple(Position(*call) for call in calls)
-    return Stray(Source(source), positions, _position(library), _position(holder), name)
-
-
-def _mismatch(
-    clash: str,
-    operation: str,
-    strays: list[Any],
-    calls: list[Any],
-    library: Any,
-    library_at_fault: bool,
-) -> Mismatch:
-    return Mismatch(
-        Clash(clash),
-        operation,
-        tuple(_stray(**stray) for stray in strays),
-        tuple(Position(*call) for call in calls),
-        _position(library),
-        library_at_fault,
-    )

@@ -10,8 +10,10 @@ import torch
 
 from .blame import Blame
 from .gpu import Gpu, Violation
+from .log import Log
 from .marks import Mark, mark_of
-from .protocol import Log, Mismatch, Source
+from .modules import Modules
+from .protocol import Mismatch, Occurrences, Source
 from .stack import Trail
 from .witness import Scene
 
@@ -19,8 +21,8 @@ from .witness import Scene
 class Recorder:
     """Logs a mismatch when it first occurs, and its repeats and its evidence at the end."""
 
-    def __init__(self, gpu: Gpu, log: Log) -> None:
-        self.gpu, self.log, self.blame = gpu, log, Blame(gpu)
+    def __init__(self, gpu: Gpu, modules: Modules, log: Log) -> None:
+        self.gpu, self.log, self.blame = gpu, log, Blame(gpu, modules)
         self.diagnosed: dict[Hashable, Mismatch] = {}
         self.repeats: Counter[Mismatch] = Counter()
         self.scenes: dict[Mismatch, Scene] = {}
@@ -34,7 +36,7 @@ class Recorder:
                 self.repeats[mismatch] += 1
             else:
                 self.repeats[mismatch] = 0
-                self.log.add_mismatch(mismatch, 1)
+                self.log.add(Occurrences(mismatch, 1))
 
     def _diagnose(self, violation: Violation, mark: Mark | None, meeting: Trail) -> Mismatch:
         key = (violation.clash, violation.operation, mark, meeting)
@@ -56,4 +58,5 @@ class Recorder:
         for mismatch, repeats in list(self.repeats.items()):
             scene = self.scenes.get(mismatch)
             evidence = witness.evidence(scene) if witness and scene else None
-            self.log.add_mismatch(mismatch, repeats, evidence)
+            self.log.add(Occurrences(mismatch, repeats, evidence))
+            self.repeats[mismatch] = 0

@@ -8,9 +8,12 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import NamedTuple
+
+from .protocol import Position
 
 INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
 MAX_USER_FRAMES = 8
@@ -35,6 +38,20 @@ class Site(NamedTuple):
     def next_instruction(self) -> str | None:
         return _instruction_after(self.code, self.offset)
 
+    def position(self) -> Position:
+        return _position(self.code.co_filename, self.code, self.offset)
+
+
+@lru_cache(maxsize=1024)
+def _position(filename: str, code: CodeType, offset: int) -> Position:
+    """`filename` is part of the key, since equal code objects can come from two files."""
+    path = str(Path(filename).absolute())
+    if sys.version_info >= (3, 11):  # noqa: UP036 (the user's Python may be older than ours)
+        line, end_line, column, end_column = next(islice(code.co_positions(), offset // 2, None))
+        return Position(path, line or code.co_firstlineno, end_line, column, end_column)
+    lines = (line for start, end, line in code.co_lines() if start <= offset < end)
+    return Position(path, next(lines, None) or code.co_firstlineno)
+
 
 @lru_cache(maxsize=1024)
 def _instruction_after(code: CodeType, offset: int) -> str | None:
@@ -46,6 +63,12 @@ class Trail(NamedTuple):
 
     user: tuple[Site, ...]
     library: Site | None
+
+    def calls(self) -> tuple[Position, ...]:
+        return tuple(map(Site.position, self.user))
+
+    def innermost(self) -> Position | None:
+        return self.user[0].position() if self.user else None
 
 
 def frames(start: FrameType | None = None) -> Iterator[FrameType]:
@@ -87,6 +110,10 @@ class Stack:
         return (
             self.author(caller) is Author.USER and Site.of(caller).next_instruction() == "POP_TOP"
         )
+
+    def user_line(self) -> Position | None:
+        """The innermost expression of the user's that is running."""
+        return self.trail(depth=1).innermost()
 
     def trail(self, depth: int = MAX_USER_FRAMES, start: FrameType | None = None) -> Trail:
         user: list[Site] = []

@@ -1,1 +1,1 @@
-"""Runs a program on the simulated GPU, in its own interpreter, and reads what was seen there."""
+"""Runs a program in its own interpreter, on the simulated GPU or on XLA, and judges the run."""

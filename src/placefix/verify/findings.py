@@ -43,7 +43,7 @@ _HELP = {
     Clash.WORKER: "keep samples on the CPU, and move each batch after the loader yields it",
     Source.CREATED: "create it on the device of the tensors that it meets",
     Source.MOVED: "leave it on the GPU, or move what it meets to the CPU too",
-    Source.DISCARDED: "keep the result: a tensor is not moved in position",
+    Source.DISCARDED: "keep the result: a tensor is not moved in place",
     Source.CAST: "cast with a dtype such as `torch.long`, and move the tensor to the device",
     Source.LOADED: "move it to the device after loading, or pass `map_location`",
     Source.OPTIMIZER: "move the model to the device before restoring the optimizer",

@@ -1,4 +1,4 @@
-"""Starts the simulated run and waits for it."""
+"""Starts a run and waits for it."""
 
 from __future__ import annotations
 
@@ -7,84 +7,149 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
+from typing import IO, Any
 
 from placefix import simulate
-from placefix.simulate.protocol import Ending, Job, Log, Outcome, Record
-from placefix.source.file import SourceFile
+from placefix.simulate.codec import encode
+from placefix.simulate.log import Log, Record
+from placefix.simulate.protocol import Backend, Comparing, Ending, Job, Outcome
+from placefix.source.notebook import Notebook
+from placefix.source.read import read_if_possible
+from placefix.verify.interpreter import missing_xla
+from placefix.verify.program import CannotRun, Program, Version
+from placefix.verify.scratch import Scratch, lay_out
+from placefix.verify.sources import Sources
 
 LAUNCHER = Path(simulate.__file__).with_name("launch.py")
-PROJECT_MARKERS = (".git", "pyproject.toml", "setup.py")
-GRACE_SECONDS = 2.0
+GRACE_SECONDS, POLL_SECONDS = 2.0, 0.1
+
+
+class Output(Enum):
+    """Where the program's standard output goes."""
+
+    SHOWN = auto()
+    TO_STDERR = auto()
+    CAPTURED = auto()  # with its standard error; it gets no input either
 
 
 @dataclass(frozen=True)
-class Program:
-    target: str  # a path, or the name of a module
-    arguments: Sequence[str] = ()
-    is_module: bool = False
-    notebook: SourceFile | None = None
+class Run:
+    record: Record
+    ending: Ending
+    sources: Sources
+    backend: Backend = Backend.GPU
+    output: str = ""  # if it was captured
 
     @property
-    def projects(self) -> list[Path]:
-        """The folders that hold the user's own code."""
-        here = Path.cwd()
-        folder = here if self.is_module else Path(self.target).resolve().parent
-        marked = (
-            parent
-            for parent in (folder, *folder.parents)
-            if any((parent / marker).exists() for marker in PROJECT_MARKERS)
-        )
-        return [here, next(marked, folder)]
+    def is_complete(self) -> bool:
+        return self.ending.outcome in (Outcome.FINISHED, Outcome.STEPS)
 
 
-def run_simulated(
+def run_program(
     program: Program,
-    python: Path,
+    version: Version | None,
     *,
-    steps: int | None = None,
-    keep_stdout_clear: bool = False,
+    backend: Backend = Backend.GPU,
+    output: Output = Output.CAPTURED,
+    comparing: Comparing | None = None,
     gathers_evidence: bool = False,
-) -> Record:
-    """The program inherits the standard streams; `keep_stdout_clear` sends its output to stderr."""
-    with tempfile.TemporaryDirectory(prefix="placefix-") as scratch:
-        log, text = Path(scratch, "log"), Path(scratch, "notebook")
-        log.touch()
-        notebook = program.notebook
+    needs_xla: bool = False,
+    on_step: Callable[[int], None] | None = None,
+) -> Run:
+    """Run `version` in a scratch area; with None, run in the real project."""
+    with tempfile.TemporaryDirectory(prefix="placefix-", ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        log, captured = Log(folder / "log"), folder / "output"
+        log.path.touch()
+        captured.touch()
+        try:
+            scratch = None if version is None else lay_out(folder / "mirror", program, version)
+        except OSError as error:
+            raise CannotRun(f"the scratch area cannot be made: {error}") from None
+        locate = scratch.path_of if scratch else Path
+        script = read_if_possible(locate(program.script)) if program.script else None
+        notebook = script if isinstance(script, Notebook) else None
         if notebook:
-            text.write_bytes(notebook.text.encode())
+            (folder / "notebook").write_bytes(notebook.text.encode())
+        is_absolute = notebook or Path(program.target).is_absolute()
         job = Job(
-            log=str(log),
-            projects=[str(folder) for folder in program.projects],
-            target=str(notebook.path) if notebook else program.target,
+            log=str(log.path),
+            projects=[str(one) for real in program.projects for one in (real, locate(real))],
+            target=str(script.path) if script and is_absolute else program.target,
             arguments=list(program.arguments),
             is_module=program.is_module,
-            text=str(text) if notebook else None,
-            steps=steps,
+            text=str(folder / "notebook") if notebook else None,
+            steps=program.steps,
             gathers_evidence=gathers_evidence,
+            backend=backend,
+            needs_xla=needs_xla or backend is Backend.XLA,
+            comparing=comparing,
         )
-        child = subprocess.Popen(
-            [python, LAUNCHER, job.to_json()],
-            cwd=notebook.path.parent if notebook else None,  # as Jupyter does
-            stdout=sys.__stderr__ if keep_stdout_clear else None,
-        )
-        was_interrupted = _wait(child)
-        record = Log(log).read()
-    ending = record.ending
-    if was_interrupted and (ending is None or ending.outcome is not Outcome.FINISHED):
+        cwd = notebook.path.parent if notebook else locate(Path.cwd())  # as Jupyter does
+        with ExitStack() as files:
+            streams: dict[str, IO[Any] | int | None] = {}
+            if output is Output.CAPTURED:
+                file = files.enter_context(captured.open("wb"))
+                streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
+            elif output is Output.TO_STDERR:
+                streams = {"stdout": sys.__stderr__}
+            child = _start(program.python, job, cwd, scratch, streams)
+            was_interrupted = _wait(child, log, on_step)
+        real_names = scratch.real_names if scratch else {}
+        record, text = log.read(real_names), captured.read_text(errors="replace")
+    for mirrored, real in real_names.items():
+        text = text.replace(mirrored, real)
+    ending = _ending(record.ending, program.python, child.returncode, was_interrupted)
+    return Run(record, ending, Sources(version.files if version else {}), backend, text)
+
+
+def _start(
+    python: Path, job: Job, cwd: Path, scratch: Scratch | None, streams: dict[str, Any]
+) -> subprocess.Popen[bytes]:
+    defaults = {"PJRT_DEVICE": "CPU"} if job.backend is Backend.XLA else {}
+    if job.comparing:
+        defaults["PYTHONHASHSEED"] = "0"
+    own = {**scratch.environment(), "PWD": str(cwd)} if scratch else {}
+    variables = {**defaults, **os.environ, **own}
+    try:
+        return subprocess.Popen([python, LAUNCHER, encode(job)], cwd=cwd, env=variables, **streams)
+    except OSError as error:
+        raise CannotRun(f"{python} cannot be started: {error.strerror}") from None
+
+
+def _ending(logged: Ending | None, python: Path, status: int, was_interrupted: bool) -> Ending:
+    if was_interrupted and (logged is None or logged.outcome is not Outcome.FINISHED):
         # Libraries answer Ctrl-C in their own ways, such as with an exit status.
-        ending = Ending(Outcome.INTERRUPTED)
-    elif ending and ending.outcome is Outcome.STARTED and child.returncode:
-        ending = Ending(Outcome.FAILED, _cause_of_death(child.returncode))
-    return replace(record, ending=ending)
+        return Ending(Outcome.INTERRUPTED)
+    match logged:
+        case None:
+            raise CannotRun(f"{python} did not start the simulation; is it Python 3.10 or newer?")
+        case Ending(Outcome.NO_TORCH, detail):
+            raise CannotRun(f"{python}: {detail}; name another interpreter with --python")
+        case Ending(Outcome.NO_XLA, torch_version):
+            raise CannotRun(missing_xla(python, torch_version))
+        case Ending(Outcome.STARTED) if status:
+            return Ending(Outcome.FAILED, _cause_of_death(status))
+        case Ending(Outcome.STARTED):  # by `os._exit(0)`
+            return Ending(Outcome.FINISHED)
+    return logged
 
 
-def _wait(child: subprocess.Popen[bytes]) -> bool:
+def _wait(child: subprocess.Popen[bytes], log: Log, on_step: Callable[[int], None] | None) -> bool:
     """Wait for the program, and say whether the user interrupted it."""
     before = signal.signal(signal.SIGTERM, lambda number, frame: child.terminate())
+    steps = offset = 0
     try:
+        while on_step and child.poll() is None:
+            new, offset = log.count_steps(offset)
+            on_step(steps := steps + new)
+            time.sleep(POLL_SECONDS)
         child.wait()
     except KeyboardInterrupt:
         _stop(child)

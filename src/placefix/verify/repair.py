@@ -16,7 +16,8 @@ from placefix.model.finding import Finding
 from placefix.model.settings import Settings
 from placefix.rule import Category
 from placefix.rules import rules_in
-from placefix.simulate.protocol import Clash, Evidence, Mismatch, Position, Record, Role, Source
+from placefix.simulate.log import Record
+from placefix.simulate.protocol import Clash, Evidence, Mismatch, Position, Role, Source
 from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
 from placefix.torchapi.ecosystem import HOST_LIBRARIES

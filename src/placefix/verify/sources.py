@@ -1,31 +1,45 @@
-"""Maps the positions that a run reports to the files on disk."""
+"""Maps the positions that a run reports to their files."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
+from placefix.model.finding import Label
 from placefix.report.words import location
 from placefix.simulate.protocol import Position
 from placefix.simulate.stack import INSTALL_FOLDERS
 from placefix.source.discover import real_path
 from placefix.source.file import SourceFile, Span
 from placefix.source.problem import FileProblem
-from placefix.source.read import read_if_possible
+from placefix.source.read import read_source, source_from_bytes
 from placefix.source.syntax import parse
 
 
 class Sources:
-    def __init__(self, known: Iterable[SourceFile] = ()) -> None:
-        self._files: dict[Path, SourceFile | None] = {file.path: file for file in known}
+    """`replaced` holds the content of the files that were not run as they are on disk."""
+
+    def __init__(self, replaced: Mapping[Path, bytes | None] | None = None) -> None:
+        self._replaced = replaced or {}
+        self._files: dict[Path, SourceFile | None] = {}
         self._loops: dict[SourceFile, dict[int, ast.expr]] = {}
 
     def file(self, position: Position) -> SourceFile | None:
         path = real_path(Path(position.path))
         if path not in self._files:
-            self._files[path] = read_if_possible(path)
+            self._files[path] = self.read(path)
         return self._files[path]
+
+    def read(self, path: Path) -> SourceFile | None:
+        content = self._replaced.get(path)
+        try:
+            return read_source(path) if content is None else source_from_bytes(path, content)
+        except FileProblem:
+            return None
+
+    def label(self, position: Position, text: str = "") -> Label:
+        return Label(self.span(position), text)
 
     def span(self, position: Position) -> Span:
         """The expression, or else its line. A file that is gone or shorter shows as blank."""

@@ -1,0 +1,1 @@
+"""Watches a program train, on the simulated GPU or on XLA, without changing what it computes."""
