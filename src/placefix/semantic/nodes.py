@@ -24,12 +24,14 @@ def constant(node: ast.AST | None) -> object:
     return node.value if isinstance(node, ast.Constant) else None
 
 
+def attribute_name(node: ast.AST) -> str:
+    """`"b"`, for `a.b`; empty for anything but an attribute."""
+    return node.attr if isinstance(node, ast.Attribute) else ""
+
+
 def method_of(node: ast.AST) -> str:
     """`"to"`, for `x.to(...)`; empty for anything but a call of an attribute."""
-    match node:
-        case ast.Call(ast.Attribute(_, method)):
-            return method
-    return ""
+    return attribute_name(node.func) if isinstance(node, ast.Call) else ""
 
 
 def receiver_of(node: ast.AST, *methods: str) -> ast.expr | None:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import ast
 
 from placefix.semantic.caching import remembered
-from placefix.semantic.flow import reaching
 from placefix.semantic.nodes import method_of
 from placefix.semantic.scopes import loads
 from placefix.training.precision import AUTOCASTS
 from placefix.training.program import Program
 from placefix.training.tensors import is_forward, is_full_precision, operation
-from placefix.training.variables import definitions, ingredients
+from placefix.training.variables import definitions, ingredients, unpacked_from
 from placefix.training.work import reach
 
 
@@ -29,11 +28,9 @@ def may_be_half(program: Program, tensor: ast.expr) -> bool:
 
 def _sources(program: Program, node: ast.expr) -> list[ast.expr]:
     if isinstance(node, ast.Name):
-        statements = (program.statement_of(store) for store in reaching(program, node))
-        unpacked = [s.value for s in statements if isinstance(s, ast.Assign)]
         calls = (program.call_of(program.parent[use]) for use in loads(program, node))
         added = [c.args[0] for c in calls if c and c.args and method_of(c) in ("append", "extend")]
-        return [*(ingredients(program, node) or unpacked), *added]
+        return [*(ingredients(program, node) or unpacked_from(program, node)), *added]
     parts = [child for child in program.children[node] if isinstance(child, ast.expr)]
     own = parts[:1] if isinstance(node, ast.Subscript) else parts
     return definitions(program, node) or operation(program, node)[1][:1] or own

@@ -3,54 +3,47 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import Literal
 
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.values import WEIGHT, Instance, Tensor, Unknown
+from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import inferred, remembered
 from placefix.semantic.flow import reaching
-from placefix.semantic.nodes import keyword, method_of, receiver_of
-from placefix.semantic.scopes import loads, mentions
+from placefix.semantic.nodes import attribute_name, constant, keyword, method_of, receiver_of
+from placefix.semantic.scopes import loads, stores
+from placefix.torchapi import operations
+from placefix.torchapi.operation import DType, Placement, Rank, Returns, Storage
 from placefix.training.devices import moved_to
 from placefix.training.program import Program
-from placefix.training.variables import definitions, ingredients
+from placefix.training.variables import definitions, ingredients, unpacked_from
 
 Number = Literal["integer", "float"]
 
-_LEAVE_THE_DEVICE = {"cpu", "numpy", "item", "tolist", "size", "dim", "numel", "shape", "device"}
-_REDUCTIONS = {"sum", "mean", "max", "min", "norm", "std", "var", "prod", "argmax", "argmin"}
-_REDUCTIONS |= {"count_nonzero", "any", "all"}
-_GIVE_INTEGERS = {"eq", "ne", "lt", "le", "gt", "ge", "long", "int", "bool", "argmax", "argmin"}
-_GIVE_INTEGERS |= {"count_nonzero", "any", "all", "isnan", "logical_and", "logical_or", "argsort"}
-_GIVE_FLOATS = {"float", "double", "mean", "norm", "std", "var", "exp", "log", "log10", "sqrt"}
-_GIVE_FLOATS |= {"softmax", "log_softmax", "sigmoid", "tanh", "clip_grad_norm_", "div"}
-_GIVE_POSITIONS = ("max", "min", "topk", "sort")
-_KEEP_THE_SHAPE = {"detach", "clone", "cpu", "abs", "float", "long", "exp", "log", "sqrt", "to"}
-_KEEP_THE_TYPE = {"detach", "clone", "cpu", "abs", "sum", "view", "reshape", "flatten", "squeeze"}
-_KEEP_THE_TYPE |= {
-    "unsqueeze",
-    "max",
-    "min",
-    "pow",
-    "square",
-    "t",
-    "contiguous",
-    "view_as",
-    "round",
-}
-_VIEWS = {
-    "detach",
-    "view",
-    "reshape",
-    "squeeze",
-    "unsqueeze",
-    "flatten",
-    "t",
-    "to",
-    "float",
-    "long",
-}
-_LOSSES = ("loss", "cross_entropy", "cross_entropy_with_logits", "kl_div")
+_PYTHON_VALUES = (Returns.NUMBER, Returns.SHAPE, Returns.LIST, Returns.OTHER)
+_ONE_TENSOR = (Returns.TENSOR, Returns.VALUES_AND_INDICES_ALONG_DIM)
+_WITH_INDICES = (Returns.VALUES_AND_INDICES, Returns.VALUES_AND_INDICES_ALONG_DIM)
+_INHERITED = (DType.SAME, DType.SUMMED, DType.PROMOTED)
+_DTYPE = re.compile(
+    r"\.((?P<float>b?float|double|half)|u?int|long|short|byte|bool)\d*(Tensor)?$", re.IGNORECASE
+)
+_CLIP = "clip_grad_norm_"  # changes the gradients in place, but returns a new tensor
+
+
+def operation(program: Program, node: ast.expr) -> tuple[str, list[ast.expr]]:
+    """The name and the operands of `x.name(...)` or `torch.name(x, ...)`."""
+    if not isinstance(node, ast.Call) or program.callees(node):
+        return "", []
+    given = [*node.args, *(option.value for option in node.keywords)]
+    if program.called(node).startswith("torch."):
+        return program.called(node).rpartition(".")[2], given
+    receiver = receiver_of(node, method_of(node))
+    return (method_of(node), [receiver, *given]) if receiver else ("", [])
+
+
+def _on_device(program: Program, *operands: ast.expr) -> list[ast.expr]:
+    return [operand for operand in operands if is_on_device(program, operand)]
 
 
 @inferred(unknown=False)
@@ -64,7 +57,9 @@ def is_on_device(program: Program, node: ast.expr) -> bool:
     if any(type(value) is Tensor and value.place for value in values):
         return False
     # The result of code that cannot be seen is taken to be where its inputs are.
-    if getattr(node, "attr", method_of(node)) in _LEAVE_THE_DEVICE:
+    name = attribute_name(node) or operation(program, node)[0]
+    record = operations.operation(name)
+    if name == "shape" or record.placement is Placement.HOST or record.returns in _PYTHON_VALUES:
         return False
     if moved_to(node) or is_backpropagated(program, node):
         return True
@@ -93,7 +88,7 @@ def is_on_device(program: Program, node: ast.expr) -> bool:
 @remembered
 def is_backpropagated(program: Program, node: ast.expr) -> bool:
     uses = loads(program, node) if isinstance(node, ast.Name) else []
-    return any(getattr(program.parent[use], "attr", "") == "backward" for use in uses)
+    return any(attribute_name(program.parent[use]) == "backward" for use in uses)
 
 
 def is_loss(program: Program, node: ast.expr) -> bool:
@@ -105,22 +100,11 @@ def is_loss(program: Program, node: ast.expr) -> bool:
         if type(value) is Instance and value.call_site and value.kind.endswith("Loss"):
             calls.append(value.call_site.node)
     name = program.called(node)
-    if len(calls) == 1 and not (name.startswith("torch.") and name.endswith(_LOSSES)):
+    is_listed = operations.operation(name.rpartition(".")[2]).rank is Rank.LOSS
+    if len(calls) == 1 and not (name.startswith("torch.") and (is_listed or name.endswith("loss"))):
         return False
     options = (keyword(call, "reduction") or keyword(call, "reduce") for call in calls)
-    wishes = (getattr(option.value, "value", "none") for option in options if option)
-    return all(wish in ("mean", "sum", "batchmean") for wish in wishes)
-
-
-def operation(program: Program, node: ast.expr) -> tuple[str, list[ast.expr]]:
-    """The name and the operands of `x.name(...)` or `torch.name(x, ...)`."""
-    if not isinstance(node, ast.Call) or program.callees(node):
-        return "", []
-    given = [*node.args, *(option.value for option in node.keywords)]
-    if program.called(node).startswith("torch."):
-        return program.called(node).rpartition(".")[2], given
-    receiver = receiver_of(node, method_of(node))
-    return (method_of(node), [receiver, *given]) if receiver else ("", [])
+    return all(constant(o.value) in ("mean", "sum", "batchmean") for o in options if o)
 
 
 @inferred(unknown=False)
@@ -129,63 +113,74 @@ def is_scalar(program: Program, node: ast.expr) -> bool:
     ranks = {value.rank for value in program.values(node) if type(value) is Tensor}
     if ranks and None not in ranks:
         return ranks == {0}
-    name, operands = operation(program, node)
-    options = isinstance(node, ast.Call) and node.keywords
-    is_whole = len(operands) == 1 or (name == "norm" and len(operands) == 2 and not options)
-    if is_loss(program, node) or (name in _REDUCTIONS and is_whole):
+    if is_loss(program, node):
         return True
-    if name in _KEEP_THE_SHAPE:
-        sources = operands[:1]
-    elif isinstance(node, ast.BinOp):
-        sources = [side for side in (node.left, node.right) if is_on_device(program, side)]
-    else:
+    name, operands = operation(program, node)
+    record = operations.OPERATIONS.get(name)
+    if isinstance(node, ast.BinOp):
+        sources = _on_device(program, node.left, node.right)
+    elif not (isinstance(node, ast.Call) and record and record.returns in _ONE_TENSOR):
         sources = definitions(program, node) or []
-    if sources:
-        return all(is_scalar(program, source) for source in sources)
-    return False
+    elif record.rank is Rank.REDUCED:
+        return len(operands) <= record.dim_position and not node.keywords
+    elif record.rank is Rank.SAME and not program.called(node).startswith("numpy."):
+        others = operands[1:] if record.placement is Placement.ALL else []
+        sources = operands[:1] + [other for other in others if constant(other) is None]
+    else:
+        return record.rank is Rank.ZERO
+    return bool(sources) and all(is_scalar(program, source) for source in sources)
 
 
 @inferred(unknown=None)
 def number_type(program: Program, node: ast.expr) -> Number | None:
     """What kind of Python number `.item()` would give."""
     name, operands = operation(program, node)
-    if isinstance(node, ast.Compare) or name in _GIVE_INTEGERS or is_position(program, node):
+    dtype = operations.operation(name).dtype
+    if named := _named_type(program, operands[1:]):
+        return named
+    if dtype in (DType.BOOL, DType.INTEGER) or is_position(program, node):
         return "integer"
-    if name in _GIVE_FLOATS or is_loss(program, node) or is_backpropagated(program, node):
+    if isinstance(node, ast.Compare) or program.called(node) == "builtins.len":
+        return "integer"
+    if dtype is DType.FLOAT or name == _CLIP:
         return "float"
-    if isinstance(node, ast.Constant):
-        return "float" if isinstance(node.value, float) else "integer"
-    if program.called(node) == "builtins.len" or name in ("size", "numel"):
-        return "integer"
+    if is_loss(program, node) or is_backpropagated(program, node):
+        return "float"
     match node:
+        case ast.Constant(value):
+            return "float" if isinstance(value, float) else "integer"
         case ast.BinOp(_, ast.Div()):
             return "float"
         case ast.BinOp(left, _, right):
-            sources = [left, right]
+            sources, dtype = [left, right], DType.PROMOTED
         case ast.UnaryOp(_, inner) | ast.Attribute(inner, "data") | ast.Subscript(inner):
             sources = [inner]
         case ast.Attribute(_, "shape"):
             return "integer"
-        case _ if name in ("to", "type") and program.name_of(operands[-1]).startswith("torch."):
-            is_float = any(w in program.name_of(operands[-1]).lower() for w in ("float", "double"))
-            return "float" if is_float else "integer"
-        case _ if name in _KEEP_THE_TYPE or name == "item":
-            sources = operands[:1]
+        case _ if dtype in _INHERITED:
+            sources = operands if dtype is DType.PROMOTED else operands[:1]
         case _ if is_forward(program, node) and not program.callees(node):
             return "float"
         case _:
             sources = definitions(program, node) or []
     found = {number_type(program, source) for source in sources}
-    if "float" in found and (isinstance(node, ast.BinOp) or len(found) == 1):
+    if "float" in found and (dtype is DType.PROMOTED or len(found) == 1):
         return "float"
     return "integer" if found == {"integer"} else None
+
+
+def _named_type(program: Program, arguments: list[ast.expr]) -> Number | None:
+    """The type that a call asks for, as in `x.to(torch.long)` or `x.type(torch.FloatTensor)`."""
+    names = (name for name in map(program.name_of, arguments) if name.startswith("torch."))
+    found = next(filter(None, map(_DTYPE.search, names)), None)
+    return found and ("float" if found["float"] else "integer")
 
 
 def is_position(program: Program, node: ast.expr) -> bool:
     """Whether it is the indices that `max` and its like return beside the values."""
     match node:
         case ast.Subscript(pair, ast.Constant(1)) | ast.Attribute(pair, "indices"):
-            return operation(program, pair)[0] in _GIVE_POSITIONS
+            return _returns_indices(program, pair)
         case ast.Name() if bindings := reaching(program, node):
             return all(_is_second_of_a_search(program, store) for store in bindings)
     return False
@@ -194,22 +189,30 @@ def is_position(program: Program, node: ast.expr) -> bool:
 def _is_second_of_a_search(program: Program, store: ast.Name) -> bool:
     match program.statement_of(store):
         case ast.Assign([ast.Tuple([_, second])], pair) if second is store:
-            return operation(program, pair)[0] in _GIVE_POSITIONS
+            return _returns_indices(program, pair)
     return False
+
+
+def _returns_indices(program: Program, call: ast.expr) -> bool:
+    return operations.operation(operation(program, call)[0]).returns in _WITH_INDICES
 
 
 @inferred(unknown=False)
 def is_full_precision(program: Program, node: ast.expr) -> bool:
     """Whether autocast cannot have left it in bfloat16."""
     name, operands = operation(program, node)
-    if name in ("float", "double", "softmax") or number_type(program, node) == "integer":
+    record = operations.operation(name)
+    if record.is_full_precision or number_type(program, node) == "integer":
         return True
-    if is_loss(program, node):
-        return "huber" not in (program.called(node) + str(program.kinds(node))).lower()
-    if name in (*_KEEP_THE_TYPE, "mean", "to", "gather"):
+    if isinstance(node, ast.Call) and is_loss(program, node):
+        return name != "huber_loss" and "torch.nn.HuberLoss" not in program.kinds(node.func)
+    is_product = 1 in record.tensor_arguments or record.rank is Rank.MAY_DROP  # autocast lowers it
+    if (
+        record.dtype in _INHERITED or record.moves or record.rank is Rank.REDUCED
+    ) and not is_product:
         sources = operands[:1]
     elif isinstance(node, ast.BinOp):
-        sources = [side for side in (node.left, node.right) if is_on_device(program, side)]
+        sources = _on_device(program, node.left, node.right)
     elif isinstance(node, ast.Name) and not definitions(program, node):
         return _is_from_a_batch(program, node)
     else:
@@ -218,8 +221,8 @@ def is_full_precision(program: Program, node: ast.expr) -> bool:
 
 
 def _is_from_a_batch(program: Program, name: ast.Name) -> bool:
-    loops = (outer for outer in program.enclosing(name) if isinstance(outer, ast.For))
-    return any(getattr(n, "id", "") == name.id for loop in loops for n in ast.walk(loop.target))
+    targets = [outer.target for outer in program.enclosing(name) if isinstance(outer, ast.For)]
+    return any(program.is_within(s, target) for s in stores(program, name) for target in targets)
 
 
 def is_module(program: Program, node: ast.expr) -> bool:
@@ -231,15 +234,12 @@ def is_forward(program: Program, node: ast.AST) -> bool:
 
 
 def is_without_grad(program: Program, node: ast.AST) -> bool:
-    switches = ("torch.no_grad", "torch.inference_mode")
-    for outer in (*program.enclosing(node), program.scope_of(node)):
-        contexts = [item.context_expr for item in getattr(outer, "items", ())]
-        if any(
-            program.called(c) in switches
-            for c in (*contexts, *getattr(outer, "decorator_list", ()))
-        ):
-            return True
-    return False
+    blocks = (outer for outer in program.enclosing(node) if isinstance(outer, ast.With))
+    contexts = [item.context_expr for block in blocks for item in block.items]
+    if isinstance(function := program.scope_of(node), FunctionNode):
+        contexts += function.decorator_list
+    names = (program.called(context) or program.name_of(context) for context in contexts)
+    return any(name in ("torch.no_grad", "torch.inference_mode") for name in names)
 
 
 @inferred(unknown=True)
@@ -247,53 +247,55 @@ def may_have_graph(program: Program, node: ast.expr) -> bool:
     name, operands = operation(program, node)
     if isinstance(node, ast.Call) and keyword(node, "requires_grad"):
         return True
-    if (
-        name in ("detach", "zeros", "full")
-        or is_without_grad(program, node)
-        or number_type(program, node) == "integer"
-    ):
+    if name in ("zeros", "full") or operations.operation(name).cuts_graph:
         return False
-    if isinstance(node, ast.BinOp):
-        operands = [node.left, node.right]
-    is_plain = isinstance(node, ast.BinOp) or (name and not is_forward(program, node))
-    tensors = [operand for operand in operands if is_on_device(program, operand)]
-    follow = (
-        ingredients(program, node) if isinstance(node, ast.Name) else definitions(program, node)
-    )
-    sources = tensors if is_plain else follow
-    return not sources or any(may_have_graph(program, s) for s in sources)
+    if is_without_grad(program, node) or number_type(program, node) == "integer":
+        return False
+    match node:
+        case ast.BinOp(left, _, right):
+            sources: list[ast.expr] | None = _on_device(program, left, right)
+        case ast.Name():
+            sources = ingredients(program, node)
+        case _ if name and not is_forward(program, node):
+            sources = _on_device(program, *operands)
+        case _:
+            sources = definitions(program, node)
+    return not sources or any(may_have_graph(program, source) for source in sources)
 
 
 @inferred(unknown=False)
 def is_fresh(program: Program, node: ast.expr) -> bool:
     """Whether it is a result that nothing changes later, unlike a weight or a sum kept in place."""
     name, operands = operation(program, node)
-    if name in _VIEWS:
-        sources: list[ast.expr] | None = operands[:1]
-    elif isinstance(node, ast.Subscript) or getattr(node, "attr", "") in ("data", "values", "T"):
-        sources = [getattr(node, "value", node)]
-    elif isinstance(node, ast.Attribute):  # `outputs.loss`, but not `layer.bias` or `self.total`
-        is_state = any(type(v) is Instance for v in program.values(node.value))
-        sources = None if is_state or node.attr in ("grad", "weight", "bias") else [node.value]
-    elif isinstance(node, ast.Name):
-        uses = (program.parent[use] for use in mentions(program, node))
-        if any(type(u) is ast.AugAssign and u.target in mentions(program, node) for u in uses):
+    record = operations.operation(name)
+    match node:
+        case ast.Subscript(whole) | ast.Attribute(whole, "data" | "values" | "T"):
+            sources = [whole]
+        case ast.Attribute(owner, field):  # `outputs.loss`, but not `layer.bias` or `self.total`
+            if field in ("grad", "weight", "bias") or Instance in map(type, program.values(owner)):
+                return False
+            sources = [owner]
+        case ast.Name():
+            if _is_changed_in_place(program, node):
+                return False
+            sources = definitions(program, node) or unpacked_from(program, node)
+            if not sources:
+                return _is_from_a_batch(program, node) and WEIGHT not in program.values(node)
+        case ast.Tuple(sources) | ast.Dict(_, sources):
+            pass
+        case ast.Call() if name == _CLIP or record.placement is Placement.HOST:
+            return True
+        case ast.Call() if record.in_place or name == "Parameter" or keyword(node, "requires_grad"):
             return False
-        if any(getattr(program.parent[u], "attr", "").endswith("_") for u in loads(program, node)):
-            return False
-        sources = definitions(program, node) or _unpacked_from(program, node)
-        if not sources:
-            return _is_from_a_batch(program, node) and WEIGHT not in program.values(node)
-    elif isinstance(node, ast.Tuple | ast.Dict):
-        sources = node.elts if isinstance(node, ast.Tuple) else node.values
-    else:
-        is_leaf = keyword(node, "requires_grad") if isinstance(node, ast.Call) else None
-        if is_leaf or name.endswith("_") != (name == "clip_grad_norm_") or name == "Parameter":
-            return False
-        sources = definitions(program, node) or []
-    return sources is not None and all(is_fresh(program, source) for source in sources)
+        case _ if record.storage in (Storage.VIEW, Storage.MAY_SHARE):
+            sources = operands[:1]
+        case _:
+            sources = definitions(program, node) or []
+    return all(is_fresh(program, source) for source in sources)
 
 
-def _unpacked_from(program: Program, name: ast.Name) -> list[ast.expr]:
-    statements = (program.statement_of(store) for store in reaching(program, name))
-    return [statement.value for statement in statements if isinstance(statement, ast.Assign)]
+def _is_changed_in_place(program: Program, name: ast.Name) -> bool:
+    """`total += x` or `total.add_(x)`, anywhere."""
+    return any(type(program.parent[s]) is ast.AugAssign for s in stores(program, name)) or any(
+        attribute_name(program.parent[use]).endswith("_") for use in loads(program, name)
+    )

@@ -8,7 +8,7 @@ from placefix.interpreter.values import Instance, Namespace, Unknown
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_value, reaching, returned
-from placefix.semantic.nodes import is_store, parts_of
+from placefix.semantic.nodes import attribute_name, is_store, parts_of
 from placefix.semantic.scopes import (
     loads,
     mentions,
@@ -19,6 +19,8 @@ from placefix.semantic.scopes import (
 )
 from placefix.semantic.signatures import bind
 from placefix.training.program import Program
+
+_UPDATES = ("update", "setdefault")
 
 
 def is_shared(program: Program, name: ast.Name) -> bool:
@@ -75,16 +77,12 @@ def _constructions(program: Program, node: ast.expr) -> list[ast.expr]:
     for source in queue:
         if isinstance(source, ast.Name):
             users = (program.parent[use] for use in loads(program, source))
-            if any(is_store(user) or _is_update(user) for user in users):
+            if any(is_store(user) or attribute_name(user) in _UPDATES for user in users):
                 return []
         earlier = definitions(program, source) if isinstance(source, ast.Name | ast.Call) else None
         queue += (one for one in earlier or () if one not in queue)
         found += [] if earlier else [source]
     return found
-
-
-def _is_update(node: ast.AST) -> bool:
-    return isinstance(node, ast.Attribute) and node.attr in ("update", "setdefault")
 
 
 def ingredients(program: Program, name: ast.Name) -> list[ast.expr] | None:
@@ -97,6 +95,12 @@ def ingredients(program: Program, name: ast.Name) -> list[ast.expr] | None:
         for n, s in statements
     ]
     return None if None in values or parameter_of(program, name) else [v for v in values if v]
+
+
+def unpacked_from(program: Program, name: ast.Name) -> list[ast.expr]:
+    """`f(x)`, for `a` after `a, b = f(x)`."""
+    statements = (program.statement_of(store) for store in reaching(program, name))
+    return [statement.value for statement in statements if isinstance(statement, ast.Assign)]
 
 
 def _returned_at(program: Program, targets: ast.Tuple, target: ast.expr) -> list[ast.expr | None]:
