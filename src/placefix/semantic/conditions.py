@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import operator
+from collections.abc import Callable, Iterable
 
 from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.model import SemanticModel
@@ -11,6 +13,14 @@ from placefix.semantic.nodes import constant, same_code
 from placefix.semantic.scopes import loads, stores
 
 _EXITS = ("sys.exit", "builtins.exit", "builtins.quit", "os._exit")
+_COMPARISONS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
 
 
 def runs_only_if(model: SemanticModel, node: ast.expr, answer: bool) -> list[ast.AST]:
@@ -18,7 +28,7 @@ def runs_only_if(model: SemanticModel, node: ast.expr, answer: bool) -> list[ast
     match parent := model.parent[node]:
         case ast.UnaryOp(ast.Not()):
             return runs_only_if(model, parent, not answer)
-        case ast.BoolOp(operator, operands) if answer == isinstance(operator, ast.And):
+        case ast.BoolOp(sign, operands) if answer == isinstance(sign, ast.And):
             return [*operands[operands.index(node) + 1 :], *runs_only_if(model, parent, answer)]
         case ast.IfExp(test, body, orelse) if test is node:
             return [body if answer else orelse]
@@ -49,6 +59,23 @@ def flag_uses(model: SemanticModel, condition: ast.expr) -> list[ast.Name]:
 def is_guarded(model: SemanticModel, node: ast.AST, condition: ast.expr, answer: bool) -> bool:
     """Whether `node` is reached only if the condition has this answer."""
     return any(model.is_within(node, part) for part in runs_only_if(model, condition, answer))
+
+
+def compared_with(model: SemanticModel, operand: ast.AST) -> ast.expr | None:
+    """`b`, given `a` in `a == b` or `b < a`."""
+    match model.parent[operand]:
+        case ast.Compare(left, [sign], [right]) if type(sign) in _COMPARISONS:
+            return right if left is operand else left
+    return None
+
+
+def answers(model: SemanticModel, operand: ast.expr, values: Iterable[int]) -> list[bool] | None:
+    """What a comparison with an integer gives for each value: alike for `n > 1` and `2 <= n`."""
+    test, limit = model.parent[operand], constant(compared_with(model, operand))
+    if not (isinstance(test, ast.Compare) and isinstance(limit, int)):
+        return None
+    compare = _COMPARISONS[type(test.ops[0])]
+    return [compare(n, limit) if test.left is operand else compare(limit, n) for n in values]
 
 
 def is_none_test(node: ast.AST) -> bool:

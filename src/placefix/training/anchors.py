@@ -10,7 +10,7 @@ from placefix.interpreter.places import device_roots
 from placefix.interpreter.values import Tensor
 from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import runs_only_as_main
-from placefix.semantic.nodes import in_order, start
+from placefix.semantic.nodes import attribute_name, in_order, root_of, start
 from placefix.semantic.scopes import is_bound_in, parameter_of, stores, variable_of
 from placefix.training.devices import is_device, moved_to
 from placefix.training.indices import is_index, is_index_at
@@ -50,15 +50,18 @@ def _destinations(program: Program, root: ast.AST) -> list[ast.expr]:
         for device in devices
         if is_device(program, device)
         and not is_index(program, device)
-        and Tensor not in map(type, program.values(getattr(device, "value", device)))
+        and not _is_of_a_tensor(program, device)
     ]
+
+
+def _is_of_a_tensor(program: Program, device: ast.expr) -> bool:
+    owner = device.value if isinstance(device, ast.Attribute) else device
+    return Tensor in map(type, program.values(owner))
 
 
 def is_ready(program: Program, device: ast.expr, statement: ast.stmt) -> bool:
     """Whether a name, or an attribute of one, means the same just before a statement."""
-    root = device
-    while isinstance(root, ast.Attribute):
-        root = root.value
+    root = root_of(device)
     if not isinstance(root, ast.Name):
         return False
     scope, (owner, _) = program.scope_of(statement), variable_of(program, root)
@@ -66,7 +69,7 @@ def is_ready(program: Program, device: ast.expr, statement: ast.stmt) -> bool:
         return False
     bindings: list[ast.expr] = [
         node
-        for node in program.attributes(getattr(device, "attr", ""))
+        for node in program.attributes(attribute_name(device))
         if isinstance(node.ctx, ast.Store) and program.scope_of(node) is scope
     ]
     if owner is scope and not parameter_of(program, root):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from placefix.interpreter.values import Device
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import remembered
-from placefix.semantic.conditions import flag_uses, runs_only_if
+from placefix.semantic.conditions import compared_with, flag_uses, runs_only_if
 from placefix.semantic.flow import returned
 from placefix.semantic.nodes import constant, is_store, same_code
 from placefix.semantic.scopes import loads
@@ -141,8 +141,10 @@ def tests_a_device(program: Program, check: Check) -> bool:
     """
     if not (check.subject and check.name):
         return True
-    tests = program.within(program.scope_of(check.subject), ast.Compare)
-    others = (test.comparators[0] for test in tests if same_code(test.left, check.subject))
+    same = (
+        n for n in program.within(program.scope_of(check.subject)) if same_code(n, check.subject)
+    )
+    others = (compared_with(program, node) for node in same)
     return (
         constant(check.name) in ("cuda", "cuda:", "cuda:0")
         and _OTHER_BACKENDS.isdisjoint(map(constant, others))

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from placefix.interpreter.values import NUMBER, Constant, Device
 from placefix.semantic.caching import inferred, remembered
+from placefix.semantic.conditions import compared_with
 from placefix.semantic.flow import assigned_value
 from placefix.semantic.guesses import looks_like_device_option
 from placefix.semantic.nodes import argument, constant, is_store
@@ -98,7 +99,9 @@ def _index_variables(program: Program) -> set[Variable]:
 def _is_number(program: Program, use: ast.Name) -> bool:
     """`rank == 0`, `rank * size + gpu`, `f"cuda:{rank}"` or `rank=rank`."""
     match parent := program.parent[use]:
-        case ast.Compare(_, _, [ast.Constant(int())]) | ast.keyword("rank"):
+        case ast.Compare():
+            return isinstance(constant(compared_with(program, use)), int)
+        case ast.keyword("rank"):
             return True
         case ast.BinOp(_, ast.Mult()) | ast.BinOp(ast.BinOp(_, ast.Mult()), ast.Add()):
             return True

@@ -238,18 +238,25 @@ def rest_of_step(program: Program, node: ast.AST, loop: StepLoop, depth: int = 0
 
 def is_periodic(branch: ast.AST) -> bool:
     """Whether it is an `if` that holds on few steps: `step % 10 == 0`, or `step == 0`."""
-    if not isinstance(branch, ast.If) or branch.orelse:
-        return False
-    for node in in_order(branch.test):
-        match node:
-            case ast.Compare(left, [ast.Eq() | ast.In()], [right]):
-                sides = (part for side in (left, right) for part in in_order(side))
-                if not any(isinstance(constant(part), str) for part in sides):
-                    return True
-            case ast.UnaryOp(ast.Not(), ast.BinOp(_, ast.Mod())):
-                return True
-            case ast.Compare(ast.BinOp(_, ast.Sub()), [ast.Gt() | ast.GtE()]):
-                return True  # `now - last > interval`
+    return isinstance(branch, ast.If) and not branch.orelse and _is_rarely(branch.test, True)
+
+
+def _is_rarely(test: ast.expr, answer: bool) -> bool:
+    match test:
+        case ast.UnaryOp(ast.Not(), operand):
+            return _is_rarely(operand, not answer)
+        case ast.BoolOp(_, operands):
+            return any(_is_rarely(operand, answer) for operand in operands)
+        case ast.BinOp(_, ast.Mod()):
+            return not answer
+        case ast.Compare(_, [ast.Eq() | ast.In() | ast.NotEq() | ast.NotIn() as sign]):
+            is_text = any(isinstance(constant(part), str) for part in in_order(test))
+            return not is_text and answer == isinstance(sign, ast.Eq | ast.In)
+        case ast.Compare(left, [ast.Gt() | ast.GtE()], [right]) | ast.Compare(
+            right, [ast.Lt() | ast.LtE()], [left]
+        ):
+            elapsed = left if answer else right  # `now - last > interval`
+            return isinstance(elapsed, ast.BinOp) and isinstance(elapsed.op, ast.Sub)
     return False
 
 

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import ast
-import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.folding import drop_demand, fold
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.conditions import flag_uses
+from placefix.semantic.conditions import answers, flag_uses
 from placefix.semantic.nodes import constant
 from placefix.training.backends import runs_only_on_cuda
 from placefix.training.demands import is_demand
@@ -19,15 +18,6 @@ from placefix.training.program import Program
 
 NAME = "device-counts"
 CONSEQUENCE = Consequence.CRASH
-
-_COMPARISONS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
@@ -52,10 +42,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
 def _as_check(program: Program, count: ast.expr) -> tuple[ast.expr, bool] | None:
     """The condition that tells no GPU from any, and its answer where there is one."""
     match parent := program.parent[count]:
-        case ast.Compare(left, [sign], [right]) if left is count and type(sign) in _COMPARISONS:
-            if isinstance(limit := constant(right), int) and limit in (0, 1):
-                none, one, two = (_COMPARISONS[type(sign)](gpus, limit) for gpus in range(3))
-                return (parent, one) if none != one == two else None
+        case ast.Compare() if found := answers(program, count, (0, 1, 2)):
+            none, *some = found
+            return None if none in some else (parent, not none)
         case ast.UnaryOp(ast.Not()):
             return count, True
         case ast.If(test) | ast.IfExp(test) | ast.Assert(test) if test is count:

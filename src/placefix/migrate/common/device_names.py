@@ -9,8 +9,9 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
+from placefix.semantic.conditions import compared_with
 from placefix.semantic.nodes import constant
-from placefix.training.backends import cuda_checks
+from placefix.training.backends import cuda_checks, without_str
 from placefix.training.devices import (
     cuda_names,
     index_in,
@@ -53,7 +54,7 @@ def _rename(draft: Draft, name: ast.expr) -> None:
         draft.keep(call, choice.test, f"{first} if ", f" else {second}")
     elif isinstance(call, ast.Call):
         match test := program.parent[call]:
-            case ast.Compare(other, [ast.Eq() | ast.NotEq() as operator], [_]) if other is not call:
+            case ast.Compare(_, [operator]) if other := compared_with(program, call):
                 # Devices with and without an index are unequal, so compare their types.
                 sign = "==" if isinstance(operator, ast.Eq) else "!="
                 text = draft.spell(spelling.device_text)
@@ -67,8 +68,9 @@ def _rename_text(draft: Draft, name: ast.expr) -> None:
     if draft.spelling.indexed_device and (number := index_in(program, name)):
         text = f"str({draft.new_device(number)})"
     match parent := program.parent[name]:
-        case ast.Compare(ast.Call(ast.Name("str"), [device]) as shown, [ast.Eq() | ast.NotEq()]):
-            draft.replace(shown, draft.spell("torch.device({}).type", device))
+        case ast.Compare() if shown := compared_with(program, name):
+            if (device := without_str(program, shown)) is not shown:
+                draft.replace(shown, draft.spell("torch.device({}).type", device))
         case ast.Call(_, [_, index]) if program.called(parent) == "torch.device":
             draft.remove_argument(parent, index)
     draft.replace(name, text)
