@@ -97,8 +97,8 @@ def variable_names(trees, random):
         _rename(tree, new)
 
 
-def _torch_imports(tree):
-    """The top-level imports from PyTorch whose names nothing else in the file binds."""
+def _library_imports(tree):
+    """The top-level imports from PyTorch and numpy whose names nothing else in the file binds."""
     bound = [(a.asname or a.name).partition(".")[0] for a in _every([tree], ast.alias)]
     bound += [node.arg for node in _every([tree], ast.arg)]
     bound += [name.id for name in _every([tree], ast.Name) if isinstance(name.ctx, ast.Store)]
@@ -112,14 +112,14 @@ def _torch_imports(tree):
                 continue
 
         name = alias.asname or alias.name
-        if module.partition(".")[0] == "torch" and bound.count(name) == 1:
+        if module.partition(".")[0] in ("torch", "numpy") and bound.count(name) == 1:
             yield statement, name
 
 
 def import_forms(trees, random):
     """`import torch as lib_torch`, `from torch import nn as lib_nn`, `import errno, math`."""
     for tree in trees.values():
-        for statement, name in _torch_imports(tree):
+        for statement, name in _library_imports(tree):
             _rename(tree, {name: f"lib_{name}"})
             [alias] = statement.names
             alias.asname = f"lib_{name}"
@@ -131,10 +131,10 @@ def import_forms(trees, random):
 
 
 def aliases(trees, random):
-    """`torch.cuda.synchronize()` becomes `own_cuda.synchronize()`, by import or by assignment."""
+    """`torch.cuda.synchronize()` becomes `torch_cuda.synchronize()`, by import or by assignment."""
     for tree in trees.values():
-        for statement, name in _torch_imports(tree):
-            if statement.names[0].name == "torch":
+        for statement, name in _library_imports(tree):
+            if isinstance(statement, ast.Import):
                 _alias_members(tree, statement, name, random)
 
 
@@ -145,11 +145,12 @@ def _alias_members(tree, statement, package, random):
         match node:
             case ast.Attribute(ast.Name(name), member, ast.Load()) if name == package:
                 members.add(member)
-                return ast.Name(f"own_{member}", ast.Load())
+                return ast.Name(f"{package}_{member}", ast.Load())
 
     _replace(tree, shortened)
-    forms = ("from torch import {0} as own_{0}", f"own_{{0}} = {package}.{{0}}")
-    lines = [random.choice(forms).format(member) for member in sorted(members)]
+    module = statement.names[0].name
+    forms = ("from {module} import {0} as {1}_{0}", "{1}_{0} = {1}.{0}")
+    lines = [random.choice(forms).format(m, package, module=module) for m in sorted(members)]
     place = tree.body.index(statement) + 1
     tree.body[place:place] = ast.parse("\n".join(lines)).body
 

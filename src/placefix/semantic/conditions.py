@@ -39,6 +39,21 @@ def runs_only_if(model: SemanticModel, node: ast.expr, answer: bool) -> list[ast
     return []
 
 
+def user_of(model: SemanticModel, condition: ast.expr) -> ast.AST:
+    """What takes a condition, past any `not`."""
+    return next(n for n in model.ancestors(condition) if not isinstance(n, ast.UnaryOp))
+
+
+def is_tested(model: SemanticModel, node: ast.expr) -> bool:
+    """Whether only its truth matters: `if a`, `not a`, `while a and b`."""
+    match parent := model.parent[node]:
+        case ast.If(test) | ast.IfExp(test) | ast.While(test) | ast.Assert(test):
+            return test is node
+        case ast.BoolOp():
+            return is_tested(model, parent)
+    return isinstance(parent, ast.UnaryOp) and isinstance(parent.op, ast.Not)
+
+
 def gives_up(model: SemanticModel, statement: ast.AST) -> bool:
     """Whether it raises or ends the process."""
     if isinstance(statement, ast.Assert):

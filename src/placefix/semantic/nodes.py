@@ -49,6 +49,22 @@ def root_of(node: ast.expr) -> ast.expr:
     return node
 
 
+def without_not(test: ast.expr) -> tuple[ast.expr, bool]:
+    """`(a, False)` for `not a`: what a condition asks, and the answer that makes it hold."""
+    answer = True
+    while isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        test, answer = test.operand, not answer
+    return test, answer
+
+
+def as_choice(node: ast.AST) -> tuple[ast.expr, ast.expr, ast.expr] | None:
+    """`(test, a, b)`, for both `a if test else b` and `b if not test else a`."""
+    if not isinstance(node, ast.IfExp):
+        return None
+    test, answer = without_not(node.test)
+    return (test, node.body, node.orelse) if answer else (test, node.orelse, node.body)
+
+
 def keyword(call: ast.Call, name: str) -> ast.keyword | None:
     return next((found for found in call.keywords if found.arg == name), None)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Sequence
 
 from placefix.interpreter.anchors import Source, anchors_in
 from placefix.interpreter.places import device_roots
@@ -13,6 +14,7 @@ from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.nodes import attribute_name, in_order, root_of, start
 from placefix.semantic.scopes import is_bound_in, parameter_of, stores, variable_of
 from placefix.training.devices import is_device, moved_to
+from placefix.training.graphs import reachable
 from placefix.training.indices import is_index, is_index_at
 from placefix.training.program import Program
 from placefix.training.variables import is_imported
@@ -90,13 +92,10 @@ def _is_set_in_time(program: Program, name: str, statement: ast.stmt) -> bool:
     is_for_main = runs_only_as_main(program, first)
     if program.scope_of(first) is not tree or (is_for_main and is_imported(program, first)):
         return False
-    queue: list[ast.AST] = [statement]
-    for node in queue:
+
+    def runners(node: ast.AST) -> Sequence[ast.AST]:
         scope = program.scope_of(node)
-        if scope is tree and start(program.statement_of(node)) <= start(
-            program.statement_of(first)
-        ):
-            return False
-        runners = [scope] if isinstance(scope, ast.ClassDef) else program.callers(scope)
-        queue += (runner for runner in runners if runner not in queue)
-    return True
+        return [scope] if isinstance(scope, ast.ClassDef) else program.callers(scope)
+
+    at_top = (n for n in reachable([statement], runners) if program.scope_of(n) is tree)
+    return all(start(program.statement_of(n)) > start(program.statement_of(first)) for n in at_top)

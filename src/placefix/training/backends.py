@@ -11,9 +11,10 @@ from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import compared_with, flag_uses, runs_only_if
 from placefix.semantic.flow import returned
-from placefix.semantic.nodes import constant, is_store, same_code
+from placefix.semantic.nodes import as_choice, constant, is_store, same_code
 from placefix.semantic.scopes import loads
 from placefix.training.devices import cuda_names, is_device, moved_to
+from placefix.training.options import options
 from placefix.training.precision import AUTOCASTS
 from placefix.training.program import Program
 from placefix.training.sources import alternatives
@@ -54,9 +55,7 @@ def _comparison(program: Program, name: ast.expr, is_gpu: bool) -> Check | None:
 def _properties(program: Program, name: str, answer: bool) -> list[Check]:
     """Each `x.is_cuda`, say, unless the program has an attribute of that name too."""
     named = program.attributes(name)
-    options = (flag for call, _ in program.method_calls("add_argument") for flag in call.args)
-    fields = {str(constant(flag)).lstrip("-").replace("-", "_") for flag in options}
-    is_own = name in fields or any(map(is_store, named))
+    is_own = name in options(program) or any(map(is_store, named))
     return [] if is_own else [Check(node, answer, node.value) for node in named]
 
 
@@ -126,12 +125,10 @@ def carriers(program: Program, check: ast.expr, depth: int = 0) -> Iterator[ast.
 
 def is_availability(program: Program, test: ast.expr) -> bool:
     """Whether a condition holds wherever there is an accelerator, with no switch of the user's."""
-    match test:
-        case ast.Constant(True):
-            return True
-        case ast.IfExp(inner, ast.Constant(True), ast.Constant(False)):
+    match as_choice(test):
+        case inner, ast.Constant(True), ast.Constant(False):
             test = inner
-    return program.called(test) == "torch.accelerator.is_available"
+    return constant(test) is True or program.called(test) == "torch.accelerator.is_available"
 
 
 def tests_a_device(program: Program, check: Check) -> bool:

@@ -18,7 +18,7 @@ from placefix.interpreter.values import (
     Value,
 )
 from placefix.semantic.flow import assigned_to, reaching
-from placefix.semantic.nodes import argument, constant, keyword, method_of
+from placefix.semantic.nodes import argument, as_choice, constant, keyword, method_of
 from placefix.semantic.scopes import loads
 from placefix.training.anchors import is_ready
 from placefix.training.devices import is_device, moved_to
@@ -141,8 +141,8 @@ class _BatchUses:
                 is_fixed = not any(program.within(index, ast.Name))
                 is_key = is_fixed or Mapping in map(type, program.values(node))
                 return is_key and (isinstance(parent.ctx, ast.Store) or self._used(parent))
-            case ast.IfExp(test, _, orelse) if orelse is node:
-                return self._asks_for_a_tensor(test)
+            case ast.IfExp() if (choice := as_choice(parent)) and choice[2] is node:
+                return self._asks_for_a_tensor(choice[0])
             case ast.comprehension(ast.Tuple([_, value])) | ast.For(ast.Tuple([_, value])) if (
                 method_of(node) == "items"
             ):
@@ -174,9 +174,9 @@ class _BatchUses:
 
     def _is_guarded(self, move: ast.AST) -> bool:
         """Whether the move is under a condition, such as the user's switch for the CPU."""
-        choice = self.program.parent[move]
-        if isinstance(choice, ast.IfExp) and self._asks_for_a_tensor(choice.test):
-            move = choice
+        choice = as_choice(self.program.parent[move])
+        if choice and self._asks_for_a_tensor(choice[0]):
+            move = self.program.parent[move]
         scope = self.program.scope_of(move)
         is_local = self.program.is_within(move, self.loop.node)
         return self.program.is_conditional(move, self.loop.node if is_local else scope)

@@ -89,8 +89,7 @@ def only_shows(program: Program, statement: ast.AST) -> bool:
     """Whether it is a statement that prints or logs."""
     match statement:
         case ast.Expr(ast.Call() as call):
-            name = program.called(call).rpartition(".")[2] or method_of(call)
-            return name in _LOG_LEVELS
+            return program.called_name(call) in _LOG_LEVELS
     return False
 
 

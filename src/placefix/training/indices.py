@@ -13,6 +13,7 @@ from placefix.semantic.guesses import looks_like_device_option
 from placefix.semantic.nodes import argument, constant, is_store
 from placefix.semantic.scopes import Variable, loads, lookup, variable_of
 from placefix.semantic.signatures import positional_parameters
+from placefix.training.options import options
 from placefix.training.program import Program
 from placefix.training.scripts import LAUNCHERS, worker_of
 from placefix.training.variables import aliases, definitions
@@ -78,10 +79,10 @@ def _gpu_arguments(program: Program) -> list[ast.expr]:
 def _index_attributes(program: Program) -> set[str]:
     """The integer options, and the attributes that select a GPU."""
     names = {node.attr for node in _gpu_arguments(program) if isinstance(node, ast.Attribute)}
-    for call, _ in program.method_calls("add_argument"):
-        kind = argument(call, None, "type")
-        if kind and program.resolve_qualified_name(kind) == "builtins.int":
-            names.update(str(constant(flag)).lstrip("-").replace("-", "_") for flag in call.args)
+    for name, calls in options(program).items():
+        kinds = filter(None, (argument(call, None, "type") for call in calls))
+        if "builtins.int" in map(program.resolve_qualified_name, kinds):
+            names.add(name)
     return names
 
 

@@ -13,6 +13,7 @@ from placefix.semantic.nodes import argument, constant, in_order
 from placefix.semantic.scopes import loads, stores
 from placefix.semantic.syntax import SCOPES
 from placefix.training.devices import files_with_a_device
+from placefix.training.graphs import reachable
 from placefix.training.program import Program
 from placefix.training.tensors import is_forward, is_without_grad
 from placefix.training.variables import definitions
@@ -110,16 +111,14 @@ def _is_wrapped(program: Program, loop: Loop) -> bool:
 @remembered
 def _inside_models(program: Program) -> set[ast.AST]:
     """The functions that run as part of a module's `forward`."""
-    queue: list[ast.AST] = [f for f in program.every(ast.FunctionDef) if f.name == "forward"]
+    roots: list[ast.AST] = [f for f in program.every(ast.FunctionDef) if f.name == "forward"]
     forwards = (call for call in program.every(ast.Call) if program.callees(call))
-    queue += (f for call in forwards if is_forward(program, call) for f in program.callees(call))
+    roots += (f for call in forwards if is_forward(program, call) for f in program.callees(call))
     calls: dict[ast.AST, list[ast.AST]] = defaultdict(list)
     for call in program.every(ast.Call):
         if program.callees(call):
             calls[program.scope_of(call)] += program.callees(call)
-    for function in queue:
-        queue += calls.pop(function, ())
-    return set(queue)
+    return set(reachable(roots, calls.__getitem__))
 
 
 def trains_after(program: Program, node: ast.AST, depth: int = 0) -> bool:

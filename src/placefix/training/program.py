@@ -14,7 +14,7 @@ from placefix.interpreter.values import Choice, Class, External, Function, Insta
 from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import ImportedName
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import root_of
+from placefix.semantic.nodes import method_of, root_of
 from placefix.semantic.project import LibraryName, Project
 from placefix.semantic.scopes import bindings, identifier, variable_of
 from placefix.source.file import Located, SourceFile
@@ -76,6 +76,10 @@ class Program(SemanticModel):
     def called(self, node: ast.AST) -> str:
         """The library name of what `node` calls, if it is such a call."""
         return self.name_of(node.func) if isinstance(node, ast.Call) else ""
+
+    def called_name(self, node: ast.AST) -> str:
+        """`"cat"`, for `x.cat()` and for `torch.cat()` under any alias."""
+        return self.called(node).rpartition(".")[2] or method_of(node)
 
     def calls(self, *names: str) -> list[ast.Call]:
         return [call for name in names for call in self._calls_by_name.get(name, ())]

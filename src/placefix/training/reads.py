@@ -10,13 +10,13 @@ from typing import Literal
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.values import Instance, Tensor, Value
 from placefix.semantic.caching import remembered
+from placefix.semantic.conditions import is_tested
 from placefix.semantic.nodes import constant, method_of, receiver_of
 from placefix.training.program import Program
 from placefix.training.tensors import Number, is_on_device, is_scalar, number_type
 
 Form = Literal["number", "list", "array", "tensor", "text", "object", "truth"]
 _FORMS: dict[str, Form] = {"item": "number", "tolist": "list", "numpy": "array", "cpu": "tensor"}
-_TESTING = (ast.If, ast.IfExp, ast.While, ast.Assert)
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div)
 
 
@@ -83,13 +83,9 @@ def is_shown(program: Program, node: ast.AST) -> bool:
     return False
 
 
-def _is_tested(program: Program, node: ast.expr) -> bool:
-    test: ast.AST = node
-    while isinstance(parent := program.parent[test], ast.BoolOp | ast.UnaryOp):
-        test = parent
-    if not (isinstance(parent, _TESTING) and parent.test is test):
-        return False
-    return set(map(type, program.values(node))) == {Tensor} and is_on_device(program, node)
+def _is_a_condition(program: Program, node: ast.expr) -> bool:
+    is_tensor = is_tested(program, node) and set(map(type, program.values(node))) == {Tensor}
+    return is_tensor and is_on_device(program, node)
 
 
 @remembered
@@ -103,7 +99,7 @@ def reads(program: Program) -> dict[ast.AST, Read]:
     for kind in (ast.Name, ast.Attribute, ast.BinOp, ast.Call, ast.Compare):
         for node in program.every(kind):
             assert isinstance(node, ast.expr)
-            if _is_tested(program, node):
+            if _is_a_condition(program, node):
                 found[node] = Read(node, node, "truth")
             if not is_shown(program, node):
                 continue

@@ -161,7 +161,10 @@ class Replay(Capture):
             uses = (
                 n for n in loads(program, holder) if n in self.nodes and start(n) > start(array)
             )
-            is_carried = any(start(store) > start(holder) for store in stores(program, holder))
+            others = (store for store in stores(program, holder) if store is not holder)
+            is_carried = any(
+                store in self._bound or start(store) > start(holder) for store in others
+            )
             return is_carried or any(map(self._is_retained, uses))
         match program.parent[array]:
             case ast.Attribute() | ast.Subscript() | ast.List() | ast.Tuple() as whole:
@@ -169,7 +172,7 @@ class Replay(Capture):
             case ast.Call(function) as call if function is array:
                 return method_of(call) in _RESHAPE and self._is_retained(call)
             case ast.Call() as call:
-                return method_of(call) in _COLLECT
+                return program.called_name(call) in _COLLECT
             case ast.AugAssign():
                 return isinstance(array, ast.List) or method_of(array) == "tolist"
         return isinstance(holder, ast.Subscript)

@@ -11,6 +11,7 @@ from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import remembered
 from placefix.semantic.nodes import argument
 from placefix.source.file import SourceFile
+from placefix.training.graphs import reachable
 from placefix.training.program import Program
 
 LAUNCHERS = (
@@ -49,12 +50,7 @@ def _users(program: Program) -> Links:
 
 
 def _reached(roots: Iterable[SourceFile], *graphs: Links) -> set[SourceFile]:
-    queue = list(seen := set(roots))
-    for file in queue:
-        for links in graphs:
-            queue += (fresh := links[file] - seen)
-            seen |= fresh
-    return seen
+    return set(reachable(roots, lambda file: (new for links in graphs for new in links[file])))
 
 
 def files_run_by(program: Program, files: Iterable[SourceFile]) -> set[SourceFile]:

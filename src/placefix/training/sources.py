@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from placefix.semantic.flow import assigned_value, reaching, returned
 from placefix.semantic.scopes import parameter_of
+from placefix.training.graphs import reachable
 from placefix.training.program import Program
 from placefix.training.variables import definitions, passed
 
@@ -31,20 +33,21 @@ def alternatives(program: Program, node: ast.expr) -> list[ast.expr]:
 
 def inputs_of(program: Program, node: ast.expr) -> list[ast.AST]:
     """Every expression and parameter that may go into the value of `node`."""
-    queue: list[ast.AST] = [node]
-    seen = set(queue)
-    for part in queue:
-        earlier: list[ast.AST | None] = [*program.children[part]]
-        if isinstance(part, ast.Name):
-            earlier += (assigned_value(program, store) for store in reaching(program, part))
-            earlier.append(parameter_of(program, part))
-        elif isinstance(part, ast.arg):
+    roots: list[ast.AST] = [node]
+    return list(reachable(roots, lambda part: filter(None, _direct_inputs(program, part))))
+
+
+def _direct_inputs(program: Program, part: ast.AST) -> Iterator[ast.AST | None]:
+    match part:
+        case ast.Name():
+            yield from (assigned_value(program, store) for store in reaching(program, part))
+            yield parameter_of(program, part)
+        case ast.arg():
             callers = program.callers(program.scope_of(part))
-            earlier = [passed(program, call, part) for call in callers]
-        elif isinstance(part, ast.Attribute) and not program.name_of(part):
+            yield from (passed(program, call, part) for call in callers)
+        case ast.Attribute(_, name) if not program.name_of(part):
             # The other fields of the object do not go into this one.
-            earlier = [assigned_value(program, same) for same in program.attributes(part.attr)]
-        earlier += (value for f in program.callees(part) for value in returned(program, f))
-        queue += (fresh := [one for one in dict.fromkeys(earlier) if one and one not in seen])
-        seen.update(fresh)
-    return queue
+            yield from (assigned_value(program, same) for same in program.attributes(name))
+        case _:
+            yield from program.children[part]
+    yield from (value for f in program.callees(part) for value in returned(program, f))

@@ -7,7 +7,7 @@ import re
 
 from placefix.interpreter.values import External
 from placefix.semantic.modules import is_main_guard
-from placefix.semantic.nodes import constant, method_of
+from placefix.semantic.nodes import constant, method_of, without_not
 from placefix.training.backends import is_availability
 from placefix.training.program import Program
 from placefix.training.variables import definitions
@@ -45,6 +45,6 @@ def is_type_alias(program: Program, node: ast.expr) -> bool:
 def follows_a_switch(program: Program, alias: ast.expr) -> bool:
     """Whether the user can choose another type even where there is an accelerator."""
     choices = (n for n in program.enclosing(alias) if isinstance(n, ast.If | ast.IfExp))
-    tests = (choice.test for choice in choices if not is_main_guard(choice.test))
+    tests = (without_not(choice.test)[0] for choice in choices if not is_main_guard(choice.test))
     sources = (source for test in tests for source in definitions(program, test) or [test])
     return not all(is_availability(program, source) for source in sources)

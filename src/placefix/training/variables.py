@@ -18,6 +18,7 @@ from placefix.semantic.scopes import (
     variable_of,
 )
 from placefix.semantic.signatures import bind
+from placefix.training.graphs import reachable
 from placefix.training.program import Program
 
 _UPDATES = ("update", "setdefault")
@@ -64,11 +65,11 @@ def definitions(program: Program, node: ast.expr) -> list[ast.expr] | None:
 
 def aliases(program: Program, node: ast.expr) -> list[ast.expr]:
     """An expression, and those that its value was copied from through variables and arguments."""
-    found = [node]
-    for alias in found:
-        earlier = definitions(program, alias) if isinstance(alias, ast.Name) else None
-        found += (source for source in earlier or () if source not in found)
-    return found
+
+    def copied_from(alias: ast.expr) -> list[ast.expr]:
+        return (definitions(program, alias) or []) if isinstance(alias, ast.Name) else []
+
+    return list(reachable([node], copied_from))
 
 
 def _constructions(program: Program, node: ast.expr) -> list[ast.expr]:

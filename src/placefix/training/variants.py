@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placefix.semantic.flow import assigned_value
 from placefix.semantic.nodes import argument, constant, keyword, same_code
 from placefix.training.loops import StepLoop, is_periodic, loaders_of, loops_running
+from placefix.training.options import options
 from placefix.training.program import Program
 from placefix.training.sums import addition
 from placefix.training.tensors import is_on_device
@@ -37,9 +38,8 @@ def _default(program: Program, node: ast.expr) -> object:
     """The value of a literal, or of the command-line option that an attribute is named after."""
     if not isinstance(node, ast.Attribute):
         return constant(node)
-    for call, _ in program.method_calls("add_argument"):
-        names = (str(constant(flag)).lstrip("-").replace("-", "_") for flag in call.args)
-        if node.attr in names and program.file_of(call) is program.file_of(node):
+    for call in options(program).get(node.attr, ()):
+        if program.file_of(call) is program.file_of(node):
             return constant(argument(call, None, "default"))
     return None
 

@@ -11,7 +11,8 @@ from placefix.migrate.common.folding import drop_demand, fold
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import argument, constant, same_code
+from placefix.semantic.conditions import user_of
+from placefix.semantic.nodes import argument, as_choice, constant, same_code
 from placefix.training.backends import (
     Check,
     carriers,
@@ -74,13 +75,14 @@ def _generalise(draft: Draft, check: Check) -> None:
         draft.keep(node, subject, after=draft.spell(draft.spelling.is_on_device))
     else:
         kind = draft.spell("torch.device({}).type", without_str(program, subject))
-        match program.parent[node]:
-            case ast.IfExp(_, ast.Constant("cuda"), ast.Constant("cpu")) as choice if check.answer:
-                draft.replace(choice, kind)
-            case _ if program.parent[check.name] is node and _is_a_type(program, subject):
-                draft.keep(node, subject, after=draft.spell(' {} "cpu"', sign))
-            case _:
-                draft.replace(node, draft.spell('{} {} "cpu"', kind, sign))
+        choice = user_of(program, node)
+        sides = [constant(side) for side in (as_choice(choice) or ())[1:]]
+        if isinstance(choice, ast.IfExp) and sides[:: 1 if check.answer else -1] == ["cuda", "cpu"]:
+            draft.replace(choice, kind)
+        elif program.parent[check.name] is node and _is_a_type(program, subject):
+            draft.keep(node, subject, after=draft.spell(' {} "cpu"', sign))
+        else:
+            draft.replace(node, draft.spell('{} {} "cpu"', kind, sign))
 
 
 def _is_a_type(program: Program, subject: ast.expr) -> bool:

@@ -6,15 +6,20 @@ import ast
 
 from placefix.migrate.common.draft import Draft
 from placefix.model.finding import Finding
-from placefix.semantic.conditions import gives_up, runs_only_if
+from placefix.semantic.conditions import gives_up, is_tested, runs_only_if, user_of
+from placefix.semantic.nodes import as_choice
 from placefix.training.cuda_code import only_asks
 from placefix.training.demands import reports_its_answer
-from placefix.training.program import Program
 
 
 def fold(draft: Draft, node: ast.expr, answer: bool) -> None:
     program = draft.program
     dead = runs_only_if(program, node, not answer)
+    user = user_of(program, node)
+    match as_choice(user):
+        case test, ast.Constant(True), ast.Constant(False) if isinstance(user, ast.expr):
+            draft.keep(user, test)  # says no more than its test, which the next round settles
+            return
     match parent := program.parent[node]:
         case ast.UnaryOp(ast.Not()):
             fold(draft, parent, not answer)
@@ -24,10 +29,8 @@ def fold(draft: Draft, node: ast.expr, answer: bool) -> None:
                 draft.keep(parent, others[0])
             else:
                 draft.replace(parent, ast.unparse(ast.BoolOp(operator, others)))
-        case ast.BoolOp() if _is_tested(program, parent) and only_asks(program, parent):
+        case ast.BoolOp() if is_tested(program, parent) and only_asks(program, parent):
             fold(draft, parent, answer)
-        case ast.IfExp(test, ast.Constant(True), ast.Constant(False)):
-            draft.keep(parent, test)  # says no more than its test, which the next round settles
         case ast.IfExp(test, body, orelse) if test is node:
             draft.keep(parent, orelse if body in dead else body)
         case ast.If(_, body, orelse):
@@ -40,15 +43,6 @@ def fold(draft: Draft, node: ast.expr, answer: bool) -> None:
             draft.delete(parent)
         case _:
             draft.replace(node, str(answer))
-
-
-def _is_tested(program: Program, node: ast.expr) -> bool:
-    """Whether only the truth of the expression matters."""
-    match program.parent[node]:
-        case ast.If(test) | ast.IfExp(test) | ast.While(test) | ast.Assert(test):
-            return test is node
-        case parent:
-            return isinstance(parent, ast.UnaryOp)
 
 
 def drop_demand(draft: Draft, condition: ast.expr, answer: bool) -> Finding:

@@ -21,7 +21,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for choice in (*program.every(ast.If), *program.every(ast.IfExp)):
         match choice:
             case ast.If(test, [first], [second]) | ast.IfExp(test, first, second) if (
-                same_code(first, second)
+                _is_same(program, first, second)
                 and names_a_placement(program, first)
                 and only_asks(program, test)
             ):
@@ -31,3 +31,8 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 else:
                     draft.keep(choice, choice.body)
                 yield draft.finding("both branches now do the same", "keep one")
+
+
+def _is_same(program: Program, first: ast.AST, second: ast.AST) -> bool:
+    name = program.name_of(first)
+    return name == program.name_of(second) if name else same_code(first, second)

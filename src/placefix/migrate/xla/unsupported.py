@@ -10,7 +10,8 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import FunctionNode, RemoveDecorator
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import constant, keyword, same_code
+from placefix.semantic.conditions import flag_uses
+from placefix.semantic.nodes import constant, is_store, keyword, same_code
 from placefix.training.program import Program
 from placefix.training.tensors import is_module
 
@@ -46,7 +47,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 yield draft.finding("a fused optimizer raises on XLA", "switch `fused` off")
     for node in (*program.every(ast.Attribute), *program.every(ast.Name)):
         assert isinstance(node, ast.expr)
-        if rewrite := _BY_NAME.get(program.name_of(node)):
+        rewrite = _BY_NAME.get(program.name_of(node))
+        # An alias is left as it is, and each of its uses is rewritten.
+        if rewrite and not (is_store(node) or flag_uses(program, node)):
             draft = Draft(program, spelling, node)
             help = rewrite(draft, node, program.call_of(node))
             if draft.changes:
