@@ -97,5 +97,6 @@ def _is_set_in_time(program: Program, name: str, statement: ast.stmt) -> bool:
         scope = program.scope_of(node)
         return [scope] if isinstance(scope, ast.ClassDef) else program.callers(scope)
 
-    at_top = (n for n in reachable([statement], runners) if program.scope_of(n) is tree)
+    roots: list[ast.AST] = [statement]
+    at_top = (n for n in reachable(roots, runners) if program.scope_of(n) is tree)
     return all(start(program.statement_of(n)) > start(program.statement_of(first)) for n in at_top)
