@@ -1,7 +1,7 @@
 import pytest
 
-from placefix.interpreter import project as project_module
-from placefix.interpreter.project import Project
+from placefix.analysis import Analysis
+from placefix.interpreter import machine
 from placefix.rules import all_rules
 from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
@@ -16,11 +16,11 @@ def project_of(folder, texts, named=None):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     files = [SourceFile(folder / name, texts[name]) for name in named or texts]
-    return Project(files, read=read_if_possible)
+    return Analysis(files, read=read_if_possible)
 
 
 def culprits(project, paths=None):
-    facts = project.analyze(paths)
+    facts = project.facts(paths)
     found = (finding for rule in all_rules().values() for finding in rule.findings(facts))
     return sorted({(f.at.span.file.path.name, f.at.span.text) for f in found})
 
@@ -83,21 +83,21 @@ def test_an_update_reaches_the_files_that_depend_on_it_and_no_others(tmp_path):
 
 
 def test_bodies_that_were_let_go_come_back_when_a_call_needs_them(tmp_path, monkeypatch):
-    monkeypatch.setattr(project_module, "_MANY_FILES", 0)
+    monkeypatch.setattr(machine, "_MANY_FILES", 0)
     texts = {
         "a_library.py": "import torch\n\ndef add(x, y):\n    return x + y\n",
         "b_script.py": "import torch\nfrom a_library import add\n"
         "add(torch.ones(2).cuda(), torch.zeros(2))\n",
     }
     project = project_of(tmp_path, texts)
-    project.analyze([tmp_path / "a_library.py"])
-    assert project.module(tmp_path / "a_library.py").released
+    project.placement([tmp_path / "a_library.py"])
+    assert project.project.module(tmp_path / "a_library.py").outline.body[1].body == []
     assert culprits(project) == [("b_script.py", "torch.zeros(2)")]
 
 
 def test_a_broken_file_without_torch_in_a_package_is_still_reported(tmp_path):
     project = project_of(tmp_path, {"pkg/__init__.py": "", "pkg/old.py": "print 'hello'\n"})
-    project.analyze()
+    project.placement(project.files)
     assert [problem.path.name for problem in project.problems] == ["old.py"]
 
 
@@ -110,14 +110,14 @@ def test_a_long_cycle_of_calls_is_analysed_whole(tmp_path):
 
 
 def test_a_failure_of_the_analysis_costs_only_that_file(tmp_path, monkeypatch):
-    summarise_all = project_module.summaries.summarise_all
+    summarise = machine.summarise
 
-    def fail_on_one(module):
-        if module.file.path.name == "odd.py":
+    def fail_on_one(function, start):
+        if function.module.path.name == "odd.py":
             raise KeyError("surprise")
-        summarise_all(module)
+        summarise(function, start)
 
-    monkeypatch.setattr(project_module.summaries, "summarise_all", fail_on_one)
+    monkeypatch.setattr(machine, "summarise", fail_on_one)
     project = project_of(tmp_path, {"odd.py": TABLES, "user.py": USER.format(TABLES, "ramp")})
     assert culprits(project) == [("user.py", "torch.arange(n)")]
     [problem] = project.problems

@@ -2,21 +2,21 @@
 
 import ast
 
+from placefix.analysis import Analysis
 from placefix.engine.session import Session
-from placefix.interpreter.project import Project
 from placefix.model.changes import Replace
 from placefix.model.finding import Finding, Fix, Label, Safety
 from placefix.rule import Category, Rule
 from placefix.source.file import SourceFile
 
 
-class Trees(Project):
+class Trees(Analysis):
     """Its facts are pairs of a file and a tree."""
 
     def __init__(self, files):
         super().__init__(files, read=lambda path: None)
 
-    def analyze(self, paths=None):
+    def facts(self, paths=None):
         return [(self.files[path], self.files[path].parse()) for path in paths]
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from placefix.torchapi import ecosystem, operations
+from placefix.overlays import numpy as numpy_overlay
+from placefix.torchapi import operations
 
 SPACES = [resolve_name(name) for name in operations.NAMESPACES]
 
@@ -34,13 +35,13 @@ def test_these_attributes_keep_the_device(name):
     assert getattr(tensor, name).is_meta
 
 
-@each(ecosystem.NUMPY_LEAVES_ALONE - {"numpy.random.seed"})
+@each(numpy_overlay.LEAVES_ALONE - {"numpy.random.seed"})
 def test_numpy_does_not_convert_the_tensor(name):
     arguments = (0, 1) if name == "numpy.swapaxes" else ()
     result = resolve_name(name)(torch.ones(2, 2, device="meta"), *arguments)
     assert not isinstance(result, np.ndarray)
 
 
-@each(ecosystem.NUMPY_TO_NUMBER | ecosystem.NUMPY_TO_ARRAY)
+@each(numpy_overlay.REDUCES | numpy_overlay.ELEMENTWISE | numpy_overlay.MAKES_ARRAY)
 def test_the_numpy_function_exists(name):
     assert callable(resolve_name(name))

@@ -6,9 +6,9 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from placefix.analysis import Facts
 from placefix.engine.footprint import changes_of, subject
 from placefix.engine.suppress import is_protected, is_silenced
-from placefix.interpreter.facts import Facts
 from placefix.model.finding import Finding, Safety
 from placefix.rule import Rule
 from placefix.source.file import SourceFile, short_path

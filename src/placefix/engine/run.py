@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from placefix.analysis import Analysis
 from placefix.engine.outcome import Outcome
 from placefix.engine.session import Session
 from placefix.engine.settings import check_rule_names, chosen
 from placefix.engine.stepwise import Stepwise
-from placefix.interpreter.project import Project
 from placefix.migrate.common.step import Target
 from placefix.model.settings import DEFAULTS, Settings
 from placefix.rule import Rule
@@ -78,7 +78,7 @@ def migrate(
         rule for name, rule in all_rules().items() if not name.startswith(f"{target.name}-")
     ]
     stages = [chosen(stage, settings) for stage in (placement, *target.stages)]
-    with _session(files, settings, progress, read, traced=True) as session:
+    with _session(files, settings, progress, read) as session:
         return session.run(stages, chosen(target.reports, settings))
 
 
@@ -105,15 +105,14 @@ def _session(
     settings: Settings,
     progress: Progress | None,
     read: Reader = read_if_possible,
-    traced: bool = False,
 ) -> Iterator[Session]:
     with collector_paused():
-        project = Project(files, read=read, traced=traced)
-        named = sorted(project.files)
+        analysis = Analysis(files, read=read)
+        named = sorted(analysis.files)
         if progress:
             step = len(named) // _PROGRESS_STEPS + 1
             for done in range(0, len(named), step):
                 progress(done, len(named))
-                project.analyze(named[done : done + step])
+                analysis.placement(named[done : done + step])
             progress(len(named), len(named))
-        yield Session(project, named, settings.unsafe_fixes)
+        yield Session(analysis, named, settings.unsafe_fixes)

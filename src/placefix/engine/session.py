@@ -9,12 +9,12 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from placefix.analysis import Analysis
 from placefix.engine.apply import apply_fixes, rewrite
 from placefix.engine.findings import Key, find, key, paths_of, screen, withhold
 from placefix.engine.footprint import changes_of, compatible
 from placefix.engine.orphans import names_removed, orphaned_imports
 from placefix.engine.outcome import FileChange, Outcome
-from placefix.interpreter.project import Project
 from placefix.model.finding import Finding, Safety
 from placefix.rewrite.piece import Refusal
 from placefix.rule import Rule
@@ -35,19 +35,19 @@ class Session:
 
     def __init__(
         self,
-        project: Project,
+        analysis: Analysis,
         named: Iterable[Path],
         unsafe_fixes: bool,
         context: Iterable[Path] = (),
         may_fix: Callable[[Finding], bool] = lambda finding: True,
     ) -> None:
         self._may_fix = may_fix
-        self.project, self.named, self.unsafe_fixes = project, set(named), unsafe_fixes
+        self.analysis, self.named, self.unsafe_fixes = analysis, set(named), unsafe_fixes
         self._analysed = self.named.union(context)
         self._unsettled: Unsettled = set()
         self._too_deep: set[Path] = set()
         # Facts keep what rules derive from them, which the next stage can use if nothing changed.
-        self._analyze = lru_cache(maxsize=1)(project.analyze)
+        self._analyze = lru_cache(maxsize=1)(analysis.facts)
         self._forget_edits()
 
     def run(self, stages: Sequence[Stage], reports: Stage = ()) -> Outcome:
@@ -59,10 +59,10 @@ class Session:
         left: dict[Key, Finding] = {}
         for stage in (*stages, reports):
             left |= self._findings(stage)
-        files = self.project.files
+        files = self.analysis.files
         changes = (FileChange(before, files[path]) for path, before in sorted(self._before.items()))
         problems = [
-            *self.project.problems,
+            *self.analysis.problems,
             *(files[path].problem(TOO_DEEP) for path in sorted(self._too_deep)),
             *(p for path in sorted(self.named) for p in files[path].skipped),
         ]
@@ -77,7 +77,7 @@ class Session:
     def undo(self) -> None:
         """Give the project its first texts back."""
         for file in self._before.values():
-            self.project.update(file)
+            self.analysis.update(file)
         self._forget_edits()
 
     def _forget_edits(self) -> None:
@@ -126,7 +126,7 @@ class Session:
             found = self._found[rules] = {}
         else:
             edited = self._edited_since[rules]
-            paths = self.project.affected_by(edited) if edited else set()
+            paths = self.analysis.affected_by(edited) if edited else set()
             stale = [old for old in found.values() if not paths.isdisjoint(paths_of(old))]
             for old in stale:
                 del found[key(old)]
@@ -145,7 +145,7 @@ class Session:
         edited = {change.file.path for finding in applied for change in changes_of(finding)}
         # A fix may build on an earlier round's, by passing a parameter that was added there.
         for earlier in self._before if edited else ():
-            if later := edited & self.project.affected_by([earlier]):
+            if later := edited & self.analysis.affected_by([earlier]):
                 self._tied.append(frozenset({earlier, *later}))
         for finding in applied:
             self._fixed.append(finding)
@@ -154,19 +154,20 @@ class Session:
                 self._lost_names[change.file.path] |= names_removed(change)
 
     def _tree(self, file: SourceFile) -> ast.Module:
-        is_current = self.project.files[file.path] is file
-        return (self.project.tree(file.path) if is_current else None) or file.parse()
+        is_current = self.analysis.files[file.path] is file
+        module = self.analysis.project.module(file.path) if is_current else None
+        return module.tree if module else file.parse()
 
     def _update(self, files: Iterable[SourceFile]) -> None:
         for file in files:
-            self._before.setdefault(file.path, self.project.files[file.path])
-            self.project.update(file)
+            self._before.setdefault(file.path, self.analysis.files[file.path])
+            self.analysis.update(file)
             self._analyze.cache_clear()
             for edited in self._edited_since.values():
                 edited.add(file.path)
 
     def _remove_orphaned_imports(self) -> None:
-        files = self.project.files
+        files = self.analysis.files
         for path, names in self._lost_names.items():
             if names:
                 file = files[path]

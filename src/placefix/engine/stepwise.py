@@ -62,7 +62,7 @@ class Stepwise:
                     self._declined |= proposal.faults
 
     def accept(self, proposal: Proposal) -> None:
-        project, edited = self._first.project, {change.path for change in proposal.outcome.changes}
+        project, edited = self._first.analysis, {change.path for change in proposal.outcome.changes}
         # It may build on an earlier proposal, by passing a parameter that was added there.
         earlier = {change.path for outcome in self._accepted for change in outcome.changes}
         needed = (path for path in earlier if edited & project.affected_by([path]))
@@ -114,7 +114,7 @@ class Stepwise:
     def _run(self, held: set[Fault]) -> Outcome:
         first = self._first
         session = Session(
-            first.project,
+            first.analysis,
             first.named,
             first.unsafe_fixes,
             may_fix=lambda finding: _fault(finding) not in held,

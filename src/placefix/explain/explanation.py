@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from placefix.analysis import Analysis
 from placefix.engine.run import collector_paused
 from placefix.explain import matching
 from placefix.explain.errors import DeviceError, Family, OnHost, recognise
@@ -13,7 +14,6 @@ from placefix.explain.matching import Spot
 from placefix.explain.related import related_findings
 from placefix.explain.suspects import Suspect, half_ported, suspects
 from placefix.explain.tracebacks import Frame, Traceback
-from placefix.interpreter.project import Project
 from placefix.model.finding import Finding, Safety
 from placefix.model.settings import Settings
 from placefix.report.words import count, location
@@ -77,14 +77,14 @@ def explain(
         subject = f"This {traceback.kind}" if traceback.kind else "What is shown here"
         return Explanation((f"{subject} is not a device error that placefix knows.",), False)
     with collector_paused():
-        project = Project(files, read=read_if_possible)
+        analysis = Analysis(files, read=read_if_possible)
         parts = (
-            list(_device_error(traceback, error, outside, spots, project, settings))
+            list(_device_error(traceback, error, outside, spots, analysis, settings))
             if error
             else []
         )
         if is_on_xla:
-            parts += _on_xla(traceback, spots, project, is_device_error=error is not None)
+            parts += _on_xla(traceback, spots, analysis, is_device_error=error is not None)
     return Explanation(tuple(parts), True)
 
 
@@ -131,7 +131,7 @@ def _device_error(
     error: DeviceError,
     outside: Sequence[Frame],
     spots: Sequence[Spot],
-    project: Project,
+    analysis: Analysis,
     settings: Settings,
 ) -> Iterator[str | Finding]:
     found = {id(spot.frame): spot for spot in spots}
@@ -158,28 +158,28 @@ def _device_error(
         yield "`placefix migrate --to xla` ports the rest." if is_ported else _ADVICE[error.family]
         return
 
-    known = _suspects(traceback, error, spots, project) if spot else []
+    known = _suspects(traceback, error, spots, analysis) if spot else []
     if len(known) > 1:
         yield f"{len(known)} values are on the wrong side there, and each needs a fix."
     for suspect in known:
         yield from _describe(suspect, error)
     if not known:
-        reason = _why_not(own[-1] if own else None, spot, library, list(project.files.values()))
-        if spot and (broken := [one for one in project.problems if one.path == spot.file.path]):
+        reason = _why_not(own[-1] if own else None, spot, library, list(analysis.files.values()))
+        if spot and (broken := [one for one in analysis.problems if one.path == spot.file.path]):
             reason = f"{location(spot.file.path)} cannot be analysed ({broken[0].cause})"
         yield f"placefix cannot tell which tensor is at fault: {reason}."
         if outside and outside[-1] not in own:
-            yield from related_findings(error, spots, project.files.values(), settings)
+            yield from related_findings(error, spots, analysis.files.values(), settings)
         script = location(spots[0].file.path) if spots else "SCRIPT"
         yield f"Run `placefix verify {script}`: it follows the real tensors, and needs no GPU."
 
 
 def _suspects(
-    traceback: Traceback, error: DeviceError, spots: Sequence[Spot], project: Project
+    traceback: Traceback, error: DeviceError, spots: Sequence[Spot], analysis: Analysis
 ) -> list[Suspect]:
     # A traceback that was cut short lacks the script in which the tensor's story starts.
     for paths in ({spot.file.path for spot in spots}, None):
-        facts = project.analyze(paths)
+        facts = analysis.facts(paths)
         if known := suspects(error, spots, facts, is_in_optimizer=_is_in(traceback, "optim")):
             return known
     return []
@@ -213,10 +213,10 @@ def _why_not(
 
 
 def _on_xla(
-    traceback: Traceback, spots: Sequence[Spot], project: Project, *, is_device_error: bool
+    traceback: Traceback, spots: Sequence[Spot], analysis: Analysis, *, is_device_error: bool
 ) -> Iterator[str | Finding]:
     paths = {spot.file.path for spot in spots}
-    findings = half_ported(spots, project.analyze(paths)) if spots else []
+    findings = half_ported(spots, analysis.facts(paths)) if spots else []
     if not is_device_error:
         where = f" at {_name(spots[-1])}" if spots else ""
         yield f"A program on XLA failed with {traceback.kind or 'an error'}{where}."

@@ -7,15 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from placefix.analysis import Facts
 from placefix.engine.findings import key
 from placefix.explain.errors import DeviceError, Family, OnHost
 from placefix.explain.matching import Spot
-from placefix.interpreter.causes import Mismatch
-from placefix.interpreter.facts import Contact, Facts, Meeting
-from placefix.interpreter.frames import Frame
-from placefix.interpreter.locate import blamed_span
+from placefix.interpreter.observations import Contact, Meeting
 from placefix.model.changes import FunctionNode
 from placefix.model.finding import Finding
+from placefix.placement.causes import Mismatch
 from placefix.rule import Category
 from placefix.rules import all_rules, rules_in
 from placefix.source.file import SourceFile, Span
@@ -98,7 +97,11 @@ def _operations_on(spot: Spot) -> set[str]:
 
 
 def _host_reads(error: DeviceError, spot: Spot, facts: Facts) -> Iterator[Suspect]:
-    reads = (read for read in facts.host_reads if _is_at(read.snapshot.file.span(read.call), spot))
+    reads = (
+        read
+        for read in facts.placement.host_reads
+        if _is_at(read.snapshot.file.span(read.call), spot)
+    )
     spans = {read.snapshot.file.span(read.node) for read in reads}
     for finding in all_rules()[HOST_READS[error.family]].findings(facts):
         if finding.at.span in spans:
@@ -106,13 +109,13 @@ def _host_reads(error: DeviceError, spot: Spot, facts: Facts) -> Iterator[Suspec
 
 
 def _meetings(error: DeviceError, spots: Sequence[Spot], facts: Facts) -> Iterator[Suspect]:
-    fitting = [one for one in facts.mismatches if _fits(one.meeting, error, spots)]
+    fitting = [one for one in facts.placement.mismatches if _fits(one.meeting, error, spots)]
     known = [one for one in fitting if _is_at(_span(one.meeting), spots[-1])]
     # A module that was never moved fails inside, but the analysis may notice at the call.
     known = known or [
         one
         for one in fitting
-        if one.meeting.module and any(_is_at(_span(one.meeting), spot) for spot in spots)
+        if one.meeting.unmoved and any(_is_at(_span(one.meeting), spot) for spot in spots)
     ]
     rules = rules_in(Category.PLACEMENT)
     findings = [finding for rule in rules for finding in rule.findings(facts)] if known else []
@@ -133,7 +136,7 @@ def _span(meeting: Meeting) -> Span:
 
 def _is_about(finding: Finding, mismatch: Mismatch) -> bool:
     met = finding.related.span if finding.related else None
-    return finding.at.span == blamed_span(mismatch) and met == _span(mismatch.meeting)
+    return finding.at.span == mismatch.span and met == _span(mismatch.meeting)
 
 
 def _fits(meeting: Meeting, error: DeviceError, spots: Sequence[Spot]) -> bool:
@@ -141,16 +144,9 @@ def _fits(meeting: Meeting, error: DeviceError, spots: Sequence[Spot]) -> bool:
         return False
     if (meeting.contact is Contact.INDEXED) != (error.family is Family.INDEXED):
         return meeting.contact is Contact.HANDOFF
-    if error.on_host and (meeting.module is not None) != (error.on_host is OnHost.WEIGHTS):
+    if error.on_host and (meeting.unmoved is not None) != (error.on_host is OnHost.WEIGHTS):
         return False
     ran = {spot.frame.function for spot in spots if (spot.frame.function or "").isidentifier()}
-    followed = set(_callers(meeting.snapshot.frame))
+    followed = {call.function.name for call in meeting.snapshot.context.stack() if call.function}
     # Either list can be cut short, so only a difference on both sides shows another path.
     return not (ran - followed and followed - ran)
-
-
-def _callers(frame: Frame | None) -> Iterator[str]:
-    while frame is not None:
-        if frame.function:
-            yield frame.function.name
-        frame = frame.caller

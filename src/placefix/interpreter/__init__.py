@@ -1,1 +1,1 @@
-"""Follows devices through a program and emits facts. It knows no rule."""
+"""An abstract interpreter: it steps through a program with devices in place of numbers."""

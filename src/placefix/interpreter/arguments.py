@@ -4,27 +4,37 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from placefix.interpreter.values import Constant, Value
+from placefix.interpreter.values import Value, constant_of
 
-# A value and the expression that holds just that value, if there is one.
+# A value, and the expression that holds just that value if there is one.
 Operand = tuple[Value, ast.expr | None]
 
 
+@dataclass(eq=False, slots=True)
 class Arguments:
-    __slots__ = ("is_indirect", "keywords", "node", "positional", "spread")
-
-    def __init__(self, node: ast.expr, positional: list[Operand]) -> None:
-        self.node, self.positional = node, positional
-        self.keywords: dict[str, Operand] = {}
-        self.spread: list[Value] = []  # `*` and `**` arguments that could not be told apart
-        self.is_indirect = False  # `node` only causes the call, as `map(f, xs)` does
+    node: ast.expr
+    positional: list[Operand]
+    keywords: dict[str, Operand] = field(default_factory=dict)
+    spread: list[Value] = field(default_factory=list)  # `*` and `**` of unknown contents
+    is_indirect: bool = False  # `node` only causes the call, as `map(f, xs)` does
 
     def __iter__(self) -> Iterator[Operand]:
         yield from self.positional
         yield from self.keywords.values()
         for value in self.spread:
             yield value, None
+
+    @property
+    def call(self) -> ast.Call:
+        """The node, for an overlay's function: those are given only calls that are written out."""
+        assert isinstance(self.node, ast.Call)
+        return self.node
+
+    @property
+    def callee_node(self) -> ast.expr | None:
+        return self.node.func if isinstance(self.node, ast.Call) else None
 
     def operand(self, position: int | None, *keywords: str) -> Operand | None:
         if position is not None and position < len(self.positional):
@@ -36,22 +46,24 @@ class Arguments:
         return operand[0] if operand else None
 
     def constant(self, keyword: str) -> object:
-        value = self.get(None, keyword)
-        return value.value if type(value) is Constant else None
+        return constant_of(self.get(None, keyword))
 
-    def after(self, first: Value, node: ast.expr | None) -> Arguments:
+    def after(self, first: Value, node: ast.expr | None = None) -> Arguments:
         """The same call with a receiver in front."""
         return self.with_positional([(first, node), *self.positional])
 
     def with_positional(self, positional: list[Operand]) -> Arguments:
-        changed = Arguments(self.node, positional)
-        changed.keywords, changed.spread = self.keywords, self.spread
-        changed.is_indirect = self.is_indirect
-        return changed
+        return Arguments(self.node, positional, self.keywords, self.spread, self.is_indirect)
 
 
 def indirect(node: ast.expr, *values: Value) -> Arguments:
     """The arguments of a call that is not written out, so that `node` is not its result."""
-    arguments = Arguments(node, [(value, None) for value in values])
-    arguments.is_indirect = True
-    return arguments
+    return Arguments(node, [(value, None) for value in values], is_indirect=True)
+
+
+@dataclass(eq=False, slots=True)
+class Partial(Value):
+    """A `functools.partial`."""
+
+    callee: Value
+    given: Arguments

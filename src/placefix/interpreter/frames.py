@@ -1,125 +1,168 @@
-"""The state of one function call, or of one module body, as the analysis steps through it."""
+"""The state of one call, or of one file's top level, as the interpreter steps through it."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import count
-from typing import TYPE_CHECKING
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, Protocol, TypeVar, cast
 
-from placefix.interpreter.contents import map_leaves, origins_in
-from placefix.interpreter.places import Origin, OriginKind, Place
-from placefix.interpreter.proofs import settled
-from placefix.interpreter.values import Function, Instance, Placed, Value
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contexts import CLOCK, Context, Run, Snapshot
+from placefix.interpreter.definitions import (
+    Class,
+    ClassKind,
+    Environment,
+    Function,
+    Import,
+    Namespace,
+    Variables,
+)
+from placefix.interpreter.objects import Instance, Model, Weights
+from placefix.interpreter.observations import Observations
+from placefix.interpreter.origins import Origin
+from placefix.interpreter.places import Place
+from placefix.interpreter.summaries import ClassSummary, FunctionSummary
+from placefix.interpreter.trace import Trace
+from placefix.interpreter.values import Branch, Value
 from placefix.source.file import SourceFile
 
-if TYPE_CHECKING:
-    from placefix.interpreter.facts import Observations
-    from placefix.interpreter.modules import Module
-
-# The conditional branches around a point, outermost first. Code that ran in a block also ran,
-# or will, whenever a block that extends it runs.
-Branch = tuple[int, ...]
-Variables = dict[str, Value]
-
-CLOCK = count()  # orders the scopes and the moves of modules
-_NO_STATEMENT = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
+AnOrigin = TypeVar("AnOrigin", bound=Origin)
+MakeOrigin = Callable[[ast.expr, Snapshot], AnOrigin]
 
 
-class Run:
-    """One walk from an entry point: a module's body, or a function with unknown arguments."""
+class Libraries(Protocol):
+    """What the overlays know. None means that they do not."""
 
-    __slots__ = (
-        "calls",
-        "default_place",
-        "entry",
-        "is_program",
-        "module",
-        "observations",
-        "saved",
-        "steps",
-        "trace",
-    )
-
-    def __init__(self, module: Module, entry: Function | None) -> None:
-        self.module, self.entry = module, entry
-        self.observations: Observations = module.observations
-        self.trace = module.observations.trace_for(entry)
-        self.default_place: Place | None = None  # after `torch.set_default_device`
-        # A program follows every call, not only those whose arguments tell something.
-        self.is_program = entry is None and module.is_program
-        self.saved: dict[object, Value] = {}  # what it gave to `torch.save`, by file
-        self.steps = 0
-        self.calls: dict[ast.AST, int] = {}
+    def call(self, frame: Frame, name: str, arguments: Arguments) -> Value | None: ...
+    def call_method(
+        self, frame: Frame, receiver: Instance, name: str, arguments: Arguments
+    ) -> Value | None: ...
+    def call_unknown(self, frame: Frame, arguments: Arguments) -> Value | None: ...
+    def class_kind(self, bases: list[str]) -> ClassKind: ...
 
 
-class Frame:
-    __slots__ = (
-        "block",
-        "caller",
-        "depth",
-        "dtype_source",
-        "exits",
-        "function",
-        "is_live",
-        "is_muted",
-        "is_repeating",
-        "is_selective",
-        "last_tensor_update",
-        "leaves_device",
-        "loop_names",
-        "module",
-        "nested",
-        "no_grad",
-        "origins",
-        "outer_names",
-        "receiver",
-        "returned",
-        "run",
-        "statement",
-        "variables",
-        "yielded",
-    )
+class Machine(Protocol):
+    """The whole interpreter, as its parts see it. Their recursion passes through here, so that
+    they need not import each other.
+    """
 
-    def __init__(
-        self, run: Run, module: Module, function: Function | None, caller: Frame | None = None
-    ) -> None:
-        self.run, self.module, self.function, self.caller = run, module, function, caller
-        self.variables: Variables = {}
-        self.outer_names: frozenset[str] = frozenset()  # declared `global` or `nonlocal`
-        self.receiver: Value | None = None
-        self.statement: ast.stmt = _NO_STATEMENT
+    libraries: Libraries
+    is_exhaustive: bool  # it walks dead code too, and follows all that it can
+
+    def evaluate(self, frame: Frame, node: ast.expr) -> Value: ...
+    def execute(self, frame: Frame, body: list[ast.stmt]) -> None: ...
+    def call(self, frame: Frame, callee: Value, arguments: Arguments) -> Value: ...
+    def function_summary(self, function: Function) -> FunctionSummary | None: ...
+    def class_summary(self, cls: Class) -> ClassSummary: ...
+    def resolve(self, name: Import) -> Value: ...
+    def member(self, importer: Namespace, module: Namespace, name: str) -> Value | None: ...
+    def default_place_of(self, name: Import) -> Place | None: ...
+    def observations_of(self, module: Namespace) -> Observations: ...
+    def note_dependence(self, user: Namespace, used: Namespace) -> None: ...
+
+
+@dataclass(eq=False, slots=True)
+class RunState:
+    """What all the frames of one run share."""
+
+    machine: Machine
+    observations: Observations
+    trace: Trace | None
+    default_place: Place | None = None  # after `torch.set_default_device`
+    saved: dict[object, Value] = field(default_factory=dict)  # by `torch.save`, for each file
+    steps: int = 0
+    visits: Counter[ast.AST] = field(default_factory=Counter)  # to each function
+
+
+class Mode(NamedTuple):
+    """What the code around a point, in its callers too, means for it."""
+
+    no_grad: bool = False
+    is_repeating: bool = False  # a loop is on its second pass
+    may_be_cpu_path: bool = False  # so nothing counts as a mismatch
+    is_selective: bool = False  # a condition may pick some items of a container and not others
+
+
+class Return(NamedTuple):
+    value: Value
+    node: ast.expr | None
+    snapshot: Snapshot | None  # only where a run's entry returns a host value
+
+
+@dataclass(slots=True)
+class Exits:
+    """What has left a function, or the body of its current loop, so far."""
+
+    returns: list[Return] = field(default_factory=list)
+    yielded: Value | None = None
+    jumps: list[Variables] = field(default_factory=list)  # at each `break` and `continue`
+
+    def __len__(self) -> int:
+        return len(self.returns) + len(self.jumps)
+
+
+@dataclass(slots=True)
+class Notes:
+    """What a function has declared or done so far."""
+
+    outer_names: frozenset[str] = frozenset()  # `global` or `nonlocal`
+    loop_variables: tuple[str, ...] = ()
+    closures: list[Function] = field(default_factory=list)
+    origins: dict[tuple[ast.expr, object], Origin] = field(default_factory=dict)
+    leaves_device: bool = False  # it calls `.cpu()` or `.numpy()`, so it means to work there
+
+
+class Frame(Environment):
+    __slots__ = ("branch", "caller", "context", "exits", "is_live", "mode", "notes", "state")
+
+    def __init__(self, state: RunState, context: Context, caller: Frame | None = None) -> None:
+        super().__init__(context.function.closure if context.function else None)
+        self.state, self.context, self.caller = state, context, caller
+        self.branch: Branch = caller.branch if caller else ()
+        self.mode: Mode = caller.mode._replace(is_selective=False) if caller else Mode()
         self.is_live = True  # False after a `return`, `raise`, `break` or `continue`
-        self.exits: list[Variables] = []  # the states that left the current loop body early
-        self.returned: list[tuple[Value, ast.expr | None, Snapshot | None]] = []
-        self.yielded: Value | None = None
-        self.is_selective = False  # under a condition that may pick some items and not others
-        self.last_tensor_update: ast.expr | None = None  # the `t` of the latest `total += t`
-        self.loop_names: tuple[str, ...] = ()
-        self.dtype_source: tuple[Placed, ast.expr] | None = None  # the `x` of the latest `x.dtype`
-        self.leaves_device = False  # it calls `.cpu()` or `.numpy()`, so it means to work there
-        self.nested: list[Function] = []
-        self.origins: dict[tuple[ast.AST, object], Origin] = {}
-        self.block: Branch = caller.block if caller else ()
-        self.depth: int = caller.depth + 1 if caller else 0
-        self.no_grad: bool = caller.no_grad if caller else False
-        self.is_repeating: bool = caller.is_repeating if caller else False
-        # In a branch that may be the program's CPU path, nothing counts as a mismatch.
-        self.is_muted: bool = caller.is_muted if caller else False
+        self.exits, self.notes = Exits(), Notes()
+
+    @property
+    def run(self) -> Run:
+        return self.context.run
 
     @property
     def file(self) -> SourceFile:
-        return self.module.file
+        return self.context.module.file
+
+    @property
+    def machine(self) -> Machine:
+        return self.state.machine
+
+    @property
+    def observations(self) -> Observations:
+        return self.state.observations
 
     @property
     def is_in_model(self) -> bool:
-        return type(self.receiver) is Instance and self.receiver.is_module
+        return isinstance(self.context.receiver, Model)
 
     @property
     def is_unconditional(self) -> bool:
         """Whether every call of the function gets this far."""
-        return self.block == (self.caller.block if self.caller else ())
+        return self.branch == (self.caller.branch if self.caller else ())
+
+    def evaluate(self, node: ast.expr) -> Value:
+        return self.state.machine.evaluate(self, node)
+
+    def execute(self, body: list[ast.stmt]) -> None:
+        self.state.machine.execute(self, body)
+
+    def call(self, callee: Value, arguments: Arguments) -> Value:
+        return self.state.machine.call(self, callee, arguments)
+
+    def trace(self, node: ast.AST, value: Value) -> None:
+        if self.state.trace is not None:
+            self.state.trace.values[node].append(value)
 
     def stack(self) -> Iterator[Frame]:
         """This frame and its callers, innermost first."""
@@ -129,59 +172,27 @@ class Frame:
             frame = frame.caller
 
     def snapshot(self) -> Snapshot:
-        outer = self.function.closure if self.function else None
-        if self.function is not None:
-            self.function.is_cited = True
+        context, outer = self.context, self.enclosing
+        if context.function is not None:
+            context.function.is_cited = True
         return Snapshot(
-            self,
+            context,
             self.statement,
-            self.block,
+            self.branch,
             {**outer.variables, **self.variables} if outer else dict(self.variables),
-            self.module.data() if self.function and not self.run.entry else None,
+            context.module.data() if context.function and not context.run.entry else None,
             next(CLOCK),
         )
 
-    def give_back(self, value: Value, node: ast.expr | None) -> None:
-        is_telling = self.caller is None and next(origins_in(value), None) is not None
-        value = map_leaves(value, lambda leaf, _: settled(leaf, self.block))
-        self.returned.append((value, node, self.snapshot() if is_telling else None))
+    def new_origin(self, make: MakeOrigin[AnOrigin], node: ast.expr) -> AnOrigin:
+        origin = make(node, self.snapshot())
+        origin.usage.is_moved = self.mode.may_be_cpu_path and not isinstance(origin, Weights)
+        self.observations.origins.append(origin)
+        return origin
 
-    def origin(self, step: OriginKind, node: ast.expr, key: object = None) -> Origin:
+    def origin(self, make: MakeOrigin[AnOrigin], node: ast.expr, key: object = None) -> AnOrigin:
         """The origin at `node`, which stays the same on every pass through a loop."""
-        origin = self.origins.get((node, (step, key)))
-        if origin is None:
-            origin = self.origins[node, (step, key)] = self.new_origin(step, node)
-        return origin
-
-    def new_origin(self, step: OriginKind, node: ast.expr) -> Origin:
-        origin = Origin(step, node, self.snapshot())
-        origin.moved = self.is_muted and step is not OriginKind.MODULE
-        self.run.observations.origins.append(origin)
-        return origin
-
-    def passing(self, step: OriginKind, node: ast.expr, place: Place, key: object = None) -> Place:
-        """Let the host roots of `place` pass through a new origin at `node`."""
-        origin = self.origin(step, node, key)
-        for source in place:
-            if type(source) is Origin and source is not origin and source not in origin.sources:
-                origin.sources.append(source)
-                source.uses.append(origin)
-                origin.holds_parts |= source.holds_parts and step is OriginKind.ARGUMENT
-                origin.moved |= source.moved and len(place) > 1
-        return (*(root for root in place if type(root) is not Origin), origin)
-
-
-@dataclass(eq=False, slots=True)
-class Snapshot:
-    """What was visible at one point: the raw material for naming a device there."""
-
-    frame: Frame
-    statement: ast.stmt
-    block: Branch
-    variables: Variables
-    globals: Variables | None  # at the time of the call, where that is known
-    time: int
-
-    @property
-    def file(self) -> SourceFile:
-        return self.frame.module.file
+        key = make.func if isinstance(make, partial) else make, key
+        if (node, key) not in self.notes.origins:
+            self.notes.origins[node, key] = self.new_origin(make, node)
+        return cast(AnOrigin, self.notes.origins[node, key])

@@ -2,57 +2,58 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from placefix.interpreter.values import Placed, Tensor, Unknown, Value
-
-if TYPE_CHECKING:
-    from placefix.interpreter.frames import Branch
+from placefix.interpreter.values import Branch, Placed, Tensor, Unknown, Value, has_graph
 
 
-def is_within(block: Branch, outer: Branch | None) -> bool:
-    """Whether `outer` runs whenever `block` does."""
-    return outer is not None and block[: len(outer)] == outer
+def is_within(branch: Branch, outer: Branch | None) -> bool:
+    """Whether `outer` runs whenever `branch` does."""
+    return outer is not None and branch[: len(outer)] == outer
 
 
-def is_tensor(value: Value | None, block: Branch) -> bool:
-    """Whether `value` is a tensor on every path through `block`."""
-    if type(value) is Tensor:
-        return value.certain or value.is_proven_in(block)
-    while type(value) is Unknown:
-        if value.proofs and value.is_proven_in(block):
+def _is_proven_in(value: Placed, branch: Branch) -> bool:
+    return any(branch[: len(proof)] == proof for proof in value.proofs)
+
+
+def is_tensor(value: Value | None, branch: Branch) -> bool:
+    """Whether `value` is a tensor on every path through `branch`."""
+    if isinstance(value, Tensor):
+        return value.is_certain or _is_proven_in(value, branch)
+    while isinstance(value, Unknown):
+        if value.proofs and _is_proven_in(value, branch):
             return True
         value = value.basis
     return False
 
 
-def prove_tensor(value: Value, block: Branch) -> None:
-    if isinstance(value, Placed) and not is_tensor(value, block):
-        value.proofs += (block,)
-        if type(value) is Unknown:
+def prove_tensor(value: Value, branch: Branch) -> None:
+    """Note that `branch` would crash if `value` were not a tensor."""
+    if isinstance(value, Placed) and not is_tensor(value, branch):
+        value.proofs += (branch,)
+        if isinstance(value, Unknown):
             value.note_array_use()
-            if value.same_kind_as is not None:
-                prove_tensor(value.same_kind_as, block)
+            if value.same_type_as is not None:
+                prove_tensor(value.same_type_as, branch)
 
 
-def settled(value: Value, block: Branch) -> Value:
-    """Keep what a branch proved about a value beyond the end of that branch."""
-    if isinstance(value, Placed) and is_tensor(value, block):
-        if type(value) is Tensor and value.certain:
-            return value
-        return Tensor(value.place, value.rank, getattr(value, "has_graph", False))
+def narrowed(value: Value, branch: Branch) -> Value:
+    """A `Tensor` if the branch proved it one, so that the proof outlasts the branch."""
+    if isinstance(value, Placed) and not value.is_certain and is_tensor(value, branch):
+        return Tensor(value.place, value.rank, has_graph=has_graph(value))
     return value
 
 
 def was_ever_a_tensor(value: Placed | None) -> bool:
-    while type(value) is Unknown:
+    while isinstance(value, Unknown):
         if value.proofs:
             return True
         value = value.basis
     return value is not None
 
 
-def has_a_device(value: Placed, block: Branch) -> bool:
-    """Whether `.device` works in `block`: it is a tensor, or an array that is one elsewhere."""
-    is_array = type(value) is Unknown and not value.is_mixed and is_within(block, value.shaped_in)
-    return is_tensor(value, block) or (is_array and was_ever_a_tensor(value))
+def has_a_device(value: Placed, branch: Branch) -> bool:
+    """Whether `.device` works: it is a tensor, or has a shape here and is a tensor elsewhere."""
+    if is_tensor(value, branch):
+        return True
+    is_array = isinstance(value, Unknown) and is_within(branch, value.shaped_in)
+    may_be_numpy = isinstance(value, Unknown) and value.may_be_array
+    return is_array and not may_be_numpy and was_ever_a_tensor(value)

@@ -92,7 +92,7 @@ def _actions_for(
         edit = workspace_edit(editor, changes)
         yield types.CodeAction(title, QUICK_FIX, shown, is_preferred=is_safe, edit=edit)
     file = finding.at.span.file
-    editable = file.path in editor.folder(label.span.file.path).project.files
+    editable = file.path in editor.folder(label.span.file.path).analysis.files
     if editable and (after := silenced(finding.at.span, finding.rule)):
         where = "this line" if label is finding.at else f"its line in {file.path.name}"
         edit = workspace_edit(editor, [FileChange(file, after)])
@@ -102,7 +102,7 @@ def _actions_for(
 def _fix_all(editor: Editor, uri: str) -> Outcome:
     path = editor.documents[uri].path
     folder = editor.folder(path)
-    session = Session(folder.project, [path], unsafe_fixes=False, context=folder.context(path))
+    session = Session(folder.analysis, [path], unsafe_fixes=False, context=folder.context(path))
     try:
         with run.collector_paused():
             return session.run([chosen(all_rules().values(), editor.settings(path))])
@@ -112,7 +112,7 @@ def _fix_all(editor: Editor, uri: str) -> Outcome:
 
 def _migrate(editor: Editor, uri: str) -> Outcome:
     path = editor.documents[uri].path
-    files = editor.folder(path).project.files
+    files = editor.folder(path).analysis.files
     return run.migrate(
         [files[path]],
         all_targets()["xla"],

@@ -23,7 +23,7 @@ def diagnostics(editor: Editor, uri: str) -> Iterator[types.PublishDiagnosticsPa
             number = label.span.file.cell_position(label.span.start).cell
             found[number].append(diagnostic(editor, finding, label))
 
-    project = editor.folder(document.path).project
+    project = editor.folder(document.path).analysis
     file = project.files[document.path]
     for problem in (*project.problems, *file.skipped):
         if problem.path == document.path and problem.cell in found:

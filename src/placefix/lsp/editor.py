@@ -115,7 +115,7 @@ class Editor:
             if not any(paths == set(context) for paths, _ in shared):
                 for batch in _batches(folder, context):
                     with collector_paused():
-                        folder.project.analyze(batch)
+                        folder.analysis.placement(batch)
                     yield None
             self._analyse(uri, context, shared)
             yield uri
@@ -128,7 +128,7 @@ class Editor:
             self.follow_disk()
         path = self.documents[uri].path
         folder = self.folder(path)
-        files = folder.project.files
+        files = folder.analysis.files
         seen = {file for finding in found or () for file in files_of(finding)}
         if found is None or any(files.get(file.path, file).text != file.text for file in seen):
             quick = self._needs_first_answer(uri)
@@ -170,7 +170,7 @@ class Editor:
 
     def _needs_first_answer(self, uri: str) -> bool:
         folder = self.folder(self.documents[uri].path)
-        return folder.size(folder.project.files) > QUICK_LIMIT
+        return folder.size(folder.analysis.files) > QUICK_LIMIT
 
     def _partners(self, uri: str) -> set[Path]:
         """A file, and the others that had a part in its last findings."""

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from placefix.analysis import Analysis
 from placefix.engine.findings import find, key, screen
 from placefix.engine.settings import chosen
-from placefix.interpreter.project import Project
 from placefix.model.finding import Finding
 from placefix.model.settings import Settings
 from placefix.rules import all_rules
@@ -36,11 +36,11 @@ class Folder:
         self._listed: set[Path] = set()  # what `placefix check` would read
         self._stamps: dict[Path, Stamp] = {}  # of files and of their folders
         self._imports: dict[Path, tuple[SourceFile, set[str]]] = {}
-        self.project = Project(self._discover(root) if root else (), read=self._read)
+        self.analysis = Analysis(self._discover(root) if root else (), read=self._read)
 
     def lay_over(self, file: SourceFile) -> None:
         self._open.add(file.path)
-        known = self.project.files.get(file.path)
+        known = self.analysis.files.get(file.path)
         if known is None or known.text != file.text or type(file) is not SourceFile:
             self._update(file)
 
@@ -55,14 +55,14 @@ class Folder:
             self._stamps[path] = _stamp(path)
             if path.is_dir() and (path == self.root or not is_tool_folder(path)):
                 for file in self._discover(path):
-                    if file.path not in self.project.files:
-                        self.project.update(file)
+                    if file.path not in self.analysis.files:
+                        self.analysis.update(file)
             elif path not in self._open:
                 self._reload(path)
 
     def context(self, path: Path) -> list[Path]:
         """The files to analyse for one: all, or in a large folder its nearest importers."""
-        files = self.project.files
+        files = self.analysis.files
         if self.size(files) <= CONTEXT_LIMIT:
             return sorted(files)
         importers = defaultdict(list)
@@ -80,13 +80,13 @@ class Folder:
         return queue
 
     def size(self, paths: Iterable[Path]) -> int:
-        return sum(len(self.project.files[path].text) for path in paths)
+        return sum(len(self.analysis.files[path].text) for path in paths)
 
     def findings(self, paths: Iterable[Path], settings: Settings) -> list[Finding]:
         """What the analysis of some files finds, in any file."""
         rules = chosen(all_rules().values(), settings)
-        found, _ = find(self.project.analyze, tuple(sorted(paths)), rules)
-        return sorted(screen(found, self.project.files).values(), key=key)
+        found, _ = find(self.analysis.facts, tuple(sorted(paths)), rules)
+        return sorted(screen(found, self.analysis.files).values(), key=key)
 
     def _imported_names(self, file: SourceFile) -> set[str]:
         """Every word of the file's import statements: a prefilter that needs no parse."""
@@ -110,23 +110,23 @@ class Folder:
         return read_if_possible(path)
 
     def _reload(self, path: Path) -> None:
-        known = self.project.files.get(path)
+        known = self.analysis.files.get(path)
         file = self._read(path) if path in self._listed else None
         if file is None:
-            self.project.remove(path)
+            self.analysis.remove(path)
         elif known is None or file.text != known.text:
             self._update(file)
 
     def _update(self, file: SourceFile) -> None:
         """Replace a file. If it may define other names now, analyse its importers again."""
-        project, known = self.project, self.project.files.get(file.path)
-        was_broken = any(problem.path == file.path for problem in project.problems)
-        project.update(file)
+        analysis, known = self.analysis, self.analysis.files.get(file.path)
+        was_broken = any(problem.path == file.path for problem in analysis.problems)
+        analysis.update(file)
         if known and (was_broken or _OUTLINE.findall(known.text) != _OUTLINE.findall(file.text)):
-            name, is_small = _module_name(file.path), self.size(project.files) <= CONTEXT_LIMIT
-            for other in list(project.files.values()):
+            name, is_small = _module_name(file.path), self.size(analysis.files) <= CONTEXT_LIMIT
+            for other in list(analysis.files.values()):
                 if name in self._imported_names(other) or (is_small and "import *" in other.text):
-                    project.update(other)
+                    analysis.update(other)
 
 
 def _module_name(path: Path) -> str:

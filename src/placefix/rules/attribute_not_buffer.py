@@ -14,9 +14,9 @@ it is moved where it is used instead.
 
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.buffers import register_buffers
@@ -25,17 +25,19 @@ from placefix.rules.repairs.uses import is_worth_reporting, repair_at_use
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch in facts.caused_by(Cause.ATTRIBUTE):
-        message = f"`{mismatch.culprit.name}` is a plain attribute, so `.to()` leaves it on the CPU"
+    for mismatch in facts.placement.caused_by(Cause.ATTRIBUTE):
+        message = (
+            f"`{mismatch.attribute.name}` is a plain attribute, so `.to()` leaves it on the CPU"
+        )
         help = "register it as a non-persistent buffer"
-        changes = register_buffers(facts, mismatch.meeting)
+        changes = register_buffers(facts.placement, mismatch.meeting)
         if changes is None:
-            changes = repair_at_use(facts, mismatch.meeting) or pin_to_device(
-                facts, mismatch.meeting
+            changes = repair_at_use(facts.placement, mismatch.meeting) or pin_to_device(
+                facts.placement, mismatch.meeting
             )
             help = wording.help_for(changes, help)
             message += f" for its use {wording.where(mismatch)}"
-        if is_worth_reporting(facts, mismatch.meeting, changes):
+        if is_worth_reporting(facts.placement, mismatch.meeting, changes):
             yield wording.finding(mismatch, message, "stored on the CPU here", help, changes)
 
 

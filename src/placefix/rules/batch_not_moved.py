@@ -14,9 +14,9 @@ batch is moved already, or has to stay on the CPU, just the stray tensors are mo
 
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.batches import wrap_loader
@@ -24,12 +24,12 @@ from placefix.rules.repairs.uses import repair
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch in facts.caused_by(Cause.BATCH):
-        if changes := wrap_loader(facts, mismatch.culprit, mismatch.meeting.place):
+    for mismatch in facts.placement.caused_by(Cause.BATCH):
+        if changes := wrap_loader(facts.placement, mismatch.culprit, mismatch.meeting.place):
             message = "these batches reach the device without being moved"
             help = "wrap the loader so that it moves each batch"
         else:
-            changes = repair(facts, mismatch.meeting)
+            changes = repair(facts.placement, mismatch.meeting)
             message = f"part of this batch is not moved before its use {wording.where(mismatch)}"
             help = wording.help_for(changes, "move that tensor to the device")
         yield wording.finding(mismatch, message, "yields CPU tensors", help, changes)

@@ -15,16 +15,16 @@ device by then, and uses the constant nowhere else, it is built there instead.
 
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.uses import repairs
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch, changes in repairs(facts, Cause.CONSTANT):
+    for mismatch, changes in repairs(facts.placement, Cause.CONSTANT):
         message = f"a module-level CPU tensor is used on the device {wording.where(mismatch)}"
         help = wording.help_for(changes, "move it where it is used")
         yield wording.finding(mismatch, message, "created on the CPU here", help, changes)

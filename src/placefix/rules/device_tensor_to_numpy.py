@@ -14,22 +14,22 @@ as tensors: then gradients keep flowing, and only the copy that numpy gets is co
 
 from collections.abc import Iterator
 
-from placefix.interpreter.facts import Facts, Need
+from placefix.analysis import Facts
+from placefix.interpreter.observations import Need
 from placefix.model.finding import Finding, Fix, Label
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
-from placefix.rules.repairs.host_reads import bring_to_host, entries_of
+from placefix.rules.repairs.host_reads import bring_to_host, insertions_of
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for read in facts.host_reads:
+    for read in facts.placement.host_reads:
         if read.need is Need.LENGTHS:
             continue
-        file, changes = read.snapshot.file, bring_to_host(facts, read)
+        file, changes = read.snapshot.file, bring_to_host(facts.placement, read)
         reader = "`.numpy()`" if read.need is Need.NUMPY_METHOD else wording.callee(file, read.call)
         stored = (
-            Label(e.snapshot.file.span(e.node), "stored on the device here")
-            for e in entries_of(read)
+            Label(e.file.span(e.node), "stored on the device here") for e in insertions_of(read)
         )
         yield Finding(
             f"{reader} needs a CPU tensor, but gets one on the device",

@@ -17,22 +17,22 @@ it from them in a property of the same name.
 
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.buffers import rebuild_from_buffers
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch in facts.caused_by(Cause.DISTRIBUTION):
+    for mismatch in facts.placement.caused_by(Cause.DISTRIBUTION):
         yield wording.finding(
             mismatch,
-            f"the distribution `{mismatch.culprit.name}` stays on the CPU when its module moves",
+            f"the distribution `{mismatch.attribute.name}` stays on the CPU when its module moves",
             "built from CPU tensors here",
             "keep its tensors as buffers, and build it from them when it is used",
-            rebuild_from_buffers(facts, mismatch.culprit),
+            rebuild_from_buffers(facts.placement, mismatch.attribute),
         )
 
 

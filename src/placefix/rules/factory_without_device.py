@@ -15,16 +15,16 @@ the CPU, it is moved only where the two meet.
 
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.uses import repairs
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch, changes in repairs(facts, Cause.FACTORY):
+    for mismatch, changes in repairs(facts.placement, Cause.FACTORY):
         factory = wording.callee(mismatch.culprit.snapshot.file, mismatch.culprit.node)
         message = f"{factory} builds on the CPU, but its result is used on the device"
         help = wording.help_for(changes, "build it on the device")

@@ -19,17 +19,17 @@ a decorator, `**kwargs`, a name clash), the result is moved after the call.
 
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.uses import repairs
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch, changes in repairs(facts, Cause.HELPER):
-        function = mismatch.culprit.snapshot.frame.function
+    for mismatch, changes in repairs(facts.placement, Cause.HELPER):
+        function = mismatch.culprit.snapshot.function
         helper = f"`{function.name}`" if function else "a helper"
         message = f"{helper} returns a CPU tensor that is used on the device"
         help = wording.help_for(changes, f"tell {helper} which device to build on")

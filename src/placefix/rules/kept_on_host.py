@@ -11,15 +11,15 @@ Either side could be the one to move, so there is no automatic fix.
 
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch in facts.caused_by(Cause.DELIBERATE):
+    for mismatch in facts.placement.caused_by(Cause.DELIBERATE):
         yield wording.finding(
             mismatch,
             "a value that was put on the CPU on purpose meets one on the device",

@@ -12,22 +12,22 @@ starts afresh at every call and never trains; if that is not intended, build it 
 
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.models import move_model
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch in facts.caused_by(Cause.LAYER_IN_FORWARD):
+    for mismatch in facts.placement.caused_by(Cause.LAYER_IN_FORWARD):
         yield wording.finding(
             mismatch,
             "this layer is built after its model was moved, so it is on the CPU",
             "built on the CPU here",
             "move it to its input's device, or build it in `__init__` if it should train",
-            move_model(facts, mismatch),
+            move_model(facts.placement, mismatch),
         )
 
 

@@ -13,22 +13,22 @@ those layers either: they start to train, and the state dict gains their keys.
 
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding, Safety
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.models import register_layers
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch in facts.caused_by(Cause.HIDDEN_LAYERS):
+    for mismatch in facts.placement.caused_by(Cause.HIDDEN_LAYERS):
         yield wording.finding(
             mismatch,
-            f"the layers in `{mismatch.culprit.name}` are not registered, so `.to()` misses them",
+            f"the layers in `{mismatch.attribute.name}` are not registered, so `.to()` misses them",
             "a plain container",
             "use `nn.ModuleList` or `nn.ModuleDict`; the layers will then train and be saved",
-            register_layers(mismatch.culprit),
+            register_layers(mismatch.attribute),
             Safety.UNSAFE,
         )
 

@@ -10,16 +10,17 @@ The fix passes a CPU copy, so other uses of the lengths stay on the device.
 
 from collections.abc import Iterator
 
-from placefix.interpreter.facts import Facts, Need
+from placefix.analysis import Facts
+from placefix.interpreter.observations import Need
 from placefix.model.finding import Finding, Fix, Label
 from placefix.rule import Category, Rule
 from placefix.rules.repairs.host_reads import bring_to_host
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for read in facts.host_reads:
+    for read in facts.placement.host_reads:
         if read.need is Need.LENGTHS:
-            file, changes = read.snapshot.file, bring_to_host(facts, read)
+            file, changes = read.snapshot.file, bring_to_host(facts.placement, read)
             yield Finding(
                 "`pack_padded_sequence` needs its lengths on the CPU",
                 Label(file.span(read.node), "on the device"),

@@ -15,17 +15,17 @@ right edit depends on intent, and there is only advice.
 
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.models import move_model
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch in facts.caused_by(Cause.MODEL):
-        changes = move_model(facts, mismatch)
+    for mismatch in facts.placement.caused_by(Cause.MODEL):
+        changes = move_model(facts.placement, mismatch)
         yield wording.finding(
             mismatch,
             "this module is used with device tensors, but is never moved",

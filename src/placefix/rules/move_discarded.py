@@ -14,10 +14,11 @@ the copy to the same name.
 import ast
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import DiscardedMove, Facts
+from placefix.analysis import Facts
+from placefix.interpreter.origins import DiscardedMove
 from placefix.model.changes import Change, ReplaceAround
 from placefix.model.finding import Finding, Fix, Label
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.origins import stays_on_host
@@ -28,12 +29,14 @@ _ASSIGNABLE = (ast.Name, ast.Attribute, ast.Subscript)
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch in facts.caused_by(Cause.DISCARDED_MOVE):
+    for mismatch in facts.placement.caused_by(Cause.DISCARDED_MOVE):
         move = mismatch.culprit.discarded_move
         assert move is not None
         file = move.snapshot.file
-        may_rebind = move.is_of_original and not stays_on_host(mismatch.culprit)
-        changes = (_rebind(move) if may_rebind else None) or repair(facts, mismatch.meeting)
+        may_rebind = move.is_of_original and not stays_on_host(facts.placement, mismatch.culprit)
+        changes = (_rebind(move) if may_rebind else None) or repair(
+            facts.placement, mismatch.meeting
+        )
         yield Finding(
             f"the moved copy of {wording.quoted(file, move.receiver, 'a tensor')} is thrown away",
             Label(file.span(move.call), "returns a copy, and leaves the tensor on the CPU"),

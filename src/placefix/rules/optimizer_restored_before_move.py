@@ -13,14 +13,14 @@ so the first `step()` fails. The fix moves the model before the optimizer is bui
 
 from collections.abc import Iterator
 
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding, Fix, Label
 from placefix.rule import Category, Rule
 from placefix.rules.repairs.models import move_before_optimizer
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for late in facts.late_moves:
+    for late in facts.placement.late_moves:
         # A program that reads `optimizer.state` is moving it by hand.
         if late.restored_in is None or "state" in late.optimizer.attributes:
             continue

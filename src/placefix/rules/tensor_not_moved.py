@@ -14,16 +14,16 @@ tensors. The fix moves the result, in the way that the program moves its other t
 
 from collections.abc import Iterator
 
-from placefix.interpreter.causes import Cause
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.model.finding import Finding
+from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.uses import repairs
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch, changes in repairs(facts, Cause.CONVERSION):
+    for mismatch, changes in repairs(facts.placement, Cause.CONVERSION):
         source = wording.callee(mismatch.culprit.snapshot.file, mismatch.culprit.node)
         message = f"{source} gives a CPU tensor, which is used on the device"
         help = wording.help_for(changes, "move it to the device")

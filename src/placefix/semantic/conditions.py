@@ -12,7 +12,7 @@ from placefix.semantic.modules import is_main_guard
 from placefix.semantic.nodes import constant, same_code
 from placefix.semantic.scopes import loads, stores
 
-_EXITS = ("sys.exit", "builtins.exit", "builtins.quit", "os._exit")
+EXITS = ("sys.exit", "builtins.exit", "builtins.quit", "os._exit")
 _COMPARISONS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
@@ -60,7 +60,7 @@ def gives_up(model: SemanticModel, statement: ast.AST) -> bool:
         return constant(statement.test) is False
     match statement:
         case ast.Expr(ast.Call(function)) | ast.Call(function):
-            return model.resolve_qualified_name(function) in _EXITS
+            return model.resolve_qualified_name(function) in EXITS
     return isinstance(statement, ast.Raise)
 
 

@@ -5,7 +5,15 @@ They read the names of attributes and options, never those of local variables.
 
 from __future__ import annotations
 
+_HARDWARE = frozenset({"cuda", "gpu", "cpu", "tpu", "xla", "device"})
+
 
 def looks_like_device_option(attribute: str) -> bool:
     """Whether `args.device` may hold a whole device or its name, and not just a GPU's index."""
     return "dev" in attribute.removesuffix("device_id")
+
+
+def looks_like_gpu_option(attribute: str) -> bool:
+    """Whether a test of `args.no_cuda` or `config["n_gpu"]` may choose between CPU and GPU."""
+    words = attribute.lower().replace("-", "_").split("_")
+    return any(word.removeprefix("n").removesuffix("s") in _HARDWARE for word in words)

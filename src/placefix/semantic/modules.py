@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import STAR, ImportedName, bindings_of, statements_in
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import method_of
+from placefix.semantic.scopes import identifier
 from placefix.source.file import SourceFile
 
 
@@ -21,9 +25,16 @@ class SourceModule:
     @property
     def tree(self) -> ast.Module:
         """The whole tree, which stays whole from now on."""
+        self.keep_bodies()
+        return self.outline
+
+    @cached_property
+    def model(self) -> SemanticModel:
+        return SemanticModel(self.tree)
+
+    def keep_bodies(self) -> None:
         self._is_pinned = True
         self.restore_bodies()
-        return self.outline
 
     def drop_body(self, function: FunctionNode) -> None:
         """Free a function's syntax, which is most of the memory that a large library takes."""
@@ -84,16 +95,43 @@ class SourceModule:
 
     def uses_member(self, *names: str) -> bool:
         """Whether the code reads an attribute, or imports a member, that has one of these names."""
+        return any(imported.member in names for imported in self.imports) or any(
+            isinstance(node, ast.Attribute) and node.attr in names
+            for node in self._nodes_near(r"\.[\s\\]*", names)
+        )
+
+    def uses_name(self, *names: str) -> bool:
+        return any(isinstance(n, ast.Name) and n.id in names for n in self._nodes_near("", names))
+
+    def calls(self, *names: str) -> bool:
+        """Whether it calls a method, or an imported function or class, with one of these names."""
+        aliases = (name for name, one in self.globals.items() if one and one.member in names)
+        words = (*names, *aliases)
+        calls = (node for node in self._nodes_near("", words) if isinstance(node, ast.Call))
+        return any(method_of(call) in names or identifier(call.func) in words for call in calls)
+
+    def _nodes_near(self, prefix: str, words: tuple[str, ...]) -> Iterator[ast.AST]:
+        """The nodes on the lines that have one of these words. The search only spares a walk."""
         text = self.file.text
-        if not (written := [name for name in names if name in text]):
-            return False
-        if any(imported.member in names for imported in self.imports):
-            return True
-        # The search only spares the walk: code without such text has no such attribute.
-        if not re.search(rf"\.[\s\\]*(?:{'|'.join(written)})\b", text):
-            return False
-        self.restore_bodies()
-        return any(type(n) is ast.Attribute and n.attr in names for n in ast.walk(self.outline))
+        written = "|".join(word for word in words if word in text)
+        found = re.finditer(rf"{prefix}(?:{written})\b", text) if written else ()
+        for line in (self.file.position(match.end())[0] for match in found):
+            self.restore_bodies()
+            yield from _nodes_on(self.outline, line)
+
+
+def _nodes_on(root: ast.AST, line: int) -> Iterator[ast.AST]:
+    for node in ast.iter_child_nodes(root):
+        if not isinstance(node, ast.stmt | ast.expr) or _first_line(node) <= line <= (
+            node.end_lineno or 0
+        ):
+            yield node
+            yield from _nodes_on(node, line)
+
+
+def _first_line(node: ast.stmt | ast.expr) -> int:
+    decorators = isinstance(node, FunctionNode | ast.ClassDef) and node.decorator_list
+    return decorators[0].lineno if decorators else node.lineno
 
 
 def is_main_guard(test: ast.expr) -> bool:

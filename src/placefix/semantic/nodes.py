@@ -105,3 +105,24 @@ def structure(node: object) -> Hashable:
 
 def same_code(first: ast.AST, second: ast.AST) -> bool:
     return type(first) is type(second) and structure(first) == structure(second)
+
+
+def contains(outer: Located, inner: Located) -> bool:
+    """Whether the code of `inner` lies within that of `outer`, which is in the same file."""
+    end = outer.end_lineno or 0, outer.end_col_offset or 0
+    return start(outer) <= start(inner) < end
+
+
+def field_name(node: ast.AST) -> str:
+    """`"device"`, for `args.device` and `config["device"]`; empty for any other expression."""
+    match node:
+        case ast.Attribute(_, name) | ast.Subscript(_, ast.Constant(str(name))):
+            return name
+    return ""
+
+
+def parse_expression(code: str) -> ast.expr | None:
+    try:
+        return ast.parse(code.strip(), mode="eval").body
+    except (SyntaxError, ValueError):
+        return None

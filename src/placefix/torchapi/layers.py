@@ -25,29 +25,3 @@ PARALLEL_WRAPPERS = names("DataParallel DistributedDataParallel")
 
 # Methods of a module that return the module.
 CHAINING_METHODS = names("train eval float double half bfloat16 requires_grad_ apply share_memory")
-
-_MODEL_ZOOS = (
-    "torchvision.models.",
-    "torchaudio.models.",
-    "monai.networks.nets.",
-    "segmentation_models_pytorch.",
-)
-_MODEL_BUILDERS = frozenset(
-    {"timm.create_model", "timm.models.create_model", "torchvision.models.get_model"}
-)
-_NOT_MODELS = ("Weights", "Tokenizer", "Processor", "Config", "Extractor", "Collator", "Output")
-
-
-def builds_pretrained_model(name: str) -> bool:
-    """Whether a third-party call returns a model that starts on the host."""
-    if name in _MODEL_BUILDERS:
-        return True
-    if any(word in name for word in _NOT_MODELS):
-        return False
-    parts = name.split(".")
-    if parts[0] == "transformers" and len(parts) > 1:
-        owner = parts[-2] if parts[-1] in ("from_pretrained", "from_config") else parts[-1]
-        is_model = owner.endswith("Model") or "For" in owner
-        return is_model and owner[0].isupper() and not owner.startswith(("TF", "Flax"))
-    is_helper = parts[-1].startswith(("get_", "list_")) or {"losses", "metrics", "utils"} & {*parts}
-    return name.startswith(_MODEL_ZOOS) and not is_helper

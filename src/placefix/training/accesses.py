@@ -6,7 +6,8 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from placefix.interpreter.values import Instance, Namespace
+from placefix.interpreter.definitions import Namespace
+from placefix.interpreter.objects import Instance, Model
 from placefix.semantic.nodes import start
 from placefix.semantic.scopes import is_receiver, loads, parameter_of, variable_of
 from placefix.training.loops import StepLoop, exits, is_periodic
@@ -116,7 +117,9 @@ def flush_points(
 def _call_sites(program: Program, node: ast.expr) -> set[ast.AST]:
     if isinstance(node, ast.Name) and parameter_of(program, node):
         return set()  # it has the values of every call, and the argument tells which
-    instances = (v for v in program.values(node) if type(v) is Instance and not v.is_module)
+    instances = (
+        v for v in program.values(node) if isinstance(v, Instance) and not isinstance(v, Model)
+    )
     return {instance.call_site.node for instance in instances if instance.call_site}
 
 

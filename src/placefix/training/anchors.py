@@ -6,9 +6,9 @@ import ast
 import re
 from collections.abc import Sequence
 
-from placefix.interpreter.anchors import Source, anchors_in
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.values import Tensor
+from placefix.placement.anchors import Source, anchors_in
 from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.nodes import attribute_name, in_order, root_of, start

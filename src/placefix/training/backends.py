@@ -183,4 +183,4 @@ def is_device_object(program: Program, code: str, near: ast.AST) -> bool:
     wanted = ast.parse(code, mode="eval").body
     uses = (n for n in program.within(program.scope_of(near)) if same_code(n, wanted))
     values = [value for use in uses for value in program.values(use)]
-    return bool(values) and all(type(value) is Device and not value.is_text for value in values)
+    return bool(values) and all(type(value) is Device and not value.may_be_text for value in values)

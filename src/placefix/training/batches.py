@@ -6,17 +6,9 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from placefix.interpreter.objects import Loader
 from placefix.interpreter.places import device_roots
-from placefix.interpreter.values import (
-    Constant,
-    Loader,
-    Mapping,
-    Plain,
-    Sequence,
-    Tensor,
-    Unknown,
-    Value,
-)
+from placefix.interpreter.values import Constant, Mapping, Plain, Sequence, Tensor, Unknown, Value
 from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.nodes import argument, as_choice, constant, keyword, method_of
 from placefix.semantic.scopes import loads

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from placefix.interpreter.values import Loader, Tensor
+from placefix.interpreter.objects import Loader
+from placefix.interpreter.values import Tensor
 from placefix.semantic.caching import remembered
 from placefix.semantic.nodes import is_store, same_code
 from placefix.training.loops import StepLoop

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import groupby
 
 from placefix.interpreter import values
+from placefix.interpreter.objects import Instance
 from placefix.model.changes import FunctionNode
 from placefix.semantic.conditions import gives_up
 from placefix.semantic.nodes import is_store, method_of, receiver_of
@@ -129,7 +130,7 @@ class Closure(Capture):
         # A method call can change an object, as a scheduler's step does the learning rate.
         parts = (n for n in shown if not is_receiver(program, n) and not program.name_of(n))
         known = (value for node in parts for value in program.values(node))
-        return any(isinstance(value, (values.Instance, *_CONTAINERS)) for value in known) and any(
+        return any(isinstance(value, (Instance, *_CONTAINERS)) for value in known) and any(
             isinstance(node, ast.Call) and not channel(program, node) and not program.called(node)
             for node in self._later
         )

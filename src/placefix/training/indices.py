@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from placefix.interpreter.values import NUMBER, Constant, Device
+from placefix.interpreter.values import NUMBER, Constant, Device, DeviceTest
 from placefix.semantic.caching import inferred, remembered
 from placefix.semantic.conditions import compared_with
 from placefix.semantic.flow import assigned_value
@@ -26,7 +26,8 @@ def is_index(program: Program, node: ast.expr) -> bool:
     """Whether something that is used as a device is just a number, which always means CUDA."""
     values = program.values(node)
     if values and all(
-        v is NUMBER or (type(v) is Constant and type(v.value) is int) for v in values
+        v is NUMBER or isinstance(v, DeviceTest) or (type(v) is Constant and type(v.value) is int)
+        for v in values
     ):
         return True
     if Device in map(type, values):

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from placefix.interpreter.values import Constant, IterableWrapper, Loader, Unknown, Value
+from placefix.interpreter.objects import Loader
+from placefix.interpreter.values import Constant, IterableWrapper, Unknown, Value
 from placefix.semantic.caching import inferred, remembered
 from placefix.semantic.nodes import argument, constant, in_order
 from placefix.semantic.scopes import loads, stores

@@ -6,12 +6,13 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from placefix.interpreter.values import Instance, Value
+from placefix.interpreter.objects import Instance
+from placefix.interpreter.values import Value
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to, assigned_value
 from placefix.semantic.nodes import is_store, method_of, receiver_of
 from placefix.semantic.scopes import identifier, is_receiver, loads, stores
-from placefix.training.program import Program, classes_of
+from placefix.training.program import Program
 from placefix.training.reads import around, is_shown, type_of
 from placefix.training.sums import Addition, addition, is_number
 from placefix.training.tensors import Number
@@ -113,7 +114,7 @@ def _meter(
 
 
 def _call_site(value: Value) -> ast.Call | None:
-    return value.call_site.node if type(value) is Instance and value.call_site else None
+    return value.call_site.node if isinstance(value, Instance) and value.call_site else None
 
 
 def _is_data(program: Program, node: ast.Attribute) -> bool:
@@ -124,9 +125,9 @@ def _is_data(program: Program, node: ast.Attribute) -> bool:
 
 
 def _is_instance(value: Value, owner: ast.ClassDef) -> bool | None:
-    if type(value) is not Instance:
+    if not isinstance(value, Instance):
         return None
-    return any(cls.node is owner for cls in classes_of(value.cls))
+    return any(cls.node is owner for cls in (value.cls.lineage if value.cls else ()))
 
 
 def _are_numbers(program: Program, owner: ast.ClassDef, figures: set[str]) -> bool:

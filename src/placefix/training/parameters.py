@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.interpreter.values import CallSite, Instance, Unknown
+from placefix.interpreter.objects import CallSite, Instance, Model
+from placefix.interpreter.values import Unknown
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import constant, method_of, receiver_of, same_code
@@ -125,18 +126,22 @@ def _overlap(program: Program, first: ast.expr, second: ast.expr) -> bool:
     values = program.values(first), program.values(second)
     if any(type(value) is Unknown for side in values for value in side):
         return same_code(first, second)
-    ones, others = ([v for v in side if type(v) is Instance] for side in values)
+    ones, others = ([v for v in side if isinstance(v, Instance)] for side in values)
     return any(a in _owners(b) or b in _owners(a) for a in ones for b in others)
 
 
 def _is_part_of(program: Program, part: ast.expr, whole: ast.expr) -> bool:
     """Whether each module that `part` may be belongs to `whole`."""
-    instances = (value for value in program.values(part) if type(value) is Instance)
+    instances = (value for value in program.values(part) if isinstance(value, Instance))
     return all(not set(program.values(whole)).isdisjoint(_owners(one)) for one in instances)
 
 
 def _owners(module: Instance) -> list[Instance]:
-    return list(reachable([module], lambda part: [part.owner] if part.owner else []))
+    return list(
+        reachable(
+            [module], lambda part: [part.parent] if isinstance(part, Model) and part.parent else []
+        )
+    )
 
 
 def _is_kept(program: Program, parameters: ast.AST) -> bool:

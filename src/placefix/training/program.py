@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from placefix.interpreter.facts import Facts
-from placefix.interpreter.values import Choice, Class, External, Function, Instance, Value
+from placefix.interpreter.definitions import Class, Function
+from placefix.interpreter.objects import Instance
+from placefix.interpreter.results import Interpretation
+from placefix.interpreter.values import Choice, External, Value
 from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import ImportedName
 from placefix.semantic.model import SemanticModel
@@ -21,13 +22,13 @@ from placefix.source.file import Located, SourceFile
 
 
 class Program(SemanticModel):
-    def __init__(self, facts: Facts, files: Iterable[SourceFile] | None = None) -> None:
-        self.trees = {file: facts.trace.trees[file] for file in files or facts.trace.trees}
+    def __init__(self, project: Project, traced: Interpretation) -> None:
+        self.trees = {module.file: module.source.tree for module in traced.wanted}
         super().__init__(*self.trees.values())
-        self.trace = replace(facts.trace, trees=self.trees)
-        self.late_moves = [late for late in facts.late_moves if late.call in self]
+        self.trace = traced.trace
+        self.late_moves = [late for late in traced.late_moves if late.call in self]
         self._files = {tree: file for file, tree in self.trees.items()}
-        self._project = Project(self.trees, read=lambda _: None)
+        self._project = project
         self._names: dict[ast.AST, str] = {}
 
     def file_of(self, node: ast.AST) -> SourceFile:
@@ -42,7 +43,7 @@ class Program(SemanticModel):
 
     def kinds(self, node: ast.AST) -> set[str]:
         """The library classes that the expression is an instance of."""
-        return {value.kind for value in self.values(node) if type(value) is Instance} - {""}
+        return {value.kind for value in self.values(node) if isinstance(value, Instance)} - {""}
 
     def name_of(self, node: ast.AST) -> str:
         """The full library name of an expression, however it was imported; empty if it has none."""
@@ -142,7 +143,7 @@ class Program(SemanticModel):
         for call in self.every(ast.Call):
             functions = [*self.trace.callees.get(call, ())]
             for cls in (value for value in self.values(call.func) if type(value) is Class):
-                inits = (c.members.get("__init__") for c in classes_of(cls))
+                inits = (c.members.get("__init__") for c in cls.lineage)
                 functions += [init for init in inits if type(init) is Function][:1]
             if functions:
                 found[call] = [f for f in dict.fromkeys(f.node for f in functions) if f in self]
@@ -155,8 +156,3 @@ class Program(SemanticModel):
             for function in self.callees(call):
                 found[function].append(call)
         return found
-
-
-def classes_of(cls: Class | None) -> list[Class]:
-    """A class of the project's and those of its bases that are the project's too."""
-    return [base for base in (cls.ancestry or [cls]) if type(base) is Class] if cls else []

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.places import device_roots
-from placefix.interpreter.values import Instance, Tensor, Value
+from placefix.interpreter.values import Tensor, Value
 from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import is_tested
 from placefix.semantic.nodes import constant, method_of, receiver_of
@@ -111,7 +112,11 @@ def reads(program: Program) -> dict[ast.AST, Read]:
 
 
 def _holds_tensors(value: Value) -> bool:
-    parts = value.attributes.values() if type(value) is Instance and not value.is_module else ()
+    parts = (
+        value.attributes.values()
+        if isinstance(value, Instance) and not isinstance(value, Model)
+        else ()
+    )
     return any(type(part) is Tensor and device_roots(part.place) for part in parts)
 
 

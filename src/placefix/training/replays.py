@@ -6,7 +6,8 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from placefix.interpreter.values import Instance, Mapping, Sequence, Tensor
+from placefix.interpreter.objects import Instance
+from placefix.interpreter.values import Mapping, Sequence, Tensor
 from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.nodes import is_store, method_of, start
 from placefix.semantic.scopes import (
@@ -95,7 +96,11 @@ class Replay(Capture):
                 case ast.Attribute() | ast.Subscript() if is_store(node):
                     yield node
                 case ast.Expr(ast.Call(ast.Attribute(owner) as method)):
-                    yield method if Instance in map(type, self.program.values(method)) else owner
+                    yield (
+                        method
+                        if any(isinstance(v, Instance) for v in self.program.values(method))
+                        else owner
+                    )
                 case ast.AugAssign(target) | ast.Expr(ast.Call(target)):
                     yield target
 

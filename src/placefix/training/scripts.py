@@ -6,7 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable
 
-from placefix.interpreter.values import Function
+from placefix.interpreter.definitions import Function
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import remembered
 from placefix.semantic.nodes import argument

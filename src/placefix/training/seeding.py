@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.interpreter.values import Function, Method, Partial, Value
+from placefix.interpreter.arguments import Partial
+from placefix.interpreter.definitions import Function, Method
+from placefix.interpreter.values import Value
 from placefix.semantic.scopes import identifier
 from placefix.training.devices import XM, files_with_a_device, runs_before_launch
 from placefix.training.program import Program

@@ -6,8 +6,9 @@ import ast
 import re
 from typing import Literal
 
+from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.places import device_roots
-from placefix.interpreter.values import WEIGHT, Instance, Tensor, Unknown
+from placefix.interpreter.values import WEIGHT, Tensor, Unknown
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import inferred, remembered
 from placefix.semantic.flow import reaching
@@ -97,7 +98,7 @@ def is_loss(program: Program, node: ast.expr) -> bool:
         return False
     calls = [node]
     for value in program.values(node.func):
-        if type(value) is Instance and value.call_site and value.kind.endswith("Loss"):
+        if isinstance(value, Instance) and value.call_site and value.kind.endswith("Loss"):
             calls.append(value.call_site.node)
     name = program.called(node)
     is_listed = operations.operation(name.rpartition(".")[2]).rank is Rank.LOSS
@@ -226,7 +227,10 @@ def _is_from_a_batch(program: Program, name: ast.Name) -> bool:
 
 
 def is_module(program: Program, node: ast.expr) -> bool:
-    return any(isinstance(v, Instance | Unknown) and v.is_module for v in program.values(node))
+    return any(
+        (isinstance(v, Model) or (isinstance(v, Unknown) and v.is_module))
+        for v in program.values(node)
+    )
 
 
 def is_forward(program: Program, node: ast.AST) -> bool:
@@ -272,7 +276,9 @@ def is_fresh(program: Program, node: ast.expr) -> bool:
         case ast.Subscript(whole) | ast.Attribute(whole, "data" | "values" | "T"):
             sources = [whole]
         case ast.Attribute(owner, field):  # `outputs.loss`, but not `layer.bias` or `self.total`
-            if field in ("grad", "weight", "bias") or Instance in map(type, program.values(owner)):
+            if field in ("grad", "weight", "bias") or any(
+                isinstance(v, Instance) for v in program.values(owner)
+            ):
                 return False
             sources = [owner]
         case ast.Name():

@@ -6,13 +6,14 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from placefix.interpreter.values import Instance, Tensor, Weight
+from placefix.interpreter.objects import Model
+from placefix.interpreter.values import WEIGHT, Tensor
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import same_code, start
 from placefix.semantic.scopes import identifier, is_receiver, loads, parameter_of
 from placefix.training.parameters import module_moves
-from placefix.training.program import Program, classes_of
+from placefix.training.program import Program
 from placefix.training.tensors import is_module
 from placefix.training.work import reach
 
@@ -40,7 +41,7 @@ def ties(program: Program) -> list[Tie]:
             case ast.Assign([ast.Attribute(layer) as target, *_], ast.Attribute() as source):
                 owner = _root(target)
                 is_named = target.attr in _PARAMETERS and source.attr in _PARAMETERS
-                is_weight = is_named or Weight in map(type, program.values(source))
+                is_weight = is_named or WEIGHT in program.values(source)
                 is_inner = layer is not owner and same_code(owner, _root(source))
                 if is_weight and is_inner and isinstance(owner, ast.Name):
                     left, right = (ast.unparse(s).removeprefix(owner.id) for s in (target, source))
@@ -56,14 +57,18 @@ def paths_to(program: Program, tie: Tie, move: ast.Call, module: ast.expr) -> se
         return {""} if is_earlier and same_code(module, tie.owner) else set()
     cls = program.class_of(tie.statement)
     parts = submodules(program, module).items()
-    return {path for part, path in parts if any(c.node is cls for c in classes_of(part.cls))}
+    return {
+        path
+        for part, path in parts
+        if any(c.node is cls for c in (part.cls.lineage if part.cls else ()))
+    }
 
 
-def submodules(program: Program, module: ast.expr) -> dict[Instance, str]:
+def submodules(program: Program, module: ast.expr) -> dict[Model, str]:
     """A module and those that are its attributes, at any depth, each with its path."""
     found, queue = {}, [("", value) for value in program.values(module)]
     for path, value in queue:
-        if type(value) is Instance and value.is_module and value not in found:
+        if isinstance(value, Model) and value not in found:
             found[value] = path
             queue += ((f"{path}.{name}", part) for name, part in value.attributes.items())
     return found
@@ -93,7 +98,7 @@ def other_ties(program: Program) -> Iterator[ast.Assign]:
 
 def _is_shared(program: Program, value: ast.expr) -> bool:
     is_parameter = any(
-        type(known) is Weight or (type(known) is Tensor and known.is_parameter)
+        known is WEIGHT or (type(known) is Tensor and known.is_parameter)
         for known in program.values(value)
     )
     if isinstance(value, ast.Attribute):

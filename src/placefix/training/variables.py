@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from placefix.interpreter.values import Instance, Namespace, Unknown
+from placefix.interpreter.definitions import Namespace
+from placefix.interpreter.objects import Instance
+from placefix.interpreter.values import Unknown
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_value, reaching, returned
@@ -159,7 +161,9 @@ def has_known_callers(program: Program, function: FunctionNode) -> bool:
             continue
         assert isinstance(node, ast.Attribute)
         for owner in program.values(node.value):
-            may_have_it = type(owner) is Unknown or (type(owner) is Instance and bool(owner.cls))
+            may_have_it = type(owner) is Unknown or (
+                isinstance(owner, Instance) and bool(owner.cls)
+            )
             if type(owner) is Namespace or (is_method and may_have_it):
                 return False
     return True

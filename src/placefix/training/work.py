@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from enum import Flag, auto
 
-from placefix.interpreter.values import External, Instance
+from placefix.interpreter.objects import Instance
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import reaching
 from placefix.semantic.nodes import constant, keyword, method_of, receiver_of, structure
@@ -106,7 +106,7 @@ def optimizer_steps(program: Program) -> dict[ast.AST, ast.expr]:
             steps[call] = call.args[0]
     for call, receiver in program.method_calls("step"):
         values = program.values(receiver)
-        is_known = any(type(value) is Instance and _is_optimizer(value) for value in values)
+        is_known = any(isinstance(value, Instance) and _is_optimizer(value) for value in values)
         acts_like_one = _identity(program, receiver) in cleared and not program.callees(call)
         if is_known or (acts_like_one and not is_module(program, receiver) and not call.args):
             steps[call] = receiver
@@ -129,8 +129,7 @@ def is_torch_optimizer(program: Program, node: ast.expr) -> bool:
 
 
 def _is_optimizer(instance: Instance) -> bool:
-    ancestry = (instance.cls.ancestry or []) if instance.cls else []
-    kinds = (instance.kind, *(base.name for base in ancestry if type(base) is External))
+    kinds = (instance.kind, *(instance.cls.library_bases if instance.cls else ()))
     return any(
         kind.startswith("torch.optim.") and "lr_scheduler" not in kind and "swa" not in kind
         for kind in kinds

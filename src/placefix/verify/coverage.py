@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 
 from placefix.engine.footprint import changes_of, subject
-from placefix.interpreter import causes
-from placefix.interpreter.facts import Facts
-from placefix.interpreter.locate import blamed_span
-from placefix.interpreter.places import origins_of
+from placefix.interpreter.objects import CallSite
+from placefix.interpreter.origins import Origin, history_of
 from placefix.model.finding import Finding
+from placefix.placement import causes
+from placefix.placement.facts import PlacementFacts
 from placefix.simulate.protocol import Clash, Mismatch
 from placefix.source.file import Span
 from placefix.verify.findings import meeting_of, origin_of
@@ -17,7 +17,10 @@ from placefix.verify.sources import Sources
 
 
 def unrepaired(
-    observed: Collection[Mismatch], fixes: Sequence[Finding], facts: Facts, sources: Sources
+    observed: Collection[Mismatch],
+    fixes: Sequence[Finding],
+    facts: PlacementFacts,
+    sources: Sources,
 ) -> list[Mismatch]:
     def is_repaired(mismatch: Mismatch) -> bool:
         origin, meeting = sources.span(origin_of(mismatch)), sources.span(meeting_of(mismatch))
@@ -29,9 +32,11 @@ def unrepaired(
     return [mismatch for mismatch in observed if not is_repaired(mismatch)]
 
 
-def _repairs(finding: Finding, facts: Facts, origin: Span, meeting: Span, is_alone: bool) -> bool:
+def _repairs(
+    finding: Finding, facts: PlacementFacts, origin: Span, meeting: Span, is_alone: bool
+) -> bool:
     """`is_alone`: no other stray meets there, so a fix for that place is a fix for this one."""
-    known = [one for one in facts.mismatches if blamed_span(one) == finding.at.span]
+    known = [one for one in facts.mismatches if one.span == finding.at.span]
     history = [finding.at.span, *(span for one in known for span in _history(one))]
     meetings = (one.meeting.snapshot.file.span(one.meeting.node) for one in known)
     is_same = any(_overlap(span, origin) for span in history) or (
@@ -51,12 +56,12 @@ def _repairs(finding: Finding, facts: Facts, origin: Span, meeting: Span, is_alo
 
 def _history(known: causes.Mismatch) -> Iterator[Span]:
     """The points that a stray comes from and passes."""
-    for origin in origins_of(known.meeting.stray.place):
-        yield from (step.snapshot.file.span(step.node) for step in origin.upstream())
-    call_site = known.meeting.module.call_site if known.meeting.module else None
-    while call_site and call_site.snapshot:
-        yield call_site.snapshot.file.span(call_site.node)
-        call_site = call_site.returned_by
+    unmoved = known.meeting.unmoved
+    sites = unmoved.model.call_site.chain() if unmoved and unmoved.model.call_site else []
+    points: list[Origin | CallSite] = [*history_of(known.meeting.stray.place), *sites]
+    for point in points:
+        if point.snapshot:
+            yield point.snapshot.file.span(point.node)
 
 
 def _overlap(one: Span, other: Span) -> bool:

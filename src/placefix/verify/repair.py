@@ -4,25 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from placefix.analysis import Analysis
 from placefix.engine.findings import screen
 from placefix.engine.outcome import Outcome
 from placefix.engine.run import collector_paused
 from placefix.engine.session import Session
 from placefix.engine.settings import chosen
-from placefix.interpreter.facts import Facts
-from placefix.interpreter.observed import Kind, ObservedProject, Point, Sighting
 from placefix.model.finding import Finding
 from placefix.model.settings import Settings
+from placefix.overlays import all_overlays
+from placefix.placement.facts import PlacementFacts
+from placefix.placement.observed import Kind, Point, Sighting, Witness
 from placefix.rule import Category
 from placefix.rules import rules_in
 from placefix.simulate.log import Record
 from placefix.simulate.protocol import Clash, Evidence, Mismatch, Position, Role, Source
 from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
-from placefix.torchapi.ecosystem import HOST_LIBRARIES
 from placefix.verify.coverage import unrepaired
 from placefix.verify.sources import Sources, package_of
+
+
+class _ObservedAnalysis(Analysis):
+    """Sightings describe the text that ran, so they count until the first edit."""
+
+    sightings: tuple[Sighting, ...] = ()
+
+    def update(self, file: SourceFile) -> None:
+        self.sightings = ()
+        super().update(file)
+
+    def placement(self, paths: Iterable[Path]) -> PlacementFacts:
+        witness = Witness(super().placement(paths))
+        for sighting in self.sightings:
+            witness.add(sighting)
+        return witness.facts
 
 
 def positions_in(mismatches: Iterable[Mismatch]) -> Iterator[Position]:
@@ -39,20 +57,20 @@ def repair(
     """Fix the files, and say which of the run's mismatches that leaves. Nothing is written."""
     rules = chosen(rules_in(Category.PLACEMENT), settings)
     with collector_paused():
-        project = ObservedProject(files, read=read_if_possible, traced=True)
+        analysis = _ObservedAnalysis(files, read=read_if_possible, is_traced=True)
 
-        def with_fixes() -> tuple[Facts, list[Finding]]:
-            facts = project.analyze()
-            found = screen((one for rule in rules for one in rule.findings(facts)), project.files)
-            return facts, [finding for finding in found.values() if finding.fix]
+        def with_fixes() -> tuple[PlacementFacts, list[Finding]]:
+            facts = analysis.facts()
+            found = screen((one for rule in rules for one in rule.findings(facts)), analysis.files)
+            return facts.placement, [finding for finding in found.values() if finding.fix]
 
         # What the analysis can prove by itself, it repairs as `placefix fix` would.
         facts, proven = with_fixes()
         unproven = unrepaired(record.counts, proven, facts, sources)
         sightings = (_sighting(one, record.evidence.get(one), sources) for one in unproven)
-        project.sightings = tuple(filter(None, sightings))
+        analysis.sightings = tuple(filter(None, sightings))
         facts, _ = with_fixes()
-        outcome = Session(project, sorted(project.files), settings.unsafe_fixes).run([rules])
+        outcome = Session(analysis, sorted(analysis.files), settings.unsafe_fixes).run([rules])
     first_round = [finding for finding in outcome.fixed if finding.at.span.file in files]
     return outcome, unrepaired(record.counts, first_round, facts, sources)
 
@@ -61,7 +79,10 @@ def _kind(mismatch: Mismatch) -> Kind | None:
     source = mismatch.strays[0].source
     if mismatch.clash is Clash.NUMPY:
         # Any other library may need the same tensor on the device too.
-        is_for_host = not mismatch.library or package_of(mismatch.library.path) in HOST_LIBRARIES
+        is_for_host = (
+            not mismatch.library
+            or package_of(mismatch.library.path) in all_overlays().host_packages
+        )
         return Kind.NUMPY if is_for_host else None
     if mismatch.operation == "pack_padded_sequence":
         return None if mismatch.library else Kind.LENGTHS

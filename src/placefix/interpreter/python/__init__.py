@@ -1,1 +1,1 @@
-"""How Python moves values around: statements, expressions, calls and classes."""
+"""Steps through Python's syntax: statements, expressions, branches, calls and definitions."""

@@ -1,97 +1,138 @@
-"""Evaluates a call and sends it to whatever knows the callee."""
+"""Evaluates a call, and sends it to whatever knows the callee."""
 
 from __future__ import annotations
 
 import ast
 
-from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.arguments import Arguments, Partial, indirect
+from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join_all
-from placefix.interpreter.library import (
+from placefix.interpreter.objects import Instance, Model, place_of
+from placefix.interpreter.operations import (
+    attributes,
     containers,
-    dispatch,
     distributions,
-    layer_calls,
-    records,
+    layers,
     tensors,
     unknown,
 )
-from placefix.interpreter.python import attributes, classes, expressions, functions
+from placefix.interpreter.operations.escapes import all_moved_unseen, lose_sight_of
+from placefix.interpreter.python import classes, functions
 from placefix.interpreter.values import (
+    ARRAY,
     NONE,
+    NUMBER,
+    SHAPE,
+    TEXT,
     Choice,
-    Class,
+    Device,
+    DeviceTest,
     Distribution,
     External,
-    Function,
-    Instance,
+    IterableWrapper,
     Mapping,
-    Method,
-    Namespace,
-    Partial,
     RecordType,
     Sequence,
-    Super,
     Tensor,
     Unknown,
     Value,
+    widened,
 )
+from placefix.torchapi.names import names
 
-_HAVE_MEMBERS = (External, Namespace, Class, Super)
+_ARRAY_TO_NUMBER = names("item sum mean max min std argmax argmin")
+_TEXT_TO_TEXT = names("format join lower upper strip")
 
 
 def evaluate_call(frame: Frame, node: ast.Call) -> Value:
     func = node.func
-    if type(func) is not ast.Attribute:
-        return call(frame, expressions.evaluate(frame, func), _arguments(frame, node))
-    receiver = expressions.evaluate(frame, func.value)
-    if type(receiver) not in _HAVE_MEMBERS:
-        return call_method(frame, receiver, func.attr, _arguments(frame, node), func)
+    if not isinstance(func, ast.Attribute):
+        return call(frame, frame.evaluate(func), _arguments(frame, node))
+    receiver = frame.evaluate(func.value)
+    if not isinstance(receiver, External | Namespace | Class | Super):
+        return _call_method(frame, receiver, func, _arguments(frame, node))
     callee = attributes.read(frame, receiver, func)
-    _trace(frame, func, callee)
+    frame.trace(func, callee)
     return call(frame, callee, _arguments(frame, node))
 
 
 def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
-    if type(callee) is External:
-        return dispatch.call_library(frame, callee.name, arguments)
-    if type(callee) is Function or (type(callee) is Method and callee.function):
-        return functions.call(frame, callee, arguments)
-    if type(callee) is Instance:
-        return _call_instance(frame, callee, arguments)
-    if type(callee) is Class and type(arguments.node) is ast.Call:
-        return classes.instantiate(frame, callee, arguments)
-    if type(callee) is Method and type(callee.receiver) is Instance:
-        return layer_calls.call_library_method(frame, callee.receiver, callee.name, arguments)
-    if type(callee) is Partial:
-        return call(frame, callee.callee, _completed(callee.given, arguments))
-    if type(callee) is RecordType:
-        return records.build(callee.fields, arguments)
-    if type(callee) is Choice:
-        return _call_one_of(frame, callee, arguments)
-    return unknown.call(frame, callee, arguments)
+    # A callee that is only passed on, as a `collate_fn` is, has no call of its own to edit.
+    is_written_out = isinstance(arguments.node, ast.Call)
+    match callee:
+        case External(name) if is_written_out:
+            return _call_library(frame, name, arguments)
+        case Method(receiver, _, Function() as function):
+            return functions.call(frame, function, arguments.after(receiver))
+        case Function():
+            return functions.call(frame, callee, arguments)
+        case Instance():
+            return _call_instance(frame, callee, arguments)
+        case Class() if is_written_out:
+            return classes.instantiate(frame, callee, arguments)
+        case Method(Instance() as instance, name):
+            return _call_library_method(frame, instance, name, arguments)
+        case Partial():
+            return call(frame, callee.callee, _completed(callee.given, arguments))
+        case RecordType(fields):
+            return containers.record(fields, arguments)
+        case Choice():
+            return _call_one_of(frame, callee, arguments)
+    return unknown.call(frame, arguments, callee)
 
 
-def call_method(
-    frame: Frame, receiver: Value, name: str, arguments: Arguments, func: ast.Attribute
-) -> Value:
-    if type(receiver) is Tensor or type(receiver) is Unknown:
-        return tensors.call_method(frame, receiver, func, arguments)
-    if type(receiver) is Instance:
-        callee = attributes.read_from_instance(frame, receiver, name, func)
-        if callee is None or type(callee) is Unknown:
-            if callee is None and layer_calls.is_library_method(receiver, name):
+def _call_library(frame: Frame, name: str, arguments: Arguments) -> Value:
+    if known := frame.machine.libraries.call(frame, name, arguments):
+        return known
+    if name.rpartition(".")[2][:1].isupper():  # a class, which keeps its arguments for later
+        return unknown.library_object(frame, "", arguments)
+    for value, _ in arguments:
+        lose_sight_of(value)
+    return unknown.call(frame, arguments)
+
+
+def _call_library_method(frame: Frame, owner: Instance, name: str, arguments: Arguments) -> Value:
+    if known := frame.machine.libraries.call_method(frame, owner, name, arguments):
+        return known
+    if isinstance(owner, Model):
+        return layers.call_method(frame, owner, name, arguments)
+    return unknown.call(frame, arguments)
+
+
+def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: Arguments) -> Value:
+    name = func.attr
+    if name in ("startswith", "endswith") and isinstance(arguments.get(0), Device):
+        return DeviceTest()
+    match receiver:
+        case Tensor() | Unknown():
+            return tensors.call_method(frame, receiver, func, arguments)
+        case Instance():
+            callee = attributes.read_known(frame, receiver, name, func)
+            is_inherited = isinstance(receiver, Model) and layers.has_library_method(receiver, name)
+            if callee is None and (receiver.cls is None or is_inherited):
                 callee = Method(receiver, name)
-            else:
-                callee = attributes.read(frame, receiver, func)
-        _trace(frame, func, callee)
-        return call(frame, callee, arguments)
-    if type(receiver) is Choice:
-        results = (call_method(frame, each, name, arguments, func) for each in receiver.options)
-        return join_all(results) or Unknown()
-    if type(receiver) is Distribution:
-        return distributions.call_method(frame, receiver, func, arguments)
-    return containers.call_method(frame, receiver, name, arguments)
+            callee = callee or attributes.read(frame, receiver, func)
+            frame.trace(func, callee)
+            return call(frame, callee, arguments)
+        case Sequence() | Mapping():
+            return containers.call_method(frame, receiver, name, arguments)
+        case Choice(options):
+            return join_all(_call_method(frame, o, func, arguments) for o in options) or Unknown()
+        case Distribution():
+            return distributions.call_method(frame, receiver, func, arguments)
+        case IterableWrapper(kind, _, sources, place) if name == "per_device_loader":
+            place = place_of(arguments.get(0, "device")) or place
+            return IterableWrapper(f"{kind}.{name}", arguments.call, sources, place)
+        case IterableWrapper():
+            return Unknown()
+        case _ if receiver is ARRAY and name == "tolist":
+            return Sequence(None, Unknown(), is_list=True)
+        case _ if receiver is ARRAY:
+            return NUMBER if name in _ARRAY_TO_NUMBER and not any(arguments) else ARRAY
+        case _ if widened(receiver) is TEXT:
+            return TEXT if name in _TEXT_TO_TEXT else Unknown()
+    return NUMBER if receiver is SHAPE else unknown.call(frame, arguments, Unknown())
 
 
 def _completed(given: Arguments, arguments: Arguments) -> Arguments:
@@ -106,62 +147,52 @@ def _completed(given: Arguments, arguments: Arguments) -> Arguments:
 
 def _call_one_of(frame: Frame, callee: Choice, arguments: Arguments) -> Value:
     """Between `np.ceil` and `torch.ceil`, the program picks the one that suits the arguments."""
-    packages = {o.name.partition(".")[0] for o in callee.options if type(o) is External}
-    was_muted = frame.is_muted
-    frame.is_muted |= len(packages) > 1
+    packages = {o.name.partition(".")[0] for o in callee.options if isinstance(o, External)}
+    outer = frame.mode
+    frame.mode = outer._replace(may_be_cpu_path=True) if len(packages) > 1 else outer
     result = join_all(call(frame, option, arguments) for option in callee.options)
-    frame.is_muted = was_muted
+    frame.mode = outer
     return result or Unknown()
 
 
 def _call_instance(frame: Frame, instance: Instance, arguments: Arguments) -> Value:
-    if not instance.hooks:
-        return _call_unhooked(frame, instance, arguments)
-    if any("_pre_" in kind for kind, _ in instance.hooks):
-        arguments = unknown.out_of_sight(arguments)
-    result = _call_unhooked(frame, instance, arguments)
-    for kind, hook in instance.hooks:
-        if "_pre_" not in kind:
-            changed = call(frame, hook, indirect(arguments.node, instance, Unknown(), result))
-            result = result if changed is NONE else changed
+    if not isinstance(instance, Model):
+        if method := instance.method("__call__"):
+            return functions.call(frame, method, arguments.after(instance))
+        known = frame.machine.libraries.call_method(frame, instance, "__call__", arguments)
+        return known or unknown.call(frame, arguments, instance)
+    arguments = all_moved_unseen(arguments) if instance.pre_hooks else arguments
+    if method := instance.method("forward") or instance.method("__call__"):
+        result = functions.call(frame, method, arguments.after(instance))
+    else:
+        result = layers.call_layer(frame, instance, arguments)
+    for hook in instance.hooks:
+        changed = call(frame, hook, indirect(arguments.node, instance, Unknown(), result))
+        result = result if changed is NONE else changed
     return result
-
-
-def _call_unhooked(frame: Frame, instance: Instance, arguments: Arguments) -> Value:
-    if instance.cls is not None:
-        for name in ("forward", "__call__") if instance.is_module else ("__call__",):
-            method = classes.find_member(instance.cls, name)
-            if type(method) is Function:
-                return functions.call(frame, Method(instance, name, method), arguments)
-    if instance.is_module:
-        return layer_calls.call_layer(frame, instance, arguments)
-    return unknown.call(frame, instance, arguments)
 
 
 def _arguments(frame: Frame, node: ast.Call) -> Arguments:
     arguments = Arguments(node, [])
     for part in node.args:
-        if type(part) is not ast.Starred:
-            arguments.positional.append((expressions.evaluate(frame, part), part))
-            continue
-        spread = expressions.evaluate(frame, part.value)
-        if type(spread) is Sequence and spread.items is not None:
+        if not isinstance(part, ast.Starred):
+            arguments.positional.append((frame.evaluate(part), part))
+        elif (
+            isinstance(spread := frame.evaluate(part.value), Sequence) and spread.items is not None
+        ):
             arguments.positional += [(item, None) for item in spread.items]
         else:
             arguments.spread.append(spread)
     for keyword in node.keywords:
-        value = expressions.evaluate(frame, keyword.value)
+        value = frame.evaluate(keyword.value)
         if keyword.arg:
             arguments.keywords[keyword.arg] = value, keyword.value
-        elif type(value) is Mapping:
+            if keyword.arg == "dtype" and isinstance(value, Unknown):
+                value.is_dtype = True
+        elif isinstance(value, Mapping):
             arguments.keywords |= {str(key): (item, None) for key, item in value.items.items()}
             if value.rest is not None:
                 arguments.spread.append(Mapping({}, value.rest))
         else:
             arguments.spread.append(value)
     return arguments
-
-
-def _trace(frame: Frame, func: ast.expr, callee: Value) -> None:
-    if frame.run.trace is not None:
-        frame.run.trace.values[func].append(callee)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable
 
-from placefix.interpreter.contents import leaves
-from placefix.interpreter.frames import Frame, Variables
-from placefix.interpreter.joins import join, join_all, join_variables
-from placefix.interpreter.library import containers, iteration
-from placefix.interpreter.places import has_origins
-from placefix.interpreter.proofs import settled
-from placefix.interpreter.python import assignments, branches, expressions, statements
+from placefix.interpreter.definitions import Variables
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import join, join_all, join_variables, or_missing
+from placefix.interpreter.operations.containers import inserted
+from placefix.interpreter.operations.iteration import item_of
+from placefix.interpreter.origins import origins_in
+from placefix.interpreter.proofs import narrowed
+from placefix.interpreter.python.conditions import narrow, truth
+from placefix.interpreter.python.names import assign, library_name
 from placefix.interpreter.values import (
     FIRST_COUNT,
     NONE,
@@ -21,7 +22,9 @@ from placefix.interpreter.values import (
     Placed,
     Sequence,
     Value,
+    constant_of,
 )
+from placefix.semantic.definitions import names_tested
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
@@ -29,124 +32,124 @@ _MOST_UNROLLED = 12
 
 
 def run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
-    item = iteration.item_of(frame, expressions.evaluate(frame, node.iter), node.iter)
-    targets = getattr(node.target, "elts", [node.target])
-    frame.loop_names += tuple(target.id for target in targets if type(target) is ast.Name)
-    counter = _counter_that_guards(frame, node)
+    item = item_of(frame, frame.evaluate(node.iter), node.iter)
+    targets = node.target.elts if isinstance(node.target, ast.Tuple) else [node.target]
+    frame.notes.loop_variables += tuple(one.id for one in targets if isinstance(one, ast.Name))
+    counter = _guarding_counter(frame, node)
 
     def run_once() -> None:
         frame.statement = node
-        assignments.assign(frame, node.target, item, None)
-        if counter and not frame.is_repeating:
+        assign(frame, node.target, item, None)
+        if counter and not frame.mode.is_repeating:
             frame.variables[counter] = FIRST_COUNT
-        statements.run_block(frame, node.body)
+        frame.execute(node.body)
 
     _repeat(frame, run_once, is_first_pass_special=counter is not None)
-    statements.run_block(frame, node.orelse)
+    frame.execute(node.orelse)
 
 
-def _counter_that_guards(frame: Frame, node: ast.For | ast.AsyncFor) -> str | None:
+def _guarding_counter(frame: Frame, node: ast.For | ast.AsyncFor) -> str | None:
     """The `i` of an `if i > 0:`, which may keep a host placeholder from ever being used."""
     match node.target, node.iter:
-        case (ast.Name(name), ast.Call(ast.Name("range"), [_])) | (
-            ast.Tuple([ast.Name(name), _]),
-            ast.Call(ast.Name("enumerate"), [_], []),
-        ) if frame.run.trace is None and any(map(_holds_host_tensor, frame.variables.values())):
-            is_tested = re.search(rf"if {name} *(==|!=|>) *0\b", frame.file.code(node))
-            return name if is_tested else None
-    return None
+        case ast.Name(name), ast.Call(function, [_] | [ast.Constant(0), *_]):
+            counts_from_zero = library_name(frame, function) == "builtins.range"
+        case ast.Tuple([ast.Name(name), _]), ast.Call(function, [_], []):
+            counts_from_zero = library_name(frame, function) == "builtins.enumerate"
+        case _:
+            return None
+    if frame.machine.is_exhaustive or not counts_from_zero:
+        return None
+    has_host_tensor = any(map(_holds_host_tensor, frame.variables.values()))
+    return name if has_host_tensor and name in names_tested(node.body) else None
 
 
 def run_while(frame: Frame, node: ast.While) -> None:
     def run_once() -> None:
         frame.statement = node
-        branches.truth(expressions.evaluate(frame, node.test))
-        statements.run_block(frame, node.body)
+        truth(frame.evaluate(node.test))
+        frame.execute(node.body)
 
     _repeat(frame, run_once)
-    statements.run_block(frame, node.orelse)
+    frame.execute(node.orelse)
 
 
 def _repeat(
     frame: Frame, run_once: Callable[[], None], is_first_pass_special: bool = False
 ) -> None:
     """Run a loop body, and again if the first pass leaves something for the second to find."""
-    outer_exits, block, was_muted = frame.exits, frame.block, frame.is_muted
-    before, returns = dict(frame.variables), len(frame.returned)
+    exits, branch, mode = frame.exits, frame.branch, frame.mode
+    before, outer_jumps, returns = dict(frame.variables), exits.jumps, len(exits.returns)
 
     def one_pass() -> bool:
-        frame.exits = []
+        exits.jumps = []
         run_once()
-        for state in frame.exits:
+        for state in exits.jumps:
             if frame.is_live:
-                join_variables(frame.variables, frame.block, state, block)
+                join_variables(frame.variables, frame.branch, state, branch)
             else:
                 frame.variables, frame.is_live = state, True
         if not frame.is_live:
             frame.variables, frame.is_live = dict(before), True
-        frame.block, frame.is_muted = block, was_muted
+        frame.branch, frame.mode = branch, mode
         # What the body alone binds is missing on its first pass, and if it never runs.
-        new = {name: frame.variables[name] for name in frame.variables.keys() - before.keys()}
-        placed: Variables = {k: value for k, value in new.items() if isinstance(value, Placed)}
-        frame.variables.update(join_variables(placed, block, {}, block))
+        for name, value in frame.variables.items():
+            if name not in before and isinstance(value, Placed):
+                frame.variables[name] = or_missing(value, is_none=False)
         return _carry_over(frame, before)
 
-    if (one_pass() or is_first_pass_special) and not frame.is_repeating:
-        frame.is_repeating = True
+    if (one_pass() or is_first_pass_special) and not mode.is_repeating:
+        frame.mode = mode._replace(is_repeating=True)
         one_pass()
-        frame.is_repeating = False
-    frame.exits = outer_exits
-    if len(frame.returned) > returns:
-        frame.block = (*block, id(run_once))
+    exits.jumps = outer_jumps
+    if len(exits.returns) > returns:
+        frame.branch = (*branch, id(run_once))
 
 
 def _carry_over(frame: Frame, before: Variables) -> bool:
-    """Merge the state from before the loop, and say whether another pass could tell more."""
-    is_telling = False
+    """Merge the state from before the loop, and say whether another pass could find more."""
+    could_find_more = False
     for name, old in before.items():
         new = frame.variables.get(name, old)
         if new is old:
             continue
         # A host placeholder that the loop replaces is gone: loops are taken to run at least once.
         if not _holds_host_tensor(old):
-            frame.variables[name] = join(settled(old, frame.block), settled(new, frame.block))
-        is_telling |= old is NONE or frame.run.trace is not None or _holds_host_tensor(new)
-        is_telling |= type(old) is Constant and frame.run.is_program and type(old.value) is bool
-    return is_telling
+            frame.variables[name] = join(narrowed(old, frame.branch), narrowed(new, frame.branch))
+        is_flag = frame.run.is_program and type(constant_of(old)) is bool
+        could_find_more |= old is NONE or is_flag or _holds_host_tensor(new)
+        could_find_more |= frame.machine.is_exhaustive
+    return could_find_more
 
 
 def _holds_host_tensor(value: Value) -> bool:
-    return any(isinstance(leaf, Placed) and has_origins(leaf.place) for leaf in leaves(value))
+    return any(origins_in(value))
 
 
 def evaluate_comprehension(frame: Frame, node: Comprehension) -> Value:
-    outer, block = frame.variables, frame.block
+    outer, branch = frame.variables, frame.branch
     frame.variables = dict(outer)
     first, *others = node.generators
-    source = expressions.evaluate(frame, first.iter)
-    items = source.items if type(source) is Sequence else None
+    source = frame.evaluate(first.iter)
+    items = source.items if isinstance(source, Sequence) else None
     is_exact = bool(items and len(items) <= _MOST_UNROLLED and not others)
     results: list[tuple[Value, Value]] = []
-    for item in items if items and is_exact else [iteration.item_of(frame, source, first.iter)]:
-        frame.block = block
+    for item in items if items and is_exact else [item_of(frame, source, first.iter)]:
+        frame.branch = branch
         for generator in node.generators:
             if generator is not first:
-                inner = expressions.evaluate(frame, generator.iter)
-                item = iteration.item_of(frame, inner, generator.iter)
-            assignments.assign(frame, generator.target, item, None)
+                item = item_of(frame, frame.evaluate(generator.iter), generator.iter)
+            assign(frame, generator.target, item, None)
             for test in generator.ifs:
-                expressions.evaluate(frame, test)
-                frame.block = (*frame.block, id(test))
-                branches.narrow(frame, test, True)
-        is_dict = isinstance(node, ast.DictComp)
+                frame.evaluate(test)
+                frame.branch = (*frame.branch, id(test))
+                narrow(frame, test, True)
+        key = frame.evaluate(node.key) if isinstance(node, ast.DictComp) else NONE
         part = node.value if isinstance(node, ast.DictComp) else node.elt
-        key = expressions.evaluate(frame, node.key) if isinstance(node, ast.DictComp) else NONE
-        value = settled(expressions.evaluate(frame, part), frame.block)
-        results.append((key, containers.entered(frame, value, part)))
-    frame.variables, frame.block = outer, block
+        results.append((key, inserted(frame, narrowed(frame.evaluate(part), frame.branch), part)))
+    frame.variables, frame.branch = outer, branch
     values = [value for _, value in results]
-    if is_dict:
-        named = {key.value: value for key, value in results if type(key) is Constant}
+    if isinstance(node, ast.DictComp):
+        named = {key.value: value for key, value in results if isinstance(key, Constant)}
         return Mapping(named) if len(named) == len(results) else Mapping({}, join_all(values))
     if is_exact and not first.ifs:
         return Sequence(values, is_list=True)

@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.rule import Category, Rule
 from placefix.semantic.caching import remembered
-from placefix.training.groups import groups, program_of
 from placefix.training.program import Program
 
 
@@ -50,7 +49,7 @@ def _rule(step: Step, spelling: Spelling) -> Rule:
         return [replace(one, consequence=one.consequence or step.CONSEQUENCE) for one in found]
 
     def check(facts: Facts) -> Iterator[Finding]:
-        for group in groups(facts):
-            yield from findings(program_of(facts, group))
+        for program in facts.programs:
+            yield from findings(program)
 
     return Rule(step.NAME, Category.PORT, step.__doc__ or "", check)

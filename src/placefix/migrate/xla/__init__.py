@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from placefix.interpreter.facts import Facts
+from placefix.analysis import Facts
 from placefix.migrate.common.step import Step
 from placefix.migrate.xla.spelling import XLA
 from placefix.model.finding import Finding
 from placefix.source.file import Span
-from placefix.training.devices import files_on_xla, imports_xla_outright
-from placefix.training.groups import groups, program_of
+from placefix.training.devices import files_on_xla
 from placefix.training.program import Program
 
 
@@ -20,10 +19,7 @@ def on_xla(
     """The `check` of a rule that applies steps of the port to code that already runs on XLA."""
 
     def check(facts: Facts) -> Iterator[Finding]:
-        for group in groups(facts) if facts.trace.trees else ():
-            if not any(imports_xla_outright(module.tree) for module in group):
-                continue
-            program = program_of(facts, group)
+        for program in facts.xla_programs:
             for step in steps if (files := files_on_xla(program)) else ():
                 for finding in step.port(program, XLA):
                     if finding.at.span.file in files and where(program, finding.at.span):

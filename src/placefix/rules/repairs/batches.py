@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import re
-
-from placefix.interpreter.anchors import anchors_for, is_always_valid
-from placefix.interpreter.facts import Facts
-from placefix.interpreter.places import Origin, Place
+from placefix.interpreter.definitions import Class
+from placefix.interpreter.objects import Batch
+from placefix.interpreter.origins import Origin
+from placefix.interpreter.places import Place
+from placefix.interpreter.values import Value
 from placefix.model.changes import AddDefinition, Change, Wrap
+from placefix.placement.anchors import anchors_for
+from placefix.placement.facts import PlacementFacts
+from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.spelling import spell
 
 _NAME = "DeviceLoader"
-_OURS = r"class {name}:\s+\W+Yields a loader's batches on a device"
 _CLASS = '''\
 class {name}:
     """Yields a loader's batches on a device."""
@@ -41,18 +43,15 @@ class {name}:
 '''
 
 
-def wrap_loader(facts: Facts, batch: Origin, place: Place) -> list[Change] | None:
+def wrap_loader(facts: PlacementFacts, batch: Origin, place: Place) -> list[Change] | None:
     """Wrap the loader where it is built if this is its only loop, and else at the loop."""
-    loader = batch.loader
-    if (
-        loader is None
-        or loader.hides_tensors
-        or not all(map(_moves_whole, facts.contexts_of(batch)))
-    ):
+    assert isinstance(batch, Batch)
+    loader, contexts = batch.loader, facts.contexts_of(batch)
+    if loader.hides_tensors or not all(_moves_whole(facts, other) for other in contexts):
         return None
     sites = [(batch.node, batch.snapshot)] if batch.is_whole else []
     is_only_use = all(other.node is batch.node for other in loader.batches) and not loader.escapes
-    is_only_loader = all(other.loader is loader for other in facts.contexts_of(batch))
+    is_only_loader = all(isinstance(other, Batch) and other.loader is loader for other in contexts)
     call_site = loader.call_site
     if (
         is_only_use
@@ -67,10 +66,10 @@ def wrap_loader(facts: Facts, batch: Origin, place: Place) -> list[Change] | Non
             anchors = [a for a in anchors if is_always_valid(facts, batch, a)]
         if not anchors:
             continue
-        file, module = snapshot.file, snapshot.frame.module
+        file, module = snapshot.file, snapshot.context.module
         mapping, imports = spell(module, "collections.abc.Mapping")
         name = _NAME
-        while name in module.variables and not re.search(_OURS.format(name=name), file.text):
+        while name in module.variables and not _is_ours(module.variables[name]):
             name = f"_{name}"
         wrap = Wrap(file, node, f"{name}(", f", {anchors[0].code})")
         if name in module.variables:
@@ -80,10 +79,18 @@ def wrap_loader(facts: Facts, batch: Origin, place: Place) -> list[Change] | Non
     return None
 
 
-def _moves_whole(batch: Origin) -> bool:
+def _is_ours(value: Value) -> bool:
+    return isinstance(value, Class) and {"_move", "__iter__", "__getattr__"} <= value.members.keys()
+
+
+def _moves_whole(facts: PlacementFacts, batch: Origin) -> bool:
     """Whether no part of the batch is moved already, and none has to stay on the host."""
-    uses = set(batch.downstream())
+    uses = set(facts.downstream(batch))
     return not any(
-        use.moved or use.needs_host or use.escapes or use.discarded_move or {*use.partners} - uses
+        use.usage.is_moved
+        or use.usage.needs_host
+        or use.usage.escapes
+        or use.discarded_move
+        or {*use.partners} - uses
         for use in uses
     )

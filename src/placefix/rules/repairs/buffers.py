@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import ast
 
-from placefix.interpreter import bodies
-from placefix.interpreter.causes import is_being_built
-from placefix.interpreter.facts import Facts, Meeting
-from placefix.interpreter.places import Origin, OriginKind, origins_of
-from placefix.interpreter.python import classes
-from placefix.interpreter.values import Class
+from placefix.interpreter.objects import Attribute
+from placefix.interpreter.observations import Meeting
+from placefix.interpreter.origins import origins_of
 from placefix.model.changes import Change, InsertStatement, Replace, ReplaceAround
+from placefix.placement.facts import PlacementFacts
+from placefix.semantic.nodes import contains, is_store, method_of, start
 from placefix.torchapi.distributions import PARAMETERS_OF_DISTRIBUTIONS
 
 Assignment = ast.Assign | ast.AnnAssign
 
 
-def sole_assignment(facts: Facts, attribute: Origin) -> tuple[Assignment, str] | None:
+def sole_assignment(facts: PlacementFacts, attribute: Attribute) -> tuple[Assignment, str] | None:
     """The `self.name = ...` that alone sets the attribute, and its `self`.
 
     None unless every use can bear the move, and nothing but `nn.Module` manages the buffers.
     """
-    statement, function = attribute.snapshot.statement, attribute.snapshot.frame.function
+    statement, function = attribute.snapshot.statement, attribute.snapshot.function
     if not isinstance(statement, Assignment) or statement.value is not attribute.node:
         return None
     target, *more = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
@@ -29,54 +28,44 @@ def sole_assignment(facts: Facts, attribute: Origin) -> tuple[Assignment, str] |
         return None
     if function is None or function.name != "__init__" or function.owner is None:
         return None
-    file, cls = attribute.snapshot.file, function.owner
-    before = file.text[file.span(function.node).start : file.span(statement).start]
-    bases = [base for base in classes.ancestry(cls) if type(base) is Class]
-    for base in bases:
-        bodies.restore(base.frame.module)
-    lines = [base.node for base in bases]
+    cls, model = function.owner, function.module.source.model
+    calls = model.within(function.node, ast.Call)
+    is_initialised = any(method_of(c) == "__init__" and start(c) < start(statement) for c in calls)
     stores = [
         node
-        for line in lines
-        for node in ast.walk(line)
-        if type(node) is ast.Attribute and node.attr == target.attr and type(node.ctx) is ast.Store
+        for base in cls.lineage
+        for node in base.module.source.model.attributes(target.attr)
+        if is_store(node) and contains(base.node, node)
     ]
     # `from_pretrained` builds models without their data and casts their buffers.
-    is_managed = classes.find_member(cls, "from_pretrained") or any(
-        base.startswith(("transformers.", "diffusers.")) for base in classes.library_bases(cls)
-    )
-    if (
-        len(stores) > 1
-        or ".__init__(" not in before
-        or is_managed
-        or classes.find_member(cls, target.attr)
-    ):
+    is_managed = cls.kind.manages_buffers or cls.member("from_pretrained")
+    if len(stores) > 1 or not is_initialised or is_managed or cls.member(target.attr):
         return None
-    if type(attribute.node) is ast.Name and facts.may_lack_a_device(
+    if isinstance(attribute.node, ast.Name) and facts.may_lack_a_device(
         attribute.snapshot, attribute.node, (attribute,)
     ):
         return None  # or be a parameter, which would stop training
-    uses = [use for twin in facts.every_context_of(attribute) for use in twin.downstream()]
-    if any(use.needs_host or use.escapes for use in uses):
+    uses = [use for other in facts.every_context_of(attribute) for use in facts.downstream(other)]
+    if any(use.usage.needs_host or use.usage.escapes for use in uses):
         return None
     return statement, target.value.id
 
 
-def register_buffers(facts: Facts, meeting: Meeting) -> list[Change] | None:
+def register_buffers(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
     """Register the attributes behind a stray, and those that they are combined with."""
     group = origins_of(meeting.stray.place)
-    attributes: dict[Origin, None] = {}
+    attributes: dict[Attribute, None] = {}
     for origin in group:
-        found = [o for o in origin.upstream() if o.step is OriginKind.ATTRIBUTE][:1]
+        found = [o for o in origin.upstream() if isinstance(o, Attribute)][:1]
         for attribute in (o for o in found if o not in attributes):
             attributes[attribute] = None
             contexts = facts.every_context_of(attribute)
-            uses = [use for twin in contexts for use in twin.downstream()]
+            uses = [use for other in contexts for use in facts.downstream(other)]
             inside = [
                 p
                 for use in uses
                 for p in use.partners
-                if not is_being_built(p.snapshot.frame) or p.step is OriginKind.ATTRIBUTE
+                if not p.context.is_initialising or isinstance(p, Attribute)
             ]
             group += [partner for partner in inside if partner not in group]
         if not found:
@@ -84,7 +73,7 @@ def register_buffers(facts: Facts, meeting: Meeting) -> list[Change] | None:
     changes: list[Change] = []
     for attribute in attributes:
         sole = sole_assignment(facts, attribute)
-        if sole is None or not all(twin.is_whole for twin in facts.contexts_of(attribute)):
+        if sole is None or not all(other.is_whole for other in facts.contexts_of(attribute)):
             return None
         file, (statement, owner) = attribute.snapshot.file, sole
         head = f"{owner}.register_buffer({file.quote}{attribute.name}{file.quote}, "
@@ -92,10 +81,10 @@ def register_buffers(facts: Facts, meeting: Meeting) -> list[Change] | None:
     return changes
 
 
-def rebuild_from_buffers(facts: Facts, attribute: Origin) -> list[Change] | None:
+def rebuild_from_buffers(facts: PlacementFacts, attribute: Attribute) -> list[Change] | None:
     """Keep a distribution's tensors as buffers, and build it in a property."""
     sole, file = sole_assignment(facts, attribute), attribute.snapshot.file
-    function = attribute.snapshot.frame.function
+    function = attribute.snapshot.function
     if sole is None or function is None or isinstance(function.node, ast.Lambda):
         return None
     statement, owner = sole
@@ -116,13 +105,15 @@ def rebuild_from_buffers(facts: Facts, attribute: Origin) -> list[Change] | None
 
 
 def _from_buffers(
-    attribute: Origin, call: ast.expr, owner: str, buffers: dict[str, ast.expr]
+    attribute: Attribute, call: ast.expr, owner: str, buffers: dict[str, ast.expr]
 ) -> str | None:
     """Code for a distribution whose tensors are read from `buffers`, which this fills."""
-    file = attribute.snapshot.file
-    if type(call) is not ast.Call or not all(keyword.arg for keyword in call.keywords):
+    file, model = attribute.snapshot.file, attribute.context.module.source.model
+    if not isinstance(call, ast.Call) or not all(keyword.arg for keyword in call.keywords):
         return None
-    names = PARAMETERS_OF_DISTRIBUTIONS.get(file.code(call.func).rpartition(".")[2])
+    names = PARAMETERS_OF_DISTRIBUTIONS.get(
+        model.resolve_qualified_name(call.func).rpartition(".")[2]
+    )
     if names is None or len(call.args) > len(names):
         return None
     given = [("", name, node) for name, node in zip(names, call.args, strict=False)]
@@ -130,10 +121,12 @@ def _from_buffers(
     arguments = []
     for prefix, name, node in given:
         buffer = f"{attribute.name}_{name}"
-        if type(node) is ast.Constant:
+        if isinstance(node, ast.Constant):
             arguments.append(prefix + file.code(node))
         elif (
-            node in attribute.tensor_arguments and buffer not in file.text and buffer not in buffers
+            node in (attribute.distribution_arguments or ())
+            and not model.attributes(buffer)
+            and buffer not in buffers
         ):
             buffers[buffer] = node
             arguments.append(f"{prefix}{owner}.{buffer}")

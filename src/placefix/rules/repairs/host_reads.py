@@ -5,35 +5,36 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.facts import Facts, HostRead, Need
 from placefix.interpreter.joins import element_of
+from placefix.interpreter.observations import HostRead, Need
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_tensor
-from placefix.interpreter.values import Entry, Placed, Sequence, Tensor, Unknown
+from placefix.interpreter.values import Insertion, Placed, Sequence, Tensor, Unknown, has_graph
 from placefix.model.changes import Append, Change, Wrap
+from placefix.placement.facts import PlacementFacts
 
 
-def entries_of(read: HostRead) -> list[Entry]:
-    return [e for leaf in leaves(read.value) if type(leaf) is Tensor for e in leaf.entries]
+def insertions_of(read: HostRead) -> list[Insertion]:
+    return [e for leaf in leaves(read.value) if isinstance(leaf, Tensor) for e in leaf.insertions]
 
 
-def bring_to_host(facts: Facts, read: HostRead) -> list[Change] | None:
+def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     value, file = read.value, read.snapshot.file
-    is_single = type(value) is Unknown or is_tensor(value, read.snapshot.block)
+    is_single = isinstance(value, Unknown) or is_tensor(value, read.snapshot.branch)
     if isinstance(value, Placed) and (is_single or read.need is Need.NUMPY_METHOD):
-        is_mixed = type(value) is Tensor and facts.may_be_other_than_tensor(read)
+        is_mixed = isinstance(value, Tensor) and facts.may_be_other_than_tensor(read)
         if is_mixed and read.need is not Need.NUMPY_METHOD:
             return None
         return [Append(file, read.node, _to_host(value, read.need))]
-    if changes := _convert_on_entry(read):
+    if changes := _convert_on_insertion(read):
         return changes
-    if type(value) is Tensor and value.rank == 0:  # a sum that began as a Python number
+    if isinstance(value, Tensor) and value.rank == 0:  # a sum that began as a Python number
         return [Wrap(file, read.node, "float(", ")")]
-    element = element_of(value) if type(value) is Sequence else None
-    if type(element) is not Tensor or type(read.node) is ast.GeneratorExp:
+    element = element_of(value) if isinstance(value, Sequence) else None
+    if not isinstance(element, Tensor) or isinstance(read.node, ast.GeneratorExp):
         return None
     name = next((n for n in ("t", "tensor") if n not in read.snapshot.variables), "item")
-    if element.certain:
+    if element.is_certain:
         return [Wrap(file, read.node, f"[{name}{_to_host(element, read.need)} for {name} in ", "]")]
     return (
         [Wrap(file, read.node, f"[float({name}) for {name} in ", "]")]
@@ -44,25 +45,29 @@ def bring_to_host(facts: Facts, read: HostRead) -> list[Change] | None:
 
 def _to_host(value: Placed, need: Need) -> str:
     # numpy ends the graph anyway, so detaching the copy that it gets loses no gradient.
-    has_graph = value.has_graph if type(value) is Tensor else getattr(value, "is_output", False)
-    return ".detach().cpu()" if has_graph and need is not Need.LENGTHS else ".cpu()"
+    is_attached = value.is_output if isinstance(value, Unknown) else has_graph(value)
+    return ".detach().cpu()" if is_attached and need is not Need.LENGTHS else ".cpu()"
 
 
-def _convert_on_entry(read: HostRead) -> list[Change] | None:
+def _convert_on_insertion(read: HostRead) -> list[Change] | None:
     tensors = [
         leaf for leaf in leaves(read.value) if isinstance(leaf, Placed) and is_chosen(leaf.place)
     ]
-    entries = entries_of(read)
-    is_traced = all(type(tensor) is Tensor and tensor.entries for tensor in tensors)
+    insertions = insertions_of(read)
+    is_traced = all(isinstance(tensor, Tensor) and tensor.insertions for tensor in tensors)
     # Outside a program, callers that the analysis cannot see may want the tensors.
-    if not is_traced or not read.snapshot.frame.run.is_program:
+    if not is_traced or not read.snapshot.run.is_program:
         return None
-    if any(entry.used_as_tensor or not entry.is_certain for entry in entries):
+    if any(insertion.is_used_as_tensor or not insertion.is_certain for insertion in insertions):
         return None
     suffixes: dict[ast.expr, Change] = {}
-    for entry in entries:
+    for insertion in insertions:
         suffix = (
-            ".item()" if entry.rank == 0 else ".detach().cpu()" if entry.has_graph else ".cpu()"
+            ".item()"
+            if insertion.rank == 0
+            else ".detach().cpu()"
+            if insertion.has_graph
+            else ".cpu()"
         )
-        suffixes.setdefault(entry.node, Append(entry.snapshot.file, entry.node, suffix))
+        suffixes.setdefault(insertion.node, Append(insertion.file, insertion.node, suffix))
     return list(suffixes.values())

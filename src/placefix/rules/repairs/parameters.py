@@ -5,12 +5,15 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from placefix.interpreter.anchors import local_names
-from placefix.interpreter.facts import Facts
-from placefix.interpreter.places import Origin
+from placefix.interpreter.definitions import Function, Namespace
+from placefix.interpreter.origins import Result
 from placefix.interpreter.values import DEFAULT_CPU, NONE
 from placefix.model.changes import AddImport, AddParameter, Change, FunctionNode
+from placefix.placement.facts import PlacementFacts
 from placefix.rules.repairs.spelling import spell
+from placefix.semantic.nodes import keyword, method_of
+from placefix.semantic.scopes import bindings, identifier, names_in, variable_of
+from placefix.semantic.signatures import all_parameters, bind
 
 NAME = "device"
 _UNSET = (NONE, DEFAULT_CPU)
@@ -27,77 +30,70 @@ class Parameter:
     changes: list[Change]
 
 
-def device_parameter(facts: Facts, result: Origin) -> Parameter | None:
+def device_parameter(facts: PlacementFacts, result: Result) -> Parameter | None:
     """The parameter through which this call can tell its callee the device."""
-    call, inside = result.node, result.sources[0].snapshot
-    function = inside.frame.function
-    if function is None or type(call) is not ast.Call or isinstance(function.node, ast.Lambda):
+    call, function = result.node, result.sources[0].snapshot.function
+    if function is None or isinstance(function.node, ast.Lambda) or not isinstance(call, ast.Call):
         return None
-    is_direct = function.name in (getattr(call.func, "id", ""), getattr(call.func, "attr", ""))
-    is_spread = any(type(a) is ast.Starred for a in call.args) or not all(
-        k.arg for k in call.keywords
-    )
-    if (
-        not is_direct
-        or is_spread
-        or any(s.snapshot.frame.function is not function for s in result.sources)
-    ):
+    is_only_callee = all(source.snapshot.function is function for source in result.sources)
+    if not is_only_callee or not _is_plain_call(result.context.module, call, function):
         return None
-    if (unused := _omitted_parameter(result, function.node)) is not None:
+    if (unused := _omitted_parameter(result, call, function.node)) is not None:
         return Parameter(unused, [])
     is_overridden = function.owner is not None and facts.method_counts[function.name] > 1
     is_fixed = function.name.startswith("__") or function.decorators - _TRANSPARENT_DECORATORS
-    uses_name = NAME in local_names(function.node) or any(
-        getattr(node, "id", None) == NAME for node in ast.walk(function.node)
-    )
     # With `**kwargs`, a caller may be passing a `device` already, for another purpose.
-    if (
-        is_overridden
-        or is_fixed
-        or uses_name
-        or function.node.args.kwarg
-        or not facts.is_named(function.module)
-    ):
+    is_taken = function.node.args.kwarg or NAME in names_in(
+        function.module.source.model, function.node
+    )
+    if is_overridden or is_fixed or is_taken or not facts.is_named(function.module):
         return None
-    annotation, imports = _annotation(result, function.node)
-    added = AddParameter(inside.file, function.node, NAME, "None", annotation)
+    annotation, imports = _annotation(result, function)
+    added = AddParameter(function.module.file, function.node, NAME, "None", annotation)
     return Parameter(NAME, [added, *imports])
 
 
-def _omitted_parameter(result: Origin, function: FunctionNode) -> str | None:
+def _is_plain_call(module: Namespace, call: ast.Call, function: Function) -> bool:
+    """Whether it names the function, rather than a variable that holds it, and spreads nothing."""
+    if any(isinstance(a, ast.Starred) for a in call.args) or not all(k.arg for k in call.keywords):
+        return False
+    if not isinstance(call.func, ast.Name):
+        return method_of(call) == function.name
+    bound = bindings(module.source.model, variable_of(module.source.model, call.func))
+    return not function.owner and all(isinstance(one, FunctionNode | ast.alias) for one in bound)
+
+
+def _omitted_parameter(result: Result, call: ast.Call, function: FunctionNode) -> str | None:
     """A parameter that already says where to build, and that this call leaves out."""
-    assert type(result.node) is ast.Call
-    signature, inside = function.args, result.sources[0].snapshot
-    given = {keyword.arg for keyword in result.node.keywords}
-    positional = [parameter.arg for parameter in signature.posonlyargs + signature.args]
-    given.update(positional[: len(result.node.args) + bool(inside.frame.receiver)])
-    omitted = {parameter.arg for parameter in signature.args + signature.kwonlyargs} - given
+    receiver = [call.func] if result.sources[0].context.receiver else []
+    keywords = {one.arg or "": one.value for one in call.keywords}
+    given = bind(function.args, [*receiver, *call.args], keywords).given
+    omitted = {one.arg for one in function.args.args + function.args.kwonlyargs if one not in given}
     for source in result.sources:
-        for keyword in getattr(source.node, "keywords", ()):
-            name: str = getattr(keyword.value, "id", "")
-            if (
-                keyword.arg == NAME
-                and name in omitted
-                and source.snapshot.variables.get(name) in _UNSET
-            ):
+        named = keyword(source.node, NAME) if isinstance(source.node, ast.Call) else None
+        for name in filter(None, (named and identifier(named.value), NAME)):
+            if name in omitted and source.snapshot.variables.get(name) in _UNSET:
                 return name
-    return NAME if NAME in omitted and inside.variables.get(NAME) in _UNSET else None
+    return None
 
 
-def _annotation(result: Origin, function: FunctionNode) -> tuple[str | None, list[Change]]:
-    module = result.sources[0].snapshot.frame.module
-    text = module.file.text
+def _annotation(result: Result, function: Function) -> tuple[str | None, list[Change]]:
+    module = function.module
     # TorchScript takes a parameter without an annotation for a tensor.
-    may_be_scripted = (
-        "jit.script" in text or "jit.script" in result.snapshot.frame.run.module.file.text
-    )
-    is_annotated = any(getattr(node, "annotation", None) for node in ast.walk(function.args))
-    if not is_annotated and not may_be_scripted:
+    may_be_scripted = module.role.may_be_scripted or result.snapshot.run.module.role.may_be_scripted
+    if not may_be_scripted and not any(p.annotation for p in all_parameters(function.node.args)):
         return None, []
     device, imports = spell(module, "torch.device")
     if device == NAME:  # `from torch import device`, which would read as the parameter
         device, imports = "torch.device", [AddImport(module.file, "torch")]
-    if "Optional[" not in text and "| None" in text and not may_be_scripted:
+    if not may_be_scripted and _writes_unions(module):
         return f"{device} | None", imports
     optional, more_imports = spell(module, "typing.Optional")
     return f"{optional}[{device}]", imports + more_imports
+
+
+def _writes_unions(module: Namespace) -> bool:
+    """Whether the file's habit is `X | None` rather than `Optional[X]`."""
+    unions = (one for one in module.source.model.every(ast.BinOp) if isinstance(one.op, ast.BitOr))
+    has_none = any(isinstance(u.right, ast.Constant) and u.right.value is None for u in unions)
+    return has_none and not module.source.uses_member("Optional")

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from placefix.interpreter.modules import Module
-from placefix.interpreter.values import Import
+from placefix.interpreter.definitions import Namespace
 from placefix.model.changes import AddImport, Change
 
 
-def spell(module: Module, name: str) -> tuple[str, list[Change]]:
+def spell(module: Namespace, name: str) -> tuple[str, list[Change]]:
     """Code for a full name such as `torch.nn.ModuleList`, and any import that it needs."""
     spellings = []
-    for variable, value in module.variables.items():
-        if type(value) is Import and not value.level:
-            imported = f"{value.path}.{value.member}" if value.member else value.path
-            if f"{name}.".startswith(f"{imported}."):
-                spellings.append(variable + name[len(imported) :])
+    for variable, imported in module.source.globals.items():
+        if imported and f"{name}.".startswith(f"{imported.qualified_name}."):
+            spellings.append(variable + name.removeprefix(imported.qualified_name))
     if spellings:
         return min(spellings, key=lambda code: code.count(".")), []
     if name.startswith("torch."):

@@ -6,6 +6,9 @@ import ast
 from itertools import takewhile
 from typing import Literal
 
+from placefix.semantic.definitions import names_read
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import contains, method_of
 from placefix.torchapi.names import names
 
 # Methods after which a move reads more naturally than before them.
@@ -15,36 +18,23 @@ _PREPARES = names(
 )
 
 
-def contains(outer: ast.stmt | ast.expr, inner: ast.stmt | ast.expr) -> bool:
-    return outer.lineno <= inner.lineno <= (outer.end_lineno or outer.lineno)
-
-
-def has_keyword(call: ast.Call, name: str) -> bool:
-    return any(keyword.arg == name for keyword in call.keywords)
-
-
-def end_of_chain(statement: ast.stmt, node: ast.expr) -> ast.expr:
+def end_of_chain(model: SemanticModel, node: ast.expr) -> ast.expr:
     """Extend `from_numpy(a)` to `from_numpy(a).float().unsqueeze(0)`."""
-    wrappers = {
-        call.func.value: call
-        for call in ast.walk(statement)
-        if type(call) is ast.Call and type(call.func) is ast.Attribute
-        if call.func.attr in _PREPARES
-        and not any(type(a) is ast.Name for a in call.args if call.func.attr.startswith("div"))
-    }
-    while node in wrappers:
-        node = wrappers[node]
-    return node
+    call = model.call_of(model.parent[node])
+    if call is None or (method := method_of(call)) not in _PREPARES:
+        return node
+    may_divide_by_tensor = method.startswith("div") and any(map(names_read, call.args))
+    return node if may_divide_by_tensor else end_of_chain(model, call)
 
 
 def binds_directly(
     statement: ast.stmt, name: ast.expr
 ) -> tuple[ast.stmt, Literal["before", "after"]] | None:
     """Where a statement can go that follows straight on the binding of `name`."""
-    if isinstance(statement, ast.For) and name in ast.walk(statement.target):
+    if isinstance(statement, ast.For) and contains(statement.target, name):
         moves = list(takewhile(_is_move, statement.body))
         return (moves[-1], "after") if moves else (statement.body[0], "before")
-    if isinstance(statement, ast.Assign) and name in ast.walk(statement.targets[0]):
+    if isinstance(statement, ast.Assign) and contains(statement.targets[0], name):
         return statement, "after"
     return None
 
@@ -54,13 +44,6 @@ def _is_move(statement: ast.stmt) -> bool:
         case ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(ast.Name(same), "to" | "cuda"))):
             return name == same
     return False
-
-
-def is_plain_path(node: ast.expr) -> bool:
-    """Whether evaluating it again is free and gives the same: `x`, `self.weight`."""
-    while isinstance(node, ast.Attribute):
-        node = node.value
-    return isinstance(node, ast.Name)
 
 
 def without_numbers(node: ast.expr) -> ast.expr:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from placefix.interpreter.causes import Mismatch
-from placefix.interpreter.facts import Contact, Meeting
+from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.places import is_chosen
 from placefix.model.changes import AddKeyword, Append, Change
 from placefix.model.finding import Finding, Fix, Label, Safety
+from placefix.placement.causes import Mismatch
 from placefix.source.file import Located, SourceFile
 
 _LONGEST_QUOTE = 30
@@ -40,7 +40,7 @@ def meeting_label(meeting: Meeting) -> Label:
 def where(mismatch: Mismatch) -> str:
     """Tells apart the findings of one tensor that needs an edit at each of its uses."""
     snapshot = mismatch.meeting.snapshot
-    function = snapshot.frame.function
+    function = snapshot.function
     return f"in `{function.name}`" if function else "at the top level"
 
 
@@ -48,7 +48,7 @@ def help_for(changes: Sequence[Change] | None, advice: str) -> str:
     """Say what the fix does, where that is a single kind of edit."""
     match changes:
         case [AddKeyword(name=name, value=value), *rest] if all(
-            type(c) is AddKeyword for c in rest
+            isinstance(c, AddKeyword) for c in rest
         ):
             return f"pass `{name}={value}`"
         case [Append(file=file, node=node, suffix=suffix)]:
@@ -62,9 +62,9 @@ def quoted(file: SourceFile, node: Located | None, otherwise: str) -> str:
 
 
 def callee(file: SourceFile, node: ast.expr) -> str:
-    if type(node) is ast.Subscript:
+    if isinstance(node, ast.Subscript):
         return quoted(file, node.value, "this array")
-    return quoted(file, getattr(node, "func", None), "this call")
+    return quoted(file, node.func if isinstance(node, ast.Call) else None, "this call")
 
 
 def _describe(meeting: Meeting) -> str:
@@ -72,7 +72,7 @@ def _describe(meeting: Meeting) -> str:
     other = quoted(meeting.snapshot.file, meeting.other_node, "a tensor")
     if meeting.contact is Contact.RESULT:
         return "returned here, whatever device the arguments are on"
-    if meeting.other_node is None and type(meeting.node) is ast.Call:
+    if meeting.other_node is None and isinstance(meeting.node, ast.Call):
         other = callee(meeting.snapshot.file, meeting.node)
     verb = {Contact.INDEXED: "indexed by", Contact.HANDOFF: "passed along with"}.get(
         meeting.contact, "meets"

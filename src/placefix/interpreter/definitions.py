@@ -1,0 +1,148 @@
+"""Abstract values for the project's own modules, functions and classes."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from placefix.interpreter.roles import FileRole
+from placefix.interpreter.summaries import ClassSummary, FunctionSummary
+from placefix.interpreter.values import External, Value
+from placefix.model.changes import FunctionNode
+from placefix.semantic.imports import ImportedName
+from placefix.semantic.modules import SourceModule
+from placefix.source.file import SourceFile
+
+Variables = dict[str, Value]
+
+_NO_STATEMENT = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
+
+
+class Environment:
+    """The variables of a call or of a file's top level, as a nested function sees them."""
+
+    __slots__ = ("enclosing", "statement", "variables")
+
+    def __init__(self, enclosing: Environment | None = None) -> None:
+        self.enclosing = enclosing
+        self.variables: Variables = {}
+        self.statement: ast.stmt = _NO_STATEMENT
+
+
+@dataclass(eq=False, slots=True)
+class Namespace(Value):
+    """One of the project's files, as the module that importing it gives."""
+
+    source: SourceModule
+    role: FileRole
+    top_level: Environment = field(default_factory=Environment)
+    functions: list[Function] = field(default_factory=list)  # methods too, but no closures
+    _data_names: tuple[int, list[str]] = (0, [])
+
+    @property
+    def file(self) -> SourceFile:
+        return self.source.file
+
+    @property
+    def path(self) -> Path:
+        return self.source.file.path
+
+    @property
+    def variables(self) -> Variables:
+        return self.top_level.variables
+
+    def data(self) -> Variables:
+        """A copy of the globals other than functions, of which there may be thousands."""
+        variables = self.variables
+        if self._data_names[0] != len(variables):
+            names = [name for name, value in variables.items() if not isinstance(value, Function)]
+            self._data_names = len(variables), names
+        return {name: variables[name] for name in self._data_names[1] if name in variables}
+
+
+@dataclass(eq=False, slots=True)
+class Import(Value):
+    """An imported name, which is resolved on first use so that import cycles stay harmless."""
+
+    importer: Namespace
+    name: ImportedName
+    resolved: Value | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Function(Value):
+    node: FunctionNode | ast.Lambda
+    module: Namespace
+    closure: Environment | None = None
+    owner: Class | None = None
+    decorators: frozenset[str] = frozenset()  # the last parts of their qualified names
+    wrappers: tuple[Function, ...] = ()  # those decorators that the project defines
+    defaults: dict[ast.arg, Value] | None = None  # those that are not literals
+    summary: FunctionSummary | None = None
+    was_followed: bool = False
+    is_cited: bool = False  # a fact points into its body
+
+    @property
+    def name(self) -> str:
+        return "<lambda>" if isinstance(self.node, ast.Lambda) else self.node.name
+
+
+@dataclass(frozen=True, slots=True)
+class ClassKind:
+    """What its bases from libraries make of a class."""
+
+    is_model: bool = False
+    is_dataset: bool = False
+    manages_buffers: bool = False  # loading it builds and casts its buffers anew
+
+
+@dataclass(eq=False, slots=True)
+class Class(Value):
+    node: ast.ClassDef
+    module: Namespace
+    members: Variables
+    ancestors: list[Value]  # near enough to Python's resolution order
+    kind: ClassKind = ClassKind()
+    summary: ClassSummary | None = None
+
+    @property
+    def lineage(self) -> list[Class]:
+        """Itself, and those of its ancestors that the project defines."""
+        return [self, *(base for base in self.ancestors if isinstance(base, Class))]
+
+    @property
+    def library_bases(self) -> list[str]:
+        return [base.name for base in self.ancestors if isinstance(base, External)]
+
+    @property
+    def built(self) -> ClassSummary:
+        """What its `__init__`, which may be inherited, builds; nothing until it is summarised."""
+        initialiser = self.method("__init__")
+        return (initialiser and initialiser.owner and initialiser.owner.summary) or ClassSummary()
+
+    def member(self, name: str, after: Class | None = None) -> Value | None:
+        line = self.lineage
+        for cls in line[line.index(after) + 1 :] if after in line else line:
+            if name in cls.members:
+                return cls.members[name]
+        return None
+
+    def method(self, name: str) -> Function | None:
+        found = self.member(name)
+        return found if isinstance(found, Function) else None
+
+
+@dataclass(eq=False, slots=True)
+class Method(Value):
+    """A method of `receiver`: one of the project's `function`s, or else a library's by `name`."""
+
+    receiver: Value
+    name: str
+    function: Function | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Super(Value):
+    receiver: Value
+    after: Class

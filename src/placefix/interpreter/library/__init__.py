@@ -1,1 +1,0 @@
-"""What calls into PyTorch and other libraries do to values."""

@@ -1,0 +1,229 @@
+"""Runs the files of a project, and keeps what each run showed until one of them changes."""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from placefix.interpreter.contexts import Context, Run
+from placefix.interpreter.definitions import Class, Function, Import, Namespace
+from placefix.interpreter.frames import Frame, Libraries, RunState
+from placefix.interpreter.observations import Observations
+from placefix.interpreter.places import Place
+from placefix.interpreter.python import bodies, calls, expressions, statements
+from placefix.interpreter.python.summarising import summarise
+from placefix.interpreter.results import Interpretation
+from placefix.interpreter.roles import FileRole
+from placefix.interpreter.summaries import ClassSummary, FunctionSummary
+from placefix.interpreter.trace import Trace
+from placefix.interpreter.values import Unknown, Value, external
+from placefix.model.changes import FunctionNode
+from placefix.semantic.project import LibraryName, Project, ProjectName, Target
+from placefix.source.problem import FileProblem
+from placefix.source.syntax import TOO_DEEP
+
+_DEEPEST_CHAIN = 40  # of summaries that wait for each other; beyond it a call is unknown
+_MANY_FILES = 500  # below this, memory is no concern
+_RECURSION_LIMIT = 8000  # following one call takes some twenty of the interpreter's own
+
+
+@dataclass(eq=False, slots=True)
+class _Loaded:
+    module: Namespace
+    observations: Observations
+    frame: Frame | None = None  # of its top level
+    is_summarised: bool = False
+
+
+class Interpreter:
+    evaluate = staticmethod(expressions.evaluate)
+    execute = staticmethod(statements.execute)
+    call = staticmethod(calls.call)
+
+    def __init__(
+        self, project: Project, libraries: Libraries, *, is_exhaustive: bool, is_traced: bool
+    ) -> None:
+        self.project, self.libraries = project, libraries
+        self.is_exhaustive, self.is_traced = is_exhaustive, is_traced
+        self.problems: dict[Path, FileProblem] = {}
+        self._loaded: dict[Path, _Loaded] = {}
+        self._irrelevant: set[Path] = set()
+        self._importers: dict[Path, set[Path]] = defaultdict(set)  # hold its functions and classes
+        self._dependents: dict[Path, set[Path]] = defaultdict(set)  # have findings that rest on it
+        self._summaries_under_way = 0
+
+    def interpret(self, paths: Iterable[Path]) -> Interpretation:
+        """Run these files, and whatever they need of others."""
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+        try:
+            wanted = [one for path in sorted(paths) if (one := self._summarised(path))]
+        finally:
+            sys.setrecursionlimit(limit)
+        return Interpretation(
+            {
+                one.module: one.observations
+                for one in wanted
+                if one.module.path not in self.problems
+            },
+            {one.module: one.observations for one in self._loaded.values()},
+            {one.module for one in wanted if one.frame and one.frame.state.default_place},
+        )
+
+    def forget(self, path: Path) -> None:
+        """Drop what is known of a file, and of those that hold its functions and classes."""
+        self._irrelevant.discard(path)
+        stale = [path]
+        for one in stale:
+            self.problems.pop(one, None)
+            self._loaded.pop(one, None)
+            stale += self._importers.pop(one, ())
+
+    def forget_all(self) -> None:
+        for path in list(self._loaded):
+            self.forget(path)
+
+    def affected_by(self, paths: Iterable[Path]) -> set[Path]:
+        """These files, and those that host tensors or followed calls tie to them."""
+        seen = set(queue := list(paths))
+        for path in queue:
+            queue += (fresh := self._dependents[path] - seen)
+            seen |= fresh
+        return seen
+
+    def note_dependence(self, user: Namespace, used: Namespace) -> None:
+        """Note that the findings of `user` rest on more than the signatures in `used`."""
+        self._dependents[used.path].add(user.path)
+
+    def observations_of(self, module: Namespace) -> Observations:
+        return self._loaded[module.path].observations
+
+    def function_summary(self, function: Function) -> FunctionSummary | None:
+        is_in_reach = function.closure is None and function.module.role.uses_torch
+        if is_in_reach and self._summaries_under_way < _DEEPEST_CHAIN:
+            self._summarise(function)
+        return function.summary
+
+    def class_summary(self, cls: Class) -> ClassSummary:
+        initialiser = cls.method("__init__")
+        if initialiser and initialiser.module.role.uses_torch:
+            self._summarise(initialiser)
+        return cls.built
+
+    def resolve(self, name: Import) -> Value:
+        if name.resolved is None:
+            name.resolved = Unknown()  # the answer while a cycle of re-exports is being followed
+            importer = name.importer
+            if package := self.project.locate(importer.path, name.name):
+                self._importers[package].add(importer.path)
+            target = self.project.resolve(importer.path, name.name)
+            name.resolved = self._value_of(importer, target) or Unknown()
+        return name.resolved
+
+    def member(self, importer: Namespace, module: Namespace, name: str) -> Value | None:
+        """A global that `module` has by any means, a star import included."""
+        value = module.variables.get(name)
+        if value is None or isinstance(value, Import):
+            find = (
+                self.project.resolve_global if importer is module else self.project.resolve_member
+            )
+            return self._value_of(importer, find(module.path, name))
+        return value
+
+    def default_place_of(self, name: Import) -> Place | None:
+        """The default device that importing a module sets."""
+        path = self.project.locate(name.importer.path, name.name)
+        source = self.project.module(path) if path else None
+        if path and source and source.uses_member("set_default_device", "set_default_tensor_type"):
+            started = self._started(path)
+            return started.frame.state.default_place if started and started.frame else None
+        return None
+
+    def _value_of(self, importer: Namespace, target: Target | None) -> Value | None:
+        match target:
+            case LibraryName(qualified_name):
+                return external(qualified_name)
+            case ProjectName(path, name) if started := self._started(path):
+                self._importers[path].add(importer.path)
+                value = started.module.variables.get(name) if name else started.module
+                return self.resolve(value) if isinstance(value, Import) else value
+        return None
+
+    def _started(self, path: Path) -> _Loaded | None:
+        """A file whose top level has run, or is running."""
+        if path not in self._loaded and (source := self.project.module(path)):
+            if self.is_traced:
+                source.keep_bodies()
+            role = FileRole(source, is_in_package=self.project.is_in_package(path))
+            module = Namespace(source, role)
+            loaded = self._loaded[path] = _Loaded(module, Observations())
+            run = Run(module, None, role.is_program)
+            module.top_level = loaded.frame = frame = Frame(self._begin(run), Context(run, module))
+            self._guarded(path, lambda: frame.execute(source.outline.body))
+            if not role.uses_torch:
+                self._drop_bodies(module)
+        return self._loaded.get(path)
+
+    def _summarised(self, path: Path) -> _Loaded | None:
+        """A file all of whose functions have run too; None if it cannot matter."""
+        if path not in self._loaded and not self.is_traced and not self._may_matter(path):
+            return None
+        loaded = self._started(path)
+        if (
+            loaded
+            and not loaded.is_summarised
+            and (loaded.module.role.uses_torch or self.is_exhaustive)
+        ):
+            loaded.is_summarised = True
+            self._guarded(path, lambda: self._summarise_all(loaded))
+            self._drop_bodies(loaded.module)
+        return loaded
+
+    def _may_matter(self, path: Path) -> bool:
+        """A library's file with no trace of PyTorch is checked for syntax, and its tree let go."""
+        if path in self._irrelevant or not (source := self.project.module(path)):
+            return False
+        role = FileRole(source, is_in_package=self.project.is_in_package(path))
+        if not role.uses_torch and not role.is_program:
+            self._irrelevant.add(path)
+            self.project.unload(path)
+        return path not in self._irrelevant
+
+    def _begin(self, run: Run) -> RunState:
+        seen = self.observations_of(run.module)
+        trace = seen.traces.setdefault(run.entry, Trace()) if self.is_traced else None
+        return RunState(self, seen, trace)
+
+    def _summarise_all(self, loaded: _Loaded) -> None:
+        if loaded.frame:
+            bodies.visit_closures(loaded.frame)
+        for function in loaded.module.functions:
+            self._summarise(function)
+
+    def _summarise(self, function: Function) -> None:
+        if function.summary is None:
+            self._summaries_under_way += 1
+            try:
+                summarise(function, self._begin)
+            finally:
+                self._summaries_under_way -= 1
+
+    def _drop_bodies(self, module: Namespace) -> None:
+        """Free the functions that were summarised without incident."""
+        for function in module.functions if len(self.project.files) > _MANY_FILES else ():
+            is_done = function.summary is not None or not module.role.uses_torch
+            is_wanted = function.is_cited or function.was_followed or function.name == "__init__"
+            if is_done and not is_wanted and isinstance(function.node, FunctionNode):
+                module.source.drop_body(function.node)
+
+    def _guarded(self, path: Path, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except RecursionError:
+            self.problems[path] = FileProblem(path, TOO_DEEP)
+        except Exception as error:  # one file's surprise must not cost the user all the others
+            cause = f"not analysed, because of a bug in placefix ({error!r}); please report it"
+            self.problems[path] = FileProblem(path, cause)

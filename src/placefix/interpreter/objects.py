@@ -1,0 +1,148 @@
+"""Abstract values for objects, and the origins that belong to them."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.contexts import CLOCK, Context, Snapshot
+from placefix.interpreter.definitions import Class, Function, Variables
+from placefix.interpreter.origins import Origin
+from placefix.interpreter.places import Place
+from placefix.interpreter.values import NONE, Placed, Unknown, Value
+
+
+@dataclass(eq=False, slots=True)
+class CallSite:
+    """The call that made an object, and the calls that then returned it, innermost first."""
+
+    node: ast.Call
+    snapshot: Snapshot | None = None  # kept only where a repair may need it
+    returned_by: CallSite | None = None
+
+    def chain(self) -> list[CallSite]:
+        return [self, *(self.returned_by.chain() if self.returned_by else ())]
+
+
+@dataclass(eq=False, slots=True)
+class Instance(Value):
+    """An object of one of the project's classes (`cls`), or of the library's class named `kind`."""
+
+    kind: str = ""
+    cls: Class | None = None
+    call_site: CallSite | None = None
+    place: Place = ()
+    contents: Value | None = None  # the layers of a Sequential, the items of a dataset...
+    is_generic: bool = False  # the attributes that it lacks come from its class's summary
+    may_be_missing: bool = False
+    attributes: Variables = field(default_factory=dict)
+    always_set: set[str] = field(default_factory=set)  # the attributes that no condition guards
+    first_stored: dict[str, int] = field(default_factory=dict)  # by the `CLOCK`
+
+    def method(self, name: str) -> Function | None:
+        return self.cls.method(name) if self.cls else None
+
+    def store(self, name: str, value: Value, *, is_unconditional: bool) -> None:
+        self.attributes[name] = value
+        self.first_stored.setdefault(name, next(CLOCK))
+        if is_unconditional:
+            self.always_set.add(name)
+
+
+@dataclass(eq=False, slots=True)
+class Optimizer(Instance):
+    restored_in: Snapshot | None = None  # where its state was loaded
+
+
+@dataclass(slots=True)
+class History:
+    """What the program has done with a model, as far as it bears on where to move it."""
+
+    moved_at: int = -1  # when it last left the host or returned to it, by the `CLOCK`
+    optimizers: tuple[Optimizer, ...] = ()
+    host_runs: tuple[Context, ...] = ()  # where it was given inputs that were made on the host
+    is_patched: bool = False  # its weights are replaced after it is built
+
+
+@dataclass(slots=True)
+class Registry:
+    """What a model's `.to()` reaches and misses, besides its submodules and parameters."""
+
+    buffers: set[str] = field(default_factory=set)
+    has_computed_buffer_names: bool = False
+    plain_containers: dict[str, Attribute] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Model(Instance):
+    """A `torch.nn.Module`. In this code a module is a Python file, so this is called a model."""
+
+    parent: Model | None = None  # whose `.to()` reaches it
+    hidden_by: Attribute | None = None  # the plain list or dict that keeps it from that
+    has_weights: bool = False
+    learns: bool = False  # some of those are parameters
+    returns_tensor: bool = False  # rather than an object that holds some
+    pre_hooks: tuple[Value, ...] = ()
+    hooks: tuple[Value, ...] = ()
+    registry: Registry = field(default_factory=Registry)
+    history: History = field(default_factory=History)
+
+    def family(self) -> list[Model]:
+        """Itself, and all the models that its `.to()` reaches."""
+        members = [self]
+        for member in members:
+            for value in (*member.attributes.values(), member.contents or NONE):
+                children = (leaf for leaf in leaves(value) if isinstance(leaf, Model))
+                members += (child for child in children if child.parent and child not in members)
+        return members
+
+
+@dataclass(eq=False, slots=True)
+class Loader(Value):
+    """A DataLoader."""
+
+    call_site: CallSite
+    dataset: Value
+    collate: Value | None
+    batches: list[Origin] = field(default_factory=list)  # one for each loop over it
+    escapes: bool = False
+    yields_objects: bool = False  # of the project's classes, whose `.to()` may work in place
+    hides_tensors: bool = False  # in objects that have no `.to()`
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Weights(Origin):
+    """A model that was built and not moved."""
+
+    model: Model
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Batch(Origin):
+    """What a loader yields."""
+
+    loader: Loader
+    has_parts: bool = True
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Attribute(Origin):
+    """A host value that is stored on an object."""
+
+    owner: Instance
+    name: str
+    distribution_arguments: tuple[ast.expr, ...] | None = None  # its tensors, if it is one
+
+
+def place_of(value: Value | None) -> Place:
+    return value.place if isinstance(value, Placed | Instance) else ()
+
+
+def model_around(value: Value | None) -> Model | None:
+    """The library's model that a value such as `vgg.features` is a part of."""
+    return value.inside if isinstance(value, Unknown) and isinstance(value.inside, Model) else None
+
+
+def is_in_model(context: Context) -> bool:
+    return isinstance(context.receiver, Model)

@@ -1,0 +1,108 @@
+"""What the interpreter notes down as it runs."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.definitions import Function
+from placefix.interpreter.objects import CallSite, Model, Optimizer
+from placefix.interpreter.origins import Origin
+from placefix.interpreter.places import Place
+from placefix.interpreter.trace import Trace
+from placefix.interpreter.values import Placed, Value
+
+
+class Contact(Enum):
+    """How a host value comes together with a device."""
+
+    OPERAND = auto()  # both are operands
+    TARGET = auto()  # the host value is updated in place
+    INDEXED = auto()  # the host value is indexed by a device tensor
+    WEIGHTS = auto()  # the host value is a model's weights
+    HANDOFF = auto()  # both are passed to code that the analysis cannot see
+    ASSOCIATE = auto()  # the host value takes its dtype or its contents from a device tensor
+    RESULT = auto()  # the host value is returned by a function that was given device tensors
+
+    @property
+    def is_proven(self) -> bool:
+        """Whether it crashes on a GPU, rather than being likely to lead to a crash."""
+        return self not in (Contact.HANDOFF, Contact.ASSOCIATE, Contact.RESULT)
+
+
+class UnmovedModel(NamedTuple):
+    model: Model  # the outermost one that is not moved yet
+    place: Place  # at the time
+    holder: Snapshot | None  # the outermost point at which a variable holds it
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Meeting:
+    """A host value, the stray, meets one that is, or may be, on an accelerator."""
+
+    contact: Contact
+    node: ast.expr | ast.stmt
+    snapshot: Snapshot
+    stray: Placed
+    stray_node: ast.expr | None  # None where no expression holds just that value
+    other: Placed
+    other_node: ast.expr | None
+    place: Place  # of `other`, at the time
+    unmoved: UnmovedModel | None = None  # if the stray is a model's weights
+
+
+class Need(Enum):
+    """Why a value must be on the host."""
+
+    NUMPY_METHOD = auto()
+    HOST_LIBRARY = auto()
+    LENGTHS = auto()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class HostRead:
+    """A device tensor, or a container of them, reaches code that works only on the host."""
+
+    need: Need
+    call: ast.expr  # or the subscript of an array
+    node: ast.expr
+    snapshot: Snapshot
+    value: Value
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class LateMove:
+    """A model leaves the host after an optimizer was built from its parameters."""
+
+    call: ast.Call
+    snapshot: Snapshot
+    place: Place
+    model: Model
+    was_idle: bool  # it has not worked on host tensors
+    optimizer: Optimizer
+    restored_in: Snapshot | None  # where the optimizer's state was loaded, if before the move
+
+
+class NonTensorArgument(NamedTuple):
+    function: Function
+    parameter: str
+    is_none: bool
+
+
+@dataclass(eq=False)
+class Observations:
+    """Everything seen on the runs that start in one file. A run is known by its entry."""
+
+    meetings: list[Meeting] = field(default_factory=list)
+    host_reads: list[HostRead] = field(default_factory=list)
+    late_moves: list[LateMove] = field(default_factory=list)
+    origins: list[Origin] = field(default_factory=list)
+    followed: set[Function] = field(default_factory=set)  # with the arguments of a real call
+    summarised: set[tuple[Function | None, Function]] = field(default_factory=set)  # run, callee
+    non_tensor_reads: set[tuple[Function | None, ast.expr]] = field(default_factory=set)
+    non_tensor_arguments: set[NonTensorArgument] = field(default_factory=set)
+    traces: dict[Function | None, Trace] = field(default_factory=dict)
+    referents: list[Value | Origin | CallSite] = field(default_factory=list)  # of its summaries

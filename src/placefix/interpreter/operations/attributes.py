@@ -1,0 +1,241 @@
+"""Reads and writes attributes."""
+
+from __future__ import annotations
+
+import ast
+from functools import partial
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import element_of, join, join_all
+from placefix.interpreter.objects import (
+    Attribute,
+    Instance,
+    Loader,
+    Model,
+    Weights,
+    model_around,
+    place_of,
+)
+from placefix.interpreter.operations import inheritance, models, parts
+from placefix.interpreter.operations.escapes import (
+    forget_host_attributes,
+    hand_over,
+    keep_on_host,
+    lose_sight_of,
+    note_tensor_use,
+)
+from placefix.interpreter.operations.layers import layer_name
+from placefix.interpreter.operations.weights import weight_at
+from placefix.interpreter.origins import origins_of, through
+from placefix.interpreter.places import is_on_host, may_be_on_host
+from placefix.interpreter.proofs import prove_tensor
+from placefix.interpreter.values import (
+    ARRAY,
+    DTYPE,
+    FALSE,
+    HOST_TYPE,
+    NUMBER,
+    SHAPE,
+    WEIGHT,
+    Choice,
+    Constant,
+    Device,
+    DeviceTest,
+    Distribution,
+    DTypeOf,
+    External,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    external,
+)
+from placefix.torchapi.layers import WITH_WEIGHTS
+from placefix.torchapi.operations import TENSOR_ATTRIBUTES
+
+_DESCRIPTIONS: dict[str, Value] = {
+    "shape": SHAPE,
+    "dtype": DTYPE,
+    "ndim": NUMBER,
+    "is_cuda": DeviceTest(),
+    "is_cpu": DeviceTest(),
+    "requires_grad": NUMBER,
+}
+_PROPERTIES = frozenset({"property", "cached_property", "lazy_property"})
+
+
+def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
+    name = node.attr
+    match owner:
+        case Instance():
+            return read_known(frame, owner, name, node) or _missing(frame, owner, node)
+        case External():
+            return external(f"{owner.name}.{name}")
+        case Unknown():
+            return _from_unknown(frame, owner, node)
+        case Tensor():
+            return _from_tensor(frame, owner, name)
+        case Namespace():
+            return frame.machine.member(frame.context.module, owner, name) or Unknown()
+        case Class():
+            method = owner.method(name)
+            is_bound = method and "classmethod" in method.decorators
+            return Method(owner, name, method) if is_bound else owner.member(name) or Unknown()
+        case Super(receiver, after):
+            cls = receiver.cls if isinstance(receiver, Instance) else None
+            member = (cls or after).member(name, after)
+            return Method(receiver, name, member if isinstance(member, Function) else None)
+        case Choice(options):
+            return join_all(read(frame, option, node) for option in options) or Unknown()
+        case Sequence(items, fields=fields) if items and name in fields:
+            return parts.as_part(frame, items[fields.index(name)], node)
+        case Sequence() if name in ("values", "indices", "solution"):
+            return element_of(owner) or Unknown()
+        case Distribution() if name in ("mean", "loc", "scale", "probs", "logits"):
+            return Tensor(owner.place, owner.rank)
+        case Device() if name == "type" and is_on_host(owner.place):
+            return HOST_TYPE
+        case Loader() if name == "dataset":
+            return owner.dataset
+        case _ if owner is ARRAY:
+            return ARRAY if name == "T" else _DESCRIPTIONS.get(name) or Unknown()
+    return Unknown()
+
+
+def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Value | None:
+    """An attribute that the project's own code gives the object."""
+    value = owner.attributes.get(name)
+    if value is None and owner.cls is not None:
+        member = owner.cls.member(name)
+        if isinstance(member, Function):
+            if "staticmethod" in member.decorators:
+                return member
+            method = Method(
+                owner.cls if "classmethod" in member.decorators else owner, name, member
+            )
+            is_property = member.decorators & _PROPERTIES
+            return frame.call(method, Arguments(node, [])) if is_property else method
+        if not owner.is_generic:
+            return member
+        if value := inheritance.inherit(frame, owner, owner.cls, name):
+            owner.attributes[name] = value
+    return weight_at(frame, owner.place) if value is WEIGHT else value
+
+
+def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
+    name = node.attr
+    if name == "__dict__":
+        forget_host_attributes(owner)
+    if isinstance(owner, Model):
+        if name == "device" and (owner.cls is None or not owner.is_generic):
+            return Device(owner.place)
+        is_layer = layer_name(owner) in WITH_WEIGHTS if owner.cls else owner.has_weights
+        if name in ("weight", "bias") and is_layer:
+            weight = weight_at(frame, owner.place)
+            return weight if name == "weight" else weight.as_doubtful()
+        if name == "module" and owner.contents is not None:
+            return owner.contents
+    asking = Arguments(node, [(Constant(name), None)])
+    if known := frame.machine.libraries.call_method(frame, owner, "__getattr__", asking):
+        return known
+    value = owner.attributes[name] = inheritance.unknown_attribute(owner)
+    value.first_read = frame.branch, frame.statement
+    return value
+
+
+def _from_tensor(frame: Frame, tensor: Tensor, name: str) -> Value:
+    prove_tensor(tensor, frame.branch)
+    note_tensor_use(tensor)
+    match name:
+        case "device":
+            return Device(tensor.place)
+        case "is_cuda" if is_on_host(tensor.place):
+            return FALSE
+        case "dtype":
+            return DTypeOf(tensor)
+        case "values" | "indices":
+            return Tensor(tensor.place)
+        case _ if name in TENSOR_ATTRIBUTES:
+            has_graph = tensor.has_graph and name not in ("data", "grad")
+            return Tensor(tensor.place, tensor.rank, has_graph=has_graph)
+    return _DESCRIPTIONS.get(name) or Unknown()
+
+
+def _from_unknown(frame: Frame, owner: Unknown, node: ast.Attribute) -> Value:
+    name = node.attr
+    if name not in _DESCRIPTIONS and name != "device":
+        part = parts.part_of(frame, owner, f".{name}", is_item=name in ("T", "data"))
+        return parts.as_part(frame, part, node)
+    if name in ("shape", "ndim"):
+        owner.note_shape(frame.branch)
+    is_input = owner.has_shape and frame.is_in_model  # arrays have a shape too, but hardly there
+    if owner.is_tensor_or_none or is_input or name in ("is_cuda", "requires_grad"):
+        prove_tensor(owner, frame.branch)
+    if name == "device":
+        return parts.part_of(frame, owner, ".device")
+    return DTypeOf(owner) if name == "dtype" else _DESCRIPTIONS[name]
+
+
+def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr | None) -> None:
+    if isinstance(owner, Instance):
+        _store_on_instance(frame, owner, name, value, source)
+    elif isinstance(owner, Class):
+        owner.members[name] = value
+    elif isinstance(owner, Namespace):
+        owner.variables[name] = value
+    elif isinstance(owner, Tensor) and name == "data":
+        _replace_data(owner, value)
+    elif (model := model_around(owner)) and isinstance(value, Model):
+        models.graft(model, value)
+    else:
+        hand_over(frame, value)
+        if isinstance(owner, Unknown):
+            parts.replace_part(frame, owner, f".{name}", value)
+
+
+def _store_on_instance(
+    frame: Frame, owner: Instance, name: str, value: Value, source: ast.expr | None
+) -> None:
+    if isinstance(owner, Model):
+        value = models.set_attribute(frame, owner, name, value, source)
+        is_buffer = name in owner.registry.buffers or owner.registry.has_computed_buffer_names
+        if is_buffer and isinstance(value, Placed):
+            keep_on_host(value)  # until the model moves
+            owner.attributes[name] = WEIGHT if isinstance(value, Tensor) else Unknown()
+            return
+    if isinstance(value, Tensor | Distribution) and source is not None:
+        value = _as_attribute(frame, owner, name, value, source)
+    old = owner.attributes.get(name)
+    if old is WEIGHT and isinstance(value, Placed):
+        value = old  # a buffer stays one when it is assigned to
+    elif old is not None and frame.branch and not isinstance(old, Unknown):
+        value = join(old, value)
+    owner.store(name, value, is_unconditional=frame.is_unconditional)
+
+
+def _replace_data(tensor: Tensor, data: Value) -> None:
+    """`t.data = t.data.to(device)` is the one way to move a tensor in place."""
+    lose_sight_of(data)
+    place = place_of(data)
+    for root in tensor.place:
+        if isinstance(root, Weights):
+            root.model.history.is_patched = True
+            if not may_be_on_host(place):
+                lose_sight_of(root.model)
+    if not may_be_on_host(place):
+        tensor.place = place
+
+
+def _as_attribute(
+    frame: Frame, owner: Instance, name: str, value: Tensor | Distribution, source: ast.expr
+) -> Value:
+    if all(isinstance(origin, Weights) for origin in origins_of(value.place)):
+        return value
+    origin = frame.origin(partial(Attribute, owner=owner, name=name), source, name)
+    origin.is_whole = isinstance(value, Tensor) and value.is_certain and is_on_host(value.place)
+    if isinstance(value, Distribution):
+        origin.distribution_arguments = value.tensor_arguments
+    return value.at(through(origin, value.place))

@@ -1,0 +1,182 @@
+"""Lists and dicts, and their methods."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import element_of, join, join_all, join_optional
+from placefix.interpreter.objects import place_of
+from placefix.interpreter.operations.escapes import lose_sight_of
+from placefix.interpreter.operations.iteration import item_of
+from placefix.interpreter.origins import origins_in
+from placefix.interpreter.places import is_chosen
+from placefix.interpreter.values import (
+    NONE,
+    SLICE,
+    TEXT,
+    Constant,
+    Insertion,
+    Mapping,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    constant_of,
+)
+
+_MOST_KEPT_APART = 6
+
+
+def inserted(frame: Frame, value: Value, node: ast.expr | None) -> Value:
+    """Note where a device tensor goes into a container, in case the whole is read on the host."""
+    if not isinstance(value, Tensor) or node is None or not is_chosen(value.place):
+        return value
+    if isinstance(frame.statement, ast.AugAssign) and node is frame.statement.value:
+        return value  # `node` is only a term of it
+    stored = value.at(value.place)
+    stored.insertions = (
+        Insertion(frame.file, node, value.rank, value.has_graph, value.is_certain),
+    )
+    return stored
+
+
+def record(fields: tuple[str, ...], arguments: Arguments) -> Sequence:
+    """A new namedtuple."""
+    items = [arguments.get(position, name) or Unknown() for position, name in enumerate(fields)]
+    return Sequence(items, fields=fields)
+
+
+def append(sequence: Sequence, value: Value) -> None:
+    earlier = sequence.appended or tuple(sequence.members())
+    sequence.appended = (*earlier, value) if len(earlier) < _MOST_KEPT_APART else ()
+    sequence.items, sequence.rest = None, join_optional(element_of(sequence), value)
+
+
+def extend(frame: Frame, sequence: Sequence, source: Value, node: ast.expr) -> None:
+    if isinstance(source, Sequence) and element_of(source) is None:
+        return
+    item = item_of(frame, source, node)
+    if isinstance(source, Tensor) and isinstance(item := inserted(frame, item, node), Tensor):
+        for insertion in item.insertions:
+            insertion.rank = source.rank
+    append(sequence, item)
+
+
+def index_in(sequence: Sequence, key: Value) -> int | None:
+    """The position of the one item that `key` picks, if that is known."""
+    index, size = constant_of(key), len(sequence.items or ())
+    return index if type(index) is int and -size <= index < size else None
+
+
+def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr | None) -> None:
+    value = inserted(frame, value, source)
+    is_any_key = not isinstance(key, Constant)
+    # `batch[key] = batch[key].to(device)` in a loop leaves nothing behind on the host.
+    is_a_move = is_any_key and is_chosen(place_of(value)) and _had_an_item_moved(frame, owner)
+    for origin in origins_in(owner) if is_a_move else ():
+        origin.usage.is_moved = True
+    is_converted = (
+        is_any_key
+        and (key is SLICE or not any(isinstance(leaf, Placed) for leaf in leaves(value)))
+        and any(isinstance(leaf, Tensor) for leaf in leaves(owner))
+    )
+    if (is_a_move and frame.mode.is_selective) or is_converted:
+        _forget_items(owner)
+    elif isinstance(owner, Sequence):
+        if owner.items and (index := index_in(owner, key)) is not None:
+            owner.items = list(owner.items)
+            owner.items[index] = join(owner.items[index], value) if frame.branch else value
+        elif owner.items and is_a_move:
+            owner.items = [join(old, value) for old in owner.items]
+        else:
+            append(owner, value)
+    elif isinstance(owner, Mapping) and isinstance(key, Constant):
+        old = owner.items.get(key.value)
+        owner.items[key.value] = join(old, value) if old and frame.branch else value
+    elif isinstance(owner, Mapping):
+        owner.items = {name: join(old, value) for name, old in owner.items.items()}
+        owner.rest = join_optional(owner.rest, value)
+
+
+def _had_an_item_moved(frame: Frame, owner: Value) -> bool:
+    own = set(origins_in(owner))
+    moved = (o for o in (*own, *frame.notes.origins.values()) if own and o.usage.is_moved)
+    return any(not own.isdisjoint(origin.upstream()) for origin in moved)
+
+
+def _forget_items(owner: Value) -> None:
+    """Some items were replaced, and there is no telling which."""
+    lose_sight_of(owner)
+    if isinstance(owner, Sequence):
+        owner.items, owner.rest, owner.appended = None, Unknown(), ()
+    elif isinstance(owner, Mapping):
+        owner.items, owner.rest = {}, Unknown()
+
+
+def to_list(frame: Frame, source: Value, node: ast.expr) -> Sequence:
+    if isinstance(source, Sequence):
+        return Sequence(source.items and list(source.items), source.rest, is_list=True)
+    return Sequence(None, item_of(frame, source, node), is_list=True)
+
+
+def call_method(
+    frame: Frame, receiver: Sequence | Mapping, name: str, arguments: Arguments
+) -> Value:
+    if isinstance(receiver, Sequence):
+        return _sequence_method(frame, receiver, name, arguments)
+    if name in ("items", "values", "keys"):
+        return _view(receiver, name)
+    if name in ("get", "pop", "setdefault"):
+        return _look_up(frame, receiver, name, arguments)
+    if name == "update":
+        _update(receiver, arguments)
+        return NONE
+    return Mapping(dict(receiver.items), receiver.rest) if name == "copy" else Unknown()
+
+
+def _sequence_method(frame: Frame, receiver: Sequence, name: str, arguments: Arguments) -> Value:
+    last, node = arguments.positional[-1] if arguments.positional else (NONE, None)
+    if name in ("append", "add", "insert", "appendleft"):
+        append(receiver, inserted(frame, last, node))
+    elif name == "extend":
+        extend(frame, receiver, last, node or arguments.node)
+    elif name in ("pop", "popleft", "sort", "reverse", "remove", "clear"):
+        receiver.items, receiver.rest = None, element_of(receiver)
+        return receiver.rest or Unknown()
+    else:
+        return to_list(frame, receiver, arguments.node) if name == "copy" else Unknown()
+    return NONE
+
+
+def _view(mapping: Mapping, name: str) -> Sequence:
+    def shown(key: Value, value: Value) -> Value:
+        return value if name == "values" else key if name == "keys" else Sequence([key, value])
+
+    if mapping.rest is None:
+        return Sequence([shown(Constant(key), value) for key, value in mapping.items.items()])
+    return Sequence(None, shown(TEXT, join_all(mapping.members()) or Unknown()))
+
+
+def _look_up(frame: Frame, mapping: Mapping, name: str, arguments: Arguments) -> Value:
+    key, default = arguments.get(0), arguments.get(1) or NONE
+    known = mapping.items.get(key.value) if isinstance(key, Constant) else element_of(mapping)
+    if name == "setdefault" and key is not None and known is None:
+        put(frame, mapping, key, default, None)
+    if known is not None and isinstance(key, Constant):
+        return mapping.items.pop(key.value) if name == "pop" and not frame.branch else known
+    if known is None and mapping.rest is None:
+        return default
+    return join(known or Unknown(place_of(mapping.rest)), default)
+
+
+def _update(mapping: Mapping, arguments: Arguments) -> None:
+    mapping.items |= {key: value for key, (value, _) in arguments.keywords.items()}
+    if isinstance(other := arguments.get(0), Mapping):
+        mapping.items |= other.items
+        mapping.rest = join_optional(mapping.rest, other.rest)
+    elif other is not None:
+        mapping.rest = join_optional(mapping.rest, Unknown())

@@ -1,0 +1,85 @@
+"""New tensors: on the host, or beside another."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import element_of
+from placefix.interpreter.objects import place_of
+from placefix.interpreter.operations.devices import given_place
+from placefix.interpreter.origins import Conversion, Creation
+from placefix.interpreter.values import (
+    ARRAY,
+    FALSE,
+    NONE,
+    NUMBER,
+    SHAPE,
+    SOME,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    rank_of,
+    widened,
+)
+
+
+def on_host(frame: Frame, kind: type[Creation], arguments: Arguments) -> Creation:
+    """The origin of the host tensor that a call makes."""
+    if arguments.is_indirect:
+        return inside(frame, arguments.node)
+    origin = frame.origin(kind, arguments.node)
+    origin.needs_gradient = arguments.get(None, "requires_grad") not in (None, FALSE)
+    return origin
+
+
+def inside(frame: Frame, node: ast.expr) -> Conversion:
+    """The origin of a host tensor that is one item of what `node` gives."""
+    origin = frame.origin(Conversion, node)
+    origin.has_parts, origin.is_whole = True, False
+    return origin
+
+
+def from_host_memory(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
+    return Tensor((on_host(frame, Conversion, arguments),), SOME)
+
+
+def host_data(frame: Frame, arguments: Arguments) -> Unknown:
+    """A host tensor, or something that holds some."""
+    return Unknown((on_host(frame, Conversion, arguments),), SOME)
+
+
+def like(frame: Frame, name: str, arguments: Arguments) -> Tensor:
+    """`torch.zeros_like(x)` and `x.new_zeros(3)`."""
+    template = arguments.get(0, "input")
+    if name.endswith("_like"):
+        rank = rank_of(template)
+    elif name == "new_tensor":
+        rank = rank_of_data(arguments.get(1) or NONE)
+    else:
+        rank = rank_of_size([value for value, _ in arguments.positional[1:2]])
+    place = given_place(frame, arguments)
+    return Tensor(place_of(template) if place is None else place, rank)
+
+
+def rank_of_size(sizes: list[Value]) -> int:
+    if len(sizes) != 1:
+        return len(sizes) or SOME
+    if isinstance(size := sizes[0], Sequence) and size.items is not None:
+        return len(size.items)
+    return 1 if widened(size) is NUMBER else SOME
+
+
+def rank_of_data(data: Value) -> int | None:
+    if isinstance(data, Sequence):
+        inner = element_of(data)
+        if inner is None or all(isinstance(leaf, Tensor) for leaf in leaves(inner)):
+            return SOME
+        rank = rank_of_data(inner)
+        return SOME if rank is None or rank == SOME else rank + 1
+    if data is ARRAY or data is SHAPE:
+        return SOME
+    return 0 if widened(data) is NUMBER else None

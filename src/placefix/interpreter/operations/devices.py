@@ -1,0 +1,117 @@
+"""Which place an expression names when it is used as a device."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import place_of
+from placefix.interpreter.origins import Conversion, Deliberate
+from placefix.interpreter.places import Accelerator, Place, Symbol, may_be_on_host
+from placefix.interpreter.proofs import is_tensor, prove_tensor
+from placefix.interpreter.values import (
+    DTYPE,
+    NONE,
+    Choice,
+    Constant,
+    Device,
+    External,
+    Unknown,
+    Value,
+    constant_of,
+    is_device,
+    widened,
+)
+from placefix.semantic.nodes import field_name
+from placefix.torchapi.creation import LEGACY_CONSTRUCTORS, LEGACY_CUDA_CONSTRUCTORS
+
+
+def accelerator(backend: str) -> Device:
+    return Device((Accelerator(backend, is_used=True),))
+
+
+def default_gpu(frame: Frame, *, is_hard_coded: bool) -> Place:
+    """Not hard-coded where a name such as `FloatTensor` stands for CUDA on some machines only."""
+    literal = "" if is_hard_coded and not frame.branch else None
+    return (Accelerator("cuda", is_used=True, literal=literal),)
+
+
+def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
+    """The place that a value names, now that it is given as a device."""
+    if isinstance(value, Constant):
+        if value.value == "cpu" and node is not None:
+            return (frame.origin(Deliberate, node),)
+        is_index = type(value.value) is int
+        return default_gpu(frame, is_hard_coded=isinstance(node, ast.Constant)) if is_index else ()
+    if isinstance(value, Unknown):
+        if not is_tensor(value, frame.branch) and not may_be_on_host(value.place):
+            value.is_device, value.place = True, value.place or (Symbol(),)
+            if isinstance(root := value.place[0], Symbol):
+                root.is_chosen = True
+    elif isinstance(value, Device):
+        for root in value.place:
+            if isinstance(root, Accelerator):
+                root.is_used = True
+                if isinstance(node, ast.Constant) and not frame.branch:
+                    root.literal = frame.file.code(node)
+    return place_of(value)
+
+
+def given_place(frame: Frame, arguments: Arguments) -> Place | None:
+    """The place that a call's `device=` names, if it has one."""
+    device = arguments.operand(None, "device")
+    return None if device is None or device[0] is NONE else place_named(frame, *device)
+
+
+def destination(frame: Frame, method: str, arguments: Arguments) -> Place | None:
+    """Where a call such as `.to(...)` sends its receiver; None if it stays where it is."""
+    if method == "cuda":
+        return default_gpu(frame, is_hard_coded=True)
+    if method in ("cpu", "pin_memory"):
+        return (frame.origin(Deliberate, arguments.node),)
+    if "device" in arguments.keywords:
+        return given_place(frame, arguments)
+    first = arguments.operand(0, "other", "dtype" if method == "type" else "tensor")
+    if first is None:
+        return () if arguments.spread else None
+    value, node = first
+    if method == "type":
+        return _place_of_type(frame, value, arguments)
+    if method == "type_as":
+        prove_tensor(value, frame.branch)
+    if value is NONE or widened(value) is DTYPE or isinstance(value, External | Choice):
+        return None
+    if isinstance(value, Unknown) and node and not is_tensor(value, frame.branch):
+        if value.is_dtype or field_name(node) == "dtype":
+            return None
+        if not (value.is_device or field_name(node) == "device" or _only_for_devices(arguments)):
+            return value.place  # a device, a tensor or a dtype: there is no telling
+    return place_named(frame, value, node)
+
+
+def _only_for_devices(arguments: Arguments) -> bool:
+    """Whether the rest of a `.to(first, ...)` shows that `first` is no dtype."""
+    return len(arguments.positional) > 1 or bool({"dtype", "non_blocking"} & {*arguments.keywords})
+
+
+def tensor_type_name(value: Value | None) -> str:
+    """`torch.cuda.FloatTensor`, for that class or for its name as a string."""
+    return value.name if isinstance(value, External) else str(constant_of(value) or "")
+
+
+def _place_of_type(frame: Frame, value: Value, arguments: Arguments) -> Place | None:
+    name = tensor_type_name(value)
+    if name in LEGACY_CUDA_CONSTRUCTORS:
+        return default_gpu(frame, is_hard_coded=False)
+    if name in LEGACY_CONSTRUCTORS:
+        return (frame.origin(Conversion, arguments.node),)
+    return None if widened(value) is DTYPE or isinstance(value, External) else ()
+
+
+def enter_device(frame: Frame, manager: Value, node: ast.expr) -> bool:
+    """Make a context manager the default device if it is a device, and say whether it is."""
+    if is_device(manager):
+        place = place_named(frame, manager, node)
+        frame.state.default_place = None if may_be_on_host(place) else place or (Symbol(),)
+    return is_device(manager)

@@ -1,0 +1,75 @@
+"""Notes on a value that goes out of sight, or to code that needs it on the host."""
+
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments, Partial
+from placefix.interpreter.contents import Keys, leaves, map_leaves
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Instance, Loader, Model
+from placefix.interpreter.origins import origins_in, origins_of
+from placefix.interpreter.places import Place, may_be_on_host
+from placefix.interpreter.values import Mapping, Placed, Sequence, Tensor, Unknown, Value
+
+
+def keep_on_host(value: Value) -> None:
+    for origin in origins_in(value):
+        origin.usage.needs_host = True
+
+
+def note_tensor_use(value: Value) -> None:
+    """The value stays a tensor, so the containers that it came from cannot hold numbers."""
+    if isinstance(value, Tensor):
+        for insertion in value.insertions:
+            insertion.is_used_as_tensor = True
+
+
+def lose_sight_of(value: Value, may_need_host: bool = True) -> None:
+    """The value goes where anything may happen to it."""
+    for leaf in leaves(value):
+        if isinstance(leaf, Placed):
+            note_tensor_use(leaf)
+            for origin in origins_of(leaf.place):
+                origin.usage.escapes |= may_need_host
+        elif isinstance(leaf, Partial):
+            for given, _ in leaf.given:
+                lose_sight_of(given, may_need_host)
+        elif isinstance(leaf, Loader):
+            leaf.escapes = True
+        elif isinstance(leaf, Model) and may_be_on_host(leaf.place):
+            for member in leaf.family():  # it may well be moved there
+                for origin in origins_of(member.place):
+                    origin.usage.is_moved = True
+                member.place = ()
+
+
+def hand_over(frame: Frame, value: Value) -> None:
+    """Give a value to unseen code. In a library, that is nearly always more tensor code."""
+    lose_sight_of(value, may_need_host=frame.run.is_program)
+
+
+def hand_over_all(frame: Frame, arguments: Arguments) -> None:
+    for value, _ in arguments:
+        hand_over(frame, value)
+
+
+def moved_unseen(value: Value, place: Place = ()) -> Value:
+    """What a wrapper that moves its inputs hands on."""
+
+    def move(leaf: Value, _keys: Keys) -> Value:
+        lose_sight_of(leaf)
+        return leaf.at(place) if isinstance(leaf, Placed) else leaf
+
+    return map_leaves(value, move)
+
+
+def all_moved_unseen(arguments: Arguments) -> Arguments:
+    unseen = arguments.with_positional([(moved_unseen(v), None) for v, _ in arguments.positional])
+    unseen.keywords = {name: (moved_unseen(v), None) for name, (v, _) in arguments.keywords.items()}
+    return unseen
+
+
+def forget_host_attributes(owner: Instance) -> None:
+    """The object's attributes are handled as a whole, which is how its own `.to()` moves them."""
+    for name, value in owner.attributes.items():
+        if isinstance(value, Placed | Sequence | Mapping) and any(origins_in(value)):
+            owner.attributes[name] = Unknown()

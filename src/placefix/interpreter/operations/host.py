@@ -1,0 +1,74 @@
+"""Code that works only on the host: numpy and its users, and the lengths of packed sequences."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments, Operand
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Instance, Model
+from placefix.interpreter.observations import HostRead, Need
+from placefix.interpreter.operations.escapes import keep_on_host
+from placefix.interpreter.places import Symbol, is_chosen, is_off_host
+from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.values import (
+    ARRAY,
+    TRUE,
+    Placed,
+    Tensor,
+    Unknown,
+    Value,
+    has_shape,
+    is_device,
+)
+
+
+def to_numpy(frame: Frame, receiver: Placed, func: ast.Attribute, arguments: Arguments) -> Value:
+    if arguments.get(None, "force") is not TRUE:
+        require(frame, Need.NUMPY_METHOD, arguments.node, (receiver, func.value))
+        for root in () if frame.mode.may_be_cpu_path or frame.is_in_model else receiver.place:
+            if isinstance(root, Symbol):
+                root.needs_host = True
+    return ARRAY
+
+
+def call_function(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """A function or class of a library that is built on numpy."""
+    require_all(frame, arguments)
+    return Instance(name) if name.rpartition(".")[2][0].isupper() else Unknown()
+
+
+def call_method(frame: Frame, _receiver: Instance, name: str, arguments: Arguments) -> Value | None:
+    if name.startswith("__"):
+        return None
+    require_all(frame, arguments)
+    return Unknown()
+
+
+def require_all(frame: Frame, arguments: Arguments) -> None:
+    """The callee converts all its arguments to numpy arrays."""
+    for operand in arguments:
+        require(frame, Need.HOST_LIBRARY, arguments.node, operand)
+
+
+def require(frame: Frame, need: Need, reader: ast.expr, operand: Operand) -> None:
+    value, node = operand
+    keep_on_host(value)
+    if node is None:
+        return
+    if not is_tensor(value, frame.branch):
+        frame.observations.non_tensor_reads.add((frame.run.entry, node))
+    if not frame.mode.may_be_cpu_path and any(_fails(frame, v, need) for v in leaves(value)):
+        frame.observations.host_reads.append(HostRead(need, reader, node, frame.snapshot(), value))
+
+
+def _fails(frame: Frame, value: Value, need: Need) -> bool:
+    """Whether it is a tensor on a device that the program chose, or on its model's."""
+    if not isinstance(value, Placed) or not is_off_host(value.place):
+        return False
+    is_sure = isinstance(value, Tensor) or is_tensor(value, frame.branch)
+    is_sure |= need is Need.NUMPY_METHOD or (has_shape(value) and not is_device(value))
+    model = frame.context.receiver
+    is_with_model = isinstance(model, Model) and bool(model.place) and model.place[0] in value.place
+    return is_sure and (is_chosen(value.place) or is_with_model)

@@ -1,0 +1,229 @@
+"""Reads and writes subscripts."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from placefix.interpreter.arguments import Arguments, Operand
+from placefix.interpreter.definitions import Method
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import element_of
+from placefix.interpreter.objects import Instance, Model, model_around, place_of
+from placefix.interpreter.observations import Contact, Need
+from placefix.interpreter.operations import containers, host, loaders, meetings, models, parts
+from placefix.interpreter.operations.escapes import hand_over, lose_sight_of, note_tensor_use
+from placefix.interpreter.origins import Argument, has_parts, origins_of
+from placefix.interpreter.places import Place, is_off_host, may_be_on_host
+from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.values import (
+    ARRAY,
+    NONE,
+    NUMBER,
+    SHAPE,
+    SLICE,
+    SOME,
+    Choice,
+    Constant,
+    External,
+    Mapping,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    constant_of,
+    has_graph,
+    rank_of,
+    widened,
+)
+
+
+def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]) -> Value:
+    key = indices[0][0] if len(indices) == 1 else SLICE
+    if isinstance(owner, Tensor) or (isinstance(owner, Unknown) and is_tensor(owner, frame.branch)):
+        note_tensor_use(owner)
+        place = owner.place if _check_indices(frame, node, owner, indices, Contact.INDEXED) else ()
+        return Tensor(place, _rank_after(owner.rank, indices), has_graph=has_graph(owner))
+    if owner is SHAPE:
+        return SHAPE if key is SLICE else NUMBER
+    if isinstance(owner, Unknown):
+        return _from_unknown(frame, node, owner, indices)
+    if owner is ARRAY:
+        _index_array(frame, node, indices)
+    for index, _ in indices:
+        if isinstance(index, Tensor) and not isinstance(owner, Sequence):
+            lose_sight_of(index)
+    if isinstance(owner, Model) and owner.contents is not None:
+        if key is SLICE:
+            return owner
+        owner = owner.contents
+    match owner:
+        case Instance():
+            return _from_instance(frame, node, owner, key)
+        case Sequence():
+            if constant_of(key) == 0 and owner.first_read_in is None:
+                owner.first_read_in = frame.branch
+            return parts.as_part(frame, _from_sequence(owner, key, node.slice), node)
+        case Mapping():
+            known = owner.items.get(key.value) if isinstance(key, Constant) else element_of(owner)
+            return parts.as_part(frame, known or owner.rest or Unknown(), node)
+        case External("typing.Union" | "typing.Optional" as name):
+            types = tuple(index for index, _ in indices)
+            return Choice((*types, NONE) if name == "typing.Optional" else types)
+    is_whole_rows = any(index is SLICE or isinstance(index, Sequence) for index, _ in indices)
+    return ARRAY if owner is ARRAY and is_whole_rows else Unknown()
+
+
+def _index_array(frame: Frame, node: ast.Subscript, operands: list[Operand]) -> None:
+    """numpy converts an index or a value to an array, unless it is a single number."""
+    for operand in operands:
+        if rank_of(operand[0]):
+            host.require(frame, Need.HOST_LIBRARY, node, operand)
+
+
+def _from_sequence(owner: Sequence, key: Value, node: ast.expr) -> Value:
+    if isinstance(node, ast.Slice):
+        written = (node.lower, node.upper, node.step)
+        bounds: list[Any] = [b.value if isinstance(b, ast.Constant) else b for b in written]
+        is_exact = all(b is None or type(b) is int for b in bounds) and bounds[2] != 0
+        if is_exact and owner.items is not None:
+            return Sequence(owner.items[slice(*bounds)], None, owner.is_list)
+        return Sequence(None, element_of(owner), owner.is_list)
+    if owner.items and (index := containers.index_in(owner, key)) is not None:
+        return owner.items[index]
+    return element_of(owner) or Unknown()
+
+
+def _from_instance(frame: Frame, node: ast.Subscript, owner: Instance, key: Value) -> Value:
+    arguments = Arguments(node, [(key, None)])
+    if owner.cls is None and owner.contents is not None:
+        return loaders.single_sample(frame, owner, node)
+    if owner.cls is None or not (method := owner.method("__getitem__")):
+        item = frame.machine.libraries.call_method(frame, owner, "__getitem__", arguments)
+        return item or Unknown()
+    if owner.cls.kind.is_dataset:
+        return loaders.single_sample(frame, owner, node)
+    return frame.call(Method(owner, method.name, method), arguments)
+
+
+def _from_unknown(frame: Frame, node: ast.Subscript, owner: Unknown, keys: list[Operand]) -> Value:
+    key = keys[0][0]
+    if len(keys) == 1 and isinstance(key, Constant) and not isinstance(node.slice, ast.Name):
+        is_item = not isinstance(key.value, str)
+        part = parts.part_of(frame, owner, f"[{key.value!r}]", is_item=is_item)
+        return parts.as_part(frame, part, node)
+    is_stray = may_be_on_host(owner.place)
+    if is_stray or any(may_be_on_host(place_of(index)) for index, _ in keys):
+        _check_indices(frame, node, owner, keys, Contact.INDEXED)
+    item = Unknown(owner.place, _rank_after(owner.rank, keys) if is_stray else None, basis=owner)
+    item.held_by, item.inside = owner.held_by, owner.inside
+    item.has_shape = owner.has_shape or len(keys) > 1
+    if len(keys) > 1 or key is NONE:
+        item.same_type_as = owner
+        owner.note_shape(frame.branch)
+    return item
+
+
+def _check_indices(
+    frame: Frame, node: ast.Subscript, owner: Placed, indices: list[Operand], contact: Contact
+) -> bool:
+    """A host index may select from anywhere, but a device index only from its own device."""
+    is_array = not (isinstance(owner, Tensor) or is_tensor(owner, frame.branch))
+    for index, index_node in meetings.tensors_among(indices):
+        if not isinstance(index, Placed) or index.rank == 0:
+            continue
+        if index.rank is None and _is_loop_variable(frame, index_node):
+            continue  # most likely one label, which is read as a number
+        for origin in origins_of(index.place):
+            origin.add_partners(origins_of(owner.place))
+            origin.usage.escapes |= frame.run.is_program and (is_array or not owner.place)
+        if may_be_on_host(owner.place) and is_off_host(index.place):
+            meetings.record(frame, contact, node, (owner, node.value), (index, index_node))
+            if isinstance(index, Tensor):
+                return False
+    return True
+
+
+def _is_loop_variable(frame: Frame, node: ast.expr | None) -> bool:
+    """Whether it is `y` or `y.long()`, in `for y in ...`."""
+    while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        node = node.func.value
+    return isinstance(node, ast.Name) and node.id in frame.notes.loop_variables
+
+
+def _rank_after(rank: int | None, indices: list[Operand]) -> int | None:
+    keys = [index for index, _ in indices]
+    added, dropped = keys.count(NONE), sum(widened(key) is NUMBER for key in keys)
+    if rank is not None and rank > 0 and added + dropped + keys.count(SLICE) == len(keys):
+        return max(rank + added - dropped, 0)
+    keeps_a_dimension = any(
+        key in (SLICE, ARRAY) or isinstance(key, Sequence) or (isinstance(key, Tensor) and key.rank)
+        for key in keys
+    )
+    has_more = rank is not None and rank > len(keys)
+    return SOME if added or keeps_a_dimension or has_more else None
+
+
+def store(
+    frame: Frame, target: ast.Subscript, owner: Value, indices: list[Operand], stored: Operand
+) -> None:
+    key, (value, source) = indices[0][0], stored
+    if isinstance(owner, Model) and owner.contents is not None:
+        containers.put(frame, owner.contents, key, value, source)
+        models.adopt(owner, owner.contents)
+    elif isinstance(owner, Sequence | Mapping):
+        containers.put(frame, owner, key, value, source)
+    elif isinstance(owner, Tensor) or (
+        isinstance(owner, Unknown) and is_tensor(owner, frame.branch)
+    ):
+        _store_in_tensor(frame, target, owner, indices, stored)
+    elif (model := model_around(owner)) and isinstance(value, Model):
+        models.graft(model, value)
+    elif isinstance(owner, Unknown) and len(indices) == 1 and isinstance(key, Constant):
+        parts.replace_part(frame, owner, f"[{key.value!r}]", value)
+        if not has_parts(owner.place):
+            hand_over(frame, value)
+    elif isinstance(owner, Unknown) and has_parts(owner.place):
+        # `batch[key] = batch[key].to(device)` in a loop: the batch is no longer what it was.
+        _replace_contents(owner, () if frame.mode.is_selective else place_of(value))
+    else:
+        if owner is ARRAY:
+            _index_array(frame, target, [*indices, stored])
+            lose_sight_of(value)
+        for operand, _ in (*indices, stored):
+            hand_over(frame, operand)
+
+
+def _replace_contents(batch: Unknown, place: Place) -> None:
+    is_argument = isinstance(origins_of(batch.place)[0], Argument)
+    batch.place, batch.parts = place, None
+    if is_argument and batch.basis and has_parts(batch.basis.place):
+        _replace_contents(batch.basis, place)
+
+
+def _store_in_tensor(
+    frame: Frame, target: ast.Subscript, owner: Placed, indices: list[Operand], stored: Operand
+) -> None:
+    value = stored[0]
+    _check_indices(frame, target, owner, indices, Contact.TARGET)
+    if not isinstance(value, Placed):
+        return
+    is_advanced = any(_selects_many(frame, index) for index in indices)
+    if is_advanced and (value.rank or (value.rank is None and not may_be_on_host(value.place))):
+        meetings.combine(frame, target, [(owner, target.value), stored], in_place=True)
+    elif is_off_host(value.place):
+        if isinstance(value, Unknown):
+            value.note_array_use()
+        # Slices are copied across devices, which is legal but shows where the table belongs.
+        for origin in origins_of(owner.place):
+            origin.belongs_with = origin.belongs_with or value
+
+
+def _selects_many(frame: Frame, operand: Operand) -> bool:
+    index, node = operand
+    if not isinstance(index, Tensor):
+        return isinstance(index, Sequence) and index.is_list
+    if index.rank is None:  # an item of something is most often one number
+        return not isinstance(node, ast.Subscript) and not _is_loop_variable(frame, node)
+    return bool(index.rank)

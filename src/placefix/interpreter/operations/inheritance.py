@@ -1,0 +1,128 @@
+"""What the summary of a class's `__init__` says about an object that was not seen being built."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from placefix.interpreter import summaries
+from placefix.interpreter.contents import Keys
+from placefix.interpreter.definitions import Class
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Attribute, CallSite, Instance, Loader, Model, Weights
+from placefix.interpreter.operations import freezing
+from placefix.interpreter.operations.freezing import Referent, referent, thaw
+from placefix.interpreter.origins import Origin
+from placefix.interpreter.places import Place, Symbol, derived_from, may_be_on_host
+from placefix.interpreter.values import (
+    Choice,
+    DeviceTest,
+    Mapping,
+    Sequence,
+    Unknown,
+    Value,
+    widened,
+)
+from placefix.semantic.definitions import attributes_stored_later
+
+
+def unknown_attribute(owner: Instance) -> Unknown:
+    """An attribute that may hold anything. If it is a model, it has moved with its owner."""
+    value = Unknown(derived_from(owner.place) if owner.is_generic else ())
+    if isinstance(owner, Model):
+        value.held_by = () if may_be_on_host(owner.place) else owner.place
+        value.inside = owner if owner.cls is None and owner.has_weights else None
+    return value
+
+
+def inherit(frame: Frame, owner: Instance, cls: Class, name: str) -> Value | None:
+    summary, initialiser = frame.machine.class_summary(cls).attribute(name), cls.method("__init__")
+    if summary is None or initialiser is None:
+        return None
+    referents = frame.machine.observations_of(initialiser.module).referents
+    value = thaw(summary, _Inheritance(frame, owner, cls, name, referents).leaf)
+    # Other methods may fill a container, so its contents at the end of `__init__` prove nothing.
+    if isinstance(value, Sequence) and value.is_list and not value.members():
+        return Sequence(None, unknown_attribute(owner), is_list=True)
+    if isinstance(value, Mapping):
+        value.rest = value.rest or unknown_attribute(owner)
+    return value
+
+
+@dataclass
+class _Inheritance:
+    frame: Frame
+    owner: Instance
+    cls: Class
+    name: str
+    referents: list[Referent]
+
+    def leaf(self, summary: summaries.ValueSummary, keys: Keys) -> Value:
+        match summary:
+            case DeviceTest():
+                return summary
+            case summaries.ChoiceSummary(options):
+                return Choice(tuple(thaw(option, self.leaf, keys) for option in options))
+            case summaries.InstanceSummary():
+                return self._instance(summary)
+            case summaries.PlacedSummary():
+                return self._placed(summary)
+            case summaries.Referenced(reference):
+                found = referent(self.referents, reference, Value)
+                # Other methods may loop over the same loader.
+                return replace(found, batches=[], escapes=True) if type(found) is Loader else found
+        return widened(summary) if isinstance(summary, Value) else unknown_attribute(self.owner)
+
+    def _placed(self, summary: summaries.PlacedSummary) -> Value:
+        place = summary.place
+        if summary.kind is Unknown or (place.origins and self._is_reassigned()):
+            return unknown_attribute(self.owner)
+        if not place.origins:
+            return summary.kind(derived_from(self.owner.place), summary.rank)
+        self.frame.machine.note_dependence(self.frame.run.module, self.cls.module)
+        return freezing.thaw_placed(summary, (*_devices(place), *self._own_origins(place)))
+
+    def _own_origins(self, place: summaries.PlaceSummary) -> list[Origin]:
+        """Copies, on which this run can note what it does with the value."""
+        originals = (referent(self.referents, one, Origin) for one in place.origins)
+        copies = [
+            replace(one, partners=[*one.partners], usage=replace(one.usage)) for one in originals
+        ]
+        self.frame.observations.origins += copies
+        return copies
+
+    def _instance(self, summary: summaries.InstanceSummary) -> Instance:
+        made, owner = freezing.thaw_instance(summary, self.referents), self.owner
+        made.may_be_missing = summary.may_be_missing
+        made.contents = thaw(summary.contents, self.leaf) if summary.contents else None
+        if summary.call_site is not None:
+            made.call_site = replace(referent(self.referents, summary.call_site, CallSite))
+        if not isinstance(made, Model) or summary.model is None:
+            return made
+        if summary.model.hidden_by is not None:
+            made.hidden_by = referent(self.referents, summary.model.hidden_by, Attribute)
+            made.place = tuple(self._own_origins(summary.place))
+            for root in made.place:
+                if isinstance(root, Weights):
+                    root.model = made
+            return made
+        made.parent = owner if isinstance(owner, Model) else None
+        is_placed_by_hand = summary.place.is_chosen and may_be_on_host(owner.place)
+        if made.parent and not is_placed_by_hand:
+            made.place = owner.place
+        else:
+            made.place = _devices(summary.place) or derived_from(owner.place)
+        return made
+
+    def _is_reassigned(self) -> bool:
+        """Whether anything but `__init__` may set the attribute."""
+        if self.cls.method("_apply") or self.cls.method("to"):
+            return True
+        for base in self.cls.lineage:
+            base.module.source.restore_bodies()
+        return any(self.name in attributes_stored_later(base.node) for base in self.cls.lineage)
+
+
+def _devices(place: summaries.PlaceSummary) -> Place:
+    named = (root for root in place.roots if not isinstance(root, str))
+    symbols = [Symbol(is_chosen=place.is_chosen)] if place.has_symbols else []
+    return (*map(freezing.thaw_accelerator, named), *symbols)

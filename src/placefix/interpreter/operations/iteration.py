@@ -1,0 +1,94 @@
+"""What iterating over a value yields."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.definitions import Method
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import element_of, join_all
+from placefix.interpreter.objects import Batch, Instance, Loader, Model
+from placefix.interpreter.operations import loaders, parts
+from placefix.interpreter.origins import origins_of
+from placefix.interpreter.values import (
+    NUMBER,
+    SHAPE,
+    TEXT,
+    Choice,
+    IterableWrapper,
+    Mapping,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+)
+from placefix.semantic.nodes import contains
+
+
+def item_of(frame: Frame, source: Value, node: ast.expr) -> Value:
+    match source:
+        case Sequence():
+            return element_of(source) or Unknown()
+        case Unknown():
+            for origin in origins_of(source.place):
+                origin.is_whole &= isinstance(origin, Batch)  # a list has no `.to()`
+            return parts.part_of(frame, source, parts.ANY_ITEM, is_item=True)
+        case Tensor(place=place, rank=rank):
+            return Tensor(
+                place, rank - 1 if rank and rank > 0 else None, has_graph=source.has_graph
+            )
+        case IterableWrapper():
+            return _item_of_wrapper(frame, source, node)
+        case Loader():
+            return loaders.batch_of(frame, source, node)
+        case Choice(options):
+            return join_all(item_of(frame, option, node) for option in options) or Unknown()
+        case Instance():
+            return _item_of_instance(frame, source, node)
+        case Mapping():
+            return TEXT
+    return NUMBER if source is SHAPE else Unknown()
+
+
+def _item_of_wrapper(frame: Frame, wrapper: IterableWrapper, node: ast.expr) -> Value:
+    # A batch is traced to the argument that names its loader, where that is still at hand.
+    is_at_hand = contains(node, wrapper.node) and len(wrapper.node.args) >= len(wrapper.sources)
+    items = []
+    for index, source in enumerate(wrapper.sources):
+        items.append(item_of(frame, source, wrapper.node.args[index] if is_at_hand else node))
+        if isinstance(source, Loader) and not is_at_hand:
+            source.batches[-1].is_whole = False  # `node` is the wrapper, not the loader
+    if wrapper.kind == "builtins.zip":
+        return Sequence(items)
+    item = join_all(items) or Unknown()
+    if wrapper.kind == "builtins.enumerate":
+        return Sequence([NUMBER, item])
+    return loaders.moved_batch(item, wrapper.place) if wrapper.place else item
+
+
+def _item_of_instance(frame: Frame, source: Instance, node: ast.expr) -> Value:
+    if method := source.method("__iter__"):
+        items = frame.call(Method(source, method.name, method), Arguments(node, []))
+        return Unknown() if isinstance(items, Instance) else item_of(frame, items, node)
+    if isinstance(source, Model) and source.contents is not None:
+        return item_of(frame, source.contents, node)
+    item = frame.machine.libraries.call_method(frame, source, "__next__", Arguments(node, []))
+    return item or Unknown()
+
+
+def pass_through(_frame: Frame, name: str, arguments: Arguments) -> IterableWrapper:
+    """A library's wrapper that yields the items of its first argument, as `tqdm` does."""
+    source = arguments.get(0, "iterable", "loader", "sequence")
+    return IterableWrapper(name, arguments.call, [source] if source else [])
+
+
+def any_spread_item(frame: Frame, arguments: Arguments) -> Value:
+    """One of the values in the `*` and `**` arguments whose contents are unknown."""
+    items = (
+        element_of(spread) or Unknown()
+        if isinstance(spread, Mapping)
+        else item_of(frame, spread, arguments.node)
+        for spread in arguments.spread
+    )
+    return join_all(items) or Unknown()

@@ -1,0 +1,133 @@
+"""Calls of models whose `forward` is a library's, and the methods that `nn.Module` gives all."""
+
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Model, place_of
+from placefix.interpreter.operations import containers, meetings, models, moves, unknown
+from placefix.interpreter.operations.devices import default_gpu
+from placefix.interpreter.operations.escapes import hand_over_all, keep_on_host, moved_unseen
+from placefix.interpreter.operations.tensors import rank_of_loss
+from placefix.interpreter.operations.weights import meet_weights, weight_at
+from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
+from placefix.interpreter.proofs import prove_tensor
+from placefix.interpreter.values import NONE, SOME, Mapping, Sequence, Tensor, Unknown, Value
+from placefix.torchapi import layers
+from placefix.torchapi.names import names
+from placefix.torchapi.operations import operation
+
+_LISTS_TENSORS = names("parameters buffers named_parameters named_buffers")
+_REGISTERS = names("register_buffer register_parameter add_module")
+_OTHER_METHODS = names("state_dict load_state_dict zero_grad children modules")
+_METHODS = layers.CHAINING_METHODS | _LISTS_TENSORS | _REGISTERS | _OTHER_METHODS
+
+
+def has_library_method(model: Model, name: str) -> bool:
+    return name in _METHODS or operation(name).moves or model.contents is not None
+
+
+def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> Value:
+    if operation(name).moves:
+        moves.move_model(frame, model, name, arguments)
+        return model
+    match name:
+        case "__init__":
+            initialise(frame, model, arguments)
+        case _ if name in layers.CHAINING_METHODS:
+            return model
+        case "forward" | "generate":
+            return call_layer(frame, model, arguments)
+        case _ if name in _LISTS_TENSORS:
+            weight = weight_at(frame, model.place)
+            return Sequence(None, Sequence([Unknown(), weight]) if "named" in name else weight)
+        case "register_forward_pre_hook":
+            model.pre_hooks += (arguments.get(0, "hook") or NONE,)
+        case "register_forward_hook":
+            model.hooks += (arguments.get(0, "hook") or NONE,)
+        case "state_dict" if is_chosen(model.place):
+            return Mapping({}, Tensor(device_roots(model.place), SOME))
+        case _ if name in _REGISTERS:
+            models.register(frame, model, arguments)
+        case "children" | "modules":
+            inside = model if model.cls is None else None
+            return Sequence(None, Unknown(held_by=device_roots(model.place), inside=inside))
+        case _ if name in _OTHER_METHODS:
+            pass
+        case _ if isinstance(contents := model.contents, Sequence | Mapping):
+            result = containers.call_method(frame, contents, name, arguments)
+            models.adopt(model, contents)
+            return result
+        case _ if not name.startswith(("save_", "named_", "flatten_", "resize_")):
+            return unknown.call(frame, arguments, Unknown())
+    return Unknown()
+
+
+def layer_name(model: Model) -> str:
+    """`Linear`, for that class of `torch.nn` and for the project's subclasses of it."""
+    bases = model.cls.library_bases if model.cls else [model.kind]
+    return next((base.rpartition(".")[2] for base in bases if base.startswith("torch.nn.")), "")
+
+
+def initialise(frame: Frame, model: Model, arguments: Arguments) -> None:
+    """The `__init__` of a library's class, for its own objects or for those of a subclass."""
+    name, given = layer_name(model), [value for value, _ in arguments.positional]
+    model.has_weights |= name in layers.WITH_WEIGHTS
+    if name in layers.PARALLEL_WRAPPERS:
+        model.contents = inner = arguments.get(0, "module")
+        if isinstance(inner, Model):
+            inner.parent = model
+            # With one GPU, DataParallel moves the model itself.
+            place = device_roots(inner.place) or default_gpu(frame, is_hard_coded=False)
+            models.relocate(frame, model, place, arguments.node)
+        return
+    if name not in layers.CONTAINERS:
+        hand_over_all(frame, arguments)
+        return
+    is_dict = name.endswith("Dict")
+    if name.startswith("Parameter"):
+        keep_on_host(Sequence(given))
+        model.has_weights = model.learns = True
+        model.contents = Mapping({}, Unknown()) if is_dict else Sequence(None, Unknown())
+    elif len(given) == 1 and isinstance(given[0], Mapping):
+        model.contents = given[0]
+    elif len(given) == 1 and name != "Sequential":
+        model.contents = containers.to_list(frame, given[0], arguments.node)
+    elif is_dict:
+        model.contents = Mapping({})
+    else:
+        model.contents = listed = Sequence(given, is_list=True)
+        for spread in arguments.spread:
+            containers.extend(frame, listed, spread, arguments.node)
+    models.adopt(model, model.contents)
+
+
+def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
+    node, name = arguments.node, layer_name(layer) if layer.cls is None else ""
+    if name in layers.PARALLEL_WRAPPERS and layer.contents is not None:
+        scattered = [moved_unseen(value, layer.place) for value, _ in arguments.positional]
+        return frame.call(layer.contents, Arguments(node, [(one, None) for one in scattered]))
+    if isinstance(layer.contents, Sequence) and layer.contents.items:
+        value: Value = NONE
+        for child in layer.contents.items:
+            value = frame.call(child, arguments)
+            arguments = indirect(node, value)
+        return value
+    is_loss = name.endswith("Loss")
+    if name and name not in layers.CONTAINERS:
+        for value, _ in arguments.positional[: 2 if is_loss else 1]:
+            prove_tensor(value, frame.branch)
+    if name == "CTCLoss":
+        result = Tensor(place_of(arguments.get(0, "log_probs")))
+    elif layer.has_weights or not name or layer.contents is not None:
+        result = meet_weights(frame, layer, arguments)
+        for child in layer.attributes.values() if device_roots(layer.place) else ():
+            if isinstance(child, Model) and may_be_on_host(child.place):
+                frame.call(child, indirect(node, result))  # it was added after the move
+    else:
+        result = meetings.combine(frame, node, meetings.tensors_among(arguments))
+    if is_loss:
+        result.rank = rank_of_loss(layer.attributes.get("reduction"))
+    if name in layers.RETURNS_A_PAIR:
+        return Sequence([result, Sequence([result, result]) if name == "LSTM" else result])
+    return result if layer.returns_tensor else Unknown(result.place, SOME, is_output=True)

@@ -1,0 +1,100 @@
+"""The samples of datasets, and the batches of loaders."""
+
+from __future__ import annotations
+
+import ast
+from functools import partial
+
+from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.contents import Keys, map_leaves
+from placefix.interpreter.definitions import Method
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import element_of
+from placefix.interpreter.objects import Batch, Instance, Loader
+from placefix.interpreter.operations.creation import inside
+from placefix.interpreter.operations.escapes import keep_on_host
+from placefix.interpreter.origins import origins_of
+from placefix.interpreter.places import Place, device_roots, is_chosen
+from placefix.interpreter.values import (
+    ARRAY,
+    NUMBER,
+    SOME,
+    TEXT,
+    Choice,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    widened,
+)
+
+
+def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
+    origin = frame.origin(partial(Batch, loader=loader), node, loader)
+    if origin not in loader.batches:
+        loader.batches.append(origin)
+
+    def collated(value: Value, _keys: Keys) -> Value:
+        if isinstance(value, Tensor) and device_roots(value.place):
+            return Tensor(device_roots(value.place), SOME)
+        if isinstance(value, Unknown) and is_chosen(value.place):
+            return value
+        if isinstance(value, Instance) and value.cls:
+            loader.yields_objects = True
+            loader.hides_tensors |= not value.cls.member("to")
+        is_stacked = loader.collate is None and (value is ARRAY or widened(value) is NUMBER)
+        if isinstance(value, Tensor) or is_stacked:
+            return Tensor((origin,), SOME)
+        if widened(value) is TEXT:
+            return Sequence(None, TEXT, is_list=True)
+        return Unknown((origin,), SOME) if isinstance(value, Unknown | Instance | Choice) else value
+
+    return map_leaves(_loaded(frame, loader.dataset, loader.collate, node), collated)
+
+
+def single_sample(frame: Frame, dataset: Instance, node: ast.expr) -> Value:
+    """`dataset[i]`, which is on the host like a batch."""
+    sample, origin = _loaded(frame, dataset, None, node), inside(frame, node)
+    origin.is_whole = isinstance(sample, Tensor)
+
+    def on_host(value: Value, _keys: Keys) -> Value:
+        if isinstance(value, Placed) and not device_roots(value.place):
+            return type(value)((origin,))
+        return value
+
+    return map_leaves(sample, on_host)
+
+
+def _loaded(frame: Frame, dataset: Value, collate: Value | None, node: ast.expr) -> Value:
+    """Datasets and `collate_fn` belong on the host."""
+    outer, frame.mode = frame.mode, frame.mode._replace(may_be_cpu_path=True)
+    sample = _sample_of(frame, dataset, node)
+    if collate is not None:
+        sample = frame.call(collate, indirect(node, Sequence(None, sample, is_list=True)))
+    frame.mode = outer
+    keep_on_host(sample)
+    return sample
+
+
+def _sample_of(frame: Frame, dataset: Value, node: ast.expr) -> Value:
+    if isinstance(dataset, Instance) and dataset.contents is not None:
+        return dataset.contents
+    if isinstance(dataset, Instance) and (method := dataset.method("__getitem__")):
+        return frame.call(Method(dataset, method.name, method), Arguments(node, [(NUMBER, None)]))
+    if isinstance(dataset, Sequence):
+        return element_of(dataset) or Unknown()
+    return dataset if isinstance(dataset, Tensor) else Unknown()
+
+
+def moved_batch(batch: Value, place: Place) -> Value:
+    """What a loader that moves its batches makes of one."""
+
+    def move(value: Value, _keys: Keys) -> Value:
+        if not isinstance(value, Placed):
+            return value
+        for origin in origins_of(value.place):
+            origin.usage.is_moved = True
+        return value.at(place)
+
+    return map_leaves(batch, move)

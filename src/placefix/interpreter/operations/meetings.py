@@ -1,0 +1,207 @@
+"""Brings operands together, and records where a host value meets another device."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from placefix.interpreter.arguments import Operand
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Model, Weights
+from placefix.interpreter.observations import Contact, Meeting, UnmovedModel
+from placefix.interpreter.operations.escapes import keep_on_host, note_tensor_use
+from placefix.interpreter.origins import Factory, Origin, origins_of
+from placefix.interpreter.places import (
+    Place,
+    connect,
+    device_roots,
+    is_chosen,
+    may_be_on_host,
+    union,
+)
+from placefix.interpreter.proofs import is_tensor, prove_tensor
+from placefix.interpreter.values import (
+    ARRAY,
+    SOME,
+    Device,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    has_graph,
+    has_shape,
+)
+
+PlacedOperand = tuple[Placed, ast.expr | None]
+
+
+def combine(
+    frame: Frame,
+    node: ast.expr | ast.stmt,
+    operands: Iterable[Operand],
+    *,
+    scalars_pass: bool = True,
+    in_place: bool = False,
+) -> Tensor:
+    """The result of an operation that needs all its operands on one device."""
+    placed: list[PlacedOperand] = []
+    has_strays = has_array = False
+    for value, source in operands:
+        if isinstance(value, Placed) and not isinstance(value, Device):
+            placed.append((value, source))
+            has_strays = has_strays or may_be_on_host(value.place)
+            note_tensor_use(value)
+            if isinstance(value, Unknown) and not isinstance(node, ast.Compare):
+                value.note_array_use()
+        has_array |= value is ARRAY
+    result = Tensor((), _broadcast_rank(placed))
+    result.has_graph = not frame.mode.no_grad and any(has_graph(value) for value, _ in placed)
+    if has_strays:
+        result.place = _meet(frame, node, placed, scalars_pass, in_place)
+        if has_array:
+            keep_on_host(result)
+        return result
+    doubtful: Place = ()
+    for value, _ in placed:
+        if value.place and (result.place or doubtful):
+            connect(result.place or doubtful, value.place)
+        if _is_doubtful(frame, value):
+            doubtful = union(doubtful, value.place)
+        else:
+            result.place = union(result.place, value.place)
+    result.place = result.place or doubtful
+    return result
+
+
+def _is_doubtful(frame: Frame, value: Placed) -> bool:
+    return isinstance(value, Unknown) and not is_tensor(value, frame.branch)
+
+
+def _broadcast_rank(operands: list[PlacedOperand]) -> int | None:
+    ranks = [value.rank for value, _ in operands if not isinstance(value, Unknown) or value.rank]
+    if None in ranks or SOME in ranks:
+        return SOME if any(ranks) else None
+    return max(filter(None, ranks), default=0 if ranks else None)
+
+
+def _meet(
+    frame: Frame,
+    node: ast.expr | ast.stmt,
+    operands: list[PlacedOperand],
+    scalars_pass: bool,
+    in_place: bool,
+) -> Place:
+    strays = [operand for operand in operands if may_be_on_host(operand[0].place)]
+    others = [o for o in operands if o not in strays and not _is_likely_a_number(frame, o[0])]
+    for value, _ in others:
+        # numpy arrays have a shape too, but hardly in a model, or without numpy.
+        if has_shape(value) and (frame.is_in_model or not frame.context.module.role.uses_numpy):
+            prove_tensor(value, frame.branch)
+    sure = [other for other in others if not _is_doubtful(frame, other[0])]
+    candidates = [o for o in sure if o[0].place] or [o for o in others if o[0].place]
+    for stray in strays:
+        value, is_target = stray[0], in_place and stray is operands[0]
+        if scalars_pass and not is_target and not value.rank:
+            for origin in origins_of(value.place):
+                origin.usage.is_scalar_operand |= value.rank == 0 or _is_made_by_arithmetic(origin)
+            continue
+        is_only_host = not device_roots(value.place)
+        sometimes_away = [o for o in strays if is_only_host and device_roots(o[0].place)]
+        for other in (candidates or sometimes_away)[:2]:
+            record(frame, Contact.TARGET if is_target else Contact.OPERAND, node, stray, other)
+    if not sure:
+        bound = [value for value, _ in strays if value.rank != 0 or not scalars_pass]
+        return tie_together(bound or [value for value, _ in strays])
+    place = _places_of(value for value, _ in sure)
+    if not place:  # the others could be anywhere, so moving the strays may be what breaks
+        for origin in origins_of(_places_of(value for value, _ in strays)):
+            origin.usage.escapes |= frame.run.is_program
+    return place
+
+
+def _is_likely_a_number(frame: Frame, value: Placed) -> bool:
+    """A size, say, which is a tensor only along some rare path."""
+    is_doubtful = isinstance(value, Tensor) and not is_tensor(value, frame.branch)
+    return is_doubtful and not value.rank and not is_chosen(value.place)
+
+
+def _is_made_by_arithmetic(origin: Origin) -> bool:
+    """As in `torch.tensor(width**0.5)`."""
+    match origin:
+        case Factory(is_from_data=True, node=ast.Call(args=[ast.BinOp(), *_])):
+            return True
+    return False
+
+
+def _places_of(values: Iterable[Placed]) -> Place:
+    place: Place = ()
+    for value in values:
+        place = union(place, value.place)
+    return place
+
+
+def tie_together(values: list[Placed]) -> Place:
+    """Host values that were combined must move together, or not at all."""
+    place = _places_of(values)
+    origins = origins_of(place) if len(values) > 1 else []
+    for origin in origins:
+        origin.add_partners(origins)
+    return place
+
+
+def record(
+    frame: Frame,
+    contact: Contact,
+    node: ast.expr | ast.stmt,
+    stray: PlacedOperand,
+    other: PlacedOperand,
+    snapshot: Snapshot | None = None,
+) -> None:
+    place = device_roots(other[0].place)
+    weights = [root for root in stray[0].place if isinstance(root, Weights)]
+    if frame.run.is_program and not contact.is_proven:
+        return  # what the program goes on to do will decide
+    if frame.mode.may_be_cpu_path or not place or any(one.usage.is_moved for one in weights):
+        return
+    snapshot = snapshot or frame.snapshot()
+    unmoved = _outermost_unmoved(frame, weights[0].model) if weights else None
+    meeting = Meeting(contact, node, snapshot, *stray, *other, place, unmoved)
+    frame.observations.meetings.append(meeting)
+
+
+def _outermost_unmoved(frame: Frame, model: Model) -> UnmovedModel:
+    while model.parent is not None and may_be_on_host(model.parent.place):
+        model = model.parent
+    holders = [
+        caller
+        for caller in frame.stack()
+        if model in caller.variables.values() and caller.context.receiver is not model
+    ]
+    return UnmovedModel(model, model.place, holders[-1].snapshot() if holders else None)
+
+
+def tensors_among(operands: Iterable[Operand]) -> Iterator[Operand]:
+    """The operands, with lists and tuples opened up."""
+    for value, node in operands:
+        if not isinstance(value, Sequence):
+            yield value, node
+            continue
+        parts = node.elts if isinstance(node, ast.List | ast.Tuple) else []
+        if value.items and len(parts) == len(value.items):
+            sources = (None if isinstance(part, ast.Starred) else part for part in parts)
+            yield from tensors_among(zip(value.items, sources, strict=True))
+        else:
+            kinds = value.appended if value.items is None and value.appended else [value]
+            yield from ((leaf, None) for kind in kinds for leaf in leaves(kind))
+
+
+def placed_leaves(operands: Iterable[Operand]) -> list[PlacedOperand]:
+    """Those values inside the operands that may be tensors, and whose place is known."""
+    return [
+        (leaf, node if leaf is value else None)
+        for value, node in operands
+        for leaf in leaves(value)
+        if isinstance(leaf, Placed) and leaf.place and not isinstance(leaf, Device)
+    ]

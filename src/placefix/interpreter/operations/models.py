@@ -1,0 +1,147 @@
+"""Which models hold which, and so move together."""
+
+from __future__ import annotations
+
+import ast
+from functools import partial
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.contexts import CLOCK
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import (
+    Attribute,
+    CallSite,
+    Model,
+    Optimizer,
+    Weights,
+    model_around,
+)
+from placefix.interpreter.observations import LateMove
+from placefix.interpreter.operations.escapes import forget_host_attributes, keep_on_host
+from placefix.interpreter.places import Place, device_roots, is_chosen, may_be_on_host
+from placefix.interpreter.values import (
+    NONE,
+    WEIGHT,
+    Mapping,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    constant_of,
+)
+
+
+def start_on_host(frame: Frame, model: Model) -> Model:
+    """Place a model that has just been built."""
+    assert model.call_site is not None
+    if frame.state.default_place:
+        model.place = frame.state.default_place
+    else:
+        origin = frame.new_origin(partial(Weights, model=model), model.call_site.node)
+        model.call_site.snapshot, model.place = origin.snapshot, (origin,)
+    return model
+
+
+def pretrained(frame: Frame, name: str, arguments: Arguments) -> Model:
+    """A model from a library's zoo, which starts on the host unless a keyword places it."""
+    model = Model(name, call_site=CallSite(arguments.call), has_weights=True, learns=True)
+    placing = (word in key for key in arguments.keywords for word in ("device", "load_in", "quant"))
+    return model if any(placing) or arguments.spread else start_on_host(frame, model)
+
+
+def adopt(parent: Model, value: Value) -> None:
+    """Register the models in `value` as submodules."""
+    for child in leaves(value):
+        if isinstance(child, Model) and child is not parent:
+            _own(parent, child)
+        elif (whole := model_around(child)) and may_be_on_host(whole.place):
+            graft(parent, whole)  # as in `self.body = vgg.features`
+
+
+def _own(parent: Model, child: Model) -> None:
+    child.parent, child.hidden_by = parent, None
+    ancestor: Model | None = parent
+    is_placed = is_chosen(child.place)  # by hand, so it says nothing about where its parent is
+    while ancestor is not None and ancestor is not child:
+        ancestor.has_weights |= child.has_weights and not is_placed
+        ancestor.learns |= child.learns
+        ancestor = ancestor.parent
+    if ancestor is child:
+        child.parent = None  # it refers back to its parent
+
+
+def graft(model: Model, layer: Model) -> None:
+    """Put a layer somewhere inside a library's model, as in `model.classifier[6] = layer`."""
+    if layer is not model:
+        model.attributes[f"<{id(layer)}>"] = layer
+        _own(model, layer)
+
+
+def set_attribute(
+    frame: Frame, model: Model, name: str, value: Value, source: ast.expr | None
+) -> Value:
+    """`nn.Module.__setattr__`, which registers modules and parameters. Returns what is stored."""
+    if isinstance(value, Tensor) and value.is_parameter:
+        model.has_weights = model.learns = True
+        model.history.is_patched |= frame.context.receiver is not model
+        return WEIGHT
+    if not isinstance(value, Sequence | Mapping):
+        adopt(model, value)
+    elif source is not None:
+        holder = frame.origin(partial(Attribute, owner=model, name=name), source, name)
+        holder.is_whole, model.registry.plain_containers[name] = False, holder
+    return value
+
+
+def mark_hidden_layers(model: Model) -> None:
+    """Mark the layers that only a plain list or dict holds."""
+    for name, holder in model.registry.plain_containers.items():
+        for child in leaves(model.attributes.get(name, NONE)):
+            if isinstance(child, Model) and child.parent is None and may_be_on_host(child.place):
+                child.hidden_by = holder
+
+
+def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
+    optimizers: dict[Optimizer, None] = {}
+    was_idle = True
+    for member in model.family():
+        mark_hidden_layers(member)
+        for root in member.place:
+            if isinstance(root, Weights) and root.model is member:
+                root.usage.is_moved = True
+                was_idle &= not root.partners
+                optimizers |= dict.fromkeys(member.history.optimizers)
+        if may_be_on_host(member.place) or may_be_on_host(place):
+            member.history.moved_at = next(CLOCK)
+        member.place = place
+        if member.method("_apply"):
+            forget_host_attributes(member)
+        for value in member.attributes.values():
+            if isinstance(value, Unknown):
+                value.held_by = device_roots(place)
+    if device_roots(place) and isinstance(call, ast.Call):
+        frame.observations.late_moves += [
+            LateMove(call, frame.snapshot(), place, model, was_idle, one, one.restored_in)
+            for one in optimizers
+        ]
+
+
+def register(frame: Frame, model: Model, arguments: Arguments) -> None:
+    """`register_buffer`, `register_parameter` and `add_module`."""
+    name = constant_of(arguments.get(0, "name"))
+    value = arguments.get(1, "tensor", "param", "module") or NONE
+    children = [leaf for leaf in leaves(value) if isinstance(leaf, Model)]
+    for child in children:
+        graft(model, child)
+    adopt(model, value)
+    if (children or model_around(value)) and isinstance(model.contents, Sequence):
+        model.contents = Sequence(None, Unknown())
+    keep_on_host(value)
+    model.has_weights |= isinstance(value, Tensor) and value.is_certain
+    if not isinstance(name, str):
+        model.registry.has_computed_buffer_names |= not children
+        return
+    model.registry.buffers.add(name)
+    stored = WEIGHT if isinstance(value, Tensor) else value if children else Unknown()
+    model.store(name, stored, is_unconditional=frame.is_unconditional)

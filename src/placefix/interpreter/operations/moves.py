@@ -1,0 +1,100 @@
+"""The methods that move tensors and models between devices."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Batch, Model, Weights
+from placefix.interpreter.operations.devices import destination, tensor_type_name
+from placefix.interpreter.operations.escapes import lose_sight_of, note_tensor_use
+from placefix.interpreter.operations.models import relocate
+from placefix.interpreter.origins import (
+    Conversion,
+    DiscardedMove,
+    Origin,
+    Part,
+    beginnings_of,
+    origins_of,
+)
+from placefix.interpreter.places import Place, device_roots, is_off_host, may_be_on_host
+from placefix.interpreter.proofs import is_tensor, prove_tensor
+from placefix.interpreter.values import Tensor, Unknown, Value, has_graph
+from placefix.torchapi.creation import DTYPES_OF_LEGACY
+
+
+def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) -> None:
+    place = destination(frame, method, arguments)
+    if place is None or (frame.mode.may_be_cpu_path and may_be_on_host(place)):
+        return
+    if may_be_on_host(place) and frame.branch and not may_be_on_host(model.place):
+        place = ()  # it may come back, or never have left
+    relocate(frame, model, place, arguments.node)
+
+
+def move(
+    frame: Frame, receiver: Tensor | Unknown, func: ast.Attribute, arguments: Arguments
+) -> Value:
+    if func.attr == "type" and not arguments.positional and not arguments.keywords:
+        return Unknown()
+    note_tensor_use(receiver)
+    if func.attr in ("type_as", "pin_memory") or receiver.is_tensor_or_none:
+        prove_tensor(receiver, frame.branch)
+    place = destination(frame, func.attr, arguments)
+    for root in place if place and func.attr == "type" and is_off_host(receiver.place) else ():
+        if isinstance(root, Conversion):
+            root.dtype = DTYPES_OF_LEGACY.get(tensor_type_name(arguments.get(0)))
+    is_discarded = arguments.node in _discarded_by(frame.statement)
+    is_sure = isinstance(receiver, Tensor) or is_tensor(receiver, frame.branch)
+    starts = beginnings_of(receiver.place) if place is not None else []
+    batches = [start for start in starts if isinstance(start, Batch)]
+    if is_discarded and not is_sure and any(batch.loader.yields_objects for batch in batches):
+        lose_sight_of(receiver)
+        return _moved_in_place(receiver, ())
+    for origin in origins_of(receiver.place) if place is not None else ():
+        if is_discarded and (is_sure or batches):
+            if device_roots(place or ()):
+                origin.discarded_move = _discarded(frame, func, arguments, origin)
+        elif not isinstance(origin, Weights) and not may_be_on_host(place or ()):
+            origin.usage.is_moved = True
+    place = receiver.place if place is None else place
+    if is_sure or isinstance(receiver, Tensor):
+        return Tensor(place, receiver.rank, has_graph=has_graph(receiver))
+    if receiver.inside and func.attr in ("to", "cuda"):
+        lose_sight_of(receiver.inside)  # a part of it has moved
+    if is_discarded and not batches:  # only a model's `.to()` is of any use as a statement
+        receiver.is_module = True
+        is_fallback = frame.mode.may_be_cpu_path and may_be_on_host(place)
+        return receiver if is_fallback else _moved_in_place(receiver, place)
+    moved = Unknown(place, receiver.rank, basis=receiver, is_module=receiver.is_module)
+    moved.has_shape = receiver.has_shape or bool(batches)
+    return moved
+
+
+def _moved_in_place(receiver: Tensor | Unknown, place: Place) -> Value:
+    receiver.place = place
+    if isinstance(receiver, Unknown):
+        receiver.parts = None
+    return receiver
+
+
+def _discarded_by(statement: ast.stmt) -> list[ast.expr]:
+    match statement:
+        case ast.Expr(ast.Tuple(parts) | ast.List(parts)):
+            return parts
+        case ast.Expr(value):
+            return [value]
+    return []
+
+
+def _discarded(
+    frame: Frame, func: ast.Attribute, arguments: Arguments, origin: Origin
+) -> DiscardedMove:
+    # Rebinding a loop's variable would not reach the tensor that is used later.
+    name = func.value.id if isinstance(func.value, ast.Name) else None
+    is_unpacked = isinstance(origin, Part) and origin.variable == name
+    is_of_original = is_unpacked or name not in frame.notes.loop_variables
+    whole = frame.statement.value if isinstance(frame.statement, ast.Expr) else None
+    siblings = whole if isinstance(whole, ast.Tuple) else None
+    return DiscardedMove(arguments.node, func.value, siblings, frame.snapshot(), is_of_original)

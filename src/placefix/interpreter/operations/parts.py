@@ -1,0 +1,60 @@
+"""The attributes and items of values of unknown type, and of batches."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import join
+from placefix.interpreter.objects import Weights
+from placefix.interpreter.origins import Part, has_parts, origins_of, through
+from placefix.interpreter.places import Symbol, may_be_on_host
+from placefix.interpreter.proofs import was_ever_a_tensor
+from placefix.interpreter.values import SOME, Device, Placed, Tensor, Unknown, Value
+
+ANY_ITEM = "<any>"  # a key in angle brackets is no code
+
+
+def part_of(frame: Frame, owner: Unknown, key: str, *, is_item: bool = False) -> Value:
+    """An attribute or item. It stays one object, so that what is learnt about it adds up."""
+    if owner.parts is None:
+        owner.parts = {}
+    if key not in owner.parts:
+        part = _device_of(owner) if key == ".device" else _unknown_part(owner, is_item)
+        owner.parts[key], part.first_read = part, (frame.branch, frame.statement)
+        if isinstance(part, Unknown) and key in (".weight", ".grad"):
+            part.note_shape(frame.branch)
+    return owner.parts[key]
+
+
+def _device_of(owner: Unknown) -> Placed:
+    if owner.place or owner.has_shape or owner.is_output or was_ever_a_tensor(owner):
+        return Device(owner.place)
+    return Device((Symbol(is_chosen=True),))  # a setting, such as `args.device`
+
+
+def _unknown_part(owner: Unknown, is_item: bool) -> Unknown:
+    part = Unknown(held_by=owner.held_by, inside=owner.inside)
+    if is_item or owner.is_output or may_be_on_host(owner.place):
+        part.place, part.is_output = owner.place, owner.is_output
+        part.rank = SOME if owner.rank and has_parts(owner.place) else None
+        part.basis = owner if is_item else None
+    elif owner.place:
+        part.place = (Symbol(peers=owner.held_by),)
+    return part
+
+
+def replace_part(frame: Frame, owner: Unknown, key: str, value: Value) -> None:
+    parts = owner.parts = owner.parts or {}
+    is_data = any(not isinstance(origin, Weights) for origin in origins_of(owner.place))
+    is_conditional = frame.branch and not is_data
+    parts[key] = join(parts.get(key) or Unknown(), value) if is_conditional else value
+
+
+def as_part(frame: Frame, value: Value, node: ast.expr, variable: str | None = None) -> Value:
+    """Give an item of a batch an origin of its own, so that it can be moved alone."""
+    if not isinstance(value, Tensor | Unknown) or not has_parts(value.place):
+        return value
+    origin = frame.origin(Part, node, value)
+    origin.variable = variable
+    return value.at(through(origin, value.place))

@@ -1,0 +1,185 @@
+"""Tensor operations, as methods and as functions. `torchapi` has the record of each."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.operations import creation, host, meetings, moves, unknown
+from placefix.interpreter.operations.escapes import keep_on_host, note_tensor_use
+from placefix.interpreter.origins import origins_of
+from placefix.interpreter.proofs import is_tensor, prove_tensor
+from placefix.interpreter.values import (
+    NONE,
+    NUMBER,
+    SHAPE,
+    SOME,
+    TEXT,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    constant_of,
+    rank_of,
+    widened,
+)
+from placefix.torchapi import operations
+from placefix.torchapi.operation import Method, Operation, Placement, Rank, Returns
+
+_DIMENSION = ("dim", "axis")
+
+
+def call_method(
+    frame: Frame, receiver: Tensor | Unknown, func: ast.Attribute, arguments: Arguments
+) -> Value:
+    operation = operations.operation(func.attr)
+    frame.notes.leaves_device |= operation.placement is Placement.HOST
+    if operation.moves:
+        return moves.move(frame, receiver, func, arguments)
+    if operation.returns is Returns.ARRAY:
+        return host.to_numpy(frame, receiver, func, arguments)
+    if isinstance(receiver, Tensor):
+        note_tensor_use(receiver)
+        prove_tensor(receiver, frame.branch)
+    elif receiver.is_tensor_or_none or _only_tensors_have(frame, operation, arguments):
+        prove_tensor(receiver, frame.branch)
+    elif operation.returns is Returns.SHAPE:  # queues and graphs have a size too
+        receiver.note_shape(frame.branch)
+    elif not is_tensor(receiver, frame.branch) and operation.method is not Method.SHARED:
+        return unknown.call_method(frame, receiver, func, arguments)
+    if operation.returns is Returns.SHAPE:
+        return NUMBER if arguments.positional or arguments.keywords else SHAPE
+    if operation.returns is Returns.LIST:
+        return Sequence(None, NUMBER, is_list=True) if receiver.rank else Unknown()
+    if operation.placement is Placement.LIKE:
+        return creation.like(frame, func.attr, arguments.after(receiver, func.value))
+    result = operate(frame, operation, arguments.after(receiver, func.value))
+    is_doubtful = not is_tensor(receiver, frame.branch)
+    if is_doubtful and isinstance(receiver, Unknown) and isinstance(result, Tensor):
+        return Unknown(
+            result.place, result.rank, has_shape=True, basis=receiver, same_type_as=receiver
+        )
+    return result
+
+
+def _only_tensors_have(frame: Frame, operation: Operation, arguments: Arguments) -> bool:
+    match operation.method:
+        case Method.TENSOR_ONLY_WITH_INTEGERS if operation.returns is Returns.SHAPE:
+            return bool(arguments.positional) or frame.is_in_model
+        case Method.TENSOR_ONLY_WITH_INTEGERS:
+            return len(arguments.positional) > 1 or widened(arguments.get(0) or TEXT) is NUMBER
+        case Method.SHARED:
+            return "dim" in arguments.keywords or "keepdim" in arguments.keywords
+    return operation.method is Method.TENSOR_ONLY
+
+
+def call_function(frame: Frame, qualified_name: str, arguments: Arguments) -> Value:
+    """A function of `torch`, `torch.nn.functional` and the like."""
+    name = qualified_name.rpartition(".")[2]
+    operation = operations.function(name)
+    if operation.returns is Returns.OTHER:
+        return Unknown()
+    for position in operation.tensor_arguments:
+        argument = arguments.get(position) if position else arguments.get(0, "input")
+        for value in leaves(argument or NONE):
+            if isinstance(value, Unknown | Tensor):
+                prove_tensor(value, frame.branch)
+    if operation.placement is Placement.LIKE:
+        return creation.like(frame, name, arguments)
+    return operate(frame, operation, arguments)
+
+
+def keep_device(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
+    """A library's function that takes a tensor to another on the same device."""
+    first = arguments.positional[:1]
+    result = meetings.combine(frame, arguments.node, meetings.tensors_among(first))
+    result.rank = SOME
+    return result if first and is_tensor(first[0][0], frame.branch) else result.as_doubtful()
+
+
+def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
+    if operation.returns is Returns.NUMBER and len(operation.tensor_arguments) < 2:
+        return NUMBER
+    for parameter in operation.host_arguments:
+        keep_on_host(arguments.get(*parameter) or NONE)
+    sizes = [o for key, o in arguments.keywords.items() if key in operations.SIZE_KEYWORDS]
+    operands = list(meetings.tensors_among(o for o in arguments if o not in sizes))
+    if operation.placement is Placement.FIRST:
+        operands = operands[:1]
+    elif operation.placement is Placement.LIST:
+        operands = list(meetings.tensors_among(arguments.positional[:1] or arguments))
+    result = meetings.combine(
+        frame,
+        arguments.node,
+        operands,
+        scalars_pass=operation.host_scalars_pass,
+        in_place=operation.in_place,
+    )
+    for origin in origins_of(result.place) if operation.is_random else ():
+        origin.usage.is_random = True
+    if "generator" in arguments.keywords:
+        keep_on_host(result)
+    if operation.returns is Returns.NUMBER:
+        return NUMBER
+    result.has_graph &= not operation.cuts_graph
+    result.rank = _rank_after(operation, arguments, result.rank)
+    return Sequence(None, result) if _has_several_results(operation, arguments) else result
+
+
+def _has_several_results(operation: Operation, arguments: Arguments) -> bool:
+    match operation.returns:
+        case Returns.VALUES_AND_INDICES_ALONG_DIM:
+            dim = arguments.get(1, *_DIMENSION) or NONE
+            is_dim = isinstance(dim, Sequence) or widened(dim) is NUMBER
+            return is_dim or "dim" in arguments.keywords
+        case Returns.SEVERAL_IF_UNARY:
+            return len(arguments.positional) == 1 and not arguments.keywords
+        case Returns.SEVERAL_ON_REQUEST:
+            return any(key.startswith(("return_", "as_tuple")) for key in arguments.keywords)
+    return operation.returns in (Returns.SEVERAL, Returns.VALUES_AND_INDICES)
+
+
+def _rank_after(operation: Operation, arguments: Arguments, rank: int | None) -> int | None:
+    match operation.rank:
+        case Rank.SAME:
+            return rank
+        case Rank.ZERO:
+            return 0
+        case Rank.LOSS:
+            return rank_of_loss(arguments.get(None, "reduction"))
+        case Rank.REDUCED:
+            return _reduced_rank(operation, arguments, rank)
+        case Rank.ONE_MORE if rank is not None and rank >= 0:
+            return rank + 1
+        case Rank.OF_SIZES if len(arguments.positional) > 2 and not arguments.spread:
+            return len(arguments.positional) - 1
+        case Rank.OF_SECOND if rank_of(arguments.get(1)) == 0:
+            return 0
+        case Rank.MAY_DROP:
+            return SOME if rank and (rank > 2 or rank == SOME) else None
+        case Rank.SQUEEZED:
+            return SOME if rank and rank > 2 else None
+        case Rank.UNKNOWN:
+            return None
+    return SOME
+
+
+def rank_of_loss(reduction: Value | None) -> int | None:
+    return (
+        0 if reduction is None or constant_of(reduction) in ("mean", "sum", "batchmean") else None
+    )
+
+
+def _reduced_rank(operation: Operation, arguments: Arguments, rank: int | None) -> int | None:
+    dim = arguments.get(operation.dim_position, *_DIMENSION)
+    if dim is None:
+        return 0
+    is_pairwise = operation.returns is Returns.VALUES_AND_INDICES_ALONG_DIM
+    if (is_pairwise and isinstance(dim, Tensor)) or arguments.constant("keepdim") is True:
+        return rank
+    if rank and rank > 0 and not isinstance(dim, Sequence):
+        return rank - 1
+    index = constant_of(dim)
+    return SOME if type(index) is int and index not in (0, -1) else None

@@ -1,0 +1,141 @@
+"""Calls into code that the analysis cannot see. What goes in there is left alone."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import CallSite, Instance, Loader, model_around, place_of
+from placefix.interpreter.observations import Contact
+from placefix.interpreter.operations import meetings, parts
+from placefix.interpreter.operations.devices import enter_device
+from placefix.interpreter.operations.escapes import (
+    hand_over,
+    hand_over_all,
+    lose_sight_of,
+    note_tensor_use,
+)
+from placefix.interpreter.operations.weights import meet_weights, weight_at
+from placefix.interpreter.places import (
+    Symbol,
+    derived_from,
+    device_roots,
+    is_chosen,
+    may_be_on_host,
+)
+from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.values import (
+    ARRAY,
+    NONE,
+    NUMBER,
+    SOME,
+    TEXT,
+    Mapping,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    constant_of,
+)
+from placefix.torchapi.layers import CHAINING_METHODS
+
+
+def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
+    if known := frame.machine.libraries.call_unknown(frame, arguments):
+        return known
+    if (model := model_around(callee)) and model.place:  # such as `vgg.features`
+        return Unknown(meet_weights(frame, model, arguments).place, SOME, is_output=True)
+    inputs = meetings.placed_leaves(arguments)
+    if isinstance(callee, Unknown) and _is_likely_a_model(callee, has_inputs=bool(inputs)):
+        return _call_model(frame, callee, arguments, inputs)
+    hand_over_all(frame, arguments)
+    if frame.run.is_program:
+        return Unknown()
+    tensors = [value for value, _ in inputs if is_tensor(value, frame.branch)]
+    values = (*tensors, *(value for value, _ in inputs), callee)
+    sources = tuple(root for value in values for root in place_of(value))
+    # A callable that the project was given takes tensors to tensors; a foreign one may not.
+    return Unknown(derived_from(sources, is_peer=bool(tensors) and isinstance(callee, Unknown)))
+
+
+def _is_likely_a_model(callee: Unknown, *, has_inputs: bool) -> bool:
+    """Whether it is an attribute of a model, or something that was moved or loaded."""
+    is_loaded = may_be_on_host(callee.place) and has_inputs
+    return bool(callee.held_by or callee.is_module or is_loaded or is_chosen(callee.place))
+
+
+def _call_model(
+    frame: Frame, callee: Unknown, arguments: Arguments, inputs: list[meetings.PlacedOperand]
+) -> Value:
+    node, home = arguments.node, callee.held_by or device_roots(callee.place)
+    away = [operand for operand in inputs if not may_be_on_host(operand[0].place)]
+    sure = [operand for operand in away if is_tensor(operand[0], frame.branch)]
+    beside = away[0][0].place if away else ()
+    if may_be_on_host(callee.place) and sure:
+        meetings.record(frame, Contact.WEIGHTS, node, (callee, arguments.callee_node), sure[0])
+    for operand in inputs:
+        if not may_be_on_host(operand[0].place):
+            note_tensor_use(operand[0])
+        elif is_chosen(home) and (operand is inputs[0] or operand[1] is None):
+            meetings.record(frame, Contact.OPERAND, node, operand, (Tensor(home, SOME), None))
+        elif operand[0].rank and home:
+            other = sure[0] if sure else (Tensor((*home, *beside)), None)
+            meetings.record(frame, Contact.HANDOFF, node, operand, other)
+        else:
+            hand_over(frame, operand[0])
+    for value, _ in arguments:
+        if isinstance(value, Instance | Loader):
+            lose_sight_of(value)
+    if not inputs and callee.held_by:
+        return Unknown()  # it is given no tensor, so it may be anything but a layer
+    if is_chosen(home):
+        return Unknown(home, SOME, is_output=True)
+    return Unknown((Symbol(peers=(*beside, *home)),) if beside or home else (), is_output=True)
+
+
+def call_method(
+    frame: Frame, receiver: Unknown, func: ast.Attribute, arguments: Arguments
+) -> Value:
+    """A method of something that is not known to be a tensor, by what such a name mostly means."""
+    first = arguments.get(0)
+    match func.attr:
+        case "item" if first is None:
+            return NUMBER
+        case "items" | "values" if first is None:
+            item = parts.part_of(frame, receiver, parts.ANY_ITEM, is_item=True)
+            return Sequence(None, Sequence([TEXT, item]) if func.attr == "items" else item)
+        case "update" if isinstance(first, Mapping):
+            for item_key, value in first.items.items():
+                parts.replace_part(frame, receiver, f"[{item_key!r}]", value)
+            return NONE
+        case "get" | "pop" if isinstance(key := constant_of(first), str):
+            code = f"[{key!r}]" if f"[{key!r}]" in (receiver.parts or ()) else f"<{key}>"
+            return parts.as_part(frame, parts.part_of(frame, receiver, code), arguments.node)
+        case name if name in CHAINING_METHODS and (name != "apply" or receiver.is_module):
+            return receiver
+        case "parameters":
+            receiver.is_module = True
+            return Sequence(None, weight_at(frame, receiver.held_by or receiver.place))
+        case "forward" | "generate":
+            return call(frame, arguments, receiver)
+        case "enter_context" if first is not None:
+            enter_device(frame, first, arguments.node)
+        case "astype":
+            return ARRAY
+        case "tolist":
+            return Unknown()
+        case "append" | "extend" if not receiver.held_by:
+            hand_over_all(frame, arguments)
+            return NONE
+    if method := (receiver.parts or {}).get(f".{func.attr}"):
+        return call(frame, arguments, method)
+    is_located = is_chosen(receiver.place) or may_be_on_host(receiver.place)
+    callee = Unknown(() if is_located else receiver.place, held_by=receiver.held_by)
+    return call(frame, arguments, callee)
+
+
+def library_object(frame: Frame, kind: str, arguments: Arguments) -> Value:
+    """An object that keeps its arguments out of sight. With no `kind`, it is unknown itself."""
+    hand_over_all(frame, arguments)
+    return Instance(kind, call_site=CallSite(arguments.call)) if kind else Unknown()

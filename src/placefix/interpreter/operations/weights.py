@@ -1,0 +1,49 @@
+"""A model's weights, and the inputs that meet them."""
+
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Batch, Model, Weights
+from placefix.interpreter.observations import Contact
+from placefix.interpreter.operations import meetings
+from placefix.interpreter.operations.escapes import hand_over, keep_on_host
+from placefix.interpreter.origins import beginnings_of
+from placefix.interpreter.places import Place, connect, device_roots, may_be_on_host, union
+from placefix.interpreter.values import SOME, Tensor
+
+
+def weight_at(frame: Frame, place: Place) -> Tensor:
+    """A parameter, or what is computed from one."""
+    return Tensor(place, SOME, has_graph=not frame.mode.no_grad)
+
+
+def meet_weights(frame: Frame, model: Model, arguments: Arguments) -> Tensor:
+    """Check a model's inputs against its weights, and give its output."""
+    node, inputs = arguments.node, meetings.placed_leaves(meetings.tensors_among(arguments))
+    weights, place = Tensor(model.place, SOME), device_roots(model.place)
+    is_unmoved = may_be_on_host(model.place)
+    for given in inputs:
+        value = given[0]
+        if not may_be_on_host(value.place):
+            if model.has_weights and is_unmoved:
+                stray = weights, arguments.callee_node
+                meetings.record(frame, Contact.WEIGHTS, node, stray, given)
+            elif place:
+                connect(place, value.place)
+            place = union(value.place, place) if value is inputs[0][0] else place
+        elif not model.has_weights or model.cls is not None:
+            hand_over(frame, value)
+            if place and value.rank:
+                meetings.record(frame, Contact.HANDOFF, node, given, (weights, None))
+        elif not is_unmoved:
+            meetings.record(frame, Contact.OPERAND, node, given, (weights, None))
+    if not place and inputs and is_unmoved:
+        for value, _ in inputs:
+            keep_on_host(value)
+        # Unmoved batches do not count: they are the same mistake as an unmoved model.
+        starts = (start for value, _ in inputs for start in beginnings_of(value.place))
+        if not all(isinstance(start, Batch | Weights) for start in starts):
+            model.history.host_runs += (frame.context,)
+        place = meetings.tie_together([weights, *(value for value, _ in inputs)])
+    return weight_at(frame, place)

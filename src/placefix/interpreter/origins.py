@@ -1,0 +1,164 @@
+"""Origins: the points that a host value comes from or passes, each a place to repair it.
+
+They form a graph. Each belongs to the run that made it, and points only upstream, at its `sources`.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.contexts import Context, Snapshot
+from placefix.interpreter.places import Host, Place, device_roots
+from placefix.interpreter.values import Placed, Value
+
+
+@dataclass(slots=True)
+class Usage:
+    """What the program goes on to do with a host value."""
+
+    needs_host: bool = False
+    escapes: bool = False  # into code that the analysis cannot see
+    is_moved: bool = False
+    is_tested: bool = False  # by a condition, which is fast only on the host
+    is_scalar_operand: bool = False  # which arithmetic takes from the host
+    is_random: bool = False  # its device picks the stream that random numbers are drawn from
+
+
+@dataclass(frozen=True, slots=True)
+class DiscardedMove:
+    """`x.to(device)`, as a statement."""
+
+    call: ast.expr
+    receiver: ast.expr
+    siblings: ast.Tuple | None  # as in `x.to(device), y.to(device)`
+    snapshot: Snapshot
+    is_of_original: bool  # and not of a loop variable that stands for it
+
+
+@dataclass(eq=False, slots=True)
+class Origin(Host):
+    node: ast.expr
+    snapshot: Snapshot
+    sources: list[Origin] = field(default_factory=list)
+    partners: list[Origin] = field(default_factory=list)  # combined with it, so they move together
+    usage: Usage = field(default_factory=Usage)
+    is_whole: bool = True  # `node` is the value itself, not a container that holds it
+    has_parts: bool = False  # that can be moved one by one, like the items of a batch
+    belongs_with: Placed | None = None  # a device tensor that gives it its dtype, or fills it
+    discarded_move: DiscardedMove | None = None
+
+    @property
+    def context(self) -> Context:
+        return self.snapshot.context
+
+    def upstream(self) -> Iterator[Origin]:
+        """Itself, and all that it comes from."""
+        return reachable(self, lambda origin: origin.sources)
+
+    def beginnings(self) -> list[Origin]:
+        return [origin for origin in self.upstream() if not origin.sources]
+
+    def add_partners(self, others: Iterable[Origin]) -> None:
+        self.partners += [o for o in others if o is not self and o not in self.partners]
+
+
+@dataclass(eq=False, slots=True)
+class Creation(Origin):
+    """A call that makes a host tensor."""
+
+    needs_gradient: bool = False  # `.to()` would return a copy that gets no `.grad`
+    is_empty: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Factory(Creation):
+    """One that accepts `device=`."""
+
+    rank: int | None = None
+    is_from_data: bool = False  # rather than from sizes
+
+
+@dataclass(eq=False, slots=True)
+class Conversion(Creation):
+    """One that does not: `from_numpy`, `FloatTensor`, `torch.load`."""
+
+    dtype: str | None = None  # all that a `.type(torch.LongTensor)` on a device tensor meant
+
+
+@dataclass(eq=False, slots=True)
+class Deliberate(Creation):
+    """One that asks for the host: `.cpu()`, `device="cpu"`, pinned memory."""
+
+
+@dataclass(eq=False, slots=True)
+class Part(Origin):
+    """An item of a batch or of a loaded file."""
+
+    has_parts: bool = True
+    variable: str | None = None  # that it is unpacked into
+
+
+@dataclass(eq=False, slots=True)
+class Argument(Origin):
+    """A host value that is passed to one of the project's functions."""
+
+
+@dataclass(eq=False, slots=True)
+class Result(Origin):
+    """A call of one of the project's functions that returns a host value."""
+
+    arguments: dict[str, Place] = field(default_factory=dict)  # if a summary answered the call
+
+
+def reachable(start: Origin, neighbours: Callable[[Origin], Iterable[Origin]]) -> Iterator[Origin]:
+    seen, queue = {start}, [start]
+    for origin in queue:
+        yield origin
+        for neighbour in neighbours(origin):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                queue.append(neighbour)
+
+
+def origins_of(place: Place) -> list[Origin]:
+    return [root for root in place if isinstance(root, Origin)]
+
+
+def history_of(place: Place) -> list[Origin]:
+    """All the points that the host values behind a place have passed."""
+    return [earlier for origin in origins_of(place) for earlier in origin.upstream()]
+
+
+def beginnings_of(place: Place) -> list[Origin]:
+    """Where the host values behind a place were first made."""
+    return [origin for origin in history_of(place) if not origin.sources]
+
+
+def origins_in(value: Value) -> Iterator[Origin]:
+    for leaf in leaves(value):
+        if isinstance(leaf, Placed):
+            yield from origins_of(leaf.place)
+
+
+def is_empty(origin: Origin) -> bool:
+    """Whether it is a placeholder without elements, such as `torch.tensor([])`."""
+    return isinstance(origin, Creation) and origin.is_empty
+
+
+def has_parts(place: Place) -> bool:
+    """Whether this is, or lies in, a batch, a tokenizer's output or a loaded file."""
+    origins = origins_of(place)
+    return len(origins) == 1 and origins[0].has_parts
+
+
+def through(origin: Origin, place: Place) -> Place:
+    """Let the host roots of `place` pass through `origin`."""
+    for source in origins_of(place):
+        if source is not origin and source not in origin.sources:
+            origin.sources.append(source)
+            origin.has_parts |= source.has_parts and isinstance(origin, Argument)
+            origin.usage.is_moved |= source.usage.is_moved and len(place) > 1
+    return (*device_roots(place), origin)

@@ -1,0 +1,123 @@
+"""Runs a function's body: on unknown arguments, or on those of a call."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments, Operand
+from placefix.interpreter.contexts import Context
+from placefix.interpreter.definitions import Function, Variables
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import join_all, join_optional
+from placefix.interpreter.objects import Instance, Model
+from placefix.interpreter.observations import NonTensorArgument
+from placefix.interpreter.operations.iteration import any_spread_item
+from placefix.interpreter.places import Symbol, connect
+from placefix.interpreter.python.annotations import refine
+from placefix.interpreter.python.definitions import default_value
+from placefix.interpreter.python.suspicions import note_associates
+from placefix.interpreter.values import NONE, Mapping, Placed, Sequence, Unknown, Value
+from placefix.semantic import signatures
+
+
+def run_body(frame: Frame, function: Function) -> Value:
+    node = function.node
+    if function.decorators & {"no_grad", "inference_mode"}:
+        frame.mode = frame.mode._replace(no_grad=True)
+    if isinstance(node, ast.Lambda):
+        frame.statement = (function.closure or frame).statement
+        return frame.evaluate(node.body)
+    if not node.body:
+        function.module.source.restore_bodies()
+    frame.execute(node.body)
+    visit_closures(frame)
+    if frame.exits.yielded is not None:
+        return Sequence(None, frame.exits.yielded)
+    result = join_all(returned.value for returned in frame.exits.returns)
+    result = join_optional(result, NONE if frame.is_live else None) or Unknown()
+    if isinstance(result, Unknown) and result.place and node.returns is not None:
+        return refine(frame, result, node.returns, may_be_none=False)
+    return result
+
+
+def visit_closures(frame: Frame) -> None:
+    """Walk the nested functions that were only handed on, such as callbacks."""
+    while frame.notes.closures:
+        function = frame.notes.closures.pop()
+        is_wanted = frame.machine.is_exhaustive or not isinstance(function.node, ast.Lambda)
+        if is_wanted and not function.was_followed:
+            function.was_followed, symbols = True, symbols_for(function)
+            receiver = unknown_receiver(function, symbols)
+            context = Context(frame.run, function.module, function, frame.context, receiver)
+            inner = Frame(frame.state, context, frame)
+            inner.branch = (*frame.branch, id(function.node))
+            bind_unknowns(inner, function, symbols)
+            run_body(inner, function)
+            note_associates(inner)
+
+
+def symbols_for(function: Function) -> dict[str, Symbol]:
+    return {one.arg: Symbol() for one in signatures.named_parameters(function.node.args)}
+
+
+def unknown_receiver(function: Function, symbols: dict[str, Symbol]) -> Value | None:
+    """The `self` or `cls` of a method, about which only its class says anything."""
+    cls = function.owner
+    has_first = signatures.positional_parameters(function.node.args)
+    if cls is None or not has_first or "staticmethod" in function.decorators:
+        return None
+    if "classmethod" in function.decorators or function.name == "__new__":
+        return cls
+    kind = Model if cls.kind.is_model else Instance
+    return kind(cls=cls, place=(symbols[has_first[0].arg],), is_generic=True)
+
+
+def bind_unknowns(frame: Frame, function: Function, symbols: dict[str, Symbol]) -> Variables:
+    """Give each parameter a value that could be anywhere, and return those of the named ones."""
+    signature, receiver = function.node.args, frame.context.receiver
+    optional = signatures.defaults(signature)
+    for parameter in signatures.named_parameters(signature):
+        value: Value = Unknown((symbols[parameter.arg],))
+        if receiver is not None and not frame.variables:
+            value = receiver
+        elif parameter.annotation is not None and isinstance(value, Unknown):
+            value = refine(frame, value, parameter.annotation, may_be_none=parameter in optional)
+        frame.variables[parameter.arg] = value
+        frame.trace(parameter, value)
+    named = dict(frame.variables)
+    if frame.is_in_model and function.name == "forward" and len(symbols) > 1:
+        model, first_input, *_ = symbols.values()
+        connect((model,), (first_input,))
+    if signature.vararg:
+        frame.variables[signature.vararg.arg] = Sequence(None, Unknown((Symbol(),)))
+    if signature.kwarg:
+        frame.variables[signature.kwarg.arg] = Mapping({}, Unknown((Symbol(),)))
+    return named
+
+
+def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg, Operand]:
+    """The value of every parameter in this call."""
+    signature = function.node.args
+    found = signatures.bind(signature, arguments.positional, arguments.keywords)
+    bound, named = found.given, signatures.named_parameters(signature)
+    defaults = signatures.defaults(signature) if len(bound) < len(named) else {}
+    rest = any_spread_item(frame, arguments) if arguments.spread else None
+    for parameter in named:
+        if parameter not in bound:
+            if parameter not in defaults:
+                bound[parameter] = rest or Unknown(), None
+            elif rest:
+                bound[parameter] = Unknown(), None
+            else:
+                bound[parameter] = default_value(function, parameter, defaults[parameter]), None
+        if not isinstance(value := bound[parameter][0], Placed):
+            given = NonTensorArgument(function, parameter.arg, value is NONE)
+            frame.observations.non_tensor_arguments.add(given)
+    if signature.vararg:
+        extra = [value for value, _ in found.extra_positional]
+        items = Sequence(None, join_all([*extra, rest])) if rest else Sequence(extra)
+        bound[signature.vararg] = items, None
+    if signature.kwarg:
+        options = Mapping({name: value for name, (value, _) in found.extra_keywords.items()}, rest)
+        bound[signature.kwarg] = options, None
+    return bound

@@ -1,0 +1,165 @@
+"""Conditions: which way they go, what they reveal, and whether they choose between CPU and GPU."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Operand
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Instance
+from placefix.interpreter.origins import origins_of
+from placefix.interpreter.proofs import prove_tensor
+from placefix.interpreter.python.names import library_name, look_up
+from placefix.interpreter.values import (
+    ARRAY,
+    NONE,
+    NUMBER,
+    Constant,
+    DeviceTest,
+    Placed,
+    Tensor,
+    Unknown,
+    Value,
+    is_device,
+)
+from placefix.semantic.guesses import looks_like_gpu_option
+from placefix.semantic.nodes import field_name, in_order, method_of
+from placefix.torchapi.devices import backend_named
+
+
+def truth(value: Value) -> bool | None:
+    if isinstance(value, DeviceTest):
+        return value.on_gpu if value.is_assumed else None
+    for origin in origins_of(value.place) if isinstance(value, Tensor) else ():
+        origin.usage.is_tested = True
+    return bool(value.value) if isinstance(value, Constant) else None
+
+
+def device_test(operand: Operand) -> DeviceTest | None:
+    """The question about the device that testing this operand asks, if it asks one."""
+    value, node = operand
+    if isinstance(value, DeviceTest):
+        return value
+    if isinstance(node, ast.Call) and len(node.args) == 1 and value is NUMBER:
+        node = node.args[0]  # `len(options.gpu_ids)`
+    is_flag = isinstance(value, Unknown) and value.is_device_flag
+    is_option = node is not None and looks_like_gpu_option(field_name(node))
+    return DeviceTest() if is_flag or is_option or is_device(value) else None
+
+
+def device_switch(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> DeviceTest | None:
+    """As `device_test`, but an unknown flag counts too if it guards code that moves things."""
+    if found := device_test((test, node.test)):
+        return found
+    sides = [side if isinstance(side, list) else [side] for side in (node.body, node.orelse)]
+    flags = _flags_of(node.test) if frame.context.module.role.moves_things else []
+    if not flags or isinstance(test, Constant):
+        return None
+    places = [_places_on_gpu(frame, side, flags) for side in sides]
+    if places[0] == places[1]:
+        return None
+    for flag in flags:
+        _mark(frame, flag)
+    return DeviceTest(on_gpu=places[0])
+
+
+def _flags_of(test: ast.expr) -> list[ast.expr]:
+    """The variables and options that a condition does no more than look at."""
+    match test:
+        case ast.Name() | ast.Attribute() | ast.Subscript():
+            return [test]
+        case ast.UnaryOp(ast.Not(), inner):
+            return _flags_of(inner)
+        case ast.BoolOp(_, operands):
+            return [flag for operand in operands for flag in _flags_of(operand)]
+        case ast.Compare(left, [ast.Gt() | ast.GtE() | ast.IsNot() | ast.Is()], [ast.Constant()]):
+            return _flags_of(left)  # a GPU's number
+    return []
+
+
+def _places_on_gpu(
+    frame: Frame, side: list[ast.stmt] | list[ast.expr], flags: list[ast.expr]
+) -> bool:
+    """Whether a branch uses CUDA by name, or does nothing but move things that it does not test."""
+    parts = [_value_of(one) for one in side]
+    tested = {ast.dump(flag) for flag in flags}
+    nodes = [node for part in parts if part for node in in_order(part)]
+    moves = [n.func for n in nodes if isinstance(n, ast.Call) and method_of(n) in ("to", "cuda")]
+    if any(isinstance(m, ast.Attribute) and ast.dump(m.value) in tested for m in moves):
+        return False  # `if mask is not None: mask = mask.cuda()`
+    only_moves = bool(parts) and all(part and method_of(part) == "to" for part in parts)
+    return only_moves or any(_names_cuda(frame, node) for node in nodes)
+
+
+def _value_of(part: ast.stmt | ast.expr) -> ast.expr | None:
+    if isinstance(part, ast.Assign | ast.AnnAssign | ast.Expr | ast.Return):
+        return part.value
+    return part if isinstance(part, ast.expr) else None
+
+
+def _names_cuda(frame: Frame, node: ast.AST) -> bool:
+    match node:
+        case ast.Constant(str(text)):
+            return backend_named(text) is not None
+        case ast.Attribute(_, "cuda"):
+            return True
+        case ast.Name():
+            return library_name(frame, node).startswith("torch.cuda")
+    return False
+
+
+def _mark(frame: Frame, flag: ast.expr) -> None:
+    """Later tests of the same flag choose between the same two paths."""
+    value = frame.variables.get(flag.id) if isinstance(flag, ast.Name) else None
+    if isinstance(flag, ast.Name) and value is NUMBER:
+        frame.variables[flag.id] = DeviceTest()
+    elif isinstance(value := value or _held(frame, flag), Unknown):
+        value.is_device_flag = True
+
+
+def _held(frame: Frame, node: ast.expr) -> Value | None:
+    """The value that `options.fast` has been seen to have."""
+    match node:
+        case ast.Name(name):
+            return look_up(frame, name)
+        case ast.Attribute(owner, name):
+            match _held(frame, owner):
+                case Instance(attributes=known):
+                    return known.get(name)
+                case Unknown(parts=parts) if parts:
+                    return parts.get(f".{name}")
+    return None
+
+
+def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
+    """Learn from `test` having turned out as `outcome`."""
+    match test:
+        case ast.UnaryOp(ast.Not(), operand):
+            narrow(frame, operand, not outcome)
+        case ast.BoolOp(operator, operands) if outcome == isinstance(operator, ast.And):
+            for operand in operands:
+                narrow(frame, operand, outcome)
+        case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as sign], [ast.Constant(None)]):
+            if isinstance(value := frame.variables.get(name), Placed):
+                if outcome == isinstance(sign, ast.Is):
+                    frame.variables[name] = NONE
+                elif value.is_tensor_or_none:
+                    prove_tensor(value, frame.branch)
+        case ast.Call(function, [ast.Name(name), *rest]) if name in frame.variables:
+            asked = library_name(frame, function)
+            if asked == "builtins.isinstance" and len(rest) == 1:
+                _narrow_type(frame, name, library_name(frame, rest[0]), outcome)
+            elif asked == "torch.is_tensor":
+                _narrow_type(frame, name, "torch.Tensor", outcome)
+
+
+def _narrow_type(frame: Frame, name: str, asked: str, outcome: bool) -> None:
+    value = frame.variables[name]
+    if isinstance(value, Unknown) and asked in ("torch.Tensor", "numpy.ndarray"):
+        value.may_be_array = True
+    if asked == "torch.Tensor" and outcome:
+        prove_tensor(value, frame.branch)
+    elif asked == "torch.Tensor" and isinstance(value, Placed):
+        frame.variables[name] = Unknown()
+    elif asked == "numpy.ndarray" and outcome:
+        frame.variables[name] = ARRAY

@@ -1,0 +1,113 @@
+"""Looks names up, and binds values to names, attributes and items."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+
+from placefix.interpreter.arguments import Operand
+from placefix.interpreter.definitions import Environment, Import, Namespace
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import join
+from placefix.interpreter.operations import attributes, indexing, parts
+from placefix.interpreter.operations.iteration import item_of
+from placefix.interpreter.values import SLICE, Choice, External, Sequence, Unknown, Value, external
+
+_BUILTINS = frozenset(dir(builtins))
+
+
+def look_up(frame: Frame, name: str) -> Value:
+    value = frame.variables.get(name)
+    if value is None:
+        module, owner = frame.context.module, _owner(frame.enclosing, name)
+        value = (owner or module).variables.get(name)
+        if value is None and module.source.star_imports:
+            value = frame.machine.member(module, module, name)
+        if value is None:
+            return external(f"builtins.{name}") if name in _BUILTINS else Unknown()
+    if isinstance(value, Choice) and isinstance(value.options[0], Import):
+        value = value.options[0]
+    if isinstance(value, Import):
+        return value.resolved or frame.machine.resolve(value)
+    return value
+
+
+def _owner(environment: Environment | None, name: str) -> Environment | None:
+    while environment is not None and name not in environment.variables:
+        environment = environment.enclosing
+    return environment
+
+
+def peek(frame: Frame, node: ast.expr) -> Value | None:
+    """What a name such as `nn.Module` refers to, found without any effect on the run."""
+    if isinstance(node, ast.Name):
+        return look_up(frame, node.id)
+    if isinstance(node, ast.Attribute):
+        owner = peek(frame, node.value)
+        if isinstance(owner, External | Namespace):
+            return attributes.read(frame, owner, node)
+    return None
+
+
+def library_name(frame: Frame, node: ast.expr) -> str:
+    value = peek(frame, node)
+    return value.name if isinstance(value, External) else ""
+
+
+def evaluate_indices(frame: Frame, node: ast.Subscript) -> list[Operand]:
+    indices: list[Operand] = []
+    for part in node.slice.elts if isinstance(node.slice, ast.Tuple) else (node.slice,):
+        if isinstance(part, ast.Slice):
+            for bound in filter(None, (part.lower, part.upper, part.step)):
+                frame.evaluate(bound)
+            indices.append((SLICE, None))
+        else:
+            indices.append((frame.evaluate(part), part))
+    return indices or [(SLICE, None)]  # `x[()]` is all of it
+
+
+def assign(
+    frame: Frame, target: ast.expr, value: Value, source: ast.expr | None, is_update: bool = False
+) -> None:
+    """`source` is the expression that gave `value`, or with `is_update` what was added to it."""
+    match target:
+        case ast.Name(name):
+            value = parts.as_part(frame, value, target, name) if source is None else value
+            _bind(frame, name, value)
+        case ast.Tuple(targets) | ast.List(targets):
+            _unpack(frame, targets, value, source)
+        case ast.Attribute(owner, name):
+            stored = None if is_update else source
+            attributes.store(frame, frame.evaluate(owner), name, value, stored)
+        case ast.Subscript(owner):
+            container = frame.evaluate(owner)
+            indices = evaluate_indices(frame, target)
+            indexing.store(frame, target, container, indices, (value, source))
+    frame.trace(target, value)
+
+
+def _bind(frame: Frame, name: str, value: Value) -> None:
+    if name in frame.notes.outer_names:
+        variables = (_owner(frame.enclosing, name) or frame.context.module).variables
+        old = variables.get(name)
+        is_certain = frame.run.entry is None and not frame.branch
+        variables[name] = value if is_certain or old is None else join(old, value)
+    frame.variables[name] = value
+
+
+def _unpack(frame: Frame, targets: list[ast.expr], value: Value, source: ast.expr | None) -> None:
+    items = (value.items or []) if isinstance(value, Sequence) else []
+    has_star = any(isinstance(target, ast.Starred) for target in targets)
+    sources = source.elts if isinstance(source, ast.Tuple) and not has_star else []
+    is_exact = len(items) == len(targets) and not has_star
+    for index, target in enumerate(targets):
+        if is_exact or (items and index == 0 and not isinstance(target, ast.Starred)):
+            item = items[index]
+        elif isinstance(value, Unknown):
+            item = parts.part_of(frame, value, f"<{index}>", is_item=True)
+        else:
+            item = item_of(frame, value, source or target)
+        if isinstance(target, ast.Starred):
+            assign(frame, target.value, Sequence(None, item, is_list=True), None)
+        else:
+            assign(frame, target, item, sources[index] if len(sources) == len(targets) else None)

@@ -1,0 +1,202 @@
+"""Python's operators, on tensors and on everything else."""
+
+from __future__ import annotations
+
+import ast
+import operator as python
+from collections.abc import Callable
+
+from placefix.interpreter.arguments import Operand
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.definitions import Class
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import element_of, join_optional
+from placefix.interpreter.objects import Attribute, Loader
+from placefix.interpreter.operations import containers, meetings
+from placefix.interpreter.places import is_chosen, may_be_on_host
+from placefix.interpreter.proofs import is_tensor, prove_tensor
+from placefix.interpreter.python.conditions import device_test, truth
+from placefix.interpreter.values import (
+    ARRAY,
+    FALSE,
+    FIRST_COUNT,
+    HOST_TYPE,
+    NONE,
+    NUMBER,
+    SHAPE,
+    TEXT,
+    TRUE,
+    TYPE_TEST,
+    Choice,
+    Constant,
+    Device,
+    DeviceTest,
+    External,
+    Insertion,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    constant_of,
+    has_shape,
+    is_certain,
+    widened,
+)
+from placefix.torchapi.devices import DEVICE_WORDS
+
+_ORDERINGS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
+    ast.Eq: python.eq,
+    ast.NotEq: python.ne,
+    ast.Lt: python.lt,
+    ast.LtE: python.le,
+    ast.Gt: python.gt,
+    ast.GtE: python.ge,
+}
+
+
+def binary(frame: Frame, node: ast.BinOp) -> Value:
+    left, right = frame.evaluate(node.left), frame.evaluate(node.right)
+    if left is NUMBER and right is NUMBER:
+        return NUMBER
+    if isinstance(node.op, ast.BitOr) and isinstance(left, External | Class | Choice):
+        return Choice((left, right))  # a union of types
+    return _apply(frame, node, (left, node.left), (right, node.right), node.op)
+
+
+def in_place(frame: Frame, node: ast.AugAssign, target: Value, change: Value) -> Value:
+    if isinstance(target, Sequence) and target.is_list:
+        containers.extend(frame, target, change, node.value)
+        return target
+    result = _apply(frame, node, (target, node.target), (change, node.value), node.op)
+    if not isinstance(result, Tensor):
+        return result
+    if isinstance(target, Tensor) and target.is_certain and not may_be_on_host(target.place):
+        target.has_graph |= result.has_graph
+        return target
+    is_into_container = isinstance(node.target, ast.Subscript) and isinstance(change, Tensor)
+    if is_into_container and is_chosen(result.place):
+        term = Insertion(frame.file, node.value, result.rank, result.has_graph, is_certain=True)
+        result.insertions += (term,)
+    return result
+
+
+def _apply(
+    frame: Frame, node: ast.expr | ast.stmt, left: Operand, right: Operand, operator: ast.AST
+) -> Value:
+    one, other = left[0], right[0]
+    if isinstance(one, Sequence) or isinstance(other, Sequence):
+        return _on_sequences(one, other, operator)
+    kinds = widened(one), widened(other)
+    if isinstance(one, Device):
+        return one if isinstance(operator, ast.Add | ast.Mod) else TEXT  # `"cuda:" + index`
+    if TEXT in kinds:
+        return TEXT
+    if not isinstance(one, Placed) and not isinstance(other, Placed):
+        return ARRAY if ARRAY in kinds else SHAPE if SHAPE in kinds else NUMBER
+    is_update, is_product = isinstance(node, ast.AugAssign), isinstance(operator, ast.MatMult)
+    has_tensor = isinstance(one, Tensor) or isinstance(other, Tensor)
+    if is_product and has_tensor:
+        prove_tensor(one, frame.branch)
+        prove_tensor(other, frame.branch)
+    if isinstance(one, Tensor) and (is_update or kinds[1] is NUMBER):
+        left = one.without_insertions(), left[1]  # this works on a Python number just as well
+    # `totals[i] += x` on a number stores the sum, and updates no tensor.
+    in_place = is_update and (
+        one.is_certain if type(one) is Tensor else is_tensor(one, frame.branch)
+    )
+    result = meetings.combine(
+        frame, node, (left, right), scalars_pass=not is_product, in_place=in_place
+    )
+    if is_product and result.rank == 1:
+        result.rank = None
+    insertions = one.insertions if isinstance(one, Tensor) else ()
+    if is_tensor(one, frame.branch) or is_tensor(other, frame.branch):
+        result.insertions = insertions if is_update else ()
+        return result
+    if has_tensor:
+        result.insertions = insertions
+        return result.as_doubtful()
+    if ARRAY in kinds:
+        return ARRAY
+    basis = next((side for side in (one, other) if isinstance(side, Unknown)), None)
+    unknown = Unknown(result.place, result.rank, basis=basis)
+    unknown.same_type_as = basis if NUMBER in kinds else None
+    unknown.has_shape = has_shape(one) or has_shape(other)
+    return unknown
+
+
+def _on_sequences(one: Value, other: Value, operator: ast.AST) -> Value:
+    if isinstance(one, Tensor) or isinstance(other, Tensor) or ARRAY in (one, other):
+        return one if isinstance(other, Sequence) else other
+    sequences = [side for side in (one, other) if isinstance(side, Sequence)]
+    is_joined, is_list = isinstance(operator, ast.Add), sequences[0].is_list
+    if is_joined and len(sequences) == 2 and all(s.items is not None for s in sequences):
+        return Sequence([item for s in sequences for item in s.items or ()], None, is_list)
+    is_open = is_joined and len(sequences) == 1 and SHAPE not in (one, other)
+    rest: Value | None = Unknown() if is_open else None
+    for sequence in sequences:
+        rest = join_optional(rest, element_of(sequence))
+    return Sequence(None, rest and widened(rest), is_list)
+
+
+def unary(frame: Frame, node: ast.UnaryOp) -> Value:
+    value = frame.evaluate(node.operand)
+    if isinstance(node.op, ast.Not):
+        outcome = truth(value)
+        asked = device_test((value, node.operand))
+        if asked and (outcome is None or asked.is_assumed):
+            return asked.negated()
+        unknown = TYPE_TEST if value is TYPE_TEST else NUMBER
+        return unknown if outcome is None else FALSE if outcome else TRUE
+    if isinstance(node.op, ast.USub) and type(number := constant_of(value)) is int:
+        return Constant(-number)
+    return widened(value)
+
+
+def compare(frame: Frame, node: ast.Compare) -> Value:
+    operands: list[Operand] = [(frame.evaluate(n), n) for n in (node.left, *node.comparators)]
+    operator, left, right = node.ops[0], operands[0][0], operands[1][0]
+    if len(operands) == 2 and (outcome := _known_outcome(node, left, right)) is not None:
+        return TRUE if outcome else FALSE
+    if isinstance(operator, ast.Is | ast.IsNot):
+        is_about_option = not isinstance(left, Device) and not (
+            isinstance(left, Unknown) and left.is_device
+        )
+        return DeviceTest() if is_about_option and device_test(operands[0]) else TYPE_TEST
+    if any(map(device_test, operands)) or _names_a_device(left) or _names_a_device(right):
+        return DeviceTest()
+    if isinstance(left, External) or isinstance(right, External):
+        return TYPE_TEST
+    is_elementwise = len(operands) == 2 and not isinstance(operator, ast.In | ast.NotIn)
+    if not is_elementwise or isinstance(left, Sequence) or isinstance(right, Sequence):
+        return NUMBER
+    result = _apply(frame, node, operands[0], operands[1], operator)
+    if isinstance(result, Tensor):
+        result.has_graph = False
+    return NUMBER if result in (TEXT, SHAPE) else result
+
+
+def _names_a_device(value: Value) -> bool:
+    return any(type(one) is Device or constant_of(one) in DEVICE_WORDS for one in leaves(value))
+
+
+def _known_outcome(node: ast.Compare, left: Value, right: Value) -> bool | None:
+    operator, ordering = node.ops[0], _ORDERINGS.get(type(node.ops[0]))
+    if isinstance(operator, ast.Is | ast.IsNot) and right is NONE:
+        is_none = _is_none(left)
+        return None if is_none is None else is_none == isinstance(operator, ast.Is)
+    if left is HOST_TYPE and isinstance(node.comparators[0], ast.Constant) and ordering:
+        return (constant_of(right) == "cpu") == isinstance(operator, ast.Eq)
+    one, other = constant_of(left), constant_of(right)
+    if FIRST_COUNT in (left, right) and ordering and type(one) is int and type(other) is int:
+        return ordering(one, other)
+    return None
+
+
+def _is_none(value: Value) -> bool | None:
+    if isinstance(value, Constant):
+        return value.value is None
+    if isinstance(value, Tensor) and any(isinstance(root, Attribute) for root in value.place):
+        return None  # other code may have cleared it
+    return False if is_certain(value) or isinstance(value, Loader) else None

@@ -1,0 +1,117 @@
+"""Answers a call from its function's summary."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from placefix.interpreter import summaries
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import Keys, leaves
+from placefix.interpreter.definitions import Function, Variables
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import CallSite, Instance, Model, Weights, place_of
+from placefix.interpreter.operations import freezing
+from placefix.interpreter.operations.escapes import hand_over
+from placefix.interpreter.operations.models import start_on_host
+from placefix.interpreter.origins import Origin, Result, through
+from placefix.interpreter.places import Place, derived_from, union
+from placefix.interpreter.proofs import is_tensor, prove_tensor
+from placefix.interpreter.summaries import FunctionSummary, PlacedSummary
+from placefix.interpreter.values import NONE, Placed, Unknown, Value
+
+
+def result_origin(
+    frame: Frame, arguments: Arguments, made: Place, value: Placed, keys: Keys
+) -> Result:
+    """Where the host tensors that a callee made come back to its caller."""
+    origin = frame.origin(Result, arguments.node, keys)
+    through(origin, made)
+    is_one_tensor = (isinstance(value, Unknown) or value.is_certain) and not keys
+    origin.is_whole = is_one_tensor and not arguments.is_indirect
+    return origin
+
+
+@dataclass(slots=True)
+class Substitution:
+    frame: Frame
+    function: Function
+    summary: FunctionSummary
+    arguments: Arguments
+    given: Variables  # by parameter
+
+    def apply(self) -> Value:
+        receiver = self.arguments.get(0) if self.function.owner else None
+        for name, value in self.given.items():
+            if isinstance(value, Unknown):
+                self._learn_about(value, name)
+            if value is not receiver:
+                hand_over(self.frame, value)
+        if self.summary.result is NONE:
+            return Unknown()  # an override may well return something
+        return freezing.thaw(self.summary.result, self._leaf)
+
+    @property
+    def _referents(self) -> list[freezing.Referent]:
+        return self.frame.machine.observations_of(self.function.module).referents
+
+    def _learn_about(self, argument: Unknown, parameter: str) -> None:
+        summary = self.summary
+        argument.may_be_array |= parameter in summary.tensors_or_arrays
+        may_be_none = parameter in summary.annotated_tensors and argument.is_tensor_or_none
+        if parameter in summary.tensors and not may_be_none:
+            prove_tensor(argument, self.frame.branch)
+
+    def _leaf(self, summary: summaries.ValueSummary, keys: Keys) -> Value:
+        match summary:
+            case summaries.Passed(parameter):
+                return self.given[parameter]
+            case PlacedSummary():
+                return self._placed(summary, keys)
+            case summaries.InstanceSummary():
+                return self._instance(summary)
+        return summary if isinstance(summary, Value) else Unknown()
+
+    def _placed(self, summary: PlacedSummary, keys: Keys) -> Value:
+        value, frame = freezing.thaw_placed(summary, ()), self.frame
+        for root in summary.place.roots:
+            value.place = union(value.place, self._place_of(root))
+        origins = (freezing.referent(self._referents, one, Origin) for one in summary.place.origins)
+        made = tuple(origin for origin in origins if not isinstance(origin, Weights))
+        is_somewhere = summary.place != summaries.PlaceSummary()
+        is_opaque = summary.kind is Unknown and not summary.was_tensor
+        if made and not self._returns_a_given_tensor(summary):
+            frame.machine.note_dependence(frame.run.module, self.function.module)
+            origin = result_origin(frame, self.arguments, made, value, keys)
+            origin.arguments = {name: place_of(given) for name, given in self.given.items()}
+            value.place = (*value.place, origin)
+        elif not value.place and not frame.run.is_program and (is_somewhere or is_opaque):
+            value.place = self._beside_arguments()
+        return value
+
+    def _returns_a_given_tensor(self, summary: PlacedSummary) -> bool:
+        """Whether it converts only what is no tensor yet, and this call passes a tensor."""
+        converted = self.summary.tensors_or_arrays.intersection(summary.place.roots)
+        return any(is_tensor(self.given[name], self.frame.branch) for name in converted)
+
+    def _beside_arguments(self) -> Place:
+        given = [leaf for argument in self.given.values() for leaf in leaves(argument)]
+        tensors = [leaf for leaf in given if is_tensor(leaf, self.frame.branch)]
+        roots = tuple(root for leaf in (*tensors, *given) for root in place_of(leaf))
+        return derived_from(roots, is_peer=bool(tensors) and not self.summary.leaves_device)
+
+    def _place_of(self, root: str | summaries.AcceleratorSummary) -> Place:
+        if not isinstance(root, str):
+            return (freezing.thaw_accelerator(root),)
+        placed = (v for v in leaves(self.given[root]) if isinstance(v, Placed | Instance))
+        return place_of(next(placed, None))
+
+    def _instance(self, summary: summaries.InstanceSummary) -> Value:
+        node = self.arguments.node
+        if not isinstance(node, ast.Call) or summary.call_site is None:
+            return Unknown()
+        made = freezing.thaw_instance(summary, self._referents)
+        made.call_site = CallSite(node)
+        if isinstance(made, Model) and summary.place.origins:
+            start_on_host(self.frame, made)
+        return made

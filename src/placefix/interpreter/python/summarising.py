@@ -1,0 +1,64 @@
+"""Walks each function once with unknown arguments, and sums up what that showed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.contexts import Context, Run
+from placefix.interpreter.definitions import Function, Variables
+from placefix.interpreter.frames import Frame, Mode, RunState
+from placefix.interpreter.objects import Instance, Model
+from placefix.interpreter.operations.freezing import Freezer
+from placefix.interpreter.operations.models import mark_hidden_layers
+from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.python import bodies, suspicions
+from placefix.interpreter.summaries import ClassSummary, FunctionSummary
+from placefix.interpreter.values import Tensor, Unknown, Value
+
+Start = Callable[[Run], RunState]
+
+
+def summarise(function: Function, start: Start) -> None:
+    """Set its summary, and for an `__init__` that of its class."""
+    function.summary = FunctionSummary()  # the answer to a recursive call
+    module, cls, symbols = function.module, function.owner, bodies.symbols_for(function)
+    receiver = bodies.unknown_receiver(function, symbols)
+    is_initialiser = cls is not None and cls.members.get("__init__") is function
+    if is_initialiser and isinstance(receiver, Instance):
+        receiver.place, receiver.is_generic = (), False
+    is_program = module.role.trains and cls is None and not function.name.startswith("_")
+    run = Run(module, function, is_program, symbols)
+    frame = Frame(start(run), Context(run, module, function, None, receiver))
+    frame.mode = mode = Mode(may_be_cpu_path=cls is not None and cls.kind.is_dataset)
+    parameters = bodies.bind_unknowns(frame, function, symbols)
+    result = bodies.run_body(frame, function)
+    frame.mode = mode
+    suspicions.note_results(frame, list(parameters.values()))
+    suspicions.note_associates(frame)
+    function.summary = _function_summary(frame, parameters, result)
+    if cls and is_initialiser and isinstance(receiver, Instance):
+        cls.summary = _class_summary(frame, receiver)
+
+
+def _function_summary(frame: Frame, parameters: Variables, result: Value) -> FunctionSummary:
+    def named(holds: Callable[[Value], bool]) -> frozenset[str]:
+        return frozenset(name for name, value in parameters.items() if holds(value))
+
+    homes = [root for leaf in leaves(result) if isinstance(leaf, Tensor) for root in leaf.place[:1]]
+    return FunctionSummary(
+        Freezer(frame.run, frame.observations.referents, parameters).freeze(result),
+        tensors=named(lambda value: is_tensor(value, ())),
+        annotated_tensors=named(lambda value: isinstance(value, Tensor)),
+        tensors_or_arrays=named(lambda value: isinstance(value, Unknown) and value.may_be_array),
+        builds_on=frozenset(n for n, s in frame.run.symbols.items() if s.is_chosen and s in homes),
+        leaves_device=frame.notes.leaves_device,
+    )
+
+
+def _class_summary(frame: Frame, built: Instance) -> ClassSummary:
+    model = built if isinstance(built, Model) else Model()
+    mark_hidden_layers(model)
+    freezer = Freezer(frame.run, frame.observations.referents)
+    attributes = tuple((name, freezer.freeze(value)) for name, value in built.attributes.items())
+    return ClassSummary(attributes, frozenset(built.always_set), model.has_weights, model.learns)

@@ -1,0 +1,69 @@
+"""Mismatches that are likely, not proven: those that a function leaves for callers out of sight.
+
+They are recorded only on runs with unknown arguments. Where a program's own calls are known, what
+it goes on to do with the tensor decides.
+"""
+
+from __future__ import annotations
+
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.definitions import Variables
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.observations import Contact
+from placefix.interpreter.operations import meetings
+from placefix.interpreter.origins import Factory, Origin, origins_of
+from placefix.interpreter.places import device_roots, is_off_host
+from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
+from placefix.interpreter.values import Distribution, Placed, Tensor, Value
+from placefix.semantic.definitions import names_read
+
+
+def note_results(frame: Frame, parameters: list[Value]) -> None:
+    """A function that is given tensors should return its own on their device."""
+    results = [
+        (leaf, node, snapshot)
+        for value, node, snapshot in frame.exits.returns
+        for leaf in leaves(value)
+        if isinstance(leaf, Tensor | Distribution)
+    ]
+    # Some results on the device and others not is what no caller can have asked for.
+    is_mixed = any(device_roots(result.place) for result, _, _ in results)
+    for result, node, snapshot in results:
+        for origin in origins_of(result.place) if snapshot and node else ():
+            assert snapshot and node
+            others = [origin.belongs_with] if was_ever_a_tensor(origin.belongs_with) else []
+            is_table = result.rank and not (isinstance(origin, Factory) and origin.is_from_data)
+            if (is_mixed or is_table) and not frame.notes.leaves_device:
+                others.append(_related_tensor(origin, snapshot, parameters))
+            for other in filter(None, others):
+                stray = result.at((origin,)), None
+                meetings.record(frame, Contact.RESULT, node, stray, (other, None), snapshot)
+
+
+def _related_tensor(origin: Origin, snapshot: Snapshot, parameters: list[Value]) -> Placed | None:
+    """The device tensor that the origin takes its size from, or else the first parameter."""
+    named = map(origin.snapshot.variables.get, names_read(origin.node))
+    tensors = (v for v in (*named, *parameters) if is_tensor(v, snapshot.branch))
+    return next((v for v in tensors if isinstance(v, Placed) and is_off_host(v.place)), None)
+
+
+def note_siblings(one: Variables, other: Variables, before: Variables) -> None:
+    """A tensor that one branch makes on the host belongs where the other branch makes it."""
+    for name, value in one.items():
+        sibling = other.get(name)
+        if value is sibling or not isinstance(value, Tensor) or not isinstance(sibling, Tensor):
+            continue
+        for stray, placed in ((value, sibling), (sibling, value)):
+            is_new = before.get(name) not in (value, sibling)
+            if is_new and placed.is_certain and is_off_host(placed.place):
+                for origin in origins_of(stray.place):
+                    origin.belongs_with = origin.belongs_with or placed
+
+
+def note_associates(frame: Frame) -> None:
+    """A factory that copies a tensor's dtype, or is filled from one, belongs with that tensor."""
+    for one in list(frame.notes.origins.values()):
+        if isinstance(one, Factory) and one.belongs_with and not one.usage.is_scalar_operand:
+            stray, other = (Tensor((one,), one.rank), None), (one.belongs_with, None)
+            meetings.record(frame, Contact.ASSOCIATE, one.node, stray, other, one.snapshot)

@@ -1,0 +1,57 @@
+"""What a file is for, which decides how closely its code is followed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from placefix.semantic.modules import SourceModule
+
+
+@dataclass(frozen=True)
+class FileRole:
+    source: SourceModule
+    is_in_package: bool
+
+    @cached_property
+    def uses_torch(self) -> bool:
+        source = self.source
+        return (
+            "torch" in source.packages
+            or any(imported.member == "Tensor" for imported in source.imports)
+            or self.moves_things
+            or (bool(source.star_imports) and source.uses_name("torch", "nn"))
+        )
+
+    @cached_property
+    def uses_numpy(self) -> bool:
+        is_imported = not self.source.packages.isdisjoint(("numpy", "pandas"))
+        return is_imported or self.source.uses_member("numpy")
+
+    @cached_property
+    def moves_things(self) -> bool:
+        return self.source.uses_member("to", "cuda")
+
+    @cached_property
+    def may_be_scripted(self) -> bool:
+        """TorchScript compiles only a subset of Python, which an edit then has to stay within."""
+        return self.source.uses_member("script", "script_method")
+
+    @cached_property
+    def trains(self) -> bool:
+        return self.source.calls("backward", "DataLoader")
+
+    @cached_property
+    def is_program(self) -> bool:
+        """Whether its top level may start a run on a device, rather than only define things."""
+        if not self.is_in_package or self.trains:
+            return True
+        return self.source.has_main_guard and (self.moves_things or not self.uses_torch)
+
+    @cached_property
+    def is_test(self) -> bool:
+        path = self.source.file.path
+        has_runner = not self.source.packages.isdisjoint(("unittest", "pytest"))
+        return path.name.startswith("test_") and (
+            has_runner or path.parent.name in ("test", "tests")
+        )

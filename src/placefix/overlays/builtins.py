@@ -1,0 +1,221 @@
+"""Python's builtin functions."""
+
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.definitions import Super
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import element_of, join_optional
+from placefix.interpreter.objects import Instance, Loader, Model, place_of
+from placefix.interpreter.operations import attributes, containers, meetings, unknown
+from placefix.interpreter.operations.escapes import forget_host_attributes, lose_sight_of
+from placefix.interpreter.operations.inheritance import unknown_attribute
+from placefix.interpreter.operations.iteration import item_of
+from placefix.interpreter.overlay import Overlay, constant
+from placefix.interpreter.places import is_chosen
+from placefix.interpreter.values import (
+    ARRAY,
+    FALSE,
+    NONE,
+    NUMBER,
+    SHAPE,
+    TEXT,
+    TRUE,
+    TYPE_TEST,
+    Certainty,
+    DeviceTest,
+    External,
+    IterableWrapper,
+    Mapping,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    constant_of,
+    external,
+    is_certain,
+    widened,
+)
+from placefix.torchapi.names import names
+
+_OF_EVERY_TENSOR = names("to cpu cuda item detach numpy tolist shape device")
+_KNOWN_TYPES = names("Tensor Module ndarray list tuple dict Mapping str bytes int float bool")
+
+
+def _types_of(value: Value | None) -> frozenset[str]:
+    match value:
+        case Tensor() if value.is_certain:
+            return names("Tensor")
+        case Model():
+            return names("Module")
+        case Sequence():
+            return names("list tuple")
+        case Mapping():
+            return names("dict Mapping")
+    return names("ndarray" if value is ARRAY else "")
+
+
+def _isinstance(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    value, types = arguments.get(0), leaves(arguments.get(1) or NONE)
+    if isinstance(value, Loader):
+        value.escapes = True  # a wrapper around it would fail the test
+    asked = {one.name.rpartition(".")[2] if isinstance(one, External) else "" for one in types}
+    if not (own := _types_of(value)):
+        return TYPE_TEST
+    if asked <= _KNOWN_TYPES - own:
+        return FALSE
+    return TRUE if own <= asked or (isinstance(value, Mapping) and own & asked) else TYPE_TEST
+
+
+def _hasattr(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    is_tensor = isinstance(value := arguments.get(0), Tensor) and is_certain(value)
+    return TRUE if is_tensor and constant_of(arguments.get(1)) in _OF_EVERY_TENSOR else TYPE_TEST
+
+
+def _type(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    if isinstance(value := arguments.get(0), Sequence | Mapping):
+        return external("builtins.list" if isinstance(value, Sequence) else "builtins.dict")
+    return Unknown()
+
+
+def _bool(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    return value if isinstance(value := arguments.get(0), DeviceTest) else NUMBER
+
+
+def _super(frame: Frame, _name: str, _arguments: Arguments) -> Value:
+    function, receiver = frame.context.function, frame.context.receiver
+    return (
+        Super(receiver, function.owner) if receiver and function and function.owner else Unknown()
+    )
+
+
+def make_dict(_frame: Frame, _name: str, arguments: Arguments) -> Mapping:
+    first = arguments.get(0)
+    base = first if isinstance(first, Mapping) else Mapping({}, first and Unknown())
+    given: dict[object, Value] = {key: value for key, (value, _) in arguments.keywords.items()}
+    return Mapping({**base.items, **given}, Unknown() if arguments.spread else base.rest)
+
+
+def make_list(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    if (source := arguments.get(0)) is None:
+        return Unknown() if arguments.spread else Sequence([], is_list=True)
+    return containers.to_list(frame, source, arguments.node)
+
+
+def _in_another_order(frame: Frame, name: str, arguments: Arguments) -> Value:
+    made = make_list(frame, name, arguments)
+    is_filled = isinstance(made, Sequence) and made.members()
+    return (
+        Sequence(None, element_of(made), True) if isinstance(made, Sequence) and is_filled else made
+    )
+
+
+def _lazy(_frame: Frame, name: str, arguments: Arguments) -> Value:
+    sources = [value for value, _ in arguments.positional]
+    if arguments.spread or not sources:
+        return _transposed(arguments) if name == "builtins.zip" else Unknown()
+    return IterableWrapper(name, arguments.call, sources if name == "builtins.zip" else sources[:1])
+
+
+def _transposed(arguments: Arguments) -> Value:
+    """`zip(*rows)`, which turns a list of tuples into a tuple of lists."""
+    rows = [value for value, _ in arguments.positional]
+    rows += [(isinstance(s, Sequence) and element_of(s)) or NONE for s in arguments.spread]
+    row = element_of(Sequence(rows))
+    if not isinstance(row, Sequence) or row.items is None:
+        return Unknown()
+    return Sequence([Sequence(None, item) for item in row.items])
+
+
+def _next(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    source, node = arguments.operand(0) or (NONE, None)
+    return item_of(frame, source, node or arguments.node)
+
+
+def _map(frame: Frame, name: str, arguments: Arguments) -> Value:
+    if len(arguments.positional) != 2:
+        return _other(frame, name, arguments)
+    (function, _), (iterable, _) = arguments.positional
+    source = containers.to_list(frame, iterable, arguments.node)
+
+    def apply(item: Value) -> Value:
+        return frame.call(function, indirect(arguments.node, item))
+
+    items = source.items and list(map(apply, source.items))
+    return Sequence(items, source.rest and apply(source.rest))
+
+
+def _aggregate(frame: Frame, name: str, arguments: Arguments) -> Value:
+    values = [leaf for value, _ in arguments.positional for leaf in leaves(value)]
+    tensors = [value for value in values if isinstance(value, Tensor)]
+    if not tensors or "key" in arguments.keywords:
+        is_number = [widened(value) is NUMBER or value is SHAPE for value in values]
+        picks_one = name in ("builtins.min", "builtins.max")
+        return NUMBER if all(is_number) or (picks_one and any(is_number)) else Unknown()
+    result = meetings.combine(
+        frame, arguments.node, [(t.without_insertions(), None) for t in tensors]
+    )
+    is_elementwise = name == "builtins.abs"
+    result.certainty = tensors[0].certainty if is_elementwise else Certainty.SOMETIMES
+    if not is_elementwise and isinstance(arguments.get(0), Tensor):
+        result.rank = None
+    return result
+
+
+def _vars(frame: Frame, name: str, arguments: Arguments) -> Value:
+    if not isinstance(owner := arguments.get(0), Instance):
+        return _other(frame, name, arguments)
+    forget_host_attributes(owner)
+    return Unknown()
+
+
+def _getattr(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    owner, key = arguments.get(0), constant_of(arguments.get(1))
+    if not isinstance(owner, Instance):
+        return Unknown()
+    if isinstance(key, str) and (found := attributes.read_known(frame, owner, key, arguments.node)):
+        return join_optional(found, arguments.get(2)) or found
+    if not isinstance(key, str) and not isinstance(owner, Model):  # it may be moving its models
+        lose_sight_of(Sequence([v for v in owner.attributes.values() if isinstance(v, Model)]))
+    return unknown_attribute(owner)
+
+
+def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
+    owner, key, value = arguments.get(0), constant_of(arguments.get(1)), arguments.get(2) or FALSE
+    if not isinstance(owner, Instance):
+        return _other(frame, name, arguments)
+    if not isinstance(key, str) and is_chosen(place_of(value)):
+        forget_host_attributes(owner)
+    attribute = key if isinstance(key, str) else f"<{id(arguments.node)}>"
+    attributes.store(frame, owner, attribute, value, None)
+    return NONE
+
+
+def _other(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    return unknown.call(frame, arguments, Unknown())
+
+
+_FUNCTIONS = {
+    "len int float round any all hash ord id": constant(NUMBER),
+    "issubclass callable": constant(TYPE_TEST),
+    "str repr format print": constant(TEXT),
+    "range": lambda *_: Sequence(None, NUMBER),
+    "isinstance": _isinstance,
+    "hasattr": _hasattr,
+    "type": _type,
+    "bool": _bool,
+    "super": _super,
+    "dict": make_dict,
+    "list tuple": make_list,
+    "sorted set": _in_another_order,
+    "enumerate zip iter reversed": _lazy,
+    "next": _next,
+    "map": _map,
+    "sum min max abs": _aggregate,
+    "vars": _vars,
+    "getattr": _getattr,
+    "setattr": _setattr,
+    "*": _other,
+}
+OVERLAY = Overlay({" ".join(names(keys, "builtins.")): one for keys, one in _FUNCTIONS.items()})

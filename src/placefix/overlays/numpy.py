@@ -1,0 +1,57 @@
+"""numpy, which converts the tensors that it is given, and so needs them on the host."""
+
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Instance
+from placefix.interpreter.operations import host
+from placefix.interpreter.overlay import Overlay
+from placefix.interpreter.values import ARRAY, NUMBER, Sequence, Unknown, Value, widened
+from placefix.torchapi.names import names
+
+# These ask a tensor for an attribute or a method instead of converting it.
+LEAVES_ALONE = names("shape ndim size isscalar iterable squeeze swapaxes random.seed", "numpy.")
+REDUCES = names("mean sum prod max min amax amin std var median argmax argmin", "numpy.")
+ELEMENTWISE = names("sqrt log exp ceil floor", "numpy.")
+MAKES_ARRAY = names(
+    """array asarray ascontiguousarray zeros ones empty full eye identity arange linspace logspace
+    stack vstack hstack concatenate cumsum cumprod bincount outer tile repeat frombuffer loadtxt
+    linalg.inv linalg.pinv random.permutation random.rand random.randn""",
+    "numpy.",
+)
+_MAY_MAKE_SEVERAL = names("load where nonzero unique meshgrid", "numpy.")
+
+
+def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
+    if name not in LEAVES_ALONE:
+        host.require_all(frame, arguments)
+    if len(arguments.positional) == 1 and not arguments.keywords:
+        only = arguments.positional[0][0]
+        if name in REDUCES or (name in ELEMENTWISE and widened(only) is NUMBER):
+            return NUMBER
+        if name in ELEMENTWISE:
+            return ARRAY if only is ARRAY else Unknown()
+    has_array = any(value is ARRAY or isinstance(value, Sequence) for value, _ in arguments)
+    is_drawn = name.startswith("numpy.random.") and _has_size(arguments)
+    is_array = has_array or is_drawn or name in MAKES_ARRAY
+    return ARRAY if is_array and name not in _MAY_MAKE_SEVERAL else Unknown()
+
+
+def _has_size(arguments: Arguments) -> bool:
+    return "size" in arguments.keywords or len(arguments.positional) > 2
+
+
+def _draw(frame: Frame, generator: Instance, name: str, arguments: Arguments) -> Value | None:
+    drawn = host.call_method(frame, generator, name, arguments)
+    return ARRAY if drawn and _has_size(arguments) else drawn
+
+
+OVERLAY = Overlay(
+    functions={
+        "numpy.random.default_rng numpy.random.RandomState": lambda _f, name, _a: Instance(name),
+        "numpy.**.*": _function,
+    },
+    methods={"numpy.random.*": _draw},
+    host_packages=("numpy",),
+)

@@ -1,0 +1,116 @@
+"""The standard library."""
+
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments, Partial, indirect
+from placefix.interpreter.contents import Keys, leaves, map_leaves
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import join_all
+from placefix.interpreter.objects import CallSite, Instance, Model
+from placefix.interpreter.operations.iteration import item_of, pass_through
+from placefix.interpreter.operations.models import start_on_host
+from placefix.interpreter.origins import Argument, through
+from placefix.interpreter.overlay import Overlay, constant
+from placefix.interpreter.places import may_be_on_host
+from placefix.interpreter.values import (
+    NONE,
+    NUMBER,
+    Device,
+    Mapping,
+    Placed,
+    RecordType,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    constant_of,
+    external,
+)
+from placefix.overlays.builtins import make_dict, make_list
+
+
+def _deep_copy(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    """This is how target, teacher and averaged models are made."""
+    original = arguments.get(0)
+    if not isinstance(original, Model):
+        return original.at(original.place) if isinstance(original, Placed) else Unknown()
+    copies = {old: Model(old.kind, old.cls, CallSite(arguments.call)) for old in original.family()}
+
+    def copied(value: Value, _keys: Keys) -> Value:
+        return copies.get(value, value) if isinstance(value, Model) else value
+
+    for old, new in copies.items():
+        new.is_generic, new.place, new.returns_tensor = (
+            old.is_generic,
+            old.place,
+            old.returns_tensor,
+        )
+        new.has_weights, new.learns = old.has_weights, old.learns
+        new.parent = copies.get(old.parent) if old.parent else None
+        new.attributes = {name: map_leaves(value, copied) for name, value in old.attributes.items()}
+        new.contents = old.contents and map_leaves(old.contents, copied)
+        if may_be_on_host(old.place):
+            start_on_host(frame, new)
+    return copies[original]
+
+
+def _named_tuple(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    given = [constant_of(leaf) for leaf in leaves(arguments.get(1) or NONE)]
+    if not all(isinstance(name, str) for name in given):
+        return Unknown()
+    return RecordType(tuple(" ".join(map(str, given)).replace(",", " ").split()))
+
+
+def _default_dict(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    makes_lists = arguments.get(0) is external("builtins.list")
+    return Mapping({}, Sequence(None, None, is_list=True) if makes_lists else Unknown())
+
+
+def _namespace(_frame: Frame, name: str, arguments: Arguments) -> Value:
+    return Instance(name, attributes={key: value for key, (value, _) in arguments.keywords.items()})
+
+
+def _field(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    if factory := arguments.get(None, "default_factory"):
+        made = frame.call(factory, indirect(arguments.node))
+        return made if isinstance(made, Device) else Unknown()  # the rest is made anew each time
+    return arguments.get(None, "default") or Unknown()
+
+
+def _partial(frame: Frame, _name: str, arguments: Arguments) -> Value | None:
+    if not frame.run.is_program or not arguments.positional:
+        return None
+    for key, (value, node) in arguments.keywords.items():
+        if isinstance(value, Tensor) and node and may_be_on_host(value.place):
+            passed = value.at(through(frame.origin(Argument, node), value.place))
+            arguments.keywords[key] = passed, node
+    return Partial(arguments.positional[0][0], arguments)
+
+
+def _chain(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    items = (item_of(frame, value, node or arguments.node) for value, node in arguments.positional)
+    return Unknown() if arguments.spread else Sequence(None, join_all(items))
+
+
+def _choice(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    return item_of(frame, arguments.get(0, "population") or NONE, arguments.node)
+
+
+OVERLAY = Overlay(
+    {
+        "copy.deepcopy": _deep_copy,
+        "collections.namedtuple": _named_tuple,
+        "collections.defaultdict": _default_dict,
+        "collections.OrderedDict": make_dict,
+        "collections.deque": make_list,
+        "types.SimpleNamespace argparse.Namespace": _namespace,
+        "dataclasses.field": _field,
+        "functools.partial": _partial,
+        "itertools.chain": _chain,
+        "itertools.cycle itertools.islice": pass_through,
+        "random.choice": _choice,
+        "random.sample random.choices": lambda *call: Sequence(None, _choice(*call), is_list=True),
+        "typing.cast": lambda _frame, _name, arguments: arguments.get(1),
+        "math.*": constant(NUMBER),
+    }
+)

@@ -1,0 +1,66 @@
+"""PyTorch. Tensor operations have their records in `torchapi`; this routes all the rest."""
+
+from __future__ import annotations
+
+from placefix.interpreter.definitions import ClassKind
+from placefix.interpreter.operations import creation, tensors, unknown
+from placefix.interpreter.operations.devices import accelerator
+from placefix.interpreter.overlay import Overlay, constant
+from placefix.interpreter.values import SHAPE, TYPE_TEST, DeviceTest
+from placefix.overlays.torch import autograd, data, devices, distributions, factories, files, nn
+from placefix.torchapi import operations
+from placefix.torchapi.creation import (
+    FACTORIES,
+    FROM_HOST_MEMORY,
+    LEGACY_CONSTRUCTORS,
+    LEGACY_CUDA_CONSTRUCTORS,
+)
+
+OVERLAY = Overlay(
+    functions={
+        " ".join(FACTORIES): factories.factory,
+        " ".join(LEGACY_CONSTRUCTORS | LEGACY_CUDA_CONSTRUCTORS): factories.legacy,
+        " ".join(FROM_HOST_MEMORY): creation.from_host_memory,
+        "torch.normal": factories.normal,
+        "torch.Size": constant(SHAPE),
+        "torch.is_tensor": constant(TYPE_TEST),
+        "torch.save": files.save,
+        "torch.load": files.load,
+        "torch.device": devices.device,
+        "torch.set_default_device torch.set_default_tensor_type": devices.set_default,
+        "torch.cuda.is_available torch.accelerator.is_available": devices.is_available,
+        "torch.cuda.current_device torch.accelerator.current_accelerator": lambda *_: accelerator(
+            "cuda"
+        ),
+        "torch.cuda.device_count torch.accelerator.device_count": constant(DeviceTest()),
+        "torch.**.mps.is_available torch.xpu.is_available": constant(DeviceTest(on_gpu=True)),
+        "torch.autograd.grad": autograd.gradients,
+        "torch.utils.checkpoint.checkpoint": autograd.checkpoint,
+        "torch.no_grad torch.inference_mode torch.**.autocast": unknown.library_object,
+        "torch.compile torch.jit.script torch.autograd.**.Variable": nn.first_argument,
+        "torch.nn.**.Parameter torch.nn.Buffer": nn.parameter,
+        "torch.nn.utils.rnn.[a-z]*": nn.pack,
+        "torch.nn.utils.clip_grad_*": nn.gradient_norm,
+        "torch.nn.init.* torch.nn.utils.**.*_norm": nn.first_argument,
+        "torch.nn.**.[A-Z]*": nn.layer,
+        "torch.optim.lr_scheduler.[A-Z]*": unknown.library_object,
+        "torch.optim.**.[A-Z]*": nn.optimizer,
+        "torch.distributions.**.*": distributions.build,
+        "torch.utils.data.**.DataLoader": data.loader,
+        "torch.utils.data.**.Subset torch.utils.data.**.random_split": data.subset,
+        "torch.utils.data.**.*Dataset": data.dataset,
+        "torch.**.[A-Z]*": unknown.library_object,
+        " ".join(f"{space}.*" for space in operations.NAMESPACES): tensors.call_function,
+        "torch.**.*": lambda frame, _name, arguments: unknown.call(frame, arguments),
+    },
+    methods={
+        "torch.no_grad torch.inference_mode": autograd.no_grad_method,
+        "torch.**.GradScaler": autograd.scaler_method,
+        "torch.optim.**.*": nn.optimizer_method,
+        "torch.Generator": factories.generator_method,
+    },
+    bases={
+        "torch.nn.**.* torch.jit.**.*": ClassKind(is_model=True),
+        "**.*Dataset": ClassKind(is_dataset=True),
+    },
+)

@@ -1,0 +1,35 @@
+"""Gradients, and the code that changes how they are computed."""
+
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Instance, place_of
+from placefix.interpreter.operations import meetings
+from placefix.interpreter.values import NONE, Sequence, Tensor, Unknown, Value, rank_of
+
+
+def gradients(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    given = filter(None, (arguments.operand(0, "outputs"), arguments.operand(2, "grad_outputs")))
+    outputs = meetings.combine(frame, arguments.node, meetings.tensors_among(given))
+    first = next(leaves(arguments.get(1, "inputs") or NONE), NONE)
+    has_graph = arguments.constant("create_graph") is True
+    return Sequence(
+        None, Tensor(place_of(first) or outputs.place, rank_of(first), has_graph=has_graph)
+    )
+
+
+def checkpoint(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    inner = Arguments(arguments.node, arguments.positional[1:], {}, arguments.spread, True)
+    return frame.call(arguments.get(0) or NONE, inner)
+
+
+def no_grad_method(frame: Frame, _manager: Instance, name: str, _: Arguments) -> Value | None:
+    if name == "__enter__":
+        frame.mode = frame.mode._replace(no_grad=True)
+    return None
+
+
+def scaler_method(_frame: Frame, _scaler: Instance, name: str, arguments: Arguments) -> Value:
+    return (arguments.get(0, "outputs") if name == "scale" else None) or Unknown()

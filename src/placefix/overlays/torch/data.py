@@ -1,0 +1,30 @@
+"""`torch.utils.data`."""
+
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import CallSite, Instance, Loader
+from placefix.interpreter.operations.escapes import keep_on_host
+from placefix.interpreter.values import NONE, Sequence, Unknown, Value
+
+
+def loader(frame: Frame, _name: str, arguments: Arguments) -> Loader:
+    source, collate = arguments.get(0, "dataset") or Unknown(), arguments.get(None, "collate_fn")
+    keep_on_host(source)
+    site = CallSite(arguments.call, frame.snapshot())
+    return Loader(site, source, None if collate is NONE else collate)
+
+
+def subset(_frame: Frame, name: str, arguments: Arguments) -> Value:
+    whole = arguments.get(0, "dataset") or Unknown()
+    return Sequence(None, whole) if name.endswith("random_split") else whole
+
+
+def dataset(_frame: Frame, name: str, arguments: Arguments) -> Value:
+    made = Instance(name, call_site=CallSite(arguments.call))
+    if name.endswith("TensorDataset") and not arguments.spread:
+        made.contents = Sequence([value for value, _ in arguments.positional])
+    for value, _ in arguments:
+        keep_on_host(value)
+    return made

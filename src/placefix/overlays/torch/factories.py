@@ -1,0 +1,126 @@
+"""Calls that make a tensor from sizes or from Python data."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Instance
+from placefix.interpreter.operations import tensors
+from placefix.interpreter.operations.creation import on_host, rank_of_data, rank_of_size
+from placefix.interpreter.operations.devices import default_gpu, given_place
+from placefix.interpreter.origins import Conversion, Deliberate, Factory
+from placefix.interpreter.places import is_off_host, may_be_on_host
+from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
+from placefix.interpreter.values import (
+    DEFAULT_CPU,
+    FALSE,
+    NONE,
+    SHAPE,
+    SOME,
+    DTypeOf,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    constant_of,
+)
+from placefix.semantic.nodes import field_name
+from placefix.torchapi import creation
+
+
+def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
+    template, rank = _dtype_source(frame, arguments), _rank(name, arguments)
+    data, is_from_data = arguments.get(0, "data", "obj"), name in creation.DATA_FACTORIES
+    is_told = arguments.get(None, "device") is not DEFAULT_CPU
+    if is_told and (place := given_place(frame, arguments)) is not None:
+        return Tensor(place, rank)
+    if "out" in arguments.keywords or _may_hide_a_device(arguments):
+        return Tensor((), rank)
+    if is_from_data and isinstance(data, Placed):
+        if isinstance(data, Tensor) or is_tensor(data, frame.branch):
+            return Tensor(data.place, data.rank)
+        if name != "torch.tensor" and not template:  # it may be a tensor, which stays where it is
+            return Tensor(data.place)
+    if frame.state.default_place:
+        return Tensor(frame.state.default_place, rank)
+    is_pinned = arguments.get(None, "pin_memory") not in (None, FALSE)
+    origin = on_host(frame, Deliberate if is_pinned else Factory, arguments)
+    origin.belongs_with = template
+    origin.usage.is_random = name.startswith(("torch.rand", "torch.normal"))
+    origin.is_empty = _has_no_elements(arguments, is_from_data)
+    if isinstance(origin, Factory):
+        origin.rank, origin.is_from_data = rank, is_from_data
+    return Tensor((origin,), rank)
+
+
+def normal(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """With a size, `torch.normal` is a factory."""
+    has_size = arguments.get(2, "size") is not None
+    return (factory if has_size else tensors.call_function)(frame, name, arguments)
+
+
+def legacy(frame: Frame, name: str, arguments: Arguments) -> Value:
+    data = arguments.get(0)
+    rank = rank_of_data(data or NONE) or SOME
+    if name in creation.LEGACY_CUDA_CONSTRUCTORS:
+        match arguments.call.func:
+            case ast.Attribute(package) if field_name(package) == "cuda":
+                return Tensor(default_gpu(frame, is_hard_coded=True), rank)
+        return Tensor(default_gpu(frame, is_hard_coded=False), rank)
+    if isinstance(data, Tensor):
+        return Tensor(data.place if may_be_on_host(data.place) else (), data.rank)
+    if name == "torch.Tensor" and frame.state.default_place:
+        return Tensor(frame.state.default_place, rank)
+    origin = on_host(frame, Conversion, arguments)
+    origin.is_empty = not any(arguments) or _has_no_elements(arguments, is_from_data=True)
+    return Tensor((origin,), rank)
+
+
+def generator_method(_frame: Frame, generator: Instance, name: str, _: Arguments) -> Value | None:
+    return generator if name == "manual_seed" else None
+
+
+def _may_hide_a_device(arguments: Arguments) -> bool:
+    has_options = any(keyword.arg is None for keyword in arguments.call.keywords)
+    return has_options and any(
+        spread is not SHAPE and not isinstance(spread, Sequence) for spread in arguments.spread
+    )
+
+
+def _has_no_elements(arguments: Arguments, is_from_data: bool) -> bool:
+    match [value for value, _ in arguments.positional]:
+        case [Sequence([])]:
+            return is_from_data
+        case [Sequence([size, *_])] | [size]:
+            return not is_from_data and constant_of(size) == 0
+    return False
+
+
+def _dtype_source(frame: Frame, arguments: Arguments) -> Placed | None:
+    """The `x` in `torch.zeros(3, dtype=x.dtype)`."""
+    dtype, node = arguments.operand(None, "dtype") or (NONE, None)
+    if not isinstance(dtype, DTypeOf) or not isinstance(node, ast.Attribute):
+        return None
+    if isinstance(source := dtype.source, Unknown):
+        source.typed_in = frame.branch
+        is_input = frame.is_in_model and source in frame.variables.values() and not source.held_by
+        if source.has_shape or was_ever_a_tensor(source) or (is_input and not source.is_module):
+            source.note_array_use()
+    return source if is_off_host(source.place) else None
+
+
+def _rank(name: str, arguments: Arguments) -> int | None:
+    if name in creation.FIXED_RANK:
+        return creation.FIXED_RANK[name]
+    if name in creation.DATA_FACTORIES:
+        return rank_of_data(arguments.get(0, "data", "obj") or NONE)
+    if arguments.spread:
+        return SOME
+    sizes = [value for value, _ in arguments.positional]
+    if name in creation.SIZE_ARGUMENT:
+        sizes = sizes and [sizes[creation.SIZE_ARGUMENT[name]]]
+    size = arguments.get(None, "size")
+    return rank_of_size([size] if size else sizes)

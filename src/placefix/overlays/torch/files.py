@@ -1,0 +1,76 @@
+"""`torch.save` and `torch.load`: a tensor comes back on the device that it was saved from."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments, Operand
+from placefix.interpreter.contents import Keys, leaves, map_leaves
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import join_all
+from placefix.interpreter.operations.creation import on_host
+from placefix.interpreter.operations.devices import place_named
+from placefix.interpreter.origins import Conversion
+from placefix.interpreter.places import is_on_host, may_be_on_host
+from placefix.interpreter.values import (
+    DEFAULT_CPU,
+    NONE,
+    SOME,
+    Constant,
+    Mapping,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    widened,
+)
+from placefix.semantic.nodes import structure
+
+
+def save(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    if (saved := arguments.get(0, "obj", "data")) is not None:
+        frame.state.saved[_file_key(arguments.operand(1, "f", "file_or_path"))] = saved
+    return NONE
+
+
+def load(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    saved = frame.state.saved.get(_file_key(arguments.operand(0, "f")))
+    location, node = arguments.operand(1, "map_location") or (NONE, None)
+    if location is not NONE:
+        place = place_named(frame, DEFAULT_CPU if _keeps_storage(node) else location, node)
+        saved = saved or join_all(frame.state.saved.values())
+    else:
+        places = [leaf.place for leaf in leaves(saved or NONE) if isinstance(leaf, Tensor)]
+        if not places or not all(map(is_on_host, places)):
+            return Unknown()
+        place = places[0]
+    if may_be_on_host(place):
+        place = (origin := on_host(frame, Conversion, arguments),)
+        origin.has_parts = True
+        origin.is_whole &= not isinstance(saved, Mapping | Sequence)
+
+    def restore(value: Value, _keys: Keys) -> Value:
+        if not isinstance(value, Tensor):
+            return widened(value)
+        return Tensor(place, SOME if value.rank is None else value.rank)
+
+    if isinstance(saved, Tensor | Sequence):
+        return map_leaves(saved, restore)
+    items = saved.items.items() if isinstance(saved, Mapping) else ()
+    parts = {f"[{key!r}]": restore(item, ()) for key, item in items if isinstance(item, Tensor)}
+    return Unknown(place, SOME, parts=parts)
+
+
+def _keeps_storage(location: ast.expr | None) -> bool:
+    """Whether it is `lambda storage, location: storage`, which leaves all on the host."""
+    match location:
+        case ast.Lambda(ast.arguments(args=[first, _]), ast.Name(result)):
+            return result == first.arg
+    return False
+
+
+def _file_key(path: Operand | None) -> object:
+    """The same for two expressions that seem to name one file."""
+    if path is None or path[1] is None:
+        return object()
+    return path[0].value if isinstance(path[0], Constant) else structure(path[1])

@@ -1,0 +1,89 @@
+"""`torch.nn` and `torch.optim`."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import CallSite, Instance, Model, Optimizer, Weights, place_of
+from placefix.interpreter.observations import Need
+from placefix.interpreter.operations import creation, host, meetings
+from placefix.interpreter.operations.devices import given_place
+from placefix.interpreter.operations.escapes import keep_on_host
+from placefix.interpreter.operations.layers import initialise
+from placefix.interpreter.operations.models import start_on_host
+from placefix.interpreter.places import device_roots, may_be_on_host
+from placefix.interpreter.values import FALSE, NONE, SOME, Sequence, Tensor, Unknown, Value, rank_of
+from placefix.torchapi import layers
+
+
+def layer(frame: Frame, name: str, arguments: Arguments) -> Model:
+    made = Model(name, call_site=CallSite(arguments.call), returns_tensor=True)
+    short = name.rpartition(".")[2]
+    given = [value for value, _ in arguments if isinstance(value, Tensor) and value.rank != 0]
+    if short in layers.CONTAINERS or short in layers.PARALLEL_WRAPPERS:
+        initialise(frame, start_on_host(frame, made), arguments)
+    elif short in layers.WITH_WEIGHTS or (given and short in layers.WEIGHTED_LOSSES):
+        if (place := given_place(frame, arguments)) is not None:
+            made.place = place
+        elif given and not may_be_on_host(given[0].place):
+            made.place = given[0].place
+        elif all(isinstance(spread, Sequence) for spread in arguments.spread):
+            start_on_host(frame, made)
+        is_affine = all(arguments.get(None, key) is not FALSE for key in layers.AFFINE_KEYWORDS)
+        keeps_statistics = arguments.get(None, "track_running_stats") is not FALSE
+        made.has_weights = is_affine or ("BatchNorm" in short and keeps_statistics)
+        made.learns = is_affine and short not in layers.WEIGHTED_LOSSES
+    if reduction := arguments.get(None, "reduction"):
+        made.attributes["reduction"] = reduction
+    return made
+
+
+def parameter(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
+    data = arguments.get(0, "data") or NONE
+    place, statement = place_of(data), frame.statement
+    is_assigned = isinstance(statement, ast.Assign) and statement.value is arguments.node
+    is_in_object = any(context.receiver for context in frame.context.stack())
+    if not (frame.run.is_program and is_assigned and not is_in_object):
+        keep_on_host(data)  # its model's `.to()` will move it
+        place = device_roots(place)
+    return Tensor(place, rank_of(data), is_parameter=True)
+
+
+def first_argument(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    return arguments.get(0, "data", "tensor", "module", "model") or Unknown()
+
+
+def gradient_norm(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    return Tensor(place_of(next(leaves(arguments.get(0) or NONE), NONE)), 0)
+
+
+def pack(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """The helpers of `torch.nn.utils.rnn`."""
+    if name.endswith("pack_padded_sequence") and (lengths := arguments.operand(1, "lengths")):
+        host.require(frame, Need.LENGTHS, arguments.node, lengths)
+    data = meetings.tensors_among(arguments.positional[:1])
+    packed = meetings.combine(frame, arguments.node, data)
+    packed.rank = SOME
+    if name.endswith("pad_packed_sequence"):
+        return Sequence([packed, Tensor((creation.inside(frame, arguments.node),), 1)])
+    return packed
+
+
+def optimizer(frame: Frame, name: str, arguments: Arguments) -> Optimizer:
+    parameters = arguments.get(0, "params") or NONE
+    made = Optimizer(
+        name, call_site=CallSite(arguments.call, frame.snapshot()), contents=parameters
+    )
+    for root in (root for leaf in leaves(parameters) for root in place_of(leaf)):
+        if isinstance(root, Weights):
+            root.model.history.optimizers += (made,)
+    return made
+
+
+def optimizer_method(frame: Frame, receiver: Instance, name: str, _: Arguments) -> Value | None:
+    if name == "load_state_dict" and isinstance(receiver, Optimizer):
+        receiver.restored_in = frame.snapshot()
+    return None if name.startswith("__") else Unknown()

@@ -1,0 +1,1 @@
+"""Where devices meet: which meetings are mistakes, where each began, and how to name a device."""

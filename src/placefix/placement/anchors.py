@@ -1,0 +1,217 @@
+"""Anchors: code that names a device at a point: `device`, `x.device`, `self.fc.weight.device`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.definitions import Class, Import, Namespace
+from placefix.interpreter.objects import Instance, Model
+from placefix.interpreter.places import Accelerator, Place, is_chosen, may_be_on_host, with_peers
+from placefix.interpreter.proofs import has_a_device, is_within
+from placefix.interpreter.summaries import InstanceSummary
+from placefix.interpreter.values import (
+    WEIGHT,
+    Device,
+    Mapping,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    is_device,
+)
+from placefix.semantic.definitions import names_read
+from placefix.semantic.nodes import parse_expression
+from placefix.semantic.scopes import is_bound_in
+from placefix.semantic.signatures import all_parameters
+
+_DEEPEST_PATH = 2
+_HAVE_A_WEIGHT = ("Linear", "Conv1d", "Conv2d", "Conv3d", "Embedding")
+
+
+class Source(IntEnum):
+    """What an anchor is read from, best first."""
+
+    DEVICE = 0
+    PARAMETER = 1
+    STORED_DEVICE = 2
+    GLOBAL_DEVICE = 3
+    LITERAL = 4
+    TENSOR = 5
+    STORED_TENSOR = 6
+    WEIGHTS = 7
+    GLOBAL_WEIGHTS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Anchor:
+    code: str
+    source: Source
+    place: Place
+    is_bare_cuda: bool = False  # the program moves things with `.cuda()`
+
+    @property
+    def move(self) -> str:
+        return ".cuda()" if self.is_bare_cuda else f".to({self.code})"
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it names the same device whoever calls the function."""
+        return self.source in (Source.GLOBAL_DEVICE, Source.LITERAL, Source.GLOBAL_WEIGHTS)
+
+    @property
+    def variables(self) -> set[str]:
+        expression = parse_expression(self.code)
+        return set(names_read(expression)) if expression else set()
+
+
+def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
+    """The ways to name `place` at this point, best first."""
+    peers = with_peers(place)
+    is_named = any(isinstance(root, Accelerator) for root in peers)
+    ranked: list[tuple[tuple[int, ...], Anchor]] = []
+    for anchor in (*anchors_in(snapshot), *_literals(snapshot, place)):
+        shared = [index for index, root in enumerate(place) if root in anchor.place]
+        is_sometimes_host = may_be_on_host(anchor.place)
+        if is_sometimes_host and (len(shared) < len(place) or is_chosen(place)):
+            continue
+        is_named_too = any(isinstance(root, Accelerator) and root.is_used for root in anchor.place)
+        if shared or peers.intersection(anchor.place) or (is_named and is_named_too):
+            # A plain variable that the device is only inferred for beats a long path to it.
+            is_roundabout = anchor.source >= Source.STORED_TENSOR
+            is_inferred = not shared and anchor.source is not Source.DEVICE
+            order = is_sometimes_host, is_roundabout, is_inferred, anchor.source
+            steps = anchor.code.count(".") + anchor.code.count("[")
+            ranked.append(((*order, min(shared, default=len(place)), steps), anchor))
+    return [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def anchors_in(snapshot: Snapshot) -> Iterator[Anchor]:
+    """The expressions that are sure to evaluate to a known device at this point."""
+    return (anchor for anchor in devices_in(snapshot) if anchor.place)
+
+
+def devices_in(snapshot: Snapshot) -> Iterator[Anchor]:
+    """The expressions that are sure to evaluate to a device, known or not."""
+    function, module = snapshot.function, snapshot.context.module
+    parameters = {one.arg for one in all_parameters(function.node.args)} if function else set()
+    for name, value in snapshot.variables.items():
+        for anchor in _anchors_of(snapshot, name, value, 0) if name != "_" else ():
+            is_parameter = anchor.source is Source.TENSOR and name in parameters
+            yield replace(anchor, source=Source.PARAMETER) if is_parameter else anchor
+    if function is None:
+        return
+    for name, value in (snapshot.globals or module.data()).items():
+        for anchor in () if name in snapshot.variables else _anchors_of(snapshot, name, value, 0):
+            if is_bound_in(module.source.model, function.node, name):
+                break
+            if anchor.source in (Source.DEVICE, Source.STORED_DEVICE):
+                yield replace(anchor, source=Source.GLOBAL_DEVICE)
+            elif anchor.source is Source.WEIGHTS and is_chosen(anchor.place):
+                yield replace(anchor, source=Source.GLOBAL_WEIGHTS)
+
+
+def _literals(snapshot: Snapshot, place: Place) -> Iterator[Anchor]:
+    """A program that hard-codes its device gets more of the same, in its own file."""
+    for root in place if snapshot.context.module is snapshot.run.module else ():
+        if isinstance(root, Accelerator) and root.literal is not None:
+            code = root.literal or f"{snapshot.file.quote}cuda{snapshot.file.quote}"
+            yield Anchor(code, Source.LITERAL, (root,), is_bare_cuda=not root.literal)
+
+
+def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iterator[Anchor]:
+    if isinstance(value, Import):
+        value = value.resolved or value
+    of_tensor = Source.STORED_TENSOR if depth else Source.TENSOR
+    if isinstance(value, Placed) and (depth == 0 or _exists_yet(snapshot, value)):
+        if is_device(value) and (value.is_certain or isinstance(value, Unknown)):
+            yield Anchor(code, Source.STORED_DEVICE if depth else Source.DEVICE, value.place)
+            return
+        if has_a_device(value, snapshot.branch):
+            yield Anchor(f"{code}.device", of_tensor, value.place)
+            return
+    if isinstance(value, Unknown) and value.is_module and is_chosen(value.place) and depth == 0:
+        yield Anchor(f"next({code}.parameters()).device", Source.WEIGHTS, value.place)
+    if depth == _DEEPEST_PATH:
+        return
+    if isinstance(value, Model) and not value.may_be_missing:
+        yield from _weights_of(snapshot, code, value)
+    for suffix, part in _parts(snapshot, value):
+        for anchor in _anchors_of(snapshot, code + suffix, part, depth + 1):
+            is_own = suffix == ".device" and isinstance(value, Unknown)
+            yield (
+                replace(anchor, source=of_tensor)
+                if is_own and not is_chosen(anchor.place)
+                else anchor
+            )
+
+
+def _exists_yet(snapshot: Snapshot, part: Placed) -> bool:
+    """Whether the program has read this attribute or item by now, which shows that it is there."""
+    if part.first_read is None:
+        return True
+    branch, statement = part.first_read
+    return statement.lineno <= snapshot.statement.lineno and is_within(snapshot.branch, branch)
+
+
+def _parts(snapshot: Snapshot, value: Value) -> Iterator[tuple[str, Value]]:
+    quote = snapshot.file.quote
+    match value:
+        case Unknown(parts=parts) if parts:
+            for key, part in parts.items():
+                if key[0] != "<" and isinstance(part, Placed) and part.first_read:
+                    yield key.replace("'", quote), part
+        case Instance(may_be_missing=False):
+            yield from ((f".{name}", part) for name, part in _attributes(snapshot, value))
+        case Class(members=members) | Namespace(variables=members):
+            yield from ((f".{k}", part) for k, part in members.items() if isinstance(part, Device))
+        case Mapping(items):
+            for label, part in items.items():
+                if isinstance(part, Device) and isinstance(label, str) and label.isidentifier():
+                    yield f"[{quote}{label}{quote}]", part
+        case Sequence([first, *_], is_list=False):
+            yield "[0]", first
+        case Sequence(rest=Value() as rest) if is_within(snapshot.branch, value.first_read_in):
+            yield "[0]", rest
+
+
+def _attributes(snapshot: Snapshot, owner: Instance) -> Iterator[tuple[str, Value]]:
+    members = {**(owner.cls.members if owner.cls else {}), **owner.attributes}
+    if owner.cls and owner.is_generic and owner is snapshot.context.receiver:
+        built = owner.cls.built
+        weights = (n for n, value in built.attributes if value is WEIGHT and n in built.always_set)
+        members |= dict.fromkeys(weights, Tensor(owner.place))
+    for name, part in members.items():
+        is_there = name.isidentifier() and owner.first_stored.get(name, 0) < snapshot.time
+        if is_there and not (isinstance(part, Instance) and isinstance(owner, Model)):
+            yield name, part
+
+
+def _weights_of(snapshot: Snapshot, code: str, model: Model) -> Iterator[Anchor]:
+    is_own = model is snapshot.context.receiver
+    is_settled = model.history.moved_at <= snapshot.time
+    if not model.place or not is_settled or (is_own and snapshot.context.is_initialising):
+        return
+    # A function's `model` may be any model, whatever this call passes.
+    is_any_model = snapshot.function is not None and code in snapshot.variables
+    path = next(_own_weights(model), None) if is_own else None
+    if model.kind.endswith(_HAVE_A_WEIGHT) and not is_any_model:
+        path = ".weight"
+    if path:
+        yield Anchor(f"{code}{path}.device", Source.WEIGHTS, model.place)
+    elif model.learns and not model.is_generic and not snapshot.context.module.role.may_be_scripted:
+        yield Anchor(f"next({code}.parameters()).device", Source.WEIGHTS, model.place)
+
+
+def _own_weights(model: Model) -> Iterator[str]:
+    """The paths to the weights that it is sure to have: `.table`, `.fc.weight`."""
+    built = model.cls.built if model.cls and model.is_generic else model
+    for name, child in dict(built.attributes).items():
+        if name.isidentifier() and name in built.always_set:
+            if child is WEIGHT:
+                yield f".{name}"
+            elif isinstance(child, Model | InstanceSummary) and not child.may_be_missing:
+                yield from [f".{name}.weight"] * child.kind.endswith(_HAVE_A_WEIGHT)

@@ -1,0 +1,159 @@
+"""Decides which meetings are real mismatches, and what kind of mistake lies behind each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from placefix.interpreter.objects import Attribute, Batch, Model, Weights, is_in_model
+from placefix.interpreter.observations import Contact, Meeting, UnmovedModel
+from placefix.interpreter.origins import (
+    Argument,
+    Conversion,
+    Deliberate,
+    Factory,
+    Origin,
+    Result,
+    beginnings_of,
+    history_of,
+    is_empty,
+)
+from placefix.interpreter.places import Symbol, is_chosen
+from placefix.interpreter.proofs import was_ever_a_tensor
+from placefix.interpreter.values import Placed, Tensor, Unknown
+from placefix.source.file import Span
+
+Downstream = Callable[[Origin], Iterable[Origin]]
+
+
+class Cause(Enum):
+    FACTORY = auto()
+    HELPER = auto()
+    CONVERSION = auto()
+    BATCH = auto()
+    DISCARDED_MOVE = auto()
+    ATTRIBUTE = auto()
+    DISTRIBUTION = auto()
+    CONSTANT = auto()
+    DELIBERATE = auto()
+    MODEL = auto()
+    LAYER_IN_FORWARD = auto()
+    HIDDEN_LAYERS = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Mismatch:
+    meeting: Meeting
+    cause: Cause
+    culprit: Origin  # the line at fault
+
+    @property
+    def attribute(self) -> Attribute:
+        """The culprit, for the causes that lie in an attribute."""
+        assert isinstance(self.culprit, Attribute)
+        return self.culprit
+
+    @property
+    def span(self) -> Span:
+        """Where its finding points."""
+        if self.cause is Cause.DISCARDED_MOVE and (move := self.culprit.discarded_move):
+            return move.snapshot.file.span(move.call)
+        return self.culprit.snapshot.file.span(self.culprit.node)
+
+
+def diagnose(meeting: Meeting, downstream: Downstream) -> Mismatch | None:
+    if not _is_real(meeting):
+        return None
+    if meeting.unmoved is not None:
+        return _diagnose_model(meeting, meeting.unmoved)
+    history = history_of(meeting.stray.place)
+    if not meeting.contact.is_proven and _is_likely_meant(meeting, history, downstream):
+        return None
+    return _diagnose_tensor(meeting, history)
+
+
+def _is_real(meeting: Meeting) -> bool:
+    if not _is_likely_a_tensor(meeting.other) or not _may_be_on_device(meeting):
+        return False
+    if not isinstance(meeting.stray, Unknown) or meeting.contact is Contact.WEIGHTS:
+        return True
+    is_input = isinstance(meeting.other, Tensor) and meeting.other_node is None
+    is_batch = any(isinstance(start, Batch) for start in beginnings_of(meeting.stray.place))
+    is_operand = meeting.contact is not Contact.INDEXED
+    return _is_likely_a_tensor(meeting.stray) or is_input or (is_batch and is_operand)
+
+
+def _may_be_on_device(meeting: Meeting) -> bool:
+    # A test has no callers, so its tensors are on a device only if it puts them there.
+    needs_host = any(isinstance(root, Symbol) and root.needs_host for root in meeting.place)
+    return is_chosen(meeting.place) or not (meeting.snapshot.run.module.role.is_test or needs_host)
+
+
+def _is_likely_a_tensor(value: Placed) -> bool:
+    if isinstance(value, Unknown) and (
+        value.is_output or (value.has_shape and is_chosen(value.place))
+    ):
+        return True
+    return was_ever_a_tensor(value)
+
+
+def _is_likely_meant(meeting: Meeting, history: list[Origin], downstream: Downstream) -> bool:
+    """Whether a host tensor that is only suspected has a reason to be there."""
+    starts = [origin for origin in history if not origin.sources]
+    if meeting.contact is Contact.HANDOFF:
+        has_reason = any(map(is_empty, starts))
+    else:  # on another device, a program that works would draw other numbers
+        has_reason = any(start.usage.is_random for start in starts)
+    return (
+        has_reason
+        or any(isinstance(s, Factory) and s.rank and s.usage.is_tested for s in starts)
+        or any(use.usage.is_moved for origin in history for use in downstream(origin))
+    )
+
+
+def _diagnose_tensor(meeting: Meeting, history: list[Origin]) -> Mismatch | None:
+    starts = [origin for origin in history if not origin.sources]
+    is_proven, is_placed = meeting.contact.is_proven, is_chosen(meeting.place)
+
+    def first(kind: type[Origin]) -> Origin | None:
+        return next((origin for origin in starts if isinstance(origin, kind)), None)
+
+    if origin := first(Deliberate):
+        return Mismatch(meeting, Cause.DELIBERATE, origin) if is_proven and is_placed else None
+    if origin := next((one for one in history if one.discarded_move), None):
+        return Mismatch(meeting, Cause.DISCARDED_MOVE, origin)
+    if state := next((o for o in history if isinstance(o, Attribute) and _is_state(o)), None):
+        cause = Cause.ATTRIBUTE if state.distribution_arguments is None else Cause.DISTRIBUTION
+        return Mismatch(meeting, cause, state) if is_proven else None
+    if origin := first(Batch):
+        return Mismatch(meeting, Cause.BATCH, origin) if is_placed else None
+    if not starts or first(Weights):
+        return None
+    origin, passed = starts[0], {type(one) for one in history}
+    if origin.snapshot.function is None and meeting.snapshot.function and Argument not in passed:
+        return Mismatch(meeting, Cause.CONSTANT, origin)
+    if isinstance(origin, Conversion):
+        return Mismatch(meeting, Cause.CONVERSION, origin)
+    return Mismatch(meeting, Cause.HELPER if Result in passed else Cause.FACTORY, origin)
+
+
+def _is_state(attribute: Attribute) -> bool:
+    """Whether a model is built with it."""
+    return isinstance(attribute.owner, Model) and attribute.context.is_initialising
+
+
+def _diagnose_model(meeting: Meeting, unmoved: UnmovedModel) -> Mismatch | None:
+    model = unmoved.model
+    if model.hidden_by is not None:
+        return Mismatch(meeting, Cause.HIDDEN_LAYERS, model.hidden_by)
+    origin = next((o for o in unmoved.place if isinstance(o, Weights) and o.model is model), None)
+    if origin is None or not meeting.contact.is_proven or not model.has_weights:
+        return None
+    context = origin.context
+    if is_in_model(context) and not context.is_initialising:
+        return Mismatch(meeting, Cause.LAYER_IN_FORWARD, origin)
+    if is_chosen(meeting.place):
+        return Mismatch(meeting, Cause.MODEL, origin)
+    is_local = context is meeting.snapshot.context and not context.is_initialising
+    return Mismatch(meeting, Cause.LAYER_IN_FORWARD, origin) if is_local and not model.cls else None

@@ -1,0 +1,107 @@
+"""What the placement rules read."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.definitions import Namespace
+from placefix.interpreter.observations import HostRead, NonTensorArgument
+from placefix.interpreter.origins import Argument, Origin, history_of, reachable
+from placefix.interpreter.places import Place
+from placefix.interpreter.results import Interpretation
+from placefix.placement.causes import Cause, Mismatch, diagnose
+
+
+class PlacementFacts:
+    def __init__(self, interpretation: Interpretation, named: Container[Path]) -> None:
+        self.interpretation, self._named = interpretation, named
+        self.meetings = interpretation.meetings
+        self.host_reads = interpretation.host_reads
+        self.late_moves = interpretation.late_moves
+        self._observations = interpretation.everything.values()
+
+    @cached_property
+    def mismatches(self) -> list[Mismatch]:
+        return list(filter(None, (diagnose(one, self.downstream) for one in self.meetings)))
+
+    @cached_property
+    def mismatches_at(self) -> dict[ast.expr, list[Mismatch]]:
+        found = defaultdict(list)
+        for mismatch in self.mismatches:
+            found[mismatch.culprit.node].append(mismatch)
+        return found
+
+    def caused_by(self, cause: Cause) -> Iterator[Mismatch]:
+        return (mismatch for mismatch in self.mismatches if mismatch.cause is cause)
+
+    def downstream(self, origin: Origin) -> Iterator[Origin]:
+        """The origin, and all the points that its value goes on to pass, in any run."""
+        return reachable(origin, lambda one: self._uses.get(one, ()))
+
+    def origins_at(self, node: ast.expr) -> list[Origin]:
+        return self._origins_by_node.get(node, [])
+
+    def every_context_of(self, origin: Origin) -> list[Origin]:
+        """The same point in the source, as every run that reached it saw it."""
+        return [one for one in self.origins_at(origin.node) if type(one) is type(origin)] or [
+            origin
+        ]
+
+    def contexts_of(self, origin: Origin) -> list[Origin]:
+        """The same, without the runs on unknown arguments that real calls have replaced."""
+        replaced, every = self.interpretation.has_known_callers, self.every_context_of(origin)
+        return [one for one in every if one is origin or one.snapshot.run.entry not in replaced]
+
+    def may_be_other_than_tensor(self, read: HostRead) -> bool:
+        """Whether another call of the same function hands numpy an array or a list there."""
+        return read.snapshot.context.caller is not None and read.node in self._non_tensor_reads
+
+    def may_lack_a_device(self, snapshot: Snapshot, node: ast.expr, place: Place) -> bool:
+        """Whether another call of the function can make `node` a number, an array or None."""
+        function, caller = snapshot.function, snapshot.context.caller
+        given = [o for o in history_of(place) if isinstance(o, Argument) and o.context is caller]
+        if function is None or not given:
+            return False
+        is_known = function in self.interpretation.has_known_callers
+        if not snapshot.run.is_program and (not is_known or function.name.endswith("__")):
+            return True
+        name = node.id if isinstance(node, ast.Name) else ""
+        is_guarded = snapshot.branch != given[0].snapshot.branch
+        return any(
+            NonTensorArgument(function, name, is_none) in seen.non_tensor_arguments
+            for seen in self._observations
+            for is_none in {False, not is_guarded}
+        )
+
+    def is_named(self, module: Namespace) -> bool:
+        return module.path in self._named
+
+    @cached_property
+    def method_counts(self) -> Counter[str]:
+        modules = filter(self.is_named, self.interpretation.everything)
+        return Counter(one.name for module in modules for one in module.functions if one.owner)
+
+    @cached_property
+    def _uses(self) -> dict[Origin, list[Origin]]:
+        found = defaultdict(list)
+        for origin in (origin for seen in self._observations for origin in seen.origins):
+            for source in origin.sources:
+                found[source].append(origin)
+        return found
+
+    @cached_property
+    def _origins_by_node(self) -> dict[ast.expr, list[Origin]]:
+        found = defaultdict(list)
+        for origin in (origin for seen in self._observations for origin in seen.origins):
+            found[origin.node].append(origin)
+        return found
+
+    @cached_property
+    def _non_tensor_reads(self) -> set[ast.expr]:
+        reads = (read for seen in self._observations for read in seen.non_tensor_reads)
+        return {node for entry, node in reads if entry not in self.interpretation.has_known_callers}

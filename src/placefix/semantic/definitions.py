@@ -1,0 +1,47 @@
+"""What a piece of code reads, binds and calls. These need no index of the file around it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from functools import lru_cache
+
+from placefix.model.changes import FunctionNode
+from placefix.semantic.imports import statements_in
+from placefix.semantic.nodes import in_order, is_store
+from placefix.semantic.scopes import identifier
+
+
+def names_read(root: ast.AST) -> list[str]:
+    return [node.id for node in in_order(root) if isinstance(node, ast.Name) and not is_store(node)]
+
+
+def names_bound(root: ast.AST) -> set[str]:
+    bindings = (node for node in ast.walk(root) if is_store(node) or not isinstance(node, ast.Name))
+    return set(filter(None, map(identifier, bindings)))
+
+
+def names_tested(body: Iterable[ast.stmt]) -> set[str]:
+    """The variables in the conditions of a block's `if` statements."""
+    statements = statements_in(body, into_definitions=False)
+    return {name for one in statements if isinstance(one, ast.If) for name in names_read(one.test)}
+
+
+@lru_cache(maxsize=64)
+def attributes_used(function: FunctionNode | ast.Lambda) -> frozenset[str]:
+    return frozenset(node.attr for node in ast.walk(function) if isinstance(node, ast.Attribute))
+
+
+@lru_cache(maxsize=64)
+def attributes_stored_later(cls: ast.ClassDef) -> frozenset[str]:
+    """Those that methods other than `__init__` assign, or that a string names for `setattr`."""
+    found = set()
+    for member in cls.body:
+        is_initialiser = identifier(member) == "__init__"
+        for node in ast.walk(member):
+            match node:
+                case ast.Attribute(_, name, ast.Store()) if not is_initialiser:
+                    found.add(name)
+                case ast.Constant(str(name)):
+                    found.add(name)
+    return frozenset(found)

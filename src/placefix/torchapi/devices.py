@@ -1,0 +1,15 @@
+"""The strings that name devices."""
+
+import re
+
+from placefix.torchapi.names import names
+
+ACCELERATORS = names("cuda mps xla xpu npu hpu")
+DEVICE_WORDS = ACCELERATORS | names("cpu gpu")  # what an option that chooses one is compared with
+
+_NAME = re.compile(rf"({'|'.join(ACCELERATORS)})(:(\d*|%[ds]|{{\w*}}))?")
+
+
+def backend_named(text: str) -> str | None:
+    """`"cuda"`, for `"cuda"`, `"cuda:1"` and the template `"cuda:{}"`."""
+    return found[1] if (found := _NAME.fullmatch(text)) else None
