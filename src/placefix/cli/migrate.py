@@ -17,7 +17,11 @@ def _complete_target(incomplete: str) -> list[str]:
 def migrate(
     to: Annotated[
         str,
-        typer.Option(metavar="TARGET", autocompletion=_complete_target, help="xla or accelerator."),
+        typer.Option(
+            metavar="TARGET",
+            autocompletion=_complete_target,
+            help="cuda (or gpu), xla or accelerator.",
+        ),
     ],
     paths: options.Paths = None,
     multi_device: Annotated[
@@ -38,7 +42,7 @@ def migrate(
     exclude: options.Exclude = None,
     stdin_filename: options.StdinFilename = None,
 ) -> None:
-    """Port CUDA code, and list what is left to do by hand."""
+    """Port CPU or CUDA code to another device, and list what is left to do by hand."""
     from placefix.cli.inputs import read_inputs
     from placefix.cli.review import comparison, review
     from placefix.cli.terminal import fail, progress_bar

@@ -13,7 +13,7 @@ from placefix.engine.outcome import Outcome
 from placefix.engine.session import Session
 from placefix.engine.settings import check_rule_names, chosen
 from placefix.engine.stepwise import Stepwise
-from placefix.migrate.common.step import Target
+from placefix.migrate.common.step import Target, confined, cpu_only_paths
 from placefix.model.settings import DEFAULTS, Settings
 from placefix.rule import Rule
 from placefix.rules import all_rules
@@ -77,9 +77,15 @@ def migrate(
     placement = [
         rule for name, rule in all_rules().items() if not name.startswith(f"{target.name}-")
     ]
-    stages = [chosen(stage, settings) for stage in (placement, *target.stages)]
     with _session(files, settings, progress, read) as session:
-        return session.run(stages, chosen(target.reports, settings))
+        # Decided once: after its first move, a script looks like one that always had a device.
+        cpu_only = cpu_only_paths(session.analysis.facts())
+        opening = [confined(stage, cpu_only) for stage in target.opening]
+        closing = [confined(stage, cpu_only) for stage in target.closing]
+        stages = (*opening, placement, *closing, placement, *target.stages)
+        return session.run(
+            [chosen(stage, settings) for stage in stages], chosen(target.reports, settings)
+        )
 
 
 @contextmanager

@@ -136,6 +136,17 @@ def _is_part_of(program: Program, part: ast.expr, whole: ast.expr) -> bool:
     return all(not set(program.values(whole)).isdisjoint(_owners(one)) for one in instances)
 
 
+def constructions(program: Program, model: ast.expr) -> Iterator[tuple[list[ast.Call], bool]]:
+    """How a model was built, and each one that it is a part of, and whether that is the whole.
+
+    The constructor's call comes first, and then the calls that returned its result.
+    """
+    for value in program.values(model):
+        for member in _owners(value) if isinstance(value, Model) else ():
+            if isinstance(member, Model) and member.call_site and member.has_weights:
+                yield [site.node for site in member.call_site.chain()], member.parent is None
+
+
 def _owners(module: Instance) -> list[Instance]:
     return list(
         reachable(

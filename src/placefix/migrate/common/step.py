@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Protocol
 
 from placefix.analysis import Facts
@@ -12,6 +13,7 @@ from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.rule import Category, Rule
 from placefix.semantic.caching import remembered
+from placefix.training.cpu_scripts import portable_files
 from placefix.training.program import Program
 
 
@@ -30,16 +32,36 @@ class Target:
     stages: Sequence[Sequence[Rule]]  # each runs until it has nothing more to change
     reports: Sequence[Rule]  # what they find in the ported code is left to do by hand
     notes: Sequence[str] = ()  # what holds for every port
+    # For scripts that were written for the CPU alone: before the placement rules, and after them.
+    opening: Sequence[Sequence[Rule]] = ()
+    closing: Sequence[Sequence[Rule]] = ()
     multi_device: Target | None = None  # what `--multi-device` chooses instead
 
     @property
     def rules(self) -> dict[str, Rule]:
-        return {rule.name: rule for stage in (*self.stages, self.reports) for rule in stage}
+        stages = (*self.opening, *self.closing, *self.stages, self.reports)
+        return {rule.name: rule for stage in stages for rule in stage}
 
 
 def bind(spelling: Spelling, *steps: Step) -> tuple[Rule, ...]:
     """Make rules of steps, for one target."""
     return tuple(_rule(step, spelling) for step in steps)
+
+
+def cpu_only_paths(facts: Facts) -> set[Path]:
+    return {file.path for program in facts.programs for file in portable_files(program)}
+
+
+def confined(stage: Sequence[Rule], paths: set[Path]) -> list[Rule]:
+    """The same rules, with only their findings in these files."""
+
+    def confine(rule: Rule) -> Rule:
+        def check(facts: Facts) -> Iterator[Finding]:
+            return (one for one in rule.check(facts) if one.at.span.file.path in paths)
+
+        return replace(rule, check=check)
+
+    return [confine(rule) for rule in stage] if paths else []
 
 
 def _rule(step: Step, spelling: Spelling) -> Rule:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from placefix.migrate.common.step import Target
-from placefix.migrate.targets import accelerator, xla
+from placefix.migrate.targets import accelerator, cuda, xla
 
 
 def all_targets() -> dict[str, Target]:
-    return {target.name: target for target in (xla.TARGET, accelerator.TARGET)}
+    targets = (cuda.TARGET, *map(cuda.after_cuda, (xla.TARGET, accelerator.TARGET)))
+    return {target.name: target for target in targets} | {"gpu": cuda.TARGET}

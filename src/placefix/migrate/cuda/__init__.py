@@ -1,0 +1,1 @@
+"""The steps that take a script written for the CPU to a GPU."""

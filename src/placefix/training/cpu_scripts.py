@@ -1,0 +1,97 @@
+"""The scripts that were written for the CPU alone, and how they say so."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.semantic.caching import remembered
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import argument, constant, method_of, receiver_of
+from placefix.source.file import SourceFile
+from placefix.training.host_only import cpu_demands
+from placefix.training.program import Program
+from placefix.training.provenance import beginnings
+from placefix.training.scripts import scripts_with
+from placefix.training.tensors import is_module, is_on_host, is_tensor, is_unknown
+from placefix.training.work import reach
+
+_PLACE_BY_THEMSELVES = (
+    *("accelerate.", "composer.", "deepspeed.", "fastai.", "ignite.", "skorch.", "torch_xla."),
+    *("lightning.", "pytorch_lightning.", "stable_baselines3.", "transformers.Trainer"),
+    *("transformers.Seq2SeqTrainer", "torch.nn.DataParallel", "torch.nn.parallel.DataParallel"),
+)
+
+
+def placements(model: SemanticModel) -> Iterator[tuple[ast.expr, ast.expr | None]]:
+    """All that may put something on a device, with the argument that says where, if one does."""
+    for call in model.every(ast.Call):
+        name, method = model.resolve_qualified_name(call.func), method_of(call)
+        is_positional = method == "to" or name == "torch.set_default_device"
+        if method in ("cuda", "xpu") or name.startswith(_PLACE_BY_THEMSELVES):
+            yield call, None
+        elif device := (
+            argument(call, 0 if is_positional else None, "device")
+            or argument(call, None, "device_map")
+        ):
+            yield call, device
+    for node in (*model.every(ast.Attribute), *model.every(ast.Constant)):
+        name = model.resolve_qualified_name(node) or str(constant(node))
+        if name.startswith("torch.cuda.") and name.endswith("Tensor"):
+            yield node, None
+
+
+def trains_without_a_device(trees: Iterator[ast.Module]) -> bool:
+    """Whether, by its syntax alone, some file trains and none puts anything anywhere."""
+    trains = False
+    for model in map(SemanticModel, trees):
+        if any(placements(model)):
+            return False
+        trains |= any(not call.args for call in backward_calls(model))
+    return trains
+
+
+def backward_calls(model: SemanticModel) -> list[ast.Call]:
+    return [call for call in map(model.call_of, model.attributes("backward")) if call]
+
+
+@remembered
+def cpu_only_files(program: Program) -> set[SourceFile]:
+    """The files of the scripts that, run with their defaults, put nothing on an accelerator."""
+    leaving = (
+        node
+        for node, device in placements(program)
+        if device is None or not _stays(program, node, device)
+    )
+    return program.trees.keys() - scripts_with(program, leaving)
+
+
+def portable_files(program: Program) -> set[SourceFile]:
+    """Those of them that nothing ties to the CPU."""
+    return cpu_only_files(program) - scripts_with(program, cpu_demands(program))
+
+
+def _stays(program: Program, placement: ast.expr, device: ast.expr) -> bool:
+    """Whether the argument can only be the CPU, a dtype, or wherever another tensor is."""
+    moved = receiver_of(placement, "to")
+    for source in beginnings(program, device):
+        match source:
+            case ast.Constant("cpu" | None) | ast.Attribute(_, "dtype"):
+                continue
+            case ast.Attribute(_, "device") if not (moved and is_module(program, moved)):
+                continue
+            case ast.Attribute() if program.name_of(source).startswith("torch."):
+                continue
+        if not is_tensor(program, source):
+            return False
+    return True
+
+
+def backward_passes_on_host(program: Program) -> Iterator[ast.Call]:
+    """Not those of a library, which works wherever the tensors of its callers are."""
+    tops = (statement for file in cpu_only_files(program) for statement in program.trees[file].body)
+    in_cpu_script = set(reach(program, tops))
+    for call, loss in program.method_calls("backward"):
+        is_torchs = is_tensor(program, loss) or is_unknown(program, loss)
+        if is_on_host(program, loss) or (is_torchs and call in in_cpu_script):
+            yield call

@@ -1,0 +1,217 @@
+"""What a script trains or restores, and where each of these is made."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from placefix.model.changes import FunctionNode
+from placefix.semantic.caching import remembered
+from placefix.semantic.flow import assigned_to, assigned_value
+from placefix.semantic.nodes import argument, constant, is_store, method_of, receiver_of
+from placefix.semantic.scopes import loads, path_of
+from placefix.torchapi.layers import CHAINING_METHODS
+from placefix.training.cpu_scripts import backward_calls
+from placefix.training.host_only import bodies_named_in, is_in_dataset
+from placefix.training.parameters import constructions, module_moves
+from placefix.training.program import Program
+from placefix.training.provenance import beginnings, provenance
+from placefix.training.scripts import scripts_with
+from placefix.training.tensors import is_forward, is_module, is_on_host, is_unknown
+from placefix.training.work import reach
+
+_TAKE_PARAMETERS = ("parameters", "named_parameters")
+_ADD_WEIGHTS = ("add_module", "append", "extend", "insert", "register_buffer", "register_parameter")
+_LOADS = ("torch.load", "torch.jit.load", "torch.hub.load")
+WRAPPERS = ("torch.autograd.Variable", "torch.nn.Parameter", "torch.nn.parameter.Parameter")
+
+
+@remembered
+def unmoved_models(program: Program) -> list[ast.Call]:
+    """The calls that build a model which is trained or given trained weights, and never moved."""
+    moved = [
+        *module_moves(program).values(),
+        *(receiver for _, receiver in program.method_calls("to") if is_unknown(program, receiver)),
+    ]
+    taken = {call for model in moved for call in _built_by(program, model)}
+    calls = (call for model in models_in_use(program) for call in _built_by(program, model))
+    return [
+        call
+        for call in dict.fromkeys(calls)
+        if call not in taken and not is_in_dataset(program, call)
+        if method_of(_user(program, end_of_chain(program, call))) not in ("to", "cpu")
+    ]
+
+
+def models_in_use(program: Program) -> Iterator[ast.expr]:
+    training = scripts_with(program, backward_calls(program))
+    for call, model in program.method_calls(*_TAKE_PARAMETERS, "zero_grad", "load_state_dict"):
+        if method_of(call) == "load_state_dict":
+            yield from () if is_unknown(program, model) and not _is_run(program, model) else [model]
+        elif method_of(call) == "zero_grad":
+            yield from [model] if is_module(program, model) else ()
+        elif program.file_of(call) in training and not _is_only_inspected(program, call):
+            yield model
+    for call in program.every(ast.Call):
+        name = program.called(call)
+        is_from_a_zoo = name.partition(".")[0] not in ("", "torch", "copy", "builtins")
+        if (name in _LOADS or (is_from_a_zoo and is_module(program, call))) and _is_run(
+            program, call
+        ):
+            yield call
+
+
+def _is_run(program: Program, model: ast.expr) -> bool:
+    """Whether something that comes from the same place is called or put into evaluation mode."""
+    return not _run_values(program).isdisjoint(beginnings(program, model))
+
+
+@remembered
+def _run_values(program: Program) -> set[ast.expr]:
+    used = [receiver for _, receiver in program.method_calls("eval", "forward", "generate")]
+    calls = (call for call in program.every(ast.Call) if not program.called(call))
+    used += (call.func for call in calls if not method_of(call) or is_forward(program, call))
+    return {source for model in used for source in beginnings(program, model)}
+
+
+def _is_only_inspected(program: Program, parameters: ast.Call) -> bool:
+    """Whether a loop only freezes or initialises them, rather than collect or update them."""
+    loop = program.parent[parameters]
+    return isinstance(loop, ast.For) and not any(
+        node.attr in ("grad", "append") for node in program.within(loop, ast.Attribute)
+    )
+
+
+def _built_by(program: Program, model: ast.expr) -> Iterator[ast.Call]:
+    """Where a model, and each one that it is a part of, can be moved as a whole."""
+    for chain, is_outermost in constructions(program, model):
+        call = next((c for c in chain if _is_used_there(program, c)), chain[-1])
+        is_named = isinstance(assigned_to(program, call), ast.Name)
+        if call in program and (is_outermost or (is_named and not is_in_model(program, call))):
+            yield call
+    if is_unknown(program, model):
+        while isinstance(model, ast.Attribute) and beginnings(program, model) == [model]:
+            model = model.value
+        for source in beginnings(program, model):
+            is_new = isinstance(source, ast.Call) and is_unknown(program, source)
+            if isinstance(source, ast.Call) and is_new and not is_in_model(program, source):
+                yield source
+
+
+def _is_used_there(program: Program, call: ast.Call) -> bool:
+    """Whether the function that builds a model does more with it than prepare and return it."""
+    scope = program.scope_of(call) if call in program else None
+    return isinstance(scope, FunctionNode) and any(
+        _starts_work(program, node) for node in reach(program, scope.body)
+    )
+
+
+def _starts_work(program: Program, node: ast.AST) -> bool:
+    is_optimizer = program.called(node).startswith("torch.optim.")
+    return is_optimizer or is_forward(program, node) or method_of(node) == "backward"
+
+
+def is_in_model(program: Program, node: ast.AST) -> bool:
+    """Whether it is in a method of a module, whose own `.to()` takes its parts along."""
+    scope = program.scope_of(node)
+    if not (isinstance(scope, FunctionNode) and program.class_of(scope) and scope.args.args):
+        return False
+    return any(is_module(program, use) for use in loads(program, scope.args.args[0]))
+
+
+def _user(program: Program, value: ast.expr) -> ast.AST:
+    """`x.f()`, given `x`."""
+    return program.call_of(program.parent[value]) or program.parent[value]
+
+
+def end_of_chain(program: Program, model: ast.Call) -> ast.Call:
+    """`Net().double().eval()`, given `Net()`."""
+    user = _user(program, model)
+    is_chained = isinstance(user, ast.Call) and receiver_of(user, *CHAINING_METHODS) is model
+    return end_of_chain(program, user) if isinstance(user, ast.Call) and is_chained else model
+
+
+def last_alteration(program: Program, call: ast.Call) -> tuple[ast.expr, ast.stmt] | None:
+    """The variable that holds a new model, and the last statement to add weights before its use."""
+    holder = assigned_to(program, end_of_chain(program, call))
+    if holder is None or (path := path_of(program, holder)) is None:
+        return None
+    found = None
+    for statement in program.rest_of(program.scope_of(call), call):
+        if any(_starts_work(program, node) for node in reach(program, [statement])):
+            break
+        uses = (use for use in program.within(statement) if path_of(program, use) == path)
+        if not isinstance(statement, ast.Return) and any(_alters(program, use) for use in uses):
+            found = holder, statement
+    return found
+
+
+def _alters(program: Program, model: ast.AST) -> bool:
+    """Whether this use of a model, or of a part of it, may give it a new layer or weight."""
+    user = program.parent[model]
+    if isinstance(user, ast.Attribute | ast.Subscript) and user.value is model:
+        if is_store(user):
+            return not isinstance(assigned_value(program, user), ast.Constant)
+        return _alters(program, user)
+    if isinstance(model, ast.Attribute) and model.attr in _ADD_WEIGHTS:
+        return True
+    if isinstance(user, ast.For):
+        return _stores_a_field(program, user.body)
+    if not isinstance(user, ast.Call):
+        return False
+    if method_of(user) == "apply":
+        return _stores_a_field(program, bodies_named_in(program, user))
+    is_wrapped = is_module(program, user) and user.func is not model
+    return (not is_wrapped and _stores_a_field(program, [user])) or _alters(program, user)
+
+
+def _stores_a_field(program: Program, code: Iterable[ast.AST]) -> bool:
+    return any(
+        not isinstance(assigned_value(program, node), ast.Constant)
+        for node in reach(program, code)
+        if isinstance(node, ast.Attribute) and is_store(node)
+    )
+
+
+@remembered
+def host_leaves(program: Program) -> list[ast.expr]:
+    """The expressions that make a host tensor which gets gradients, outside of any module."""
+    gradients = (*backward_calls(program), *program.calls("torch.autograd.grad"))
+    training = scripts_with(program, gradients)
+    return [
+        node
+        for node in dict.fromkeys(_leaves(program))
+        if program.file_of(node) in training and is_on_host(program, node)
+        if not is_in_dataset(program, node)
+    ]
+
+
+def _leaves(program: Program) -> Iterator[ast.expr]:
+    for call in program.every(ast.Call):
+        name, wish = program.called(call), argument(call, None, "requires_grad")
+        is_parameter = name in WRAPPERS[1:]
+        if is_parameter and _belongs_to_a_model(program, call):
+            continue
+        if name in WRAPPERS and call.args and (is_parameter or constant(wish)):
+            yield call.args[0]
+        elif name.startswith("torch.") and constant(wish):
+            yield from () if program.called(program.parent[call]) in WRAPPERS[1:] else [call]
+    marked = [
+        receiver
+        for call, receiver in program.method_calls("requires_grad_")
+        if constant(argument(call, 0, "requires_grad")) is not False
+    ]
+    for flag in filter(is_store, program.attributes("requires_grad")):
+        marked += [flag.value] if constant(assigned_value(program, flag)) else []
+    for tensor in marked:
+        is_weight = any(
+            method_of(s) in _TAKE_PARAMETERS and not program.callees(s)
+            for s in provenance(program, tensor)
+        )
+        yield from () if is_weight else beginnings(program, tensor)
+
+
+def _belongs_to_a_model(program: Program, parameter: ast.Call) -> bool:
+    holder = assigned_to(program, parameter)
+    is_stored = isinstance(holder, ast.Attribute) and is_module(program, holder.value)
+    return is_stored or is_in_model(program, parameter)
