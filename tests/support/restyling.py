@@ -4,6 +4,7 @@ import ast
 import builtins
 import io
 import tokenize
+from pathlib import Path
 
 REMARKS = (
     "was numpy, then pandas",
@@ -97,6 +98,12 @@ def variable_names(trees, random):
         _rename(tree, new)
 
 
+def _not_star_imported(trees):
+    imports = _every(trees.values(), ast.ImportFrom)
+    starred = {node.module.rpartition(".")[2] for node in imports if node.names[0].name == "*"}
+    return [tree for name, tree in trees.items() if Path(name).stem not in starred]
+
+
 def _library_imports(tree):
     """The top-level imports from PyTorch and numpy whose names nothing else in the file binds."""
     bound = [(a.asname or a.name).partition(".")[0] for a in _every([tree], ast.alias)]
@@ -118,7 +125,7 @@ def _library_imports(tree):
 
 def import_forms(trees, random):
     """`import torch as lib_torch`, `from torch import nn as lib_nn`, `import errno, math`."""
-    for tree in trees.values():
+    for tree in _not_star_imported(trees):
         for statement, name in _library_imports(tree):
             _rename(tree, {name: f"lib_{name}"})
             [alias] = statement.names
@@ -132,7 +139,7 @@ def import_forms(trees, random):
 
 def aliases(trees, random):
     """`torch.cuda.synchronize()` becomes `torch_cuda.synchronize()`, by import or by assignment."""
-    for tree in trees.values():
+    for tree in _not_star_imported(trees):
         for statement, name in _library_imports(tree):
             if isinstance(statement, ast.Import):
                 _alias_members(tree, statement, name, random)

@@ -10,7 +10,7 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import FunctionNode, RemoveDecorator
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.conditions import flag_uses
+from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import constant, is_store, keyword, same_code
 from placefix.training.program import Program
 from placefix.training.tensors import is_module
@@ -48,12 +48,18 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for node in (*program.every(ast.Attribute), *program.every(ast.Name)):
         assert isinstance(node, ast.expr)
         rewrite = _BY_NAME.get(program.name_of(node))
-        # An alias is left as it is, and each of its uses is rewritten.
-        if rewrite and not (is_store(node) or flag_uses(program, node)):
+        if rewrite and not _defines_an_alias(program, node):
             draft = Draft(program, spelling, node)
             help = rewrite(draft, node, program.call_of(node))
             if draft.changes:
                 yield draft.finding(f"`{program.name_of(node)}` raises on XLA", help)
+
+
+def _defines_an_alias(program: Program, node: ast.expr) -> bool:
+    """Either side of `mode = torch.inference_mode`, which stays: the uses are rewritten."""
+    alias = node if is_store(node) else assigned_to(program, node)
+    is_field = isinstance(program.scope_of(node), ast.ClassDef)
+    return bool(alias and program.resolve_qualified_name(alias)) and not is_field
 
 
 def _inference_mode(draft: Draft, name: ast.expr, call: ast.Call | None) -> str:
