@@ -22,6 +22,7 @@ from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Unknown, Value, external
 from placefix.model.changes import FunctionNode
 from placefix.semantic.project import LibraryName, Project, ProjectName, Target
+from placefix.semantic.search import reachable
 from placefix.source.problem import FileProblem
 from placefix.source.syntax import TOO_DEEP
 
@@ -88,11 +89,7 @@ class Interpreter:
 
     def affected_by(self, paths: Iterable[Path]) -> set[Path]:
         """These files, and those that host tensors or followed calls tie to them."""
-        seen = set(queue := list(paths))
-        for path in queue:
-            queue += (fresh := self._dependents[path] - seen)
-            seen |= fresh
-        return seen
+        return set(reachable(paths, self._dependents.__getitem__))
 
     def note_dependence(self, user: Namespace, used: Namespace) -> None:
         """Note that the findings of `user` rest on more than the signatures in `used`."""

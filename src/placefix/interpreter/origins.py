@@ -6,13 +6,14 @@ They form a graph. Each belongs to the run that made it, and points only upstrea
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.places import Host, Place, device_roots
 from placefix.interpreter.values import Placed, Value
+from placefix.semantic.search import reachable
 
 
 @dataclass(slots=True)
@@ -56,7 +57,8 @@ class Origin(Host):
 
     def upstream(self) -> Iterator[Origin]:
         """Itself, and all that it comes from."""
-        return reachable(self, lambda origin: origin.sources)
+        roots: list[Origin] = [self]
+        return reachable(roots, lambda origin: origin.sources)
 
     def beginnings(self) -> list[Origin]:
         return [origin for origin in self.upstream() if not origin.sources]
@@ -111,16 +113,6 @@ class Result(Origin):
     """A call of one of the project's functions that returns a host value."""
 
     arguments: dict[str, Place] = field(default_factory=dict)  # if a summary answered the call
-
-
-def reachable(start: Origin, neighbours: Callable[[Origin], Iterable[Origin]]) -> Iterator[Origin]:
-    seen, queue = {start}, [start]
-    for origin in queue:
-        yield origin
-        for neighbour in neighbours(origin):
-            if neighbour not in seen:
-                seen.add(neighbour)
-                queue.append(neighbour)
 
 
 def origins_of(place: Place) -> list[Origin]:

@@ -11,10 +11,11 @@ from pathlib import Path
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Namespace
 from placefix.interpreter.observations import HostRead, NonTensorArgument
-from placefix.interpreter.origins import Argument, Origin, history_of, reachable
+from placefix.interpreter.origins import Argument, Origin, history_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.results import Interpretation
 from placefix.placement.causes import Cause, Mismatch, diagnose
+from placefix.semantic.search import reachable
 
 
 class PlacementFacts:
@@ -41,7 +42,7 @@ class PlacementFacts:
 
     def downstream(self, origin: Origin) -> Iterator[Origin]:
         """The origin, and all the points that its value goes on to pass, in any run."""
-        return reachable(origin, lambda one: self._uses.get(one, ()))
+        return reachable([origin], lambda one: self._uses.get(one, ()))
 
     def origins_at(self, node: ast.expr) -> list[Origin]:
         return self._origins_by_node.get(node, [])

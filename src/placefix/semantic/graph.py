@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from placefix.semantic.project import Project, ProjectName
+from placefix.semantic.search import reachable
 
 
 class ImportGraph:
@@ -27,11 +28,7 @@ class ImportGraph:
                 links[imported].add(importer)
         seen: set[Path] = set()
         for first in (path for path in sorted(paths) if path not in seen):
-            group = [first]
-            seen.add(first)
-            for path in group:
-                group += (fresh := links[path] - seen)
-                seen |= fresh
+            seen.update(group := list(reachable([first], links.__getitem__)))
             yield tuple(sorted(group))
 
     def imports_of(self, importer: Path) -> set[Path]:

@@ -13,8 +13,8 @@ from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.nodes import attribute_name, in_order, root_of, start
 from placefix.semantic.scopes import is_bound_in, parameter_of, stores, variable_of
+from placefix.semantic.search import reachable
 from placefix.training.devices import is_device, moved_to
-from placefix.training.graphs import reachable
 from placefix.training.indices import is_index, is_index_at
 from placefix.training.program import Program
 from placefix.training.variables import is_imported

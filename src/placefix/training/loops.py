@@ -12,9 +12,9 @@ from placefix.interpreter.values import Constant, IterableWrapper, Unknown, Valu
 from placefix.semantic.caching import inferred, remembered
 from placefix.semantic.nodes import argument, constant, in_order
 from placefix.semantic.scopes import loads, stores
+from placefix.semantic.search import reachable
 from placefix.semantic.syntax import SCOPES
 from placefix.training.devices import files_with_a_device
-from placefix.training.graphs import reachable
 from placefix.training.program import Program
 from placefix.training.tensors import is_forward, is_without_grad
 from placefix.training.variables import definitions

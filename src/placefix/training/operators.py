@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from placefix.interpreter.values import Tensor, Unknown
 from placefix.semantic.nodes import argument, keyword, method_of
 from placefix.semantic.scopes import is_receiver
-from placefix.training.graphs import reachable
+from placefix.semantic.search import reachable
 from placefix.training.loops import loop_around, step_loop
 from placefix.training.program import Program
 from placefix.training.tensors import is_on_device, operation

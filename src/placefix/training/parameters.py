@@ -11,9 +11,9 @@ from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import constant, method_of, receiver_of, same_code
 from placefix.semantic.scopes import COMPREHENSIONS, loads
+from placefix.semantic.search import reachable
 from placefix.training.anchors import is_ready
 from placefix.training.devices import is_device, moved_to
-from placefix.training.graphs import reachable
 from placefix.training.program import Program
 from placefix.training.tensors import is_module
 from placefix.training.work import optimizer_steps, reach

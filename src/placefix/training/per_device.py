@@ -10,7 +10,7 @@ from placefix.interpreter.values import IterableWrapper
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import is_store
 from placefix.semantic.scopes import identifier
-from placefix.training.graphs import reachable
+from placefix.semantic.search import reachable
 from placefix.training.loops import PL
 from placefix.training.program import Program
 from placefix.training.variables import definitions

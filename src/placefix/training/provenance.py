@@ -14,8 +14,8 @@ from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_value, reaching, returned
 from placefix.semantic.nodes import argument, constant, is_store, method_of
 from placefix.semantic.scopes import bindings, mentions, parameter_of, variable_of
+from placefix.semantic.search import reachable
 from placefix.semantic.signatures import defaults
-from placefix.training.graphs import reachable
 from placefix.training.program import Program
 from placefix.training.tensors import is_forward, is_tensor
 from placefix.training.variables import definitions, passed

@@ -10,7 +10,7 @@ from placefix.interpreter.values import Mapping, Sequence, Tensor, Unknown
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import method_of
 from placefix.semantic.scopes import loads, mentions
-from placefix.training.graphs import reachable
+from placefix.semantic.search import reachable
 from placefix.training.program import Program
 from placefix.training.tensors import is_module, is_on_device
 from placefix.training.variables import definitions, is_shared

@@ -10,8 +10,8 @@ from placefix.interpreter.definitions import Function
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import remembered
 from placefix.semantic.nodes import argument
+from placefix.semantic.search import reachable
 from placefix.source.file import SourceFile
-from placefix.training.graphs import reachable
 from placefix.training.program import Program
 
 LAUNCHERS = (

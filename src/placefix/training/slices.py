@@ -10,7 +10,7 @@ from placefix.interpreter.values import NUMBER, Constant, Tensor
 from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.nodes import same_code
 from placefix.semantic.scopes import mentions
-from placefix.training.graphs import reachable
+from placefix.semantic.search import reachable
 from placefix.training.loops import layers, loops_running, step_loop
 from placefix.training.program import Program
 from placefix.training.sums import addition

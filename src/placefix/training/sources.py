@@ -4,31 +4,30 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 
 from placefix.semantic.flow import assigned_value, reaching, returned
 from placefix.semantic.scopes import parameter_of
-from placefix.training.graphs import reachable
+from placefix.semantic.search import reachable
 from placefix.training.program import Program
 from placefix.training.variables import definitions, passed
 
 
 def alternatives(program: Program, node: ast.expr) -> list[ast.expr]:
     """The expressions that `node` may evaluate to, through conditions, tables and definitions."""
-    queue, found = [node], []
-    for value in queue:
-        earlier: list[ast.expr] | None
-        match value:
-            case ast.IfExp(_, body, orelse):
-                earlier = [body, orelse]
-            case ast.Subscript(table):
-                earlier = [table]
-            case ast.Dict(_, earlier):
-                pass
-            case _:
-                earlier = definitions(program, value)
-        queue += (one for one in earlier or () if one not in queue)
-        found += [] if earlier else [value]
-    return found
+    step = partial(_direct_alternatives, program)
+    return [value for value in reachable([node], step) if not step(value)]
+
+
+def _direct_alternatives(program: Program, node: ast.expr) -> list[ast.expr]:
+    match node:
+        case ast.IfExp(_, body, orelse):
+            return [body, orelse]
+        case ast.Subscript(table):
+            return [table]
+        case ast.Dict(_, values):
+            return values
+    return definitions(program, node) or []
 
 
 def inputs_of(program: Program, node: ast.expr) -> list[ast.AST]:

@@ -19,8 +19,8 @@ from placefix.semantic.scopes import (
     stores,
     variable_of,
 )
+from placefix.semantic.search import reachable
 from placefix.semantic.signatures import bind
-from placefix.training.graphs import reachable
 from placefix.training.program import Program
 
 _UPDATES = ("update", "setdefault")
