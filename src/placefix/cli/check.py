@@ -31,7 +31,7 @@ def check(
     from placefix.cli.inputs import read_inputs
     from placefix.cli.terminal import err, fail, progress_bar
     from placefix.engine import run
-    from placefix.report.summary import check_summary
+    from placefix.report.summary import check_summary, device_hint
 
     if baseline and write_baseline:
         fail("--baseline and --write-baseline cannot be combined")
@@ -49,6 +49,7 @@ def check(
         outcome = replace(outcome, findings=())
     elif known:
         outcome, notes = baselines.only_new(known, outcome, inputs)
+    notes += device_hint(inputs.files)
     show_findings(outcome.findings, outcome.problems, output_format)
     show_warnings(inputs.files)
     err.print(written or check_summary(outcome.findings, inputs.count_analysed(outcome)), *notes)

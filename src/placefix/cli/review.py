@@ -17,7 +17,13 @@ from placefix.engine.write import Written, write, write_copy
 from placefix.migrate.common.step import Target
 from placefix.report.diff import readable_diff
 from placefix.report.patch import patch
-from placefix.report.summary import changes_summary, left_summary, ported_table, unchanged_summary
+from placefix.report.summary import (
+    changes_summary,
+    device_hint,
+    left_summary,
+    ported_table,
+    unchanged_summary,
+)
 from placefix.report.text import by_consequence, full
 from placefix.report.words import count, location
 from placefix.simulate.protocol import Backend
@@ -99,6 +105,7 @@ def review(
     edited = {change.before: change.after for change in outcome.changes if done and not output}
     show_warnings(edited.get(file, file) for file in inputs.files)
     err.print(verdict, *([left_summary(outcome.findings)] if outcome.findings else []))
+    err.print(*([] if target else device_hint(inputs.files)))
     return max(failure, exit_code(problems, work_remains=bool(outcome.findings) or not done))
 
 

@@ -11,6 +11,8 @@ from placefix.engine.outcome import Outcome
 from placefix.model.finding import Finding, Safety
 from placefix.report.words import count
 from placefix.rule import Rule
+from placefix.source.file import SourceFile
+from placefix.training.cpu_scripts import trains_without_a_device
 
 _NO_FILES = "No file was checked."
 
@@ -22,6 +24,12 @@ def check_summary(findings: Sequence[Finding], files: int) -> str:
         return f"No findings in {count(files, 'file')}."
     found = f"{count(len(findings), 'finding')} in {count(files, 'file')} checked"
     return f"{found}: {_remedies(findings, '`placefix fix` repairs')}."
+
+
+def device_hint(files: Sequence[SourceFile]) -> list[str]:
+    """One line for a training program that has no device, which has no mismatch either."""
+    hint = "This code trains on the CPU only; `placefix migrate --to cuda` makes it use a GPU."
+    return [hint] if trains_without_a_device(files) else []
 
 
 def unchanged_summary(findings: Sequence[Finding], files: int) -> str:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from placefix.semantic.caching import remembered
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import argument, constant, method_of, receiver_of
 from placefix.source.file import SourceFile
+from placefix.source.problem import FileProblem
+from placefix.source.syntax import parse
 from placefix.training.host_only import cpu_demands
 from placefix.training.program import Program
 from placefix.training.provenance import beginnings
 from placefix.training.scripts import scripts_with
-from placefix.training.tensors import is_module, is_on_host, is_tensor, is_unknown
+from placefix.training.sources import inputs_of
+from placefix.training.tensors import is_module, is_on_device, is_on_host, is_tensor, is_unknown
 from placefix.training.work import reach
 
 _PLACE_BY_THEMSELVES = (
@@ -41,13 +45,18 @@ def placements(model: SemanticModel) -> Iterator[tuple[ast.expr, ast.expr | None
             yield node, None
 
 
-def trains_without_a_device(trees: Iterator[ast.Module]) -> bool:
+def trains_without_a_device(files: Sequence[SourceFile]) -> bool:
     """Whether, by its syntax alone, some file trains and none puts anything anywhere."""
+    if not any("backward" in file.text for file in files):  # spares most runs the parsing
+        return False
     trains = False
-    for model in map(SemanticModel, trees):
-        if any(placements(model)):
-            return False
-        trains |= any(not call.args for call in backward_calls(model))
+    for file in files:
+        with suppress(FileProblem):
+            model = SemanticModel(parse(file))
+            if any(placements(model)):
+                return False
+            imported = {model.imported_by(alias).package for alias in model.every(ast.alias)}
+            trains |= "torch" in imported and bool(backward_calls(model))
     return trains
 
 
@@ -93,5 +102,12 @@ def backward_passes_on_host(program: Program) -> Iterator[ast.Call]:
     in_cpu_script = set(reach(program, tops))
     for call, loss in program.method_calls("backward"):
         is_torchs = is_tensor(program, loss) or is_unknown(program, loss)
-        if is_on_host(program, loss) or (is_torchs and call in in_cpu_script):
+        if (is_torchs and call in in_cpu_script) or _is_computed_on_host(program, loss):
             yield call
+
+
+def _is_computed_on_host(program: Program, loss: ast.expr) -> bool:
+    inputs = inputs_of(program, loss) if is_on_host(program, loss) else []
+    return bool(inputs) and not any(
+        is_on_device(program, part) for part in inputs if isinstance(part, ast.expr)
+    )

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from placefix.semantic.caching import remembered
-from placefix.semantic.flow import assigned_to
+from placefix.semantic.flow import assigned_to, assigned_value
 from placefix.semantic.nodes import argument, constant, is_store, method_of
 from placefix.training.anchors import device_at, is_ready
 from placefix.training.cpu_scripts import placements
@@ -14,10 +14,8 @@ from placefix.training.devices import cuda_names, is_device
 from placefix.training.imports import after_imports
 from placefix.training.learners import host_leaves, models_in_use, unmoved_models
 from placefix.training.program import Program
-from placefix.training.provenance import beginnings, option_name
+from placefix.training.provenance import beginnings, option_name, provenance
 from placefix.training.scripts import scripts_with
-
-_PARSERS = ("parse_args", "parse_known_args")
 
 
 def cpu_settings(program: Program) -> Iterator[ast.Constant]:
@@ -33,20 +31,45 @@ def cpu_settings(program: Program) -> Iterator[ast.Constant]:
             continue
         parent = program.parent[name]
         whole = parent if isinstance(parent, ast.Call) and is_device(program, parent) else name
-        if isinstance(parent, ast.IfExp) or name in given or whole in given:
+        if isinstance(parent, ast.IfExp) or whole in given:
             continue
-        is_setting = isinstance(parent, ast.keyword | ast.Dict) or assigned_to(program, whole)
-        if name in stored or (is_setting and (whole is not name or _is_default(program, name))):
+        is_object = whole is not name and assigned_to(program, whole)
+        if name in stored or is_object or _is_idle(program, whole):
             yield name
+
+
+def _is_idle(program: Program, setting: ast.expr) -> bool:
+    """Whether it is an option, a variable or an entry that the script at most prints."""
+    is_stored = (
+        assigned_to(program, setting)
+        or any(argument(call, None, "default") is setting for call in _device_options(program))
+        or (isinstance(table := program.parent[setting], ast.Dict) and _is_own(program, table))
+    )
+    reads = (
+        node
+        for kind in (ast.Name, ast.Attribute, ast.Subscript)
+        for node in program.every(kind, program.tree_of(setting))
+        if not is_store(node) and setting in provenance(program, node)[1:2]
+    )
+    return bool(is_stored) and all(_is_printed(program, node) for node in reads)
+
+
+def _is_own(program: Program, table: ast.Dict) -> bool:
+    """Whether the script reads its entries, and gives it to no library whole."""
+    keys = {constant(key) for key in table.keys}
+    spread = (option.value for option in program.every(ast.keyword) if option.arg is None)
+    return any(constant(item.slice) in keys for item in program.every(ast.Subscript)) and not any(
+        table in provenance(program, value) for value in spread
+    )
+
+
+def _is_printed(program: Program, node: ast.expr) -> bool:
+    return any(program.called(outer) == "builtins.print" for outer in program.enclosing(node))
 
 
 def _is_a_choice(program: Program, name: ast.expr) -> bool:
     """Whether the name is only offered or tested for, as in `choices=["cpu", "cuda"]`."""
     return isinstance(program.parent[name], ast.List | ast.Tuple | ast.Set | ast.Compare)
-
-
-def _is_default(program: Program, name: ast.expr) -> bool:
-    return any(argument(option, None, "default") is name for option in _device_options(program))
 
 
 @remembered
@@ -67,8 +90,10 @@ def option_at(program: Program, node: ast.AST) -> str | None:
     if option := next(options, None):
         for scope in dict.fromkeys((program.scope_of(statement), program.tree_of(statement))):
             for name in program.own(scope, ast.Name):
-                is_parsed = any(method_of(s) in _PARSERS for s in beginnings(program, name))
-                if is_parsed and not is_store(name) and is_ready(program, name, statement):
+                value = assigned_value(program, name) if is_store(name) else name
+                sources = beginnings(program, value) if value else ()
+                is_parsed = any(method_of(source) == "parse_args" for source in sources)
+                if is_parsed and is_ready(program, name, statement):
                     return f"{name.id}.{option_name(option)}"
     return None
 

@@ -39,7 +39,10 @@ def unmoved_models(program: Program) -> list[ast.Call]:
         call
         for call in dict.fromkeys(calls)
         if call not in taken and not is_in_dataset(program, call)
-        if method_of(_user(program, end_of_chain(program, call))) not in ("to", "cpu")
+        if not any(
+            method_of(_user(program, use)) in ("to", "cpu")
+            for use in (end_of_chain(program, call), *_uses_before_work(program, call))
+        )
     ]
 
 
@@ -93,7 +96,7 @@ def _built_by(program: Program, model: ast.expr) -> Iterator[ast.Call]:
         while isinstance(model, ast.Attribute) and beginnings(program, model) == [model]:
             model = model.value
         for source in beginnings(program, model):
-            is_new = isinstance(source, ast.Call) and is_unknown(program, source)
+            is_new = is_unknown(program, source) and method_of(source) not in ("to", "cpu")
             if isinstance(source, ast.Call) and is_new and not is_in_model(program, source):
                 yield source
 
@@ -133,17 +136,21 @@ def end_of_chain(program: Program, model: ast.Call) -> ast.Call:
 
 def last_alteration(program: Program, call: ast.Call) -> tuple[ast.expr, ast.stmt] | None:
     """The variable that holds a new model, and the last statement to add weights before its use."""
+    uses = [use for use in _uses_before_work(program, call) if _alters(program, use)]
+    rest = program.rest_of(program.scope_of(call), call)
+    last = next((line for line in rest if uses and program.is_within(uses[-1], line)), None)
+    return None if last is None else (uses[-1], last)
+
+
+def _uses_before_work(program: Program, call: ast.Call) -> Iterator[ast.expr]:
+    """The mentions of a new model that come before any optimizer or forward pass."""
     holder = assigned_to(program, end_of_chain(program, call))
-    if holder is None or (path := path_of(program, holder)) is None:
-        return None
-    found = None
-    for statement in program.rest_of(program.scope_of(call), call):
-        if any(_starts_work(program, node) for node in reach(program, [statement])):
-            break
-        uses = (use for use in program.within(statement) if path_of(program, use) == path)
-        if not isinstance(statement, ast.Return) and any(_alters(program, use) for use in uses):
-            found = holder, statement
-    return found
+    path = holder and path_of(program, holder)
+    for statement in program.rest_of(program.scope_of(call), call) if path else ():
+        nodes = reach(program, [statement])
+        if isinstance(statement, ast.Return) or any(_starts_work(program, n) for n in nodes):
+            return
+        yield from (n for n in program.within(statement, ast.expr) if path_of(program, n) == path)
 
 
 def _alters(program: Program, model: ast.AST) -> bool:
@@ -155,7 +162,7 @@ def _alters(program: Program, model: ast.AST) -> bool:
         return _alters(program, user)
     if isinstance(model, ast.Attribute) and model.attr in _ADD_WEIGHTS:
         return True
-    if isinstance(user, ast.For):
+    if isinstance(user, ast.For):  # over its layers
         return _stores_a_field(program, user.body)
     if not isinstance(user, ast.Call):
         return False
