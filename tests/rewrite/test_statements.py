@@ -1,3 +1,5 @@
+import ast
+
 import pytest
 from support.rewriting import Snippet
 
@@ -115,6 +117,26 @@ def test_delete(before, after, styled):
     assert s.after(DeleteStatement(s.file, s.stmt("x(…"))) == styled(after)
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("a\nx()  # why\nb\n", "a\nb\n"),
+        ("a\n\n# why\nx()\nx(1)\n\nb\n", "a\n\nb\n"),
+        ("a\n# why\nx()\n# other\nb\n", "a\n# other\nb\n"),
+        ("if c:\n    a\n    # why\n    x()\nb\n", "if c:\n    a\nb\n"),
+        ("a\n# also about b\nx()\nb\n", "a\n# also about b\nb\n"),
+        ("a\n# --- set-up ---\nx()\n", "a\n# --- set-up ---\n"),
+        ("a\n# fmt: off\nx()\n", "a\n# fmt: off\n"),
+        ("# Copyright\nx()\n\nb\n", "# Copyright\n\nb\n"),
+        ("'''\n# text'''\nx()\n", "'''\n# text'''\n"),
+    ],
+)
+def test_delete_with_comments(before, after, styled):
+    s = Snippet(styled(before))
+    calls = [n for n in ast.walk(s.tree) if isinstance(n, ast.Expr) and type(n.value) is ast.Call]
+    assert s.after(*(DeleteStatement(s.file, call, True) for call in calls)) == styled(after)
+
+
 def test_a_block_gets_pass_only_if_nothing_else_is_left():
     s = Snippet("if c:\n    a\n    b\n")
     deletions = [DeleteStatement(s.file, s.stmt(code)) for code in "ab"]
@@ -161,6 +183,14 @@ CHAIN = "if p:\n    a\nelif (q):  # why\n    b\nelse:\n    c\n"
 def test_keep_branch(before, clause, branch, after, styled):
     s = Snippet(styled(before))
     assert s.after(KeepBranch(s.file, s.stmt(clause), branch)) == styled(after)
+
+
+@pytest.mark.parametrize(
+    ("branch", "after"), [("body", "# 1\n# 2\na  # 3\nz\n"), ("orelse", "# 4\n# 5\nb\n# 6\nz\n")]
+)
+def test_comments_can_go_with_the_dead_branch(branch, after, styled):
+    s = Snippet(styled("if p:  # 1\n    # 2\n    a  # 3\n# 4\nelse:  # 5\n    b\n    # 6\nz\n"))
+    assert s.after(KeepBranch(s.file, s.stmt("if…"), branch, True)) == styled(after)
 
 
 def test_remove_decorator(styled):

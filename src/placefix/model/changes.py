@@ -118,9 +118,10 @@ class InsertStatement(Change):
 
 @dataclass(frozen=True)
 class DeleteStatement(Change):
-    """Delete a statement but not its comments. A block that would be left empty gets `pass`."""
+    """Delete a statement. A block that would be left empty gets `pass`."""
 
     statement: ast.stmt
+    with_comments: bool = False
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,7 @@ class KeepBranch(Change):
 
     statement: ast.If
     branch: Literal["body", "orelse"]
+    with_comments: bool = False  # those of the other branch go too
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from placefix.model.changes import Change, KeepBranch
 from placefix.rewrite.code import comments, lines_inside_strings
+from placefix.rewrite.comments import first_line_about, last_line_inside
 from placefix.rewrite.document import Document
 from placefix.rewrite.piece import Piece, Refusal
 
@@ -40,6 +41,14 @@ def keep_branch(
     body_end, last = file.span(statement.body[-1]).end, document.line_of(whole.end)
     chained = is_elif(document, statement)
 
+    def remove(first: int, last: int) -> Piece:
+        if not change.with_comments:
+            return _remove_lines(document, first, last, indent)
+        if first != statement.lineno or chained:
+            first = first_line_about(document, first)
+        end = document.line_start(last_line_inside(document, last, indent) + 1)
+        return Piece(document.line_start(first), end, "")
+
     if change.branch == "body":
         colon = _skip(_UP_TO_COLON, document, file.span(statement.test).end)
         if not chained:
@@ -52,16 +61,23 @@ def keep_branch(
             yield Piece(whole.start, colon, "".join(kept) + "else:")
         if statement.orelse:
             first = document.line_of(_skip(_UP_TO_CLAUSE, document, body_end))
-            yield _remove_lines(document, first, last, indent)
+            yield remove(first, last)
     elif not statement.orelse:
-        yield _remove_lines(document, statement.lineno, last, indent)
+        yield remove(statement.lineno, last)
     elif chained or is_elif(document, statement.orelse[0]):
         clause = _skip(_UP_TO_CLAUSE, document, body_end)
-        yield _remove_lines(document, statement.lineno, document.line_of(clause) - 1, indent)
+        yield remove(statement.lineno, _line_above(document, clause, change.with_comments))
         yield Piece(clause, clause + len("" if chained else "el"), "")
     else:
+        clause = _skip(_UP_TO_CLAUSE, document, body_end)
+        yield remove(statement.lineno, _line_above(document, clause, change.with_comments))
         colon = _skip(_UP_TO_COLON, document, body_end)
-        yield from _lift(document, statement.lineno, colon, statement.orelse, indent)
+        yield from _lift(document, document.line_of(clause), colon, statement.orelse, indent)
+
+
+def _line_above(document: Document, clause: int, skips_comments: bool) -> int:
+    line = document.line_of(clause)
+    return (first_line_about(document, line) if skips_comments else line) - 1
 
 
 def _lift(

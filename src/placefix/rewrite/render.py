@@ -81,7 +81,7 @@ class _Batch:
             case kinds.Replace(node=ast.stmt() as statement):
                 self._replace(statement, change.code.strip("\n"))
             case kinds.DeleteStatement():
-                self._replace(change.statement, None)
+                self._delete(change)
             case kinds.InsertStatement():
                 block, index = self._block(change.neighbour)
                 block.insert(index, change.side, change.code)
@@ -100,7 +100,7 @@ class _Batch:
                     or clauses.is_elif(document, statement)
                 ):
                     return list(clauses.keep_branch(document, change, self.changes))
-                self._replace(statement, None)
+                self._delete(change)
             case kinds.RemoveImport(statement=statement):
                 self.names_removed[statement].append(statement.names.index(change.alias))
             case _:
@@ -115,6 +115,12 @@ class _Batch:
         block, index = self._block(statement)
         if block.replaced.setdefault(index, code) != code:
             raise Refusal("two of its edits overlap")
+
+    def _delete(self, change: kinds.DeleteStatement | kinds.KeepBranch) -> None:
+        self._replace(change.statement, None)
+        if change.with_comments:
+            block, index = self._block(change.statement)
+            block.with_comments.add(index)
 
     def _top_level_index(self, line: int) -> int:
         body = self.document.tree.body

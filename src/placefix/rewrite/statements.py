@@ -10,6 +10,7 @@ from itertools import pairwise, takewhile
 
 from placefix.rewrite.clauses import is_elif
 from placefix.rewrite.code import adapt, comments, is_definition, is_simple
+from placefix.rewrite.comments import first_line_about, is_comment, last_line_inside
 from placefix.rewrite.document import Block, Document
 from placefix.rewrite.piece import Piece, Refusal, Slot, difference
 
@@ -25,6 +26,7 @@ class BlockEdit:
     before: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
     after: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
     replaced: dict[int, str | None] = field(default_factory=dict)  # None: deleted
+    with_comments: set[int] = field(default_factory=set)  # of the deleted ones
 
     def insert(self, index: int, side: str, code: str) -> None:
         if side == "before" and index == 0 and has_docstring(self.block.owner):
@@ -134,8 +136,12 @@ class BlockEdit:
     def _delete_lines(self, row: range, start: int, end: int, indent: str) -> Iterator[Piece]:
         document = self.document
         first, last = document.line_of(start), document.line_of(end)
-        stop = document.line_start(last + 1)
-        kept = self._lines(comments(document.file.text[start:stop]), indent)
+        if self.with_comments.issuperset(row) and document.starts_line(start):
+            first, last = self._first_line(row[0]), last_line_inside(document, last, indent)
+            stop, kept = document.line_start(last + 1), ""
+        else:
+            stop = document.line_start(last + 1)
+            kept = self._lines(comments(document.file.text[start:stop]), indent)
         if not document.starts_line(start):  # its header's line was broken for new statements
             yield Piece(start, stop, "")
             return
@@ -144,6 +150,19 @@ class BlockEdit:
             spare = self._spare_blank_lines(row[0], first, last)
             yield Piece(stop, document.line_start(last + 1 + spare), "")
 
+    def _first_line(self, index: int) -> int:
+        """Where a deletion starts: at the comment above, if all that it introduces goes too."""
+        document, statements = self.document, self.block.statements
+        line = document.line_of(document.start(statements[index]))
+        for later in range(index, len(statements)):
+            if later not in self.with_comments or self.before.get(later) or self.after.get(later):
+                return line
+            below = document.line_of(self._end(later)) + 1
+            if document.blank_lines(below, 1) or is_comment(document, below):
+                break
+        floor = document.line_of(self._end(index - 1)) if index else 0
+        return max(first_line_about(document, line), min(floor + 1, line))
+
     def _spare_blank_lines(self, index: int, first: int, last: int) -> int:
         """How many of the blank lines below deleted ones would only widen the gap above."""
         statements = self.block.statements
@@ -151,10 +170,10 @@ class BlockEdit:
             if statements[index - 1].end_lineno != first - 1:
                 break
             index -= 1
-            first = self.document.line_of(self.document.start(statements[index]))
+            first = self._first_line(index)
         below = self.document.blank_lines(last + 1, 1)
-        opens_block = index == 0 and not self.document.line(first - 1).lstrip().startswith("#")
-        closes_block = last == statements[-1].end_lineno
+        opens_block = index == 0 and not is_comment(self.document, first - 1)
+        closes_block = last >= (statements[-1].end_lineno or 0)
         if opens_block and not closes_block and not self.before.get(0):
             return below
         return min(below, self.document.blank_lines(first - 1, -1))
@@ -177,9 +196,7 @@ class BlockEdit:
 
     def _lines_after(self, index: int, codes: Sequence[str], indent: str) -> Piece:
         document, statements = self.document, self.block.statements
-        line = document.line_of(self._end(index)) + 1
-        while document.line(line).lstrip().startswith("#") and document.indent(line) > indent:
-            line += 1
+        line = last_line_inside(document, document.line_of(self._end(index)), indent) + 1
         following = statements[index + 1] if index + 1 < len(statements) else None
         below = self._blanks(codes[-1], following) if following else 0
         padded = [""] * self._blanks(codes[0], statements[index]) + [*codes]

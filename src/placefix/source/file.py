@@ -94,6 +94,12 @@ class SourceFile:
                 offset += end - start - size
         return offset
 
+    def is_edited(self, node: Located) -> bool:
+        """Whether a fix has changed the length of this code, or written its start."""
+        span = self.span(node)
+        first, last = self.original_offset(span.start), self.original_offset(span.end - 1)
+        return first is None or last is None or last - first != span.end - 1 - span.start
+
     def encode(self) -> bytes:
         """Return the bytes to write back."""
         try:

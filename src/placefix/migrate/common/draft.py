@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from textwrap import dedent, indent
 from typing import Literal
 
@@ -21,6 +22,7 @@ from placefix.training.imports import after_imports, imported_as
 from placefix.training.program import Program
 
 _NAME = re.compile(r"(?<![\w.`])[A-Za-z_]+(?=[.(])")
+_DELETIONS = changes.DeleteStatement | changes.KeepBranch
 
 
 class Draft:
@@ -29,7 +31,14 @@ class Draft:
         self.changes: list[changes.Change] = []
 
     def finding(self, message: str, help: str) -> Finding:
-        fix = Fix(tuple(dict.fromkeys(self.changes))) if self.changes else None
+        wanted = self.changes
+        # Comments go with the code that they describe, unless it may only be moving.
+        if changes.InsertStatement not in map(type, wanted):
+            wanted = [
+                replace(change, with_comments=True) if isinstance(change, _DELETIONS) else change
+                for change in wanted
+            ]
+        fix = Fix(tuple(dict.fromkeys(wanted))) if wanted else None
         return Finding(message, _label(self.program, self.at), help, fix=fix)
 
     def spell(

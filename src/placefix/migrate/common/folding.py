@@ -10,6 +10,7 @@ from placefix.semantic.conditions import gives_up, is_tested, runs_only_if, user
 from placefix.semantic.nodes import as_choice
 from placefix.training.cuda_code import only_asks
 from placefix.training.demands import reports_its_answer
+from placefix.training.program import Program
 
 
 def fold(draft: Draft, node: ast.expr, answer: bool) -> None:
@@ -28,8 +29,9 @@ def fold(draft: Draft, node: ast.expr, answer: bool) -> None:
             if len(others) == 1:
                 draft.keep(parent, others[0])
             else:
-                draft.replace(parent, ast.unparse(ast.BoolOp(operator, others)))
-        case ast.BoolOp() if is_tested(program, parent) and only_asks(program, parent):
+                sign = " and " if answer else " or "
+                draft.replace(parent, sign.join(_operand(program, other) for other in others))
+        case ast.BoolOp() if _settles(program, node, answer):
             fold(draft, parent, answer)
         case ast.IfExp(test, body, orelse) if test is node:
             draft.keep(parent, orelse if body in dead else body)
@@ -43,6 +45,23 @@ def fold(draft: Draft, node: ast.expr, answer: bool) -> None:
             draft.delete(parent)
         case _:
             draft.replace(node, str(answer))
+
+
+def _settles(program: Program, operand: ast.expr, answer: bool) -> bool:
+    """Whether `a and False` may become `False`, or `a or True` may become `True`."""
+    whole = program.parent[operand]
+    assert isinstance(whole, ast.BoolOp)
+    earlier = whole.values[: whole.values.index(operand)]
+    # The value of `args.gpu or True` can be a number that someone needs.
+    is_boolean = not answer or all(isinstance(one, ast.Compare | ast.UnaryOp) for one in earlier)
+    is_truth = is_boolean or is_tested(program, whole)
+    return is_truth and all(only_asks(program, one) for one in earlier)
+
+
+def _operand(program: Program, node: ast.expr) -> str:
+    needs_brackets = isinstance(node, ast.BoolOp | ast.IfExp | ast.NamedExpr | ast.Lambda)
+    code = program.code(node)
+    return f"({code})" if needs_brackets or node.lineno != node.end_lineno else code
 
 
 def drop_demand(draft: Draft, condition: ast.expr, answer: bool) -> Finding:

@@ -1,9 +1,9 @@
-"""Merge the branches of a condition that chose between two devices, once both name the same."""
+"""Merge the branches of a condition that the port has made equal."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
@@ -16,23 +16,35 @@ from placefix.training.program import Program
 NAME = "same-branches"
 CONSEQUENCE = Consequence.NOTE
 
+_FINDING = "both branches now do the same", "keep one"
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for choice in (*program.every(ast.If), *program.every(ast.IfExp)):
-        match choice:
-            case ast.If(test, [first], [second]) | ast.IfExp(test, first, second) if (
-                _is_same(program, first, second)
-                and names_a_placement(program, first)
-                and only_asks(program, test)
-            ):
-                draft = Draft(program, spelling, choice)
-                if isinstance(choice, ast.If):
-                    draft.keep_branch(choice, "body")
-                else:
-                    draft.keep(choice, choice.body)
-                yield draft.finding("both branches now do the same", "keep one")
+    for choice in program.every(ast.IfExp):
+        if _is_same(program, [choice.body], [choice.orelse]) and _may_merge(program, choice):
+            draft = Draft(program, spelling, choice)
+            draft.keep(choice, choice.body)
+            yield draft.finding(*_FINDING)
+    for branch in program.every(ast.If):
+        body, orelse = (_without_pass(block) for block in (branch.body, branch.orelse))
+        if _is_same(program, body, orelse) and _may_merge(program, branch):
+            draft = Draft(program, spelling, branch)
+            draft.keep_branch(branch, "body" if body else "orelse")
+            yield draft.finding(*_FINDING)
 
 
-def _is_same(program: Program, first: ast.AST, second: ast.AST) -> bool:
-    name = program.name_of(first)
-    return name == program.name_of(second) if name else same_code(first, second)
+def _without_pass(block: list[ast.stmt]) -> list[ast.stmt]:
+    return [statement for statement in block if not isinstance(statement, ast.Pass)]
+
+
+def _is_same(program: Program, first: Sequence[ast.AST], second: Sequence[ast.AST]) -> bool:
+    return len(first) == len(second) and all(
+        same_code(one, other) or "" != program.name_of(one) == program.name_of(other)
+        for one, other in zip(first, second, strict=True)
+    )
+
+
+def _may_merge(program: Program, choice: ast.If | ast.IfExp) -> bool:
+    """Equal branches that the author wrote, and that place nothing, are none of our business."""
+    is_ours = program.file_of(choice).is_edited(choice) or names_a_placement(program, choice)
+    return is_ours and only_asks(program, choice.test)
