@@ -11,6 +11,8 @@ from placefix.model.settings import Settings
 
 CASES = {case.path.stem: case for case in cases("multi_device/*/*")}
 SPMD = [name for name, case in CASES.items() if case.rule == "spmd"]
+LAUNCHED = [name for name, case in CASES.items() if case.rule == "launch"]
+FILES = {"by_hand": [], "spawned": ["early.pt", "rank0.pt", "rank1.pt"], "trainer": ["scorer.pt"]}
 
 # Fails unless each device holds a part of the model's input.
 WATCH_INPUTS = """
@@ -25,8 +27,8 @@ torch.nn.modules.module.register_module_forward_pre_hook(is_split)
 """
 
 
-def left_by_hand(text, multi_device=False):
-    return "\n".join(describe(migrate({"main.py": text}, multi_device=multi_device)[1].findings))
+def left_by_hand(text):
+    return "\n".join(describe(migrate({"main.py": text})[1].findings))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -63,11 +65,12 @@ def launch(text, devices):
     return run
 
 
-def test_launched_replicas_give_the_weights_of_one_device():
-    text = CASES["spawned"].expected["main.py"]
+@pytest.mark.parametrize("name", LAUNCHED)
+def test_two_launched_replicas_give_the_numbers_of_one_device(name):
+    text = CASES[name].expected["main.py"]
     one, two = launch(text, 1), launch(text, 2)
     assert_same_numbers(two, one)
-    assert sorted(two.files) == ["early.pt", "rank0.pt", "rank1.pt"]
+    assert sorted(two.files) == FILES[name]
 
 
 def test_torchrun_port_trains_as_a_group_of_one():
@@ -79,7 +82,6 @@ def test_torchrun_port_trains_as_a_group_of_one():
     assert len(run.numbers) == 2
 
 
-@pytest.mark.parametrize("multi_device", [False, True])
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [
@@ -87,12 +89,16 @@ def test_torchrun_port_trains_as_a_group_of_one():
         ("optimizer.step()", "optimizer.step(lambda: loss)", "train alone"),
         ("nprocs=gpus", "nprocs=gpus, join=False", "train alone"),
         ("dist.barrier()", "dist.all_gather([seen, seen], seen)", "unverified"),
-        ("    mp.spawn(", "    print(gpus)\n    mp.spawn(", "has used the XLA runtime"),
+        ("    mp.spawn(", "    POINTS.cuda()\n    mp.spawn(", "has used the XLA runtime"),
+        (".sin()\n", ".sin()\nprint(torch.cuda.device_count())\n", "has used the XLA runtime"),
+        ("line.to(", "nn.SyncBatchNorm.convert_sync_batchnorm(line).to(", "own replica's batch"),
+        ("device_ids=[rank]", "find_unused_parameters=True", "replicas hang"),
+        ("dist.barrier()", "dist.broadcast_object_list([batch])", "exchanges only tensors"),
     ],
 )
-def test_replicas_never_drift_apart_in_silence(old, new, reason, multi_device):
+def test_replicas_never_drift_apart_in_silence(old, new, reason):
     text = CASES["spawned"].program["main.py"].replace(old, new)
-    assert reason in left_by_hand(text, multi_device)
+    assert reason in left_by_hand(text)
 
 
 def test_data_parallel_on_one_device_points_to_the_flag():

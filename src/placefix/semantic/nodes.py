@@ -16,6 +16,12 @@ def in_order(root: ast.AST) -> Iterator[ast.AST]:
         stack += reversed(list(ast.iter_child_nodes(node)))
 
 
+def first_statement(function: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.stmt:
+    """The first one after the docstring, if there is more than that."""
+    has_more = ast.get_docstring(function) is not None and len(function.body) > 1
+    return function.body[has_more]
+
+
 def start(node: Located) -> tuple[int, int]:
     return node.lineno, node.col_offset
 

@@ -14,10 +14,8 @@ from placefix.source.file import SourceFile
 from placefix.training.indices import is_index
 from placefix.training.program import Program
 from placefix.training.scripts import (
-    LAUNCHERS,
     files_linked_to,
     files_run_by,
-    scripts_with,
 )
 
 XM = "torch_xla.core.xla_model"
@@ -157,22 +155,6 @@ def is_device(program: Program, node: ast.expr) -> bool:
         type(value) is Device or value is TEXT or (type(value) is Unknown and value.is_device)
         for value in program.values(node)
     )
-
-
-def runs_before_launch(program: Program, node: ast.AST) -> bool:
-    """Whether the code may run before replicas are started, when no device may be touched."""
-    launches = program.calls(*LAUNCHERS)
-    groups = program.calls("torch.distributed.init_process_group")
-    if program.file_of(node) not in scripts_with(program, (*launches, *groups)):
-        return False
-    scope = program.scope_of(node)
-    if own := [call for call in groups if program.scope_of(call) is scope]:
-        return (
-            program.statement_of(node).lineno < program.statement_of(own[0]).lineno and not launches
-        )
-    callers = (call for call in program.callers(scope) if call not in launches)
-    scopes = {scope, *map(program.scope_of, callers)}
-    return isinstance(scope, ast.Module) or not scopes.isdisjoint(map(program.scope_of, launches))
 
 
 @remembered

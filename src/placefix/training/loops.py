@@ -110,7 +110,7 @@ def _is_wrapped(program: Program, loop: Loop) -> bool:
 
 
 @remembered
-def _inside_models(program: Program) -> set[ast.AST]:
+def inside_models(program: Program) -> set[ast.AST]:
     """The functions that run as part of a module's `forward`."""
     roots: list[ast.AST] = [f for f in program.every(ast.FunctionDef) if f.name == "forward"]
     forwards = (call for call in program.every(ast.Call) if program.callees(call))
@@ -139,7 +139,7 @@ def step_loop(program: Program, node: ast.AST) -> StepLoop | None:
 
 @inferred(None)  # a recursive function may reach its own loop
 def _classify(program: Program, node: Loop) -> StepLoop | None:
-    is_in_model = program.scope_of(node) in _inside_models(program)
+    is_in_model = program.scope_of(node) in inside_models(program)
     if is_in_model or program.file_of(node) not in files_with_a_device(program):
         return None
     work = own_work(program, iteration(node))

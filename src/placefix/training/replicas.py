@@ -5,17 +5,20 @@ from __future__ import annotations
 import ast
 
 from placefix.semantic.caching import remembered
-from placefix.semantic.nodes import constant, method_of
+from placefix.semantic.nodes import argument, constant, method_of
 from placefix.semantic.signatures import positional_parameters
 from placefix.source.file import SourceFile
 from placefix.training.cuda_code import library_calls
 from placefix.training.devices import XM
+from placefix.training.launches import START, workers
+from placefix.training.loops import inside_models
 from placefix.training.program import Program
 from placefix.training.scripts import LAUNCHERS, scripts_with, worker_of
 from placefix.training.sources import inputs_of
+from placefix.training.work import COLLECTIVES
 
 DIST = "torch.distributed."
-START = f"{DIST}init_process_group"
+SPAWN = "torch.multiprocessing.spawn"
 DDP = (
     "torch.nn.parallel.DistributedDataParallel",
     "torch.nn.parallel.distributed.DistributedDataParallel",
@@ -38,6 +41,40 @@ def distributed_calls(program: Program, files: set[SourceFile]) -> list[ast.Call
     return [call for call in calls if program.file_of(call) in files]
 
 
+def is_xla_group(start: ast.Call) -> bool:
+    is_named = constant(argument(start, 0, "backend")) == "xla"
+    return is_named or constant(argument(start, 1, "init_method")) == "xla://"
+
+
+@remembered
+def files_in_an_xla_group(program: Program) -> set[SourceFile]:
+    return scripts_with(program, filter(is_xla_group, program.calls(START)))
+
+
+def reduction_of(program: Program, all_reduce: ast.Call) -> str:
+    """`"AVG"`, for `op=ReduceOp.AVG`; empty if unknown."""
+    operation = argument(all_reduce, 1, "op")
+    return program.name_of(operation).rpartition(".")[2] if operation else "SUM"
+
+
+@remembered
+def collective_statements(program: Program) -> list[ast.stmt]:
+    """The statements that exchange tensors between replicas, outside the models."""
+    calls = [
+        call
+        for call in program.calls(*COLLECTIVES)
+        if program.called(call).startswith(XM)
+        or program.file_of(call) in files_in_an_xla_group(program)
+    ]
+    return [
+        statement
+        for call in calls
+        if program.file_of(call) in replicated_files(program)
+        if program.scope_of(call) not in inside_models(program)
+        if (statement := program.as_statement(call))
+    ]
+
+
 def is_only_launched(program: Program, files: set[SourceFile]) -> bool:
     """Whether these files start their replicas themselves, and in no other way."""
     launches = [call for call in program.calls(*LAUNCHERS) if program.file_of(call) in files]
@@ -58,8 +95,9 @@ def files_that_place(program: Program) -> set[SourceFile]:
 
 @remembered
 def _rank_parameters(program: Program) -> set[ast.arg]:
-    workers = filter(None, (worker_of(program, launch) for launch in program.calls(*LAUNCHERS)))
-    return {first for worker in workers for first in positional_parameters(worker.args)[:1]}
+    return {
+        first for worker in workers(program) for first in positional_parameters(worker.args)[:1]
+    }
 
 
 def depends_on_rank(program: Program, node: ast.expr) -> bool:
@@ -75,7 +113,7 @@ def depends_on_rank(program: Program, node: ast.expr) -> bool:
 
 def is_device_count(program: Program, node: ast.expr) -> bool:
     """Whether the value is worked out from the number of devices."""
-    return any(program.called(part).endswith(".device_count") for part in inputs_of(program, node))
+    return any(program.called(part).endswith("device_count") for part in inputs_of(program, node))
 
 
 def is_sharded(program: Program, node: ast.AST) -> bool:

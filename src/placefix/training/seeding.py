@@ -9,7 +9,8 @@ from placefix.interpreter.arguments import Partial
 from placefix.interpreter.definitions import Function, Method
 from placefix.interpreter.values import Value
 from placefix.semantic.scopes import identifier
-from placefix.training.devices import XM, files_with_a_device, runs_before_launch
+from placefix.training.devices import XM, files_with_a_device
+from placefix.training.launches import runs_before_launch
 from placefix.training.program import Program
 
 _HOST_SEEDS = ("torch.manual_seed", "torch.random.manual_seed")

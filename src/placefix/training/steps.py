@@ -6,11 +6,12 @@ import ast
 from collections.abc import Iterator
 
 from placefix.semantic.caching import remembered
-from placefix.semantic.nodes import argument, constant
+from placefix.semantic.nodes import argument, attribute_name, constant
 from placefix.training.loops import LOOPS
 from placefix.training.program import Program
+from placefix.training.replicas import replicated_files
 from placefix.training.scripts import LAUNCHERS
-from placefix.training.work import Work, work_in
+from placefix.training.work import Work, reach, work_in
 
 
 def _since_backward(program: Program, step: ast.AST) -> Iterator[tuple[ast.stmt, Work]]:
@@ -31,8 +32,20 @@ def is_reduced(program: Program, step: ast.AST) -> bool:
 
 def clip_before(program: Program, step: ast.AST) -> ast.stmt | None:
     """The first statement that clips the gradients of this step, unless they were reduced."""
-    clips = [statement for statement, work in _since_backward(program, step) if work & Work.CLIP]
+    clips = [
+        statement
+        for statement, work in _since_backward(program, step)
+        if work & Work.CLIP or _needs_averaged_gradients(program, statement)
+    ]
     return clips[-1] if clips and not is_reduced(program, step) else None
+
+
+def _needs_averaged_gradients(program: Program, statement: ast.stmt) -> bool:
+    """DDP averages in the backward pass, so code that clips or logs by hand sees the average."""
+    if program.file_of(statement) not in replicated_files(program):
+        return False
+    is_reduction = Work.COLLECTIVE in work_in(program, [statement])
+    return not is_reduction and "grad" in map(attribute_name, reach(program, [statement]))
 
 
 @remembered

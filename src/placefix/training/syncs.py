@@ -25,6 +25,7 @@ from placefix.training.tensors import is_on_device
 from placefix.training.work import SYNCS, Work
 
 PENDING = Work.DEVICE | Work.CLOSURE
+_OF_THE_STEP = Work.TRAINING | Work.CLOSURE | Work.COLLECTIVE
 _DEEPEST = 4  # step functions that are followed in a row
 MODEL_WORK = Work.FORWARD | Work.TRAINING | Work.CLIP
 
@@ -76,7 +77,7 @@ def last_work(program: Program, block: list[ast.stmt], kinds: Work = PENDING) ->
     for index, statement in reversed(list(enumerate(block))):
         work = own_work(program, [statement])
         is_occasional = isinstance(statement, ast.If) and not statement.orelse
-        if work & kinds & (Work.TRAINING | Work.CLOSURE if is_occasional else PENDING):
+        if work & kinds & (_OF_THE_STEP if is_occasional else PENDING):
             return index
     return len(block) - 1
 

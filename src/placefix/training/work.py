@@ -23,6 +23,11 @@ XLA_STEP = f"{XM}.optimizer_step"
 CLOSURE = f"{XM}.add_step_closure"
 CLIP_NORM = ("torch.nn.utils.clip_grad_norm_", "torch.nn.utils.clip_grad.clip_grad_norm_")
 CLIPS = (*CLIP_NORM, "torch.nn.utils.clip_grad_value_", "torch.nn.utils.clip_grad_norm")
+COLLECTIVES = (
+    f"{XM}.all_reduce",
+    *(f"torch.distributed.all_{name}" for name in ("gather", "gather_into_tensor", "reduce")),
+    "torch.distributed.reduce_scatter_tensor",
+)
 _SKIPPABLE = (ast.stmt, ast.ListComp, ast.GeneratorExp)
 
 
@@ -36,8 +41,9 @@ class Work(Flag):
     SYNC = auto()
     CLIP = auto()
     REDUCE = auto()
+    COLLECTIVE = auto()  # any other exchange between replicas
     TRAINING = BACKWARD | STEP
-    DEVICE = FORWARD | BACKWARD | STEP | COMPUTE | CLIP
+    DEVICE = FORWARD | BACKWARD | STEP | COMPUTE | CLIP | COLLECTIVE
 
 
 def reach(
@@ -78,6 +84,8 @@ def work_at(program: Program, node: ast.AST) -> Work:
         return Work.STEP | Work.SYNC if barrier_of(node) else Work.STEP
     if name in SYNCS:
         return Work.SYNC
+    if name in COLLECTIVES:
+        return Work.COLLECTIVE
     if name in CLIPS:
         return Work.CLIP
     if name in (CLOSURE, f"{XM}.reduce_gradients"):

@@ -46,7 +46,7 @@ def _rename(draft: Draft, name: ast.expr) -> None:
     call = program.parent[choice] if is_choice else choice
     if is_device_argument(program, name):
         draft.replace(name, draft.device(index=index))
-    elif program.called(call) != "torch.device" or draft.must_wait(name):
+    elif program.called(call) != "torch.device":
         _rename_text(draft, name)
     elif isinstance(call, ast.Call) and isinstance(choice, ast.IfExp):
         device, cpu = draft.new_device(index), draft.spell('torch.device("cpu")')

@@ -17,9 +17,11 @@ from placefix.semantic.scopes import fresh_name, identifier, names_in
 from placefix.source.file import Located
 from placefix.training.anchors import device_at
 from placefix.training.cuda_code import only_asks
-from placefix.training.devices import names_a_second_gpu, runs_before_launch
+from placefix.training.devices import names_a_second_gpu
 from placefix.training.imports import after_imports, imported_as
+from placefix.training.launches import runs_before_launch, starts
 from placefix.training.program import Program
+from placefix.training.scripts import scripts_with
 
 _NAME = re.compile(r"(?<![\w.`])[A-Za-z_]+(?=[.(])")
 _DELETIONS = changes.DeleteStatement | changes.KeepBranch
@@ -92,6 +94,8 @@ class Draft:
         """Code that makes the device anew, in place of the GPU with this index."""
         if index and self.spelling.indexed_device:
             return self.spell(self.spelling.indexed_device, index, near=near)
+        if self.spelling.early_device and runs_before_launch(self.program, near or self.at):
+            return self.spell(self.spelling.early_device, near=near)
         return self.spell(self.spelling.device, near=near)
 
     def device(self, near: ast.AST | None = None, index: str | None = None) -> str:
@@ -102,14 +106,11 @@ class Draft:
         if own := device_at(self.program, near):
             return own
         tree = self.program.tree_of(near)
-        if "device" in names_in(self.program, tree) or self.must_wait(tree.body[0]):
-            return self.spell(self.spelling.device, near=near)
+        is_launched = self.program.file_of(near) in scripts_with(self.program, starts(self.program))
+        if "device" in names_in(self.program, tree) or (is_launched and self.spelling.early_device):
+            return self.new_device(near=near)
         self.define(f"device = {self.spelling.device}", "device", near)
         return "device"
-
-    def must_wait(self, node: ast.AST) -> bool:
-        """Whether making the device here would claim it before the replicas start."""
-        return not self.spelling.indexed_device and runs_before_launch(self.program, node)
 
     def replace(self, node: ast.expr | ast.stmt, code: str) -> None:
         self.changes.append(changes.Replace(self.program.file_of(node), node, code))

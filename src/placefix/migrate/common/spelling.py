@@ -26,6 +26,7 @@ class Spelling:
     modules: Mapping[str, str]  # the module behind each name that the templates use
     helpers: Mapping[str, str]  # the definition of each function that the templates call
     backend: str | None = None  # the module whose import makes `device_text` valid
+    early_device: str | None = None  # where `device` would start the runtime before the replicas
     indexed_device: str | None = None  # device number `{0}`; None: a process has only one
     any_device: str | None = None  # `{0}`, which may be a device, a number or None
     may_stay: Callable[[Program, ast.AST], bool] = lambda *_: False  # this use of CUDA

@@ -7,31 +7,33 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.migrate.replicas.collectives import rewrite_collective
 from placefix.model.changes import AddImport
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import argument, constant, keyword
+from placefix.semantic.nodes import argument, attribute_name, keyword
+from placefix.training.launches import START, runs_before_launch
+from placefix.training.options import options
 from placefix.training.program import Program
 from placefix.training.replicas import (
     DIST,
-    START,
+    SPAWN,
     distributed_calls,
     files_that_place,
     is_only_launched,
+    is_xla_group,
 )
-from placefix.training.scripts import LAUNCHERS, scripts, scripts_with
+from placefix.training.scripts import scripts, scripts_with
+from placefix.training.sources import inputs_of
 
 NAME = "process-group"
 CONSEQUENCE = Consequence.CRASH
 
 _ANSWERS = {
-    "barrier": "wait_for_replicas()",
     "get_rank": "xr.global_ordinal()",
     "get_world_size": "xr.world_size()",
     "is_initialized": "xr.world_size() > 1",
 }
-_REDUCTIONS = {"SUM": "SUM", "AVG": "SUM", "MAX": "MAX", "MIN": "MIN", "PRODUCT": "MUL"}
-_SYNC = "\ntorch_xla.sync()"  # all replicas must run a collective, even if only one reads it
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
@@ -45,16 +47,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             _without_group(draft, call) for call in distributed_calls(program, files)
         ):
             yield draft.finding("launched replicas need no process group", "use torch_xla's own")
-        elif constant(argument(start, 0, "backend")) != "xla":
-            if any(program.file_of(c) in files for c in program.calls(LAUNCHERS[-1])):
-                continue  # still `mp.spawn`, which is reported
+        elif not is_xla_group(start) and files.isdisjoint(
+            map(program.file_of, program.calls(SPAWN))  # one that is left is reported
+        ):
             draft = Draft(program, spelling, start)
-            timeout = keyword(start, "timeout")
-            given = draft.spell('"xla", init_method="xla://"')
-            given += f", {program.code(timeout)}" if timeout else ""
-            draft.replace(start, f"{program.code(start.func)}({given})")
-            backend = "torch_xla.distributed.xla_backend"
-            draft.changes.append(AddImport(program.file_of(start), backend))
+            _on_xla(draft, start)
             yield draft.finding("this process group does not know XLA", "use XLA's back end")
 
 
@@ -62,23 +59,37 @@ def _without_group(draft: Draft, call: ast.Call) -> bool:
     """Add the rewrite of one call to the draft; False if it has none."""
     program, statement = draft.program, draft.program.as_statement(call)
     name = program.called(call).removeprefix(DIST)
-    options = {option.arg for option in call.keywords if constant(option.value) is not False}
+    if name == "is_available":
+        return True
+    if runs_before_launch(program, call):  # there, only the group can answer without the runtime
+        return False
     if name in ("init_process_group", "destroy_process_group") and statement:
         draft.delete(statement)
-    elif name in _ANSWERS and not call.args and options <= {"device_ids"}:
+    elif name in _ANSWERS and not call.args and not call.keywords:
         draft.replace(call, draft.spell(_ANSWERS[name], near=call))
-    elif name == "broadcast" and statement and len(call.args) in (1, 2) and options <= {"src"}:
-        template = "xm.collective_broadcast([{}], {})" + _SYNC
-        source = argument(call, 1, "src") or "0"
-        draft.replace(statement, draft.spell(template, call.args[0], source, near=call))
-    elif name == "all_reduce" and statement and len(call.args) in (1, 2) and options <= {"op"}:
-        operation = argument(call, 1, "op")
-        kind = program.name_of(operation).rpartition(".")[2] if operation else "SUM"
-        if kind not in _REDUCTIONS:
-            return False
-        scale = ", scale=1 / xr.world_size()" if kind == "AVG" else ""
-        template = f"xm.all_reduce(xm.REDUCE_{_REDUCTIONS[kind]}, [{{}}]{scale})" + _SYNC
-        draft.replace(statement, draft.spell(template, call.args[0], near=call))
     else:
-        return name == "is_available"
+        return rewrite_collective(draft, call)
     return True
+
+
+def _on_xla(draft: Draft, start: ast.Call) -> None:
+    """A setting that names the back end stays in use, so it is changed where it is set."""
+    program, backend = draft.program, argument(start, 0, "backend")
+    given = [draft.spell('"xla"'), draft.spell('init_method="xla://"')]
+    if isinstance(backend, ast.Name | ast.Attribute) and (names := _settings(program, backend)):
+        given[0] = program.code(backend)
+        for name in names:
+            draft.replace(name, draft.spell('"xla"', near=name))
+    if timeout := keyword(start, "timeout"):
+        given.append(program.code(timeout))
+    draft.replace(start, f"{program.code(start.func)}({', '.join(given)})")
+    draft.changes.append(AddImport(program.file_of(start), "torch_xla.distributed.xla_backend"))
+
+
+def _settings(program: Program, backend: ast.expr) -> list[ast.expr]:
+    """The strings that a variable or an option is set to, if each of them is `"nccl"`."""
+    flags = options(program).get(attribute_name(backend), ())
+    parts = [*inputs_of(program, backend), *(argument(flag, None, "default") for flag in flags)]
+    names = [part for part in parts if isinstance(part, ast.Constant)]
+    is_plain = all(isinstance(part, ast.Name | ast.Attribute | ast.Constant) for part in parts)
+    return [*names] if is_plain and all(name.value == "nccl" for name in names) else []

@@ -1,4 +1,4 @@
-"""Report what could leave replicas apart, and what has never been run."""
+"""Report what could leave replicas apart or waiting, and what has never been run."""
 
 from __future__ import annotations
 
@@ -9,15 +9,17 @@ from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import argument, constant
-from placefix.training.devices import runs_before_launch
+from placefix.semantic.nodes import constant, keyword
+from placefix.training.launches import START, runs_before_launch, uses_the_runtime
 from placefix.training.program import Program
 from placefix.training.replicas import (
     DATA_PARALLEL,
     DDP,
     DIST,
-    START,
+    SPAWN,
+    files_in_an_xla_group,
     files_that_place,
+    is_xla_group,
     replicated_files,
 )
 from placefix.training.scripts import scripts_with
@@ -27,73 +29,87 @@ from placefix.training.work import XLA_STEP, optimizer_steps
 NAME = "replicas-left"
 CONSEQUENCE = Consequence.WRONG
 
-_APART = "nothing averages these gradients, so each replica would train alone"
-_REDUCE = "call `xm.reduce_gradients(optimizer)`, or `xm.all_reduce` on them, before the update"
-_TOUCH_THE_DEVICE = ("torch_xla.device", "torch_xla.device_count", "torch_xla.manual_seed")
-_PROCESSES = (
-    "these processes would each train alone, if they could share the XLA device at all",
-    "start them with `torch_xla.launch`, and step with `xm.optimizer_step`",
-    Consequence.WRONG,
-)
-_BY_NAME = {
-    "torch.multiprocessing.spawn": _PROCESSES,
-    "torch.multiprocessing.Process": _PROCESSES,
-    **dict.fromkeys(
-        DDP, ("unverified: DDP on XLA has not been run", "check it on a TPU", Consequence.NOTE)
-    ),
-}
+_CRASH, _SLOW, _NOTE = Consequence.CRASH, Consequence.SLOW, Consequence.NOTE
+_STARTS = (SPAWN, "torch.multiprocessing.Process")
 _SHARDING = tuple(f"{DIST}{part}" for part in ("fsdp", "rpc", "tensor", "_tensor", "pipelin"))
+_OF_OBJECTS = ("all_gather_object", "broadcast_object_list", "gather_object", "scatter_object_list")
+_SYNC_NORMS = ("torch.nn.SyncBatchNorm", "torch.nn.SyncBatchNorm.convert_sync_batchnorm")
+_METHODS_OF_DDP = ("_set_static_graph", "register_comm_hook")
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    placing, replicated = files_that_place(program), replicated_files(program)
-    seen: set[object] = set()
-    for call in (c for c in program.every(ast.Call) if program.file_of(c) in placing):
-        name, file = program.called(call), program.file_of(call)
-        if name in _BY_NAME:
-            yield advice(program, call, *_BY_NAME[name])
-        elif name == START and constant(argument(call, 0, "backend")) == "xla":
-            reason = "unverified: XLA's CPU runtime cannot run a process group across devices"
-            yield advice(
-                program,
-                call,
-                reason,
-                "on a TPU, check that the replicas' weights agree",
-                Consequence.NOTE,
-            )
-        elif name.startswith(_SHARDING) and file not in seen:
-            seen.add(file)
-            yield advice(
-                program,
-                call,
-                f"`{name}` is not ported",
-                "use torch_xla's SPMD sharding",
-                Consequence.CRASH,
-            )
-        elif name in _TOUCH_THE_DEVICE and file in replicated and runs_before_launch(program, call):
+    for part in (_processes, _sharding, _too_early, _lost_with_ddp, _unreduced):
+        yield from (f for f in part(program) if f.at.span.file in files_that_place(program))
+
+
+def _sharding(program: Program) -> Iterator[Finding]:
+    calls = [call for call in program.every(ast.Call) if program.called(call).startswith(_SHARDING)]
+    for call in {program.file_of(call): call for call in reversed(calls)}.values():
+        reason = f"`{program.called(call)}` is not ported"
+        yield advice(program, call, reason, "use torch_xla's SPMD sharding", _CRASH)
+
+
+def _processes(program: Program) -> Iterator[Finding]:
+    for call in program.calls(*_STARTS):
+        reason = "these processes would each train alone, if they could share the XLA device at all"
+        help = "start them with `torch_xla.launch`, and step with `xm.optimizer_step`"
+        yield advice(program, call, reason, help)
+    for call in program.calls(*DDP):
+        reason = "unverified: DDP on XLA has not been run"
+        yield advice(program, call, reason, "check it on a TPU", _NOTE)
+    for call in filter(is_xla_group, program.calls(START)):
+        reason = "unverified: XLA's CPU runtime cannot run a process group across devices"
+        yield advice(
+            program, call, reason, "on a TPU, check that the replicas' weights agree", _NOTE
+        )
+    for call in program.calls(*(DIST + name for name in _OF_OBJECTS)):
+        if program.file_of(call) in files_in_an_xla_group(program):
+            reason = "XLA's process group exchanges only tensors that are on the device"
+            yield advice(program, call, reason, "use `xm.mesh_reduce`", _CRASH)
+    for call in program.calls(*DATA_PARALLEL):
+        if program.file_of(call) in replicated_files(program):
+            help = "run the script's distributed mode to use them all"
+            yield advice(program, call, "`DataParallel` uses one XLA device", help, _SLOW)
+
+
+def _too_early(program: Program) -> Iterator[Finding]:
+    for call in program.every(ast.Call):
+        if runs_before_launch(program, call) and uses_the_runtime(program, call):
             reason = "replicas cannot be started once this has used the XLA runtime"
-            yield advice(
-                program, call, reason, "move it into the worker, after the start", Consequence.CRASH
-            )
-        elif name in DATA_PARALLEL and file in replicated:
-            reason = "`DataParallel` uses one XLA device"
-            yield advice(
-                program,
-                call,
-                reason,
-                "run the script's distributed mode to use them all",
-                Consequence.SLOW,
-            )
-    yield from _unreduced(program)
+            yield advice(program, call, reason, "move it into the worker, after the start", _CRASH)
+
+
+def _lost_with_ddp(program: Program) -> Iterator[Finding]:
+    files = replicated_files(program)
+    for call in (call for call in program.calls(*_SYNC_NORMS) if program.file_of(call) in files):
+        help = "build the model with `torch_xla.core.functions.SyncBatchNorm`"
+        if program.file_of(call) in files_in_an_xla_group(program):
+            yield advice(program, call, "`SyncBatchNorm` refuses XLA tensors", help, _CRASH)
+        else:
+            reason = "without a process group, `SyncBatchNorm` sees only its own replica's batch"
+            yield advice(program, call, reason, help)
+    for call in program.every(ast.Call):
+        option = keyword(call, "find_unused_parameters")
+        if option and constant(option.value) is not False and program.callees(call):
+            reason = "`find_unused_parameters` does nothing: replicas hang if they use other ones"
+            help = "have all replicas use the same parameters in each step, and remove it"
+            yield advice(program, option, reason, help, _CRASH)
+    if not program.calls(*DDP):
+        for name in (name for name in program.uncalled(*DDP) if program.file_of(name) in files):
+            yield advice(program, name, "no model is wrapped in DDP any more", "use `Replica`")
+        for call, _ in program.method_calls(*_METHODS_OF_DDP):
+            yield advice(program, call, "`Replica` lacks this method of DDP", "remove it", _CRASH)
 
 
 def _unreduced(program: Program) -> Iterator[Finding]:
-    files = replicated_files(program) & files_that_place(program)
+    reason = "nothing averages these gradients, so each replica would train alone"
+    help = "call `xm.reduce_gradients(optimizer)`, or `xm.all_reduce` on them, before the update"
+    files = replicated_files(program)
     for step in optimizer_steps(program):
         is_plain = program.called(step) != XLA_STEP and not is_reduced(program, step)
         if is_plain and isinstance(step, ast.Call) and program.file_of(step) in files:
-            yield advice(program, step, _APART, _REDUCE)
-    stepping = scripts_with(program, optimizer_steps(program))
+            yield advice(program, step, reason, help)
+    without_step = files - scripts_with(program, optimizer_steps(program))
     for call, _ in program.method_calls("backward"):
-        if program.file_of(call) in files - stepping:
-            yield advice(program, call, _APART, _REDUCE)
+        if program.file_of(call) in without_step:
+            yield advice(program, call, reason, help)

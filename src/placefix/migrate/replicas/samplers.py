@@ -9,8 +9,8 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument
+from placefix.training.launches import START
 from placefix.training.program import Program
-from placefix.training.replicas import START
 from placefix.training.scripts import scripts_with
 
 NAME = "samplers"

@@ -11,12 +11,13 @@ from placefix.model.changes import FunctionNode, RemoveParameter
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_value
-from placefix.semantic.nodes import argument, constant, is_store, same_code
+from placefix.semantic.nodes import argument, constant, first_statement, is_store, same_code
 from placefix.semantic.scopes import loads, stores
 from placefix.semantic.signatures import positional_parameters
 from placefix.training.cuda_code import only_asks
+from placefix.training.launches import START
 from placefix.training.program import Program
-from placefix.training.replicas import DDP, START, files_that_place, is_device_count
+from placefix.training.replicas import DDP, SPAWN, files_that_place, is_device_count
 from placefix.training.scripts import scripts_with, worker_of
 from placefix.training.variables import is_shared
 
@@ -25,7 +26,7 @@ CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for call in program.calls("torch.multiprocessing.spawn"):
+    for call in program.calls(SPAWN):
         linked = scripts_with(program, program.calls(START, *DDP)) & files_that_place(program)
         worker, joins = worker_of(program, call), argument(call, 3, "join")
         if program.file_of(call) not in linked or not worker or (joins and not constant(joins)):
@@ -38,7 +39,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         elif seen := _chosen_count(program, worker, given, count):
             # The launch takes every device, and batch sizes may have been worked out from this.
             template = 'assert {0} == xr.world_size(), "XLA starts one replica for each device"'
-            draft.insert("before", _first(worker), draft.spell(template, seen, near=worker))
+            draft.insert(
+                "before", first_statement(worker), draft.spell(template, seen, near=worker)
+            )
         elif isinstance(given, ast.Tuple) and not program.callers(worker):
             kept = [program.code(item) for item in _count_in_worker(draft, worker, given, count)]
             options = [f"args=({', '.join(kept)}{',' * (len(kept) == 1)})"] if kept else []
@@ -50,10 +53,6 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             call, draft.spell("torch_xla.launch({})", ", ".join([program.code(named), *options]))
         )
         yield draft.finding("these processes would share one XLA device", "use `torch_xla.launch`")
-
-
-def _first(worker: FunctionNode) -> ast.stmt:
-    return worker.body[ast.get_docstring(worker) is not None :][0]
 
 
 def _chosen_count(
@@ -92,7 +91,7 @@ def _count_in_worker(
     parameters = positional_parameters(worker.args)[1:]
     if ast.Starred in map(type, given.elts) or len(parameters) < len(given.elts):
         return given.elts
-    first = _first(worker)
+    first = first_statement(worker)
     for item, parameter in zip(given.elts, parameters, strict=False):
         holder = None
         if same_code(item, count):

@@ -16,7 +16,18 @@ from placefix.migrate.common import (
     utilities,
 )
 from placefix.migrate.common.step import Target, bind
-from placefix.migrate.replicas import ddp, one_rank, process_group, replicas_left, samplers, spawn
+from placefix.migrate.replicas import (
+    collectives,
+    ddp,
+    device_queries,
+    one_rank,
+    process_group,
+    replicas_left,
+    samplers,
+    spawn,
+    sync_collectives,
+)
+from placefix.migrate.replicas.spelling import REPLICAS
 from placefix.migrate.spmd import shard_batches, unwrap, use_spmd, whole_batches
 from placefix.migrate.spmd.spelling import SPMD
 from placefix.migrate.xla import (
@@ -68,13 +79,14 @@ _ANY_NUMBER = Target(
     stages=(
         # Dead CPU branches go first, and launches, which say where a device may be used.
         bind(XLA, availability, data_parallel, spawn),
+        bind(REPLICAS, device_queries),
         # CUDA's spellings become XLA's, which all later steps look for.
         bind(
             XLA, device_names, moves, tensor_types, autocast, utilities, unsupported, events, launch
         ),
         # Samplers ask the process group if one is left, so that is decided before them.
-        bind(XLA, scattered_inputs, process_group),
-        bind(XLA, ddp, samplers),
+        bind(REPLICAS, scattered_inputs, process_group),
+        bind(REPLICAS, ddp, samplers, collectives),
         # The scaler hides `optimizer.step()`, and weights can be tied only after the last move.
         bind(XLA, same_branches, grad_scaler, seeds, exhausted_loader),
         bind(XLA, late_move, checkpoints, loading, clip_before_reduce, half_to_numpy),
@@ -101,6 +113,7 @@ _ANY_NUMBER = Target(
         bind(XLA, step_closure),
         # A sync belongs after all device work, so it goes in once that work is in place.
         bind(XLA, sync, step_function),
+        bind(XLA, sync_collectives),
         bind(XLA, one_rank),
     ),
     reports=bind(XLA, cuda_left, reads_left, slow_operators, hazards, late_compiles, replicas_left),

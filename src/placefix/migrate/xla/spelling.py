@@ -59,29 +59,6 @@ def keeping_parameters(lock=threading.RLock()):
         finally:
             torch.__future__.set_swap_module_params_on_conversion(before)
 '''
-_REPLICA = '''\
-class Replica(torch.nn.Module):
-    """In place of DDP. All replicas start alike, and the XLA step averages their gradients."""
-
-    no_sync = contextlib.nullcontext
-
-    def __init__(self, module):
-        super().__init__()
-        self.module = module
-        xm.broadcast_master_param(module)
-
-    def forward(self, *args, **kwargs):
-        return self.module(*args, **kwargs)
-'''
-_WAIT_FOR_REPLICAS = '''\
-def wait_for_replicas():
-    """A barrier: the sum is known only once every replica has added to it."""
-    torch_xla.sync()  # the graph with the collective must be the same in every replica
-    arrived = torch.ones(2).to(torch_xla.device())
-    xm.all_reduce(xm.REDUCE_SUM, [arrived])
-    torch_xla.sync()
-    arrived.cpu()
-'''
 _TUNING = (
     *("torch.backends.cuda.*", "torch.backends.cuda.matmul.*", "torch.backends.cudnn.*"),
     *(f"torch.backends.cuda.enable_{kind}_sdp" for kind in ("flash", "math", "mem_efficient")),
@@ -98,6 +75,7 @@ XLA = Spelling(
     title="XLA",
     device="torch_xla.device()",
     device_text='"xla"',
+    early_device='torch.device("xla")',
     is_on_device=".is_xla",
     autocast='torch.autocast("xla"',
     half="torch.bfloat16",
@@ -151,8 +129,6 @@ XLA = Spelling(
         "xla_checkpoint": "torch_xla.utils.checkpoint",
     },
     helpers={
-        "Replica": _REPLICA,
-        "wait_for_replicas": _WAIT_FOR_REPLICAS,
         "device_batches": _DEVICE_BATCHES,
         "device_memory": _DEVICE_MEMORY,
         "drain": _DRAIN,
