@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from placefix.interpreter.values import Device
 from placefix.semantic.caching import remembered
-from placefix.semantic.nodes import constant, method_of
+from placefix.semantic.nodes import attribute_name, constant, method_of
 from placefix.training.devices import cuda_names, moved_to
 from placefix.training.program import Program
 
@@ -51,7 +51,9 @@ def _is_cuda_only(program: Program, node: ast.AST) -> bool:
     is_portable = name.startswith(_PORTABLE) or name.endswith(
         ("Tensor", ".is_available", ".device_count")
     )
-    return constant(node) == "nccl" or ("cud" in name.lower() and not is_portable)
+    if constant(node) == "nccl" or attribute_name(node) == "pin_memory":
+        return isinstance(node, ast.Constant) or bool(program.call_of(node))
+    return "cud" in name.lower() and not is_portable
 
 
 def has_portable_work(program: Program, roots: Iterable[ast.AST]) -> bool:
@@ -61,7 +63,7 @@ def has_portable_work(program: Program, roots: Iterable[ast.AST]) -> bool:
         if (
             node in cuda_names(program)
             or moved_to(node)
-            or method_of(node) in ("cuda", "pin_memory")
+            or method_of(node) == "cuda"
             or program.called(node).startswith((*_PORTABLE, "torch.accelerator."))
             or program.name_of(node).endswith(("Tensor", "DataParallel"))
         ):

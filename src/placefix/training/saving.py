@@ -62,6 +62,20 @@ def is_used_in_place(program: Program, load: ast.Call) -> bool:
     return False
 
 
+def only_restores_state(program: Program, load: ast.Call) -> bool:
+    """Whether all that is loaded ends in `load_state_dict`, which copies it to where it belongs."""
+
+    def later(node: ast.expr) -> list[ast.expr]:
+        target, parent = assigned_to(program, node), program.parent[node]
+        if isinstance(target, ast.Name) and not is_shared(program, target):
+            return [*loads(program, target)]
+        return [parent] if isinstance(parent, ast.Subscript) and parent.value is node else []
+
+    roots: list[ast.expr] = [load]
+    ends = (node for node in reachable(roots, later) if not later(node))
+    return all(method_of(program.parent[end]) == "load_state_dict" for end in ends)
+
+
 def may_name_the_device(program: Program, location: ast.expr) -> bool:
     """Whether a `map_location` may send anything to the accelerator."""
     match location:

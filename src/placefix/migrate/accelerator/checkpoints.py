@@ -1,4 +1,4 @@
-"""Load a checkpoint that was saved on a GPU, on a machine without one."""
+"""Load a checkpoint on a machine that lacks the device on which it was saved."""
 
 from __future__ import annotations
 
@@ -8,15 +8,13 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import argument, method_of
+from placefix.semantic.nodes import argument, attribute_name
 from placefix.training.devices import files_with_a_device
 from placefix.training.program import Program
+from placefix.training.saving import only_restores_state
 
 NAME = "checkpoints"
 CONSEQUENCE = Consequence.CRASH
-
-# Unlike a plain device, this leaves on the host what was saved there, such as random states.
-_AS_SAVED = '{{"cuda:0": str(accelerator_or_cpu(0))}}'
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
@@ -25,10 +23,13 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         is_plain = len(call.args) == 1 and all(option.arg for option in call.keywords)
         if not is_plain or argument(call, 1, "map_location") or spelling.may_stay(program, call):
             continue
-        if program.file_of(call) in restoring | files_with_a_device(program):
-            is_copied = method_of(program.parent[call]) == "load_state_dict"
+        is_from_the_host = attribute_name(program.parent[call]) == "numpy"
+        file = program.file_of(call)
+        if (file in restoring or file in files_with_a_device(program)) and not is_from_the_host:
             draft = Draft(program, spelling, call)
-            draft.add_keyword(
-                call, "map_location", draft.spell('"cpu"' if is_copied else _AS_SAVED)
-            )
+            if only_restores_state(program, call):
+                location = draft.spell('"cpu"')
+            else:  # a plain device would also move what belongs on the host, such as random states
+                location = draft.helper("on_this_machine", call)
+            draft.add_keyword(call, "map_location", location)
             yield draft.finding("a file saved on a GPU needs one to load", "say where to load it")

@@ -11,8 +11,10 @@ from placefix.migrate.common.folding import drop_demand, fold
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
+from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import user_of
 from placefix.semantic.nodes import argument, as_choice, constant, same_code
+from placefix.source.file import SourceFile
 from placefix.training.backends import (
     Check,
     carriers,
@@ -25,6 +27,7 @@ from placefix.training.backends import (
 from placefix.training.cuda_code import has_portable_work, imports_of, needs_cuda
 from placefix.training.demands import is_demand
 from placefix.training.devices import cuda_names
+from placefix.training.linked_checks import linked_checks
 from placefix.training.program import Program
 from placefix.training.sources import alternatives
 
@@ -33,10 +36,8 @@ CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    with_kernels = {program.file_of(line) for line, _ in imports_of(program, CUDA_PACKAGES)}
     for check in cuda_checks(program):
-        has_kernels = program.file_of(check.node) in with_kernels
-        if runs_only_on_cuda(program, check.node) or _is_about_cuda(program, check, has_kernels):
+        if runs_only_on_cuda(program, check.node) or _stays(program, check):
             continue
         draft = Draft(program, spelling, check.node)
         conditions = carriers(program, check.node) if check.answer else [check.node]
@@ -47,14 +48,40 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             yield draft.finding("this asks only for CUDA", "ask for any accelerator")
 
 
-def _is_about_cuda(program: Program, check: Check, has_kernels: bool) -> bool:
-    """Whether the check means CUDA itself, rather than whatever is faster than the CPU."""
-    if not tests_a_device(program, check):
+def _stays(program: Program, check: Check) -> bool:
+    """Checks that are linked stay or change together."""
+    if not tests_a_device(program, check) or _sets_a_transfer(program, check):
         return True
+    linked = linked_checks(program, check)
+    if any(_is_about_cuda(program, one) for one in linked):
+        return all(_is_about_cuda(program, one) or _may_stay(program, one) for one in linked)
+    return False
+
+
+def _may_stay(program: Program, check: Check) -> bool:
+    """Whether another accelerator is still used if this check is false there."""
+    guarded = gpu_branch(program, check)  # empty for a flag, which may be used for anything
+    is_needed = is_demand(program, check.node, check.answer) or has_portable_work(program, guarded)
+    return bool(guarded) and not is_needed
+
+
+def _sets_a_transfer(program: Program, check: Check) -> bool:
+    user = next(n for n in program.ancestors(check.node) if not isinstance(n, ast.BoolOp))
+    return isinstance(user, ast.keyword) and user.arg in ("non_blocking", "pin_memory")
+
+
+@remembered
+def _files_with_kernels(program: Program) -> set[SourceFile]:
+    return {program.file_of(line) for line, _ in imports_of(program, CUDA_PACKAGES)}
+
+
+@remembered
+def _is_about_cuda(program: Program, check: Check) -> bool:
+    """Whether the check means CUDA itself, rather than whatever is faster than the CPU."""
     guarded = gpu_branch(program, check)
     if has_portable_work(program, guarded):
         return False
-    if has_kernels and check.subject:
+    if check.subject and program.file_of(check.node) in _files_with_kernels(program):
         return True
     match program.parent[program.parent[check.node]]:
         case ast.keyword("map_location") if all(isinstance(p, ast.Constant) for p in guarded):

@@ -10,7 +10,7 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.conditions import flag_uses
-from placefix.semantic.nodes import constant, keyword, method_of
+from placefix.semantic.nodes import method_of
 from placefix.training.backends import runs_only_on_accelerators
 from placefix.training.cuda_code import has_portable_work, library_calls, only_shows
 from placefix.training.program import Program
@@ -56,7 +56,6 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call, _ in program.method_calls("record_stream"):
         if not spelling.may_stay(program, call):
             yield from _guard(Draft(program, spelling, call), call, "cuda")
-    yield from _pinning(program, spelling)
 
 
 def _guard(draft: Draft, call: ast.Call, backend: str) -> Iterator[Finding]:
@@ -80,22 +79,3 @@ def _guard(draft: Draft, call: ast.Call, backend: str) -> Iterator[Finding]:
     else:
         return
     yield draft.finding(f"`{program.code(call.func)}` raises without its device", "guard it")
-
-
-def _pinning(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    """A `DataLoader` does without pinning by itself; a tensor raises."""
-    problem = "pinning raises without an accelerator", "pin only if there is one"
-    for call, tensor in program.method_calls("pin_memory"):
-        if not (call.args or program.callees(call) or runs_only_on_accelerators(program, call)):
-            draft = Draft(program, spelling, call)
-            draft.keep(call, tensor, draft.spell("pinned("), ")")
-            yield draft.finding(*problem)
-    for call in program.every(ast.Call):
-        option = keyword(call, "pin_memory")
-        is_factory = program.called(call).rpartition(".")[0] == "torch"
-        if not (option and is_factory and constant(option.value) is True):
-            continue
-        if not runs_only_on_accelerators(program, call):
-            draft = Draft(program, spelling, call)
-            draft.replace(option.value, draft.spell("torch.accelerator.is_available()"))
-            yield draft.finding(*problem)

@@ -20,8 +20,17 @@ def as_device(given):
 '''
 _PINNED = """\
 def pinned(tensor):
-    return tensor.pin_memory() if torch.accelerator.is_available() else tensor
+    return tensor.pin_memory() if torch.cuda.is_available() else tensor
 """
+_ON_THIS_MACHINE = '''\
+def on_this_machine(storage, location):
+    """For `torch.load`: what was saved on a device that is not here goes to the one that is."""
+    saved, here = torch.device(location), accelerator_or_cpu()
+    exists = saved.type == here.type and (saved.index or 0) < torch.accelerator.device_count()
+    if saved.type != "cpu" and not exists:
+        location = str(here)
+    return torch.serialization.default_restore_location(storage, location)
+'''
 _CLOCK_EVENT = '''\
 class ClockEvent:
     """In place of a CUDA event: the wall clock, read after waiting for the device."""
@@ -80,6 +89,7 @@ ACCELERATOR = Spelling(
     helpers={
         "accelerator_or_cpu": _ACCELERATOR_OR_CPU,
         "as_device": _AS_DEVICE,
+        "on_this_machine": _ON_THIS_MACHINE,
         "pinned": _PINNED,
         "ClockEvent": _CLOCK_EVENT,
         "OnlyStream": _ONLY_STREAM,

@@ -53,7 +53,7 @@ class Draft:
         def resolve(match: re.Match[str]) -> str:
             name = match[0]
             if name in self.spelling.helpers and name != defining:
-                return self._helper(name, near)
+                return self.helper(name, near)
             if name in self.spelling.modules:
                 return self.module(name, near)
             return name
@@ -72,7 +72,7 @@ class Draft:
         self.changes.append(changes.AddImport(file, full, alias=None if name == full else name))
         return name
 
-    def _helper(self, name: str, near: ast.AST) -> str:
+    def helper(self, name: str, near: ast.AST) -> str:
         """Define one of the target's helpers, under another name if the file uses this one."""
         template, tree = self.spelling.helpers[name], self.program.tree_of(near)
         wanted = _outline(ast.parse(template).body[0])

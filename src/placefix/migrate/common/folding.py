@@ -25,12 +25,12 @@ def fold(draft: Draft, node: ast.expr, answer: bool) -> None:
         case ast.UnaryOp(ast.Not()):
             fold(draft, parent, not answer)
         case ast.BoolOp(operator, operands) if answer == isinstance(operator, ast.And):
-            others = [operand for operand in operands if operand is not node]
+            others = [other for other in operands if other is not node]
             if len(others) == 1:
                 draft.keep(parent, others[0])
             else:
                 sign = " and " if answer else " or "
-                draft.replace(parent, sign.join(_operand(program, other) for other in others))
+                draft.replace(parent, sign.join(operand(program, other) for other in others))
         case ast.BoolOp() if _settles(program, node, answer):
             fold(draft, parent, answer)
         case ast.IfExp(test, body, orelse) if test is node:
@@ -47,18 +47,19 @@ def fold(draft: Draft, node: ast.expr, answer: bool) -> None:
             draft.replace(node, str(answer))
 
 
-def _settles(program: Program, operand: ast.expr, answer: bool) -> bool:
+def _settles(program: Program, node: ast.expr, answer: bool) -> bool:
     """Whether `a and False` may become `False`, or `a or True` may become `True`."""
-    whole = program.parent[operand]
+    whole = program.parent[node]
     assert isinstance(whole, ast.BoolOp)
-    earlier = whole.values[: whole.values.index(operand)]
+    earlier = whole.values[: whole.values.index(node)]
     # The value of `args.gpu or True` can be a number that someone needs.
     is_boolean = not answer or all(isinstance(one, ast.Compare | ast.UnaryOp) for one in earlier)
     is_truth = is_boolean or is_tested(program, whole)
     return is_truth and all(only_asks(program, one) for one in earlier)
 
 
-def _operand(program: Program, node: ast.expr) -> str:
+def operand(program: Program, node: ast.expr) -> str:
+    """Code for an expression that is to stand beside `and` or `or`."""
     needs_brackets = isinstance(node, ast.BoolOp | ast.IfExp | ast.NamedExpr | ast.Lambda)
     code = program.code(node)
     return f"({code})" if needs_brackets or node.lineno != node.end_lineno else code

@@ -23,12 +23,12 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         is_for_all = argument(call, None, "process_group") is None
         if model and is_for_all and program.file_of(call) in files_that_place(program):
             draft = Draft(program, spelling, call)
-            replica = draft.spell("Replica(")
+            replica = draft.helper("Replica", call)
             kept = (program.code(option) for option in call.keywords if _matters(option))
-            draft.keep(call, model, replica, "".join(f", {option}" for option in kept) + ")")
+            draft.keep(call, model, f"{replica}(", "".join(f", {option}" for option in kept) + ")")
             for name in program.uncalled(*DDP):
                 if program.file_of(name) is program.file_of(call):
-                    draft.replace(name, replica.removesuffix("("))
+                    draft.replace(name, replica)
             yield draft.finding("DDP reduces gradients outside XLA's graph", "reduce in the step")
 
 

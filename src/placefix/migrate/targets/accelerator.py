@@ -10,6 +10,7 @@ from placefix.migrate.accelerator import (
     guards,
     mixed_precision,
     old_spellings,
+    transfers,
 )
 from placefix.migrate.accelerator.spelling import ACCELERATOR
 from placefix.migrate.common import (
@@ -36,7 +37,7 @@ TARGET = Target(
         bind(ACCELERATOR, device_names, events),
         bind(ACCELERATOR, moves, tensor_types, utilities),
         # Only what no step above could port needs a guard.
-        bind(ACCELERATOR, same_branches, guards, checkpoints),
+        bind(ACCELERATOR, same_branches, guards, transfers, checkpoints),
     ),
     reports=bind(ACCELERATOR, cuda_left, backend_limits),
     notes=("The ported code needs PyTorch 2.6 or newer.",),
