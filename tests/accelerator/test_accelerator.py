@@ -10,6 +10,7 @@ LEFT = {
     "tensor_types": ["MPS has no float64"],
     "utilities": ["counts only CUDA's memory"],
 }
+EVERYWHERE = Backend.SIMULATED, Backend.OTHER_ACCELERATOR, Backend.CPU
 ports = pytest.mark.parametrize("case", cases("accelerator/port/*"), ids=str)
 
 
@@ -43,7 +44,7 @@ def test_port_computes_everywhere_what_the_original_does_on_cuda(case):
     assert original.error is None
     assert run_program(case.program, Backend.OTHER_ACCELERATOR).device_operations == 0
     tolerance = 2e-2 if "autocast" in case.program["main.py"] else 1e-5
-    for backend in (Backend.SIMULATED, Backend.OTHER_ACCELERATOR, Backend.CPU):
+    for backend in EVERYWHERE:
         run = run_program(case.expected, backend)
         assert run.error is None, f"fails on {backend.value}:\n{run.error}"
         assert_same_numbers(run, original, tolerance)
@@ -96,6 +97,18 @@ def test_a_switch_that_is_off_still_keeps_tensor_types_on_the_host():
         "print(Floats([1.0]).device, torch.ones(1).type(Floats).device)",
     )
     assert run_program({"main.py": text}, Backend.OTHER_ACCELERATOR).output == "cpu cpu\n"
+
+
+def test_a_file_loads_whichever_device_it_was_saved_on():
+    text = ported_text(
+        "scale = torch.ones(1).cuda()",
+        "for tag in ('cpu', 'cuda:1', 'mps'):",
+        "    torch.serialization.register_package(-ord(tag[1]), lambda _: tag, lambda *_: None)",
+        "    torch.save({'mean': torch.ones(2)}, 'saved.pt')",
+        "    print(torch.load('saved.pt')['mean'].device.type)",
+    )
+    outputs = (run_program({"main.py": text}, b).output.split() for b in EVERYWHERE)
+    assert [*outputs] == [["cpu", kind, kind] for kind in ("cuda", "xpu", "cpu")]
 
 
 def test_an_object_that_may_lack_to_is_not_given_it():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tomllib
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -40,7 +41,11 @@ def known_rules() -> dict[str, Rule]:
     rules = dict(all_rules())
     targets = [*all_targets().values()]
     for target in (*targets, *filter(None, (one.multi_device for one in targets))):
-        rules |= target.rules
+        for name, rule in target.rules.items():
+            if name in rules and rule.manual not in rules[name].manual:  # two steps share the name
+                both = f"{rules[name].manual} With `--to {target.name}`: {rule.manual}"
+                rules[name] = replace(rule, docstring=both)
+            rules.setdefault(name, rule)
     return rules
 
 

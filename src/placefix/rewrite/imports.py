@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import takewhile
 
 import libcst as cst
@@ -56,17 +56,19 @@ def edit_names(
     return fragment.transform(names, holes, transformer, ("f(", ")"))
 
 
-def is_imported(document: Document, change: AddImport, first_use: int) -> bool:
+def is_imported(
+    document: Document, change: AddImport, first_use: int, deleted: Container[int]
+) -> bool:
     """Whether the import is there in time for the top-level statement with index `first_use`.
 
-    Refuses if its name means something else.
+    Refuses if its name means something else, other than in a statement on a `deleted` line.
     """
     name, meaning = _binding(change)
     body = document.tree.body
     deferred = first_use >= len(body) or isinstance(body[first_use], Definition)
     found = False
     for index, top in enumerate(body):
-        for bound, origin, module in _bindings(top):
+        for bound, origin, module in _bindings(top) if top.lineno not in deleted else ():
             if bound == name and origin != meaning:
                 raise Refusal(f"it needs `{name}` for `{meaning}`, but that name is taken")
             covers = change.name or change.alias or f"{module}.".startswith(f"{change.module}.")

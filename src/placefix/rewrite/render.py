@@ -131,13 +131,14 @@ class _Batch:
         wanted = [change for change in self.changes if isinstance(change, kinds.AddImport)]
         if not wanted:
             return
-        nodes = [node for change in self.changes for node in change.nodes]
+        deleted = {c.statement for c in self.changes if type(c) is kinds.DeleteStatement}
+        nodes = [node for change in self.changes for node in change.nodes if node not in deleted]
         imports.check_not_hidden(document, wanted, nodes)
         touched = (self._top_level_index(node.lineno) for node in nodes)
         uses = (index for index in touched if not isinstance(body[index], imports.Import))
         first_use, new = min(uses, default=len(body)), []
         for change in wanted:
-            if imports.is_imported(document, change, first_use):
+            if imports.is_imported(document, change, first_use, {one.lineno for one in deleted}):
                 continue
             if change.name and (line := imports.statement_to_extend(document, change, first_use)):
                 self.names_added[line].append(change.name)

@@ -157,6 +157,10 @@ class Syntax:
         parent = self.parent[node]
         return parent if isinstance(parent, ast.Expr) else None
 
+    def is_elif(self, statement: ast.stmt) -> bool:
+        outer = self.parent[statement]
+        return isinstance(outer, ast.If) and outer.col_offset == statement.col_offset
+
     def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
         fields = (value for _, value in ast.iter_fields(self.parent[statement]))
         return next(value for value in fields if isinstance(value, list) and statement in value)

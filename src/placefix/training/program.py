@@ -28,6 +28,7 @@ class Program(SemanticModel):
         self.trace = traced.trace
         self.late_moves = [late for late in traced.late_moves if late.call in self]
         self._files = {tree: file for file, tree in self.trees.items()}
+        self._by_path: dict[Path | None, SourceFile] = {file.path: file for file in self.trees}
         self._project = project
         self._names: dict[ast.AST, str] = {}
 
@@ -65,6 +66,10 @@ class Program(SemanticModel):
         """Follow re-exports to the library; what the project itself defines has no such name."""
         target = self._project.resolve(self.file_of(alias).path, self.imported_by(alias))
         return target.qualified_name if isinstance(target, LibraryName) else ""
+
+    def file_for(self, importer: SourceFile, module: ImportedName) -> SourceFile | None:
+        """The file of the program that an import names."""
+        return self._by_path.get(self._project.locate(importer.path, module))
 
     def _is_variable(self, node: ast.AST) -> bool:
         """Whether it might be something else in a run that the analysis did not follow."""

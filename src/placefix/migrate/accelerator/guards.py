@@ -69,6 +69,8 @@ def _guard(draft: Draft, call: ast.Call, backend: str) -> Iterator[Finding]:
     if whole and (whole is call or is_report or method_of(whole) in _ABOUT_STREAMS):
         code = ast.unparse(whole) if whole.lineno != whole.end_lineno else whole
         draft.replace(statement, draft.spell(f"if {condition}:\n    {{}}", code))
+    elif elsewhere == "False":
+        draft.replace(call, draft.spell(f"{condition} and {{}}", call))
     elif elsewhere:
         draft.replace(call, draft.spell(f"{{}} if {condition} else {elsewhere}", call))
         for use in flag_uses(program, call) if elsewhere == '"cpu"' else ():

@@ -10,7 +10,8 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import argument, constant, receiver_of
+from placefix.semantic.nodes import argument, constant, method_of, receiver_of
+from placefix.training.devices import is_device_argument
 from placefix.training.program import Program
 from placefix.training.tensors import is_module
 
@@ -51,6 +52,14 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                     sign = "!=" if isinstance(test.ops[0], ast.In) else "=="
                     draft.keep(test, kind, after=draft.spell(f' {sign} "cpu"'))
                     yield draft.finding("this lists some accelerators", "take them all")
+    for call in program.calls("torch.cuda.current_device"):
+        draft, user = Draft(program, spelling, call), program.parent[call]
+        if isinstance(user, ast.Call) and method_of(user) == "cuda" and user.args == [call]:
+            draft.remove_argument(user, call)
+        elif is_device_argument(program, call):
+            draft.replace(call, draft.spell('"cuda"'))
+        if draft.changes and not spelling.may_stay(program, call):
+            yield draft.finding("the CPU has no index", "name the device without one")
     for method in program.uncalled(*_UNBOUND_MOVES):
         draft = Draft(program, spelling, method)
         draft.replace(method, "lambda value: value.cuda()")

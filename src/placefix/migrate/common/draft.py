@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from textwrap import dedent, indent
 from typing import Literal
 
@@ -13,17 +14,18 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model import changes
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding, Fix, Label
-from placefix.semantic.scopes import fresh_name, identifier, names_in
+from placefix.semantic.scopes import fresh_name, names_in
 from placefix.source.file import Located
 from placefix.training.anchors import device_at
 from placefix.training.cuda_code import only_asks
 from placefix.training.devices import names_a_second_gpu
-from placefix.training.imports import after_imports, imported_as
+from placefix.training.imports import after_imports, imported_as, imported_files
 from placefix.training.launches import runs_before_launch, starts
 from placefix.training.program import Program
 from placefix.training.scripts import scripts_with
 
 _NAME = re.compile(r"(?<![\w.`])[A-Za-z_]+(?=[.(])")
+Definition = ast.FunctionDef | ast.ClassDef
 _DELETIONS = changes.DeleteStatement | changes.KeepBranch
 
 
@@ -75,9 +77,13 @@ class Draft:
     def helper(self, name: str, near: ast.AST) -> str:
         """Define one of the target's helpers, under another name if the file uses this one."""
         template, tree = self.spelling.helpers[name], self.program.tree_of(near)
-        wanted = _outline(ast.parse(template).body[0])
-        ours = {identifier(node) for node in tree.body if _outline(node) == wanted}
-        free = fresh_name(names_in(self.program, tree) - ours, name)
+        if own := definition_of_helper(tree, template):
+            return own.name
+        for source in imported_files(self.program, file := self.program.file_of(near)):
+            is_imported = self.program.imports[file].get(name, "").endswith(f".{name}")
+            if is_imported and definition_of_helper(self.program.trees[source], template):
+                return name
+        free = fresh_name(names_in(self.program, tree), name)
         self.define(re.sub(rf"\b{name}(?=[(:])", free, template), free, near)
         return free
 
@@ -149,9 +155,7 @@ class Draft:
         self.changes.append(changes.RemoveArgument(self.program.file_of(call), call, argument))
 
     def keep_branch(self, statement: ast.If, branch: Literal["body", "orelse"]) -> None:
-        outer = self.program.parent[statement]
-        is_elif = isinstance(outer, ast.If) and outer.col_offset == statement.col_offset
-        if branch == "orelse" and not statement.orelse and not is_elif:
+        if branch == "orelse" and not statement.orelse and not self.program.is_elif(statement):
             self.delete(statement)
         else:
             file = self.program.file_of(statement)
@@ -178,10 +182,22 @@ def advice(
     return Finding(reason, _label(program, at), help, consequence=consequence)
 
 
-def _outline(node: ast.stmt) -> tuple[str | None, list[str]] | None:
+def definition_of_helper(tree: ast.Module, template: str) -> Definition | None:
+    """A file's copy of a helper, which has its name or that name with a number."""
+    wanted = _parse_helper(template)
+    for node in (node for node in tree.body if isinstance(node, Definition)):
+        if node.name.rstrip("_0123456789") == wanted.name and _outline(node) == _outline(wanted):
+            return node
+    return None
+
+
+@cache
+def _parse_helper(template: str) -> Definition:
+    return next(node for node in ast.parse(template).body if isinstance(node, Definition))
+
+
+def _outline(node: Definition) -> tuple[str | None, list[str]]:
     """A definition's docstring and parameters, which no later step changes in a helper."""
-    if not isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return None
     parameters = node.args.args if isinstance(node, ast.FunctionDef) else []
     return ast.get_docstring(node), [parameter.arg for parameter in parameters]
 

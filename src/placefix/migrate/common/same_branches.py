@@ -29,7 +29,10 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         body, orelse = (_without_pass(block) for block in (branch.body, branch.orelse))
         if _is_same(program, body, orelse) and _may_merge(program, branch):
             draft = Draft(program, spelling, branch)
-            draft.keep_branch(branch, "body" if body else "orelse")
+            if body or program.is_elif(branch):
+                draft.keep_branch(branch, "body" if branch.orelse else "orelse")
+            else:
+                draft.delete(branch)
             yield draft.finding(*_FINDING)
 
 

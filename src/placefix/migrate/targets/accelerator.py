@@ -19,6 +19,8 @@ from placefix.migrate.common import (
     events,
     moves,
     same_branches,
+    scattered_inputs,
+    shared_helpers,
     tensor_types,
     utilities,
 )
@@ -37,7 +39,8 @@ TARGET = Target(
         bind(ACCELERATOR, device_names, events),
         bind(ACCELERATOR, moves, tensor_types, utilities),
         # Only what no step above could port needs a guard.
-        bind(ACCELERATOR, same_branches, guards, transfers, checkpoints),
+        bind(ACCELERATOR, same_branches, guards, transfers, checkpoints, scattered_inputs),
+        bind(ACCELERATOR, shared_helpers),
     ),
     reports=bind(ACCELERATOR, cuda_left, backend_limits),
     notes=("The ported code needs PyTorch 2.6 or newer.",),

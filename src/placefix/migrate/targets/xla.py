@@ -12,6 +12,8 @@ from placefix.migrate.common import (
     events,
     moves,
     same_branches,
+    scattered_inputs,
+    shared_helpers,
     tensor_types,
     utilities,
 )
@@ -60,7 +62,6 @@ from placefix.migrate.xla import (
     returned_read,
     returned_table,
     running_sum,
-    scattered_inputs,
     seeds,
     slow_operators,
     steering_read,
@@ -115,6 +116,7 @@ _ANY_NUMBER = Target(
         bind(XLA, sync, step_function),
         bind(XLA, sync_collectives),
         bind(XLA, one_rank),
+        bind(REPLICAS, shared_helpers),
     ),
     reports=bind(XLA, cuda_left, reads_left, slow_operators, hazards, late_compiles, replicas_left),
     notes=(
@@ -125,7 +127,11 @@ _ANY_NUMBER = Target(
 _ALL_DEVICES = replace(
     _ANY_NUMBER,
     # SPMD splits the batches of a finished port, and is switched on only if any were split.
-    stages=(*_ANY_NUMBER.stages, bind(SPMD, unwrap, shard_batches), bind(SPMD, use_spmd)),
+    stages=(
+        *_ANY_NUMBER.stages,
+        bind(SPMD, unwrap, shard_batches),
+        bind(SPMD, use_spmd, shared_helpers),
+    ),
     reports=(*_ANY_NUMBER.reports, *bind(SPMD, whole_batches)),
     notes=(
         *_ANY_NUMBER.notes,
