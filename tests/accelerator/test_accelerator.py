@@ -102,13 +102,14 @@ def test_a_switch_that_is_off_still_keeps_tensor_types_on_the_host():
 def test_a_file_loads_whichever_device_it_was_saved_on():
     text = ported_text(
         "scale = torch.ones(1).cuda()",
-        "for tag in ('cpu', 'cuda:1', 'mps'):",
-        "    torch.serialization.register_package(-ord(tag[1]), lambda _: tag, lambda *_: None)",
+        "for n, tag in enumerate(['cpu', 'cuda:1', 'mps']):",
+        "    torch.serialization.register_package(-n, lambda _: tag, lambda *_: None)",
         "    torch.save({'mean': torch.ones(2)}, 'saved.pt')",
         "    print(torch.load('saved.pt')['mean'].device.type)",
     )
-    outputs = (run_program({"main.py": text}, b).output.split() for b in EVERYWHERE)
-    assert [*outputs] == [["cpu", kind, kind] for kind in ("cuda", "xpu", "cpu")]
+    for backend, kind in zip(EVERYWHERE, ("cuda", "xpu", "cpu"), strict=True):
+        run = run_program({"main.py": text}, backend)
+        assert (run.error, run.output.split()) == (None, ["cpu", kind, kind])
 
 
 def test_an_object_that_may_lack_to_is_not_given_it():

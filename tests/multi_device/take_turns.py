@@ -5,6 +5,7 @@ program. They get the same one if they compile in turn. A replica must not wait 
 during its turn, because the device may be waiting for the other replica.
 """
 
+import functools
 import threading
 
 import torch_xla
@@ -20,3 +21,4 @@ def _end_step_in_turn(device, devices, wait=False, reset_scope=True):
 
 
 torch_xla._XLAC._xla_step_marker = _end_step_in_turn
+torch_xla.launch = functools.partial(torch_xla.launch, start_method="fork")  # spares an import

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from placefix.semantic.caching import remembered
 from placefix.semantic.imports import ImportedName
 from placefix.semantic.scopes import lookup
+from placefix.semantic.search import reachable
 from placefix.source.file import SourceFile
-from placefix.training.graphs import reachable
 from placefix.training.program import Program
 
 

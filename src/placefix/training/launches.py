@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import runs_only_as_main
+from placefix.semantic.search import reachable
 from placefix.training.devices import moved_to
-from placefix.training.graphs import reachable
 from placefix.training.program import Program
 from placefix.training.scripts import LAUNCHERS, scripts_with, worker_of
 from placefix.training.work import Work, reach, work_at

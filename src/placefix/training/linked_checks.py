@@ -11,9 +11,9 @@ from placefix.semantic.conditions import runs_only_if, user_of
 from placefix.semantic.flow import assigned_value, reaching
 from placefix.semantic.nodes import is_store
 from placefix.semantic.scopes import DottedPath, path_of
+from placefix.semantic.search import reachable
 from placefix.training.backends import Check, carriers, cuda_checks
 from placefix.training.cuda_code import has_portable_work
-from placefix.training.graphs import reachable
 from placefix.training.program import Program
 
 _MUTATORS = ("add", "append", "extend", "insert", "setdefault", "update")

@@ -10,8 +10,8 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import keyword
+from placefix.semantic.search import reachable
 from placefix.training.devices import XM
-from placefix.training.graphs import reachable
 from placefix.training.loops import step_loops
 from placefix.training.program import Program
 from placefix.training.replicas import depends_on_rank, replicated_files
