@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from placefix.interpreter.machine import Interpreter
+from placefix.interpreter.trace import Trace
 from placefix.overlays import all_overlays
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.graph import ImportGraph
@@ -26,8 +28,8 @@ class Analysis:
         self.project = project = Project(files, read=read)
         overlays = all_overlays()
         # Mismatches matter only in code that runs, but a port has to cover every line.
-        self._live = Interpreter(project, overlays, is_exhaustive=False, is_traced=is_traced)
-        self._exhaustive = Interpreter(project, overlays, is_exhaustive=True, is_traced=True)
+        self._live = Interpreter(project, overlays, new_trace=Trace if is_traced else None)
+        self._exhaustive = Interpreter(project, overlays, is_exhaustive=True, new_trace=Trace)
         self._graph = ImportGraph(project)
         self._programs: dict[tuple[Path, ...], Program] = {}
         self._in_programs: set[Path] = set()
@@ -70,6 +72,18 @@ class Analysis:
             self._programs[group] = Program(self.project, self._exhaustive.interpret(group).alone())
             self._in_programs.update(group)
         return [self._programs[group] for group in groups]
+
+    def trace_at(self, statements: Mapping[ast.stmt, Path]) -> Trace:
+        """What holds each time that one of these statements, in its file, is reached."""
+        paths, whole = set(statements.values()), Trace()
+        for group, program in self._programs.items():
+            if not paths.isdisjoint(group):
+                whole.absorb(program.trace)
+                paths -= {*group}
+        if paths:
+            probe = Interpreter(self.project, all_overlays(), new_trace=partial(Trace, statements))
+            whole.absorb(probe.interpret(self._live.affected_by(paths)).trace)
+        return whole
 
     def imports_xla(self, path: Path) -> bool:
         module = self.project.module(path) if "torch_xla" in self.files[path].text else None

@@ -4,6 +4,7 @@ import ast
 
 from placefix.analysis import Analysis
 from placefix.engine.session import Session
+from placefix.interpreter.trace import Trace
 from placefix.model.changes import Replace
 from placefix.model.finding import Finding, Fix, Label, Safety
 from placefix.rule import Category, Rule
@@ -15,6 +16,9 @@ class Trees(Analysis):
 
     def __init__(self, files):
         super().__init__(files, read=lambda path: None)
+
+    def trace_at(self, statements):
+        return Trace()
 
     def facts(self, paths=None):
         return [(self.files[path], self.files[path].parse()) for path in paths]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from placefix.analysis import Analysis
 from placefix.engine.apply import apply_fixes, rewrite
+from placefix.engine.checker import checked
 from placefix.engine.findings import Key, find, key, paths_of, screen, withhold
 from placefix.engine.footprint import changes_of, compatible
 from placefix.engine.orphans import names_removed, orphaned_imports
@@ -135,7 +136,7 @@ class Session:
         if rules and (sources := sorted(paths & self._analysed)):
             new, too_deep = find(self._analyze, tuple(sources), rules)
             self._too_deep |= too_deep
-            for one, finding in screen(new, self.named).items():
+            for one, finding in screen(checked(self.analysis, new), self.named).items():
                 if (finding.rule, finding.at.span.file.path) in self._unsettled and finding.fix:
                     finding = withhold(finding, "applying the fix does not make the finding go")
                 found.setdefault(one, finding)

@@ -95,6 +95,7 @@ class ClassKind:
     is_model: bool = False
     is_dataset: bool = False
     manages_buffers: bool = False  # loading it builds and casts its buffers anew
+    steps: frozenset[str] = frozenset()  # the methods that a library calls with a moved batch
 
 
 @dataclass(eq=False, slots=True)

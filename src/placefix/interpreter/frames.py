@@ -26,7 +26,7 @@ from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.trace import Trace
-from placefix.interpreter.values import Branch, Value
+from placefix.interpreter.values import Branch, Unknown, Value
 from placefix.source.file import SourceFile
 
 AnOrigin = TypeVar("AnOrigin", bound=Origin)
@@ -64,6 +64,15 @@ class Machine(Protocol):
     def note_dependence(self, user: Namespace, used: Namespace) -> None: ...
 
 
+class LoopItem(NamedTuple):
+    """What a loop takes from something unknown, which may be a loader."""
+
+    whole: Unknown
+    node: ast.expr
+    snapshot: Snapshot
+    parts: dict[Unknown, tuple[ast.expr, Snapshot]]  # and the targets that they were unpacked into
+
+
 @dataclass(eq=False, slots=True)
 class RunState:
     """What all the frames of one run share."""
@@ -72,8 +81,11 @@ class RunState:
     observations: Observations
     trace: Trace | None
     default_place: Place | None = None  # after `torch.set_default_device`
+    collective_place: Place = ()  # after `init_process_group("nccl")`
+    loop_items: dict[Unknown, LoopItem] = field(default_factory=dict)  # by themselves and by part
     saved: dict[object, Value] = field(default_factory=dict)  # by `torch.save`, for each file
     steps: int = 0
+    retypings: int = 0  # how often an attribute got a value of another type
     visits: Counter[ast.AST] = field(default_factory=Counter)  # to each function
 
 

@@ -7,7 +7,7 @@ from functools import reduce
 
 from placefix.interpreter.contents import DEEPEST
 from placefix.interpreter.definitions import Class, Function, Import, Method, Variables
-from placefix.interpreter.objects import Instance, Loader
+from placefix.interpreter.objects import Instance, Loader, Model, place_of
 from placefix.interpreter.origins import Deliberate, is_empty, origins_of
 from placefix.interpreter.places import Place, device_roots, may_be_on_host, union
 from placefix.interpreter.proofs import narrowed
@@ -25,12 +25,14 @@ from placefix.interpreter.values import (
     External,
     IterableWrapper,
     Mapping,
+    Other,
     Placed,
     Sequence,
     Tensor,
     Unknown,
     Value,
     is_certain,
+    other_type,
     widened,
 )
 
@@ -47,6 +49,8 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
         return or_missing(second if first is NONE else first, is_none=True)
     if isinstance(first, DeviceTest) or isinstance(second, DeviceTest):
         return DeviceTest()
+    if known := _known_sibling(first, second) or _known_sibling(second, first):
+        return known
     for kind in (Device, Tensor, Distribution, Unknown):
         if isinstance(first, kind):
             return _join_placed(first, second)
@@ -62,7 +66,24 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
     if isinstance(first, _OBJECTS) and isinstance(second, _OBJECTS):
         return _choice(first, second)
     common = widened(first)
-    return common if common is widened(second) else Unknown()
+    if common is widened(second):
+        return common
+    return Unknown(alternative=other_type(first) or other_type(second))
+
+
+def _known_sibling(known: Value, other: Value) -> Value | None:
+    """A branch that cannot be resolved does not erase the model or the loader of one that can."""
+    if not isinstance(other, Unknown) or other.place or other.alternative:
+        return None
+    options = known.options if isinstance(known, Choice) else (known,)
+    if not all(isinstance(option, Model | Loader) for option in options):
+        return None
+    for option in options:  # an edit where it is built would miss the other branch
+        if isinstance(option, Model):
+            option.history.is_patched = True
+        elif isinstance(option, Loader):
+            option.escapes = True
+    return known
 
 
 def join_optional(first: Value | None, second: Value | None, depth: int = 0) -> Value | None:
@@ -93,15 +114,17 @@ def element_of(container: Sequence | Mapping) -> Value | None:
 
 def or_missing(value: Value, *, is_none: bool) -> Value:
     """A value that along another path is None, or not bound at all."""
+    missing = Other.NONE if is_none else Other.UNBOUND
     if isinstance(value, Tensor | Unknown | Device):
         doubtful = _join_placed(value, Unknown(value.place, value.rank))
         doubtful.place = value.place
+        doubtful.alternative = value.alternative or missing
         if is_none:
             doubtful.certainty = min(value.certainty, Certainty.UNLESS_NONE)
         return doubtful
     if isinstance(value, Instance):
         value.may_be_missing = True
-    return Unknown() if isinstance(value, Constant) else value
+    return Unknown(alternative=missing) if isinstance(value, Constant) else value
 
 
 def _join_places(first: Place, second: Place) -> Place:
@@ -129,17 +152,21 @@ def _join_ranks(one: Placed, other: Placed) -> int | None:
 
 
 def _join_placed(one: Placed, other: Value) -> Placed:
-    joined = type(one)(one.place, one.rank, certainty=Certainty.SOMETIMES)
+    kind = Unknown if isinstance(one, Unknown) else type(one)
+    joined = kind(one.place, one.rank, certainty=Certainty.SOMETIMES)
+    joined.alternative = one.alternative or other_type(other)
     if isinstance(other, Placed):
         joined.place, joined.rank = _join_places(one.place, other.place), _join_ranks(one, other)
         joined.certainty = min(one.certainty, other.certainty)
-    if isinstance(joined, Device):
+    if isinstance(joined, Device):  # the CPU is only the fallback
+        joined.place = device_roots(union(one.place, place_of(other))) or joined.place
         is_named = is_certain(other) or (isinstance(other, Unknown) and other.is_device)
         joined.may_be_text = any(not isinstance(d, Device) or d.may_be_text for d in (one, other))
         is_sure = one.is_certain and (is_named or widened(other) is TEXT)
         joined.certainty = Certainty.ALWAYS if is_sure else Certainty.SOMETIMES
     elif isinstance(joined, Tensor):
         sides = [side for side in (one, other) if isinstance(side, Tensor)]
+        joined.is_packed = any(side.is_packed for side in sides)
         joined.has_graph = any(side.has_graph for side in sides)
         joined.insertions = tuple(dict.fromkeys(i for side in sides for i in side.insertions))
     elif isinstance(joined, Unknown):

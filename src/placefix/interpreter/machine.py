@@ -45,10 +45,15 @@ class Interpreter:
     call = staticmethod(calls.call)
 
     def __init__(
-        self, project: Project, libraries: Libraries, *, is_exhaustive: bool, is_traced: bool
+        self,
+        project: Project,
+        libraries: Libraries,
+        *,
+        is_exhaustive: bool = False,
+        new_trace: Callable[[], Trace] | None = None,
     ) -> None:
         self.project, self.libraries = project, libraries
-        self.is_exhaustive, self.is_traced = is_exhaustive, is_traced
+        self.is_exhaustive, self._new_trace = is_exhaustive, new_trace
         self.problems: dict[Path, FileProblem] = {}
         self._loaded: dict[Path, _Loaded] = {}
         self._irrelevant: set[Path] = set()
@@ -152,7 +157,7 @@ class Interpreter:
     def _started(self, path: Path) -> _Loaded | None:
         """A file whose top level has run, or is running."""
         if path not in self._loaded and (source := self.project.module(path)):
-            if self.is_traced:
+            if self.is_exhaustive:
                 source.keep_bodies()
             role = FileRole(source, is_in_package=self.project.is_in_package(path))
             module = Namespace(source, role)
@@ -166,7 +171,7 @@ class Interpreter:
 
     def _summarised(self, path: Path) -> _Loaded | None:
         """A file all of whose functions have run too; None if it cannot matter."""
-        if path not in self._loaded and not self.is_traced and not self._may_matter(path):
+        if path not in self._loaded and not self._new_trace and not self._may_matter(path):
             return None
         loaded = self._started(path)
         if (
@@ -191,7 +196,7 @@ class Interpreter:
 
     def _begin(self, run: Run) -> RunState:
         seen = self.observations_of(run.module)
-        trace = seen.traces.setdefault(run.entry, Trace()) if self.is_traced else None
+        trace = seen.traces.setdefault(run.entry, self._new_trace()) if self._new_trace else None
         return RunState(self, seen, trace)
 
     def _summarise_all(self, loaded: _Loaded) -> None:
@@ -210,7 +215,8 @@ class Interpreter:
 
     def _drop_bodies(self, module: Namespace) -> None:
         """Free the functions that were summarised without incident."""
-        for function in module.functions if len(self.project.files) > _MANY_FILES else ():
+        is_worth_it = len(self.project.files) > _MANY_FILES and not self._new_trace
+        for function in module.functions if is_worth_it else ():
             is_done = function.summary is not None or not module.role.uses_torch
             is_wanted = function.is_cited or function.was_followed or function.name == "__init__"
             if is_done and not is_wanted and isinstance(function.node, FunctionNode):

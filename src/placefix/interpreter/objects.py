@@ -38,16 +38,22 @@ class Instance(Value):
     may_be_missing: bool = False
     attributes: Variables = field(default_factory=dict)
     always_set: set[str] = field(default_factory=set)  # the attributes that no condition guards
-    first_stored: dict[str, int] = field(default_factory=dict)  # by the `CLOCK`
+    stores: dict[str, list[tuple[int, Value]]] = field(default_factory=dict)  # by the `CLOCK`
 
     def method(self, name: str) -> Function | None:
         return self.cls.method(name) if self.cls else None
 
     def store(self, name: str, value: Value, *, is_unconditional: bool) -> None:
         self.attributes[name] = value
-        self.first_stored.setdefault(name, next(CLOCK))
+        self.stores.setdefault(name, []).append((next(CLOCK), value))
         if is_unconditional:
             self.always_set.add(name)
+
+    def value_at(self, name: str, time: int) -> Value | None:
+        """What an attribute held at an earlier time; None if it was not set yet."""
+        if name not in self.stores:
+            return self.attributes.get(name)
+        return next((value for at, value in reversed(self.stores[name]) if at < time), None)
 
 
 @dataclass(eq=False, slots=True)
@@ -62,7 +68,8 @@ class History:
     moved_at: int = -1  # when it last left the host or returned to it, by the `CLOCK`
     optimizers: tuple[Optimizer, ...] = ()
     host_runs: tuple[Context, ...] = ()  # where it was given inputs that were made on the host
-    is_patched: bool = False  # its weights are replaced after it is built
+    is_cast: bool = False  # to another dtype, which its buffers follow
+    is_patched: bool = False  # its weights, or all of it, may be replaced after it is built
 
 
 @dataclass(slots=True)
@@ -98,6 +105,13 @@ class Model(Instance):
         return members
 
 
+@dataclass(eq=False, slots=True, kw_only=True)
+class Product(Unknown):
+    """What an unseen constructor returned. It may turn out to be a model, which it is `inside`."""
+
+    call_site: CallSite | None = None  # None once the value may have been moved
+
+
 @dataclass(eq=False, slots=True)
 class Loader(Value):
     """A DataLoader."""
@@ -108,6 +122,7 @@ class Loader(Value):
     batches: list[Origin] = field(default_factory=list)  # one for each loop over it
     escapes: bool = False
     yields_objects: bool = False  # of the project's classes, whose `.to()` may work in place
+    is_inferred: bool = False  # from a loop that moves a part of its items
     hides_tensors: bool = False  # in objects that have no `.to()`
 
 

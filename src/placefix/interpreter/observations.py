@@ -86,6 +86,17 @@ class LateMove:
     restored_in: Snapshot | None  # where the optimizer's state was loaded, if before the move
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class Clash:
+    """An input is on one kind of accelerator, and its model on another."""
+
+    node: ast.expr  # the input, or else the call
+    snapshot: Snapshot
+    place: Place  # of the model
+    given: str
+    wanted: str
+
+
 class NonTensorArgument(NamedTuple):
     function: Function
     parameter: str
@@ -100,7 +111,10 @@ class Observations:
     host_reads: list[HostRead] = field(default_factory=list)
     late_moves: list[LateMove] = field(default_factory=list)
     origins: list[Origin] = field(default_factory=list)
-    followed: set[Function] = field(default_factory=set)  # with the arguments of a real call
+    on_device: set[ast.stmt] = field(default_factory=set)  # where a host value met a chosen device
+    clashes: list[Clash] = field(default_factory=list)
+    use_a_device: set[Function | None] = field(default_factory=set)  # the runs that name one
+    followed: set[tuple[Function | None, Function]] = field(default_factory=set)  # run, callee
     summarised: set[tuple[Function | None, Function]] = field(default_factory=set)  # run, callee
     non_tensor_reads: set[tuple[Function | None, ast.expr]] = field(default_factory=set)
     non_tensor_arguments: set[NonTensorArgument] = field(default_factory=set)

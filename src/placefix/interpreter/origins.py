@@ -21,7 +21,9 @@ class Usage:
     """What the program goes on to do with a host value."""
 
     needs_host: bool = False
-    escapes: bool = False  # into code that the analysis cannot see
+    escapes: frozenset[ast.stmt | None] = frozenset()  # at these points, into unseen code
+    gets_gradient: bool = False  # by `requires_grad`; a moved copy would be no leaf
+    is_written: bool = False  # in place, which a moved copy would not share
     is_moved: bool = False
     is_tested: bool = False  # by a condition, which is fast only on the host
     is_scalar_operand: bool = False  # which arithmetic takes from the host
@@ -73,6 +75,7 @@ class Creation(Origin):
 
     needs_gradient: bool = False  # `.to()` would return a copy that gets no `.grad`
     is_empty: bool = False
+    shares_memory: bool = False  # with the array that it is made from
 
 
 @dataclass(eq=False, slots=True)
@@ -151,6 +154,6 @@ def through(origin: Origin, place: Place) -> Place:
     for source in origins_of(place):
         if source is not origin and source not in origin.sources:
             origin.sources.append(source)
-            origin.has_parts |= source.has_parts and isinstance(origin, Argument)
+            origin.has_parts |= source.has_parts and isinstance(origin, Argument | Result)
             origin.usage.is_moved |= source.usage.is_moved and len(place) > 1
     return (*device_roots(place), origin)

@@ -87,4 +87,5 @@ class Overlays:
             is_model=any(kind.is_model for kind in kinds),
             is_dataset=any(kind.is_dataset for kind in kinds),
             manages_buffers=any(kind.manages_buffers for kind in kinds),
+            steps=frozenset(step for kind in kinds for step in kind.steps),
         )

@@ -73,6 +73,12 @@ def is_chosen(place: Place) -> bool:
     )
 
 
+def backends_of(place: Place) -> list[str]:
+    """The kinds of accelerator that it may be; none if it may also be some other chosen device."""
+    is_open = any(isinstance(root, Symbol) and root.is_chosen for root in place)
+    return [] if is_open else sorted({r.backend for r in place if isinstance(r, Accelerator)})
+
+
 def derived_from(place: Place, *, is_peer: bool = False) -> Place:
     """A new place, for something that came out of a value which may be on a device."""
     return (Symbol(peers=place[:1] if is_peer else ()),) if is_off_host(place) else ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from placefix.interpreter.values import Branch, Placed, Tensor, Unknown, Value, has_graph
+from placefix.interpreter.values import Branch, Other, Placed, Tensor, Unknown, Value, has_graph
 
 
 def is_within(branch: Branch, outer: Branch | None) -> bool:
@@ -38,7 +38,8 @@ def prove_tensor(value: Value, branch: Branch) -> None:
 def narrowed(value: Value, branch: Branch) -> Value:
     """A `Tensor` if the branch proved it one, so that the proof outlasts the branch."""
     if isinstance(value, Placed) and not value.is_certain and is_tensor(value, branch):
-        return Tensor(value.place, value.rank, has_graph=has_graph(value))
+        may_be_array = value.alternative if value.alternative is Other.ARRAY else None
+        return Tensor(value.place, value.rank, has_graph=has_graph(value), alternative=may_be_array)
     return value
 
 
@@ -53,7 +54,7 @@ def was_ever_a_tensor(value: Placed | None) -> bool:
 def has_a_device(value: Placed, branch: Branch) -> bool:
     """Whether `.device` works: it is a tensor, or has a shape here and is a tensor elsewhere."""
     if is_tensor(value, branch):
-        return True
+        return not (isinstance(value, Tensor) and value.is_packed)
     is_array = isinstance(value, Unknown) and is_within(branch, value.shaped_in)
     may_be_numpy = isinstance(value, Unknown) and value.may_be_array
     return is_array and not may_be_numpy and was_ever_a_tensor(value)

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
+from placefix.interpreter.contexts import Run
 from placefix.interpreter.definitions import Function, Namespace
-from placefix.interpreter.observations import HostRead, LateMove, Meeting, Observations
+from placefix.interpreter.observations import Clash, HostRead, LateMove, Meeting, Observations
+from placefix.interpreter.places import is_chosen
 from placefix.interpreter.trace import Trace
 
-Event = TypeVar("Event", Meeting, HostRead, LateMove)
+Event = TypeVar("Event", Meeting, HostRead, LateMove, Clash)
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,12 @@ class Interpretation:
     @cached_property
     def has_known_callers(self) -> set[Function]:
         """The functions for which real calls say more than "the arguments could be anywhere"."""
-        known = {function for seen in self.everything.values() for function in seen.followed}
+        known = {
+            function
+            for module, seen in self.everything.items()
+            for entry, function in seen.followed
+            if entry in seen.use_a_device or not _is_only_a_demo(module, function)
+        }
         vague_calls: dict[Function | None, list[Function]] = defaultdict(list)
         for seen in self.everything.values():
             for caller, callee in seen.summarised:
@@ -39,7 +46,16 @@ class Interpretation:
 
     @property
     def meetings(self) -> list[Meeting]:
-        return self._current(one for seen in self.wanted.values() for one in seen.meetings)
+        meetings = self._current(one for seen in self.wanted.values() for one in seen.meetings)
+        return [
+            one
+            for one in meetings
+            if is_chosen(one.place) or not self._is_uncalled(one.snapshot.run)
+        ]
+
+    @property
+    def clashes(self) -> list[Clash]:
+        return self._current(one for seen in self.wanted.values() for one in seen.clashes)
 
     @property
     def host_reads(self) -> list[HostRead]:
@@ -65,7 +81,44 @@ class Interpretation:
         """Without the calls that other files make."""
         return replace(self, everything=self.wanted)
 
+    def _is_uncalled(self, run: Run) -> bool:
+        """Whether it starts at a function of a script, with arguments that nothing in sight gives."""
+        function = run.entry
+        if (
+            function is None
+            or function.owner
+            or function in self._called
+            or run.module in self._used
+        ):
+            return False
+        top_level = (
+            one for one in self.everything[run.module].origins if not one.snapshot.run.entry
+        )
+        return any(origin.usage.is_moved for origin in top_level)
+
+    @cached_property
+    def _called(self) -> set[Function]:
+        calls = (seen.followed | seen.summarised for seen in self.everything.values())
+        return {callee for pairs in calls for _, callee in pairs}
+
+    @cached_property
+    def _used(self) -> set[Namespace]:
+        """The files whose functions other files call."""
+        return {
+            callee.module
+            for module, seen in self.everything.items()
+            for _, callee in seen.followed | seen.summarised
+            if callee.module is not module
+        }
+
     def _current(self, events: Iterable[Event]) -> list[Event]:
         known, unsure = self.has_known_callers, self.set_a_default_device
         runs = ((event, event.snapshot.run) for event in events)
         return [e for e, r in runs if not r.entry or not (r.entry in known or r.module in unsure)]
+
+
+def _is_only_a_demo(caller: Namespace, function: Function) -> bool:
+    """A run on the CPU says nothing about the other users of a model from another file."""
+    is_of_model = function.owner is not None and function.owner.kind.is_model
+    is_shared = function.module is not caller or caller.role.is_in_package
+    return caller.role.is_program and is_shared and (is_of_model or caller.role.is_in_package)

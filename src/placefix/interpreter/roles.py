@@ -44,9 +44,7 @@ class FileRole:
     @cached_property
     def is_program(self) -> bool:
         """Whether its top level may start a run on a device, rather than only define things."""
-        if not self.is_in_package or self.trains:
-            return True
-        return self.source.has_main_guard and (self.moves_things or not self.uses_torch)
+        return not self.is_in_package or self.trains or self.source.has_main_guard
 
     @cached_property
     def is_test(self) -> bool:

@@ -13,6 +13,7 @@ from placefix.interpreter.values import (
     Constant,
     DeviceTest,
     External,
+    Other,
     Placed,
     Plain,
     RecordType,
@@ -52,7 +53,9 @@ class PlacedSummary:
     place: PlaceSummary = PlaceSummary()
     rank: int | None = None
     certainty: Certainty = Certainty.SOMETIMES
+    alternative: Other | None = None
     has_graph: bool = False
+    is_packed: bool = False
     is_parameter: bool = False
     was_tensor: bool = False  # on some path
     has_shape: bool = False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from placefix.interpreter.contexts import Snapshot
@@ -19,9 +20,13 @@ class Trace:
     a method call, `call.func.value` has the receiver.
     """
 
+    watched: Container[ast.stmt] | None = None  # if only some statements get snapshots
     values: dict[ast.AST, list[Value]] = field(default_factory=lambda: defaultdict(list))
     callees: dict[ast.AST, list[Function]] = field(default_factory=lambda: defaultdict(list))
     snapshots: dict[ast.stmt, list[Snapshot]] = field(default_factory=lambda: defaultdict(list))
+
+    def watches(self, statement: ast.stmt) -> bool:
+        return self.watched is None or statement in self.watched
 
     def absorb(self, other: Trace) -> None:
         for node, values in other.values.items():

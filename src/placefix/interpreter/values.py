@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from functools import cache
 from typing import Final, Self
 
@@ -90,6 +90,21 @@ class Certainty(IntEnum):
     ALWAYS = 2
 
 
+class Other(StrEnum):
+    """What a value is where it is no tensor."""
+
+    UNBOUND = "unbound"
+    NONE = "None"
+    NUMBER = "a number"
+    TEXT = "a string"
+    ARRAY = "a numpy array"
+    SEQUENCE = "a list or tuple"
+    MAPPING = "a dict"
+    FUNCTION = "a function"
+    WITHOUT_PARAMETERS = "a model without parameters"
+    PACKED = "a `PackedSequence`"
+
+
 @dataclass(eq=False, slots=True)
 class Placed(Value):
     """A value that may have a device."""
@@ -98,6 +113,7 @@ class Placed(Value):
     rank: int | None = None
     _: KW_ONLY
     certainty: Certainty = Certainty.SOMETIMES
+    alternative: Other | None = None  # what it is known to be along some other path
     proofs: tuple[Branch, ...] = ()  # branches that would crash if it were not a tensor
     first_read: tuple[Branch, ast.stmt] | None = None  # of an attribute or item, which then exists
 
@@ -133,11 +149,12 @@ class Tensor(Placed):
     certainty: Certainty = Certainty.ALWAYS
     has_graph: bool = False
     is_parameter: bool = False
+    is_packed: bool = False  # a `PackedSequence`, which has `.to()` and little else
     insertions: tuple[Insertion, ...] = ()
 
-    def as_doubtful(self) -> Self:
+    def as_doubtful(self, alternative: Other | None = None) -> Self:
         """Mark a new value as a tensor along some paths only."""
-        self.certainty = Certainty.SOMETIMES
+        self.certainty, self.alternative = Certainty.SOMETIMES, alternative
         return self
 
     def without_insertions(self) -> Tensor:
@@ -153,6 +170,7 @@ class Unknown(Placed):
     is_device: bool = False  # it was given as one
     is_dtype: bool = False  # likewise
     is_device_flag: bool = False  # a condition on it chooses between the CPU and a GPU
+    is_looked_up: bool = False  # by a computed name, in a module or in a table of constructors
     is_module: bool = False
     is_output: bool = False  # of a module, so its parts are on the same device
     may_be_array: bool = False  # the code allows for its being a tensor or a numpy array
@@ -270,6 +288,18 @@ def is_certain(value: Value | None) -> bool:
 
 def is_device(value: Value | None) -> bool:
     return isinstance(value, Device) or (isinstance(value, Unknown) and value.is_device)
+
+
+def other_type(value: Value) -> Other | None:
+    """What other than a tensor it is known to be, on some path."""
+    if isinstance(value, Placed):
+        return value.alternative
+    if isinstance(value, Sequence | Mapping):
+        return Other.SEQUENCE if isinstance(value, Sequence) else Other.MAPPING
+    return Other.NONE if value is NONE else _OTHERS.get(widened(value))
+
+
+_OTHERS: dict[Value, Other] = {NUMBER: Other.NUMBER, TEXT: Other.TEXT, ARRAY: Other.ARRAY}
 
 
 def widened(value: Value) -> Value:

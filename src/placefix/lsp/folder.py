@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from placefix.analysis import Analysis
+from placefix.engine.checker import checked
 from placefix.engine.findings import find, key, screen
 from placefix.engine.settings import chosen
 from placefix.model.finding import Finding
@@ -86,7 +87,7 @@ class Folder:
         """What the analysis of some files finds, in any file."""
         rules = chosen(all_rules().values(), settings)
         found, _ = find(self.analysis.facts, tuple(sorted(paths)), rules)
-        return sorted(screen(found, self.analysis.files).values(), key=key)
+        return sorted(screen(checked(self.analysis, found), self.analysis.files).values(), key=key)
 
     def _imported_names(self, file: SourceFile) -> set[str]:
         """Every word of the file's import statements: a prefilter that needs no parse."""

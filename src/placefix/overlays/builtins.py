@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ast
+
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.definitions import Super
+from placefix.interpreter.definitions import Namespace, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_optional
 from placefix.interpreter.objects import Instance, Loader, Model, place_of
 from placefix.interpreter.operations import attributes, containers, meetings, unknown
+from placefix.interpreter.operations.attributes import looked_up_in
 from placefix.interpreter.operations.escapes import forget_host_attributes, lose_sight_of
 from placefix.interpreter.operations.inheritance import unknown_attribute
 from placefix.interpreter.operations.iteration import item_of
@@ -28,6 +31,7 @@ from placefix.interpreter.values import (
     External,
     IterableWrapper,
     Mapping,
+    Other,
     Sequence,
     Tensor,
     Unknown,
@@ -35,6 +39,7 @@ from placefix.interpreter.values import (
     constant_of,
     external,
     is_certain,
+    other_type,
     widened,
 )
 from placefix.torchapi.names import names
@@ -158,13 +163,17 @@ def _aggregate(frame: Frame, name: str, arguments: Arguments) -> Value:
     )
     is_elementwise = name == "builtins.abs"
     result.certainty = tensors[0].certainty if is_elementwise else Certainty.SOMETIMES
+    has_number = name != "builtins.sum" and Other.NUMBER in map(other_type, values)
+    result.alternative = Other.NUMBER if has_number else None  # as `max(0, loss)` may be
     if not is_elementwise and isinstance(arguments.get(0), Tensor):
         result.rank = None
     return result
 
 
 def _vars(frame: Frame, name: str, arguments: Arguments) -> Value:
-    if not isinstance(owner := arguments.get(0), Instance):
+    if isinstance(owner := arguments.get(0), Namespace | External):
+        return Mapping({}, looked_up_in(owner))
+    if not isinstance(owner, Instance):
         return _other(frame, name, arguments)
     forget_host_attributes(owner)
     return Unknown()
@@ -172,6 +181,13 @@ def _vars(frame: Frame, name: str, arguments: Arguments) -> Value:
 
 def _getattr(frame: Frame, _name: str, arguments: Arguments) -> Value:
     owner, key = arguments.get(0), constant_of(arguments.get(1))
+    if isinstance(owner, Namespace | External):
+        known = (
+            attributes.read(frame, owner, ast.Attribute(arguments.node, key))
+            if isinstance(key, str)
+            else None
+        )
+        return known or looked_up_in(owner)
     if not isinstance(owner, Instance):
         return Unknown()
     if isinstance(key, str) and (found := attributes.read_known(frame, owner, key, arguments.node)):
@@ -213,6 +229,8 @@ _FUNCTIONS = {
     "next": _next,
     "map": _map,
     "sum min max abs": _aggregate,
+    "eval": lambda *_: Unknown(is_looked_up=True),
+    "globals": lambda *_: Mapping({}, Unknown(is_looked_up=True)),
     "vars": _vars,
     "getattr": _getattr,
     "setattr": _setattr,

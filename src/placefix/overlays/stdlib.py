@@ -110,6 +110,7 @@ OVERLAY = Overlay(
         "itertools.cycle itertools.islice": pass_through,
         "random.choice": _choice,
         "random.sample random.choices": lambda *call: Sequence(None, _choice(*call), is_list=True),
+        "importlib.import_module": lambda *_: external("<module>"),
         "typing.cast": lambda _frame, _name, arguments: arguments.get(1),
         "math.*": constant(NUMBER),
     }

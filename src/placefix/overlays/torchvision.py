@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import ClassKind
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, place_of
@@ -12,7 +13,8 @@ from placefix.interpreter.operations.tensors import keep_device
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.values import SOME, Tensor, Unknown, Value
 
-_MAKE_TENSORS = ("Compose", "ToTensor", "PILToTensor")  # out of pictures and arrays
+_MAKE_TENSORS = ("ToTensor", "ToImage")  # out of pictures and arrays
+_MAKES_PICTURES = "ToPILImage"
 _DATASETS = "torchvision.datasets.**.* torchaudio.datasets.**.*"
 
 
@@ -22,12 +24,23 @@ def _model(frame: Frame, name: str, arguments: Arguments) -> Value | None:
     return None if is_helper else pretrained(frame, name, arguments)
 
 
+def _compose(frame: Frame, name: str, arguments: Arguments) -> Value:
+    steps = arguments.get(0, "transforms") or Unknown()
+    kinds = [step.kind for step in leaves(steps) if isinstance(step, Instance)]
+    converts = [kind for kind in kinds if kind.endswith((*_MAKE_TENSORS, _MAKES_PICTURES))]
+    return unknown.library_object(frame, converts[-1] if converts else name, arguments)
+
+
 def _transform(frame: Frame, transform: Instance, name: str, arguments: Arguments) -> Value | None:
     if name != "__call__":
         return None
-    if isinstance(picture := arguments.get(0), Tensor):
+    picture, kind = arguments.get(0), transform.kind
+    if kind.endswith(_MAKES_PICTURES):
+        return Unknown()
+    if isinstance(picture, Tensor) and not kind.endswith(_MAKE_TENSORS):
         return Tensor(picture.place, SOME)
-    if transform.kind.endswith(_MAKE_TENSORS) and not (place_of(picture) and frame.run.is_program):
+    is_unplaced = not (place_of(picture) and frame.run.is_program)
+    if kind.endswith(_MAKE_TENSORS) or (kind.endswith("Compose") and is_unplaced):
         return creation.host_data(frame, arguments)
     return Unknown()
 
@@ -41,6 +54,7 @@ OVERLAY = Overlay(
         "torchvision.models.get_model": pretrained,
         "torchvision.transforms.functional.to_tensor": creation.from_host_memory,
         "torchvision.transforms.functional.to_pil_image": lambda *_: None,
+        "torchvision.transforms.**.Compose": _compose,
         "torchvision.models.**.* torchaudio.models.**.*": _model,
         "torchvision.ops.**.[a-z]* torchvision.transforms.functional.*": keep_device,
         "torchvision.**.[A-Z]* torchaudio.**.[A-Z]*": unknown.library_object,

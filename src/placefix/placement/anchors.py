@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.definitions import Class, Import, Namespace
+from placefix.interpreter.definitions import Class, Function, Import, Namespace
 from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.places import Accelerator, Place, is_chosen, may_be_on_host, with_peers
 from placefix.interpreter.proofs import has_a_device, is_within
@@ -23,9 +23,10 @@ from placefix.interpreter.values import (
     Value,
     is_device,
 )
+from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.definitions import names_read
 from placefix.semantic.nodes import parse_expression
-from placefix.semantic.scopes import is_bound_in
+from placefix.semantic.scopes import Variable, bindings, is_bound_in, names_in
 from placefix.semantic.signatures import all_parameters
 
 _DEEPEST_PATH = 2
@@ -106,12 +107,24 @@ def devices_in(snapshot: Snapshot) -> Iterator[Anchor]:
         return
     for name, value in (snapshot.globals or module.data()).items():
         for anchor in () if name in snapshot.variables else _anchors_of(snapshot, name, value, 0):
-            if is_bound_in(module.source.model, function.node, name):
+            if not _may_read_global(snapshot, function, name):
                 break
             if anchor.source in (Source.DEVICE, Source.STORED_DEVICE):
                 yield replace(anchor, source=Source.GLOBAL_DEVICE)
             elif anchor.source is Source.WEIGHTS and is_chosen(anchor.place):
                 yield replace(anchor, source=Source.GLOBAL_WEIGHTS)
+
+
+def _may_read_global(snapshot: Snapshot, function: Function, name: str) -> bool:
+    """A model goes wherever it is moved, so it reads no global that it does not read already."""
+    model = function.module.source.model
+    if is_bound_in(model, function.node, name):
+        return False
+    if function.owner and function.owner.kind.is_model:
+        return name in names_in(model, function.owner.node)
+    is_imported = snapshot.run.module is not function.module  # so its main block has not run
+    bound = bindings(model, Variable(model.tree_of(function.node), name))
+    return not is_imported or not all(runs_only_as_main(model, one) for one in bound)
 
 
 def _literals(snapshot: Snapshot, place: Place) -> Iterator[Anchor]:
@@ -179,14 +192,14 @@ def _parts(snapshot: Snapshot, value: Value) -> Iterator[tuple[str, Value]]:
 
 
 def _attributes(snapshot: Snapshot, owner: Instance) -> Iterator[tuple[str, Value]]:
-    members = {**(owner.cls.members if owner.cls else {}), **owner.attributes}
+    members = dict(owner.cls.members if owner.cls else {})
+    members |= {n: then for n in owner.attributes if (then := owner.value_at(n, snapshot.time))}
     if owner.cls and owner.is_generic and owner is snapshot.context.receiver:
         built = owner.cls.built
         weights = (n for n, value in built.attributes if value is WEIGHT and n in built.always_set)
         members |= dict.fromkeys(weights, Tensor(owner.place))
     for name, part in members.items():
-        is_there = name.isidentifier() and owner.first_stored.get(name, 0) < snapshot.time
-        if is_there and not (isinstance(part, Instance) and isinstance(owner, Model)):
+        if name.isidentifier() and not (isinstance(part, Instance) and isinstance(owner, Model)):
             yield name, part
 
 

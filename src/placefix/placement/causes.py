@@ -79,7 +79,8 @@ def _is_real(meeting: Meeting) -> bool:
     if not isinstance(meeting.stray, Unknown) or meeting.contact is Contact.WEIGHTS:
         return True
     is_input = isinstance(meeting.other, Tensor) and meeting.other_node is None
-    is_batch = any(isinstance(start, Batch) for start in beginnings_of(meeting.stray.place))
+    starts = beginnings_of(meeting.stray.place)
+    is_batch = any(isinstance(start, Batch) and not start.loader.is_inferred for start in starts)
     is_operand = meeting.contact is not Contact.INDEXED
     return _is_likely_a_tensor(meeting.stray) or is_input or (is_batch and is_operand)
 

@@ -44,6 +44,10 @@ class PlacementFacts:
         """The origin, and all the points that its value goes on to pass, in any run."""
         return reachable([origin], lambda one: self._uses.get(one, ()))
 
+    def may_need_host(self, origin: Origin) -> bool:
+        """Whether it goes to unseen code, except in a statement that is known to want the device."""
+        return origin.usage.needs_host or not origin.usage.escapes <= self._on_device
+
     def origins_at(self, node: ast.expr) -> list[Origin]:
         return self._origins_by_node.get(node, [])
 
@@ -86,6 +90,10 @@ class PlacementFacts:
     def method_counts(self) -> Counter[str]:
         modules = filter(self.is_named, self.interpretation.everything)
         return Counter(one.name for module in modules for one in module.functions if one.owner)
+
+    @cached_property
+    def _on_device(self) -> set[ast.stmt]:
+        return {statement for seen in self._observations for statement in seen.on_device}
 
     @cached_property
     def _uses(self) -> dict[Origin, list[Origin]]:

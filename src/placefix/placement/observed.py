@@ -196,7 +196,7 @@ class Witness:
         for origin in contexts:
             origin.snapshot = self._informed(origin.snapshot, point)
             for use in self.facts.downstream(origin):
-                use.usage.escapes = not sighting.is_movable
+                use.usage.escapes = frozenset(() if sighting.is_movable else [None])
         return contexts[0]
 
     def _unseen_origin(self, node: ast.expr, snapshot: Snapshot, is_batch: bool) -> Origin:

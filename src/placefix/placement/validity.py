@@ -1,16 +1,34 @@
-"""Whether an anchor that works in one call works in all of them."""
+"""Whether new code would evaluate at a point. Each objection is a reason in words, or None."""
 
 from __future__ import annotations
 
+import ast
+import builtins
+
+from placefix.interpreter.arguments import Partial
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.definitions import Function, Import, Method
+from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.origins import Origin
+from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.values import External, Other, Placed, Tensor, Unknown, Value, other_type
 from placefix.placement.anchors import Anchor, Source, devices_in
 from placefix.placement.facts import PlacementFacts
+from placefix.semantic.nodes import parse_expression
+from placefix.semantic.scopes import bindings, lookup
 from placefix.semantic.signatures import defaults
+from placefix.torchapi.names import names
+
+OF_TENSORS = names("device to cuda cpu detach")
+
+_UNBOUND = Unknown(alternative=Other.UNBOUND)
 
 
 def is_always_valid(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> bool:
     """Whether the anchor evaluates in every call that reaches the origin, not only in this one."""
-    function = origin.snapshot.function
+    function, expression = origin.snapshot.function, parse_expression(anchor.code)
+    if expression and any(objection(one.snapshot, expression) for one in facts.contexts_of(origin)):
+        return False
     if anchor.is_fixed or function is None or origin.context.caller is None:
         return True
     # Callers that the analysis has not seen may leave an optional tensor out.
@@ -21,3 +39,80 @@ def is_always_valid(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> bo
         other is origin or anchor.code in (one.code for one in devices_in(other.snapshot))
         for other in contexts
     )
+
+
+def objection(snapshot: Snapshot, path: ast.expr) -> str | None:
+    """Why reading a name, or a chain of attributes such as `self.state.device`, may raise."""
+    if isinstance(path, ast.Attribute):
+        if earlier := objection(snapshot, path.value):
+            return earlier
+        if other := lacks(snapshot, value_at(snapshot, path.value), path.attr):
+            return f"`{ast.unparse(path.value)}` may be {other} there"
+    value = value_at(snapshot, path)
+    is_unbound = isinstance(value, Placed) and value.alternative is Other.UNBOUND
+    if is_unbound and not is_tensor(value, snapshot.branch):
+        return f"`{ast.unparse(path)}` may not be set yet there"
+    return None
+
+
+def lacks(snapshot: Snapshot, value: Value | None, attribute: str) -> Other | None:
+    """What the value may be at this point, if that has no such attribute."""
+    if isinstance(value, Tensor) and value.is_packed and attribute in ("device", "detach"):
+        return Other.PACKED
+    if attribute == "parameters" and isinstance(value, Function | External | Method | Partial):
+        return Other.FUNCTION
+    if attribute == "parameters" and isinstance(value, Model) and _has_no_parameters(value):
+        return Other.WITHOUT_PARAMETERS
+    other = other_type(value) if value else None
+    if other is Other.UNBOUND or (attribute not in OF_TENSORS and other is not Other.NONE):
+        return None
+    # Arrays have most of the methods that prove a tensor.
+    return None if other is not Other.ARRAY and is_tensor(value, snapshot.branch) else other
+
+
+def _has_no_parameters(model: Model) -> bool:
+    return (
+        model.cls is None and model.contents is None and not model.learns and not model.has_weights
+    )
+
+
+def value_at(snapshot: Snapshot, path: ast.expr) -> Value | None:
+    """None where nothing is known."""
+    match path:
+        case ast.Name(name):
+            return _variable(snapshot, name)
+        case ast.Attribute(owner, name):
+            match value_at(snapshot, owner):
+                case Instance() as instance:
+                    return _attribute(snapshot, instance, name)
+                case Unknown(parts=parts) if parts:
+                    return parts.get(f".{name}")
+    return None
+
+
+def _variable(snapshot: Snapshot, name: str) -> Value | None:
+    if name in snapshot.variables:
+        return snapshot.variables[name]
+    module = snapshot.context.module
+    model = module.source.model
+    variable = lookup(model, name, snapshot.statement)
+    if not bindings(model, variable):
+        return None if hasattr(builtins, name) or module.source.star_imports else _UNBOUND
+    if variable.scope is model.scope_of(snapshot.statement):
+        return _UNBOUND
+    is_global = isinstance(variable.scope, ast.Module)
+    if not is_global or isinstance(module.variables.get(name), Function | Import):
+        return None
+    return (
+        module.variables.get(name)
+        if snapshot.globals is None
+        else snapshot.globals.get(name, _UNBOUND)
+    )
+
+
+def _attribute(snapshot: Snapshot, owner: Instance, name: str) -> Value | None:
+    if name not in owner.stores:
+        return owner.attributes.get(name)
+    is_inherited = owner.is_generic or (owner.cls is not None and owner.cls.member(name))
+    is_foreign = owner.cls is None and isinstance(owner, Model)
+    return owner.value_at(name, snapshot.time) or (None if is_inherited or is_foreign else _UNBOUND)

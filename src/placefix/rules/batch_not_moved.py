@@ -1,9 +1,10 @@
 """A DataLoader's batch, or part of one, reaches the device without being moved.
 
-If none of the batch is moved, the loader is wrapped in a short `DeviceLoader` class that is
-written into the file. It moves tensors nested in tuples, lists, mappings and objects with `.to`,
-can be iterated every epoch, and passes `len`, `.dataset` and `.sampler` through. If part of the
-batch is moved already, or has to stay on the CPU, just the stray tensors are moved.
+Where the program's loops move their data by hand, or part of the batch has to stay on the CPU,
+the stray tensors are moved in the same way. Otherwise the loader is wrapped in a short
+`DeviceLoader` class that is written into the file. It moves tensors nested in tuples, lists,
+mappings and objects with `.to`, can be iterated every epoch, and passes `len`, `.dataset` and
+`.sampler` through.
 
 ```diff
  for images, labels in loader:
@@ -15,21 +16,19 @@ batch is moved already, or has to stay on the CPU, just the stray tensors are mo
 from collections.abc import Iterator
 
 from placefix.analysis import Facts
+from placefix.model.changes import Wrap
 from placefix.model.finding import Finding
-from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
-from placefix.rules.repairs.batches import wrap_loader
-from placefix.rules.repairs.uses import repair
+from placefix.rules.repairs.batches import repair_batches
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch in facts.placement.caused_by(Cause.BATCH):
-        if changes := wrap_loader(facts.placement, mismatch.culprit, mismatch.meeting.place):
+    for mismatch, changes in repair_batches(facts.placement):
+        if changes and isinstance(changes[0], Wrap):
             message = "these batches reach the device without being moved"
             help = "wrap the loader so that it moves each batch"
         else:
-            changes = repair(facts.placement, mismatch.meeting)
             message = f"part of this batch is not moved before its use {wording.where(mismatch)}"
             help = wording.help_for(changes, "move that tensor to the device")
         yield wording.finding(mismatch, message, "yields CPU tensors", help, changes)

@@ -152,7 +152,7 @@ def _is_an_alternative(program: Program, cpu: ast.expr) -> bool:
 def is_device(program: Program, node: ast.expr) -> bool:
     """Whether the argument of a `.to()` is a device, rather than a type or another tensor."""
     return any(
-        type(value) is Device or value is TEXT or (type(value) is Unknown and value.is_device)
+        type(value) is Device or value is TEXT or (isinstance(value, Unknown) and value.is_device)
         for value in program.values(node)
     )
 

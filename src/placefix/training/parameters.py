@@ -124,7 +124,7 @@ def _run_after(program: Program, node: ast.AST) -> Iterator[ast.AST]:
 def _overlap(program: Program, first: ast.expr, second: ast.expr) -> bool:
     """Whether two modules may be one, or one a part of the other."""
     values = program.values(first), program.values(second)
-    if any(type(value) is Unknown for side in values for value in side):
+    if any(isinstance(value, Unknown) for side in values for value in side):
         return same_code(first, second)
     ones, others = ([v for v in side if isinstance(v, Instance)] for side in values)
     return any(a in _owners(b) or b in _owners(a) for a in ones for b in others)

@@ -161,7 +161,7 @@ def has_known_callers(program: Program, function: FunctionNode) -> bool:
             continue
         assert isinstance(node, ast.Attribute)
         for owner in program.values(node.value):
-            may_have_it = type(owner) is Unknown or (
+            may_have_it = isinstance(owner, Unknown) or (
                 isinstance(owner, Instance) and bool(owner.cls)
             )
             if type(owner) is Namespace or (is_method and may_have_it):

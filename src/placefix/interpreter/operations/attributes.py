@@ -24,6 +24,7 @@ from placefix.interpreter.operations.escapes import (
     hand_over,
     keep_on_host,
     lose_sight_of,
+    note_gradient,
     note_tensor_use,
 )
 from placefix.interpreter.operations.layers import layer_name
@@ -46,12 +47,14 @@ from placefix.interpreter.values import (
     Distribution,
     DTypeOf,
     External,
+    Mapping,
     Placed,
     Sequence,
     Tensor,
     Unknown,
     Value,
     external,
+    other_type,
 )
 from placefix.torchapi.layers import WITH_WEIGHTS
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES
@@ -72,6 +75,10 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
     match owner:
         case Instance():
             return read_known(frame, owner, name, node) or _missing(frame, owner, node)
+        case External() | Namespace() if name == "__dict__":
+            return Mapping({}, looked_up_in(owner))
+        case External("<module>"):
+            return looked_up_in(owner)
         case External():
             return external(f"{owner.name}.{name}")
         case Unknown():
@@ -105,9 +112,16 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
     return Unknown()
 
 
+def looked_up_in(module: External | Namespace) -> Unknown:
+    """A member whose name is computed. If the module moves things, what it builds may be anywhere."""
+    return Unknown(is_looked_up=not (isinstance(module, Namespace) and module.role.moves_things))
+
+
 def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Value | None:
     """An attribute that the project's own code gives the object."""
     value = owner.attributes.get(name)
+    if value is None and isinstance(owner, Model) and isinstance(owner.contents, Mapping):
+        value = owner.contents.items.get(name)
     if value is None and owner.cls is not None:
         member = owner.cls.member(name)
         if isinstance(member, Function):
@@ -130,7 +144,7 @@ def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
     if name == "__dict__":
         forget_host_attributes(owner)
     if isinstance(owner, Model):
-        if name == "device" and (owner.cls is None or not owner.is_generic):
+        if name == "device" and (owner.cls is None or not owner.is_generic or owner.cls.kind.steps):
             return Device(owner.place)
         is_layer = layer_name(owner) in WITH_WEIGHTS if owner.cls else owner.has_weights
         if name in ("weight", "bias") and is_layer:
@@ -188,6 +202,8 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
         owner.variables[name] = value
     elif isinstance(owner, Tensor) and name == "data":
         _replace_data(owner, value)
+    elif isinstance(owner, Tensor) and name == "requires_grad" and value is not FALSE:
+        note_gradient(owner)
     elif (model := model_around(owner)) and isinstance(value, Model):
         models.graft(model, value)
     else:
@@ -209,10 +225,15 @@ def _store_on_instance(
     if isinstance(value, Tensor | Distribution) and source is not None:
         value = _as_attribute(frame, owner, name, value, source)
     old = owner.attributes.get(name)
+    is_new = old is None and not owner.is_generic and not (owner.cls and owner.cls.member(name))
+    frame.state.retypings += old is not None and other_type(old) is not other_type(value)
     if old is WEIGHT and isinstance(value, Placed):
         value = old  # a buffer stays one when it is assigned to
     elif old is not None and frame.branch and not isinstance(old, Unknown):
         value = join(old, value)
+    elif is_new and not frame.is_unconditional and isinstance(value, Tensor):
+        value = value.at(value.place)
+        value.first_read = frame.branch, frame.statement  # it exists only from here on
     owner.store(name, value, is_unconditional=frame.is_unconditional)
 
 
@@ -236,6 +257,7 @@ def _as_attribute(
         return value
     origin = frame.origin(partial(Attribute, owner=owner, name=name), source, name)
     origin.is_whole = isinstance(value, Tensor) and value.is_certain and is_on_host(value.place)
+    origin.is_whole &= not (isinstance(value, Tensor) and value.is_parameter)
     if isinstance(value, Distribution):
         origin.distribution_arguments = value.tensor_arguments
     return value.at(through(origin, value.place))

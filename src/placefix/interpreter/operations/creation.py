@@ -44,7 +44,9 @@ def inside(frame: Frame, node: ast.expr) -> Conversion:
 
 
 def from_host_memory(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
-    return Tensor((on_host(frame, Conversion, arguments),), SOME)
+    origin = on_host(frame, Conversion, arguments)
+    origin.shares_memory = True
+    return Tensor((origin,), SOME)
 
 
 def host_data(frame: Frame, arguments: Arguments) -> Unknown:

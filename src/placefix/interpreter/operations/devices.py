@@ -33,6 +33,7 @@ def accelerator(backend: str) -> Device:
 
 def default_gpu(frame: Frame, *, is_hard_coded: bool) -> Place:
     """Not hard-coded where a name such as `FloatTensor` stands for CUDA on some machines only."""
+    frame.observations.use_a_device.add(frame.run.entry)
     literal = "" if is_hard_coded and not frame.branch else None
     return (Accelerator("cuda", is_used=True, literal=literal),)
 
@@ -55,6 +56,8 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
                 root.is_used = True
                 if isinstance(node, ast.Constant) and not frame.branch:
                     root.literal = frame.file.code(node)
+    if not may_be_on_host(place_of(value)):
+        frame.observations.use_a_device.add(frame.run.entry)
     return place_of(value)
 
 

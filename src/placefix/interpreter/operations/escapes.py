@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+import ast
+
 from placefix.interpreter.arguments import Arguments, Partial
 from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Instance, Loader, Model
+from placefix.interpreter.objects import Instance, Loader, Model, Product
 from placefix.interpreter.origins import origins_in, origins_of
 from placefix.interpreter.places import Place, may_be_on_host
-from placefix.interpreter.values import Mapping, Placed, Sequence, Tensor, Unknown, Value
+from placefix.interpreter.values import NONE, Mapping, Placed, Sequence, Tensor, Unknown, Value
 
 
 def keep_on_host(value: Value) -> None:
     for origin in origins_in(value):
         origin.usage.needs_host = True
+
+
+def note_write(value: Placed) -> None:
+    for origin in origins_of(value.place):
+        origin.usage.is_written = True
+
+
+def note_gradient(value: Placed) -> None:
+    for origin in origins_of(value.place):
+        origin.usage.gets_gradient = True
 
 
 def note_tensor_use(value: Value) -> None:
@@ -23,16 +35,19 @@ def note_tensor_use(value: Value) -> None:
             insertion.is_used_as_tensor = True
 
 
-def lose_sight_of(value: Value, may_need_host: bool = True) -> None:
+def lose_sight_of(value: Value, may_need_host: bool = True, at: ast.stmt | None = None) -> None:
     """The value goes where anything may happen to it."""
     for leaf in leaves(value):
+        if isinstance(leaf, Product):
+            leaf.call_site = None
+            lose_sight_of(leaf.inside or NONE)
         if isinstance(leaf, Placed):
             note_tensor_use(leaf)
-            for origin in origins_of(leaf.place):
-                origin.usage.escapes |= may_need_host
+            for origin in origins_of(leaf.place) if may_need_host else ():
+                origin.usage.escapes |= {at}
         elif isinstance(leaf, Partial):
             for given, _ in leaf.given:
-                lose_sight_of(given, may_need_host)
+                lose_sight_of(given, may_need_host, at)
         elif isinstance(leaf, Loader):
             leaf.escapes = True
         elif isinstance(leaf, Model) and may_be_on_host(leaf.place):
@@ -44,7 +59,7 @@ def lose_sight_of(value: Value, may_need_host: bool = True) -> None:
 
 def hand_over(frame: Frame, value: Value) -> None:
     """Give a value to unseen code. In a library, that is nearly always more tensor code."""
-    lose_sight_of(value, may_need_host=frame.run.is_program)
+    lose_sight_of(value, frame.run.is_program, frame.statement)
 
 
 def hand_over_all(frame: Frame, arguments: Arguments) -> None:

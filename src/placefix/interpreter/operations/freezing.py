@@ -79,10 +79,12 @@ class Freezer:
         tensor = value if isinstance(value, Tensor) else Tensor()
         unknown = value if isinstance(value, Unknown) else Unknown()
         return PlacedSummary(
-            type(value),
+            Unknown if isinstance(value, Unknown) else type(value),
             self._place(value.place),
             value.rank,
             value.certainty,
+            value.alternative,
+            is_packed=tensor.is_packed,
             has_graph=tensor.has_graph,
             is_parameter=tensor.is_parameter,
             was_tensor=was_ever_a_tensor(unknown),
@@ -131,7 +133,9 @@ def thaw(
 
 def thaw_placed(summary: PlacedSummary, place: Place) -> Placed:
     value = summary.kind(place, summary.rank, certainty=summary.certainty)
+    value.alternative = summary.alternative
     if isinstance(value, Tensor):
+        value.is_packed = summary.is_packed
         value.has_graph, value.is_parameter = summary.has_graph, summary.is_parameter
     elif isinstance(value, Unknown):
         value.proofs = (_SOME_OTHER_BRANCH,) if summary.was_tensor else ()

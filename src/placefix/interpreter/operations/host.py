@@ -71,4 +71,6 @@ def _fails(frame: Frame, value: Value, need: Need) -> bool:
     is_sure |= need is Need.NUMPY_METHOD or (has_shape(value) and not is_device(value))
     model = frame.context.receiver
     is_with_model = isinstance(model, Model) and bool(model.place) and model.place[0] in value.place
-    return is_sure and (is_chosen(value.place) or is_with_model)
+    # A model's inputs are moved together, so its lengths are as likely on the device as not.
+    is_input = need is Need.LENGTHS and isinstance(model, Model) and not frame.run.is_program
+    return is_sure and (is_chosen(value.place) or is_with_model or is_input)

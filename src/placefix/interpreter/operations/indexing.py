@@ -11,8 +11,21 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of
 from placefix.interpreter.objects import Instance, Model, model_around, place_of
 from placefix.interpreter.observations import Contact, Need
-from placefix.interpreter.operations import containers, host, loaders, meetings, models, parts
-from placefix.interpreter.operations.escapes import hand_over, lose_sight_of, note_tensor_use
+from placefix.interpreter.operations import (
+    containers,
+    evidence,
+    host,
+    loaders,
+    meetings,
+    models,
+    parts,
+)
+from placefix.interpreter.operations.escapes import (
+    hand_over,
+    lose_sight_of,
+    note_tensor_use,
+    note_write,
+)
 from placefix.interpreter.origins import Argument, has_parts, origins_of
 from placefix.interpreter.places import Place, is_off_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor
@@ -67,6 +80,8 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
             return parts.as_part(frame, _from_sequence(owner, key, node.slice), node)
         case Mapping():
             known = owner.items.get(key.value) if isinstance(key, Constant) else element_of(owner)
+            if known is None and owner.rest is None:  # a registry that decorators fill, say
+                return Unknown(is_looked_up=True)
             return parts.as_part(frame, known or owner.rest or Unknown(), node)
         case External("typing.Union" | "typing.Optional" as name):
             types = tuple(index for index, _ in indices)
@@ -112,6 +127,7 @@ def _from_unknown(frame: Frame, node: ast.Subscript, owner: Unknown, keys: list[
     if len(keys) == 1 and isinstance(key, Constant) and not isinstance(node.slice, ast.Name):
         is_item = not isinstance(key.value, str)
         part = parts.part_of(frame, owner, f"[{key.value!r}]", is_item=is_item)
+        evidence.note_part(frame, owner, part)
         return parts.as_part(frame, part, node)
     is_stray = may_be_on_host(owner.place)
     if is_stray or any(may_be_on_host(place_of(index)) for index, _ in keys):
@@ -137,7 +153,8 @@ def _check_indices(
             continue  # most likely one label, which is read as a number
         for origin in origins_of(index.place):
             origin.add_partners(origins_of(owner.place))
-            origin.usage.escapes |= frame.run.is_program and (is_array or not owner.place)
+            if frame.run.is_program and (is_array or not owner.place):
+                origin.usage.escapes |= {frame.statement}
         if may_be_on_host(owner.place) and is_off_host(index.place):
             meetings.record(frame, contact, node, (owner, node.value), (index, index_node))
             if isinstance(index, Tensor):
@@ -207,6 +224,7 @@ def _store_in_tensor(
 ) -> None:
     value = stored[0]
     _check_indices(frame, target, owner, indices, Contact.TARGET)
+    note_write(owner)
     if not isinstance(value, Placed):
         return
     is_advanced = any(_selects_many(frame, index) for index in indices)

@@ -12,12 +12,16 @@ from placefix.interpreter.objects import Attribute, CallSite, Instance, Loader, 
 from placefix.interpreter.operations import freezing
 from placefix.interpreter.operations.freezing import Referent, referent, thaw
 from placefix.interpreter.origins import Origin
-from placefix.interpreter.places import Place, Symbol, derived_from, may_be_on_host
+from placefix.interpreter.places import Place, Symbol, derived_from, is_chosen, may_be_on_host
 from placefix.interpreter.values import (
+    NONE,
+    Certainty,
     Choice,
     DeviceTest,
     Mapping,
+    Other,
     Sequence,
+    Tensor,
     Unknown,
     Value,
     widened,
@@ -27,6 +31,8 @@ from placefix.semantic.definitions import attributes_stored_later
 
 def unknown_attribute(owner: Instance) -> Unknown:
     """An attribute that may hold anything. If it is a model, it has moved with its owner."""
+    if not isinstance(owner, Model) and is_chosen(owner.place):  # after its own `.to()`
+        return Unknown(owner.place)
     value = Unknown(derived_from(owner.place) if owner.is_generic else ())
     if isinstance(owner, Model):
         value.held_by = () if may_be_on_host(owner.place) else owner.place
@@ -70,6 +76,8 @@ class _Inheritance:
                 found = referent(self.referents, reference, Value)
                 # Other methods may loop over the same loader.
                 return replace(found, batches=[], escapes=True) if type(found) is Loader else found
+        if summary is NONE:  # until another method sets it
+            return replace(unknown_attribute(self.owner), alternative=Other.NONE)
         return widened(summary) if isinstance(summary, Value) else unknown_attribute(self.owner)
 
     def _placed(self, summary: summaries.PlacedSummary) -> Value:
@@ -77,7 +85,10 @@ class _Inheritance:
         if summary.kind is Unknown or (place.origins and self._is_reassigned()):
             return unknown_attribute(self.owner)
         if not place.origins:
-            return summary.kind(derived_from(self.owner.place), summary.rank)
+            value = summary.kind(derived_from(self.owner.place), summary.rank)
+            if summary.alternative or (summary.kind is Tensor and self._is_reassigned()):
+                value.certainty, value.alternative = Certainty.SOMETIMES, summary.alternative
+            return value
         self.frame.machine.note_dependence(self.frame.run.module, self.cls.module)
         return freezing.thaw_placed(summary, (*_devices(place), *self._own_origins(place)))
 

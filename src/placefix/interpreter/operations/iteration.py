@@ -8,9 +8,8 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
-from placefix.interpreter.objects import Batch, Instance, Loader, Model
-from placefix.interpreter.operations import loaders, parts
-from placefix.interpreter.origins import origins_of
+from placefix.interpreter.objects import Instance, Loader, Model
+from placefix.interpreter.operations import evidence, loaders, parts
 from placefix.interpreter.values import (
     NUMBER,
     SHAPE,
@@ -31,9 +30,10 @@ def item_of(frame: Frame, source: Value, node: ast.expr) -> Value:
         case Sequence():
             return element_of(source) or Unknown()
         case Unknown():
-            for origin in origins_of(source.place):
-                origin.is_whole &= isinstance(origin, Batch)  # a list has no `.to()`
-            return parts.part_of(frame, source, parts.ANY_ITEM, is_item=True)
+            parts.note_container(source)
+            item = parts.part_of(frame, source, parts.ANY_ITEM, is_item=True)
+            evidence.note_loop_item(frame, item, node)
+            return item
         case Tensor(place=place, rank=rank):
             return Tensor(
                 place, rank - 1 if rank and rank > 0 else None, has_graph=source.has_graph

@@ -4,15 +4,31 @@ from __future__ import annotations
 
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Model, place_of
+from placefix.interpreter.objects import Model, Product, place_of
 from placefix.interpreter.operations import containers, meetings, models, moves, unknown
 from placefix.interpreter.operations.devices import default_gpu
-from placefix.interpreter.operations.escapes import hand_over_all, keep_on_host, moved_unseen
+from placefix.interpreter.operations.escapes import (
+    hand_over_all,
+    keep_on_host,
+    lose_sight_of,
+    moved_unseen,
+)
 from placefix.interpreter.operations.tensors import rank_of_loss
 from placefix.interpreter.operations.weights import meet_weights, weight_at
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.proofs import prove_tensor
-from placefix.interpreter.values import NONE, SOME, Mapping, Sequence, Tensor, Unknown, Value
+from placefix.interpreter.values import (
+    DTYPE,
+    NONE,
+    SOME,
+    External,
+    Mapping,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    widened,
+)
 from placefix.torchapi import layers
 from placefix.torchapi.names import names
 from placefix.torchapi.operations import operation
@@ -28,6 +44,9 @@ def has_library_method(model: Model, name: str) -> bool:
 
 
 def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> Value:
+    if name in layers.CASTS or (name == "to" and _has_dtype(arguments)):
+        for member in model.family():
+            member.history.is_cast = True
     if operation(name).moves:
         moves.move_model(frame, model, name, arguments)
         return model
@@ -63,6 +82,12 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
     return Unknown()
 
 
+def _has_dtype(arguments: Arguments) -> bool:
+    given = (value for value, _ in arguments.positional)
+    is_named = any(isinstance(value, External) or widened(value) is DTYPE for value in given)
+    return is_named or "dtype" in arguments.keywords or len(arguments.positional) > 1
+
+
 def layer_name(model: Model) -> str:
     """`Linear`, for that class of `torch.nn` and for the project's subclasses of it."""
     bases = model.cls.library_bases if model.cls else [model.kind]
@@ -74,12 +99,7 @@ def initialise(frame: Frame, model: Model, arguments: Arguments) -> None:
     name, given = layer_name(model), [value for value, _ in arguments.positional]
     model.has_weights |= name in layers.WITH_WEIGHTS
     if name in layers.PARALLEL_WRAPPERS:
-        model.contents = inner = arguments.get(0, "module")
-        if isinstance(inner, Model):
-            inner.parent = model
-            # With one GPU, DataParallel moves the model itself.
-            place = device_roots(inner.place) or default_gpu(frame, is_hard_coded=False)
-            models.relocate(frame, model, place, arguments.node)
+        _wrap(frame, model, name, arguments)
         return
     if name not in layers.CONTAINERS:
         hand_over_all(frame, arguments)
@@ -102,6 +122,23 @@ def initialise(frame: Frame, model: Model, arguments: Arguments) -> None:
     models.adopt(model, model.contents)
 
 
+def _wrap(frame: Frame, wrapper: Model, name: str, arguments: Arguments) -> None:
+    inner = arguments.get(0, "module") or Unknown()
+    wrapper.contents = inner = (isinstance(inner, Product) and inner.inside) or inner
+    if not isinstance(inner, Model):
+        lose_sight_of(inner)
+        return
+    inner.parent, place = wrapper, inner.place
+    # With one GPU, DataParallel moves the model itself; a condition may well ask for several.
+    if name == "DataParallel" and frame.is_unconditional:
+        place = device_roots(place) or default_gpu(frame, is_hard_coded=False)
+        models.relocate(frame, wrapper, place, arguments.node)
+    is_for_gpus = name == "DataParallel" or arguments.get(1, "device_ids") not in (None, NONE)
+    wrapper.place = device_roots(place) or (
+        default_gpu(frame, is_hard_coded=False) if is_for_gpus else place
+    )
+
+
 def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
     node, name = arguments.node, layer_name(layer) if layer.cls is None else ""
     if name in layers.PARALLEL_WRAPPERS and layer.contents is not None:
@@ -114,7 +151,7 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
             arguments = indirect(node, value)
         return value
     is_loss = name.endswith("Loss")
-    if name and name not in layers.CONTAINERS:
+    if name and name not in layers.CONTAINERS | layers.RECURRENT:
         for value, _ in arguments.positional[: 2 if is_loss else 1]:
             prove_tensor(value, frame.branch)
     if name == "CTCLoss":
@@ -129,5 +166,7 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
     if is_loss:
         result.rank = rank_of_loss(layer.attributes.get("reduction"))
     if name in layers.RETURNS_A_PAIR:
-        return Sequence([result, Sequence([result, result]) if name == "LSTM" else result])
+        output, given = result.at(result.place), arguments.get(0)
+        output.is_packed = isinstance(given, Tensor) and given.is_packed
+        return Sequence([output, Sequence([result, result]) if name == "LSTM" else result])
     return result if layer.returns_tensor else Unknown(result.place, SOME, is_output=True)

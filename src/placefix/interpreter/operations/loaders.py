@@ -60,7 +60,7 @@ def single_sample(frame: Frame, dataset: Instance, node: ast.expr) -> Value:
 
     def on_host(value: Value, _keys: Keys) -> Value:
         if isinstance(value, Placed) and not device_roots(value.place):
-            return type(value)((origin,))
+            return (Tensor if isinstance(value, Tensor) else Unknown)((origin,))
         return value
 
     return map_leaves(sample, on_host)

@@ -11,7 +11,7 @@ from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Model, Weights
 from placefix.interpreter.observations import Contact, Meeting, UnmovedModel
-from placefix.interpreter.operations.escapes import keep_on_host, note_tensor_use
+from placefix.interpreter.operations.escapes import keep_on_host, note_tensor_use, note_write
 from placefix.interpreter.origins import Factory, Origin, origins_of
 from placefix.interpreter.places import (
     Place,
@@ -59,6 +59,8 @@ def combine(
     result = Tensor((), _broadcast_rank(placed))
     result.has_graph = not frame.mode.no_grad and any(has_graph(value) for value, _ in placed)
     if has_strays:
+        if in_place:
+            note_write(placed[0][0])
         result.place = _meet(frame, node, placed, scalars_pass, in_place)
         if has_array:
             keep_on_host(result)
@@ -115,9 +117,12 @@ def _meet(
         bound = [value for value, _ in strays if value.rank != 0 or not scalars_pass]
         return tie_together(bound or [value for value, _ in strays])
     place = _places_of(value for value, _ in sure)
-    if not place:  # the others could be anywhere, so moving the strays may be what breaks
+    if is_chosen(place):
+        frame.observations.on_device.add(frame.statement)
+    elif not place and frame.run.is_program:
+        # The others could be anywhere, so moving the strays may be what breaks.
         for origin in origins_of(_places_of(value for value, _ in strays)):
-            origin.usage.escapes |= frame.run.is_program
+            origin.usage.escapes |= {frame.statement}
     return place
 
 
@@ -169,10 +174,14 @@ def record(
     unmoved = _outermost_unmoved(frame, weights[0].model) if weights else None
     meeting = Meeting(contact, node, snapshot, *stray, *other, place, unmoved)
     frame.observations.meetings.append(meeting)
+    if contact.is_proven and is_chosen(place):
+        frame.observations.on_device.add(snapshot.statement)
 
 
 def _outermost_unmoved(frame: Frame, model: Model) -> UnmovedModel:
-    while model.parent is not None and may_be_on_host(model.parent.place):
+    while (
+        model.parent and may_be_on_host(model.parent.place) and model.parent.contents is not model
+    ):
         model = model.parent
     holders = [
         caller

@@ -19,7 +19,7 @@ from placefix.interpreter.objects import (
 )
 from placefix.interpreter.observations import LateMove
 from placefix.interpreter.operations.escapes import forget_host_attributes, keep_on_host
-from placefix.interpreter.places import Place, device_roots, is_chosen, may_be_on_host
+from placefix.interpreter.places import Place, device_roots, is_chosen, is_off_host, may_be_on_host
 from placefix.interpreter.values import (
     NONE,
     WEIGHT,
@@ -83,6 +83,8 @@ def set_attribute(
 ) -> Value:
     """`nn.Module.__setattr__`, which registers modules and parameters. Returns what is stored."""
     if isinstance(value, Tensor) and value.is_parameter:
+        if may_be_on_host(value.place) and is_off_host(model.place):
+            return value  # it comes too late for the model's move
         model.has_weights = model.learns = True
         model.history.is_patched |= frame.context.receiver is not model
         return WEIGHT

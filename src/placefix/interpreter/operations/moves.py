@@ -6,7 +6,8 @@ import ast
 
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Batch, Model, Weights
+from placefix.interpreter.objects import Batch, Model, Product, Weights
+from placefix.interpreter.operations import evidence
 from placefix.interpreter.operations.devices import destination, tensor_type_name
 from placefix.interpreter.operations.escapes import lose_sight_of, note_tensor_use
 from placefix.interpreter.operations.models import relocate
@@ -18,7 +19,7 @@ from placefix.interpreter.origins import (
     beginnings_of,
     origins_of,
 )
-from placefix.interpreter.places import Place, device_roots, is_off_host, may_be_on_host
+from placefix.interpreter.places import Place, device_roots, is_chosen, is_off_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, prove_tensor
 from placefix.interpreter.values import Tensor, Unknown, Value, has_graph
 from placefix.torchapi.creation import DTYPES_OF_LEGACY
@@ -42,6 +43,12 @@ def move(
     if func.attr in ("type_as", "pin_memory") or receiver.is_tensor_or_none:
         prove_tensor(receiver, frame.branch)
     place = destination(frame, func.attr, arguments)
+    if isinstance(receiver, Product) and place is not None:
+        receiver.call_site = None
+    if isinstance(receiver, Unknown) and is_chosen(place or ()):
+        evidence.note_move(frame, receiver)
+    if func.attr == "pin_memory" and may_be_on_host(receiver.place):  # on its way to a device
+        place = (frame.origin(Conversion, arguments.node),)
     for root in place if place and func.attr == "type" and is_off_host(receiver.place) else ():
         if isinstance(root, Conversion):
             root.dtype = DTYPES_OF_LEGACY.get(tensor_type_name(arguments.get(0)))
@@ -60,7 +67,8 @@ def move(
             origin.usage.is_moved = True
     place = receiver.place if place is None else place
     if is_sure or isinstance(receiver, Tensor):
-        return Tensor(place, receiver.rank, has_graph=has_graph(receiver))
+        is_packed = isinstance(receiver, Tensor) and receiver.is_packed
+        return Tensor(place, receiver.rank, has_graph=has_graph(receiver), is_packed=is_packed)
     if receiver.inside and func.attr in ("to", "cuda"):
         lose_sight_of(receiver.inside)  # a part of it has moved
     if is_discarded and not batches:  # only a model's `.to()` is of any use as a statement

@@ -6,9 +6,9 @@ import ast
 
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join
-from placefix.interpreter.objects import Weights
-from placefix.interpreter.origins import Part, has_parts, origins_of, through
-from placefix.interpreter.places import Symbol, may_be_on_host
+from placefix.interpreter.objects import Batch, Weights
+from placefix.interpreter.origins import Part, has_parts, history_of, origins_of, through
+from placefix.interpreter.places import Symbol, is_chosen, may_be_on_host
 from placefix.interpreter.proofs import was_ever_a_tensor
 from placefix.interpreter.values import SOME, Device, Placed, Tensor, Unknown, Value
 
@@ -20,7 +20,7 @@ def part_of(frame: Frame, owner: Unknown, key: str, *, is_item: bool = False) ->
     if owner.parts is None:
         owner.parts = {}
     if key not in owner.parts:
-        part = _device_of(owner) if key == ".device" else _unknown_part(owner, is_item)
+        part = _device_of(owner) if key == ".device" else _unknown_part(owner, key, is_item)
         owner.parts[key], part.first_read = part, (frame.branch, frame.statement)
         if isinstance(part, Unknown) and key in (".weight", ".grad"):
             part.note_shape(frame.branch)
@@ -33,15 +33,28 @@ def _device_of(owner: Unknown) -> Placed:
     return Device((Symbol(is_chosen=True),))  # a setting, such as `args.device`
 
 
-def _unknown_part(owner: Unknown, is_item: bool) -> Unknown:
+def _unknown_part(owner: Unknown, key: str, is_item: bool) -> Unknown:
     part = Unknown(held_by=owner.held_by, inside=owner.inside)
-    if is_item or owner.is_output or may_be_on_host(owner.place):
+    is_moved = owner.basis is not None and is_chosen(owner.place)  # and its parts with it
+    if is_item or is_moved or owner.is_output or may_be_on_host(owner.place):
         part.place, part.is_output = owner.place, owner.is_output
-        part.rank = SOME if owner.rank and has_parts(owner.place) else None
+        # The items of a batch are batches, but those of one of its tensors may be numbers.
+        is_row = key == ANY_ITEM and any(isinstance(one, Part) for one in history_of(owner.place))
+        part.rank = SOME if owner.rank and has_parts(owner.place) and not is_row else None
         part.basis = owner if is_item else None
     elif owner.place:
         part.place = (Symbol(peers=owner.held_by),)
     return part
+
+
+def note_container(value: Unknown) -> None:
+    """It is unpacked or looped over, so it may be a list, which has no `.to()`."""
+    while not was_ever_a_tensor(value):
+        for origin in origins_of(value.place):
+            origin.is_whole &= isinstance(origin, Batch)
+        if value.basis is None or value.first_read is not value.basis.first_read:
+            break
+        value = value.basis  # the same value, before it was passed or returned
 
 
 def replace_part(frame: Frame, owner: Unknown, key: str, value: Value) -> None:

@@ -8,7 +8,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.operations import creation, host, meetings, moves, unknown
-from placefix.interpreter.operations.escapes import keep_on_host, note_tensor_use
+from placefix.interpreter.operations.escapes import keep_on_host, note_gradient, note_tensor_use
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.proofs import is_tensor, prove_tensor
 from placefix.interpreter.values import (
@@ -49,6 +49,8 @@ def call_method(
         receiver.note_shape(frame.branch)
     elif not is_tensor(receiver, frame.branch) and operation.method is not Method.SHARED:
         return unknown.call_method(frame, receiver, func, arguments)
+    if func.attr == "requires_grad_":
+        note_gradient(receiver)
     if operation.returns is Returns.SHAPE:
         return NUMBER if arguments.positional or arguments.keywords else SHAPE
     if operation.returns is Returns.LIST:

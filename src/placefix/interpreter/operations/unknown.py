@@ -8,7 +8,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import CallSite, Instance, Loader, model_around, place_of
 from placefix.interpreter.observations import Contact
-from placefix.interpreter.operations import meetings, parts
+from placefix.interpreter.operations import evidence, meetings, parts
 from placefix.interpreter.operations.devices import enter_device
 from placefix.interpreter.operations.escapes import (
     hand_over,
@@ -40,6 +40,8 @@ from placefix.interpreter.values import (
 )
 from placefix.torchapi.layers import CHAINING_METHODS
 
+_LAYERS = ("submodule", "embeddings", "encoder", "decoder")
+
 
 def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     if known := frame.machine.libraries.call_unknown(frame, arguments):
@@ -51,7 +53,8 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
         return _call_model(frame, callee, arguments, inputs)
     hand_over_all(frame, arguments)
     if frame.run.is_program:
-        return Unknown()
+        is_constructor = isinstance(callee, Unknown) and callee.is_looked_up
+        return evidence.product(frame, arguments) if is_constructor else Unknown()
     tensors = [value for value, _ in inputs if is_tensor(value, frame.branch)]
     values = (*tensors, *(value for value, _ in inputs), callee)
     sources = tuple(root for value in values for root in place_of(value))
@@ -121,6 +124,10 @@ def call_method(
             return call(frame, arguments, receiver)
         case "enter_context" if first is not None:
             enter_device(frame, first, arguments.node)
+        case name if (
+            name.startswith("get_") and name.endswith(_LAYERS) and is_chosen(receiver.place)
+        ):
+            return Unknown(held_by=receiver.place)
         case "astype":
             return ARRAY
         case "tolist":

@@ -2,20 +2,35 @@
 
 from __future__ import annotations
 
+import ast
+
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Weights
-from placefix.interpreter.observations import Contact
+from placefix.interpreter.observations import Clash, Contact
 from placefix.interpreter.operations import meetings
 from placefix.interpreter.operations.escapes import hand_over, keep_on_host
 from placefix.interpreter.origins import beginnings_of
-from placefix.interpreter.places import Place, connect, device_roots, may_be_on_host, union
+from placefix.interpreter.places import (
+    Place,
+    backends_of,
+    connect,
+    device_roots,
+    may_be_on_host,
+    union,
+)
 from placefix.interpreter.values import SOME, Tensor
 
 
 def weight_at(frame: Frame, place: Place) -> Tensor:
     """A parameter, or what is computed from one."""
     return Tensor(place, SOME, has_graph=not frame.mode.no_grad)
+
+
+def _note_clash(frame: Frame, node: ast.expr, given: Place, wanted: Place) -> None:
+    match backends_of(given), backends_of(wanted):
+        case [one], [other] if one != other and not frame.mode.may_be_cpu_path:
+            frame.observations.clashes.append(Clash(node, frame.snapshot(), wanted, one, other))
 
 
 def meet_weights(frame: Frame, model: Model, arguments: Arguments) -> Tensor:
@@ -31,6 +46,7 @@ def meet_weights(frame: Frame, model: Model, arguments: Arguments) -> Tensor:
                 meetings.record(frame, Contact.WEIGHTS, node, stray, given)
             elif place:
                 connect(place, value.place)
+                _note_clash(frame, given[1] or node, value.place, model.place)
             place = union(value.place, place) if value is inputs[0][0] else place
         elif not model.has_weights or model.cls is not None:
             hand_over(frame, value)

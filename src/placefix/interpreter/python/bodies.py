@@ -57,7 +57,10 @@ def visit_closures(frame: Frame) -> None:
 
 
 def symbols_for(function: Function) -> dict[str, Symbol]:
-    return {one.arg: Symbol() for one in signatures.named_parameters(function.node.args)}
+    symbols = {one.arg: Symbol() for one in signatures.named_parameters(function.node.args)}
+    if function.owner and function.name in function.owner.kind.steps:
+        return symbols | dict.fromkeys([*symbols][:2], Symbol(is_chosen=True))  # `self`, the batch
+    return symbols
 
 
 def unknown_receiver(function: Function, symbols: dict[str, Symbol]) -> Value | None:

@@ -8,16 +8,19 @@ from placefix.interpreter.arguments import Arguments, Partial, indirect
 from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join_all
-from placefix.interpreter.objects import Instance, Model, place_of
+from placefix.interpreter.objects import Instance, Model, Product, place_of
 from placefix.interpreter.operations import (
     attributes,
     containers,
     distributions,
+    evidence,
     layers,
     tensors,
     unknown,
 )
+from placefix.interpreter.operations.devices import destination
 from placefix.interpreter.operations.escapes import all_moved_unseen, lose_sight_of
+from placefix.interpreter.places import device_roots
 from placefix.interpreter.python import classes, functions
 from placefix.interpreter.values import (
     ARRAY,
@@ -105,6 +108,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
     if name in ("startswith", "endswith") and isinstance(arguments.get(0), Device):
         return DeviceTest()
     match receiver:
+        case Product() if model := evidence.as_model(frame, receiver, name, arguments):
+            return _call_method(frame, model, func, arguments)
         case Tensor() | Unknown():
             return tensors.call_method(frame, receiver, func, arguments)
         case Instance():
@@ -114,7 +119,16 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
                 callee = Method(receiver, name)
             callee = callee or attributes.read(frame, receiver, func)
             frame.trace(func, callee)
-            return call(frame, callee, arguments)
+            result = call(frame, callee, arguments)
+            if (
+                name in ("to", "cuda")
+                and isinstance(result, Instance)
+                and not isinstance(result, Model)
+            ):
+                result.place = (
+                    device_roots(destination(frame, name, arguments) or ()) or result.place
+                )
+            return result
         case Sequence() | Mapping():
             return containers.call_method(frame, receiver, name, arguments)
         case Choice(options):

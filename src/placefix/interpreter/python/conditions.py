@@ -16,11 +16,13 @@ from placefix.interpreter.values import (
     NUMBER,
     Constant,
     DeviceTest,
+    Other,
     Placed,
     Tensor,
     Unknown,
     Value,
     is_device,
+    other_type,
 )
 from placefix.semantic.guesses import looks_like_gpu_option
 from placefix.semantic.nodes import field_name, in_order, method_of
@@ -145,6 +147,8 @@ def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
                     frame.variables[name] = NONE
                 elif value.is_tensor_or_none:
                     prove_tensor(value, frame.branch)
+                elif value.alternative is Other.NONE:
+                    frame.variables[name] = _without_alternative(value)
         case ast.Call(function, [ast.Name(name), *rest]) if name in frame.variables:
             asked = library_name(frame, function)
             if asked == "builtins.isinstance" and len(rest) == 1:
@@ -153,11 +157,21 @@ def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
                 _narrow_type(frame, name, "torch.Tensor", outcome)
 
 
+def _without_alternative(value: Placed) -> Placed:
+    same = value.at(value.place)
+    same.alternative = None
+    return same
+
+
 def _narrow_type(frame: Frame, name: str, asked: str, outcome: bool) -> None:
     value = frame.variables[name]
     if isinstance(value, Unknown) and asked in ("torch.Tensor", "numpy.ndarray"):
         value.may_be_array = True
     if asked == "torch.Tensor" and outcome:
+        if isinstance(value, Placed) and value.alternative:
+            value = frame.variables[name] = _without_alternative(value)
+        elif other_type(value):  # this call does not get here
+            value = frame.variables[name] = Unknown()
         prove_tensor(value, frame.branch)
     elif asked == "torch.Tensor" and isinstance(value, Placed):
         frame.variables[name] = Unknown()

@@ -16,6 +16,7 @@ from placefix.interpreter.objects import (
     Instance,
     Loader,
     Model,
+    Product,
     Weights,
 )
 from placefix.interpreter.operations import unknown
@@ -99,7 +100,7 @@ def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:
     frame.state.visits[function.node] += 1
     function.was_followed = True
     if run.is_program or function.name.startswith("_"):
-        seen.followed.add(function)
+        seen.followed.add((run.entry, function))
     receiver = arguments.get(0) if function.owner else None
     context = Context(run, function.module, function, frame.context, receiver)
     callee = Frame(frame.state, context, frame)
@@ -134,7 +135,7 @@ def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Oper
 
 
 def _as_result(frame: Frame, callee: Context, call: Arguments, value: Value, keys: Keys) -> Value:
-    if isinstance(value, Instance | Loader) and value.call_site and not keys:
+    if isinstance(value, Instance | Loader | Product) and value.call_site and not keys:
         _note_return(frame, value.call_site.chain()[-1], call)
     if not isinstance(value, Placed):
         return value

@@ -23,6 +23,7 @@ from placefix.interpreter.values import (
     Sequence,
     Value,
     constant_of,
+    other_type,
 )
 from placefix.semantic.definitions import names_tested
 
@@ -81,7 +82,7 @@ def _repeat(
     before, outer_jumps, returns = dict(frame.variables), exits.jumps, len(exits.returns)
 
     def one_pass() -> bool:
-        exits.jumps = []
+        exits.jumps, retypings = [], frame.state.retypings
         run_once()
         for state in exits.jumps:
             if frame.is_live:
@@ -95,7 +96,7 @@ def _repeat(
         for name, value in frame.variables.items():
             if name not in before and isinstance(value, Placed):
                 frame.variables[name] = or_missing(value, is_none=False)
-        return _carry_over(frame, before)
+        return _carry_over(frame, before) or frame.state.retypings > retypings
 
     if (one_pass() or is_first_pass_special) and not mode.is_repeating:
         frame.mode = mode._replace(is_repeating=True)
@@ -117,7 +118,7 @@ def _carry_over(frame: Frame, before: Variables) -> bool:
             frame.variables[name] = join(narrowed(old, frame.branch), narrowed(new, frame.branch))
         is_flag = frame.run.is_program and type(constant_of(old)) is bool
         could_find_more |= old is NONE or is_flag or _holds_host_tensor(new)
-        could_find_more |= frame.machine.is_exhaustive
+        could_find_more |= frame.machine.is_exhaustive or other_type(new) is not other_type(old)
     return could_find_more
 
 

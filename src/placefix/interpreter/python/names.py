@@ -9,7 +9,7 @@ from placefix.interpreter.arguments import Operand
 from placefix.interpreter.definitions import Environment, Import, Namespace
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join
-from placefix.interpreter.operations import attributes, indexing, parts
+from placefix.interpreter.operations import attributes, evidence, indexing, parts
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.values import SLICE, Choice, External, Sequence, Unknown, Value, external
 
@@ -99,12 +99,15 @@ def _unpack(frame: Frame, targets: list[ast.expr], value: Value, source: ast.exp
     items = (value.items or []) if isinstance(value, Sequence) else []
     has_star = any(isinstance(target, ast.Starred) for target in targets)
     sources = source.elts if isinstance(source, ast.Tuple) and not has_star else []
+    if isinstance(value, Unknown):
+        parts.note_container(value)
     is_exact = len(items) == len(targets) and not has_star
     for index, target in enumerate(targets):
         if is_exact or (items and index == 0 and not isinstance(target, ast.Starred)):
             item = items[index]
         elif isinstance(value, Unknown):
             item = parts.part_of(frame, value, f"<{index}>", is_item=True)
+            evidence.note_part(frame, value, item, target)
         else:
             item = item_of(frame, value, source or target)
         if isinstance(target, ast.Starred):

@@ -33,6 +33,7 @@ from placefix.interpreter.values import (
     DeviceTest,
     External,
     Insertion,
+    Other,
     Placed,
     Sequence,
     Tensor,
@@ -43,6 +44,7 @@ from placefix.interpreter.values import (
     is_certain,
     widened,
 )
+from placefix.semantic.nodes import constant
 from placefix.torchapi.devices import DEVICE_WORDS
 
 _ORDERINGS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
@@ -114,16 +116,23 @@ def _apply(
     if is_tensor(one, frame.branch) or is_tensor(other, frame.branch):
         result.insertions = insertions if is_update else ()
         return result
+    alternative = _alternative(one, other)
     if has_tensor:
         result.insertions = insertions
-        return result.as_doubtful()
+        return result.as_doubtful(alternative)
     if ARRAY in kinds:
         return ARRAY
     basis = next((side for side in (one, other) if isinstance(side, Unknown)), None)
-    unknown = Unknown(result.place, result.rank, basis=basis)
+    unknown = Unknown(result.place, result.rank, basis=basis, alternative=alternative)
     unknown.same_type_as = basis if NUMBER in kinds else None
     unknown.has_shape = has_shape(one) or has_shape(other)
     return unknown
+
+
+def _alternative(*operands: Value) -> Other | None:
+    """`clock + step` may be a number if `clock` may, since `step` is not sure to be a tensor."""
+    doubts = (one.alternative for one in operands if isinstance(one, Placed))
+    return next((doubt for doubt in doubts if doubt in (Other.NUMBER, Other.ARRAY)), None)
 
 
 def _on_sequences(one: Value, other: Value, operator: ast.AST) -> Value:
@@ -165,7 +174,7 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
         )
         return DeviceTest() if is_about_option and device_test(operands[0]) else TYPE_TEST
     if any(map(device_test, operands)) or _names_a_device(left) or _names_a_device(right):
-        return DeviceTest()
+        return DeviceTest(_truth_on_gpu(node))
     if isinstance(left, External) or isinstance(right, External):
         return TYPE_TEST
     is_elementwise = len(operands) == 2 and not isinstance(operator, ast.In | ast.NotIn)
@@ -175,6 +184,18 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
     if isinstance(result, Tensor):
         result.has_graph = False
     return NUMBER if result in (TEXT, SHAPE) else result
+
+
+def _truth_on_gpu(test: ast.Compare) -> bool | None:
+    """True for `device.type == "cuda"`, and for `device.type != "cpu"`."""
+    named = [
+        word
+        for side in (test.left, *test.comparators)
+        if (word := constant(side)) in ("cuda", "cpu")
+    ]
+    if len(named) != 1 or not isinstance(test.ops[0], ast.Eq | ast.NotEq | ast.In | ast.NotIn):
+        return None
+    return (named[0] == "cuda") == isinstance(test.ops[0], ast.Eq | ast.In)
 
 
 def _names_a_device(value: Value) -> bool:

@@ -30,7 +30,7 @@ def execute(frame: Frame, body: list[ast.stmt]) -> None:
             branches.run_dead_code(frame, body[index:])
             return
         frame.statement = statement
-        if state.trace is not None:
+        if state.trace is not None and state.trace.watches(statement):
             state.trace.snapshots[statement].append(frame.snapshot())
         if step := _RULES.get(type(statement)):
             step(frame, statement)

@@ -7,7 +7,16 @@ from placefix.interpreter.operations import creation, tensors, unknown
 from placefix.interpreter.operations.devices import accelerator
 from placefix.interpreter.overlay import Overlay, constant
 from placefix.interpreter.values import SHAPE, TYPE_TEST, DeviceTest
-from placefix.overlays.torch import autograd, data, devices, distributions, factories, files, nn
+from placefix.overlays.torch import (
+    autograd,
+    data,
+    devices,
+    distributed,
+    distributions,
+    factories,
+    files,
+    nn,
+)
 from placefix.torchapi import operations
 from placefix.torchapi.creation import (
     FACTORIES,
@@ -34,6 +43,8 @@ OVERLAY = Overlay(
         ),
         "torch.cuda.device_count torch.accelerator.device_count": constant(DeviceTest()),
         "torch.**.mps.is_available torch.xpu.is_available": constant(DeviceTest(on_gpu=True)),
+        "torch.distributed.init_process_group": distributed.init_process_group,
+        distributed.COLLECTIVES: distributed.collective,
         "torch.autograd.grad": autograd.gradients,
         "torch.utils.checkpoint.checkpoint": autograd.checkpoint,
         "torch.no_grad torch.inference_mode torch.**.autocast": unknown.library_object,

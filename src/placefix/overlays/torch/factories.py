@@ -14,6 +14,7 @@ from placefix.interpreter.origins import Conversion, Deliberate, Factory
 from placefix.interpreter.places import is_off_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
 from placefix.interpreter.values import (
+    ARRAY,
     DEFAULT_CPU,
     FALSE,
     NONE,
@@ -49,6 +50,7 @@ def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
     is_pinned = arguments.get(None, "pin_memory") not in (None, FALSE)
     origin = on_host(frame, Deliberate if is_pinned else Factory, arguments)
     origin.belongs_with = template
+    origin.shares_memory = data is ARRAY and is_from_data and name != "torch.tensor"
     origin.usage.is_random = name.startswith(("torch.rand", "torch.normal"))
     origin.is_empty = _has_no_elements(arguments, is_from_data)
     if isinstance(origin, Factory):
@@ -75,6 +77,7 @@ def legacy(frame: Frame, name: str, arguments: Arguments) -> Value:
     if name == "torch.Tensor" and frame.state.default_place:
         return Tensor(frame.state.default_place, rank)
     origin = on_host(frame, Conversion, arguments)
+    origin.shares_memory = data is ARRAY
     origin.is_empty = not any(arguments) or _has_no_elements(arguments, is_from_data=True)
     return Tensor((origin,), rank)
 

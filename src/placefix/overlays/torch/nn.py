@@ -43,13 +43,24 @@ def layer(frame: Frame, name: str, arguments: Arguments) -> Model:
 
 def parameter(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
     data = arguments.get(0, "data") or NONE
-    place, statement = place_of(data), frame.statement
-    is_assigned = isinstance(statement, ast.Assign) and statement.value is arguments.node
-    is_in_object = any(context.receiver for context in frame.context.stack())
-    if not (frame.run.is_program and is_assigned and not is_in_object):
-        keep_on_host(data)  # its model's `.to()` will move it
+    place = place_of(data)
+    if _is_moved_by_its_model(frame, arguments.node):
+        keep_on_host(data)
         place = device_roots(place)
     return Tensor(place, rank_of(data), is_parameter=True)
+
+
+def _is_moved_by_its_model(frame: Frame, parameter: ast.expr) -> bool:
+    """Not if it is free-standing, only an operand, or made once the model has moved."""
+    statement, model = frame.statement, frame.context.receiver
+    value = statement.value if isinstance(statement, ast.Assign) else None
+    if isinstance(value, ast.BinOp) and parameter in (value.left, value.right):
+        return False
+    if isinstance(model, Model) and not frame.context.is_initialising:
+        is_running = any(c.function and c.function.name == "forward" for c in frame.context.stack())
+        return not (is_running and value is parameter)
+    is_in_object = any(context.receiver for context in frame.context.stack())
+    return is_in_object or not frame.run.is_program or value is not parameter
 
 
 def first_argument(_frame: Frame, _name: str, arguments: Arguments) -> Value:
@@ -66,7 +77,7 @@ def pack(frame: Frame, name: str, arguments: Arguments) -> Value:
         host.require(frame, Need.LENGTHS, arguments.node, lengths)
     data = meetings.tensors_among(arguments.positional[:1])
     packed = meetings.combine(frame, arguments.node, data)
-    packed.rank = SOME
+    packed.rank, packed.is_packed = SOME, ".pack_" in name
     if name.endswith("pad_packed_sequence"):
         return Sequence([packed, Tensor((creation.inside(frame, arguments.node),), 1)])
     return packed

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.objects import Batch
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.values import Value
-from placefix.model.changes import AddDefinition, Change, Wrap
-from placefix.placement.anchors import anchors_for
+from placefix.model.changes import AddDefinition, Change, InsertStatement, Wrap
+from placefix.placement.anchors import Source, anchors_for
+from placefix.placement.causes import Cause, Mismatch
 from placefix.placement.facts import PlacementFacts
+from placefix.placement.habits import moves_in_loops, moves_several_at_once
 from placefix.placement.validity import is_always_valid
+from placefix.rules.repairs.origins import repair_at_origin
 from placefix.rules.repairs.spelling import spell
+from placefix.rules.repairs.uses import repair
+from placefix.semantic.nodes import in_order
+from placefix.semantic.scopes import identifier
 
 _NAME = "DeviceLoader"
 _CLASS = '''\
@@ -43,11 +54,59 @@ class {name}:
 '''
 
 
-def wrap_loader(facts: PlacementFacts, batch: Origin, place: Place) -> list[Change] | None:
-    """Wrap the loader where it is built if this is its only loop, and else at the loop."""
+def repair_batches(facts: PlacementFacts) -> Iterator[tuple[Mismatch, list[Change] | None]]:
+    """Each batch that is not moved, with a repair in the way that the program moves the others."""
+    repairs = {}
+    for mismatch in facts.caused_by(Cause.BATCH):
+        repairs[mismatch] = _repair(facts, mismatch)
+    lines: dict[ast.stmt, list[InsertStatement]] = defaultdict(list)
+    for change in dict.fromkeys(one for changes in repairs.values() for one in changes or ()):
+        if isinstance(change, InsertStatement):
+            lines[change.neighbour].append(change)
+    for mismatch, changes in repairs.items():
+        model = mismatch.culprit.context.module.source.model
+        match changes:
+            case [InsertStatement(neighbour=neighbour)] if moves_several_at_once(model):
+                changes = [_in_one_line(lines[neighbour], mismatch)]
+        yield mismatch, changes
+
+
+def _repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
+    batch, meeting = mismatch.culprit, mismatch.meeting
     assert isinstance(batch, Batch)
+    modules = {batch.context.module, batch.snapshot.run.module}
+    has_habit = any(moves_in_loops(module.source.model) for module in modules)
+    if has_habit or not isinstance(batch.snapshot.statement, ast.For):
+        # Only a device that has no name in the loop makes the loader the shorter edit.
+        anchors = anchors_for(batch.snapshot, meeting.place)
+        is_named = any(anchor.source < Source.WEIGHTS for anchor in anchors)
+        wrapped = (
+            None if is_named else _wrap_loader(facts, batch, meeting.place, Source.STORED_TENSOR)
+        )
+        if changes := wrapped or repair_at_origin(facts, meeting):
+            return changes
+    return _wrap_loader(facts, batch, meeting.place) or repair(facts, meeting)
+
+
+def _in_one_line(moves: list[InsertStatement], mismatch: Mismatch) -> InsertStatement:
+    """`x, y = x.to(device), y.to(device)`, in the order in which the variables were bound."""
+    scope = mismatch.culprit.context.module.source.model.parent[moves[0].neighbour]
+    order = [identifier(node) for node in in_order(scope)]
+    pairs = sorted((move.code.split(" = ", 1) for move in moves), key=lambda p: order.index(p[0]))
+    targets, values = zip(*pairs, strict=True)
+    return replace(moves[0], code=f"{', '.join(targets)} = {', '.join(values)}")
+
+
+def _wrap_loader(
+    facts: PlacementFacts, batch: Batch, place: Place, worst: Source = Source.GLOBAL_WEIGHTS
+) -> list[Change] | None:
+    """Wrap the loader where it is built if this is its only loop, and else at the loop."""
     loader, contexts = batch.loader, facts.contexts_of(batch)
-    if loader.hides_tensors or not all(_moves_whole(facts, other) for other in contexts):
+    if (
+        loader.hides_tensors
+        or loader.is_inferred
+        or not all(_moves_whole(facts, other) for other in contexts)
+    ):
         return None
     sites = [(batch.node, batch.snapshot)] if batch.is_whole else []
     is_only_use = all(other.node is batch.node for other in loader.batches) and not loader.escapes
@@ -61,7 +120,7 @@ def wrap_loader(facts: PlacementFacts, batch: Origin, place: Place) -> list[Chan
     ):
         sites.insert(0, (call_site.node, call_site.snapshot))
     for node, snapshot in sites:
-        anchors = anchors_for(snapshot, place)
+        anchors = [one for one in anchors_for(snapshot, place) if one.source <= worst]
         if node is batch.node:
             anchors = [a for a in anchors if is_always_valid(facts, batch, a)]
         if not anchors:
@@ -88,8 +147,7 @@ def _moves_whole(facts: PlacementFacts, batch: Origin) -> bool:
     uses = set(facts.downstream(batch))
     return not any(
         use.usage.is_moved
-        or use.usage.needs_host
-        or use.usage.escapes
+        or facts.may_need_host(use)
         or use.discarded_move
         or {*use.partners} - uses
         for use in uses

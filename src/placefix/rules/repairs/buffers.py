@@ -8,47 +8,9 @@ from placefix.interpreter.objects import Attribute
 from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import origins_of
 from placefix.model.changes import Change, InsertStatement, Replace, ReplaceAround
+from placefix.placement.buffers import registration_point
 from placefix.placement.facts import PlacementFacts
-from placefix.semantic.nodes import contains, is_store, method_of, start
 from placefix.torchapi.distributions import PARAMETERS_OF_DISTRIBUTIONS
-
-Assignment = ast.Assign | ast.AnnAssign
-
-
-def sole_assignment(facts: PlacementFacts, attribute: Attribute) -> tuple[Assignment, str] | None:
-    """The `self.name = ...` that alone sets the attribute, and its `self`.
-
-    None unless every use can bear the move, and nothing but `nn.Module` manages the buffers.
-    """
-    statement, function = attribute.snapshot.statement, attribute.snapshot.function
-    if not isinstance(statement, Assignment) or statement.value is not attribute.node:
-        return None
-    target, *more = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-    if more or not isinstance(target, ast.Attribute) or not isinstance(target.value, ast.Name):
-        return None
-    if function is None or function.name != "__init__" or function.owner is None:
-        return None
-    cls, model = function.owner, function.module.source.model
-    calls = model.within(function.node, ast.Call)
-    is_initialised = any(method_of(c) == "__init__" and start(c) < start(statement) for c in calls)
-    stores = [
-        node
-        for base in cls.lineage
-        for node in base.module.source.model.attributes(target.attr)
-        if is_store(node) and contains(base.node, node)
-    ]
-    # `from_pretrained` builds models without their data and casts their buffers.
-    is_managed = cls.kind.manages_buffers or cls.member("from_pretrained")
-    if len(stores) > 1 or not is_initialised or is_managed or cls.member(target.attr):
-        return None
-    if isinstance(attribute.node, ast.Name) and facts.may_lack_a_device(
-        attribute.snapshot, attribute.node, (attribute,)
-    ):
-        return None  # or be a parameter, which would stop training
-    uses = [use for other in facts.every_context_of(attribute) for use in facts.downstream(other)]
-    if any(use.usage.needs_host or use.usage.escapes for use in uses):
-        return None
-    return statement, target.value.id
 
 
 def register_buffers(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
@@ -72,7 +34,7 @@ def register_buffers(facts: PlacementFacts, meeting: Meeting) -> list[Change] | 
             return None
     changes: list[Change] = []
     for attribute in attributes:
-        sole = sole_assignment(facts, attribute)
+        sole = registration_point(facts, attribute)
         if sole is None or not all(other.is_whole for other in facts.contexts_of(attribute)):
             return None
         file, (statement, owner) = attribute.snapshot.file, sole
@@ -83,7 +45,7 @@ def register_buffers(facts: PlacementFacts, meeting: Meeting) -> list[Change] | 
 
 def rebuild_from_buffers(facts: PlacementFacts, attribute: Attribute) -> list[Change] | None:
     """Keep a distribution's tensors as buffers, and build it in a property."""
-    sole, file = sole_assignment(facts, attribute), attribute.snapshot.file
+    sole, file = registration_point(facts, attribute), attribute.snapshot.file
     function = attribute.snapshot.function
     if sole is None or function is None or isinstance(function.node, ast.Lambda):
         return None

@@ -9,8 +9,18 @@ from placefix.interpreter.joins import element_of
 from placefix.interpreter.observations import HostRead, Need
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_tensor
-from placefix.interpreter.values import Insertion, Placed, Sequence, Tensor, Unknown, has_graph
+from placefix.interpreter.values import (
+    Insertion,
+    Other,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    has_graph,
+    other_type,
+)
 from placefix.model.changes import Append, Change, Wrap
+from placefix.placement.copies import is_written_through
 from placefix.placement.facts import PlacementFacts
 
 
@@ -20,7 +30,11 @@ def insertions_of(read: HostRead) -> list[Insertion]:
 
 def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     value, file = read.value, read.snapshot.file
+    model = read.snapshot.context.module.source.model
+    if read.need is Need.NUMPY_METHOD and is_written_through(model, read.call, read.node):
+        return None  # a copy on the host would take the write with it
     is_single = isinstance(value, Unknown) or is_tensor(value, read.snapshot.branch)
+    is_single |= other_type(value) is Other.UNBOUND
     if isinstance(value, Placed) and (is_single or read.need is Need.NUMPY_METHOD):
         is_mixed = isinstance(value, Tensor) and facts.may_be_other_than_tensor(read)
         if is_mixed and read.need is not Need.NUMPY_METHOD:

@@ -6,12 +6,9 @@ import ast
 from dataclasses import dataclass, field
 
 from placefix.interpreter.contexts import Context
-from placefix.interpreter.objects import Batch, Model, Weights
+from placefix.interpreter.objects import Model
 from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import (
-    Conversion,
-    Creation,
-    Deliberate,
     Factory,
     Origin,
     Part,
@@ -20,16 +17,13 @@ from placefix.interpreter.origins import (
 )
 from placefix.interpreter.places import Place, is_chosen, may_be_on_host, with_peers
 from placefix.interpreter.proofs import is_within
-from placefix.model.changes import AddKeyword, Append, Change, InsertStatement, Replace
+from placefix.model.changes import AddKeyword, Change
 from placefix.placement.anchors import Anchor, Source, anchors_for, anchors_in
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
+from placefix.rules.repairs.edits import build_there, move_there
 from placefix.rules.repairs.parameters import device_parameter
-from placefix.rules.repairs.spelling import spell
-from placefix.rules.repairs.syntax import binds_directly, end_of_chain
-from placefix.semantic.definitions import names_read
-from placefix.semantic.nodes import contains, is_store, keyword, method_of
-from placefix.semantic.scopes import identifier
+from placefix.semantic.nodes import contains, keyword
 
 _MOST_CUTS = 24
 
@@ -42,8 +36,8 @@ class _Plan:
     changes: list[Change] = field(default_factory=list)
 
     def __iadd__(self, other: _Plan) -> _Plan:
-        self.cuts += other.cuts
-        self.changes += other.changes
+        self.cuts = list(dict.fromkeys(self.cuts + other.cuts))
+        self.changes = list(dict.fromkeys(self.changes + other.changes))
         return self
 
 
@@ -71,7 +65,9 @@ def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:
     run = origin.snapshot.run
     return any(
         use.usage.needs_host
-        or (use.usage.escapes and (use.snapshot.run is run or use.snapshot.run.entry is None))
+        or (
+            facts.may_need_host(use) and (use.snapshot.run is run or use.snapshot.run.entry is None)
+        )
         for use in facts.downstream(origin)
     )
 
@@ -93,7 +89,7 @@ class _Planner:
     meeting: Meeting
     may_pin_state: bool = False
     told_in: dict[Context, Anchor] = field(default_factory=dict)  # helpers, and their parameters
-    under_way: set[Origin] = field(default_factory=set)
+    planned: dict[tuple[Origin, bool], _Plan | None] = field(default_factory=dict)
 
     def plan(self, strays: list[Origin], place: Place) -> _Plan | None:
         plan, queue = _Plan(), list(strays)
@@ -134,7 +130,7 @@ class _Planner:
         own = (
             use for use in self.facts.downstream(origin) if use.snapshot.run is origin.snapshot.run
         )
-        return any(use.usage.needs_host or use.usage.escapes for use in own)
+        return any(map(self.facts.may_need_host, own))
 
     def _is_on_route(self, use: Origin, cut: Origin, wanted: Origin) -> bool:
         """Whether `use` belongs to the calls that the plan is about, not to a helper's others."""
@@ -144,19 +140,22 @@ class _Planner:
         """`told` is the parameter through which the function at hand is told the device."""
         if told is not None and (told := self.told_in.get(origin.context)) is None:
             return None  # it lies in a caller that has no such parameter
-        if self.goes_upstream and origin.sources:
-            if origin in self.under_way:
-                return _Plan()  # a loop feeds it back into itself
-            self.under_way.add(origin)
-            if isinstance(origin, Result):
-                plan = self._inside_callee(origin, place, told)
-            elif not isinstance(origin, Part):
-                plan = self._each(origin.sources, place, told)
-            else:
-                plan = None
-            self.under_way.discard(origin)
-            if plan:
-                return plan
+        key = origin, told is None  # each is planned once, so that the search is linear
+        if key not in self.planned:
+            self.planned[key] = _Plan()  # the answer where a loop feeds it back into itself
+            self.planned[key] = self._upstream(origin, place, told) or self._here(
+                origin, place, told
+            )
+        return self.planned[key]
+
+    def _upstream(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
+        if not self.goes_upstream or not origin.sources or isinstance(origin, Part):
+            return None
+        if isinstance(origin, Result):
+            return self._inside_callee(origin, place, told)
+        return self._each(origin.sources, place, told)
+
+    def _here(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
         anchor = told or self._anchor(origin, place)
         if told is None and origin.usage.is_moved and is_chosen(place) and not self.may_pin_state:
             return None  # the program keeps it on the host, and moves copies
@@ -189,7 +188,7 @@ class _Planner:
         ):
             return None
         if any(
-            o.usage.needs_host or o.usage.escapes
+            self.facts.may_need_host(o)
             for source in result.sources
             for o in source.upstream()
             if o.context is source.context
@@ -212,7 +211,7 @@ class _Planner:
         for origin in group:
             for use in self.facts.downstream(origin):
                 if use.context is callee:
-                    if use.usage.needs_host or use.usage.escapes:
+                    if self.facts.may_need_host(use):
                         return None
                     group += (partner for partner in use.partners if partner not in group)
         if any(origin.context is not callee for origin in group):
@@ -241,35 +240,12 @@ class _Planner:
         return next((a for a in anchors if is_always_valid(self.facts, origin, a)), None)
 
     def _edit(self, origin: Origin, anchor: Anchor) -> list[Change] | None:
-        node, file, module = origin.node, origin.snapshot.file, origin.context.module
-        if isinstance(origin, Factory) and isinstance(node, ast.Call):
-            if named := keyword(node, "device"):
-                return [] if identifier(named.value) == anchor.code else None
-            # A host generator draws only on the host, and `**options` may hold a device.
-            if all(given.arg not in ("generator", None) for given in node.keywords):
-                return [AddKeyword(file, node, "device", anchor.code)]
-        if not self.may_append:
-            return None
-        match origin:
-            case Conversion(node=ast.Call(args=[legacy_type]), dtype=str(name)):
-                dtype, imports = spell(module, name)
-                return [Replace(file, legacy_type, dtype), *imports]
-            case Deliberate() | Weights() | Batch() | Creation(needs_gradient=True):
-                return None
-            case _ if not origin.is_whole or may_be_on_host(anchor.place):
-                return None
-            case Part(variable=str(name)):
-                neighbour = binds_directly(origin.snapshot.statement, node)
-                code = f"{name} = {name}{anchor.move}"
-                return [InsertStatement(file, *neighbour, code)] if neighbour else None
-            case Result(node=ast.Call() as call) if keyword(call, "device"):
-                return None  # it was told a device, and the analysis has lost track of which
-        if is_store(node) or self.facts.may_lack_a_device(origin.snapshot, node, (origin,)):
-            return None
-        end = end_of_chain(model := module.source.model, node)
-        after = model.call_of(model.parent[end])
-        is_moved = after and method_of(after) == "to" and names_read(after)[-1:] == [anchor.code]
-        return [] if is_moved else [Append(file, end, anchor.move)]
+        changes = build_there(self.facts, origin, anchor)
+        return (
+            move_there(self.facts, origin, anchor)
+            if changes is None and self.may_append
+            else changes
+        )
 
     def _suits_other_calls(self, cut: Origin, anchor: Anchor, moved: set[ast.expr]) -> bool:
         """The edit acts on every call of the function, not only on the one that crashed."""

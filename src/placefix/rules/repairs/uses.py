@@ -5,19 +5,21 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.interpreter.objects import is_in_model
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.origins import Argument, history_of, origins_of
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.proofs import is_tensor
-from placefix.interpreter.values import Unknown
-from placefix.model.changes import Append, Change
+from placefix.interpreter.values import Sequence, Unknown
+from placefix.model.changes import Append, Change, Wrap
 from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Cause, Mismatch
 from placefix.placement.facts import PlacementFacts
+from placefix.placement.validity import value_at
 from placefix.rules.repairs.origins import pin_to_device, repair_at_origin
-from placefix.rules.repairs.syntax import without_numbers
 from placefix.semantic.definitions import names_read
 from placefix.semantic.nodes import root_of
+from placefix.semantic.scopes import fresh_name
 
 
 def repairs(facts: PlacementFacts, cause: Cause) -> Iterator[tuple[Mismatch, list[Change] | None]]:
@@ -55,9 +57,8 @@ def repair(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
 
 def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
     snapshot, node = meeting.snapshot, meeting.stray_node
-    history = history_of(meeting.stray.place)
-    if not snapshot.run.is_program and any(isinstance(o, Argument) for o in history):
-        return None  # one caller's mistake is no reason to change a library's function
+    if _is_from_a_caller(meeting):
+        return None
     if device_roots(meeting.stray.place) and not is_chosen(meeting.place):
         return None  # the path on which it is on the host may never be taken
     if meeting.contact is Contact.INDEXED or (
@@ -66,15 +67,48 @@ def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
         if meeting.other_node is None or not is_tensor(meeting.other, snapshot.branch):
             return None
         return [Append(snapshot.file, meeting.other_node, ".cpu()")]
-    if meeting.contact is not Contact.OPERAND or node is None:
+    if meeting.contact is not Contact.OPERAND:
         return None
+    if node is None:
+        return _move_each(meeting)
     is_input = isinstance(meeting.stray, Unknown) and is_chosen(meeting.place)
     if not is_tensor(meeting.stray, snapshot.branch) and not is_input:
         return None
-    if facts.may_lack_a_device(snapshot, without_numbers(node), meeting.stray.place):
+    if facts.may_lack_a_device(snapshot, _without_numbers(node), meeting.stray.place):
         return None
     anchor = _anchor(meeting)
-    return [Append(snapshot.file, without_numbers(node), anchor.move)] if anchor else None
+    return [Append(snapshot.file, _without_numbers(node), anchor.move)] if anchor else None
+
+
+def _move_each(meeting: Meeting) -> list[Change] | None:
+    """Move a tuple of tensors, such as the state of an LSTM."""
+    snapshot, anchor = meeting.snapshot, _anchor(meeting)
+    for node in meeting.node.args if isinstance(meeting.node, ast.Call) and anchor else ():
+        match value_at(snapshot, node):
+            case Sequence(list(items), is_list=False, fields=()) if (
+                anchor and meeting.stray in items
+            ):
+                name = fresh_name({*snapshot.variables}, "t", "part")
+                each = Wrap(snapshot.file, node, f"tuple({name}{anchor.move} for {name} in ", ")")
+                return [each] if all(is_tensor(one, snapshot.branch) for one in items) else None
+    return None
+
+
+def _is_from_a_caller(meeting: Meeting) -> bool:
+    """One caller's slip is no reason to change a library's function, or any model's."""
+    context = meeting.snapshot.context
+    passed = [one for one in history_of(meeting.stray.place) if isinstance(one, Argument)]
+    if not meeting.snapshot.run.is_program:
+        return bool(passed)
+    return is_in_model(context) and any(not is_in_model(one.context) for one in passed)
+
+
+def _without_numbers(node: ast.expr) -> ast.expr:
+    """The `t` of `0.9 * t`."""
+    match node:
+        case ast.BinOp(ast.Constant(), _, inner) | ast.BinOp(inner, _, ast.Constant()):
+            return _without_numbers(inner)
+    return node
 
 
 def is_worth_reporting(

@@ -1,0 +1,73 @@
+"""What a program's use of an unknown value shows it to be: a model, or a batch on the host."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.frames import Frame, LoopItem
+from placefix.interpreter.objects import Batch, CallSite, Loader, Model, Product, Weights, place_of
+from placefix.interpreter.origins import Part, through
+from placefix.interpreter.places import is_chosen, may_be_on_host
+from placefix.interpreter.values import SOME, Placed, Unknown, Value
+from placefix.torchapi.names import names
+
+_OF_MODELS = names("parameters named_parameters load_state_dict train eval")
+
+
+def product(frame: Frame, arguments: Arguments) -> Unknown:
+    """What a constructor that was looked up by name returns. Unless told, it builds on the host."""
+    given = (leaf for value, _ in arguments for leaf in leaves(value))
+    is_told = "device" in arguments.keywords or any(is_chosen(place_of(leaf)) for leaf in given)
+    if is_told or not frame.run.is_program or not isinstance(arguments.node, ast.Call):
+        return Unknown()
+    return Product(call_site=CallSite(arguments.node, frame.snapshot()))
+
+
+def as_model(frame: Frame, value: Product, method: str, arguments: Arguments) -> Model | None:
+    """The model that it has turned out to be, by this call of a method or an earlier one."""
+    takes_data = method in ("train", "eval") and any(isinstance(v, Placed) for v, _ in arguments)
+    site = value.call_site
+    if value.inside is None and site and site.snapshot and method in _OF_MODELS and not takes_data:
+        model = value.inside = Model(call_site=site, has_weights=True, learns=True)
+        weights = Weights(site.node, site.snapshot, model=model)
+        frame.observations.origins.append(weights)
+        model.place, value.is_module = frame.state.default_place or (weights,), True
+    return value.inside if isinstance(value.inside, Model) else None
+
+
+def note_loop_item(frame: Frame, item: Value, node: ast.expr) -> None:
+    is_unplaced = isinstance(item, Unknown) and not (
+        is_chosen(item.place) or may_be_on_host(item.place)
+    )
+    if frame.run.is_program and isinstance(item, Unknown) and is_unplaced:
+        frame.state.loop_items[item] = LoopItem(item, node, frame.snapshot(), {})
+
+
+def note_part(frame: Frame, owner: Unknown, part: Value, target: ast.expr | None = None) -> None:
+    """`part` is an item of `owner`, and is bound to `target` if that is given."""
+    if (item := frame.state.loop_items.get(owner)) and isinstance(part, Unknown):
+        frame.state.loop_items[part] = item
+        if target is not None:
+            item.parts[part] = target, frame.snapshot()
+
+
+def note_move(frame: Frame, moved: Unknown) -> None:
+    """A loop that moves one part of its item shows that the other parts are on the host."""
+    items, source = frame.state.loop_items, moved
+    while source not in items and source.basis is not None:
+        source = source.basis
+    item = items.get(source)
+    if item is None or item.whole is source or may_be_on_host(item.whole.place):
+        return
+    loader = Loader(CallSite(ast.Call(item.node, [], [])), Unknown(), None, is_inferred=True)
+    batch = Batch(item.node, item.snapshot, loader=loader)
+    frame.observations.origins.append(batch)
+    item.whole.place, item.whole.rank = (batch,), SOME
+    for part in (one for one, other in items.items() if other is item and one is not item.whole):
+        part.place, part.rank = (batch,), SOME
+        if bound := item.parts.get(part):
+            origin = Part(*bound, variable=bound[0].id if isinstance(bound[0], ast.Name) else None)
+            frame.observations.origins.append(origin)
+            part.place = through(origin, part.place)

@@ -1,0 +1,34 @@
+"""`torch.distributed`. NCCL works only on tensors that are on the process's GPU."""
+
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.operations import meetings, unknown
+from placefix.interpreter.operations.devices import default_gpu
+from placefix.interpreter.values import NONE, SOME, Tensor, Unknown, Value, constant_of, external
+from placefix.torchapi.names import names
+
+COLLECTIVES = " ".join(
+    names(
+        """all_reduce reduce broadcast all_gather all_gather_into_tensor reduce_scatter
+        reduce_scatter_tensor all_to_all all_to_all_single gather scatter send recv""",
+        "torch.distributed.",
+    )
+)
+
+
+def init_process_group(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    backend = arguments.get(0, "backend")
+    if constant_of(backend) == "nccl" or backend is external("torch.distributed.Backend.NCCL"):
+        frame.state.collective_place = default_gpu(frame, is_hard_coded=False)
+    return NONE
+
+
+def collective(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    if not (place := frame.state.collective_place) or "group" in arguments.keywords:
+        return unknown.call(frame, arguments)
+    operands = [(Tensor(place, SOME), None), *meetings.tensors_among(arguments)]
+    for operand in operands[1:]:  # it writes to them, so a moved copy would not do
+        meetings.combine(frame, arguments.node, [operand, operands[0]], in_place=True)
+    return Unknown()

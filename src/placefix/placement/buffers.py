@@ -1,0 +1,87 @@
+"""Whether a model's plain attribute can become a buffer without any other change in meaning."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.interpreter.definitions import Class, Namespace
+from placefix.interpreter.objects import Attribute, Model
+from placefix.interpreter.origins import Creation, Origin
+from placefix.placement.copies import would_miss_a_write
+from placefix.placement.facts import PlacementFacts
+from placefix.semantic.nodes import is_store, method_of, start
+from placefix.semantic.scopes import is_receiver
+
+Assignment = ast.Assign | ast.AnnAssign
+
+
+def registration_point(
+    facts: PlacementFacts, attribute: Attribute
+) -> tuple[Assignment, str] | None:
+    """The `self.name = ...` that `register_buffer` can replace, and its `self`."""
+    statement, function = attribute.snapshot.statement, attribute.snapshot.function
+    match statement:
+        case ast.Assign([ast.Attribute(ast.Name(owner))], value) | ast.AnnAssign(
+            ast.Attribute(ast.Name(owner)), _, value
+        ) if (
+            value is attribute.node and function and function.name == "__init__" and function.owner
+        ):
+            calls = function.module.source.model.within(function.node, ast.Call)
+            is_ready = any(
+                method_of(c) == "__init__" and start(c) < start(statement) for c in calls
+            )
+            is_safe = _suits_class(facts, attribute, function.owner) and _suits_uses(
+                facts, attribute
+            )
+            return (statement, owner) if is_ready and is_safe else None
+    return None
+
+
+def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> bool:
+    is_mangled = attribute.name.startswith("__") and not attribute.name.endswith("__")
+    # `from_pretrained` builds models without their data and casts their buffers.
+    is_managed = cls.kind.manages_buffers or cls.member("from_pretrained")
+    if is_mangled or is_managed or cls.member(attribute.name):
+        return False
+    modules = {one.snapshot.run.module for one in facts.every_context_of(attribute)}
+    modules |= {base.module for base in cls.lineage}
+    return sum(1 for module in modules for _ in _stores(module, cls, attribute.name)) == 1
+
+
+def _stores(module: Namespace, cls: Class, name: str) -> Iterator[ast.Attribute]:
+    """The assignments in a file that may set this attribute on an object of this class."""
+    model, classes = (
+        module.source.model,
+        (v for v in module.variables.values() if isinstance(v, Class)),
+    )
+    unrelated = {one.node for one in classes if cls not in one.lineage and one not in cls.lineage}
+    for node in filter(is_store, model.attributes(name)):
+        if not (is_receiver(model, node.value) and model.class_of(node) in unrelated):
+            yield node
+
+
+def _suits_uses(facts: PlacementFacts, attribute: Attribute) -> bool:
+    node, contexts = attribute.node, facts.every_context_of(attribute)
+    if isinstance(node, ast.Name) and facts.may_lack_a_device(
+        attribute.snapshot, node, (attribute,)
+    ):
+        return False  # or be a parameter, which would stop training
+    uses = [use for one in contexts for use in facts.downstream(one)]
+    history = [earlier for one in contexts for earlier in one.upstream()]
+    return not (
+        any(map(_is_cast, contexts))
+        or any(map(facts.may_need_host, uses))
+        or any(map(_needs_gradient, history))
+        or would_miss_a_write(facts, attribute)
+    )
+
+
+def _is_cast(attribute: Origin) -> bool:
+    """A buffer follows `.half()`, and a plain attribute does not."""
+    owner = attribute.owner if isinstance(attribute, Attribute) else None
+    return isinstance(owner, Model) and owner.history.is_cast
+
+
+def _needs_gradient(origin: Origin) -> bool:
+    return origin.usage.gets_gradient or (isinstance(origin, Creation) and origin.needs_gradient)

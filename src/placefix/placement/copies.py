@@ -1,0 +1,86 @@
+"""Whether a moved copy of a tensor would miss a write to the memory that the tensor shares."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.objects import Attribute
+from placefix.interpreter.origins import Creation, Origin, Result
+from placefix.placement.facts import PlacementFacts
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import is_store, start
+from placefix.semantic.scopes import path_of
+from placefix.torchapi.names import names
+
+_WRITE_TO_ARRAY = names("fill sort put itemset partition resize")
+_WRITE_TO_ARGUMENT = names("copyto put place putmask fill_diagonal random.shuffle", "numpy.")
+
+
+def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
+    """As in `t = torch.from_numpy(a); a[0] = 5`, or in `fill(t)`, where `fill` works in place."""
+    model, node = origin.context.module.source.model, origin.node
+    is_written = any(use.usage.is_written for use in facts.downstream(origin))
+    if isinstance(origin, Attribute | Result):  # it lives on after this point
+        return any(
+            would_miss_a_write(facts, one) for one in origin.beginnings() if one is not origin
+        )
+    if not isinstance(origin, Creation):
+        return is_written and not is_store(node) and _is_read_again(model, node)
+    if not origin.shares_memory or not isinstance(node, ast.Call) or not node.args:
+        return False
+    later = _later_uses(model, _viewed(node.args[0]))
+    return any(is_written or _may_write(model, use) for use in later)
+
+
+def is_written_through(model: SemanticModel, call: ast.expr, tensor: ast.expr) -> bool:
+    """Whether the array from `tensor.numpy()` is written to, for the tensor to be read later."""
+    return _may_write(model, call) and _is_read_again(model, tensor)
+
+
+def _viewed(node: ast.expr) -> ast.expr:
+    """The `a` of `a[2:]` and of `a.reshape(-1)`."""
+    match node:
+        case ast.Subscript(whole) | ast.Call(
+            ast.Attribute(whole, "reshape" | "ravel" | "view" | "detach")
+        ):
+            return _viewed(whole)
+    return node
+
+
+def _is_read_again(model: SemanticModel, node: ast.expr) -> bool:
+    return any(not is_store(use) for use in _later_uses(model, _viewed(node)))
+
+
+def _later_uses(model: SemanticModel, node: ast.expr) -> list[ast.expr]:
+    """The mentions of the same variable or attribute further down, or in other functions."""
+    same: list[ast.expr] = []
+    if isinstance(node, ast.Name):
+        same += model.names(model.tree_of(node), node.id)
+    elif isinstance(node, ast.Attribute):
+        same += model.attributes(node.attr)
+    scope, path = model.scope_of(node), path_of(model, node)
+    uses = [one for one in same if one is not node and path and path_of(model, one) == path]
+    return [one for one in uses if model.scope_of(one) is not scope or start(one) > start(node)]
+
+
+def _may_write(model: SemanticModel, array: ast.expr) -> bool:
+    while isinstance(parent := model.parent[array], ast.Subscript) and parent.value is array:
+        if is_store(array := parent):
+            return True
+    match parent:
+        case ast.Assign([ast.Name() as view], value) if value is array:
+            return any(
+                _may_write(model, use)
+                for use in _later_uses(model, view)
+                if start(use) > start(view)
+            )
+        case ast.AugAssign(target):
+            return target is array
+        case ast.Attribute(_, method):
+            return method in _WRITE_TO_ARRAY
+        case ast.keyword(name):
+            return name == "out"
+        case ast.Call(function):
+            called = model.resolve_qualified_name(function)
+            return called in _WRITE_TO_ARGUMENT or (not called and isinstance(function, ast.Name))
+    return False

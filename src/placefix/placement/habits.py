@@ -1,0 +1,35 @@
+"""How a program moves its batches, so that a repair can do it the same way."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.semantic.caching import remembered
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import receiver_of
+
+
+def is_move(statement: ast.stmt) -> bool:
+    """`x = x.to(device)`, `x = batch["x"].cuda()` or `x, y = x.to(device), y.to(device)`."""
+    match statement:
+        case ast.Assign([_], ast.Tuple(values)):
+            return any(map(_moves, values))
+        case ast.Assign([_], ast.ListComp(value) | ast.DictComp(_, value) | value):
+            return _moves(value)
+    return False
+
+
+def _moves(value: ast.expr) -> bool:
+    return receiver_of(value, "to", "cuda") is not None
+
+
+@remembered
+def moves_in_loops(model: SemanticModel) -> list[ast.Assign]:
+    """The statements with which a file's loops move data by hand."""
+    body = (statement for loop in model.every(ast.For) for statement in loop.body)
+    return [one for one in body if isinstance(one, ast.Assign) and is_move(one)]
+
+
+def moves_several_at_once(model: SemanticModel) -> bool:
+    moves = moves_in_loops(model)
+    return 2 * sum(isinstance(move.value, ast.Tuple) for move in moves) >= len(moves) > 0

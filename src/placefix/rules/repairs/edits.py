@@ -1,0 +1,122 @@
+"""The edit that puts one origin on a device."""
+
+from __future__ import annotations
+
+import ast
+from itertools import takewhile
+
+from placefix.interpreter.objects import Batch, Weights
+from placefix.interpreter.origins import (
+    Conversion,
+    Creation,
+    Deliberate,
+    Factory,
+    Origin,
+    Part,
+    Result,
+)
+from placefix.interpreter.places import may_be_on_host
+from placefix.model.changes import AddKeyword, Append, Change, InsertStatement, Replace
+from placefix.placement.anchors import Anchor
+from placefix.placement.copies import would_miss_a_write
+from placefix.placement.facts import PlacementFacts
+from placefix.placement.habits import is_move
+from placefix.rules.repairs.spelling import spell
+from placefix.semantic.definitions import names_read
+from placefix.semantic.flow import assigned_to
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import contains, is_store, keyword, method_of
+from placefix.semantic.scopes import identifier
+from placefix.torchapi.names import names
+
+# Methods after which a move reads more naturally than before them.
+_PREPARES = names(
+    """float double half long int bool byte unsqueeze squeeze view reshape permute transpose t
+    contiguous fill_ zero_ normal_ uniform_ random_ repeat expand flatten div div_ clone"""
+)
+
+
+def build_there(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> list[Change] | None:
+    """`torch.zeros(3)` becomes `torch.zeros(3, device=device)`."""
+    call = origin.node
+    if not isinstance(origin, Factory) or not isinstance(call, ast.Call):
+        return None
+    if named := keyword(call, "device"):
+        return [] if identifier(named.value) == anchor.code else None
+    # A host generator draws only on the host, and `**options` may hold a device.
+    if any(one.arg in ("generator", None) for one in call.keywords) or would_miss_a_write(
+        facts, origin
+    ):
+        return None
+    return [AddKeyword(origin.snapshot.file, call, "device", anchor.code)]
+
+
+def move_there(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> list[Change] | None:
+    """`x` becomes `x.to(device)`."""
+    node, file, module = origin.node, origin.snapshot.file, origin.context.module
+    match origin:
+        case Conversion(node=ast.Call(args=[legacy_type]), dtype=str(name)):
+            dtype, imports = spell(module, name)
+            return [Replace(file, legacy_type, dtype), *imports]
+        case Deliberate() | Weights() | Batch() | Creation(needs_gradient=True):
+            return None
+        case Factory(node=ast.Call() as call) | Result(node=ast.Call() as call) if keyword(
+            call, "device"
+        ):
+            return None  # it was told a device, and the analysis has lost track of which
+    if not origin.is_whole or may_be_on_host(anchor.place) or would_miss_a_write(facts, origin):
+        return None
+    model = module.source.model
+    if isinstance(origin, Part) and (cast := _cast_that_follows(model, node)):
+        return [AddKeyword(file, cast, "device", anchor.code)]
+    if isinstance(origin, Part) and origin.variable:
+        return _rebind(origin, f"{origin.variable} = {origin.variable}{anchor.move}")
+    if is_store(node) or facts.may_lack_a_device(origin.snapshot, node, (origin,)):
+        return None
+    end = _end_of_chain(model, node)
+    after = model.call_of(model.parent[end])
+    is_moved = after and method_of(after) == "to" and names_read(after)[-1:] == [anchor.code]
+    return [] if is_moved else [Append(file, end, anchor.move)]
+
+
+def _end_of_chain(model: SemanticModel, node: ast.expr) -> ast.expr:
+    """Extend `from_numpy(a)` to `from_numpy(a).float().unsqueeze(0)`."""
+    call = model.call_of(model.parent[node])
+    if call is None or (method := method_of(call)) not in _PREPARES:
+        return node
+    may_divide_by_tensor = method.startswith("div") and any(map(names_read, call.args))
+    return node if may_divide_by_tensor else _end_of_chain(model, call)
+
+
+def _cast_that_follows(model: SemanticModel, part: ast.expr) -> ast.Call | None:
+    """The `x.to(dtype=...)` that is the first use of a batch's item, and can take the device too."""
+    target, statement = (
+        part if is_store(part) else assigned_to(model, part),
+        model.statement_of(part),
+    )
+    following = statement.body if isinstance(statement, ast.For) else model.after(statement)
+    name = identifier(target) if target else None
+    match next((one for one in following if name in names_read(one)), None):
+        case ast.Assign(
+            [ast.Name(bound)], ast.Call(ast.Attribute(ast.Name(cast), "to"), []) as call
+        ):
+            is_only_a_cast = all(one.arg not in ("device", None) for one in call.keywords)
+            return call if bound == cast == name and is_only_a_cast else None
+    return None
+
+
+def _rebind(part: Part, code: str) -> list[Change] | None:
+    """Put a statement straight after the binding of a variable, or after the moves there."""
+    file, statement = part.snapshot.file, part.snapshot.statement
+    if isinstance(statement, ast.For) and contains(statement.target, part.node):
+        moves = list(
+            takewhile(
+                lambda one: is_move(one) and part.variable not in names_read(one), statement.body
+            )
+        )
+        if moves:
+            return [InsertStatement(file, moves[-1], "after", code)]
+        return [InsertStatement(file, statement.body[0], "before", code)]
+    if isinstance(statement, ast.Assign) and contains(statement.targets[0], part.node):
+        return [InsertStatement(file, statement, "after", code)]
+    return None
