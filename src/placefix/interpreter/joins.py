@@ -154,7 +154,8 @@ def _join_ranks(one: Placed, other: Placed) -> int | None:
 def _join_placed(one: Placed, other: Value) -> Placed:
     kind = Unknown if isinstance(one, Unknown) else type(one)
     joined = kind(one.place, one.rank, certainty=Certainty.SOMETIMES)
-    joined.alternative = one.alternative or other_type(other)
+    others = one.alternative, other_type(other)
+    joined.alternative = Other.ARRAY if Other.ARRAY in others else others[0] or others[1]
     if isinstance(other, Placed):
         joined.place, joined.rank = _join_places(one.place, other.place), _join_ranks(one, other)
         joined.certainty = min(one.certainty, other.certainty)

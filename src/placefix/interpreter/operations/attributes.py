@@ -48,6 +48,7 @@ from placefix.interpreter.values import (
     DTypeOf,
     External,
     Mapping,
+    Other,
     Placed,
     Sequence,
     Tensor,
@@ -161,7 +162,8 @@ def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
 
 
 def _from_tensor(frame: Frame, tensor: Tensor, name: str) -> Value:
-    prove_tensor(tensor, frame.branch)
+    if tensor.alternative is not Other.ARRAY:
+        prove_tensor(tensor, frame.branch)
     note_tensor_use(tensor)
     match name:
         case "device":

@@ -40,6 +40,7 @@ from placefix.interpreter.values import (
     Constant,
     External,
     Mapping,
+    Other,
     Placed,
     Sequence,
     Tensor,
@@ -57,7 +58,10 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
     if isinstance(owner, Tensor) or (isinstance(owner, Unknown) and is_tensor(owner, frame.branch)):
         note_tensor_use(owner)
         place = owner.place if _check_indices(frame, node, owner, indices, Contact.INDEXED) else ()
-        return Tensor(place, _rank_after(owner.rank, indices), has_graph=has_graph(owner))
+        item = Tensor(place, _rank_after(owner.rank, indices), has_graph=has_graph(owner))
+        is_indexable = owner.alternative in (Other.ARRAY, Other.SEQUENCE, Other.MAPPING)
+        is_doubtful = is_indexable and not is_tensor(owner, frame.branch)
+        return item.as_doubtful(owner.alternative) if is_doubtful else item
     if owner is SHAPE:
         return SHAPE if key is SLICE else NUMBER
     if isinstance(owner, Unknown):

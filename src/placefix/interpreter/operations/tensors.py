@@ -12,11 +12,13 @@ from placefix.interpreter.operations.escapes import keep_on_host, note_gradient,
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.proofs import is_tensor, prove_tensor
 from placefix.interpreter.values import (
+    ARRAY,
     NONE,
     NUMBER,
     SHAPE,
     SOME,
     TEXT,
+    Other,
     Sequence,
     Tensor,
     Unknown,
@@ -40,9 +42,12 @@ def call_method(
         return moves.move(frame, receiver, func, arguments)
     if operation.returns is Returns.ARRAY:
         return host.to_numpy(frame, receiver, func, arguments)
+    if isinstance(receiver, Tensor) and func.attr in ("copy", "astype"):  # tensors have neither
+        return ARRAY
     if isinstance(receiver, Tensor):
         note_tensor_use(receiver)
-        prove_tensor(receiver, frame.branch)
+        if receiver.alternative is not Other.ARRAY or operation.method is Method.TENSOR_ONLY:
+            prove_tensor(receiver, frame.branch)
     elif receiver.is_tensor_or_none or _only_tensors_have(frame, operation, arguments):
         prove_tensor(receiver, frame.branch)
     elif operation.returns is Returns.SHAPE:  # queues and graphs have a size too
@@ -59,6 +64,8 @@ def call_method(
         return creation.like(frame, func.attr, arguments.after(receiver, func.value))
     result = operate(frame, operation, arguments.after(receiver, func.value))
     is_doubtful = not is_tensor(receiver, frame.branch)
+    if is_doubtful and isinstance(receiver, Tensor) and isinstance(result, Tensor):
+        return result.as_doubtful(receiver.alternative)
     if is_doubtful and isinstance(receiver, Unknown) and isinstance(result, Tensor):
         return Unknown(
             result.place, result.rank, has_shape=True, basis=receiver, same_type_as=receiver

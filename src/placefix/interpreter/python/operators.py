@@ -18,6 +18,7 @@ from placefix.interpreter.proofs import is_tensor, prove_tensor
 from placefix.interpreter.python.conditions import device_test, truth
 from placefix.interpreter.values import (
     ARRAY,
+    DEFAULT_CPU,
     FALSE,
     FIRST_COUNT,
     HOST_TYPE,
@@ -210,6 +211,8 @@ def _known_outcome(node: ast.Compare, left: Value, right: Value) -> bool | None:
     if left is HOST_TYPE and isinstance(node.comparators[0], ast.Constant) and ordering:
         return (constant_of(right) == "cpu") == isinstance(operator, ast.Eq)
     one, other = constant_of(left), constant_of(right)
+    if one == "cpu" and isinstance(other, str) and isinstance(operator, ast.Eq | ast.NotEq):
+        return None if left is DEFAULT_CPU else (one == other) == isinstance(operator, ast.Eq)
     if FIRST_COUNT in (left, right) and ordering and type(one) is int and type(other) is int:
         return ordering(one, other)
     return None

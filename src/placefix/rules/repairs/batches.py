@@ -65,8 +65,9 @@ def repair_batches(facts: PlacementFacts) -> Iterator[tuple[Mismatch, list[Chang
             lines[change.neighbour].append(change)
     for mismatch, changes in repairs.items():
         model = mismatch.culprit.context.module.source.model
+        is_one_line = moves_several_at_once(model) or not moves_in_loops(model)
         match changes:
-            case [InsertStatement(neighbour=neighbour)] if moves_several_at_once(model):
+            case [InsertStatement(neighbour=neighbour)] if is_one_line:
                 changes = [_in_one_line(lines[neighbour], mismatch)]
         yield mismatch, changes
 
