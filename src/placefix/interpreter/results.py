@@ -82,7 +82,7 @@ class Interpretation:
         return replace(self, everything=self.wanted)
 
     def _is_uncalled(self, run: Run) -> bool:
-        """Whether it starts at a function of a script, with arguments that nothing in sight gives."""
+        """Whether it starts at a function of a script that nothing in sight calls."""
         function = run.entry
         if (
             function is None

@@ -45,7 +45,7 @@ class PlacementFacts:
         return reachable([origin], lambda one: self._uses.get(one, ()))
 
     def may_need_host(self, origin: Origin) -> bool:
-        """Whether it goes to unseen code, except in a statement that is known to want the device."""
+        """Whether it goes to unseen code, other than where the device is known to be wanted."""
         return origin.usage.needs_host or not origin.usage.escapes <= self._on_device
 
     def origins_at(self, node: ast.expr) -> list[Origin]:

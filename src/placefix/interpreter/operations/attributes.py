@@ -114,7 +114,7 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
 
 
 def looked_up_in(module: External | Namespace) -> Unknown:
-    """A member whose name is computed. If the module moves things, what it builds may be anywhere."""
+    """A member with a computed name. If the module moves things, it may build anywhere."""
     return Unknown(is_looked_up=not (isinstance(module, Namespace) and module.role.moves_things))
 
 

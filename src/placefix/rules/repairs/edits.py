@@ -89,7 +89,7 @@ def _end_of_chain(model: SemanticModel, node: ast.expr) -> ast.expr:
 
 
 def _cast_that_follows(model: SemanticModel, part: ast.expr) -> ast.Call | None:
-    """The `x.to(dtype=...)` that is the first use of a batch's item, and can take the device too."""
+    """The `x.to(dtype=...)` that is the first use of a batch item, and can take a device too."""
     target, statement = (
         part if is_store(part) else assigned_to(model, part),
         model.statement_of(part),
