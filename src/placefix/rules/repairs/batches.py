@@ -80,10 +80,8 @@ def _repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
     if has_habit or not isinstance(batch.snapshot.statement, ast.For):
         # Only a device that has no name in the loop makes the loader the shorter edit.
         anchors = anchors_for(batch.snapshot, meeting.place)
-        is_named = any(anchor.source < Source.WEIGHTS for anchor in anchors)
-        wrapped = (
-            None if is_named else _wrap_loader(facts, batch, meeting.place, Source.STORED_TENSOR)
-        )
+        is_named = any(anchor.source <= Source.LITERAL for anchor in anchors)
+        wrapped = None if is_named else _wrap_loader(facts, batch, meeting.place, Source.LITERAL)
         if changes := wrapped or repair_at_origin(facts, meeting):
             return changes
     return _wrap_loader(facts, batch, meeting.place) or repair(facts, meeting)
