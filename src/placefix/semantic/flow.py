@@ -7,7 +7,7 @@ import ast
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import remembered
 from placefix.semantic.nodes import start
-from placefix.semantic.scopes import parameter_of, stores
+from placefix.semantic.scopes import bindings, parameter_of, stores, variable_of
 from placefix.semantic.syntax import Syntax
 
 
@@ -41,12 +41,12 @@ def assigned_to(syntax: Syntax, value: ast.expr) -> ast.expr | None:
 def reaching(syntax: Syntax, name: ast.Name) -> list[ast.Name]:
     """The bindings that a use may see: the last that surely ran before it, and any since."""
     here, found = syntax.statement_of(name), []
-    bindings = stores(syntax, name)
-    for store in reversed(bindings):
+    every = stores(syntax, name)
+    for store in reversed(every):
         statement = syntax.statement_of(store)
         is_header = isinstance(statement, ast.For) and statement is not here
         if syntax.scope_of(store) is not syntax.scope_of(name):
-            return bindings
+            return every
         if start(statement) < start(here):
             found.append(store)
             around = statement if is_header else syntax.parent[statement]
@@ -55,7 +55,7 @@ def reaching(syntax: Syntax, name: ast.Name) -> list[ast.Name]:
             block = [statement] if is_header else syntax.after(statement)
             if any(syntax.is_within(name, later) for later in block):
                 return found + _from_last_iteration(syntax, name, store)
-    return found + _from_last_iteration(syntax, name) if parameter_of(syntax, name) else bindings
+    return found + _from_last_iteration(syntax, name) if parameter_of(syntax, name) else every
 
 
 def _from_last_iteration(
@@ -78,3 +78,34 @@ def returned(syntax: Syntax, function: FunctionNode | ast.Lambda) -> list[ast.ex
     if isinstance(function, ast.Lambda):
         return [function.body]
     return [node.value for node in syntax.own(function, ast.Return)]
+
+
+def is_always_bound(syntax: Syntax, name: ast.Name, at: ast.stmt) -> bool:
+    """Whether the variable has a value on every path that reaches a statement."""
+    variable = variable_of(syntax, name)
+    bound = bindings(syntax, variable)
+    if any(isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del) for node in bound):
+        return False
+
+    def binds(statement: ast.stmt) -> bool:
+        match statement:
+            case ast.If(_, body, orelse):
+                return any(map(binds, body)) and any(map(binds, orelse))
+            case ast.With(_, body) if any(map(binds, body)):
+                return True
+            case ast.For() | ast.AnnAssign(value=None):
+                return False
+        return statement in bound or statement in map(syntax.statement_of, bound)
+
+    if variable.scope is not syntax.scope_of(at):
+        return not bound or (
+            isinstance(variable.scope, ast.Module | FunctionNode)
+            and any(map(binds, variable.scope.body))
+        )
+    around = [node for node in (at, *syntax.enclosing(at)) if isinstance(node, ast.stmt)]
+    return (
+        not bound
+        or parameter_of(syntax, name) is not None
+        or any(syntax.statement_of(node) in around[1:] for node in bound)
+        or any(binds(earlier) for statement in around for earlier in syntax.before(statement))
+    )

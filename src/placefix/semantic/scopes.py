@@ -200,8 +200,8 @@ def _claimed(syntax: Syntax, root: ast.AST) -> set[str]:
     return set(names_in(syntax, root))
 
 
-def claim_name(syntax: Syntax, root: ast.AST, preferred: str) -> str:
+def claim_name(syntax: Syntax, root: ast.AST, *preferred: str) -> str:
     """A name that nothing under `root` has, and that no other fix of this round will be given."""
     taken = _claimed(syntax, root)
-    taken.add(name := fresh_name(taken, preferred))
+    taken.add(name := fresh_name(taken, *preferred))
     return name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -12,8 +12,11 @@ from placefix.interpreter.objects import Loader
 from placefix.interpreter.values import Tensor
 from placefix.semantic.caching import remembered
 from placefix.semantic.nodes import is_store, same_code
+from placefix.torchapi.operations import OPERATIONS
+from placefix.training.graphs import reachable
 from placefix.training.loops import StepLoop
 from placefix.training.program import Program
+from placefix.training.tensors import operation
 from placefix.training.work import reach
 
 
@@ -42,11 +45,30 @@ class Capture:
         same = (
             known
             for known, old in self.captured.items()
-            if same_code(old.value, new.value) and old[1:] == new[1:]
+            if same_code(old.value, new.value)
+            and old[1:] == new[1:]
+            and _is_repeatable(self.program, new.value)
         )
         name = self.replaced[replaced] = next(same, name)
         self.captured[name] = new
         return True
+
+    def stays_in_its_context(self) -> bool:
+        """False if it would leave a `with` or a `try` of the step, such as that of a log file."""
+        program, loop = self.program, self.loop.node
+        first: list[ast.AST] = [self.statements[0]]
+
+        def callers(site: ast.AST) -> Iterator[ast.AST]:
+            calls = () if program.is_within(site, loop) else program.callers(program.scope_of(site))
+            return (call for call in calls if call in run_by(program, self.loop))
+
+        return not any(
+            isinstance(outer, ast.Try | ast.With)
+            and outer in run_by(program, self.loop)
+            and not _only_sets_a_mode(program, outer)
+            for site in reachable(first, callers)
+            for outer in program.enclosing(site)
+        )
 
     def can_be_indented(self) -> bool:
         """False if it has a triple-quoted string, which another indentation would change."""
@@ -84,3 +106,20 @@ def _is_echoed(program: Program, node: ast.expr) -> bool:
             span = program.file_of(node).span(outer.value)
             return span.file.text[span.end :].lstrip(" )").startswith("=")
     return False
+
+
+def _only_sets_a_mode(program: Program, statement: ast.Try | ast.With) -> bool:
+    """`with torch.no_grad():` and its like, which mean nothing to a value that is computed."""
+    return isinstance(statement, ast.With) and all(
+        program.called(item.context_expr).startswith(("torch.", "contextlib.nullcontext"))
+        for item in statement.items
+    )
+
+
+def _is_repeatable(program: Program, node: ast.expr) -> bool:
+    """Whether it gives the same twice in a row, which `next(counter)` and `time()` do not."""
+    return all(
+        program.called(call) == "builtins.len"
+        or ((name := operation(program, call)[0]) in OPERATIONS and not OPERATIONS[name].is_random)
+        for call in program.within(node, ast.Call)
+    )

@@ -11,6 +11,7 @@ from placefix.interpreter import values
 from placefix.interpreter.objects import Instance
 from placefix.model.changes import FunctionNode
 from placefix.semantic.conditions import gives_up
+from placefix.semantic.flow import is_always_bound
 from placefix.semantic.nodes import is_store, method_of, receiver_of
 from placefix.semantic.scopes import COMPREHENSIONS, fresh_name, is_receiver, stores
 from placefix.training.accesses import may_alias
@@ -78,10 +79,17 @@ class Closure(Capture):
         assert isinstance(function, FunctionNode)
         return function.body[0]
 
+    @property
+    def tensors(self) -> list[str]:
+        """The parameters that it reads from the device."""
+        read = {read.tensor for read in reads_in(self.program, self.nodes)}
+        return [name for name, captured in self.captured.items() if captured.value in read]
+
     def capture(self, deferred: set[ast.AST]) -> bool:
         """Find the parameters; False if the output could differ."""
         return (
             self.can_be_indented()
+            and self.stays_in_its_context()
             and all(map(self._capture_call, self._calls))
             and not self._is_overtaken(deferred)
         )
@@ -107,8 +115,8 @@ class Closure(Capture):
                 continue
             if not run_by(program, self.loop).isdisjoint(stores(program, name)):
                 return False  # a file that is opened within a step is closed by then
-            if self._is_rebound(name):
-                self._pass(name)
+            if self._is_rebound(name) and not self._pass(name):
+                return False
         parts = (*keys, *call.args, *call.keywords)
         return not self._shows_later_state(call) and all(map(self._visit, parts))
 
@@ -177,11 +185,13 @@ class Closure(Capture):
 
     def _pass(self, node: ast.expr) -> bool:
         program, captured = self.program, Captured(node, clone=self._may_be_mutated(node))
+        statement = program.statement_of(node)
+        is_conditional = program.is_conditional(node, statement)
         if isinstance(node, ast.Name):
             self.captured[node.id] = captured
-            return True
-        if program.is_conditional(node, program.statement_of(node)):
-            return False
+            return not is_conditional or is_always_bound(program, node, statement)
+        if is_conditional or any(channel(program, n) for n in reach(program, [node])):
+            return False  # it would run when it should not, or write before an earlier report
         taken = {*(n.id for n in self.nodes if isinstance(n, ast.Name)), *self.captured}
         return self.add(captured, fresh_name(taken, *names_for(program, node)), node)
 

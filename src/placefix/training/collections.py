@@ -13,6 +13,7 @@ from placefix.semantic.nodes import method_of, receiver_of, same_code
 from placefix.semantic.scopes import is_receiver, stores, variable_of
 from placefix.training.accesses import access_of, flush_points, may_alias, touches
 from placefix.training.batches import has_uniform_batches
+from placefix.training.interruptions import is_seen_unfinished
 from placefix.training.loops import StepLoop, exits, loop_around, loops_running
 from placefix.training.program import Program
 from placefix.training.reads import Read, reads, terms
@@ -148,6 +149,7 @@ class Growth(NamedTuple):
             isinstance(self.whole, ast.Name)
             and flush_points(program, program.statement_of(self.call), self.whole, self.loop) == []
             and not touches(program, program.within(self.piece), self.whole)
+            and not is_seen_unfinished(program, self.whole, self.loop.node)
         )
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.values import Mapping, Sequence, Tensor
-from placefix.semantic.flow import assigned_to, reaching
+from placefix.semantic.flow import assigned_to, is_always_bound, reaching
 from placefix.semantic.nodes import is_store, method_of, start
 from placefix.semantic.scopes import (
     COMPREHENSIONS,
@@ -28,6 +28,7 @@ from placefix.training.accesses import (
 )
 from placefix.training.captures import Capture, Captured, has_fixed_length, run_by
 from placefix.training.effects import can_run_any_time, reads_the_clock, run_by_call
+from placefix.training.interruptions import is_seen_unfinished
 from placefix.training.naming import names_for
 from placefix.training.program import Program
 from placefix.training.reads import before_conversion, reads, reads_in
@@ -84,6 +85,11 @@ class Replay(Capture):
         return (
             size * len(self.flush_points) <= _MOST_REPEATED
             and not any(escapes_before(program, target, self.loop) for target in self._mutated)
+            and not any(
+                is_seen_unfinished(program, target, self.loop.node)
+                for target in (*self._mutated, *self._bound)
+            )
+            and self.stays_in_its_context()
             and self.can_be_indented()
             and all(map(self._visit, self.statements))
             and bool(self.captured)
@@ -213,7 +219,9 @@ class Replay(Capture):
         """Compute an expression in the step, where the last statement was."""
         program = self.program
         unit = next(s for s in self.statements if program.is_within(node, s))
-        is_plain = isinstance(node, ast.Name) or _runs_once(program, node, unit)
+        is_plain = _runs_once(program, node, unit) or (
+            isinstance(node, ast.Name) and is_always_bound(program, node, unit)
+        )
         if not is_plain or not self._is_same_at_the_end(node, unit):
             return False
         kept = Captured(node)
@@ -243,8 +251,9 @@ class Replay(Capture):
             if node.id not in self.captured and self._run.isdisjoint(seen):
                 return node.id
         taken = {*names_in(program, program.scope_of(node)), *self.captured}
-        name = names_for(program, node)[0]
-        return fresh_name(taken, f"saved_{name}" if name in taken else name)
+        names = names_for(program, node)
+        prefixes = ("", "saved_", "step_")
+        return fresh_name(taken, *(prefix + name for name in names for prefix in prefixes))
 
 
 def _is_small(program: Program, tensor: ast.expr) -> bool:

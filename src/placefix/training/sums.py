@@ -11,6 +11,7 @@ from placefix.semantic.nodes import constant, same_code
 from placefix.semantic.scopes import mentions
 from placefix.training.accesses import access_of, returns_of
 from placefix.training.captures import run_by
+from placefix.training.interruptions import catchers_around, exposes, is_seen_unfinished
 from placefix.training.loops import StepLoop, loop_around, loops_running
 from placefix.training.program import Program
 from placefix.training.reads import terms, type_of
@@ -66,7 +67,7 @@ class Accumulator:
 
     first: ast.Name  # where it is set up
     value: ast.expr
-    region: ast.stmt  # the outermost loop after that
+    region: ast.stmt  # the outermost loop after that, or a `try` that can cut it short
     inside: list[ast.Name]  # its mentions in the region
     later: list[ast.Name]  # the uses that may see what the region made of it
 
@@ -88,14 +89,19 @@ def accumulator(program: Program, name: ast.expr, loop: StepLoop) -> Accumulator
 
 def _accumulator(program: Program, name: ast.Name, region: ast.stmt) -> Accumulator | None:
     every = mentions(program, name)
+    around = (c for c in catchers_around(program, region) if program.is_within(name, c))
+    catchers = [catcher for catcher in around if exposes(program, catcher, name)]
     statement: ast.AST = region
     while isinstance(statement, ast.For | ast.While | ast.With | ast.Try):
-        region = statement if isinstance(statement, ast.For | ast.While) else region
+        if isinstance(statement, ast.For | ast.While) or statement in catchers:
+            region = statement
         before = program.before(statement)
         if earlier := [n for n in every if any(program.is_within(n, s) for s in before)]:
             first, inside = earlier[-1], [n for n in every if program.is_within(n, region)]
             value = assigned_value(program, first)
             if not value or program.statement_of(first) not in before:
+                return None
+            if any(program.is_within(first, catcher) for catcher in catchers):
                 return None
             later = [n for n in every if n not in inside and _sees(program, n, first)]
             return Accumulator(first, value, region, inside, later)
@@ -162,7 +168,7 @@ def _is_only_divided(program: Program, uses: list[ast.Name]) -> bool:
 def is_only_added_to(program: Program, total: ast.expr, loop: StepLoop) -> bool:
     """Whether the loop runs to its end, and does nothing with this variable but add to it."""
     access = access_of(total)
-    if not access or returns_of(program, loop):
+    if not access or returns_of(program, loop) or is_seen_unfinished(program, total, loop.node):
         return False
     return all(
         (added := addition(program.statement_of(name))) and program.is_within(name, added.total)

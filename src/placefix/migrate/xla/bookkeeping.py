@@ -12,6 +12,7 @@ from placefix.model.finding import Finding
 from placefix.semantic.scopes import claim_name
 from placefix.training.bookkeeping import bookkeeping
 from placefix.training.loops import step_loops
+from placefix.training.naming import words_in
 from placefix.training.program import Program
 from placefix.training.syncs import is_pending_before
 
@@ -25,7 +26,10 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             continue
         node, (*others, last) = program.statement_of(loop.node), replay.statements
         draft = Draft(program, spelling, replay.statements[0])
-        pending = claim_name(program, program.scope_of(node), "pending")
+        values = (kept.value for kept in replay.captured.values())
+        words = (word for value in values for word in words_in(program, value))
+        lists = ("pending", *(f"pending_{word}" for word in words))
+        pending = claim_name(program, program.scope_of(node), *lists)
         draft.insert("before", node, f"{pending} = []")
         for statement in others:
             draft.delete(statement)

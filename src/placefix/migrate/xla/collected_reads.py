@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator, Sequence
 
 from placefix.migrate.common.draft import Draft
@@ -21,7 +20,9 @@ from placefix.training.collections import (
     local_list,
     receiver_in,
 )
+from placefix.training.interruptions import is_seen_unfinished
 from placefix.training.loops import step_loops
+from placefix.training.naming import words_in
 from placefix.training.program import Program
 from placefix.training.reads import Read, reads
 from placefix.training.sums import Accumulator
@@ -46,7 +47,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         if read is None or (found.is_spread and can_be_concatenated(program, read, found.loop)):
             if local:
                 _in_place(draft, found, local)
-            else:
+            elif not is_seen_unfinished(program, found.into, found.loop.node):
                 _beside(draft, found)
         elif local and not found.is_spread and read.form != "list":
             _at_the_joins(draft, read, local.later)
@@ -95,8 +96,9 @@ def _beside(draft: Draft, found: Collecting) -> None:
     if points is None or not access or not isinstance(loop, ast.stmt):
         return
     own = program.code(found.into)
-    word = re.findall(r"\w+", own)[-1]
-    filled = name = claim_name(program, program.tree_of(loop), f"new_{word}")
+    words = words_in(program, found.into)
+    names = (f"{adjective}_{word}" for adjective in ("new", "pending") for word in words)
+    filled = name = claim_name(program, program.tree_of(loop), *names)
     is_in_method = is_receiver(program, access.root) and not program.is_within(
         found.statement, loop
     )

@@ -48,7 +48,9 @@ def _counter(draft: Draft, loop: ast.For) -> tuple[str, int]:
             "tqdm.auto.trange",
         ):
             return index, 0
-    index = fresh_name(names_in(program, program.scope_of(loop)), "step", "batch_index")
+    index = fresh_name(
+        names_in(program, program.scope_of(loop)), "step", "batch_index", "batch_number"
+    )
     target = program.code(loop.target)
     is_bare = isinstance(loop.target, ast.Tuple) and not target.startswith("(")
     draft.replace(loop.target, f"{index}, ({target})" if is_bare else f"{index}, {target}")

@@ -43,7 +43,7 @@ def _read_at(draft: Draft, call: ast.Call, table: ast.Dict, numbers: list[ast.ex
         ):
             draft.insert("after", statement, f"{name} = {read(name)}")
         case ast.Expr(ast.Call(_, [given])) if given is call:
-            name = claim_name(program, program.scope_of(call), "figures")
+            name = claim_name(program, program.scope_of(call), "figures", "step_figures")
             draft.insert("before", statement, f"{name} = {program.code(call)}")
             draft.replace(call, read(name))
         case _:

@@ -33,7 +33,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
 def _defer(draft: Draft, closure: Closure) -> None:
     program, (first, *others) = draft.program, closure.statements
     verb = "show_progress" if is_bar_update(first) else "report"
-    name = claim_name(program, program.scope_of(closure.anchor), verb)
+    subjects = [*closure.tensors, *closure.captured, "step", "again"]
+    names = (verb, *(f"{verb}_{subject}" for subject in subjects))
+    name = claim_name(program, program.scope_of(closure.anchor), *names)
     header = f"def {name}({', '.join(closure.captured)}):"
     draft.insert("before", closure.anchor, block(header, closure))
     given = captured_values(closure)
