@@ -25,6 +25,7 @@ from placefix.training.loops import (
 from placefix.training.program import Program
 from placefix.training.syncs import explicit_syncs
 from placefix.training.tensors import is_forward
+from placefix.training.uses import must_read_before_training
 from placefix.training.variables import receiving
 
 _SHAPE_ONLY = {"size", "shape", "dim", "ndim", "numel", "dtype", "keys"}
@@ -46,6 +47,8 @@ def prefetches(program: Program) -> Iterator[Prefetch]:
     for loop in step_loops(program):
         clause = header(loop.node)
         if loop.is_wrapped or clause is None or explicit_syncs(program, loop):
+            continue
+        if must_read_before_training(program, loop):
             continue
         *outer, loader = layers(program, clause.iter)
         uses = _BatchUses(program, loop)

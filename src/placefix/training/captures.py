@@ -12,8 +12,8 @@ from placefix.interpreter.objects import Loader
 from placefix.interpreter.values import Tensor
 from placefix.semantic.caching import remembered
 from placefix.semantic.nodes import is_store, same_code
+from placefix.semantic.search import reachable
 from placefix.torchapi.operations import OPERATIONS
-from placefix.training.graphs import reachable
 from placefix.training.loops import StepLoop
 from placefix.training.program import Program
 from placefix.training.tensors import operation

@@ -22,7 +22,12 @@ from placefix.training.naming import names_for
 from placefix.training.program import Program
 from placefix.training.reads import reads, reads_in
 from placefix.training.reports import channel, is_bar_update, is_report
-from placefix.training.syncs import first_trailing_read, is_pending_before
+from placefix.training.syncs import (
+    can_follow_the_sync,
+    first_trailing_read,
+    has_reads,
+    is_pending_before,
+)
 from placefix.training.tensors import is_fresh, is_on_device
 from placefix.training.work import Work, reach, work_in
 
@@ -37,14 +42,28 @@ def closures(program: Program, loop: StepLoop) -> list[Closure]:
     read = first_trailing_read(program, loop)
     is_synced = read and loop.is_wrapped and not is_report(program, read)
     after_sync = rest_of_step(program, read, loop) if read and is_synced else []
-    for group in reversed(list(_groups(program, loop))):  # one may wait only if the later ones do
+    groups = list(_groups(program, loop))
+    if not loop.is_wrapped and all(can_follow_the_sync(program, g[0], loop) for g in groups):
+        return []
+    for group in reversed(groups):  # one may wait only if the later ones do
         if any(program.is_within(group[0], later) for later in after_sync):
+            continue
+        if _follows_a_read(program, group[0], loop):
             continue
         closure = Closure(program, loop, group)
         if is_pending_before(program, group[0], loop) and closure.capture(deferred):
             deferred.update(group)
             found.insert(0, closure)
     return found
+
+
+def _follows_a_read(program: Program, report: ast.stmt, loop: StepLoop) -> bool:
+    """Whether it is in an occasional block that needs a sync anyway, for what else it reads."""
+    block = program.parent[report]
+    if block not in loop.body or not isinstance(block, ast.If):
+        return False
+    others = [statement for statement in block.body if not is_report(program, statement)]
+    return has_reads(program, others) and can_follow_the_sync(program, report, loop)
 
 
 def _groups(program: Program, loop: StepLoop) -> Iterator[list[ast.stmt]]:
@@ -81,8 +100,8 @@ class Closure(Capture):
 
     @property
     def tensors(self) -> list[str]:
-        """The parameters that it reads from the device."""
-        read = {read.tensor for read in reads_in(self.program, self.nodes)}
+        """The parameters that it reads as numbers."""
+        read = {r.tensor for r in reads_in(self.program, self.nodes) if r.form == "number"}
         return [name for name, captured in self.captured.items() if captured.value in read]
 
     def capture(self, deferred: set[ast.AST]) -> bool:

@@ -42,13 +42,14 @@ def can_run_any_time(program: Program, call: ast.Call) -> bool:
     """No clock, no output, no random numbers, no exception, and no tensor that is kept."""
     return all(
         not isinstance(node, ast.Raise | ast.Global | ast.Nonlocal | ast.Yield)
-        and (not isinstance(node, ast.Call) or _is_harmless(program, node))
+        and (not isinstance(node, ast.Call) or is_harmless(program, node))
         and (node is call or not _needs_the_device(program, node))
         for node in (call, *run_by_call(program, call))
     )
 
 
-def _is_harmless(program: Program, call: ast.Call) -> bool:
+def is_harmless(program: Program, call: ast.Call) -> bool:
+    """Whether the call itself, apart from the project's code that it runs, only computes."""
     if is_forward(program, call):
         return False
     if name := program.called(call):

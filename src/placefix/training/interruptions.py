@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from placefix.semantic.conditions import gives_up
 from placefix.semantic.scopes import mentions, parameter_of
+from placefix.semantic.search import reachable
 from placefix.training.accesses import access_of, touches
-from placefix.training.graphs import reachable
 from placefix.training.program import Program
 from placefix.training.variables import definitions, is_shared
 from placefix.training.work import reach

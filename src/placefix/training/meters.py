@@ -101,7 +101,7 @@ def _meter(
         if node in flowing or not _is_data(program, node):
             continue
         values = program.values(node.value)
-        verdicts = {_is_instance(value, owner) for value in values}
+        verdicts = {is_instance(value, owner) for value in values}
         if program.class_of(node) is owner and _own_attribute(program, node):
             readers.append(node)
         elif verdicts not in ({True}, {False}):
@@ -124,7 +124,7 @@ def _is_data(program: Program, node: ast.Attribute) -> bool:
     )
 
 
-def _is_instance(value: Value, owner: ast.ClassDef) -> bool | None:
+def is_instance(value: Value, owner: ast.ClassDef) -> bool | None:
     if not isinstance(value, Instance):
         return None
     return any(cls.node is owner for cls in (value.cls.lineage if value.cls else ()))
@@ -155,7 +155,7 @@ def _is_introspected(program: Program, owner: ast.ClassDef) -> bool:
             return True
     has_text = not {"__str__", "__repr__"}.isdisjoint(map(identifier, owner.body))
     for node in (*program.every(ast.Name), *program.every(ast.Attribute)):
-        if not any(_is_instance(value, owner) for value in program.values(node)):
+        if not any(is_instance(value, owner) for value in program.values(node)):
             continue
         user = next(n for n in program.ancestors(node) if not isinstance(n, _HOLDERS))
         is_opened = user in tables and program.class_of(node) is not owner

@@ -1,35 +1,148 @@
-"""Reads in the middle of a step that can move behind the optimizer's update."""
+"""Reads in the middle of a step that can move behind its last device work."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from placefix.semantic.scopes import mentions, stores
-from placefix.training.loops import loop_around, own_work
+from placefix.interpreter.objects import Instance
+from placefix.interpreter.values import Mapping, Sequence
+from placefix.semantic.conditions import gives_up
+from placefix.semantic.nodes import is_store, method_of
+from placefix.semantic.scopes import Variable, variable_of
+from placefix.training.effects import can_run_any_time
+from placefix.training.interruptions import catchers_around
+from placefix.training.loops import own_work, step_loops
 from placefix.training.program import Program
-from placefix.training.reads import reads
-from placefix.training.tensors import is_fresh
+from placefix.training.reads import Read, is_plain, is_within_a_read, reads_in
+from placefix.training.reports import channel, is_report
+from placefix.training.step_functions import uncalled_steps
+from placefix.training.syncs import last_work
+from placefix.training.tensors import is_fresh, is_on_device
 from placefix.training.variables import is_shared
-from placefix.training.work import Work
+from placefix.training.work import Work, reach
 
 
-def movable_reads(program: Program) -> Iterator[tuple[ast.stmt, ast.stmt]]:
-    """Each `number = loss.item()` that nothing needs before the update, and the update."""
-    for read in reads(program).values():
-        match program.parent[read.node], read.tensor:
-            case ast.Assign([ast.Name() as target]) as statement, ast.Name() as tensor:
-                if not loop_around(program, statement) or is_shared(program, target):
-                    continue
-                update = None
-                for later in program.after(statement):
-                    if any(_conflicts(program, n, target, tensor) for n in program.within(later)):
-                        break
-                    update = later if own_work(program, [later]) & Work.STEP else update
-                if update and is_fresh(program, tensor):
-                    yield statement, update
+@dataclass
+class Move:
+    """Statements that read, and those that need them, which all go after `last`."""
+
+    program: Program
+    last: ast.stmt
+    statements: list[ast.stmt] = field(default_factory=list)
+    # Each `number = loss.item()` whose tensor changes on the way, so that a copy is taken here.
+    snapshots: dict[ast.stmt, tuple[ast.Name, Read]] = field(default_factory=dict)
+
+    def take(self, statement: ast.stmt) -> bool:
+        """Add a statement to those that move; False if it has to stay."""
+        program = self.program
+        self.statements.append(statement)
+        match statement:
+            case ast.Assign([ast.Name() as target], value) if not is_shared(program, target):
+                for read in reads_in(program, [value]):
+                    if is_plain(read) and not is_fresh(program, read.tensor):
+                        self.snapshots[statement] = target, read
+                        return read.form == "number"
+                return self._is_pure(value)
+            case ast.If(test, [*reports, end], []) if gives_up(program, end):
+                parts = (part for r in (*reports, end) for part in _arguments(program, r))
+                is_told = all(is_report(program, r) for r in reports)
+                return (
+                    is_told
+                    and self._can_stop_later(statement)
+                    and all(map(self._is_pure, (test, *parts)))
+                )
+            case ast.Assert(test, message):
+                parts = (part for part in (test, message) if part)
+                return self._can_stop_later(statement) and all(map(self._is_pure, parts))
+        return False
+
+    def is_needed_by(self, statement: ast.stmt) -> bool:
+        written = self._variables(self.statements, stored=True)
+        return not written.isdisjoint(self._variables([statement]))
+
+    def can_pass(self, statement: ast.stmt) -> bool:
+        """Whether the statements mean the same after this one, which stays."""
+        program, nodes = self.program, list(reach(self.program, [statement]))
+        if any(
+            isinstance(n, ast.Break | ast.Continue | ast.Return) for n in program.within(statement)
+        ):
+            return False
+        if any(not isinstance(moved, ast.Assign) for moved in self.statements) and any(
+            channel(program, node) or _saves(program, node) for node in nodes
+        ):
+            return False  # a run that should have stopped would leave something behind
+        used = self._variables([s for s in self.statements if s not in self.snapshots])
+        return used.isdisjoint(self._variables([statement], stored=True))
+
+    def _variables(self, statements: list[ast.stmt], stored: bool = False) -> set[Variable]:
+        names = (n for n in reach(self.program, statements) if isinstance(n, ast.Name))
+        return {variable_of(self.program, n) for n in names if is_store(n) or not stored}
+
+    def _can_stop_later(self, check: ast.stmt) -> bool:
+        """Whether nothing gets to see the one update too many that a failed check now lets by."""
+        program = self.program
+        return not any(catchers_around(program, check)) and not program.calls("atexit.register")
+
+    def _is_pure(self, value: ast.expr) -> bool:
+        """Whether it has no effect, and depends on nothing that the step could change in place."""
+        program = self.program
+        for node in program.within(value, ast.expr):
+            if program.name_of(node) or program.call_of(node):
+                continue
+            if is_on_device(program, node):
+                if not (is_within_a_read(program, node) and is_fresh(program, node)):
+                    return False
+                if isinstance(node, ast.Call) and own_work(program, [node]):
+                    return False
+            elif isinstance(node, ast.Call):
+                if program.callees(node) or not can_run_any_time(program, node):
+                    return False
+            elif isinstance(node, ast.Name | ast.Attribute) and any(
+                isinstance(v, Instance | Mapping | Sequence) for v in program.values(node)
+            ):
+                return False
+        return True
 
 
-def _conflicts(program: Program, node: ast.AST, target: ast.Name, tensor: ast.Name) -> bool:
-    is_exit = isinstance(node, ast.Break | ast.Continue | ast.Return)
-    return is_exit or node in (*stores(program, tensor), *mentions(program, target))
+def moves(program: Program) -> Iterator[Move]:
+    for body in (
+        *(loop.body for loop in step_loops(program)),
+        *(f.body for f in uncalled_steps(program)),
+    ):
+        if body and own_work(program, body) & Work.TRAINING and (move := _move(program, body)):
+            yield move
+
+
+def _move(program: Program, body: list[ast.stmt]) -> Move | None:
+    """All the reads before the last update, if every one of them can follow it."""
+    end = last_work(program, body, Work.TRAINING)
+    move = Move(program, body[end])
+    for statement in body[: end + 1]:
+        is_reading = isinstance(statement, ast.Assign | ast.Assert) or _is_check(program, statement)
+        if (is_reading and any(reads_in(program, program.within(statement)))) or move.is_needed_by(
+            statement
+        ):
+            if statement is move.last or not move.take(statement):
+                return None
+        elif move.statements and not move.can_pass(statement):
+            return None
+    return move if move.statements else None
+
+
+def _is_check(program: Program, statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and gives_up(program, statement.body[-1])
+
+
+def _arguments(program: Program, statement: ast.stmt) -> list[ast.expr]:
+    """What a report, an exit or a `raise` is given."""
+    match statement:
+        case ast.Expr(ast.Call(_, given, options)) | ast.Raise(ast.Call(_, given, options)):
+            return [*given, *(option.value for option in options)]
+    return []
+
+
+def _saves(program: Program, node: ast.AST) -> bool:
+    name = program.called(node) or method_of(node)
+    return name == "builtins.open" or name.rpartition(".")[2].startswith(("save", "dump"))

@@ -6,12 +6,14 @@ import ast
 from collections.abc import Iterator
 
 from placefix.interpreter.values import Tensor, Unknown
-from placefix.semantic.nodes import argument, keyword, method_of
+from placefix.semantic.nodes import argument, constant, keyword, method_of, same_code
 from placefix.semantic.scopes import is_receiver
 from placefix.semantic.search import reachable
+from placefix.torchapi.distributions import PARAMETERS_OF_DISTRIBUTIONS
+from placefix.training.devices import files_with_a_device
 from placefix.training.loops import loop_around, step_loop
 from placefix.training.program import Program
-from placefix.training.tensors import is_on_device, operation
+from placefix.training.tensors import is_forward, is_on_device, operation
 from placefix.training.variables import definitions
 
 _COMPARISONS = ("bool", "eq", "ne", "gt", "ge", "lt", "le", "isnan")
@@ -71,3 +73,47 @@ def checks_its_mask(program: Program, call: ast.Call) -> bool:
                 kinds = kinds or {f"torch.nn.Transformer{part.title()}"}
     masks = (argument(call, *_MASK_ARGUMENTS[kind]) for kind in kinds if kind in _MASK_ARGUMENTS)
     return any(masks) and not (keyword(call, "is_causal") or keyword(call, "tgt_is_causal"))
+
+
+def masked_assignments(program: Program) -> Iterator[tuple[ast.Assign, ast.Subscript]]:
+    """Each `x[x < limit] = number`, and its target. The mask is sure to have the shape of `x`."""
+    for target in masked_indexing(program):
+        match program.parent[target], target:
+            case (
+                ast.Assign([only], value) as statement,
+                ast.Subscript(ast.Name() as tensor, ast.Compare(left, _, [_])),
+            ) if only is target and same_code(left, tensor) and _is_number(program, value):
+                yield statement, target
+
+
+def _is_number(program: Program, node: ast.expr) -> bool:
+    if isinstance(node, ast.UnaryOp):
+        return _is_number(program, node.operand)
+    is_infinite = program.name_of(node) in ("math.inf", "numpy.inf", "torch.inf")
+    is_literal = type(constant(node)) in (int, float)
+    return is_literal or is_infinite or program.called(node) == "builtins.float"
+
+
+def distributions(program: Program) -> Iterator[ast.Call]:
+    """Where a distribution is made from what a model or the device has computed."""
+
+    def sources(node: ast.expr) -> list[ast.expr]:
+        return definitions(program, node) or operation(program, node)[1][:1]
+
+    for call in program.every(ast.Call):
+        package, _, name = program.called(call).rpartition(".")
+        if package.startswith("torch.distributions") and name in PARAMETERS_OF_DISTRIBUTIONS:
+            given = [*call.args, *(option.value for option in call.keywords)]
+            computed = (is_forward(program, node) for node in reachable(given, sources))
+            is_placed = program.file_of(call) in files_with_a_device(program)
+            if any(is_on_device(program, node) for node in given) or (is_placed and any(computed)):
+                yield call
+
+
+def checked_distributions(program: Program) -> Iterator[ast.Call]:
+    """Those that check their arguments by default, and not because the program asks for it."""
+    if not program.attributes("set_default_validate_args"):
+        for call in distributions(program):
+            options = {option.arg for option in call.keywords}
+            if len(call.args) <= 2 and options.isdisjoint({"validate_args", None}):
+                yield call

@@ -14,9 +14,9 @@ from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import is_tested
 from placefix.semantic.nodes import constant, method_of, receiver_of
 from placefix.training.program import Program
-from placefix.training.tensors import Number, is_on_device, is_scalar, number_type
+from placefix.training.tensors import Number, is_host_copy, is_on_device, is_scalar, number_type
 
-Form = Literal["number", "list", "array", "tensor", "text", "object", "truth"]
+Form = Literal["number", "list", "array", "tensor", "copies", "text", "object", "truth"]
 _FORMS: dict[str, Form] = {"item": "number", "tolist": "list", "numpy": "array", "cpu": "tensor"}
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div)
 
@@ -25,6 +25,7 @@ _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div)
 class Read:
     node: ast.expr  # all of `loss.detach().cpu().item()`
     tensor: ast.expr  # `loss`
+    # "copies": several tensors in one transfer, of which `tensor` is the first;
     # "text": a tensor is printed or formatted; "object": something that holds tensors is;
     # "truth": a tensor is the condition of a branch.
     form: Form
@@ -41,6 +42,8 @@ def _unconverted(node: ast.expr) -> ast.expr | None:
 
 
 def _read(program: Program, node: ast.Call) -> Read | None:
+    if node.args and is_host_copy(program, node):
+        return Read(node, node.args[0], "copies")
     method = "cpu" if method_of(node) == "to" and _unconverted(node) else method_of(node)
     form, tensor = _FORMS.get(method), receiver_of(node, method_of(node))
     if program.called(node) in ("builtins.float", "builtins.int") and len(node.args) == 1:
@@ -177,3 +180,8 @@ def type_of(program: Program, node: ast.expr) -> Number | None:
     if program.called(node) == "builtins.int":
         return "integer"
     return number_type(program, node)
+
+
+def is_plain(read: Read) -> bool:
+    """Whether it takes a tensor as it is, so that after a sync it is only a transfer."""
+    return isinstance(read.tensor, ast.Name | ast.Attribute)

@@ -34,14 +34,11 @@ from placefix.training.program import Program
 from placefix.training.reads import before_conversion, reads, reads_in
 from placefix.training.sums import is_use
 from placefix.training.tensors import (
-    is_backpropagated,
     is_forward,
     is_fresh,
     is_on_device,
-    is_position,
-    is_scalar,
+    is_small,
     may_have_graph,
-    operation,
 )
 from placefix.training.variables import is_shared, receiving
 from placefix.training.work import reach
@@ -139,7 +136,7 @@ class Replay(Capture):
                 and not any(map(self._sees_own_store, program.within(read.tensor)))
                 and (
                     read.form == "number"
-                    or _is_small(program, read.tensor)
+                    or is_small(program, read.tensor)
                     or self._is_retained(read.node)
                 )
                 and self._keep(read.tensor, before_conversion(program, read))
@@ -147,7 +144,7 @@ class Replay(Capture):
         if isinstance(node, ast.expr):
             is_replayed = self._must_be_replayed(node)
             if is_on_device(program, node):
-                is_passed = receiving(program, node) and _is_small(program, node)
+                is_passed = receiving(program, node) and is_small(program, node)
                 return bool(is_passed) and not is_replayed and self._keep(node, node)
             if access_of(node) if is_replayed else self._is_invariant(node):
                 return True
@@ -254,11 +251,6 @@ class Replay(Capture):
         names = names_for(program, node)
         prefixes = ("", "saved_", "step_")
         return fresh_name(taken, *(prefix + name for name in names for prefix in prefixes))
-
-
-def _is_small(program: Program, tensor: ast.expr) -> bool:
-    is_labels = operation(program, tensor)[0] == "argmax" or is_position(program, tensor)
-    return is_labels or is_scalar(program, tensor) or is_backpropagated(program, tensor)
 
 
 def _runs_once(program: Program, node: ast.expr, unit: ast.stmt) -> bool:

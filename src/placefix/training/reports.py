@@ -5,13 +5,19 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Iterator
 
+from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import inferred
-from placefix.semantic.nodes import argument, is_store, method_of, receiver_of, structure
-from placefix.semantic.scopes import Variable, variable_of
-from placefix.training.effects import bodies_of
+from placefix.semantic.flow import assigned_value
+from placefix.semantic.nodes import argument, constant, is_store, method_of, receiver_of, structure
+from placefix.semantic.scopes import Variable, loads, parameter_of, variable_of
+from placefix.semantic.search import reachable
+from placefix.training.effects import bodies_of, is_harmless, reads_the_clock
 from placefix.training.loops import StepLoop
 from placefix.training.program import Program
+from placefix.training.reads import reads
 from placefix.training.syncs import has_reads
+from placefix.training.variables import definitions
+from placefix.training.work import reach
 
 _BAR_METHODS = {"set_postfix", "set_postfix_str", "set_description", "set_description_str"}
 _LOG_METHODS = {"debug", "info", "warning", "error"}
@@ -46,6 +52,39 @@ def is_bar_update(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and method_of(statement.value) in _BAR_METHODS
 
 
+def is_status_line(program: Program, statement: ast.stmt) -> bool:
+    """Whether it only shows a line that the next one overwrites: `print(text, end="\\r")`."""
+    if not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)):
+        return False
+    if not (program.callees(statement.value) or channel(program, statement.value)):
+        return False
+    nodes = list(reach(program, [statement]))
+    texts = (text for node in nodes if isinstance(text := constant(node), str))
+    is_overwritten = any("\r" in text for text in texts)
+    return is_overwritten and all(_only_shows(program, node, nodes) for node in nodes)
+
+
+def _only_shows(program: Program, node: ast.AST, whole: list[ast.AST]) -> bool:
+    """Whether skipping it loses nothing but text on the console, and the time that it was shown."""
+    if isinstance(node, ast.Call):
+        is_own = program.callees(node) or node in reads(program) or reads_the_clock(program, node)
+        if receiver_of(node, "append", "extend"):
+            return _is_local(program, receiver_of(node, "append", "extend"))
+        return bool(is_own) or channel(program, node) == _CONSOLE or is_harmless(program, node)
+    if isinstance(node, ast.Name) and is_store(node) and not _is_local(program, node):
+        value = assigned_value(program, node)
+        sources = reachable([value] if value else [], lambda v: definitions(program, v) or ())
+        is_private = all(use in whole for use in loads(program, node))
+        return is_private and any(reads_the_clock(program, source) for source in sources)
+    return isinstance(node, ast.Name) or not (is_store(node) or isinstance(node, ast.Raise))
+
+
+def _is_local(program: Program, node: ast.AST | None) -> bool:
+    if not isinstance(node, ast.Name) or parameter_of(program, node):
+        return False
+    return isinstance(variable_of(program, node).scope, FunctionNode)
+
+
 def bar_updates(program: Program, loop: StepLoop) -> Iterator[ast.stmt]:
     """The updates in every step that show a read, also by way of a variable, a list or a meter."""
     fed: set[Variable] = set()
@@ -53,7 +92,7 @@ def bar_updates(program: Program, loop: StepLoop) -> Iterator[ast.stmt]:
         names = {name: variable_of(program, name) for name in program.within(statement, ast.Name)}
         if has_reads(program, [statement]) or not fed.isdisjoint(names.values()):
             fed.update(variable for name, variable in names.items() if _is_filled(program, name))
-            if is_bar_update(statement):
+            if is_bar_update(statement) or is_status_line(program, statement):
                 yield statement
 
 

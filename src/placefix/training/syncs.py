@@ -17,12 +17,14 @@ from placefix.training.loops import (
     own_nodes,
     own_work,
     rest_of_step,
+    step_loop,
     step_loops,
 )
 from placefix.training.program import Program
-from placefix.training.reads import Read, reads_in
+from placefix.training.reads import Read, is_plain, reads_in
+from placefix.training.step_functions import is_in_a_step
 from placefix.training.tensors import is_on_device
-from placefix.training.work import SYNCS, Work
+from placefix.training.work import SYNCS, Work, work_in
 
 PENDING = Work.DEVICE | Work.CLOSURE
 _OF_THE_STEP = Work.TRAINING | Work.CLOSURE | Work.COLLECTIVE
@@ -75,17 +77,70 @@ def last_work(program: Program, block: list[ast.stmt], kinds: Work = PENDING) ->
     What runs only now and then, such as drawing samples, is no part of the step.
     """
     for index, statement in reversed(list(enumerate(block))):
-        work = own_work(program, [statement])
+        work = _usual_work(program, statement)
         is_occasional = isinstance(statement, ast.If) and not statement.orelse
         if work & kinds & (_OF_THE_STEP if is_occasional else PENDING):
             return index
     return len(block) - 1
 
 
+def _usual_work(program: Program, statement: ast.stmt) -> Work:
+    """Its work, apart from what it does every so many steps that is no training or closure."""
+
+    def is_apart(node: ast.AST) -> bool:
+        is_pause = is_periodic(node) and not own_work(program, [node]) & _OF_THE_STEP
+        return is_pause or step_loop(program, node) is not None
+
+    return work_in(program, [statement], is_apart)
+
+
+def can_follow_the_sync(program: Program, node: ast.AST, loop: StepLoop) -> bool:
+    """Whether a sync can go before it, after which the step only transfers what is computed."""
+    for index, statement in enumerate(loop.body):
+        if program.is_within(node, statement):
+            return (
+                index > last_work(program, loop.body)
+                and not own_work(program, [statement]) & PENDING
+                and not any(is_bare_sync(program, later) for later in program.after(statement))
+                and all(map(is_plain, reads_of(program, loop.body[index : index + 1])))
+            )
+    return False
+
+
+def turning_point(program: Program, loop: StepLoop) -> ast.stmt | None:
+    """The one place where every step must read, if device work comes both before and after it.
+
+    A sync there is the only one needed: what follows joins the next step's graph.
+    """
+    line = [s for s in _straight_line(program, loop.body) if program.is_within(s, loop.node)]
+    reading = [
+        statement
+        for statement in line
+        if any(runs_at_every_step(program, r.node) for r in reads_of(program, [statement]))
+    ]
+    if not reading or loop.work & Work.CLOSURE:
+        return None
+    first, last = line.index(reading[0]), line.index(reading[-1])
+    always = [r for r in reads_of(program, reading) if runs_at_every_step(program, r.node)]
+    other_syncs = [s for s in line if always_syncs(program, s) and s is not line[first - 1]]
+    is_simple = all(
+        is_plain(r)
+        and program.is_within(r.node, loop.node)
+        and not program.is_conditional(r.node, loop.node)
+        for r in always
+    )
+    is_between = (
+        own_work(program, line[:first]) & MODEL_WORK
+        and not own_work(program, line[first:last]) & Work.DEVICE
+        and any(_usual_work(program, later) & Work.DEVICE for later in line[last:])
+    )
+    return reading[0] if is_simple and is_between and not other_syncs else None
+
+
 def _straight_line(program: Program, block: list[ast.stmt], depth: int = 0) -> Iterator[ast.stmt]:
     """The statements of a block, and before each call those of a step function that it calls."""
     for statement in block:
-        if isinstance(statement, ast.With):
+        if isinstance(statement, ast.With) and own_work(program, statement.body):
             yield from _straight_line(program, statement.body, depth)
             continue
         is_simple = not any(isinstance(child, ast.stmt) for child in program.children[statement])
@@ -104,7 +159,7 @@ def first_trailing_read(program: Program, loop: StepLoop) -> ast.stmt | None:
             if isinstance(statement, ast.If) and is_periodic(statement)
             else statement
         )
-        if has_reads(program, [asked]) and not own_work(program, [asked]) & MODEL_WORK:
+        if has_reads(program, [asked]) and not work_in(program, [asked]) & MODEL_WORK:
             rest = [statement, *rest_of_step(program, statement, loop)]
             if not any(
                 own_work(program, [s]) & (Work.TRAINING if is_periodic(s) else MODEL_WORK)
@@ -183,7 +238,9 @@ def spans_before_a_sync(program: Program) -> set[Span]:
 
 
 def runs_at_every_step(program: Program, node: ast.AST) -> bool:
-    return any(_runs_always(program, node, loop) for loop in loops_running(program, node))
+    if loops := loops_running(program, node):
+        return any(_runs_always(program, node, loop) for loop in loops)
+    return is_in_a_step(program, node) and not any(map(is_periodic, program.enclosing(node)))
 
 
 def _runs_always(program: Program, node: ast.AST, loop: StepLoop, depth: int = 0) -> bool:

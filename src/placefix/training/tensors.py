@@ -8,20 +8,23 @@ from typing import Literal
 
 from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.places import device_roots
-from placefix.interpreter.values import WEIGHT, Tensor, Unknown
+from placefix.interpreter.values import WEIGHT, Distribution, Tensor, Unknown
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import inferred, remembered
-from placefix.semantic.flow import reaching
+from placefix.semantic.flow import assigned_to, reaching, returned
 from placefix.semantic.nodes import attribute_name, constant, keyword, method_of, receiver_of
-from placefix.semantic.scopes import loads, stores
+from placefix.semantic.scopes import is_receiver, loads, stores
+from placefix.semantic.search import reachable
 from placefix.torchapi import operations
 from placefix.torchapi.operation import DType, Placement, Rank, Returns, Storage
-from placefix.training.devices import moved_to
+from placefix.training.devices import XM, moved_to
+from placefix.training.lookups import looked_up
 from placefix.training.program import Program
-from placefix.training.variables import definitions, ingredients, unpacked_from
+from placefix.training.variables import definitions, ingredients, receiving, unpacked_from
 
 Number = Literal["integer", "float"]
 
+_COPY_ALL = f"{XM}._maybe_convert_to_cpu"  # torch_xla has no public name for this
 _PYTHON_VALUES = (Returns.NUMBER, Returns.SHAPE, Returns.LIST, Returns.OTHER)
 _ONE_TENSOR = (Returns.TENSOR, Returns.VALUES_AND_INDICES_ALONG_DIM)
 _WITH_INDICES = (Returns.VALUES_AND_INDICES, Returns.VALUES_AND_INDICES_ALONG_DIM)
@@ -53,9 +56,11 @@ def is_on_device(program: Program, node: ast.expr) -> bool:
     values = program.values(node)
     if any(type(value) is Tensor and device_roots(value.place) for value in values):
         return True
-    if not any(isinstance(value, Unknown | Tensor) for value in values):
+    if not any(isinstance(value, Unknown | Tensor | Distribution) for value in values):
         return False
     if any(type(value) is Tensor and value.place for value in values):
+        return False
+    if is_host_copy(program, node):
         return False
     # The result of code that cannot be seen is taken to be where its inputs are.
     name = attribute_name(node) or operation(program, node)[0]
@@ -75,7 +80,13 @@ def is_on_device(program: Program, node: ast.expr) -> bool:
             sources = [inner]
         case ast.BinOp(left, _, right) | ast.Compare(left, _, [right]):
             sources = [left, right]
-        case ast.Call(function, given) if program.name_of(function).startswith("torch."):
+        case ast.Call(function, given, options) if program.name_of(function).startswith("torch."):
+            sources = [*given, *(option.value for option in options)]
+        case ast.Call() if functions := looked_up(program, node):
+            sources = [result for f in functions for result in returned(program, f) if result]
+        case ast.Call(ast.Attribute(owner), given) if is_forward(program, node) or (
+            is_receiver(program, owner) and assigned_to(program, node) and not program.callees(node)
+        ):
             sources = given
         case ast.Call(ast.Attribute(receiver)) if not program.called(node):
             sources = [receiver]
@@ -88,7 +99,11 @@ def is_on_device(program: Program, node: ast.expr) -> bool:
 
 @remembered
 def is_backpropagated(program: Program, node: ast.expr) -> bool:
-    uses = loads(program, node) if isinstance(node, ast.Name) else []
+
+    def passed_on(use: ast.Name) -> list[ast.Name]:
+        return [inner for given in receiving(program, use) for inner in loads(program, given)]
+
+    uses = reachable(loads(program, node) if isinstance(node, ast.Name) else [], passed_on)
     return any(attribute_name(program.parent[use]) == "backward" for use in uses)
 
 
@@ -323,3 +338,20 @@ def _is_changed_in_place(program: Program, name: ast.Name) -> bool:
     return any(type(program.parent[s]) is ast.AugAssign for s in stores(program, name)) or any(
         attribute_name(program.parent[use]).endswith("_") for use in loads(program, name)
     )
+
+
+def is_small(program: Program, tensor: ast.expr) -> bool:
+    """Whether it is a scalar, or one label for each sample."""
+    is_labels = operation(program, tensor)[0] == "argmax" or is_position(program, tensor)
+    return is_labels or is_scalar(program, tensor) or is_backpropagated(program, tensor)
+
+
+def is_host_copy(program: Program, node: ast.expr) -> bool:
+    """Whether it copies several tensors to the CPU at once, or is one of those copies."""
+    if isinstance(node, ast.Name):
+        sources = unpacked_from(program, node)
+        return bool(sources) and all(
+            isinstance(source, ast.Call) and is_host_copy(program, source) for source in sources
+        )
+    results = definitions(program, node) if isinstance(node, ast.Call) else None
+    return any(program.called(result) == _COPY_ALL for result in results or ())

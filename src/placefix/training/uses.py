@@ -10,13 +10,15 @@ from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.nodes import constant, method_of, parts_of, start
 from placefix.semantic.scopes import loads, parameter_of, stores
 from placefix.training.effects import can_run_any_time
-from placefix.training.loops import loop_around, loops_running
+from placefix.training.loops import StepLoop, loop_around, loops_running, own_work, rest_of_step
 from placefix.training.meters import feeds_meter
 from placefix.training.program import Program
 from placefix.training.reads import around, operand_for_the_device, reads
 from placefix.training.reports import is_report
 from placefix.training.sums import accumulator, addition, loop_of_sum
+from placefix.training.syncs import reads_of, turning_point
 from placefix.training.variables import is_shared
+from placefix.training.work import Work
 
 _DEEPEST = 6  # variables and returns that a number is followed through
 
@@ -125,3 +127,13 @@ def _items(
     if len(items) < len(holders) or any(constant(item.slice) not in keys for item in items):
         return None
     return [item for item in items if constant(item.slice) == key]
+
+
+def must_read_before_training(program: Program, loop: StepLoop) -> bool:
+    """Whether each step needs a value before its update, so that its one sync belongs there."""
+    point = turning_point(program, loop)
+    return bool(
+        point
+        and own_work(program, [point, *rest_of_step(program, point, loop)]) & Work.TRAINING
+        and not all(can_wait(program, read.node) for read in reads_of(program, [point]))
+    )

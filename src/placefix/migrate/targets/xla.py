@@ -33,8 +33,10 @@ from placefix.migrate.replicas.spelling import REPLICAS
 from placefix.migrate.spmd import shard_batches, unwrap, use_spmd, whole_batches
 from placefix.migrate.spmd.spelling import SPMD
 from placefix.migrate.xla import (
+    argument_checks,
     barrier,
     bookkeeping,
+    changing_shapes,
     checkpoints,
     clip_before_reduce,
     collected_reads,
@@ -43,14 +45,18 @@ from placefix.migrate.xla import (
     device_loader,
     early_sync,
     exhausted_loader,
+    generation,
     grad_scaler,
     growing_tensor,
     half_to_numpy,
     hazards,
+    host_copies,
+    item_reads,
     late_compiles,
     late_move,
     launch,
     loading,
+    masked_fill,
     meters,
     moving_slice,
     named_read,
@@ -62,6 +68,7 @@ from placefix.migrate.xla import (
     returned_read,
     returned_table,
     running_sum,
+    sample_pool,
     seeds,
     slow_operators,
     steering_read,
@@ -71,6 +78,7 @@ from placefix.migrate.xla import (
     sum_with_graph,
     sync,
     tied_weights,
+    unchecked_arguments,
     unsupported,
 )
 from placefix.migrate.xla.spelling import XLA
@@ -92,6 +100,7 @@ _ANY_NUMBER = Target(
         bind(XLA, same_branches, grad_scaler, seeds, exhausted_loader),
         bind(XLA, late_move, checkpoints, loading, clip_before_reduce, half_to_numpy),
         bind(XLA, tied_weights, optimizer_step, barrier, moving_slice, compare_on_device),
+        bind(XLA, item_reads, argument_checks, masked_fill, sample_pool, generation),
         # A wrapped loader syncs, and where the sync is decides what each read costs.
         bind(XLA, device_loader),
         bind(XLA, progress_bar, growing_tensor),
@@ -111,6 +120,7 @@ _ANY_NUMBER = Target(
         bind(XLA, early_sync, steering_read),
         # With its reads gone, a loop's batch may no longer be needed on the host.
         bind(XLA, device_loader),
+        bind(XLA, host_copies),
         bind(XLA, step_closure),
         # A sync belongs after all device work, so it goes in once that work is in place.
         bind(XLA, sync, step_function),
@@ -118,7 +128,17 @@ _ANY_NUMBER = Target(
         bind(XLA, one_rank),
         bind(REPLICAS, shared_helpers),
     ),
-    reports=bind(XLA, cuda_left, reads_left, slow_operators, hazards, late_compiles, replicas_left),
+    reports=bind(
+        XLA,
+        cuda_left,
+        reads_left,
+        slow_operators,
+        hazards,
+        late_compiles,
+        changing_shapes,
+        unchecked_arguments,
+        replicas_left,
+    ),
     notes=(
         "XLA compiles once for each batch shape; `drop_last=True` avoids a short last batch.",
         "If a dataset raises inside MpDeviceLoader, the epoch ends early and the program goes on.",

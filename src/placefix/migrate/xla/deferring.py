@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 from placefix.migrate.common.draft import Draft
@@ -96,13 +96,27 @@ def block(header: str, capture: Capture) -> str:
     """The statements under a header, with a name in the place of each captured value."""
     lines = [header]
     for statement in capture.statements:
-        file, indent = capture.program.file_of(statement), statement.col_offset
+        file = capture.program.file_of(statement)
         whole = file.span(statement)
         text = whole.text
         spans = ((file.span(node), name) for node, name in capture.replaced.items())
         for span, name in sorted(spans, key=lambda pair: -pair[0].start):
             if whole.start <= span.start < whole.end:
                 text = text[: span.start - whole.start] + name + text[span.end - whole.start :]
-        for line in text.replace("\r\n", "\n").split("\n"):
-            lines.append(line[indent:] if line[:indent].isspace() else line)
+        lines += dedented(text, statement)
     return "\n    ".join(lines)
+
+
+def copies(draft: Draft, variables: Mapping[str, ast.expr]) -> str:
+    """A statement that puts a copy on the CPU into each of these variables."""
+    names = ", ".join(variables)
+    match [*variables.values()]:
+        case [tensor]:
+            return f"{names} = {names}{detached(draft.program, tensor)}.cpu()"
+    return draft.spell("{0} = to_host({0})", names)
+
+
+def dedented(text: str, statement: ast.stmt) -> list[str]:
+    """The lines of a statement's text, as they would be at the left margin."""
+    indent, lines = statement.col_offset, text.replace("\r\n", "\n").split("\n")
+    return [line[indent:] if line[:indent].isspace() else line for line in lines]

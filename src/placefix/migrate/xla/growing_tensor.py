@@ -11,6 +11,7 @@ from placefix.model.finding import Finding
 from placefix.semantic.scopes import claim_name
 from placefix.source.file import Located
 from placefix.training.collections import growing_tensors
+from placefix.training.generation import generation
 from placefix.training.program import Program
 from placefix.training.tensors import is_fresh
 
@@ -20,6 +21,8 @@ CONSEQUENCE = Consequence.SLOW
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for growth in growing_tensors(program):
+        if generation(program, growth):
+            continue
         call, piece, loop = growth.call, growth.piece, program.statement_of(growth.loop.node)
         draft, whole = Draft(program, spelling, call), program.code(growth.whole)
         if growth.can_be_joined_later(program):
@@ -32,5 +35,5 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             draft.insert("after", loop, f"{whole} = {program.code(call.func)}({given})")
         yield draft.finding(
             "this tensor has a new shape at every step, and XLA compiles for each shape",
-            "collect the pieces in a list, or write into a tensor of the final size",
+            "write into a tensor of the final size, and mask the part that is still empty",
         )

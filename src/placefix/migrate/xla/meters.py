@@ -10,10 +10,10 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.migrate.xla.deferring import WAITS, leave_on_device
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.training.loops import loops_running
 from placefix.training.meters import feeds_meter
 from placefix.training.program import Program
 from placefix.training.reads import terms
+from placefix.training.step_functions import is_in_a_step
 from placefix.training.sums import addition
 from placefix.training.tensors import Number
 from placefix.training.uses import numbers_read
@@ -28,7 +28,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for value in numbers_read(program):
         added = addition(program.statement_of(value))
         value = added.term if added and program.is_within(added.term, value) else value
-        if not loops_running(program, value) or not terms(program, value):
+        if not is_in_a_step(program, value) or not terms(program, value):
             continue
         if meter := feeds_meter(program, value):
             draft = Draft(program, spelling, value)

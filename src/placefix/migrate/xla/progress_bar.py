@@ -1,4 +1,4 @@
-"""Update a progress bar with device values every few steps, rather than at each."""
+"""Show device values in a progress bar or a status line every few steps, not at each."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, constant
 from placefix.semantic.scopes import fresh_name, names_in
+from placefix.training.captures import has_fixed_length
 from placefix.training.loops import layers, step_loops
 from placefix.training.program import Program
-from placefix.training.reports import bar_updates
+from placefix.training.reports import bar_updates, is_bar_update
 
 NAME = "progress-bar"
 CONSEQUENCE = Consequence.SLOW
@@ -27,7 +28,13 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             for update in bar_updates(program, loop):
                 draft = Draft(program, spelling, update)
                 index, first = _counter(draft, loop.node)
-                draft.nest(update, f"if {index} % {_EVERY} == {first}:")
+                test = f"{index} % {_EVERY} == {first}"
+                if not is_bar_update(update):
+                    # The last line stays on the screen, and may be the one that ends in a newline.
+                    if not (length := _length(program, loop.node)):
+                        continue
+                    test += f" or {index} == {length}{'' if first else ' - 1'}"
+                draft.nest(update, f"if {test}:")
                 yield draft.finding(
                     "this bar waits for the device at every step", "update it every tenth step"
                 )
@@ -56,3 +63,18 @@ def _counter(draft: Draft, loop: ast.For) -> tuple[str, int]:
     draft.replace(loop.target, f"{index}, ({target})" if is_bare else f"{index}, {target}")
     draft.wrap(loop.iter, "enumerate(", ")")
     return index, 0
+
+
+def _length(program: Program, loop: ast.For) -> str | None:
+    """Code for the number of steps."""
+    *_, source = layers(program, loop.iter)
+    if program.called(source).endswith("MpDeviceLoader") or program.callees(source):
+        source = next(iter(source.args), source) if isinstance(source, ast.Call) else source
+    match source:
+        case ast.Name() | ast.Attribute() if has_fixed_length(program, source):
+            return f"len({program.code(source)})"
+        case ast.Call(_, [ast.Name() | ast.Attribute() | ast.Constant() as count]) if (
+            program.called(source) == "builtins.range"
+        ):
+            return program.code(count)
+    return None

@@ -70,9 +70,6 @@ def _on_the_device(program: Program, call: ast.Call) -> tuple[str, str] | None:
     name, operands = operation(program, call)
     if not operands or not is_on_device(program, operands[0]):
         return None
-    if name == "Categorical" and not keyword(call, "validate_args"):
-        reason = "`Categorical` reads from the device to check its arguments"
-        return reason, "pass `validate_args=False`"
     if name in _DYNAMIC or (name == "where" and len(operands) == 1):
         return f"`{name}`: {_SHAPE}", _MASK
     if name == "one_hot" and len(operands) == 1:

@@ -35,6 +35,18 @@ def put(tensor, start, stop, value):
     index = torch.tensor(range(len(tensor))[start:stop], dtype=torch.long)
     tensor[index.to(tensor.device)] = torch.as_tensor(value).to(tensor)
 '''
+_TO_HOST = '''\
+def to_host(*tensors):
+    """Copy tensors to the CPU, all in one transfer."""
+    return xm._maybe_convert_to_cpu([tensor.detach() for tensor in tensors])
+'''
+_PAD_TOKENS = '''\
+def pad_tokens(tokens, length, device):
+    """The tokens at one length, so that XLA compiles once, and the index of the last real one."""
+    padded = tokens.new_zeros(len(tokens), length, *tokens.shape[2:])
+    padded[:, : tokens.size(1)] = tokens
+    return padded.to(device), torch.tensor([tokens.size(1) - 1]).to(device)
+'''
 _DRAIN = '''\
 def drain(rows):
     """Take all rows out of a list, with one transfer to the CPU for each column of tensors."""
@@ -133,7 +145,9 @@ XLA = Spelling(
         "device_memory": _DEVICE_MEMORY,
         "drain": _DRAIN,
         "keeping_parameters": _KEEPING_PARAMETERS,
+        "pad_tokens": _PAD_TOKENS,
         "put": _PUT,
         "take": _TAKE,
+        "to_host": _TO_HOST,
     },
 )

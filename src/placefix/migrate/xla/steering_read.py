@@ -1,4 +1,7 @@
-"""Read a value that the program needs after the optimizer's step, if nothing needs it before."""
+"""Read a value after the optimizer's step, if nothing needs it before.
+
+A check that ends the program, such as one for a loss that is not finite, moves with it.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +9,10 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.migrate.xla.deferring import dedented, kept
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.training.moving import movable_reads
+from placefix.training.moving import moves
 from placefix.training.program import Program
 
 NAME = "steering-read"
@@ -16,8 +20,16 @@ CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for statement, update in movable_reads(program):
-        draft = Draft(program, spelling, statement)
-        draft.delete(statement)
-        draft.insert("after", update, program.code(statement))
+    for move in moves(program):
+        draft, lines = Draft(program, spelling, move.statements[0]), []
+        for statement in move.statements:
+            if statement in move.snapshots:
+                target, read = move.snapshots[statement]
+                draft.keep(read.node, read.tensor, after=kept(program, read.tensor))
+                code = program.code(read.node).replace(program.code(read.tensor), target.id, 1)
+                lines.append(f"{target.id} = {code}")
+            else:
+                draft.delete(statement)
+                lines += dedented(program.code(statement), statement)
+        draft.insert("after", move.last, "\n".join(lines))
         yield draft.finding("this runs a part of the step by itself", "read it after the step")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
-from placefix.migrate.xla.deferring import block, captured_values
+from placefix.migrate.xla.deferring import block, captured_values, copies
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.scopes import claim_name
@@ -14,6 +14,7 @@ from placefix.training.closures import Closure, closures
 from placefix.training.loops import step_loops
 from placefix.training.program import Program
 from placefix.training.reports import is_bar_update
+from placefix.training.syncs import runs_at_every_step
 
 NAME = "step-closure"
 CONSEQUENCE = Consequence.SLOW
@@ -37,6 +38,9 @@ def _defer(draft: Draft, closure: Closure) -> None:
     names = (verb, *(f"{verb}_{subject}" for subject in subjects))
     name = claim_name(program, program.scope_of(closure.anchor), *names)
     header = f"def {name}({', '.join(closure.captured)}):"
+    tensors = {name: closure.captured[name].value for name in closure.tensors}
+    if len(tensors) > 1 and runs_at_every_step(program, first) and not is_bar_update(first):
+        header += f"\n    {copies(draft, tensors)}"
     draft.insert("before", closure.anchor, block(header, closure))
     given = captured_values(closure)
     draft.replace(first, draft.spell("xm.add_step_closure({}, args={})", name, given, near=first))

@@ -26,10 +26,10 @@ from placefix.training.syncs import (
     always_syncs,
     explicit_syncs,
     first_trailing_read,
-    has_reads,
     is_bare_sync,
     is_pending_before,
     last_work,
+    turning_point,
     unsynced_exits,
     waits,
 )
@@ -47,9 +47,13 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         draft = Draft(program, spelling, loop.node)
         if loop.is_wrapped:
             _before_reads(draft, loop)
+        elif point := turning_point(program, loop):
+            _at(draft, point, loop)
         else:
             _after_work(draft, loop)
         # The other syncs depend on where that one is, so they wait for the next round.
+        if not draft.changes and not loop.is_wrapped:
+            _before_reads(draft, loop)
         if not draft.changes:
             _before_pauses(draft, loop)
         for early in () if draft.changes else unsynced_exits(program, loop):
@@ -60,6 +64,14 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             yield draft.finding(
                 "a step of this loop ends without a sync", "call `torch_xla.sync()`"
             )
+
+
+def _at(draft: Draft, point: ast.stmt, loop: StepLoop) -> None:
+    program, node = draft.program, draft.program.statement_of(loop.node)
+    if is_pending_before(program, point, loop):
+        insert_sync(draft, "before", point)
+        if own_work(program, [point, *rest_of_step(program, point, loop)]) & Work.TRAINING:
+            insert_sync(draft, "after", node)
 
 
 def _after_work(draft: Draft, loop: StepLoop) -> None:
@@ -80,11 +92,11 @@ def _after_work(draft: Draft, loop: StepLoop) -> None:
             draft.delete(early)
     rest = body[index + 1 :]
     has_branch = any(isinstance(s, ast.If | ast.Break | ast.Continue | ast.Return) for s in rest)
-    insert_sync(draft, "after", body[index] if has_branch or has_reads(program, rest) else body[-1])
+    insert_sync(draft, "after", body[index] if has_branch or waits(program, rest) else body[-1])
 
 
 def _before_reads(draft: Draft, loop: StepLoop) -> None:
-    """A read before the loader's sync runs a graph of its own; after a sync it is only a copy."""
+    """A read before the step's sync runs a graph of its own; after a sync it is only a copy."""
     program = draft.program
     read = first_trailing_read(program, loop)
     if read and is_pending_before(program, read, loop):
