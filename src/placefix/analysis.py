@@ -9,6 +9,7 @@ from pathlib import Path
 
 from placefix.interpreter.machine import Interpreter
 from placefix.interpreter.trace import Trace
+from placefix.model.blind_spot import BlindSpot
 from placefix.overlays import all_overlays
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.graph import ImportGraph
@@ -42,6 +43,12 @@ class Analysis:
     def problems(self) -> list[FileProblem]:
         found = {**self._exhaustive.problems, **self._live.problems, **self.project.problems}
         return [problem for path, problem in found.items() if path in self.files]
+
+    def blind_spots(self, paths: Iterable[Path]) -> list[BlindSpot]:
+        """Of the runs that start in these files, one for each line."""
+        spots = (spot for path in paths for spot in self._live.blind_spots.get(path, ()))
+        ordered = sorted(spots, key=lambda spot: (spot.span.file.path, spot.span.start))
+        return list({(one.span.file.path, one.span.line): one for one in ordered}.values())
 
     def update(self, file: SourceFile) -> None:
         is_new = file.path not in self.files

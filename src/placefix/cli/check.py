@@ -16,6 +16,7 @@ def check(
     ignore: options.Ignore = None,
     exclude: options.Exclude = None,
     stdin_filename: options.StdinFilename = None,
+    show_unseen: options.ShowUnseen = False,
     baseline: Annotated[
         Path | None,
         typer.Option(metavar="FILE", readable=False, help="Report only findings not in this file."),
@@ -31,6 +32,7 @@ def check(
     from placefix.cli.inputs import read_inputs
     from placefix.cli.terminal import err, fail, progress_bar
     from placefix.engine import run
+    from placefix.report.blind_spots import unseen_lines
     from placefix.report.summary import check_summary, device_hint
 
     if baseline and write_baseline:
@@ -49,6 +51,7 @@ def check(
         outcome = replace(outcome, findings=())
     elif known:
         outcome, notes = baselines.only_new(known, outcome, inputs)
+    notes += unseen_lines(outcome.blind_spots, is_listed=show_unseen)
     notes += device_hint(inputs.files)
     show_findings(outcome.findings, outcome.problems, output_format)
     show_warnings(inputs.files)

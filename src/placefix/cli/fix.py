@@ -21,6 +21,7 @@ def fix(
     select: options.Select = None,
     ignore: options.Ignore = None,
     exclude: options.Exclude = None,
+    show_unseen: options.ShowUnseen = False,
     stdin_filename: options.StdinFilename = None,
 ) -> None:
     """Repair device mismatches: show the diff, ask, and write.
@@ -30,8 +31,9 @@ def fix(
     from placefix.cli.inputs import read_inputs
     from placefix.cli.interactive import check_can_ask, choose_changes
     from placefix.cli.review import comparison, review
-    from placefix.cli.terminal import progress_bar
+    from placefix.cli.terminal import err, progress_bar
     from placefix.engine import run
+    from placefix.report.blind_spots import unseen_lines
     from placefix.simulate.protocol import Backend
 
     if interactive:
@@ -50,4 +52,6 @@ def fix(
     else:
         with progress_bar() as progress:
             outcome = run.fix(inputs.files, inputs.settings, progress=progress)
-    raise typer.Exit(review(outcome, inputs, dry_run=dry_run, yes=yes, compare=compare))
+    status = review(outcome, inputs, dry_run=dry_run, yes=yes, compare=compare)
+    err.print(*unseen_lines(outcome.blind_spots, is_listed=show_unseen))
+    raise typer.Exit(status)

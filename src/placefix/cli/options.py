@@ -46,6 +46,9 @@ StdinFilename = Annotated[
     typer.Option(metavar="PATH", readable=False, help="The file that standard input stands for."),
 ]
 OutputFormat = Annotated[Format, typer.Option("--output-format", help="How to print findings.")]
+ShowUnseen = Annotated[
+    bool, typer.Option("--show-unseen", help="List the places that could not be followed.")
+]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Only show the diff. Piped, it is a patch for git apply.")
 ]

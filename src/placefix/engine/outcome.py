@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from placefix.model.blind_spot import BlindSpot
 from placefix.model.finding import Finding
 from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
@@ -30,6 +31,7 @@ class Outcome:
     changes: tuple[FileChange, ...] = ()
     problems: tuple[FileProblem, ...] = ()
     tied: tuple[frozenset[Path], ...] = ()  # files whose changes only work together
+    blind_spots: tuple[BlindSpot, ...] = ()
 
     @property
     def fixed_by_rule(self) -> Counter[str]:

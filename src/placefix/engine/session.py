@@ -73,6 +73,7 @@ class Session:
             changes=tuple(change for change in changes if change.before.text != change.after.text),
             problems=tuple(problem for problem in problems if problem.path in self.named),
             tied=tuple(self._tied),
+            blind_spots=tuple(self.analysis.blind_spots(self.named)),
         )
 
     def undo(self) -> None:

@@ -27,6 +27,7 @@ from placefix.interpreter.places import Place
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Branch, Unknown, Value
+from placefix.model.blind_spot import BlindSpot, Obstacle
 from placefix.source.file import SourceFile
 
 AnOrigin = TypeVar("AnOrigin", bound=Origin)
@@ -171,6 +172,10 @@ class Frame(Environment):
 
     def call(self, callee: Value, arguments: Arguments) -> Value:
         return self.state.machine.call(self, callee, arguments)
+
+    def note_blind_spot(self, node: ast.expr, obstacle: Obstacle) -> None:
+        if self.run.entry is None:  # a run with unknown arguments sees little anyway
+            self.observations.blind_spots.add(BlindSpot(self.file.span(node), obstacle))
 
     def trace(self, node: ast.AST, value: Value) -> None:
         if self.state.trace is not None:

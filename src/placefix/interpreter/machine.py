@@ -20,9 +20,11 @@ from placefix.interpreter.roles import FileRole
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Unknown, Value, external
+from placefix.model.blind_spot import BlindSpot, Obstacle
 from placefix.model.changes import FunctionNode
 from placefix.semantic.project import LibraryName, Project, ProjectName, Target
 from placefix.semantic.search import reachable
+from placefix.source.file import Span
 from placefix.source.problem import FileProblem
 from placefix.source.syntax import TOO_DEEP
 
@@ -55,6 +57,7 @@ class Interpreter:
         self.project, self.libraries = project, libraries
         self.is_exhaustive, self._new_trace = is_exhaustive, new_trace
         self.problems: dict[Path, FileProblem] = {}
+        self.blind_spots: dict[Path, set[BlindSpot]] = {}  # of each file's latest runs
         self._loaded: dict[Path, _Loaded] = {}
         self._irrelevant: set[Path] = set()
         self._importers: dict[Path, set[Path]] = defaultdict(set)  # hold its functions and classes
@@ -162,6 +165,9 @@ class Interpreter:
             role = FileRole(source, is_in_package=self.project.is_in_package(path))
             module = Namespace(source, role)
             loaded = self._loaded[path] = _Loaded(module, Observations())
+            self.blind_spots[path] = loaded.observations.blind_spots
+            if role.is_test and role.uses_torch:
+                self.blind_spots[path].add(BlindSpot(Span(source.file, 0, 0), Obstacle.TEST))
             run = Run(module, None, role.is_program)
             module.top_level = loaded.frame = frame = Frame(self._begin(run), Context(run, module))
             self._guarded(path, lambda: frame.execute(source.outline.body))

@@ -14,6 +14,7 @@ from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Placed, Value
+from placefix.model.blind_spot import BlindSpot
 
 
 class Contact(Enum):
@@ -112,6 +113,7 @@ class Observations:
     late_moves: list[LateMove] = field(default_factory=list)
     origins: list[Origin] = field(default_factory=list)
     on_device: set[ast.stmt] = field(default_factory=set)  # where a host value met a chosen device
+    blind_spots: set[BlindSpot] = field(default_factory=set)
     clashes: list[Clash] = field(default_factory=list)
     use_a_device: set[Function | None] = field(default_factory=set)  # the runs that name one
     followed: set[tuple[Function | None, Function]] = field(default_factory=set)  # run, callee

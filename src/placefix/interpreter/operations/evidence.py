@@ -11,6 +11,7 @@ from placefix.interpreter.objects import Batch, CallSite, Loader, Model, Product
 from placefix.interpreter.origins import Part, through
 from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.values import SOME, Placed, Unknown, Value
+from placefix.model.blind_spot import Obstacle
 from placefix.torchapi.names import names
 
 _OF_MODELS = names("parameters named_parameters load_state_dict train eval")
@@ -33,6 +34,7 @@ def as_model(frame: Frame, value: Product, method: str, arguments: Arguments) ->
         model = value.inside = Model(call_site=site, has_weights=True, learns=True)
         weights = Weights(site.node, site.snapshot, model=model)
         frame.observations.origins.append(weights)
+        frame.note_blind_spot(arguments.node, Obstacle.MODEL)
         model.place, value.is_module = frame.state.default_place or (weights,), True
     return value.inside if isinstance(value.inside, Model) else None
 

@@ -73,6 +73,10 @@ def _own(parent: Model, child: Model) -> None:
 
 def graft(model: Model, layer: Model) -> None:
     """Put a layer somewhere inside a library's model, as in `model.classifier[6] = layer`."""
+    if isinstance(borrower := model.parent, Model) and model in layer.family():
+        # In `net.fc = nn.Sequential(nn.Dropout(), net.fc)` the layer has only borrowed from it.
+        borrower.attributes.pop(f"<{id(model)}>", None)
+        model.parent = None
     if layer is not model:
         model.attributes[f"<{id(layer)}>"] = layer
         _own(model, layer)

@@ -38,6 +38,7 @@ from placefix.interpreter.values import (
     Value,
     constant_of,
 )
+from placefix.model.blind_spot import Obstacle
 from placefix.torchapi.layers import CHAINING_METHODS
 
 _LAYERS = ("submodule", "embeddings", "encoder", "decoder")
@@ -119,6 +120,8 @@ def call_method(
             return receiver
         case "parameters":
             receiver.is_module = True
+            if not receiver.inside and not receiver.held_by:
+                frame.note_blind_spot(func.value, Obstacle.MODEL)
             return Sequence(None, weight_at(frame, receiver.held_by or receiver.place))
         case "forward" | "generate":
             return call(frame, arguments, receiver)

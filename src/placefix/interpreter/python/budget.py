@@ -14,6 +14,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, Loader, Model
 from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.values import Placed, Value
+from placefix.model.blind_spot import Obstacle
 
 
 class _Limits(NamedTuple):
@@ -33,25 +34,30 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
     is_program = frame.run.is_program
     is_early = frame.state.steps < _STEPS_FOLLOWED_IN_FULL or frame.machine.is_exhaustive
     matters = _bears_on_devices if is_program else _needs_a_caller
-    return (
+    is_wanted = (
         (is_program and (is_early or _depth(frame) < _DEPTH_FOLLOWED_IN_FULL))
         or function.closure is not None
         or any(matters(value) for value, _ in arguments)
-    ) and may_follow(frame, function)
+    )
+    if is_wanted and _is_past_limits(frame) and any(matters(value) for value, _ in arguments):
+        frame.note_blind_spot(arguments.node, Obstacle.LIMIT)
+    return is_wanted and may_follow(frame, function)
 
 
 def may_follow(frame: Frame, function: Function) -> bool:
-    run, state = frame.run, frame.state
-    if run.module.role.is_test and function.module is not run.module:
+    if frame.run.module.role.is_test and function.module is not frame.run.module:
         return False  # tests pass all sorts on purpose, which says little about real callers
-    limits = _IN_PROGRAM if run.is_program else _IN_LIBRARY
-    callers = [context.function for context in frame.context.stack()]
-    return (
-        len(callers) <= limits.depth
-        and state.steps <= limits.steps
-        and state.visits[function.node] < _MOST_VISITS
-        and callers.count(function) <= limits.recursions
-    )
+    recursions = sum(context.function is function for context in frame.context.stack())
+    is_new = frame.state.visits[function.node] < _MOST_VISITS
+    return is_new and recursions <= _limits(frame).recursions and not _is_past_limits(frame)
+
+
+def _limits(frame: Frame) -> _Limits:
+    return _IN_PROGRAM if frame.run.is_program else _IN_LIBRARY
+
+
+def _is_past_limits(frame: Frame) -> bool:
+    return _depth(frame) >= _limits(frame).depth or frame.state.steps > _limits(frame).steps
 
 
 def _depth(frame: Frame) -> int:

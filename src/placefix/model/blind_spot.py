@@ -1,0 +1,20 @@
+"""Code that the analysis could not see into, where "no findings" means little."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+from placefix.source.file import Span
+
+
+class Obstacle(Enum):
+    MODEL = "this model could not be followed"
+    LIMIT = "this call is past the limit on depth or steps"
+    TEST = "taken for a test, so its calls into other files are not followed"
+
+
+@dataclass(frozen=True)
+class BlindSpot:
+    span: Span
+    obstacle: Obstacle
