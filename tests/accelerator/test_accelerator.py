@@ -81,7 +81,11 @@ def test_a_model_spread_over_two_gpus_stays_spread():
     [
         ("import triton", "`triton` works only with CUDA"),
         ("graph = torch.cuda.CUDAGraph()", "`torch.cuda.CUDAGraph` works only with CUDA"),
-        ('torch.distributed.init_process_group("nccl")', "`nccl` is for CUDA"),
+        ('torch.distributed.new_group(backend="nccl")', "`nccl` is for CUDA"),
+        (
+            "try: import apex\nexcept ImportError: pass\napex.amp.init()",
+            "`apex` works only with CUDA",
+        ),
         ("torch.cuda.manual_seed(1)", "this seeds only CUDA"),
     ],
 )
@@ -110,6 +114,20 @@ def test_a_file_loads_whichever_device_it_was_saved_on():
     for backend, kind in zip(EVERYWHERE, ("cuda", "xpu", "cpu"), strict=True):
         run = run_program({"main.py": text}, backend)
         assert (run.error, run.output.split()) == (None, ["cpu", kind, kind])
+
+
+def test_a_distributed_script_runs_on_the_cpu(tmp_path):
+    text = ported_text(
+        "import torch.distributed as dist",
+        f"dist.init_process_group('nccl', 'file://{tmp_path}/store', rank=0, world_size=1)",
+        "place = dist.get_rank() % torch.cuda.device_count()",
+        "line = torch.nn.Linear(2, 1).to(place)",
+        "line = torch.nn.parallel.DistributedDataParallel(line, device_ids=[place])",
+        "print(line(torch.ones(2, device=place)).device, dist.get_backend())",
+    )
+    assert "place = accelerator_or_cpu(dist" in text
+    assert "Linear(2, 1).to(place)" in text
+    assert run_program({"main.py": text}, Backend.CPU).output.endswith("cpu gloo\n")
 
 
 def test_an_object_that_may_lack_to_is_not_given_it():

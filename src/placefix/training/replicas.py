@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 
 from placefix.semantic.caching import remembered
-from placefix.semantic.nodes import argument, constant, method_of
+from placefix.semantic.nodes import argument, attribute_name, constant, method_of
 from placefix.semantic.signatures import positional_parameters
 from placefix.source.file import SourceFile
 from placefix.training.cuda_code import library_calls
 from placefix.training.devices import XM
 from placefix.training.launches import START, workers
 from placefix.training.loops import inside_models
+from placefix.training.options import options
 from placefix.training.program import Program
 from placefix.training.scripts import LAUNCHERS, scripts_with, worker_of
 from placefix.training.sources import inputs_of
@@ -49,6 +50,19 @@ def is_xla_group(start: ast.Call) -> bool:
 @remembered
 def files_in_an_xla_group(program: Program) -> set[SourceFile]:
     return scripts_with(program, filter(is_xla_group, program.calls(START)))
+
+
+def nccl_settings(program: Program, start: ast.Call) -> list[ast.Constant]:
+    """The strings that a process group's back end is set to, if each of them is `"nccl"`."""
+    backend = argument(start, 0, "backend")
+    flags = options(program).get(attribute_name(backend), ()) if backend else ()
+    parts: list[ast.AST | None] = [argument(flag, None, "default") for flag in flags]
+    parts += inputs_of(program, backend) if backend else ()
+    names = [part for part in parts if isinstance(part, ast.Constant)]
+    is_plain = all(
+        isinstance(part, ast.Name | ast.Attribute | ast.Constant | ast.arg) for part in parts
+    )
+    return names if is_plain and all(name.value == "nccl" for name in names) else []
 
 
 def reduction_of(program: Program, all_reduce: ast.Call) -> str:

@@ -48,17 +48,32 @@ _TEXTS = {
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for statement, package in imports_of(program, CUDA_PACKAGES):
-        if not spelling.may_stay(program, statement):
-            yield advice(
-                program, statement, f"`{package}` works only with CUDA", CUDA_PACKAGES[package]
-            )
+    for node, package in _needed_packages(program):
+        if not spelling.may_stay(program, node):
+            yield advice(program, node, f"`{package}` works only with CUDA", CUDA_PACKAGES[package])
     by_hand = f"remove it, or replace it with what works on {spelling.title}"
     for node, reason in _uses(program):
         if not spelling.may_stay(program, node):
             name = program.name_of(node) or str(constant(node))
-            consequence = Consequence.NOTE if name.startswith(_NEVER_RAISE) else CONSEQUENCE
+            is_compared = name == "nccl" and isinstance(program.parent[node], ast.Compare)
+            is_harmless = is_compared or name.startswith(_NEVER_RAISE)
+            consequence = Consequence.NOTE if is_harmless else CONSEQUENCE
             yield advice(program, node, reason, _TEXTS.get(name, by_hand), consequence)
+
+
+def _needed_packages(program: Program) -> Iterator[tuple[ast.stmt | ast.expr, str]]:
+    """Each import of a package for CUDA; if it is allowed to fail, the file's first use."""
+    optional = set()
+    for statement, package in imports_of(program, CUDA_PACKAGES):
+        if isinstance(program.parent[statement], ast.Try):
+            optional.add((program.file_of(statement), package))
+        else:
+            yield statement, package
+    for node, name in library_names(program).items() if optional else ():
+        for package in (package for package in CUDA_PACKAGES if name.startswith(f"{package}.")):
+            if (program.file_of(node), package) in optional:
+                optional.remove((program.file_of(node), package))
+                yield node, package
 
 
 def _uses(program: Program) -> Iterator[tuple[ast.expr, str]]:

@@ -10,18 +10,47 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
+from placefix.semantic.conditions import flag_uses
 from placefix.semantic.nodes import argument, keyword
 from placefix.semantic.scopes import identifier, parameter_of
 from placefix.semantic.signatures import defaults
 from placefix.training.devices import is_device_argument, moved_to
 from placefix.training.indices import is_index
 from placefix.training.program import Program
+from placefix.training.replicas import is_device_count
 
 NAME = "moves"
 CONSEQUENCE = Consequence.CRASH
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    """An index that becomes a device where it is computed needs no change where it is used."""
+    yield from [*_computed_indices(program, spelling)] or _moves(program, spelling)
+
+
+def _computed_indices(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    """`gpu = rank % device_count()`, if it is only ever used as a device."""
+    for index in program.every(ast.BinOp):
+        if not (isinstance(index.op, ast.Mod) and (uses := flag_uses(program, index))):
+            continue
+        is_choice = is_device_count(program, index.right) and is_index(program, index)
+        if is_choice and all(_selects_a_device(program, use) for use in uses):
+            draft = Draft(program, spelling, index)
+            draft.replace(index, draft.new_device(program.code(index)))
+            yield draft.finding("a bare index names a CUDA device", "name the device")
+
+
+def _selects_a_device(program: Program, use: ast.Name) -> bool:
+    match user := program.parent[use]:
+        case ast.keyword(name):
+            return name == "device"
+        case ast.List():
+            option = program.parent[user]
+            return isinstance(option, ast.keyword) and option.arg == "device_ids"
+    return program.called_name(user) in ("to", "cuda", "set_device", "set_device_index")
+
+
+def _moves(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call, receiver in program.method_calls("cuda"):
         if _is_torchs_own(program, call, receiver) and not spelling.may_stay(program, call):
             draft = Draft(program, spelling, call)

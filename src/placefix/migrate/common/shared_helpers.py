@@ -82,4 +82,4 @@ def _rank(
     """The best comes first. A module of utilities has more functions than classes."""
     kinds = [type(statement) for statement in program.trees[home].body]
     classes_over_functions = kinds.count(ast.ClassDef) - kinds.count(ast.FunctionDef)
-    return not has_it, -len(users[home]), classes_over_functions, home.path
+    return -len(users[home]) - has_it, not has_it, classes_over_functions, home.path

@@ -11,9 +11,8 @@ from placefix.migrate.replicas.collectives import rewrite_collective
 from placefix.model.changes import AddImport
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import argument, attribute_name, keyword
+from placefix.semantic.nodes import argument, keyword
 from placefix.training.launches import START, runs_before_launch
-from placefix.training.options import options
 from placefix.training.program import Program
 from placefix.training.replicas import (
     DIST,
@@ -22,9 +21,9 @@ from placefix.training.replicas import (
     files_that_place,
     is_only_launched,
     is_xla_group,
+    nccl_settings,
 )
 from placefix.training.scripts import scripts, scripts_with
-from placefix.training.sources import inputs_of
 
 NAME = "process-group"
 CONSEQUENCE = Consequence.CRASH
@@ -76,7 +75,7 @@ def _on_xla(draft: Draft, start: ast.Call) -> None:
     """A setting that names the back end stays in use, so it is changed where it is set."""
     program, backend = draft.program, argument(start, 0, "backend")
     given = [draft.spell('"xla"'), draft.spell('init_method="xla://"')]
-    if isinstance(backend, ast.Name | ast.Attribute) and (names := _settings(program, backend)):
+    if isinstance(backend, ast.Name | ast.Attribute) and (names := nccl_settings(program, start)):
         given[0] = program.code(backend)
         for name in names:
             draft.replace(name, draft.spell('"xla"', near=name))
@@ -84,12 +83,3 @@ def _on_xla(draft: Draft, start: ast.Call) -> None:
         given.append(program.code(timeout))
     draft.replace(start, f"{program.code(start.func)}({', '.join(given)})")
     draft.changes.append(AddImport(program.file_of(start), "torch_xla.distributed.xla_backend"))
-
-
-def _settings(program: Program, backend: ast.expr) -> list[ast.expr]:
-    """The strings that a variable or an option is set to, if each of them is `"nccl"`."""
-    flags = options(program).get(attribute_name(backend), ())
-    parts = [*inputs_of(program, backend), *(argument(flag, None, "default") for flag in flags)]
-    names = [part for part in parts if isinstance(part, ast.Constant)]
-    is_plain = all(isinstance(part, ast.Name | ast.Attribute | ast.Constant) for part in parts)
-    return [*names] if is_plain and all(name.value == "nccl" for name in names) else []

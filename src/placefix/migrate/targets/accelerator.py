@@ -7,6 +7,7 @@ from placefix.migrate.accelerator import (
     checkpoints,
     device_counts,
     gpu_checks,
+    group_backend,
     guards,
     mixed_precision,
     old_spellings,
@@ -36,7 +37,7 @@ TARGET = Target(
         # It recognises its calls by the "cuda" that `device_names` replaces.
         bind(ACCELERATOR, mixed_precision),
         # The program's own device variable is ported before any move is made to name it.
-        bind(ACCELERATOR, device_names, events),
+        bind(ACCELERATOR, device_names, events, group_backend),
         bind(ACCELERATOR, moves, tensor_types, utilities),
         # Only what no step above could port needs a guard.
         bind(ACCELERATOR, same_branches, guards, transfers, checkpoints, scattered_inputs),
