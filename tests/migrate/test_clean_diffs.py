@@ -34,6 +34,7 @@ def ported(code):
             """,
             "f()\n",
         ),
+        ("f(torch.device('cuda') if x.is_cuda else torch.device('cpu'))\n", "f(x.device)\n"),
         ("f(1 if options.fast else 1)\n", "f(1 if options.fast else 1)\n"),
         (
             """

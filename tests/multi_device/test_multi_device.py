@@ -119,6 +119,25 @@ def test_count_that_the_user_chose_must_match_the_devices():
     assert "batch):\n    assert processes == xr.world_size()" in ported
 
 
+@pytest.mark.parametrize(
+    ("work", "expected"),
+    [
+        (
+            "if step % 2:\n            if rank == 0:\n                "
+            "torch.save(line.state_dict(), 'b')\n            dist.barrier()",
+            "torch_xla.sync()\n        if step % 2",
+        ),
+        ("keep(rank, line)", "torch_xla.sync()\n        keep(rank, line)"),
+    ],
+)
+def test_a_test_of_the_rank_is_found_in_a_branch_or_a_function(work, expected):
+    text = CASES["spawned"].program["main.py"]
+    before, _, after = text.partition("if rank == 0 and step == 1:\n")
+    keep = "def keep(rank, net):\n    if rank == 0:\n        torch.save(net.state_dict(), 'a')\n"
+    text = before.replace("def work", keep + "def work") + work + after[after.index("\n") :]
+    assert expected in migrate({"main.py": text})[0]["main.py"]
+
+
 def test_work_of_one_replica_stays_out_of_the_graph_with_the_all_reduce():
     text = CASES["spawned"].program["main.py"]
     text = text.replace('torch.save(model.module.state_dict(), "early.pt")', "print(loss.exp())")

@@ -12,11 +12,11 @@ from placefix.model.finding import Finding
 from placefix.semantic.nodes import keyword
 from placefix.semantic.search import reachable
 from placefix.training.devices import XM
+from placefix.training.lockstep import early_statements, trailing_branches
 from placefix.training.loops import step_loops
 from placefix.training.program import Program
 from placefix.training.replicas import depends_on_rank, replicated_files
-from placefix.training.syncs import always_syncs, is_bare_sync, waits
-from placefix.training.work import Work, work_in
+from placefix.training.syncs import is_bare_sync
 
 NAME = "one-rank"
 CONSEQUENCE = Consequence.CRASH
@@ -32,26 +32,17 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             draft = Draft(program, spelling, call)
             draft.add_keyword(call, "master_only", "False")
             yield draft.finding("`xm.save` writes only in a host's first replica", "always write")
-    for loop in step_loops(program) if files else ():
-        for branch in (
-            _early_branches(program, loop.body) if program.file_of(loop.node) in files else ()
-        ):
-            draft = Draft(program, spelling, branch)
-            draft.insert("before", branch, draft.spell("torch_xla.sync()"))
-            if is_bare_sync(program, branch.body[0]):
-                draft.delete(branch.body[0])
+    for loop in (loop for loop in step_loops(program) if program.file_of(loop.node) in files):
+        for early in early_statements(program, loop):
+            draft = Draft(program, spelling, early)
+            draft.insert("before", early, draft.spell("torch_xla.sync()"))
+            if isinstance(early, ast.If) and is_bare_sync(program, early.body[0]):
+                draft.delete(early.body[0])
             yield draft.finding("one replica may run the step without the others", "sync first")
-            break
-
-
-def _early_branches(program: Program, step: list[ast.stmt]) -> Iterator[ast.If]:
-    """Each `if` that could run the step's all-reduce in only some of the replicas."""
-    is_pending = False
-    for statement in step:
-        if is_pending and isinstance(statement, ast.If) and _runs_a_graph(program, statement):
-            yield statement
-        is_pending |= bool(work_in(program, [statement]) & Work.STEP)
-        is_pending &= not always_syncs(program, statement)
+        for branch in trailing_branches(program, loop):
+            draft = Draft(program, spelling, branch)
+            draft.insert("after", branch.body[-1], draft.spell("torch_xla.sync()"))
+            yield draft.finding("one replica's next step would differ from the others'", "sync it")
 
 
 def _is_for_some_ranks(program: Program, save: ast.Call) -> bool:
@@ -59,10 +50,3 @@ def _is_for_some_ranks(program: Program, save: ast.Call) -> bool:
     calls = reachable([save], lambda call: program.callers(program.scope_of(call)))
     tests = (n.test for call in calls for n in program.enclosing(call) if isinstance(n, ast.If))
     return any(depends_on_rank(program, node) for node in (save.args[1], *tests))
-
-
-def _runs_a_graph(program: Program, branch: ast.If) -> bool:
-    work = work_in(program, [branch])
-    if work & (Work.STEP | Work.COLLECTIVE):  # all replicas take it, or the original hangs too
-        return False
-    return waits(program, [branch]) or bool(work & (Work.SYNC | Work.DEVICE))

@@ -22,6 +22,7 @@ from placefix.migrate.common import (
     same_branches,
     scattered_inputs,
     shared_helpers,
+    tensor_devices,
     tensor_types,
     utilities,
 )
@@ -31,7 +32,7 @@ TARGET = Target(
     "accelerator",
     stages=(
         # Rare spellings become the common ones, so that each later step knows only those.
-        bind(ACCELERATOR, old_spellings, device_counts),
+        bind(ACCELERATOR, old_spellings, device_counts, tensor_devices),
         # What stays under a check for CUDA stays CUDA code, so the checks are decided first.
         bind(ACCELERATOR, gpu_checks),
         # It recognises its calls by the "cuda" that `device_names` replaces.

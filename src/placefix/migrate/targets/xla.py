@@ -14,6 +14,7 @@ from placefix.migrate.common import (
     same_branches,
     scattered_inputs,
     shared_helpers,
+    tensor_devices,
     tensor_types,
     utilities,
 )
@@ -88,7 +89,7 @@ _ANY_NUMBER = Target(
     stages=(
         # Dead CPU branches go first, and launches, which say where a device may be used.
         bind(XLA, availability, data_parallel, spawn),
-        bind(REPLICAS, device_queries),
+        bind(REPLICAS, device_queries, tensor_devices),
         # CUDA's spellings become XLA's, which all later steps look for.
         bind(
             XLA, device_names, moves, tensor_types, autocast, utilities, unsupported, events, launch
