@@ -130,6 +130,14 @@ def test_a_distributed_script_runs_on_the_cpu(tmp_path):
     assert run_program({"main.py": text}, Backend.CPU).output.endswith("cpu gloo\n")
 
 
+@pytest.mark.parametrize("target", ["accelerator", "xla"])
+def test_new_code_follows_a_guarded_import(target):
+    guard = "try:\n    import torch\nexcept ImportError:\n    raise SystemExit('no torch')\n"
+    ported = migrate({"main.py": guard + "print(torch.ones(1).cuda())\n"}, target)[0]["main.py"]
+    assert ported.startswith(guard)
+    assert "to(device)" in ported
+
+
 def test_an_object_that_may_lack_to_is_not_given_it():
     own = "class Batch:\n    def cuda(self):\n        self.rows = self.rows.cuda()"
     text = ported_text(own, "def step(batch):\n    return batch.cuda()")

@@ -108,7 +108,12 @@ def place_imports(
     imports = [node for node in body[:first_use] if isinstance(node, Import)]
     ordinary = [node for node in imports if _module(node) != "__future__"]
     changes = sorted(changes, key=lambda new: (bool(new.name), new.module, new.name or ""))
-    if not ordinary:
+    guard = next(filter(_guards_torch, body[:first_use]), None)
+    if guard and not _relatives(body, ordinary, "torch"):
+        for change in (change for change in changes if _family(change.module) == "torch"):
+            yield InsertStatement(file, guard, "after", _code(change))
+        changes = [change for change in changes if _family(change.module) != "torch"]
+    if changes and not ordinary:
         yield from _first_imports(document, list(map(_code, changes)), imports, first_use)
         return
     for change in changes:
@@ -135,7 +140,8 @@ def place_definition(
     file, body = document.file, document.tree.body
     if _is_defined(body, change.code, use):
         return
-    first = max((n + 1 for n, node in enumerate(body[:use]) if isinstance(node, Import)), default=0)
+    imports = (n for n, s in enumerate(body[:use]) if isinstance(s, Import) or _guards_torch(s))
+    first = max(imports, default=-1) + 1
     definitions = [node for node in body[first : use + 1] if isinstance(node, Definition)]
     statements = [code for code in others if not is_definition(code)]
     is_called = any(_calls(code, *parse_statements(change.code) or ()) for code in statements)
@@ -150,6 +156,12 @@ def place_definition(
             yield InsertStatement(file, body[first - 1], "after", code)
     else:
         yield InsertStatement(file, body[use if document.in_cells else 0], "before", change.code)
+
+
+def _guards_torch(statement: ast.stmt) -> bool:
+    """Whether it is a `try` around an import of PyTorch."""
+    inner = statement.body if isinstance(statement, ast.Try) else []
+    return any(isinstance(one, Import) and _family(_module(one)) == "torch" for one in inner)
 
 
 def _calls(code: str, *nodes: ast.stmt) -> bool:

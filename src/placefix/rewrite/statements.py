@@ -215,8 +215,8 @@ class BlockEdit:
 
     def _lines(self, codes: Sequence[str], indent: str) -> str:
         lines = list(codes[:1])
-        for left, right in pairwise(codes):
-            if right and any(lines):
+        for right in codes[1:]:
+            if right and (left := next(filter(None, reversed(lines)), "")):
                 wanted = max(self._blanks(left, None), self._blanks(right, None))
                 lines += [""] * (wanted - len(list(takewhile("".__eq__, reversed(lines)))))
             lines.append(right)
