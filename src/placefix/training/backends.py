@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from placefix.interpreter.values import Device
 from placefix.model.changes import FunctionNode
@@ -13,24 +12,16 @@ from placefix.semantic.conditions import compared_with, flag_uses, runs_only_if
 from placefix.semantic.flow import returned
 from placefix.semantic.nodes import as_choice, constant, is_store, same_code
 from placefix.semantic.scopes import loads
-from placefix.training.devices import cuda_names, is_device, moved_to
+from placefix.torchapi.checks import Check, as_check
+from placefix.torchapi.devices import ACCELERATORS
+from placefix.training.devices import is_device, moved_to
 from placefix.training.options import options
 from placefix.training.precision import AUTOCASTS
 from placefix.training.program import Program
 from placefix.training.sources import alternatives
 
-_OTHER_BACKENDS = {"mps", "xpu", "xla", "hpu", "npu"}
+_OTHER_BACKENDS = ACCELERATORS - {"cuda"}
 _LONGEST_CHAIN = 5
-
-
-@dataclass(frozen=True)
-class Check:
-    """A condition that tells a GPU from the CPU."""
-
-    node: ast.expr
-    answer: bool  # on a GPU
-    subject: ast.expr | None = None  # the device or the tensor that is asked; None: the machine
-    name: ast.expr | None = None  # the string that the subject is compared with
 
 
 def gpu_branch(program: Program, check: Check) -> list[ast.AST]:
@@ -38,44 +29,32 @@ def gpu_branch(program: Program, check: Check) -> list[ast.AST]:
     return runs_only_if(program, check.node, check.answer)
 
 
-def _comparison(program: Program, name: ast.expr, is_gpu: bool) -> Check | None:
-    parent = program.parent[name]
-    named = parent if program.called(parent) == "torch.device" else name
-    match test := program.parent[named]:
-        case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator], [right]):
-            subject = left if right is named else right
-            return Check(test, isinstance(operator, ast.Eq) == is_gpu, subject, name)
-        case ast.Compare(left, [ast.In() | ast.NotIn() as operator], [right]) if left is name:
-            return Check(test, isinstance(operator, ast.In) == is_gpu, right, name)
-        case ast.Call(ast.Attribute(subject, "startswith")):
-            return Check(test, is_gpu, subject, name)
-    return None
+@remembered
+def _checks(program: Program) -> list[Check]:
+    nodes: list[ast.expr] = [
+        *(node for name in ("is_cuda", "is_cpu") for node in _of_tensors(program, name)),
+        *program.every(ast.Compare),
+        *(call for call, _ in program.method_calls("startswith")),
+    ]
+    return [
+        *(Check(call, "cuda") for call in program.calls("torch.cuda.is_available")),
+        *(Check(call, "cpu") for call in program.calls("torch.accelerator.is_available")),
+        *(check for node in nodes if (check := as_check(node, program.name_of))),
+    ]
 
 
-def _properties(program: Program, name: str, answer: bool) -> list[Check]:
+def _of_tensors(program: Program, name: str) -> list[ast.Attribute]:
     """Each `x.is_cuda`, say, unless the program has an attribute of that name too."""
     named = program.attributes(name)
-    is_own = name in options(program) or any(map(is_store, named))
-    return [] if is_own else [Check(node, answer, node.value) for node in named]
+    return [] if name in options(program) or any(map(is_store, named)) else named
 
 
-@remembered
 def cuda_checks(program: Program) -> list[Check]:
-    compared = (_comparison(program, name, True) for name in cuda_names(program))
-    return [
-        *(Check(call, True) for call in program.calls("torch.cuda.is_available")),
-        *_properties(program, "is_cuda", True),
-        *filter(None, compared),
-    ]
+    return [check for check in _checks(program) if check.backend == "cuda"]
 
 
 def accelerator_checks(program: Program) -> list[Check]:
-    names = (node for node in program.every(ast.Constant) if node.value == "cpu")
-    return [
-        *(Check(call, True) for call in program.calls("torch.accelerator.is_available")),
-        *_properties(program, "is_cpu", False),
-        *filter(None, (_comparison(program, name, False) for name in names)),
-    ]
+    return [check for check in _checks(program) if check.backend == "cpu"]
 
 
 @remembered

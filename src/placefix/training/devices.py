@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 
 from placefix.interpreter.values import TEXT, Device, Tensor, Unknown
 from placefix.semantic.caching import remembered
@@ -11,6 +10,7 @@ from placefix.semantic.flow import assigned_to
 from placefix.semantic.imports import bindings_of
 from placefix.semantic.nodes import argument, constant, in_order, method_of
 from placefix.source.file import SourceFile
+from placefix.torchapi.checks import backend_in
 from placefix.training.indices import is_index
 from placefix.training.program import Program
 from placefix.training.scripts import (
@@ -20,7 +20,6 @@ from placefix.training.scripts import (
 
 XM = "torch_xla.core.xla_model"
 XLA_DEVICES = ("torch_xla.device", "torch_xla.torch_xla.device", f"{XM}.xla_device")
-_CUDA = re.compile(r"cuda(:(\d*|%[dis]|\{\w*\}))?")
 _FUNCTIONS_OF_A_KEY = ("builtins.getattr", "builtins.hasattr", "builtins.setattr", "builtins.print")
 _METHODS_OF_A_KEY = ("get", "pop", "setdefault", "add_argument", "print")
 
@@ -28,24 +27,18 @@ _METHODS_OF_A_KEY = ("get", "pop", "setdefault", "add_argument", "print")
 @remembered
 def cuda_names(program: Program) -> list[ast.expr]:
     """The strings that name a CUDA device, each with whatever formats an index into it."""
-    found: list[ast.expr] = []
-    for node in program.every(ast.Constant):
-        if not (isinstance(node.value, str) and _CUDA.fullmatch(node.value)):
-            continue
-        whole: ast.expr = node
-        match parent := program.parent[node]:
-            case ast.JoinedStr([first, ast.FormattedValue()]) if first is node:
-                whole = parent
-            case ast.BinOp(left, ast.Add() | ast.Mod()) if left is node and ":" in node.value:
-                whole = parent
-            case ast.Attribute(_, "format"):
-                call = program.parent[parent]
-                whole = call if isinstance(call, ast.Call) else node
-            case ast.JoinedStr():
-                continue
-        if not _is_a_key(program, whole):
-            found.append(whole)
-    return found
+    texts = (node for node in program.every(ast.Constant) if backend_in(node) == "cuda")
+    names = (_formatted(program, text) for text in texts)
+    return [name for name in names if name and not _is_a_key(program, name)]
+
+
+def _formatted(program: Program, text: ast.Constant) -> ast.expr | None:
+    """`f"cuda:{n}"`, given its `"cuda:"`; None if that is a piece of some other f-string."""
+    parent = program.parent[text]
+    whole = program.call_of(parent) if isinstance(parent, ast.Attribute) else parent
+    if isinstance(whole, ast.expr) and backend_in(whole):
+        return whole
+    return None if isinstance(parent, ast.JoinedStr) else text
 
 
 def index_in(program: Program, name: ast.expr) -> str | None:

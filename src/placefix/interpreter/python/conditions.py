@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 
 from placefix.interpreter.arguments import Operand
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Instance
+from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.origins import origins_of
+from placefix.interpreter.places import may_be_on_host
 from placefix.interpreter.proofs import prove_tensor
 from placefix.interpreter.python.names import library_name, look_up
 from placefix.interpreter.values import (
@@ -25,7 +27,8 @@ from placefix.interpreter.values import (
     other_type,
 )
 from placefix.semantic.guesses import looks_like_gpu_option
-from placefix.semantic.nodes import field_name, in_order, method_of
+from placefix.semantic.nodes import field_name, in_order, method_of, root_of, structure, without_not
+from placefix.torchapi.checks import as_check
 from placefix.torchapi.devices import backend_named
 
 
@@ -52,7 +55,7 @@ def device_test(operand: Operand) -> DeviceTest | None:
 def device_switch(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> DeviceTest | None:
     """As `device_test`, but an unknown flag counts too if it guards code that moves things."""
     if found := device_test((test, node.test)):
-        return found
+        return _checked(frame, node.test) or found
     sides = [side if isinstance(side, list) else [side] for side in (node.body, node.orelse)]
     flags = _flags_of(node.test) if frame.context.module.role.moves_things else []
     if not flags or isinstance(test, Constant):
@@ -65,6 +68,18 @@ def device_switch(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> Device
     return DeviceTest(on_gpu=places[0])
 
 
+def _checked(frame: Frame, test: ast.expr) -> DeviceTest | None:
+    """Which side of `if x.is_cuda` is the GPU's. Neither, where `x` is known to be on the host."""
+    test, holds_if = without_not(test)
+    check = as_check(test, partial(library_name, frame))
+    if not (check and check.subject and isinstance(root_of(check.subject), ast.Name)):
+        return None
+    held = (_held(frame, part) for part in in_order(check.subject) if isinstance(part, ast.expr))
+    if any(isinstance(v, Constant) or may_be_on_host(place_of(v)) for v in held if v):
+        return None
+    return DeviceTest(on_gpu=check.answer == holds_if)
+
+
 def _flags_of(test: ast.expr) -> list[ast.expr]:
     """The variables and options that a condition does no more than look at."""
     match test:
@@ -74,8 +89,10 @@ def _flags_of(test: ast.expr) -> list[ast.expr]:
             return _flags_of(inner)
         case ast.BoolOp(_, operands):
             return [flag for operand in operands for flag in _flags_of(operand)]
-        case ast.Compare(left, [ast.Gt() | ast.GtE() | ast.IsNot() | ast.Is()], [ast.Constant()]):
-            return _flags_of(left)  # a GPU's number
+        case ast.Compare(
+            number, [ast.Gt() | ast.GtE() | ast.IsNot() | ast.Is()], [ast.Constant()]
+        ) | ast.Compare(ast.Constant(), [ast.Lt() | ast.LtE()], [number]):
+            return _flags_of(number)  # of a GPU
     return []
 
 
@@ -84,10 +101,10 @@ def _places_on_gpu(
 ) -> bool:
     """Whether a branch uses CUDA by name, or does nothing but move things that it does not test."""
     parts = [_value_of(one) for one in side]
-    tested = {ast.dump(flag) for flag in flags}
+    tested = set(map(structure, flags))
     nodes = [node for part in parts if part for node in in_order(part)]
     moves = [n.func for n in nodes if isinstance(n, ast.Call) and method_of(n) in ("to", "cuda")]
-    if any(isinstance(m, ast.Attribute) and ast.dump(m.value) in tested for m in moves):
+    if any(isinstance(m, ast.Attribute) and structure(m.value) in tested for m in moves):
         return False  # `if mask is not None: mask = mask.cuda()`
     only_moves = bool(parts) and all(part and method_of(part) == "to" for part in parts)
     return only_moves or any(_names_cuda(frame, node) for node in nodes)

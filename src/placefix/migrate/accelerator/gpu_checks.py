@@ -15,8 +15,8 @@ from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import user_of
 from placefix.semantic.nodes import argument, as_choice, constant, same_code
 from placefix.source.file import SourceFile
+from placefix.torchapi.checks import Check
 from placefix.training.backends import (
-    Check,
     carriers,
     cuda_checks,
     gpu_branch,
