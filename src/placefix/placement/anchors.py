@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Class, Function, Import, Namespace
 from placefix.interpreter.objects import Instance, Model
-from placefix.interpreter.places import Accelerator, Place, is_chosen, may_be_on_host, with_peers
+from placefix.interpreter.places import (
+    Accelerator,
+    Place,
+    device_roots,
+    is_chosen,
+    may_be_on_host,
+    with_peers,
+)
 from placefix.interpreter.proofs import has_a_device, is_within
 from placefix.interpreter.summaries import InstanceSummary
 from placefix.interpreter.values import (
@@ -64,6 +71,10 @@ class Anchor:
         return self.source in (Source.GLOBAL_DEVICE, Source.LITERAL, Source.GLOBAL_WEIGHTS)
 
     @property
+    def steps(self) -> int:
+        return self.code.count(".") + self.code.count("[")
+
+    @property
     def variables(self) -> set[str]:
         expression = parse_expression(self.code)
         return set(names_read(expression)) if expression else set()
@@ -85,14 +96,26 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
             is_roundabout = anchor.source >= Source.STORED_TENSOR
             is_inferred = not shared and anchor.source is not Source.DEVICE
             order = is_sometimes_host, is_roundabout, is_inferred, anchor.source
-            steps = anchor.code.count(".") + anchor.code.count("[")
-            ranked.append(((*order, min(shared, default=len(place)), steps), anchor))
+            ranked.append(((*order, min(shared, default=len(place)), anchor.steps), anchor))
     return [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def anchors_in(snapshot: Snapshot) -> Iterator[Anchor]:
     """The expressions that are sure to evaluate to a known device at this point."""
     return (anchor for anchor in devices_in(snapshot) if anchor.place)
+
+
+def common_devices(snapshots: Iterable[Snapshot]) -> list[Anchor]:
+    """The variables and attributes that hold an accelerator in every context, best first."""
+    held = (Source.DEVICE, Source.STORED_DEVICE, Source.GLOBAL_DEVICE)
+    each = [
+        {one.code: one for one in devices_in(at) if one.source in held and device_roots(one.place)}
+        for at in snapshots
+    ]
+    common = (
+        one for first in each[:1] for one in first.values() if all(one.code in o for o in each)
+    )
+    return sorted(common, key=lambda anchor: (anchor.source, anchor.steps))
 
 
 def devices_in(snapshot: Snapshot) -> Iterator[Anchor]:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Sequence
 
-from placefix.interpreter.places import device_roots
 from placefix.interpreter.values import Tensor
-from placefix.placement.anchors import Source, anchors_in
+from placefix.placement.anchors import common_devices
 from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.nodes import attribute_name, in_order, root_of, start
@@ -19,8 +17,6 @@ from placefix.training.indices import is_index, is_index_at
 from placefix.training.program import Program
 from placefix.training.variables import is_imported
 
-_CHOSEN = (Source.DEVICE, Source.STORED_DEVICE, Source.GLOBAL_DEVICE)
-
 
 def device_at(program: Program, node: ast.AST) -> str | None:
     """What the nearest code moves things to, or else a device that every context can see."""
@@ -29,18 +25,12 @@ def device_at(program: Program, node: ast.AST) -> str | None:
         for device in _destinations(program, outer):
             if is_ready(program, device, statement):
                 return program.code(device)
-    options = [
-        {a.code: a for a in anchors_in(scope) if a.source in _CHOSEN and device_roots(a.place)}
-        for scope in program.trace.snapshots.get(statement, [])
-    ]
-    ranked = [
-        ("dev" not in code.lower(), anchor.is_fixed and not code.isidentifier(), len(code), code)
-        for code, anchor in (options[0].items() if options else ())
-        if all(code in others for others in options)
-        if not is_index_at(program, code, statement)
-        if not anchor.is_fixed or _is_set_in_time(program, re.split(r"\W", code)[0], statement)
-    ]
-    return min(ranked)[-1] if ranked else None
+    for anchor in common_devices(program.trace.snapshots.get(statement, ())):
+        needed = anchor.variables if anchor.is_fixed else ()
+        is_set = all(_is_set_in_time(program, name, statement) for name in needed)
+        if is_set and not is_index_at(program, anchor.code, statement):
+            return anchor.code
+    return None
 
 
 @remembered

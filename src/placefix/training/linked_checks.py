@@ -12,7 +12,8 @@ from placefix.semantic.flow import assigned_value, reaching
 from placefix.semantic.nodes import is_store
 from placefix.semantic.scopes import DottedPath, path_of
 from placefix.semantic.search import reachable
-from placefix.training.backends import Check, carriers, cuda_checks
+from placefix.torchapi.checks import Check
+from placefix.training.backends import carriers, cuda_checks
 from placefix.training.cuda_code import has_portable_work
 from placefix.training.program import Program
 

@@ -7,8 +7,8 @@ import re
 from typing import Literal
 
 from placefix.interpreter.objects import Instance, Model
-from placefix.interpreter.places import device_roots
-from placefix.interpreter.values import WEIGHT, Distribution, Tensor, Unknown
+from placefix.interpreter.places import device_roots, is_chosen
+from placefix.interpreter.values import WEIGHT, Distribution, Placed, Tensor, Unknown, Value
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import inferred, remembered
 from placefix.semantic.flow import assigned_to, reaching, returned
@@ -26,7 +26,6 @@ Number = Literal["integer", "float"]
 
 _COPY_ALL = f"{XM}._maybe_convert_to_cpu"  # torch_xla has no public name for this
 _PYTHON_VALUES = (Returns.NUMBER, Returns.SHAPE, Returns.LIST, Returns.OTHER)
-_ONE_TENSOR = (Returns.TENSOR, Returns.VALUES_AND_INDICES_ALONG_DIM)
 _WITH_INDICES = (Returns.VALUES_AND_INDICES, Returns.VALUES_AND_INDICES_ALONG_DIM)
 _INHERITED = (DType.SAME, DType.SUMMED, DType.PROMOTED)
 _DTYPE = re.compile(
@@ -54,7 +53,7 @@ def _on_device(program: Program, *operands: ast.expr) -> list[ast.expr]:
 def is_on_device(program: Program, node: ast.expr) -> bool:
     """Whether the expression is a tensor on the accelerator, in some context."""
     values = program.values(node)
-    if any(type(value) is Tensor and device_roots(value.place) for value in values):
+    if any(map(_is_device_tensor, values)):
         return True
     if not any(isinstance(value, Unknown | Tensor | Distribution) for value in values):
         return False
@@ -62,7 +61,7 @@ def is_on_device(program: Program, node: ast.expr) -> bool:
         return False
     if is_host_copy(program, node):
         return False
-    # The result of code that cannot be seen is taken to be where its inputs are.
+    # Beyond what the interpreter proves: unseen code leaves its result where its inputs are.
     name = attribute_name(node) or operation(program, node)[0]
     record = operations.operation(name)
     if name == "shape" or record.placement is Placement.HOST or record.returns in _PYTHON_VALUES:
@@ -97,6 +96,12 @@ def is_on_device(program: Program, node: ast.expr) -> bool:
     return any(is_on_device(program, source) for source in sources)
 
 
+def _is_device_tensor(value: Value) -> bool:
+    if isinstance(value, Unknown):
+        return value.is_output and is_chosen(value.place)
+    return isinstance(value, Tensor) and bool(device_roots(value.place))
+
+
 @remembered
 def is_backpropagated(program: Program, node: ast.expr) -> bool:
 
@@ -123,28 +128,9 @@ def is_loss(program: Program, node: ast.expr) -> bool:
     return all(constant(o.value) in ("mean", "sum", "batchmean") for o in options if o)
 
 
-@inferred(unknown=False)
 def is_scalar(program: Program, node: ast.expr) -> bool:
     """Whether it has no dimensions; `.item()` also accepts a tensor of shape [1]."""
-    ranks = {value.rank for value in program.values(node) if type(value) is Tensor}
-    if ranks and None not in ranks:
-        return ranks == {0}
-    if is_loss(program, node):
-        return True
-    name, operands = operation(program, node)
-    record = operations.OPERATIONS.get(name)
-    if isinstance(node, ast.BinOp):
-        sources = _on_device(program, node.left, node.right)
-    elif not (isinstance(node, ast.Call) and record and record.returns in _ONE_TENSOR):
-        sources = definitions(program, node) or []
-    elif record.rank is Rank.REDUCED:
-        return len(operands) <= record.dim_position and not node.keywords
-    elif record.rank is Rank.SAME and not program.called(node).startswith("numpy."):
-        others = operands[1:] if record.placement is Placement.ALL else []
-        sources = operands[:1] + [other for other in others if constant(other) is None]
-    else:
-        return record.rank is Rank.ZERO
-    return bool(sources) and all(is_scalar(program, source) for source in sources)
+    return {value.rank for value in program.values(node) if isinstance(value, Placed)} == {0}
 
 
 @inferred(unknown=None)
