@@ -9,7 +9,7 @@ from placefix.interpreter.contents import DEEPEST
 from placefix.interpreter.definitions import Class, Function, Import, Method, Variables
 from placefix.interpreter.objects import Instance, Loader, Model, place_of
 from placefix.interpreter.origins import Deliberate, is_empty, origins_of
-from placefix.interpreter.places import Place, device_roots, may_be_on_host, union
+from placefix.interpreter.places import Accelerator, Place, device_roots, may_be_on_host, union
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.values import (
     NONE,
@@ -165,6 +165,10 @@ def _join_placed(one: Placed, other: Value) -> Placed:
         joined.may_be_text = any(not isinstance(d, Device) or d.may_be_text for d in (one, other))
         is_sure = one.is_certain and (is_named or widened(other) is TEXT)
         joined.certainty = Certainty.ALWAYS if is_sure else Certainty.SOMETIMES
+        if isinstance(other, Device) and not joined.place:
+            # `torch.device("cuda") if fast else torch.device("cpu")`, as for the two strings
+            both = union(one.place, other.place)
+            joined.place = tuple(root for root in both if isinstance(root, Accelerator))
     elif isinstance(joined, Tensor):
         sides = [side for side in (one, other) if isinstance(side, Tensor)]
         joined.is_packed = any(side.is_packed for side in sides)
