@@ -53,7 +53,7 @@ def reaching(syntax: Syntax, name: ast.Name) -> list[ast.Name]:
             while isinstance(around, ast.With):
                 statement, around = around, syntax.parent[around]
             block = [statement] if is_header else syntax.after(statement)
-            if any(syntax.is_within(name, later) for later in block):
+            if not set(syntax.ancestors(name)).isdisjoint(block):
                 return found + _from_last_iteration(syntax, name, store)
     return found + _from_last_iteration(syntax, name) if parameter_of(syntax, name) else every
 

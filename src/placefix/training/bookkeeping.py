@@ -9,8 +9,10 @@ from placefix.semantic.nodes import start
 from placefix.training.accesses import other_code, returns_of
 from placefix.training.captures import run_by
 from placefix.training.collections import yields
+from placefix.training.effects import can_run_any_time
 from placefix.training.loops import StepLoop, is_in_every_step, is_periodic, loops_running
 from placefix.training.program import Program
+from placefix.training.reads import reads
 from placefix.training.replays import SIMPLE, Replay
 from placefix.training.syncs import has_reads
 
@@ -57,10 +59,21 @@ def _runs_to_its_end(program: Program, loop: StepLoop) -> bool:
     )
 
 
+def _must_run_now(program: Program, statement: ast.stmt) -> bool:
+    """A print, say. Asked first, because the search for dependents goes through the whole loop."""
+    calls = (node.value for node in program.within(statement, ast.Expr))
+    return any(
+        isinstance(call, ast.Call)
+        and call not in reads(program)
+        and not can_run_any_time(program, call)
+        for call in calls
+    )
+
+
 def _with_dependents(program: Program, loop: StepLoop, statements: list[ast.stmt]) -> Replay | None:
     """Take in every statement that needs what these write, or give up."""
     block = program.block_of(statements[0])
-    while all(statement in block for statement in statements):
+    while all(s in block and not _must_run_now(program, s) for s in statements):
         replay, dependents = Replay(program, loop, sorted(set(statements), key=start)), []
         for code in filter(replay.is_needed_by, other_code(program, loop, statements)):
             if (

@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 from placefix.interpreter.objects import Loader
 from placefix.interpreter.values import Constant, IterableWrapper, Unknown, Value
@@ -181,7 +182,12 @@ def _iterates_over_models(program: Program, loop: ast.For | ast.While) -> bool:
 
 
 def own_work(program: Program, roots: Iterable[ast.AST]) -> Work:
-    return work_in(program, roots, lambda node: step_loop(program, node) is not None)
+    return reduce(Work.__or__, (_own_work(program, root) for root in roots), Work.NONE)
+
+
+@remembered
+def _own_work(program: Program, root: ast.AST) -> Work:
+    return work_in(program, [root], lambda node: step_loop(program, node) is not None)
 
 
 def own_nodes(program: Program, roots: Iterable[ast.AST]) -> Iterator[ast.AST]:

@@ -84,6 +84,7 @@ def last_work(program: Program, block: list[ast.stmt], kinds: Work = PENDING) ->
     return len(block) - 1
 
 
+@remembered
 def _usual_work(program: Program, statement: ast.stmt) -> Work:
     """Its work, apart from what it does every so many steps that is no training or closure."""
 

@@ -21,7 +21,10 @@ from placefix.training.work import Work
 def tail_copy(program: Program, loop: StepLoop) -> HostCopy | None:
     """One copy to the CPU that can serve several reads, or spare them a graph of their own."""
     best = None
-    seeds = list(_variables_read(program, loop))
+    first_reads: dict[str, ast.Name] = {}
+    for name in _variables_read(program, loop):
+        first_reads.setdefault(name.id, name)
+    seeds = list(first_reads.values())
     if not seeds:
         return None
     point = next(s for s in _tail(program, loop) if program.is_within(seeds[0], s))
