@@ -14,4 +14,4 @@ def lsp(
     from placefix.lsp.server import serve
 
     gc.enable()  # unlike the other commands, this one lives long
-    serve()
+    raise typer.Exit(serve())

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 from pygls.protocol import LanguageServerProtocol
 from pygls.protocol.json_rpc import RPCMessage, RPCNotification, RPCRequest
 from pygls.workspace import Workspace
@@ -29,6 +31,19 @@ class Protocol(LanguageServerProtocol):
             position_encoding=usual.position_encoding,
         )
 
+    @property
+    def exit_code(self) -> int:
+        return 0 if self._shutdown else 1
+
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        """Answer a malformed request too: pygls only reports it, and the client waits for ever."""
+        try:
+            return super().structure_message(data)  # type: ignore[no-untyped-call]
+        except JsonRpcException as failure:
+            if "id" in data and "method" in data:
+                self._send_response(data["id"], error=failure.to_response_error())
+            raise
+
     def handle_message(self, message: RPCMessage) -> None:
         """Before `initialize` and after `shutdown`, refuse requests and drop notifications."""
         if not isinstance(message, RPCRequest | RPCNotification) or message.method == types.EXIT:
@@ -37,6 +52,8 @@ class Protocol(LanguageServerProtocol):
             error = types.ResponseError(types.ErrorCodes.InvalidRequest, "the server is shut down")
         elif self._workspace is None and message.method != types.INITIALIZE:
             error = types.ResponseError(types.ErrorCodes.ServerNotInitialized, "initialize first")
+        elif self._workspace is not None and message.method == types.INITIALIZE:
+            error = types.ResponseError(types.ErrorCodes.InvalidRequest, "already initialized")
         else:
             error = None
         if error is None:

@@ -36,6 +36,8 @@ _ACTIONS = types.CodeActionOptions(
 
 
 class Server(LanguageServer):
+    protocol: Protocol
+
     def __init__(self) -> None:
         super().__init__(
             "placefix",
@@ -109,10 +111,12 @@ class Server(LanguageServer):
 server = Server()
 
 
-def serve() -> None:
+def serve() -> int:
+    """Serve until the client leaves, and return the exit code."""
     protocol = sys.stdout.buffer
     with redirect_stdout(sys.stderr):
         server.start_io(stdout=protocol)
+    return server.protocol.exit_code
 
 
 @server.feature(types.INITIALIZED)
@@ -136,6 +140,7 @@ def folders_changed(ls: Server, _: object) -> None:
     ls.refresh()
 
 
+@server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
 @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
 @server.feature(types.NOTEBOOK_DOCUMENT_DID_SAVE)
 @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
@@ -208,8 +213,8 @@ def code_actions(ls: Server, params: types.CodeActionParams) -> list[types.CodeA
     can_wait = "edit" in later and ls.client_has("text_document.code_action.data_support")
     for action in actions.whole_file_actions(editor, uri):
         if actions.is_wanted(str(action.kind), only):
-            if not can_wait:
-                actions.resolve(editor, action)
+            if not can_wait and (left := actions.resolve(editor, action).findings):
+                action.title += f" ({len(left)} left to do by hand)"
             found.append(action)
     return [_for_client(ls, action) for action in found]
 
