@@ -1,38 +1,36 @@
-"""Run the tests, on a machine that need have nothing but Python: python scripts/test.py [ARG...]
+"""Run the tests, on a machine that need have nothing but Python. Other arguments go to pytest.
 
-The arguments go to pytest. The first run creates two environments, which later runs reuse: `.venv`
-for placefix and its tests, and `.venv-xla`, since torch_xla needs an older torch. To use an XLA
+The first run creates two environments, which later runs reuse: `.venv` for placefix and its tests,
+and `.venv-xla` for torch_xla and the libraries, since they need another torch. To use an XLA
 environment of your own, set PLACEFIX_XLA_PYTHON to its interpreter; set it to nothing to skip XLA.
 """
 
+import argparse
 import os
 import platform
 import subprocess
 import sys
 import sysconfig
-import venv
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
-ROOT = Path(__file__).resolve().parent.parent
+from environments import PYPROJECT, ROOT, environment
+
 DEVELOPMENT = ["torch==2.13.0", "--editable", f"{ROOT}[dev]"]
-XLA = ["torch==2.9.0", "torch_xla==2.9.0", "torchvision==0.24.0", "numpy", "tqdm"]
+XLA = [
+    "accelerate==1.16.0",
+    "fastai==2.8.12",
+    "lightning==2.6.6",
+    "matplotlib",
+    "scikit-learn",
+    "timm==0.4.12",
+    "torch==2.9.0",
+    "torch_xla==2.9.0",
+    "torchvision==0.24.0",
+    "tqdm",
+    "transformers==5.27.1",
+]
 XLA_PLATFORM = sys.platform == "linux" and platform.machine() == "x86_64"
 NEWEST_PYTHON_FOR_XLA = (3, 13)
-
-
-def environment(name: str, requirements: list[str], also_depends_on: str = "") -> Path:
-    """Return the interpreter of an environment, after installing whatever it lacks."""
-    folder = ROOT / name
-    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    receipt, wanted = folder / "installed.txt", "\n".join([*requirements, also_depends_on])
-    if not python.exists():
-        venv.create(folder, with_pip=True, clear=True, symlinks=os.name != "nt")
-    if not receipt.exists() or receipt.read_text("utf-8") != wanted:
-        print(f"Installing into {name}; the first time takes a few minutes.", flush=True)
-        if subprocess.call([python, "-m", "pip", "install", "--quiet", *requirements]):
-            sys.exit(f"error: pip could not set up {name}; its message is above")
-        receipt.write_text(wanted, "utf-8")
-    return python
 
 
 def xla_python() -> str:
@@ -40,42 +38,37 @@ def xla_python() -> str:
     if "PLACEFIX_XLA_PYTHON" in os.environ:
         return os.environ["PLACEFIX_XLA_PYTHON"]
     if XLA_PLATFORM and sys.version_info[:2] <= NEWEST_PYTHON_FOR_XLA:
-        return str(environment(".venv-xla", XLA))
+        return str(environment(ROOT / ".venv-xla", *XLA))
     return ""
 
 
-def prepare_xla(variables: dict[str, str]) -> str | None:
-    """Point `variables` at a working torch_xla, or return the reason why there is none."""
-    python = xla_python()
-    if not python:
-        return "no environment has torch_xla, whose wheels are for x86-64 Linux and Python <= 3.13"
-    variables["PJRT_DEVICE"] = "CPU"
-    probe = [python, "-c", "import torch_xla"]
-    # torch_xla links libpython, which pyenv and conda keep where the loader does not look.
-    folders = (variables.get("LD_LIBRARY_PATH"), sysconfig.get_config_var("LIBDIR"))
-    for extra in ({}, {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}):
-        try:
-            done = subprocess.run(probe, env=variables | extra, capture_output=True, text=True)
-        except OSError as error:
-            return f"cannot start {python}: {error.strerror}"
-        if done.returncode == 0:
-            variables.update(extra, PLACEFIX_XLA_PYTHON=python)
-            return None
-    cause = done.stderr.strip().rpartition("\n")[2]
-    advice = " (install your system's libpython package)" if "libpython" in cause else ""
-    return f"torch_xla does not import: {cause}{advice}"
-
-
 def main() -> int:
-    python = environment(".venv", DEVELOPMENT, (ROOT / "pyproject.toml").read_text("utf-8"))
-    variables = dict(os.environ)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument(
+        "--quick", action="store_true", help="leave out .venv-xla and the tests marked slow"
+    )
+    options, arguments = parser.parse_known_args()
+
+    with ThreadPoolExecutor() as pool:
+        development = pool.submit(environment, ROOT / ".venv", *DEVELOPMENT, stale_with=PYPROJECT)
+        xla = "" if options.quick else xla_python()
+    python = development.result()
+
+    variables = {**os.environ, "PLACEFIX_XLA_PYTHON": xla, "PJRT_DEVICE": "CPU"}
     variables["PATH"] = os.pathsep.join([str(python.parent), *os.get_exec_path()])
-    variables.pop("PLACEFIX_XLA_PYTHON", None)
-    if reason := prepare_xla(variables):
-        if XLA_PLATFORM and os.environ.get("CI") == "true":
-            sys.exit(f"error: CI must run the XLA tests, but {reason}")
-        print(f"The XLA tests will be skipped: {reason}", flush=True)
-    return subprocess.call([python, "-m", "pytest", *sys.argv[1:]], cwd=ROOT, env=variables)
+    variables["OMP_NUM_THREADS"] = "1"  # every core has a worker of its own
+    if options.quick:
+        arguments = ["-m", "not slow", *arguments]
+    elif xla:
+        # torch_xla links libpython, which pyenv and conda keep where the loader does not look.
+        folders = [os.environ.get("LD_LIBRARY_PATH"), sysconfig.get_config_var("LIBDIR")]
+        variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
+    elif XLA_PLATFORM and os.environ.get("CI") == "true":
+        sys.exit("error: CI must run the XLA tests, but no environment has torch_xla")
+    else:
+        print("The XLA tests will be skipped: torch_xla needs x86-64 Linux and Python <= 3.13.")
+    pytest = [python, "-m", "pytest", "-n", "auto", "--dist", "worksteal", *arguments]
+    return subprocess.call(pytest, cwd=ROOT, env=variables)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ from support.cli import COMMAND, create, notebook, placefix
 
 import placefix as package
 
+pytestmark = pytest.mark.slow
+
 CUDA_BUILD = os.environ.get("PLACEFIX_XLA_PYTHON")
 needs_cuda_build = pytest.mark.skipif(not CUDA_BUILD, reason="PLACEFIX_XLA_PYTHON is not set")
 
