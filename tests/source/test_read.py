@@ -2,7 +2,9 @@ import os
 import sys
 
 import pytest
+from support.cli import BROKEN, repaired
 
+from placefix import fix_source
 from placefix.source import read
 from placefix.source.problem import FileProblem
 from placefix.source.read import read_if_possible, read_source
@@ -49,7 +51,7 @@ def test_text_is_decoded_as_python_does_and_written_back_unchanged(load, data, v
         (b"# coding: rot13\n", 1, "unknown encoding"),
         (b"# coding: cp932\nx = '\x87\x90'\n", None, "byte for byte"),
         (b"x = 1\nprint 'a'\n", 2, "Python 2"),
-        (b"try:\n    pass\nexcept E, e:\n    pass\n", 3, "Python 2"),
+        (b"try:\n    pass\nfinally:\n    raise E, 'e'\n", 4, "Python 2"),
         (b"x = 10L\n", 1, "Python 2"),
         (b"x = 1\ny = (\n", 2, "never closed"),
         (b"x = " + b"(" * 500 + b")" * 500, 1, "too deeply"),
@@ -64,13 +66,24 @@ def test_bad_input_is_named_with_its_line_and_cause(load, data, line, cause):
     assert (caught.value.path.name, caught.value.line) == ("a.py", line)
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="this Python reads these")
 @pytest.mark.parametrize(
-    "code", ["type X = int", "def f[T](x): pass", "class A[T]: pass", 'x = f"{d["k"]}"']
+    ("minor", "code"),
+    [
+        (12, "type X = int"),
+        (12, "def f[T](x): pass"),
+        (12, "class A[T]: pass"),
+        (12, 'x = f"{d["k"]}"'),
+        (14, 'x = t"{y}"'),
+        (15, "lazy import os"),
+        (15, "flat = [*row for row in rows]"),
+    ],
 )
-def test_newer_syntax_suggests_a_newer_python(load, code):
-    with pytest.raises(FileProblem, match=r"looks like Python 3\.12"):
-        parse(load(code.encode()))
+def test_newer_syntax_is_repaired_or_suggests_a_newer_python(load, minor, code):
+    if sys.version_info >= (3, minor):
+        assert fix_source(f"{code}\n{BROKEN}").source == f"{code}\n{repaired(BROKEN)}"
+    else:
+        with pytest.raises(FileProblem, match=rf"looks like Python 3\.{minor}"):
+            parse(load(code.encode()))
 
 
 @pytest.mark.parametrize("code", ["x = = 1", 'print(f"{x}" 1)', "def f(:", "print(t"])

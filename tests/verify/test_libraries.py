@@ -1,4 +1,4 @@
-"""Training with real libraries is clean, and a planted mismatch is traced to its line."""
+"""A whole training with real libraries has no mismatch but the one that was planted in it."""
 
 import json
 import os
@@ -10,26 +10,15 @@ from support.cli import COMMAND
 from support.interpreters import LIBRARY_VARIABLES, xla_python
 
 PROGRAMS = sorted((Path(__file__).parent.parent / "fixtures" / "libraries").glob("*.py"))
-programs = pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
 
 
-def verify(program, *arguments):
+@pytest.mark.slow
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
+def test_only_the_planted_mismatch_is_named(program):
     command = [*COMMAND, "verify", "--python", xla_python(), "--output-format", "json", program]
     variables = {**os.environ, **LIBRARY_VARIABLES}
-    return subprocess.run([*command, *arguments], capture_output=True, text=True, env=variables)
-
-
-@programs
-def test_correct_training_is_clean(program):
-    done = verify(program)
-    assert (json.loads(done.stdout), done.returncode) == ([], 0), done.stderr
-    assert "Nothing ran on the simulated GPU" not in done.stderr
-
-
-@programs
-def test_a_planted_mismatch_is_named(program):
-    done = verify(program, "--plant")
+    done = subprocess.run(command, capture_output=True, text=True, env=variables)
     lines = program.read_text().splitlines()
     named = {lines[finding["line"] - 1] for finding in json.loads(done.stdout)}
-    assert named == {line for line in lines if line.endswith("# planted")}
-    assert done.returncode == 1, done.stderr
+    assert named == {line for line in lines if line.endswith("# planted")}, done.stderr
+    assert done.returncode == 1, done.stderr  # 2 if the program did not reach its end

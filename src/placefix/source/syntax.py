@@ -24,6 +24,7 @@ _NEWER_LINES = {
         r"""|\b[fF][rR]?(["'])(?:(?!\3).)*\{(?:(?!\3)[^}])*(\3.*\}|\\.*\}|$)"""
     ),
     (3, 14): re.compile(r"""(?<![\w"'\\])(t|rt|tr)["']|^\s*except\*?\s+[\w.]+\s*,[^:]*:"""),
+    (3, 15): re.compile(r"^\s*lazy\s+(import|from)\s|[\[({]\s*\*\*?\w+\s+for\s"),
 }
 _LONGEST_LINE_TO_MATCH = 500
 
