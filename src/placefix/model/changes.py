@@ -122,6 +122,7 @@ class DeleteStatement(Change):
 
     statement: ast.stmt
     with_comments: bool = False
+    moves_down: int = 0  # past this many statements of its block, where it is written again
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,9 @@ class _Batch:
                 self._replace(statement, change.code.strip("\n"))
             case kinds.DeleteStatement():
                 self._delete(change)
+                if change.moves_down:
+                    block, index = self._block(change.statement)
+                    block.moved[index] = index + change.moves_down
             case kinds.InsertStatement():
                 block, index = self._block(change.neighbour)
                 block.insert(index, change.side, change.code)

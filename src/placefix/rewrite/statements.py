@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
 from placefix.rewrite.clauses import is_elif
-from placefix.rewrite.code import adapt, comments, is_definition, is_simple
+from placefix.rewrite.code import adapt, comments, is_definition, is_simple, lines_inside_strings
 from placefix.rewrite.comments import first_line_about, is_comment, last_line_inside
 from placefix.rewrite.document import Block, Document
 from placefix.rewrite.piece import Piece, Refusal, Slot, difference
@@ -27,6 +27,7 @@ class BlockEdit:
     after: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
     replaced: dict[int, str | None] = field(default_factory=dict)  # None: deleted
     with_comments: set[int] = field(default_factory=set)  # of the deleted ones
+    moved: dict[int, int] = field(default_factory=dict)  # the statement that each goes after
 
     def insert(self, index: int, side: str, code: str) -> None:
         if side == "before" and index == 0 and has_docstring(self.block.owner):
@@ -37,6 +38,8 @@ class BlockEdit:
         statements = self.block.statements
         if is_elif(self.document, statements[0]):
             raise Refusal("an `elif` is not a statement of its own")
+        for index, neighbour in sorted(self.moved.items()):
+            self.after[neighbour].append(self._moving_text(index))
         survivors = [code for code in self.replaced.values() if code is not None]
         emptied = len(self.replaced) == len(statements) and not survivors
         if emptied and not (self.before or self.after or isinstance(self.block.owner, ast.Module)):
@@ -49,6 +52,20 @@ class BlockEdit:
         for row in self._rows():
             if not touched.isdisjoint(row):
                 yield from self._edit_row(row)
+
+    def _moving_text(self, index: int) -> str:
+        """A statement's lines and the comments that go with it, at the left margin."""
+        document, statement = self.document, self.block.statements[index]
+        if range(index, index + 1) not in self._rows():
+            raise Refusal("it shares a line with another statement")
+        indent = document.indent(statement.lineno)
+        last = last_line_inside(document, document.line_of(self._end(index)), indent)
+        lines = [document.line(n).rstrip("\r\n") for n in range(self._first_line(index), last + 1)]
+        literal = lines_inside_strings("\n".join(lines))
+        return "\n".join(
+            line if number in literal else line.removeprefix(indent)
+            for number, line in enumerate(lines, start=1)
+        )
 
     def _rows(self) -> Iterator[range]:
         """The indices of the statements, by logical line."""

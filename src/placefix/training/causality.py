@@ -10,9 +10,10 @@ import ast
 from collections.abc import Iterator
 
 from placefix.interpreter.definitions import Class
+from placefix.semantic.conditions import is_none_test, runs_only_if
 from placefix.semantic.flow import assigned_value
-from placefix.semantic.nodes import argument, constant, is_store, method_of, root_of
-from placefix.semantic.scopes import is_receiver, stores
+from placefix.semantic.nodes import argument, constant, is_store, method_of, root_of, same_code
+from placefix.semantic.scopes import is_receiver, loads, stores
 from placefix.semantic.search import reachable
 from placefix.torchapi.layers import CONTAINERS
 from placefix.torchapi.names import names
@@ -92,11 +93,12 @@ def _is_count(program: Program, call: ast.Call) -> bool:
     return isinstance(program.parent[call], ast.BinOp | ast.FormattedValue)
 
 
-def _keeps_positions_apart(program: Program, function: ast.FunctionDef, may_pick: bool) -> bool:
+def _keeps_positions_apart(program: Program, function: ast.FunctionDef, is_entry: bool) -> bool:
     losses = [call for call in program.within(function, ast.Call) if is_loss(program, call)]
+    unused = [*losses, *(_skipped(program, function) if is_entry else ())]
     attends = _has_causal_mask(program, function)
     for node in (n for statement in function.body for n in program.within(statement, ast.expr)):
-        if any(program.is_within(node, loss) for loss in losses):
+        if any(program.is_within(node, code) for code in unused):
             continue
         match node:
             case ast.BinOp(_, ast.MatMult()) | ast.Attribute(_, "T" | "mT"):
@@ -105,7 +107,7 @@ def _keeps_positions_apart(program: Program, function: ast.FunctionDef, may_pick
                 is_fit = True
             case ast.Subscript(table):
                 is_fit = is_receiver(program, root_of(table)) or (
-                    may_pick and bool(takes_the_last(node))
+                    is_entry and bool(takes_the_last(node))
                 )
             case ast.Call():
                 is_fit = _is_fit(program, node, attends)
@@ -114,6 +116,16 @@ def _keeps_positions_apart(program: Program, function: ast.FunctionDef, may_pick
         if not is_fit:
             return False
     return True
+
+
+def _skipped(program: Program, forward: ast.FunctionDef) -> Iterator[ast.AST]:
+    """What does not run when it is given tokens alone: the code under `if targets is not None`."""
+    parameters = forward.args.args[::-1]
+    for parameter, default in zip(parameters, forward.args.defaults[::-1], strict=False):
+        if same_code(default, ast.Constant(None)) and not stores(program, parameter):
+            for use in loads(program, parameter):
+                if isinstance(test := program.parent[use], ast.Compare) and is_none_test(test):
+                    yield from runs_only_if(program, test, isinstance(test.ops[0], ast.IsNot))
 
 
 def _is_fit(program: Program, call: ast.Call, attends: bool) -> bool:

@@ -12,7 +12,7 @@ from placefix.training.collections import Growth
 from placefix.training.interruptions import is_seen_unfinished
 from placefix.training.loops import exits
 from placefix.training.program import Program
-from placefix.training.tensors import is_forward, is_without_grad
+from placefix.training.tensors import is_forward
 from placefix.training.variables import is_shared
 
 
@@ -31,7 +31,7 @@ def generation(program: Program, growth: Growth) -> Generation | None:
     tokens, loop = growth.whole, growth.loop.node
     if not (isinstance(tokens, ast.Name) and isinstance(loop, ast.For | ast.While)):
         return None
-    if constant(argument(growth.call, 1, "dim")) != 1 or not is_without_grad(program, loop):
+    if constant(argument(growth.call, 1, "dim")) != 1:
         return None
     if is_shared(program, tokens) or is_seen_unfinished(program, tokens, loop):
         return None

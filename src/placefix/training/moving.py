@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.values import Mapping, Sequence
 from placefix.semantic.conditions import gives_up
-from placefix.semantic.nodes import is_store, method_of
-from placefix.semantic.scopes import Variable, variable_of
+from placefix.semantic.nodes import attribute_name, is_store, method_of, start
+from placefix.semantic.scopes import Variable, mentions, variable_of
 from placefix.training.effects import can_run_any_time
 from placefix.training.interruptions import catchers_around
 from placefix.training.loops import own_work, step_loops
@@ -19,8 +19,8 @@ from placefix.training.reads import Read, is_plain, is_within_a_read, reads_in
 from placefix.training.reports import channel, is_report
 from placefix.training.step_functions import uncalled_steps
 from placefix.training.syncs import last_work
-from placefix.training.tensors import is_fresh, is_on_device
-from placefix.training.variables import is_shared
+from placefix.training.tensors import is_backpropagated, is_fresh, is_on_device
+from placefix.training.variables import is_shared, receiving
 from placefix.training.work import Work, reach
 
 
@@ -41,7 +41,7 @@ class Move:
         match statement:
             case ast.Assign([ast.Name() as target], value) if not is_shared(program, target):
                 for read in reads_in(program, [value]):
-                    if is_plain(read) and not is_fresh(program, read.tensor):
+                    if is_plain(read) and not _stays_the_same(program, read.tensor):
                         self.snapshots[statement] = target, read
                         return read.form == "number"
                 return self._is_pure(value)
@@ -92,7 +92,7 @@ class Move:
             if program.name_of(node) or program.call_of(node):
                 continue
             if is_on_device(program, node):
-                if not (is_within_a_read(program, node) and is_fresh(program, node)):
+                if not (is_within_a_read(program, node) and _stays_the_same(program, node)):
                     return False
                 if isinstance(node, ast.Call) and own_work(program, [node]):
                     return False
@@ -107,17 +107,20 @@ class Move:
 
 
 def moves(program: Program) -> Iterator[Move]:
-    for body in (
-        *(loop.body for loop in step_loops(program)),
-        *(f.body for f in uncalled_steps(program)),
-    ):
-        if body and own_work(program, body) & Work.TRAINING and (move := _move(program, body)):
-            yield move
+    loops = (loop.body for loop in step_loops(program))
+    for body in (*loops, *(function.body for function in uncalled_steps(program))):
+        if body and own_work(program, body) & Work.TRAINING:
+            # Past the update at least, and past what follows it, such as an average of the weights.
+            ends = range(last_work(program, body, Work.TRAINING), last_work(program, body) + 1)
+            working = (
+                end for end in reversed(ends) if own_work(program, [body[end]]) & Work.DEVICE
+            )
+            if move := next(filter(None, (_move(program, body, end) for end in working)), None):
+                yield move
 
 
-def _move(program: Program, body: list[ast.stmt]) -> Move | None:
-    """All the reads before the last update, if every one of them can follow it."""
-    end = last_work(program, body, Work.TRAINING)
+def _move(program: Program, body: list[ast.stmt], end: int) -> Move | None:
+    """All the reads before the statement at `end`, if every one of them can follow it."""
     move = Move(program, body[end])
     for statement in body[: end + 1]:
         is_reading = isinstance(statement, ast.Assign | ast.Assert) or _is_check(program, statement)
@@ -146,3 +149,22 @@ def _arguments(program: Program, statement: ast.stmt) -> list[ast.expr]:
 def _saves(program: Program, node: ast.AST) -> bool:
     name = program.called(node) or method_of(node)
     return name == "builtins.open" or name.rpartition(".")[2].startswith(("save", "dump"))
+
+
+def _stays_the_same(program: Program, tensor: ast.expr) -> bool:
+    """A loss does too, however it was computed, unless the step itself changes it in place."""
+    if isinstance(tensor, ast.Name) and is_backpropagated(program, tensor):
+        later = (use for use in mentions(program, tensor) if start(use) > start(tensor))
+        return not any(_is_changed_in_place(program, use) for use in later)
+    return is_fresh(program, tensor)
+
+
+def _is_changed_in_place(program: Program, use: ast.Name) -> bool:
+    """Here, or in a function that it is passed to."""
+    inner = (name for given in receiving(program, use) for name in mentions(program, given))
+    return any(
+        (isinstance(parent := program.parent[name], ast.AugAssign) and parent.target is name)
+        or (attribute_name(parent) or "").endswith("_")
+        or (attribute_name(parent) == "data" and not is_within_a_read(program, name))
+        for name in (use, *inner)
+    )

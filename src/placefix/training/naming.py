@@ -74,6 +74,8 @@ def _own_names(program: Program, node: ast.expr) -> Iterator[str]:
             yield f"{owner}_{name}"
         case ast.Name(name) | ast.Attribute(_, name) | ast.Subscript(_, ast.Constant(str(name))):
             yield name
+        case ast.Call() if reads_the_clock(program, node):
+            yield from ("now", "later")
         case ast.Call(ast.Name(name), [ast.Name(subject)]):
             yield f"{subject}_{name}"
         case ast.Call(ast.Attribute(_, name)) if program.called(node).startswith("torch."):
@@ -81,4 +83,4 @@ def _own_names(program: Program, node: ast.expr) -> Iterator[str]:
         case ast.Call(ast.Attribute(root, name)) if is_receiver(program, root):
             yield name
         case ast.Call(ast.Attribute(ast.Name(owner), name)):
-            yield "now" if reads_the_clock(program, node) else f"{owner}_{name}"
+            yield f"{owner}_{name}"

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from placefix.semantic.flow import assigned_value, returned
-from placefix.semantic.nodes import is_store, method_of
+from placefix.semantic.nodes import is_store
 from placefix.semantic.scopes import is_receiver, parameter_of, variable_of
 from placefix.training.loops import loops_running
 from placefix.training.meters import is_instance
@@ -59,7 +59,7 @@ def _is_private(program: Program, node: ast.expr, method: ast.FunctionDef) -> bo
             return bool(program.name_of(node)) or variable_of(program, node).scope is method
         case ast.Attribute(owner, name) if is_receiver(program, owner):
             parent = program.parent[node]
-            holds_rows = isinstance(parent, ast.Subscript) or method_of(program.parent[parent])
+            holds_rows = isinstance(parent, ast.Subscript | ast.Attribute)
             return not holds_rows or all(
                 program.is_within(other, method) or _starts_empty(program, other)
                 for other in program.attributes(name)

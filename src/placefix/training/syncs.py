@@ -6,6 +6,9 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from placefix.semantic.caching import remembered
+from placefix.semantic.conditions import is_none_test
+from placefix.semantic.nodes import is_store
+from placefix.semantic.scopes import stores
 from placefix.source.file import Span
 from placefix.training.effects import reads_the_clock
 from placefix.training.loops import (
@@ -170,6 +173,17 @@ def first_trailing_read(program: Program, loop: StepLoop) -> ast.stmt | None:
     return None
 
 
+def first_plain_read(program: Program, loop: StepLoop) -> ast.stmt | None:
+    """The first statement after a model's work that takes a tensor as it is, at every step."""
+    line = [s for s in _straight_line(program, loop.body) if program.is_within(s, loop.node)]
+    for index, statement in enumerate(line):
+        found = list(reads_in(program, program.within(statement)))
+        is_ready = all(is_plain(r) and not program.is_conditional(r.node, loop.node) for r in found)
+        if found and is_ready and not isinstance(statement, ast.For | ast.While | ast.Try):
+            return statement if own_work(program, line[:index]) & MODEL_WORK else None
+    return None
+
+
 def early_syncs(program: Program, loop: StepLoop) -> Iterator[ast.stmt]:
     """The syncs right after the optimizer's step that more device work follows, and no read."""
     for statement in _straight_line(program, loop.body):
@@ -246,10 +260,26 @@ def runs_at_every_step(program: Program, node: ast.AST) -> bool:
 
 def _runs_always(program: Program, node: ast.AST, loop: StepLoop, depth: int = 0) -> bool:
     outer = loop.node if program.is_within(node, loop.node) else program.scope_of(node)
-    guards = (n for n in program.enclosing(node) if isinstance(n, ast.If) and not n.orelse)
+    branches = (n for n in program.enclosing(node) if isinstance(n, ast.If) and not n.orelse)
+    guards = (branch for branch in branches if not _is_setting(program, branch.test, loop))
     if any(program.is_within(n, outer) and not program.is_within(node, n.test) for n in guards):
         return False
     callers = (call for call in program.callers(outer) if loop in loops_running(program, call))
     return outer is loop.node or any(
         depth < _DEEPEST and _runs_always(program, call, loop, depth + 1) for call in callers
+    )
+
+
+def _is_setting(program: Program, test: ast.expr, loop: StepLoop) -> bool:
+    """`args.clip` or `clip is not None`: if it holds at all, then in every step."""
+    if isinstance(test, ast.Compare) and is_none_test(test):
+        test = test.left
+    if isinstance(test, ast.Attribute):
+        written = (n for n in program.attributes(test.attr) if is_store(n))
+        is_kept = not any(loop in loops_running(program, n) for n in written)
+        return is_kept and _is_setting(program, test.value, loop)
+    return (
+        isinstance(test, ast.Name)
+        and program.scope_of(test) is program.scope_of(loop.node)
+        and not any(program.is_within(store, loop.node) for store in stores(program, test))
     )

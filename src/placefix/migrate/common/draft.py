@@ -161,6 +161,12 @@ class Draft:
             file = self.program.file_of(statement)
             self.changes.append(changes.KeepBranch(file, statement, branch))
 
+    def move(self, statement: ast.stmt, after: ast.stmt) -> None:
+        """Move a statement and its comments down its block."""
+        distance = self.program.after(statement).index(after) + 1
+        file = self.program.file_of(statement)
+        self.changes.append(changes.DeleteStatement(file, statement, True, distance))
+
     def delete(self, statement: ast.stmt, along_with: Collection[ast.stmt] = ()) -> None:
         """Delete a statement, and with it an `if` that guards nothing else."""
         guard = self.program.parent[statement]

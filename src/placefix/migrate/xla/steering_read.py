@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
-from placefix.migrate.xla.deferring import dedented, kept
+from placefix.migrate.xla.deferring import kept
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.training.moving import moves
@@ -21,15 +21,13 @@ CONSEQUENCE = Consequence.SLOW
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for move in moves(program):
-        draft, lines = Draft(program, spelling, move.statements[0]), []
+        draft = Draft(program, spelling, move.statements[0])
         for statement in move.statements:
             if statement in move.snapshots:
                 target, read = move.snapshots[statement]
                 draft.keep(read.node, read.tensor, after=kept(program, read.tensor))
                 code = program.code(read.node).replace(program.code(read.tensor), target.id, 1)
-                lines.append(f"{target.id} = {code}")
+                draft.insert("after", move.last, f"{target.id} = {code}")
             else:
-                draft.delete(statement)
-                lines += dedented(program.code(statement), statement)
-        draft.insert("after", move.last, "\n".join(lines))
+                draft.move(statement, after=move.last)
         yield draft.finding("this runs a part of the step by itself", "read it after the step")

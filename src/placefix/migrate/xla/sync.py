@@ -25,6 +25,7 @@ from placefix.training.syncs import (
     PENDING,
     always_syncs,
     explicit_syncs,
+    first_plain_read,
     first_trailing_read,
     is_bare_sync,
     is_pending_before,
@@ -98,9 +99,9 @@ def _after_work(draft: Draft, loop: StepLoop) -> None:
 def _before_reads(draft: Draft, loop: StepLoop) -> None:
     """A read before the step's sync runs a graph of its own; after a sync it is only a copy."""
     program = draft.program
-    read = first_trailing_read(program, loop)
-    if read and is_pending_before(program, read, loop):
-        insert_sync(draft, "before", read)
+    for read in (first_trailing_read(program, loop), first_plain_read(program, loop)):
+        if read and not draft.changes and is_pending_before(program, read, loop):
+            insert_sync(draft, "before", read)
 
 
 def _before_pauses(draft: Draft, loop: StepLoop) -> None:
