@@ -37,7 +37,7 @@ EXPECTED = {
     "figures_in_a_dictionary": Expected(24, 5, 32, 8),
     "gradient_norm": Expected(16, 3, 20, 4),
     "growing_tensor": Expected(12, 4, 15, 2),
-    "interrupted": Expected(16, 5, 20, 16, ("reads-left",)),
+    "interrupted": Expected(16, 6, 20, 16, ("reads-left",)),
     "item_by_item": Expected(12, 4, 16, 12),
     "legacy_tensor_types": Expected(20, 3, 20, 8),
     "logger_with_state": Expected(16, 1, 16, 4),

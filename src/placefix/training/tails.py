@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.semantic.flow import reaching
 from placefix.semantic.scopes import COMPREHENSIONS
 from placefix.training.closures import closures
 from placefix.training.copies import HostCopy
+from placefix.training.items import source_of_item
 from placefix.training.lookups import looked_up
 from placefix.training.loops import StepLoop, is_periodic, own_work
 from placefix.training.program import Program
@@ -80,13 +82,13 @@ def _is_occasional(program: Program, statement: ast.stmt) -> bool:
 
 
 def _variables_read(program: Program, loop: StepLoop) -> Iterator[ast.Name]:
-    """Those that the tail reads at every step, also in functions that it picks by name."""
+    """Those that the tail reads at every step, also in functions that it chooses at run time."""
     for statement in _tail(program, loop):
         for node in program.within(statement, ast.expr):
             given = [reads(program)[node].tensor] if node in reads(program) else []
             if (
                 isinstance(node, ast.Call)
-                and looked_up(program, node)
+                and _is_chosen_at_run_time(program, node)
                 and not is_on_device(program, node)
             ):
                 given = node.args
@@ -101,3 +103,10 @@ def _is_cheap(program: Program, copy: HostCopy) -> bool:
     here = (node for node in copy.computed if program.scope_of(node) is scope)
     used = {name.id for node in here for name in program.within(node, ast.Name)}
     return all(is_small(program, name) for key, name in copy.variables.items() if key in used)
+
+
+def _is_chosen_at_run_time(program: Program, call: ast.Call) -> bool:
+    """Whether it runs one of the project's functions that was taken by name, or from a list."""
+    stores = reaching(program, call.func) if isinstance(call.func, ast.Name) else []
+    is_item = any(source_of_item(program, store) for store in stores)
+    return bool(looked_up(program, call)) or len(program.callees(call)) > (0 if is_item else 1)
