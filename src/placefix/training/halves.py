@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import ast
 
-from placefix.semantic.caching import remembered
+from placefix.semantic.caching import inferred, remembered
 from placefix.semantic.nodes import method_of
 from placefix.semantic.scopes import loads
+from placefix.torchapi import operations
+from placefix.torchapi.operation import Rank
 from placefix.training.precision import AUTOCASTS
 from placefix.training.program import Program
-from placefix.training.tensors import is_forward, is_full_precision, operation
+from placefix.training.tensors import (
+    INHERITED,
+    is_forward,
+    is_from_a_batch,
+    is_loss,
+    number_type,
+    operation,
+    those_on_device,
+)
 from placefix.training.variables import definitions, ingredients, unpacked_from
 from placefix.training.work import reach
 
@@ -24,6 +34,29 @@ def may_be_half(program: Program, tensor: ast.expr) -> bool:
         elif node in _under_autocast(program) or _casts_inside(program, node):
             return True
     return False
+
+
+@inferred(unknown=False)
+def is_full_precision(program: Program, node: ast.expr) -> bool:
+    """Whether autocast cannot have left it in bfloat16."""
+    name, operands = operation(program, node)
+    record = operations.operation(name)
+    if record.is_full_precision or number_type(program, node) == "integer":
+        return True
+    if isinstance(node, ast.Call) and is_loss(program, node):
+        return name != "huber_loss" and "torch.nn.HuberLoss" not in program.kinds(node.func)
+    is_product = 1 in record.tensor_arguments or record.rank is Rank.MAY_DROP  # autocast lowers it
+    if (
+        record.dtype in INHERITED or record.moves or record.rank is Rank.REDUCED
+    ) and not is_product:
+        sources = operands[:1]
+    elif isinstance(node, ast.BinOp):
+        sources = those_on_device(program, node.left, node.right)
+    elif isinstance(node, ast.Name) and not definitions(program, node):
+        return is_from_a_batch(program, node)
+    else:
+        sources = definitions(program, node) or []
+    return bool(sources) and all(is_full_precision(program, source) for source in sources)
 
 
 def _sources(program: Program, node: ast.expr) -> list[ast.expr]:

@@ -81,9 +81,10 @@ def masked_assignments(program: Program) -> Iterator[tuple[ast.Assign, ast.Subsc
         match program.parent[target], target:
             case (
                 ast.Assign([only], value) as statement,
-                ast.Subscript(ast.Name() as tensor, ast.Compare(left, _, [_])),
-            ) if only is target and same_code(left, tensor) and _is_number(program, value):
-                yield statement, target
+                ast.Subscript(ast.Name() as tensor, ast.Compare(left, _, [right])),
+            ) if only is target and _is_number(program, value):
+                if same_code(left, tensor) or same_code(right, tensor):
+                    yield statement, target
 
 
 def _is_number(program: Program, node: ast.expr) -> bool:

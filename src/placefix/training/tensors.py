@@ -27,7 +27,7 @@ Number = Literal["integer", "float"]
 _COPY_ALL = f"{XM}._maybe_convert_to_cpu"  # torch_xla has no public name for this
 _PYTHON_VALUES = (Returns.NUMBER, Returns.SHAPE, Returns.LIST, Returns.OTHER)
 _WITH_INDICES = (Returns.VALUES_AND_INDICES, Returns.VALUES_AND_INDICES_ALONG_DIM)
-_INHERITED = (DType.SAME, DType.SUMMED, DType.PROMOTED)
+INHERITED = (DType.SAME, DType.SUMMED, DType.PROMOTED)
 _DTYPE = re.compile(
     r"\.((?P<float>b?float|double|half)|u?int|long|short|byte|bool)\d*(Tensor)?$", re.IGNORECASE
 )
@@ -45,7 +45,7 @@ def operation(program: Program, node: ast.expr) -> tuple[str, list[ast.expr]]:
     return (method_of(node), [receiver, *given]) if receiver else ("", [])
 
 
-def _on_device(program: Program, *operands: ast.expr) -> list[ast.expr]:
+def those_on_device(program: Program, *operands: ast.expr) -> list[ast.expr]:
     return [operand for operand in operands if is_on_device(program, operand)]
 
 
@@ -159,7 +159,7 @@ def number_type(program: Program, node: ast.expr) -> Number | None:
             sources = [inner]
         case ast.Attribute(_, "shape"):
             return "integer"
-        case _ if dtype in _INHERITED:
+        case _ if dtype in INHERITED:
             sources = operands if dtype is DType.PROMOTED else operands[:1]
         case _ if is_forward(program, node) and not program.callees(node):
             return "float"
@@ -199,30 +199,7 @@ def _returns_indices(program: Program, call: ast.expr) -> bool:
     return operations.operation(operation(program, call)[0]).returns in _WITH_INDICES
 
 
-@inferred(unknown=False)
-def is_full_precision(program: Program, node: ast.expr) -> bool:
-    """Whether autocast cannot have left it in bfloat16."""
-    name, operands = operation(program, node)
-    record = operations.operation(name)
-    if record.is_full_precision or number_type(program, node) == "integer":
-        return True
-    if isinstance(node, ast.Call) and is_loss(program, node):
-        return name != "huber_loss" and "torch.nn.HuberLoss" not in program.kinds(node.func)
-    is_product = 1 in record.tensor_arguments or record.rank is Rank.MAY_DROP  # autocast lowers it
-    if (
-        record.dtype in _INHERITED or record.moves or record.rank is Rank.REDUCED
-    ) and not is_product:
-        sources = operands[:1]
-    elif isinstance(node, ast.BinOp):
-        sources = _on_device(program, node.left, node.right)
-    elif isinstance(node, ast.Name) and not definitions(program, node):
-        return _is_from_a_batch(program, node)
-    else:
-        sources = definitions(program, node) or []
-    return bool(sources) and all(is_full_precision(program, source) for source in sources)
-
-
-def _is_from_a_batch(program: Program, name: ast.Name) -> bool:
+def is_from_a_batch(program: Program, name: ast.Name) -> bool:
     targets = [outer.target for outer in program.enclosing(name) if isinstance(outer, ast.For)]
     return any(program.is_within(s, target) for s in stores(program, name) for target in targets)
 
@@ -276,11 +253,11 @@ def may_have_graph(program: Program, node: ast.expr) -> bool:
         return False
     match node:
         case ast.BinOp(left, _, right):
-            sources: list[ast.expr] | None = _on_device(program, left, right)
+            sources: list[ast.expr] | None = those_on_device(program, left, right)
         case ast.Name():
             sources = ingredients(program, node)
         case _ if name and not is_forward(program, node):
-            sources = _on_device(program, *operands)
+            sources = those_on_device(program, *operands)
         case _:
             sources = definitions(program, node)
     return not sources or any(may_have_graph(program, source) for source in sources)
@@ -305,7 +282,7 @@ def is_fresh(program: Program, node: ast.expr) -> bool:
                 return False
             sources = definitions(program, node) or unpacked_from(program, node)
             if not sources:
-                return _is_from_a_batch(program, node) and WEIGHT not in program.values(node)
+                return is_from_a_batch(program, node) and WEIGHT not in program.values(node)
         case ast.Tuple(sources) | ast.Dict(_, sources):
             pass
         case ast.Call() if name == _CLIP or record.placement is Placement.HOST:

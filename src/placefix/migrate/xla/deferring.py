@@ -9,6 +9,7 @@ from typing import Literal
 from placefix.migrate.common.draft import Draft
 from placefix.training.captures import Capture
 from placefix.training.collections import ranks_of
+from placefix.training.halves import is_full_precision
 from placefix.training.precision import uses_low_precision
 from placefix.training.program import Program
 from placefix.training.reads import terms
@@ -16,7 +17,6 @@ from placefix.training.tensors import (
     Number,
     is_backpropagated,
     is_fresh,
-    is_full_precision,
     is_scalar,
     may_have_graph,
     number_type,

@@ -16,6 +16,8 @@ from placefix.training.results import returned_numbers
 NAME = "returned-read"
 CONSEQUENCE = Consequence.SLOW
 
+_NUMBERS = ("builtins.float", "builtins.int")
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for function, key, values, uses in returned_numbers(program):
@@ -25,7 +27,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         match function.returns:
             case ast.Subscript(_, ast.Tuple(parts)) if isinstance(key, int) and key < len(parts):
                 draft.replace(parts[key], draft.spell("torch.Tensor"))
-            case ast.Name("float" | "int") as annotation:
+            case ast.Name() as annotation if program.name_of(annotation) in _NUMBERS:
                 draft.replace(annotation, draft.spell("torch.Tensor"))
         for use in uses:
             draft.append(use, ".item()")
