@@ -161,8 +161,13 @@ def _run(source):
             with time_limit():
                 exec(compile(source, FILENAME, "exec"), {"__name__": "__main__"})
         except (Exception, DeviceError, TooSlow) as error:
-            return Run(output.getvalue(), _without_names(error))
-    return Run(output.getvalue(), None)
+            return Run(_rounded(output.getvalue()), _without_names(error))
+    return Run(_rounded(output.getvalue()), None)
+
+
+def _rounded(output):
+    """`float(total)` hands numpy the same number, to compute with in double precision."""
+    return re.sub(r"\d+\.\d{6,}", lambda number: f"{float(number[0]):.4g}", output)
 
 
 def _without_names(error):

@@ -21,7 +21,7 @@ from placefix.interpreter.definitions import (
     Variables,
 )
 from placefix.interpreter.objects import Instance, Model, Weights
-from placefix.interpreter.observations import Observations
+from placefix.interpreter.observations import Meeting, Observations
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
@@ -83,10 +83,11 @@ class RunState:
     trace: Trace | None
     default_place: Place | None = None  # after `torch.set_default_device`
     collective_place: Place = ()  # after `init_process_group("nccl")`
+    possible_losses: dict[Unknown, tuple[Unknown, Meeting]] = field(default_factory=dict)
     loop_items: dict[Unknown, LoopItem] = field(default_factory=dict)  # by themselves and by part
     saved: dict[object, Value] = field(default_factory=dict)  # by `torch.save`, for each file
     steps: int = 0
-    retypings: int = 0  # how often an attribute got a value of another type
+    retypings: int = 0  # how often an attribute got another type, or left or entered the host
     visits: Counter[ast.AST] = field(default_factory=Counter)  # to each function
 
 

@@ -7,7 +7,7 @@ from functools import reduce
 
 from placefix.interpreter.contents import DEEPEST
 from placefix.interpreter.definitions import Class, Function, Import, Method, Variables
-from placefix.interpreter.objects import Instance, Loader, Model, place_of
+from placefix.interpreter.objects import Instance, Loader, Model, place_of, revealed
 from placefix.interpreter.origins import Deliberate, is_empty, origins_of
 from placefix.interpreter.places import Accelerator, Place, device_roots, may_be_on_host, union
 from placefix.interpreter.proofs import narrowed
@@ -49,6 +49,7 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
         return or_missing(second if first is NONE else first, is_none=True)
     if isinstance(first, DeviceTest) or isinstance(second, DeviceTest):
         return DeviceTest()
+    first, second = revealed(first), revealed(second)
     if known := _known_sibling(first, second) or _known_sibling(second, first):
         return known
     for kind in (Device, Tensor, Distribution, Unknown):

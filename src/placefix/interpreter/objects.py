@@ -10,7 +10,7 @@ from placefix.interpreter.contexts import CLOCK, Context, Snapshot
 from placefix.interpreter.definitions import Class, Function, Variables
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
-from placefix.interpreter.values import NONE, Placed, Unknown, Value
+from placefix.interpreter.values import NONE, Choice, Placed, Unknown, Value
 
 
 @dataclass(eq=False, slots=True)
@@ -58,6 +58,7 @@ class Instance(Value):
 
 @dataclass(eq=False, slots=True)
 class Optimizer(Instance):
+    built_in: tuple[Snapshot, ...] = ()  # each call that led there, outside models, innermost first
     restored_in: Snapshot | None = None  # where its state was loaded
 
 
@@ -152,6 +153,17 @@ class Attribute(Origin):
 
 def place_of(value: Value | None) -> Place:
     return value.place if isinstance(value, Placed | Instance) else ()
+
+
+def revealed(value: Value) -> Value:
+    """The model that a product has turned out to be; any other value is itself."""
+    return (value.inside if isinstance(value, Product) else None) or value
+
+
+def models_in(value: Value | None) -> list[Model]:
+    """The models that a variable may hold."""
+    options = value.options if isinstance(value, Choice) else (value or NONE,)
+    return [model for model in map(revealed, options) if isinstance(model, Model)]
 
 
 def model_around(value: Value | None) -> Model | None:

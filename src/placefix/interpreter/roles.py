@@ -33,6 +33,10 @@ class FileRole:
         return self.source.uses_member("to", "cuda")
 
     @cached_property
+    def changes_devices(self) -> bool:
+        return self.moves_things or self.source.uses_member("cpu", "numpy")
+
+    @cached_property
     def may_be_scripted(self) -> bool:
         """TorchScript compiles only a subset of Python, which an edit then has to stay within."""
         return self.source.uses_member("script", "script_method")

@@ -171,6 +171,7 @@ class Unknown(Placed):
     is_dtype: bool = False  # likewise
     is_device_flag: bool = False  # a condition on it chooses between the CPU and a GPU
     is_looked_up: bool = False  # by a computed name, in a module or in a table of constructors
+    is_loss: bool = False  # a function or object that computes one, from tensors on one device
     is_module: bool = False
     is_output: bool = False  # of a module, so its parts are on the same device
     may_be_array: bool = False  # the code allows for its being a tensor or a numpy array

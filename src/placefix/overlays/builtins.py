@@ -17,6 +17,7 @@ from placefix.interpreter.operations.inheritance import unknown_attribute
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.overlay import Overlay, constant
 from placefix.interpreter.places import is_chosen
+from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import (
     ARRAY,
     FALSE,
@@ -26,6 +27,7 @@ from placefix.interpreter.values import (
     TEXT,
     TRUE,
     TYPE_TEST,
+    Branch,
     Certainty,
     DeviceTest,
     External,
@@ -48,9 +50,9 @@ _OF_EVERY_TENSOR = names("to cpu cuda item detach numpy tolist shape device")
 _KNOWN_TYPES = names("Tensor Module ndarray list tuple dict Mapping str bytes int float bool")
 
 
-def _types_of(value: Value | None) -> frozenset[str]:
+def _types_of(value: Value | None, branch: Branch) -> frozenset[str]:
     match value:
-        case Tensor() if value.is_certain:
+        case Tensor() if is_tensor(value, branch) and value.alternative is not Other.ARRAY:
             return names("Tensor")
         case Model():
             return names("Module")
@@ -61,12 +63,12 @@ def _types_of(value: Value | None) -> frozenset[str]:
     return names("ndarray" if value is ARRAY else "")
 
 
-def _isinstance(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+def _isinstance(frame: Frame, _name: str, arguments: Arguments) -> Value:
     value, types = arguments.get(0), leaves(arguments.get(1) or NONE)
     if isinstance(value, Loader):
         value.escapes = True  # a wrapper around it would fail the test
     asked = {one.name.rpartition(".")[2] if isinstance(one, External) else "" for one in types}
-    if not (own := _types_of(value)):
+    if not (own := _types_of(value, frame.branch)):
         return TYPE_TEST
     if asked <= _KNOWN_TYPES - own:
         return FALSE
@@ -226,6 +228,9 @@ _FUNCTIONS = {
     "list tuple": make_list,
     "sorted set": _in_another_order,
     "enumerate zip iter reversed": _lazy,
+    "filter": lambda frame, name, given: _in_another_order(
+        frame, name, given.with_positional(given.positional[1:])
+    ),
     "next": _next,
     "map": _map,
     "sum min max abs": _aggregate,

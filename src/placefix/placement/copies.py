@@ -7,8 +7,9 @@ import ast
 from placefix.interpreter.objects import Attribute
 from placefix.interpreter.origins import Creation, Origin, Result
 from placefix.placement.facts import PlacementFacts
+from placefix.semantic.caching import remembered
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import is_store, start
+from placefix.semantic.nodes import contains, is_store, start
 from placefix.semantic.scopes import path_of
 from placefix.torchapi.names import names
 
@@ -63,17 +64,15 @@ def _later_uses(model: SemanticModel, node: ast.expr) -> list[ast.expr]:
     return [one for one in uses if model.scope_of(one) is not scope or start(one) > start(node)]
 
 
+@remembered
 def _may_write(model: SemanticModel, array: ast.expr) -> bool:
     while isinstance(parent := model.parent[array], ast.Subscript) and parent.value is array:
         if is_store(array := parent):
             return True
     match parent:
         case ast.Assign([ast.Name() as view], value) if value is array:
-            return any(
-                _may_write(model, use)
-                for use in _later_uses(model, view)
-                if start(use) > start(view)
-            )
+            uses = (use for use in _later_uses(model, view) if not contains(parent, use))
+            return any(_may_write(model, use) for use in uses if start(use) > start(view))
         case ast.AugAssign(target):
             return target is array
         case ast.Attribute(_, method):

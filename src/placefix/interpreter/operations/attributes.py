@@ -115,7 +115,7 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
 
 def looked_up_in(module: External | Namespace) -> Unknown:
     """A member with a computed name. If the module moves things, it may build anywhere."""
-    return Unknown(is_looked_up=not (isinstance(module, Namespace) and module.role.moves_things))
+    return Unknown(is_looked_up=not (isinstance(module, Namespace) and module.role.changes_devices))
 
 
 def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Value | None:
@@ -228,7 +228,7 @@ def _store_on_instance(
         value = _as_attribute(frame, owner, name, value, source)
     old = owner.attributes.get(name)
     is_new = old is None and not owner.is_generic and not (owner.cls and owner.cls.member(name))
-    frame.state.retypings += old is not None and other_type(old) is not other_type(value)
+    frame.state.retypings += old is not None and _kind_of(old) != _kind_of(value)
     if old is WEIGHT and isinstance(value, Placed):
         value = old  # a buffer stays one when it is assigned to
     elif old is not None and frame.branch and not isinstance(old, Unknown):
@@ -237,6 +237,10 @@ def _store_on_instance(
         value = value.at(value.place)
         value.first_read = frame.branch, frame.statement  # it exists only from here on
     owner.store(name, value, is_unconditional=frame.is_unconditional)
+
+
+def _kind_of(value: Value) -> tuple[Other | None, bool]:
+    return other_type(value), may_be_on_host(place_of(value))
 
 
 def _replace_data(tensor: Tensor, data: Value) -> None:

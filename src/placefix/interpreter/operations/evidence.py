@@ -8,9 +8,11 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame, LoopItem
 from placefix.interpreter.objects import Batch, CallSite, Loader, Model, Product, Weights, place_of
-from placefix.interpreter.origins import Part, through
-from placefix.interpreter.places import is_chosen, may_be_on_host
-from placefix.interpreter.values import SOME, Placed, Unknown, Value
+from placefix.interpreter.observations import Contact, Meeting
+from placefix.interpreter.operations.escapes import hand_over_all
+from placefix.interpreter.origins import Part, beginnings_of, through
+from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
+from placefix.interpreter.values import SOME, Placed, Tensor, Unknown, Value
 from placefix.model.blind_spot import Obstacle
 from placefix.torchapi.names import names
 
@@ -73,3 +75,37 @@ def note_move(frame: Frame, moved: Unknown) -> None:
             origin = Part(*bound, variable=bound[0].id if isinstance(bound[0], ast.Name) else None)
             frame.observations.origins.append(origin)
             part.place = through(origin, part.place)
+
+
+def possible_loss(frame: Frame, callee: Unknown, arguments: Arguments) -> Unknown | None:
+    """The result of `criterion(output, target)`, where the target is still on the host."""
+    match arguments.positional:
+        case [(Placed() as output, output_node), (Placed() as target, target_node)]:
+            is_batch = any(isinstance(one, Batch) for one in beginnings_of(target.place))
+            if not frame.run.is_program or not is_batch or not is_chosen(output.place):
+                return None
+        case _:
+            return None
+    operands = Tensor(target.place, SOME), target_node, output, output_node
+    meeting = Meeting(
+        Contact.OPERAND, arguments.node, frame.snapshot(), *operands, device_roots(output.place)
+    )
+    loss = Unknown(device_roots(output.place))
+    frame.state.possible_losses[loss] = callee, meeting
+    if callee.is_loss or callee.is_looked_up or isinstance(callee, Product):
+        note_backward(frame, loss)
+        return loss
+    hand_over_all(frame, arguments)
+    loss.place = ()
+    return loss
+
+
+def note_backward(frame: Frame, value: Unknown | None) -> None:
+    """What is differentiated was computed on one device."""
+    while value is not None and value not in frame.state.possible_losses:
+        value = value.basis
+    if value is not None and not frame.mode.may_be_cpu_path:
+        callee, meeting = frame.state.possible_losses.pop(value)
+        callee.is_loss = True
+        frame.observations.meetings.append(meeting)
+        frame.observations.on_device.add(meeting.snapshot.statement)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Model, Product, place_of
-from placefix.interpreter.operations import containers, meetings, models, moves, unknown
+from placefix.interpreter.objects import Model, Product, models_in, place_of, revealed
+from placefix.interpreter.operations import containers, evidence, meetings, models, moves, unknown
 from placefix.interpreter.operations.devices import default_gpu
 from placefix.interpreter.operations.escapes import (
     hand_over_all,
@@ -123,20 +123,21 @@ def initialise(frame: Frame, model: Model, arguments: Arguments) -> None:
 
 
 def _wrap(frame: Frame, wrapper: Model, name: str, arguments: Arguments) -> None:
-    inner = arguments.get(0, "module") or Unknown()
-    wrapper.contents = inner = (isinstance(inner, Product) and inner.inside) or inner
-    if not isinstance(inner, Model):
-        lose_sight_of(inner)
-        return
-    inner.parent, place = wrapper, inner.place
+    given = arguments.get(0, "module") or Unknown()
+    if isinstance(given, Product):
+        evidence.as_model(frame, given, "parameters", arguments)
+    wrapper.contents, wrapped = revealed(given), models_in(given)
+    if not wrapped:
+        lose_sight_of(given)
+    for inner in wrapped:
+        inner.parent = wrapper
+    place = wrapped[0].place if wrapped else place_of(given)
+    gpu = device_roots(place) or default_gpu(frame, is_hard_coded=False)
     # With one GPU, DataParallel moves the model itself; a condition may well ask for several.
     if name == "DataParallel" and frame.is_unconditional:
-        place = device_roots(place) or default_gpu(frame, is_hard_coded=False)
-        models.relocate(frame, wrapper, place, arguments.node)
+        models.relocate(frame, wrapper, gpu, arguments.node)
     is_for_gpus = name == "DataParallel" or arguments.get(1, "device_ids") not in (None, NONE)
-    wrapper.place = device_roots(place) or (
-        default_gpu(frame, is_hard_coded=False) if is_for_gpus else place
-    )
+    wrapper.place = gpu if is_for_gpus else place
 
 
 def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:

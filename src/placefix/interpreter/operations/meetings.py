@@ -9,7 +9,7 @@ from placefix.interpreter.arguments import Operand
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Model, Weights
+from placefix.interpreter.objects import Model, Weights, models_in
 from placefix.interpreter.observations import Contact, Meeting, UnmovedModel
 from placefix.interpreter.operations.escapes import keep_on_host, note_tensor_use, note_write
 from placefix.interpreter.origins import Factory, Origin, origins_of
@@ -180,13 +180,16 @@ def record(
 
 def _outermost_unmoved(frame: Frame, model: Model) -> UnmovedModel:
     while (
-        model.parent and may_be_on_host(model.parent.place) and model.parent.contents is not model
+        model.parent
+        and may_be_on_host(model.parent.place)
+        and model not in models_in(model.parent.contents)
     ):
         model = model.parent
     holders = [
         caller
         for caller in frame.stack()
-        if model in caller.variables.values() and caller.context.receiver is not model
+        if caller.context.receiver is not model
+        if any(model in models_in(value) for value in caller.variables.values())
     ]
     return UnmovedModel(model, model.place, holders[-1].snapshot() if holders else None)
 

@@ -52,6 +52,8 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     inputs = meetings.placed_leaves(arguments)
     if isinstance(callee, Unknown) and _is_likely_a_model(callee, has_inputs=bool(inputs)):
         return _call_model(frame, callee, arguments, inputs)
+    if isinstance(callee, Unknown) and (loss := evidence.possible_loss(frame, callee, arguments)):
+        return loss
     hand_over_all(frame, arguments)
     if frame.run.is_program:
         is_constructor = isinstance(callee, Unknown) and callee.is_looked_up
@@ -131,6 +133,10 @@ def call_method(
             name.startswith("get_") and name.endswith(_LAYERS) and is_chosen(receiver.place)
         ):
             return Unknown(held_by=receiver.place)
+        case "backward":
+            evidence.note_backward(frame, receiver)
+        case "info" | "debug" | "warning" if not receiver.held_by:  # a logger only looks
+            return NONE
         case "astype":
             return ARRAY
         case "tolist":
@@ -146,6 +152,6 @@ def call_method(
 
 
 def library_object(frame: Frame, kind: str, arguments: Arguments) -> Value:
-    """An object that keeps its arguments out of sight. With no `kind`, it is unknown itself."""
+    """An object that keeps its arguments out of sight."""
     hand_over_all(frame, arguments)
-    return Instance(kind, call_site=CallSite(arguments.call)) if kind else Unknown()
+    return Instance(kind, call_site=CallSite(arguments.call))

@@ -19,7 +19,7 @@ from placefix.interpreter.operations import (
     unknown,
 )
 from placefix.interpreter.operations.devices import destination
-from placefix.interpreter.operations.escapes import all_moved_unseen, lose_sight_of
+from placefix.interpreter.operations.escapes import all_moved_unseen, hand_over_all, lose_sight_of
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.python import classes, functions
 from placefix.interpreter.values import (
@@ -89,7 +89,8 @@ def _call_library(frame: Frame, name: str, arguments: Arguments) -> Value:
     if known := frame.machine.libraries.call(frame, name, arguments):
         return known
     if name.rpartition(".")[2][:1].isupper():  # a class, which keeps its arguments for later
-        return unknown.library_object(frame, "", arguments)
+        hand_over_all(frame, arguments)
+        return Unknown(is_loss=name.endswith(("Loss", "CrossEntropy")) and "CTC" not in name)
     for value, _ in arguments:
         lose_sight_of(value)
     return unknown.call(frame, arguments)

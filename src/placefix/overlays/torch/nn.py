@@ -88,6 +88,7 @@ def optimizer(frame: Frame, name: str, arguments: Arguments) -> Optimizer:
     made = Optimizer(
         name, call_site=CallSite(arguments.call, frame.snapshot()), contents=parameters
     )
+    made.built_in = tuple(one.snapshot() for one in frame.stack() if not one.is_in_model)
     for root in (root for leaf in leaves(parameters) for root in place_of(leaf)):
         if isinstance(root, Weights):
             root.model.history.optimizers += (made,)

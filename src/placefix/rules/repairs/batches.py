@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.objects import Batch
-from placefix.interpreter.origins import Origin
+from placefix.interpreter.origins import Origin, Part, history_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.values import Value
 from placefix.model.changes import AddDefinition, Change, InsertStatement, Wrap
@@ -21,8 +21,7 @@ from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.origins import repair_at_origin
 from placefix.rules.repairs.spelling import spell
 from placefix.rules.repairs.uses import repair
-from placefix.semantic.nodes import in_order
-from placefix.semantic.scopes import identifier
+from placefix.semantic.nodes import start
 
 _NAME = "DeviceLoader"
 _CLASS = '''\
@@ -63,12 +62,14 @@ def repair_batches(facts: PlacementFacts) -> Iterator[tuple[Mismatch, list[Chang
     for change in dict.fromkeys(one for changes in repairs.values() for one in changes or ()):
         if isinstance(change, InsertStatement):
             lines[change.neighbour].append(change)
+    passed = (origin for one in repairs for origin in history_of(one.meeting.stray.place))
+    parts = sorted((one for one in passed if isinstance(one, Part)), key=lambda p: start(p.node))
     for mismatch, changes in repairs.items():
         model = mismatch.culprit.context.module.source.model
         is_one_line = moves_several_at_once(model) or not moves_in_loops(model)
         match changes:
             case [InsertStatement(neighbour=neighbour)] if is_one_line:
-                changes = [_in_one_line(lines[neighbour], mismatch)]
+                changes = [_in_one_line(lines[neighbour], [part.variable for part in parts])]
         yield mismatch, changes
 
 
@@ -87,11 +88,11 @@ def _repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
     return _wrap_loader(facts, batch, meeting.place) or repair(facts, meeting)
 
 
-def _in_one_line(moves: list[InsertStatement], mismatch: Mismatch) -> InsertStatement:
-    """`x, y = x.to(device), y.to(device)`, in the order in which the variables were bound."""
-    scope = mismatch.culprit.context.module.source.model.parent[moves[0].neighbour]
-    order = [identifier(node) for node in in_order(scope)]
-    pairs = sorted((move.code.split(" = ", 1) for move in moves), key=lambda p: order.index(p[0]))
+def _in_one_line(moves: list[InsertStatement], order: list[str | None]) -> InsertStatement:
+    """`x, y = x.to(device), y.to(device)`."""
+    pairs = sorted(
+        (move.code.split(" = ", 1) for move in moves), key=lambda p: [*order, p[0]].index(p[0])
+    )
     targets, values = zip(*pairs, strict=True)
     return replace(moves[0], code=f"{', '.join(targets)} = {', '.join(values)}")
 

@@ -6,7 +6,14 @@ import ast
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.objects import Attribute, CallSite, Instance, Model, is_in_model
+from placefix.interpreter.objects import (
+    Attribute,
+    CallSite,
+    Instance,
+    Model,
+    is_in_model,
+    models_in,
+)
 from placefix.interpreter.observations import LateMove, Meeting
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_within
@@ -30,10 +37,10 @@ def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
     is_patched = any(member.history.is_patched for member in family)  # which would undo the move
     if not is_patched and (change := _move_where_built(facts, mismatch, model.call_site)):
         return [change]
-    optimizers = (one.call_site for member in family for one in member.history.optimizers)
+    optimizers = (one for member in family for one in member.history.optimizers)
     at_use = None if is_in_model(meeting.snapshot.context) else meeting.snapshot
     for snapshot in (
-        *(site.snapshot for site in optimizers if site),
+        *(built for optimizer in optimizers for built in optimizer.built_in),
         meeting.unmoved.holder,
         at_use,
     ):
@@ -72,7 +79,7 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
     for holder, owner in snapshot.variables.items():
         if isinstance(owner, Instance) and owner is snapshot.context.receiver:
             visible |= {f"{holder}.{k}": v for k, v in owner.attributes.items() if k.isidentifier()}
-    name = next((name for name, value in visible.items() if value is model), None)
+    name = next((name for name, value in visible.items() if model in models_in(value)), None)
     anchor = next(iter(anchors_for(snapshot, place)), None)
     if name is None or anchor is None:
         return None
@@ -84,7 +91,7 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
 
 
 def move_before_optimizer(late: LateMove) -> list[Change] | None:
-    built = late.optimizer.call_site.snapshot if late.optimizer.call_site else None
+    built = next(iter(late.optimizer.built_in), None)
     snapshot, statement = late.snapshot, late.snapshot.statement
     if built is None:
         return None
