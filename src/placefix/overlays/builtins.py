@@ -177,7 +177,7 @@ def _vars(frame: Frame, name: str, arguments: Arguments) -> Value:
         return Mapping({}, looked_up_in(owner))
     if not isinstance(owner, Instance):
         return _other(frame, name, arguments)
-    forget_host_attributes(owner)
+    attributes.expose(frame, owner, arguments.node)
     return Unknown()
 
 

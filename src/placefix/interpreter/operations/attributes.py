@@ -57,6 +57,7 @@ from placefix.interpreter.values import (
     external,
     other_type,
 )
+from placefix.semantic.nodes import in_order
 from placefix.torchapi.layers import WITH_WEIGHTS
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES
 
@@ -113,6 +114,13 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
     return Unknown()
 
 
+def expose(frame: Frame, owner: Instance, dictionary: ast.expr) -> None:
+    """Any attribute may be moved through `__dict__`, unless that is only searched for a name."""
+    tests = (node for node in in_order(frame.statement) if isinstance(node, ast.Compare))
+    if not any(dictionary in test.comparators for test in tests):
+        forget_host_attributes(owner)
+
+
 def looked_up_in(module: External | Namespace) -> Unknown:
     """A member with a computed name. If the module moves things, it may build anywhere."""
     return Unknown(is_looked_up=not (isinstance(module, Namespace) and module.role.changes_devices))
@@ -143,7 +151,7 @@ def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Valu
 def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
     name = node.attr
     if name == "__dict__":
-        forget_host_attributes(owner)
+        expose(frame, owner, node)
     if isinstance(owner, Model):
         if name == "device" and (owner.cls is None or not owner.is_generic or owner.cls.kind.steps):
             return Device(owner.place)
