@@ -30,6 +30,8 @@ LIBRARIES = {
 }
 # No download, no window, and no XLA merely because it is installed.
 LIBRARY_VARIABLES = {"HF_HUB_OFFLINE": "1", "MPLBACKEND": "agg", "USE_TORCH_XLA": "0"}
+# Where torch_xla is installed, Lightning would otherwise ask a cloud's metadata server for TPUs.
+NO_TPU_QUERY = {"TPU_SKIP_MDS_QUERY": "1", "TPU_ACCELERATOR_TYPE": "v4-8"}
 SIMULATOR = ["import numpy, torch, placefix.simulate.session, support.forked"]
 
 
@@ -77,11 +79,11 @@ def _torch_server():
 
 @cache
 def _library_server():
-    return ForkServer(xla_python(), SIMULATOR, **LIBRARY_VARIABLES)
+    return ForkServer(xla_python(), SIMULATOR, **LIBRARY_VARIABLES, **NO_TPU_QUERY)
 
 
 @cache
 def _xla_server():
     # torch imports _dynamo as soon as a program makes an optimizer.
     imports = ["import torch._dynamo, torch_xla.core.xla_model, support.forked"]
-    return ForkServer(xla_python(), imports, PJRT_DEVICE="CPU", HF_HUB_OFFLINE="1")
+    return ForkServer(xla_python(), imports, PJRT_DEVICE="CPU", HF_HUB_OFFLINE="1", **NO_TPU_QUERY)

@@ -31,6 +31,7 @@ EXPECTED = {
     "counts_and_losses_in_one_class": Expected(16, 2, 16, 6),
     "cpu_switch": Expected(24, 3, 26, 6),
     "critic_steps": Expected(16, 4, 20, 4),
+    "dataset_with_code": Expected(5, 2, 6, 1),
     "dict_batches": Expected(80, 7, 90, 22),
     "dict_of_losses": Expected(80, 7, 88, 8),
     "early_return": Expected(20, 4, 24, 8),
@@ -55,8 +56,11 @@ EXPECTED = {
     "reads_in_mid_step": Expected(
         22, 6, 24, 24, ("unchecked-arguments", "reads-left", "reads-left")
     ),
+    "recomputed_blocks": Expected(4, 3, 6, 1),
     "reload_after_a_late_move": Expected(36, 6, 43, 10),
+    "resuming": Expected(4, 7, 10, 6),
     "rollout_buffers": Expected(30, 4, 33, 6),
+    "rotary_attention": Expected(1, 1, 1, 1),
     "round_trip": Expected(18, 3, 21, 15),
     "sampling": Expected(12, 1, 12, 14, ("reads-left",)),
     "skipped_steps": Expected(22, 3, 23, 2),

@@ -42,7 +42,7 @@ def port(code):
         ("c = torch.cuda.amp.autocast(False)", 'c = torch.autocast("xla", enabled=False)'),
         ('c = torch.autocast("cuda")', 'c = torch.autocast("xla", dtype=torch.bfloat16)'),
         (
-            "c = torch.autocast(device.type, dtype=args.dtype)",
+            "args = parse()\nc = torch.autocast(device.type, dtype=args.dtype)",
             "dtype=torch.bfloat16 if args.dtype == torch.float16 else args.dtype)",
         ),
         ("@torch.compile\ndef f(y): return y", "\ndef f(y): return y"),
@@ -61,6 +61,43 @@ def port(code):
             "    return pl.ParallelLoader(loader, [device]).per_device_loader(device)\n"
             "once = make()\nfor _ in range(2):\n    for batch in once:\n        run(batch)",
             "return pl.MpDeviceLoader(loader, device)",
+        ),
+        ("g = torch.Generator(device=device)", "g = torch.Generator()"),
+        ("y = torch.zeros(2, pin_memory=True)", "y = torch.zeros(2)"),
+        (
+            "y = F.dropout(x)",
+            "torch_xla.manual_seed(torch.initial_seed())  # or XLA draws the same",
+        ),
+        (
+            "import transformers\ntransformers.set_seed(3)",
+            "set_seed(3)\ntorch_xla.manual_seed(torch.initial_seed())\n",
+        ),
+        ("torch.cuda.synchronize()", "torch_xla.sync(wait=True)\nxm.wait_device_ops()\n"),
+        (
+            "args = parse()\ntorch.backends.cuda.matmul.allow_tf32 = args.fast",
+            'set_mat_mul_precision("default" if args.fast else "highest")',
+        ),
+        (
+            "fuse = torch.cuda.is_available() and n > 1\n"
+            "extra = dict(fused=True) if fuse else dict()\n"
+            "o = torch.optim.Adam(model.parameters(), **extra)\nprint('fused:', fuse)",
+            "fuse = False\no = torch.optim.Adam(model.parameters())\nprint('fused:', fuse)",
+        ),
+        (
+            "if fast:\n    print('compiling')\n    model = torch.compile(model)\ny = 1",
+            "to(device)\ny = 1",
+        ),
+        (
+            "def put(*a, **k):\n    torch.save(*a, **k)\nput(x, p)",
+            "torch.save(on_cpu(a[0]), *a[1:], **k)",
+        ),
+        (
+            "from safetensors.torch import save_file\nsave_file(model.state_dict(), p)",
+            "save_file(on_cpu(model.state_dict()), p)",
+        ),
+        (
+            "import zoo\nnet = zoo.build().to(device, torch.float64)\nnet.train()",
+            "net = move_in_place(zoo.build(), device).to(torch.float64)",
         ),
         ("model.compile()\ny = 1", "to(device)\ny = 1"),
         (
@@ -124,12 +161,27 @@ def test_stays(code):
         ),
         ("s = torch.accelerator.current_stream()", "does not see XLA"),
         ("y = x.median()", "falls back to the CPU"),
-        ("y = F.selu(x)", "wrong gradients"),
+        ("act = torch.nn.SELU()", "wrong gradients"),
+        (
+            "rnn = torch.nn.LSTM(4, 4)\ny = torch.nn.utils.rnn.pack_sequence([x])",
+            "raises on a packed",
+        ),
+        ("y = torch.nn.utils.rnn.pad_packed_sequence(z)", "unpacking a sequence raises"),
+        ("table = torch.nn.Embedding(4, 4, sparse=True)", "no sparse tensors"),
+        ("for p in net.parameters():\n    p.data = p.data.to(device)", "assigning to `.data`"),
+        (
+            "for m in net.modules():\n    if isinstance(m, torch.nn.BatchNorm2d):\n"
+            "        m.eval()\n" + LOOP,
+            "batch norm in evaluation mode",
+        ),
+        (
+            "def f(y):\n    z = model(y)\n"
+            "    return torch.utils.checkpoint.checkpoint(lambda: z, use_reentrant=False)\nf(x)",
+            "only reentrant",
+        ),
         ("y = F.one_hot(x.long())", "reads the largest label"),
-        ("torch.save(model, 'm.pt')", "only where torch_xla is installed"),
         ("import pickle\npickle.dump({'x': [x]}, file)", "this pickle will open only"),
         ("optimizer.step(closure)", "a step with a closure"),
-        ("g = torch.Generator(device=device)", "no generators"),
         (LOOP + "    if torch.isnan(loss): break", "needs its value at once"),
         (LOOP + "    keep(model(x).tolist())", "could not be shown"),
     ],
@@ -219,3 +271,22 @@ def test_unrelated_script_changes_nothing():
     alone = {"main.py": SETUP + "torch.manual_seed(0)\n" + LOOP}
     other = "import torch\ndef work(rank): pass\ntorch.multiprocessing.spawn(work)\n"
     assert migrate({**alone, "other.py": other})[0]["main.py"] == migrate(alone)[0]["main.py"]
+
+
+def test_unseeded_device_is_seeded_once_and_after_the_process_group():
+    text = """\
+        import torch
+        def fit():
+            return torch.rand(2, device="cuda")
+        def main():
+            torch.manual_seed(1)
+            torch.distributed.init_process_group("nccl")
+            for fold in range(3):
+                fit()
+        if __name__ == "__main__":
+            main()
+        """
+    lines = migrate({"main.py": dedent(text)})[0]["main.py"].splitlines()
+    [seeded] = (n for n, line in enumerate(lines) if "torch_xla.manual_seed" in line)
+    assert "init_process_group" in lines[seeded - 1]
+    assert lines[seeded + 1] == "    for fold in range(3):"

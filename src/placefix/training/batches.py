@@ -1,4 +1,4 @@
-"""Whether a loop's batches may arrive on the device, and as the types that XLA's loader makes."""
+"""Whether a loop's batches may be fetched ahead, and arrive on the device."""
 
 from __future__ import annotations
 
@@ -6,27 +6,28 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from placefix.interpreter.objects import Loader
+from placefix.interpreter.objects import Instance, Loader
 from placefix.interpreter.places import device_roots
-from placefix.interpreter.values import Constant, Mapping, Plain, Sequence, Tensor, Unknown, Value
+from placefix.interpreter.values import Constant, Mapping, Plain, Tensor, Unknown, Value
 from placefix.semantic.flow import assigned_to, reaching
-from placefix.semantic.nodes import argument, as_choice, constant, keyword, method_of
+from placefix.semantic.nodes import argument, as_choice, constant, keyword, method_of, same_code
 from placefix.semantic.scopes import loads
 from placefix.training.anchors import is_ready
 from placefix.training.devices import is_device, moved_to
 from placefix.training.loops import (
     StepLoop,
     header,
-    is_progress_bar,
     layers,
     loaders_of,
     step_loops,
 )
 from placefix.training.program import Program
+from placefix.training.sources import alternatives
 from placefix.training.syncs import explicit_syncs
 from placefix.training.tensors import is_forward
+from placefix.training.trainers import is_prepared_by_accelerate, preparation_of
 from placefix.training.uses import must_read_before_training
-from placefix.training.variables import receiving
+from placefix.training.variables import aliases, receiving
 
 _SHAPE_ONLY = {"size", "shape", "dim", "ndim", "numel", "dtype", "keys"}
 _PASS_ON = {"float", "long", "int", "bool", "view", "reshape", "squeeze", "unsqueeze", "flatten"}
@@ -40,7 +41,6 @@ class Prefetch:
     loop: StepLoop
     loader: ast.expr
     device: ast.expr | None  # the loop's own name for it, if that is valid beside the loader
-    is_in_bar: bool  # a progress bar asks the loader for its length
 
 
 def prefetches(program: Program) -> Iterator[Prefetch]:
@@ -51,14 +51,57 @@ def prefetches(program: Program) -> Iterator[Prefetch]:
         if must_read_before_training(program, loop):
             continue
         *outer, loader = layers(program, clause.iter)
-        uses = _BatchUses(program, loop)
-        if set(map(type, program.values(loader))) != {Loader} or not uses.only_move(clause):
+        if may_run_code(program, loader):
             continue
-        if not any(_is_iterated_elsewhere(program, part) for part in outer):
+        uses = _BatchUses(program, loop)
+        if uses.only_move(clause) and not any(
+            _is_iterated_elsewhere(program, part) for part in outer
+        ):
             own = (d for d in uses.devices if program.scope_of(d) is program.scope_of(loader))
             ready = (d for d in own if is_ready(program, d, program.statement_of(loader)))
-            is_in_bar = is_progress_bar(program.called(program.parent[loader]))
-            yield Prefetch(loop, loader, next(ready, None), is_in_bar)
+            yield Prefetch(loop, loader, next(ready, None))
+
+
+def is_loader(program: Program, node: ast.expr) -> bool:
+    return Loader in map(type, program.values(node))
+
+
+def is_prepared_loader(program: Program, node: ast.expr) -> bool:
+    """Whether it is what Accelerate returned for a loader, and not for a model beside it."""
+    call = preparation_of(program, node)
+    if not call or not is_prepared_by_accelerate(program, node):
+        return False
+    target = assigned_to(program, call)
+    targets = target.elts if isinstance(target, ast.Tuple) else [target]
+    return any(
+        result and is_loader(program, given) and same_code(result, alias)
+        for result, given in zip(targets, call.args, strict=False)
+        for alias in aliases(program, node)
+    )
+
+
+def may_run_code(program: Program, loader: ast.expr) -> bool:
+    """Whether fetching a batch could raise, or draw random numbers in turn with the loop.
+
+    XLA's loader fetches in a thread, which runs ahead of the loop and whose errors are lost.
+    """
+    values = program.values(loader)
+    return not values or not all(_only_indexes_tensors(program, value) for value in values)
+
+
+def _only_indexes_tensors(program: Program, loader: Value) -> bool:
+    if type(loader) is not Loader or (call := loader.call_site.node) not in program:
+        return False
+    dataset = loader.dataset
+    is_table = isinstance(dataset, Instance) and dataset.kind.endswith(".TensorDataset")
+    samplers = (k.value for k in call.keywords if k.arg in ("sampler", "batch_sampler"))
+    is_own = any(
+        not (program.called(one).startswith("torch.") or isinstance(one, ast.Constant))
+        for sampler in samplers
+        for one in alternatives(program, sampler)
+    )
+    is_plain = all(k.arg not in (None, "collate_fn", "generator") for k in call.keywords)
+    return (is_table or type(dataset) is Tensor) and is_plain and not is_own
 
 
 def _is_iterated_elsewhere(program: Program, part: ast.expr) -> bool:
@@ -85,9 +128,6 @@ class _BatchUses:
                 if not isinstance(target, ast.Tuple) or len(target.elts) != 2:
                     return False
                 target = target.elts[1]
-        is_custom = any(map(has_own_collate, loaders_of(program, self.loop.node)))
-        if is_custom and not all(map(_survives, program.values(target))):
-            return False
         return self._bound(target) and bool(self.devices)
 
     def _bound(self, target: ast.expr | ast.arg) -> bool:
@@ -188,12 +228,3 @@ def has_uniform_batches(program: Program, loop: StepLoop) -> bool:
     if not loaders or any(map(has_own_collate, loaders)):
         return False
     return all(size is not None and constant(size) != 1 for size in sizes)
-
-
-def _survives(value: Value) -> bool:
-    """Named tuples and packed sequences become lists, and a batch of None is dropped."""
-    if isinstance(value, Sequence):
-        return not value.fields and bool(value.members()) and all(map(_survives, value.members()))
-    if isinstance(value, Mapping):
-        return all(map(_survives, value.items.values()))
-    return isinstance(value, Tensor | Plain)

@@ -17,6 +17,7 @@ from placefix.training.scripts import (
     files_linked_to,
     files_run_by,
 )
+from placefix.training.trainers import library_placements
 
 XM = "torch_xla.core.xla_model"
 XLA_DEVICES = ("torch_xla.device", "torch_xla.torch_xla.device", f"{XM}.xla_device")
@@ -196,4 +197,4 @@ def files_with_a_device(program: Program) -> set[SourceFile]:
         if ((to := moved_to(node) or argument(node, None, "device")) and is_device(program, to))
         or program.called(node).startswith("torch_xla.")
     )
-    return files_linked_to(program, map(program.file_of, placing))
+    return files_linked_to(program, map(program.file_of, (*placing, *library_placements(program))))

@@ -18,6 +18,7 @@ from placefix.semantic.syntax import SCOPES
 from placefix.training.devices import files_with_a_device
 from placefix.training.program import Program
 from placefix.training.tensors import is_forward, is_without_grad
+from placefix.training.trainers import is_prepared_by_accelerate
 from placefix.training.variables import definitions
 from placefix.training.work import Work, optimizer_steps, reach, work_in
 
@@ -102,7 +103,7 @@ def _is_wrapped(program: Program, loop: Loop) -> bool:
     clause = header(loop)
     for part in layers(program, clause.iter) if clause else ():
         values = program.values(part)
-        if values and all(map(syncs, values)):
+        if (values and all(map(syncs, values))) or is_prepared_by_accelerate(program, part):
             return True
         inner = (n for function in program.callees(part) for n in program.within(function))
         if any(program.called(node) == WRAPPER for node in (part, *inner)):

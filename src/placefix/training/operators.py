@@ -10,7 +10,7 @@ from placefix.semantic.nodes import argument, constant, keyword, method_of, same
 from placefix.semantic.scopes import is_receiver
 from placefix.semantic.search import reachable
 from placefix.torchapi.distributions import PARAMETERS_OF_DISTRIBUTIONS
-from placefix.training.devices import files_with_a_device
+from placefix.training.devices import files_with_a_device, is_device, moved_to
 from placefix.training.loops import loop_around, step_loop
 from placefix.training.program import Program
 from placefix.training.tensors import is_forward, is_on_device, operation
@@ -118,3 +118,10 @@ def checked_distributions(program: Program) -> Iterator[ast.Call]:
             options = {option.arg for option in call.keywords}
             if len(call.args) <= 2 and options.isdisjoint({"validate_args", None}):
                 yield call
+
+
+def changes_device(program: Program, tensor: ast.expr, data: ast.expr) -> bool:
+    """Whether `tensor.data = data` moves the tensor: `p.data = p.data.to(device)`."""
+    device = moved_to(data)
+    is_move = method_of(data) == "cpu" or bool(device and is_device(program, device))
+    return is_move and any(same_code(tensor, part) for part in program.within(data))

@@ -9,7 +9,7 @@ from placefix.interpreter.objects import CallSite, Instance, Model
 from placefix.interpreter.values import Unknown
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to
-from placefix.semantic.nodes import constant, method_of, receiver_of, same_code
+from placefix.semantic.nodes import attribute_name, constant, method_of, receiver_of, same_code
 from placefix.semantic.scopes import COMPREHENSIONS, loads
 from placefix.semantic.search import reachable
 from placefix.training.anchors import is_ready
@@ -19,6 +19,7 @@ from placefix.training.tensors import is_module
 from placefix.training.work import optimizer_steps, reach
 
 SWAP = "torch.__future__.set_swap_module_params_on_conversion"
+_OF_MODULES = ("parameters", "named_parameters", "train", "eval", "state_dict")
 _ONLY_LOOK = ("builtins.next", "builtins.sum", "builtins.len", "builtins.print", "torch.nn.utils.")
 
 
@@ -29,8 +30,15 @@ def module_moves(program: Program) -> dict[ast.Call, ast.expr]:
         call: receiver
         for call, receiver in program.method_calls("to")
         if (device := moved_to(call)) and is_device(program, device)
-        if is_module(program, receiver)
+        if is_module(program, receiver) or _is_used_as_module(program, call, receiver)
     }
+
+
+def _is_used_as_module(program: Program, move: ast.Call, receiver: ast.expr) -> bool:
+    """Whether what is moved is later asked for its parameters, whatever built it."""
+    holder = assigned_to(program, move) or receiver
+    uses = loads(program, holder) if isinstance(holder, ast.Name) else []
+    return any(attribute_name(program.parent[use]) in _OF_MODULES for use in uses)
 
 
 def keeps_parameters(program: Program, move: ast.Call) -> bool:

@@ -6,7 +6,8 @@ import ast
 from collections.abc import Hashable, Iterator
 
 from placefix.semantic.caching import remembered
-from placefix.semantic.nodes import method_of, structure
+from placefix.semantic.flow import assigned_value
+from placefix.semantic.nodes import argument, constant, method_of, structure
 from placefix.semantic.scopes import variable_of
 from placefix.training.program import Program
 from placefix.training.variables import aliases
@@ -52,6 +53,22 @@ def scaler_calls(program: Program) -> list[tuple[ast.Call, ast.expr]]:
             or (scaling and not scaling.isdisjoint(_storage(program, call.func.value)))
         )
     ]
+
+
+def exactness_demands(program: Program) -> dict[ast.stmt, ast.expr]:
+    """The statements that may forbid TF32, and the value of each: `allow_tf32 = False`."""
+    found: dict[ast.stmt, ast.expr] = {}
+    for target in program.attributes("allow_tf32", "fp32_precision"):
+        value = assigned_value(program, target)
+        if value and program.name_of(target.value).startswith("torch.backends"):
+            is_chosen = target.attr == "allow_tf32" and not isinstance(value, ast.Constant)
+            if is_chosen or constant(value) in (False, "ieee"):
+                found[program.statement_of(target)] = value
+    for call in program.calls("torch.set_float32_matmul_precision"):
+        statement, level = program.as_statement(call), argument(call, 0, "precision")
+        if statement and level and constant(level) in ("highest", None):
+            found[statement] = level
+    return found
 
 
 def _storage(program: Program, node: ast.expr) -> Iterator[Hashable]:

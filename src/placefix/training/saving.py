@@ -6,14 +6,26 @@ import ast
 from collections.abc import Iterator
 
 from placefix.interpreter.places import device_roots
-from placefix.interpreter.values import Mapping, Sequence, Tensor, Unknown
+from placefix.interpreter.values import Constant, Mapping, Plain, Sequence, Tensor, Unknown
 from placefix.semantic.flow import assigned_to
-from placefix.semantic.nodes import method_of
-from placefix.semantic.scopes import loads, mentions
+from placefix.semantic.nodes import (
+    argument,
+    attribute_name,
+    is_store,
+    method_of,
+    receiver_of,
+    same_code,
+)
+from placefix.semantic.scopes import identifier, loads, mentions
 from placefix.semantic.search import reachable
+from placefix.training.cuda_code import library_calls
+from placefix.training.devices import XM
 from placefix.training.program import Program
+from placefix.training.sources import alternatives
 from placefix.training.tensors import is_module, is_on_device
-from placefix.training.variables import definitions, is_shared
+from placefix.training.ties import library_inside
+from placefix.training.variables import aliases, definitions, is_shared
+from placefix.training.work import is_optimizer
 
 _DICT_METHODS = {"get", "items", "keys", "values", "pop", "update", "copy", "setdefault"}
 
@@ -35,12 +47,110 @@ def holds_module(program: Program, node: ast.expr) -> bool:
 
 
 def may_hold_device_tensors(program: Program, node: ast.expr) -> bool:
-    return any(
+    return not is_cpu_copy(program, node) and any(
         method_of(part) == "state_dict"
         or is_on_device(program, part)
-        or Unknown in map(type, program.values(part))
+        or is_module(program, part)
+        or not {Unknown, Sequence, Mapping}.isdisjoint(_opaque_types(program, part))
         for part in _parts(program, node)
     )
+
+
+def _opaque_types(program: Program, part: ast.expr) -> set[type]:
+    """The types of its values, leaving out containers that are known to hold no device tensor."""
+    found = set(map(type, program.values(part)))
+    is_filled_elsewhere = isinstance(part, ast.DictComp) or holds_device_tensors(program, part)
+    return found if is_filled_elsewhere and not _moves_to_cpu(part) else found & {Unknown}
+
+
+def _moves_to_cpu(part: ast.expr) -> bool:
+    return isinstance(part, ast.DictComp) and method_of(part.value) == "cpu"
+
+
+def is_cpu_copy(program: Program, node: ast.expr) -> bool:
+    """Whether a function of the program has fetched its tensors from XLA."""
+    called = (name for f in program.callees(node) for name in library_calls(program, f))
+    return f"{XM}._maybe_convert_to_cpu" in called
+
+
+def is_plain_state(program: Program, node: ast.expr) -> bool:
+    """Whether it is only dictionaries, lists, numbers, text and tensors, which `xm.save` keeps."""
+    return all(_is_plain(program, part) for part in _parts(program, node))
+
+
+def _is_plain(program: Program, part: ast.expr) -> bool:
+    if owner := receiver_of(part, "state_dict"):
+        return is_module(program, owner) or is_optimizer(program, owner)
+    if isinstance(part, ast.Name) and any(
+        _is_changed(program, use) for use in loads(program, part)
+    ):
+        return False
+    if isinstance(part, ast.Dict | ast.List) or definitions(program, part):
+        return True
+    values = program.values(part)
+    return bool(values) and all(
+        isinstance(value, Plain | Constant) or (type(value) is Tensor and not value.is_parameter)
+        for value in values
+    )
+
+
+def _is_changed(program: Program, container: ast.Name) -> bool:
+    user = program.parent[container]
+    return is_store(user) or attribute_name(user) in ("update", "setdefault", "append", "extend")
+
+
+def models_saved_by_library(program: Program) -> Iterator[tuple[ast.Call, ast.expr]]:
+    """Each `model.save_pretrained(...)` of a model that may be on the device, and the model."""
+    for call, receiver in program.method_calls("save_pretrained"):
+        if is_cpu_copy(program, receiver) or "cpu" in map(method_of, aliases(program, receiver)):
+            continue
+        if any(is_module(program, one) for one in _unwrapped(program, receiver)):
+            yield call, receiver
+
+
+def _unwrapped(program: Program, model: ast.expr) -> Iterator[ast.expr]:
+    """A model, and the wrappers that it was taken out of."""
+
+    def wrappers(node: ast.expr) -> list[ast.expr]:
+        match node:
+            case ast.Attribute(outer, "module" | "_orig_mod"):
+                return [outer]
+            case ast.Call(ast.Attribute(_, "unwrap_model"), [outer, *_]):
+                return [outer]
+        return alternatives(program, node)
+
+    return reachable([model], wrappers)
+
+
+def takes_state_dict(program: Program, save: ast.Call, model: ast.expr) -> bool:
+    """Whether this `save_pretrained` has the parameter `state_dict`, as that of transformers."""
+    if own := program.callees(save):
+        return all("state_dict" in map(identifier, program.within(f.args)) for f in own)
+    return library_inside(program, model) in ("transformers", "peft", None)
+
+
+def was_on_the_device(program: Program, load: ast.Call) -> bool:
+    """Whether a load without `map_location` gives a model or a tensor on the device."""
+    target, file = assigned_to(program, load), argument(load, 0, "f")
+    uses: list[ast.expr] = [*loads(program, target)] if isinstance(target, ast.Name) else [load]
+    inputs = (given for call in filter(None, map(program.call_of, uses)) for given in call.args)
+    if any(is_on_device(program, given) for given in inputs):
+        return True
+    saves = (call.args for call in program.calls("torch.save", f"{XM}.save") if len(call.args) > 1)
+    written = (saved for saved, path, *_ in saves if file and same_code(path, file))
+    return any(
+        is_on_device(program, part) or is_module(program, part)
+        for saved in written
+        for part in (
+            saved.args if is_cpu_copy(program, saved) and isinstance(saved, ast.Call) else [saved]
+        )
+    )
+
+
+def is_moved_after(program: Program, load: ast.Call) -> bool:
+    target = assigned_to(program, load)
+    uses: list[ast.expr] = [*loads(program, target)] if isinstance(target, ast.Name) else [load]
+    return any(attribute_name(program.parent[use]) in ("to", "cpu") for use in uses)
 
 
 def holds_device_tensors(program: Program, node: ast.expr) -> bool:

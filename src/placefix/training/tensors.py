@@ -109,7 +109,8 @@ def is_backpropagated(program: Program, node: ast.expr) -> bool:
         return [inner for given in receiving(program, use) for inner in loads(program, given)]
 
     uses = reachable(loads(program, node) if isinstance(node, ast.Name) else [], passed_on)
-    return any(attribute_name(program.parent[use]) == "backward" for use in uses)
+    users = (program.parent[use] for use in uses)  # `it.backward()`, or `accelerator.backward(it)`
+    return any("backward" in (attribute_name(user), method_of(user)) for user in users)
 
 
 def is_loss(program: Program, node: ast.expr) -> bool:
@@ -220,6 +221,11 @@ def is_on_host(program: Program, node: ast.expr) -> bool:
         isinstance(value, Tensor) and value.place and not device_roots(value.place)
         for value in values
     )
+
+
+def is_parameter(program: Program, node: ast.expr) -> bool:
+    values = program.values(node)
+    return any(v is WEIGHT or (isinstance(v, Tensor) and v.is_parameter) for v in values)
 
 
 def is_module(program: Program, node: ast.expr) -> bool:

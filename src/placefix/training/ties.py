@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from placefix.interpreter.objects import Model
-from placefix.interpreter.values import WEIGHT, Tensor
+from placefix.interpreter.values import WEIGHT
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to
-from placefix.semantic.nodes import same_code, start
+from placefix.semantic.nodes import argument, attribute_name, constant, method_of, same_code, start
 from placefix.semantic.scopes import identifier, is_receiver, loads, parameter_of
 from placefix.training.parameters import module_moves
 from placefix.training.program import Program
-from placefix.training.tensors import is_module
+from placefix.training.sources import inputs_of
+from placefix.training.tensors import is_module, is_parameter
+from placefix.training.trainers import hugging_face_trainers, preparations
+from placefix.training.variables import aliases
 from placefix.training.work import reach
 
 _PARAMETERS = ("weight", "bias")
+_NEVER_TIE = sys.stdlib_module_names | {
+    *("torch", "torch_xla", "torchvision", "torchaudio", "torchmetrics", "timm", "einops"),
+    *("lightning", "pytorch_lightning", "accelerate", "numpy"),
+}
 
 
 @dataclass(frozen=True)
@@ -80,33 +88,122 @@ def always_holds(program: Program, tie: Tie) -> bool:
     return is_run and not program.is_conditional(tie.statement, scope)
 
 
-def other_ties(program: Program) -> Iterator[ast.Assign]:
+def other_ties(program: Program, module: ast.expr) -> Iterator[ast.stmt]:
     """Where a layer is given another's parameter, and no path from a moved model leads there."""
+    for statement in _unfollowed_ties(program):
+        scope = program.scope_of(statement)
+        is_run = isinstance(scope, ast.Module) or program.callers(scope)
+        if is_run or not submodules(program, module):  # its class is looked up by name, say
+            yield statement
+
+
+@remembered
+def _unfollowed_ties(program: Program) -> list[ast.stmt]:
     followed = {
         tie.statement
         for tie in ties(program)
         if any(paths_to(program, tie, *move) for move in module_moves(program).items())
     }
+    found = (store for store, value in _stores_in_layers(program) if _is_shared(program, value))
+    return [s for s in map(program.statement_of, found) if s not in followed]
+
+
+def _stores_in_layers(program: Program) -> Iterator[tuple[ast.AST, ast.expr]]:
+    """Each way of giving a layer a parameter, and the value."""
     for statement in program.every(ast.Assign):
-        target, scope = statement.targets[0], program.scope_of(statement)
-        if statement in followed or not isinstance(target, ast.Attribute):
-            continue
-        is_run = isinstance(scope, ast.Module) or program.callers(scope)
-        if is_run and is_module(program, target.value) and _is_shared(program, statement.value):
-            yield statement
+        match statement.targets[0]:
+            case ast.Attribute(layer, name) if is_module(program, layer) or (
+                name in _PARAMETERS and not is_receiver(program, layer)
+            ):
+                yield statement, statement.value
+            case ast.Subscript(ast.Attribute(_, "_parameters")):
+                yield statement, statement.value
+    registrations = (call for call, _ in program.method_calls("register_parameter"))
+    for call in (*program.calls("builtins.setattr"), *registrations):
+        yield from ((call, value) for value in call.args[-1:])
 
 
 def _is_shared(program: Program, value: ast.expr) -> bool:
-    is_parameter = any(
-        known is WEIGHT or (type(known) is Tensor and known.is_parameter)
-        for known in program.values(value)
-    )
+    """Whether it may be a parameter that some layer has already."""
+    if any(_looks_up_a_parameter(program, one) for one in aliases(program, value)):
+        return True
     if isinstance(value, ast.Attribute):
-        return value.attr in _PARAMETERS or (is_parameter and value.attr != "data")
-    if not isinstance(value, ast.Name) or not is_parameter:
+        return is_parameter(program, value) and value.attr != "data"
+    if not isinstance(value, ast.Name) or not is_parameter(program, value):
         return False
     holders = [use for use in loads(program, value) if assigned_to(program, use)]
     return len(holders) > 1 or parameter_of(program, value) is not None
+
+
+def _looks_up_a_parameter(program: Program, node: ast.expr) -> bool:
+    match node:
+        case ast.Attribute(_, name):
+            return name in _PARAMETERS
+        case ast.Subscript(table):
+            parts = inputs_of(program, table)
+            return any(attribute_name(p) in ("_parameters", "named_parameters") for p in parts)
+        case ast.Call(_, [layer, name, *_]) if program.called(node) == "builtins.getattr":
+            found = map(method_of, aliases(program, layer))
+            is_layer = is_module(program, layer) or "get_submodule" in found
+            return constant(name) in _PARAMETERS or (is_layer and not constant(name))
+    return method_of(node) == "get_parameter"
+
+
+def library_inside(program: Program, module: ast.expr) -> str | None:
+    """A library that built the module or a part of it, and may have tied weights out of sight."""
+    own = (part.cls for part in submodules(program, module) if part.cls)
+    classes = {base.node for cls in own for base in cls.lineage}
+    bases = (program.name_of(base) for cls in classes if cls in program for base in cls.bases)
+    inside = (call for cls in classes if cls in program for call in program.within(cls, ast.Call))
+    calls = (node for node in (*inputs_of(program, module), *inside) if isinstance(node, ast.Call))
+    builders = (program.called(call) for call in calls if _makes_a_module(program, call))
+    packages = (name.partition(".")[0] for name in (*bases, *builders))
+    return min((p for p in packages if p and p not in _NEVER_TIE), default=None)
+
+
+def _makes_a_module(program: Program, call: ast.Call) -> bool:
+    target = assigned_to(program, call)
+    if isinstance(target, ast.Attribute):  # a layer, if it is called
+        return any(map(program.call_of, program.attributes(target.attr))) or is_module(
+            program, call
+        )
+    uses = loads(program, target) if isinstance(target, ast.Name) else [call]
+    return any(is_module(program, use) or use in module_moves(program).values() for use in uses)
+
+
+def modules_moved_by_libraries(program: Program) -> Iterator[tuple[ast.expr, ast.expr | None]]:
+    """Each module that a library takes from the CPU and does not tie again, and who takes it."""
+    given: list[tuple[ast.expr, ast.expr | None]] = [
+        (one, manager) for call, manager in preparations(program).items() for one in call.args
+    ]
+    for call in hugging_face_trainers(program):
+        model = argument(call, 0, "model")
+        own = (part.cls for part, path in submodules(program, model or call).items() if not path)
+        bases = [
+            program.name_of(b)
+            for cls in own
+            if cls
+            for c in cls.lineage
+            if c.node in program
+            for b in c.node.bases
+        ]
+        if model and bases and not any(base.startswith("transformers.") for base in bases):
+            given.append((model, None))  # it has no `tie_weights` for the trainer to call
+    moved = [value for module in module_moves(program).values() for value in program.values(module)]
+    for module, manager in given:
+        is_moved = any(value in moved for value in program.values(module)) or any(
+            call in module_moves(program)
+            for function in program.callees(module)
+            for call in program.within(function, ast.Call)
+        )
+        if is_module(program, module) and not is_moved:
+            yield module, manager
+
+
+def ties_by_library_after(program: Program, move: ast.Call) -> bool:
+    """Whether `tie_weights()` of transformers follows the move."""
+    rest = reach(program, program.rest_of(program.scope_of(move), move))
+    return "tie_weights" in map(method_of, rest)
 
 
 def runs_after(program: Program, statement: ast.stmt, move: ast.Call) -> bool:

@@ -9,7 +9,7 @@ from enum import Flag, auto
 from placefix.interpreter.objects import Instance
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import reaching
-from placefix.semantic.nodes import constant, keyword, method_of, receiver_of, structure
+from placefix.semantic.nodes import constant, keyword, method_of, receiver_of, same_code, structure
 from placefix.semantic.scopes import path_of, variable_of
 from placefix.semantic.syntax import SCOPES
 from placefix.training.devices import XM
@@ -129,6 +129,13 @@ def _identity(program: Program, node: ast.expr) -> object:
         program.class_of(node) or program.scope_of(node),
         structure(node),
     )
+
+
+def is_optimizer(program: Program, node: ast.expr) -> bool:
+    """Whether it is built as an optimizer, or is stepped like one."""
+    if any(isinstance(value, Instance) and _is_optimizer(value) for value in program.values(node)):
+        return True
+    return any(same_code(node, other) for other in optimizer_steps(program).values())
 
 
 def is_torch_optimizer(program: Program, node: ast.expr) -> bool:

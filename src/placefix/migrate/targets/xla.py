@@ -34,6 +34,7 @@ from placefix.migrate.replicas.spelling import REPLICAS
 from placefix.migrate.spmd import shard_batches, unwrap, use_spmd, whole_batches
 from placefix.migrate.spmd.spelling import SPMD
 from placefix.migrate.xla import (
+    activations,
     argument_checks,
     barrier,
     bookkeeping,
@@ -56,9 +57,12 @@ from placefix.migrate.xla import (
     late_compiles,
     late_move,
     launch,
+    library_ties,
     loading,
     masked_fill,
+    matmul_precision,
     meters,
+    mixed_types,
     moving_slice,
     named_read,
     needless_read,
@@ -79,17 +83,23 @@ from placefix.migrate.xla import (
     sum_with_graph,
     sync,
     tied_weights,
+    timers,
     unchecked_arguments,
     unsupported,
 )
+from placefix.migrate.xla.libraries import accelerate, lightning, timm, transformers
 from placefix.migrate.xla.spelling import XLA
 
 _ANY_NUMBER = Target(
     "xla",
     stages=(
-        # Dead CPU branches go first, and launches, which say where a device may be used.
+        # The settings that `utilities` would drop.
+        bind(XLA, matmul_precision),
+        # Dead CPU branches go early, and launches, which say where a device may be used.
         bind(XLA, availability, data_parallel, spawn),
         bind(REPLICAS, device_queries, tensor_devices),
+        # A library has its own words for devices, which the next steps would take for PyTorch's.
+        bind(XLA, transformers, accelerate, lightning, timm),
         # CUDA's spellings become XLA's, which all later steps look for.
         bind(
             XLA, device_names, moves, tensor_types, autocast, utilities, unsupported, events, launch
@@ -100,6 +110,7 @@ _ANY_NUMBER = Target(
         # The scaler hides `optimizer.step()`, and weights can be tied only after the last move.
         bind(XLA, same_branches, grad_scaler, seeds, exhausted_loader),
         bind(XLA, late_move, checkpoints, loading, clip_before_reduce, half_to_numpy),
+        bind(XLA, library_ties, mixed_types, activations),
         bind(XLA, tied_weights, optimizer_step, barrier, moving_slice, compare_on_device),
         bind(XLA, item_reads, argument_checks, masked_fill, sample_pool, generation),
         # A wrapped loader syncs, and where the sync is decides what each read costs.
@@ -126,7 +137,7 @@ _ANY_NUMBER = Target(
         # A sync belongs after all device work, so it goes in once that work is in place.
         bind(XLA, sync, step_function),
         bind(XLA, sync_collectives),
-        bind(XLA, one_rank),
+        bind(XLA, timers, one_rank),
         bind(REPLICAS, shared_helpers),
     ),
     reports=bind(
@@ -142,7 +153,7 @@ _ANY_NUMBER = Target(
     ),
     notes=(
         "XLA compiles once for each batch shape; `drop_last=True` avoids a short last batch.",
-        "If a dataset raises inside MpDeviceLoader, the epoch ends early and the program goes on.",
+        "A TPU multiplies float32 in bfloat16 unless `set_mat_mul_precision` asks for more.",
     ),
 )
 _ALL_DEVICES = replace(

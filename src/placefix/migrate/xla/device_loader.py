@@ -1,4 +1,4 @@
-"""Feed each step loop through `MpDeviceLoader`, which prefetches and syncs."""
+"""Feed a step loop through `MpDeviceLoader`, where its thread can lose and reorder nothing."""
 
 from __future__ import annotations
 
@@ -17,15 +17,12 @@ CONSEQUENCE = Consequence.SLOW
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
+    if has_cpu_switch(program):
+        return  # `MpDeviceLoader` refuses the CPU
     for found in prefetches(program):
         draft = Draft(program, spelling, found.loader)
         device = program.code(found.device) if found.device else draft.device()
-        if not has_cpu_switch(program):
-            draft.wrap(found.loader, draft.spell("pl.MpDeviceLoader("), f", {device})")
-        elif found.is_in_bar:
-            continue  # a generator would cost the bar its total
-        else:
-            draft.wrap(found.loader, draft.spell("device_batches("), f", {device})")
+        draft.wrap(found.loader, draft.spell("pl.MpDeviceLoader("), f", {device})")
         yield draft.finding(
             "nothing ends this loop's steps", "wrap the loader where it is iterated"
         )

@@ -9,12 +9,19 @@ from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import constant, method_of
+from placefix.semantic.flow import assigned_value
+from placefix.semantic.nodes import argument, constant, keyword, method_of, receiver_of
 from placefix.training.batches import has_own_collate
+from placefix.training.devices import XM
+from placefix.training.layers import frozen_batch_norms
 from placefix.training.loops import loaders_of, step_loops
+from placefix.training.operators import changes_device
 from placefix.training.precision import scaler_calls
 from placefix.training.program import Program
+from placefix.training.replicas import replicated_files
 from placefix.training.saving import holds_device_tensors
+from placefix.training.sources import inputs_of
+from placefix.training.tensors import is_module
 from placefix.training.work import optimizer_steps
 
 NAME = "hazards"
@@ -26,46 +33,91 @@ _BY_NAME = {
         "call the module itself, and port with `--multi-device`",
     ),
     "torch.utils.checkpoint.checkpoint": (
-        "PyTorch's checkpointing raises on XLA, and that of torch_xla takes no keywords",
-        "call `torch_xla.utils.checkpoint.checkpoint` with positional arguments",
+        "PyTorch's checkpointing raises on XLA, and that of torch_xla is only reentrant",
+        "pass every tensor as an argument and use `backward()`, or call the function directly",
     ),
     "torch.utils.checkpoint.checkpoint_sequential": (
         "PyTorch's checkpointing raises on XLA",
         "call `torch_xla.utils.checkpoint.checkpoint` on each segment",
     ),
-    "torch.nn.utils.rnn.pack_padded_sequence": (
-        "a packed sequence has a new shape in each batch, and XLA compiles for each shape",
-        "pad to a few fixed lengths, and mask the padding",
+    "torch.nn.utils.rnn.pad_packed_sequence": (
+        "unpacking a sequence raises on XLA",
+        "keep the batch padded, and mask the padding",
     ),
 }
 
 
+_PACKING = tuple(f"torch.nn.utils.rnn.{name}" for name in ("pack_padded_sequence", "pack_sequence"))
+_RECURRENT = ("torch.nn.LSTM", "torch.nn.GRU", "torch.nn.RNN")
+_SPARSE = ("torch.sparse.", "torch.sparse_", "torch.spmm", "torch.optim.SparseAdam")
+
+
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for call in program.calls(*_BY_NAME):
-        yield advice(program, call, *_BY_NAME[program.called(call)])
-    for call in program.every(ast.Call):
-        if program.called(call).startswith("torch.accelerator."):
-            reason = "`torch.accelerator` does not see XLA"
-            yield advice(program, call, reason, "remove it, or use torch_xla's own function")
+    yield from _raising(program)
+    yield from _changing_shapes(program)
     for step, _ in program.method_calls("step"):
         if step in optimizer_steps(program) and (step.args or step.keywords):
             reason = "a step with a closure compiles many graphs, and reduces no gradients"
-            yield advice(program, step, reason, "prefer an optimizer that needs no closure")
-    for call in program.calls("torch.Generator"):
-        given = [*call.args, *(option.value for option in call.keywords)]
-        if given and constant(given[0]) != "cpu":
-            reason = "XLA has no generators of its own"
-            yield advice(program, call, reason, "draw on the CPU and move the result")
+            level = Consequence.WRONG if replicated_files(program) else Consequence.SLOW
+            yield advice(program, step, reason, "prefer an optimizer that needs no closure", level)
     for call in program.calls("pickle.dump", "pickle.dumps"):
         if call.args and holds_device_tensors(program, call.args[0]):
             reason = "this pickle will open only where torch_xla is installed"
-            yield advice(program, call, reason, "convert with `.cpu()` or `.item()` first")
+            way = "convert with `.cpu()` or `.item()` first"
+            yield advice(program, call, reason, way, Consequence.NOTE)
+    for call, _ in scaler_calls(program):
+        if method_of(call) == "is_enabled":
+            reason = "the scaler is now switched off, so this is always false"
+            way = "test your own setting for mixed precision"
+            yield advice(program, call, reason, way, Consequence.WRONG)
+
+
+def _raising(program: Program) -> Iterator[Finding]:
+    for call in program.every(ast.Call):
+        if found := _BY_NAME.get(program.called(call)) or _why_it_raises(program, call):
+            yield advice(program, call, *found)
+    for call in frozen_batch_norms(program):
+        reason = "torch_xla 2.9 raises in the backward pass of a batch norm in evaluation mode"
+        yield advice(program, call, reason, "use `torchvision.ops.FrozenBatchNorm2d`, or its like")
+    for target in program.attributes("data"):
+        value = assigned_value(program, target)
+        if value and changes_device(program, target.value, value):
+            reason = "assigning to `.data` cannot take a tensor to or from XLA, and raises"
+            yield advice(program, target, reason, "use `copy_`, or move the module")
+
+
+def _why_it_raises(program: Program, call: ast.Call) -> tuple[str, str] | None:
+    name, method = program.called(call), method_of(call)
+    if name.startswith("torch.accelerator."):
+        return "`torch.accelerator` does not see XLA", "remove it, or use torch_xla's own function"
+    if name in _PACKING and any((*program.calls(*_RECURRENT), *program.uncalled(*_RECURRENT))):
+        way = "run the layer on the padded batch, and take each sequence's output at its length"
+        return "a recurrent layer raises on a packed sequence on XLA", way
+    is_sparse = name.startswith("torch.nn.") and constant(argument(call, None, "sparse")) is True
+    if is_sparse or name.startswith(_SPARSE) or method == "to_sparse":
+        return "XLA has no sparse tensors, and raises", "use dense ones, or keep this on the CPU"
+    if name == f"{XM}.set_rng_state" and "torch.load" in map(
+        program.called, inputs_of(program, call)
+    ):
+        return "this raises if the state was saved on a GPU", "skip it for those checkpoints"
+    if method == "exponential_" and keyword(call, "generator"):
+        return (
+            "this raises on XLA when it is given a generator",
+            "draw on the CPU and move the result",
+        )
+    if (module := receiver_of(call, "share_memory")) and is_module(program, module):
+        return "only a module on the CPU can be shared", "keep the shared copy on the CPU"
+    return None
+
+
+def _changing_shapes(program: Program) -> Iterator[Finding]:
+    way = "pad to a few fixed lengths"
+    for call in program.calls(*_PACKING):
+        if not _why_it_raises(program, call):
+            reason = "a packed sequence has a new shape in each batch, and XLA compiles for each"
+            yield advice(program, call, reason, way, Consequence.SLOW)
     for loop in step_loops(program):
         for loader in loaders_of(program, loop.node):
             if has_own_collate(loader) and loader.call_site.node in program:
                 reason = "XLA compiles again for each batch shape that this `collate_fn` makes"
-                yield advice(program, loader.call_site.node, reason, "pad to a few fixed lengths")
-    for call, _ in scaler_calls(program):
-        if method_of(call) == "is_enabled":
-            reason = "the scaler is now switched off, so this is always false"
-            yield advice(program, call, reason, "test your own setting for mixed precision")
+                yield advice(program, loader.call_site.node, reason, way, Consequence.SLOW)

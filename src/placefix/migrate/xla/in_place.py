@@ -5,10 +5,17 @@ from __future__ import annotations
 import ast
 
 from placefix.migrate.common.draft import Draft
+from placefix.semantic.nodes import argument, receiver_of
 
 
 def keep_parameters(draft: Draft, move: ast.Call) -> None:
-    """Only for this move: while PyTorch swaps parameters, `load_state_dict` can raise."""
-    statement = draft.program.statement_of(move)
-    if not any(isinstance(child, ast.stmt) for child in draft.program.children[statement]):
-        draft.nest(statement, draft.spell("with keeping_parameters():"))
+    """`model.to(device, dtype)` becomes `move_in_place(model, device).to(dtype)`.
+
+    Only for this move: while PyTorch swaps parameters, `load_state_dict` can raise.
+    """
+    module, device = receiver_of(move, "to", "cpu"), argument(move, 0, "device")
+    assert module
+    options = (k for k in move.keywords if k.arg not in ("device", "non_blocking"))
+    rest = ", ".join([*map(draft.program.code, move.args[1:]), *map(draft.program.code, options)])
+    end = draft.spell(", {})", device) if device else draft.spell(', "cpu")')
+    draft.keep(move, module, draft.spell("move_in_place("), end + (rest and f".to({rest})"))

@@ -11,6 +11,7 @@ from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, receiver_of
 from placefix.training.program import Program
+from placefix.training.restoring import tables_used_on_device
 from placefix.training.saving import is_used_in_place, may_name_the_device, sole_definition
 
 NAME = "loading"
@@ -29,6 +30,15 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 draft.append(
                     call, f".to({draft.device() if is_mapping else program.code(location)})"
                 )
-            elif spent := sole_definition(program, location):
+            elif not move_tables(draft, call) and (spent := sole_definition(program, location)):
                 draft.delete(spent)
             yield draft.finding("`torch.load` cannot restore onto XLA", "load onto the CPU")
+
+
+def move_tables(draft: Draft, load: ast.Call) -> bool:
+    """Put back on the device the lists and dictionaries of tensors that are used there."""
+    tables = list(tables_used_on_device(draft.program, load))
+    for table in tables:
+        start = "pytree.tree_map_only(torch.Tensor, lambda t: t.to({}), "
+        draft.wrap(table, draft.spell(start, draft.device(table), near=table), ")")
+    return bool(tables)

@@ -13,6 +13,7 @@ from placefix.semantic.nodes import receiver_of
 from placefix.training.devices import files_with_a_device
 from placefix.training.program import Program
 from placefix.training.steps import clip_before, is_reduced
+from placefix.training.trainers import is_stepped_by_library
 from placefix.training.work import is_torch_optimizer, optimizer_steps
 
 NAME = "optimizer-step"
@@ -22,6 +23,8 @@ CONSEQUENCE = Consequence.WRONG
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call, optimizer in optimizer_steps(program).items():
         assert isinstance(call, ast.Call)
+        if is_stepped_by_library(program, optimizer):
+            continue
         if program.file_of(call) not in files_with_a_device(program):
             reason = "nothing here is put on a device, so this trains on the CPU"
             yield advice(

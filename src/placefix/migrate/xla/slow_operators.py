@@ -1,4 +1,4 @@
-"""Report operators that XLA runs on the CPU, compiles for often, or gets wrong."""
+"""Report operators that XLA runs on the CPU, or compiles for often."""
 
 from __future__ import annotations
 
@@ -21,7 +21,6 @@ _SHAPE = "its shape depends on the data, so XLA leaves the device in mid-step"
 _MASK = "keep the shape fixed: use `torch.where`, or multiply by the mask"
 _DYNAMIC = {"nonzero", "masked_select", "unique", "unique_consecutive", "bincount", "argwhere"}
 _FALLBACKS = {"median", "rfft", "grid_sample", "huber_loss"}
-_WRONG = {"elu", "selu", "celu"}
 _OTHER = "use another operator if this runs at every step"
 
 
@@ -42,18 +41,10 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
 def _of_torch(program: Program, call: ast.Call) -> tuple[str, str] | None:
     """The reason and the advice for a function or a layer, wherever it runs."""
     name = operation(program, call)[0] if program.called(call).startswith("torch.") else ""
-    if name.lower() in _WRONG:
-        is_elu = name.lower() == "elu"
-        if not is_elu or constant(argument(call, None, "inplace")) is not True:
-            way = "pass `inplace=True`" if is_elu else "use another activation"
-            return f"torch_xla 2.9 gives `{name}` wrong gradients", way
     if name == "HuberLoss":
         return _fallback(name)
     if name and constant(argument(call, None, "mode")) == "bicubic":
         return _fallback("bicubic")
-    if name == "GRU":
-        reason = "torch_xla replaces `nn.GRU` with one that refuses CPU tensors and packing"
-        return reason, "feed it padded tensors on the device"
     if (
         name
         and keyword(call, "generator")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from placefix.migrate.common.spelling import Spelling
+from placefix.migrate.xla.helpers import HELPERS
 from placefix.training.devices import XM
 from placefix.training.loops import PL
 
@@ -13,16 +14,6 @@ def device_memory(figure):
     except RuntimeError:  # not every XLA runtime keeps count
         return 0
 """
-_DEVICE_BATCHES = '''\
-def device_batches(loader, device):
-    """Yield batches, one step each. MpDeviceLoader alone would refuse the CPU."""
-    if torch.device(device).type == "xla":
-        yield from pl.MpDeviceLoader(loader, device)
-    else:
-        for batch in loader:
-            yield batch
-            torch_xla.sync()
-'''
 _TAKE = '''\
 def take(tensor, start, stop, dim=0):
     """Slice by an index tensor: XLA compiles a plain slice again for each new start."""
@@ -58,18 +49,6 @@ def drain(rows):
             parts = flat.split([t.numel() for t in column])
             columns[i] = [part.view(t.shape) for part, t in zip(parts, column)]
     return zip(*columns)
-'''
-_KEEPING_PARAMETERS = '''\
-@contextlib.contextmanager
-def keeping_parameters(lock=threading.RLock()):
-    """A move to or from XLA makes new parameters, unknown to optimizers and no longer tied."""
-    with lock:  # the switch is global, and replicas can be threads
-        before = torch.__future__.get_swap_module_params_on_conversion()
-        torch.__future__.set_swap_module_params_on_conversion(True)
-        try:
-            yield
-        finally:
-            torch.__future__.set_swap_module_params_on_conversion(before)
 '''
 _TUNING = (
     *("torch.backends.cuda.*", "torch.backends.cuda.matmul.*", "torch.backends.cudnn.*"),
@@ -130,21 +109,26 @@ XLA = Spelling(
     },
     modules={
         "contextlib": "contextlib",
+        "copy": "copy",
         "functools": "functools",
+        "io": "io",
+        "pickle": "pickle",
+        "pytree": "torch.utils._pytree",
         "threading": "threading",
         "time": "time",
+        "timm_utils": "timm.utils",
         "torch": "torch",
         "torch_xla": "torch_xla",
         "pl": PL,
         "xm": XM,
         "xr": "torch_xla.runtime",
+        "xla_backends": "torch_xla.backends",
         "xla_checkpoint": "torch_xla.utils.checkpoint",
     },
     helpers={
-        "device_batches": _DEVICE_BATCHES,
+        **HELPERS,
         "device_memory": _DEVICE_MEMORY,
         "drain": _DRAIN,
-        "keeping_parameters": _KEEPING_PARAMETERS,
         "pad_tokens": _PAD_TOKENS,
         "put": _PUT,
         "take": _TAKE,

@@ -31,8 +31,8 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     moves = [
         move for move in module_moves(program).items() if not keeps_parameters(program, move[0])
     ]
-    others = list(other_ties(program)) if moves else []
     for move, module in moves:
+        others = other_ties(program, module)
         is_loss = any(kind.endswith("Loss") for kind in program.kinds(module))
         if not is_loss and (undone := [s for s in others if not runs_after(program, s, move)]):
             draft = Draft(program, spelling, move)

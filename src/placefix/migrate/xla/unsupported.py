@@ -1,4 +1,4 @@
-"""Replace what raises on XLA: inference mode, fused optimizers, pinning, Inductor."""
+"""Replace what raises on XLA: inference mode, fused optimizers, pinning, generators, Inductor."""
 
 from __future__ import annotations
 
@@ -7,13 +7,17 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
+from placefix.migrate.xla.fused import without_fusing
 from placefix.model.changes import FunctionNode, RemoveDecorator
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to
-from placefix.semantic.nodes import constant, is_store, keyword, same_code
+from placefix.semantic.nodes import argument, constant, is_store, keyword, same_code
+from placefix.training.cuda_code import only_shows
 from placefix.training.program import Program
+from placefix.training.recomputing import CHECKPOINT_OPTIONS, can_be_reentrant, is_reentrant
 from placefix.training.tensors import is_module
+from placefix.training.work import CLIP_NORM
 
 NAME = "unsupported"
 CONSEQUENCE = Consequence.CRASH
@@ -29,22 +33,13 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         statement = program.as_statement(call)
         if statement and is_module(program, receiver) and not keyword(call, "backend"):
             draft = Draft(program, spelling, call)
-            draft.delete(statement)
+            _delete_with_announcements(draft, statement)
             yield draft.finding("`compile` raises on XLA", "remove it")
-    for call in program.every(ast.Call):
-        name = program.called(call)
-        fused = keyword(call, "fused")
-        is_option = name.startswith("torch.optim.") or name == "builtins.dict"
-        if fused and is_option and constant(fused.value) is not False:
-            draft = Draft(program, spelling, fused)
-            draft.remove_argument(call, fused)
-            yield draft.finding("a fused optimizer raises on XLA", "remove `fused`")
-    for entries in program.every(ast.Dict):
-        for key, value in zip(entries.keys, entries.values, strict=True):
-            if constant(key) == "fused" and constant(value) is True:
-                draft = Draft(program, spelling, value)
-                draft.replace(value, "False")
-                yield draft.finding("a fused optimizer raises on XLA", "switch `fused` off")
+    yield from without_fusing(program, spelling)
+    for call, option, reason in _refused_options(program):
+        draft = Draft(program, spelling, option)
+        draft.remove_argument(call, option)
+        yield draft.finding(reason, "remove the argument")
     for node in (*program.every(ast.Attribute), *program.every(ast.Name)):
         assert isinstance(node, ast.expr)
         rewrite = _BY_NAME.get(program.name_of(node))
@@ -60,6 +55,20 @@ def _defines_an_alias(program: Program, node: ast.expr) -> bool:
     alias = node if is_store(node) else assigned_to(program, node)
     is_field = isinstance(program.scope_of(node), ast.ClassDef)
     return bool(alias and program.resolve_qualified_name(alias)) and not is_field
+
+
+def _refused_options(program: Program) -> Iterator[tuple[ast.Call, ast.expr | ast.keyword, str]]:
+    for call in program.calls("torch.Generator"):
+        if (device := argument(call, 0, "device")) and constant(device) != "cpu":
+            yield call, keyword(call, "device") or device, "XLA has no generators of its own"
+    for option in program.every(ast.keyword):
+        user, name = program.parent[option], program.called(program.parent[option])
+        if not isinstance(user, ast.Call) or constant(option.value) is False:
+            continue
+        if option.arg == "pin_memory" and name.rpartition(".")[0] == "torch":
+            yield user, option, "pinning memory needs a GPU"
+        elif option.arg == "foreach" and name in CLIP_NORM:
+            yield user, option, "the clipping of torch_xla refuses `foreach`"
 
 
 def _inference_mode(draft: Draft, name: ast.expr, call: ast.Call | None) -> str:
@@ -81,17 +90,32 @@ def _compile(draft: Draft, name: ast.expr, call: ast.Call | None) -> str:
         draft.changes.append(RemoveDecorator(program.file_of(whole), parent, whole))
     elif call and call.args:
         if isinstance(parent, ast.Assign) and same_code(parent.targets[0], call.args[0]):
-            draft.delete(parent)
+            _delete_with_announcements(draft, parent)
         else:
             draft.keep(call, call.args[0])
     return "remove it: XLA compiles each step itself"
 
 
+def _delete_with_announcements(draft: Draft, statement: ast.stmt) -> None:
+    """In `if compile: print("compiling"); ...`, the message would no longer be true."""
+    program = draft.program
+    others = [other for other in program.block_of(statement) if other is not statement]
+    shown = [other for other in others if only_shows(program, other)]
+    aliases = [o for o in others if isinstance(o, ast.Assign) and isinstance(o.value, ast.Name)]
+    is_all = isinstance(program.parent[statement], ast.If) and len(shown + aliases) == len(others)
+    for gone in (together := [statement, *shown] if is_all else [statement]):
+        draft.delete(gone, along_with=together)
+
+
 def _checkpoint(draft: Draft, name: ast.expr, call: ast.Call | None) -> str:
-    if call and all(option.arg == "use_reentrant" for option in call.keywords):
+    if call and is_reentrant(call):
         draft.replace(name, draft.spell("xla_checkpoint.checkpoint"))
-        for option in call.keywords:
-            draft.remove_argument(call, option)
+    elif call and can_be_reentrant(draft.program, call):
+        draft.replace(name, draft.spell("checkpointed(").removesuffix("("))
+    else:
+        return ""
+    for option in (option for option in call.keywords if option.arg in CHECKPOINT_OPTIONS):
+        draft.remove_argument(call, option)
     return "use the checkpointing of torch_xla"
 
 
