@@ -12,6 +12,7 @@ from placefix.model.finding import Finding
 from placefix.training.launches import runs_before_launch, runs_only_in_the_parent
 from placefix.training.program import Program
 from placefix.training.replicas import replicated_files
+from placefix.training.scripts import LAUNCHERS, scripts_with
 
 NAME = "device-queries"
 CONSEQUENCE = Consequence.CRASH
@@ -36,9 +37,12 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
 
 
 def _queries(program: Program) -> Iterator[tuple[ast.expr, str]]:
+    launched = scripts_with(program, program.calls(*LAUNCHERS))
     for call in program.calls(*_COUNTS):
         if runs_only_in_the_parent(program, call):
             yield call, "ask_runtime(torch_xla.device_count)"
+        elif runs_before_launch(program, call) and program.file_of(call) not in launched:
+            yield call, 'int(os.environ.get("LOCAL_WORLD_SIZE", 1))'  # as `torchrun` sets it
         elif program.file_of(call) in replicated_files(program):
             yield call, "xr.local_device_count()"  # `device_count` would give the replica's own
     for name in _device_names(program):

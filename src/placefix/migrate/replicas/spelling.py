@@ -54,7 +54,7 @@ def ask_runtime(query):
 
 REPLICAS = replace(
     XLA,
-    modules={**XLA.modules, "multiprocessing": "multiprocessing"},
+    modules={**XLA.modules, "multiprocessing": "multiprocessing", "os": "os"},
     helpers={
         **XLA.helpers,
         "Replica": _REPLICA,
