@@ -138,6 +138,14 @@ def test_a_test_of_the_rank_is_found_in_a_branch_or_a_function(work, expected):
     assert expected in migrate({"main.py": text})[0]["main.py"]
 
 
+def test_a_seed_from_before_the_process_group_reaches_the_device():
+    text = (
+        CASES["torchrun"].program["main.py"].replace("backend =", "torch.manual_seed(1)\nbackend =")
+    )
+    after_start = migrate({"main.py": text})[0]["main.py"].partition("xla://")[2]
+    assert "torch_xla.manual_seed(torch.initial_seed())" in after_start
+
+
 def test_work_of_one_replica_stays_out_of_the_graph_with_the_all_reduce():
     text = CASES["spawned"].program["main.py"]
     text = text.replace('torch.save(model.module.state_dict(), "early.pt")', "print(loss.exp())")

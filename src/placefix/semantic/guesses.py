@@ -13,6 +13,11 @@ def looks_like_device_option(attribute: str) -> bool:
     return "dev" in attribute.removesuffix("device_id")
 
 
+def looks_like_cuda_code(qualified_name: str) -> bool:
+    """Whether a library's name, such as `torch.cuda.Event` or `roi_cuda.forward`, needs CUDA."""
+    return "cud" in qualified_name.lower()
+
+
 def looks_like_gpu_option(attribute: str) -> bool:
     """Whether a test of `args.no_cuda` or `config["n_gpu"]` may choose between CPU and GPU."""
     words = attribute.lower().replace("-", "_").split("_")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from placefix.interpreter.values import Device
 from placefix.semantic.caching import remembered
+from placefix.semantic.guesses import looks_like_cuda_code
 from placefix.semantic.nodes import attribute_name, constant, method_of
 from placefix.training.devices import cuda_names, moved_to
 from placefix.training.program import Program
@@ -53,7 +54,7 @@ def _is_cuda_only(program: Program, node: ast.AST) -> bool:
     )
     if constant(node) == "nccl" or attribute_name(node) == "pin_memory":
         return isinstance(node, ast.Constant) or bool(program.call_of(node))
-    return "cud" in name.lower() and not is_portable
+    return looks_like_cuda_code(name) and not is_portable
 
 
 def has_portable_work(program: Program, roots: Iterable[ast.AST]) -> bool:

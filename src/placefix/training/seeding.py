@@ -73,7 +73,10 @@ def draws_unseeded(program: Program, files: Collection[SourceFile]) -> bool:
     calls = [call for call in program.every(ast.Call) if program.file_of(call) in files]
     seeds = (call for call in calls if program.called(call) in _DEVICE_SEEDS)
     is_seeded = any(_always_runs(program, seed) for seed in seeds)
-    return not is_seeded and any(_draws_on_device(program, call) for call in calls)
+    # A seed from before the replicas start must reach them, also for draws that a library makes.
+    on_host = (call for call in calls if program.called(call) in _HOST_SEEDS)
+    is_lost = any(runs_before_launch(program, seed) for seed in on_host)
+    return not is_seeded and (is_lost or any(_draws_on_device(program, call) for call in calls))
 
 
 def _always_runs(program: Program, node: ast.AST) -> bool:

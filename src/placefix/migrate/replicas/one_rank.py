@@ -28,7 +28,13 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     files = replicated_files(program)
     for call in program.calls(_SAVE):
         is_open = len(call.args) == 2 and not keyword(call, "master_only")
-        if is_open and program.file_of(call) in files and _is_for_some_ranks(program, call):
+        file = program.file_of(call)
+        # One that the port wrote was a `torch.save`, which writes wherever it is called.
+        if (
+            is_open
+            and file in files
+            and (file.is_edited(call.func) or _is_for_some_ranks(program, call))
+        ):
             draft = Draft(program, spelling, call)
             draft.add_keyword(call, "master_only", "False")
             yield draft.finding("`xm.save` writes only in a host's first replica", "always write")
