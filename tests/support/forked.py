@@ -4,11 +4,14 @@ import os
 import random
 import re
 import runpy
+import signal
 import sys
 import tempfile
 import traceback
 from dataclasses import dataclass
 from enum import Enum
+
+from support.fork_server import SECONDS
 
 NUMBER = re.compile(r"(?<![\w.])-?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan\b|inf\b)")
 # What a printed tensor says about its device or its history is not part of the result.
@@ -104,6 +107,25 @@ def record(job, folder):
     sys.path.append(str(folder.parent / "libraries"))
     sys.dont_write_bytecode = True  # the test may rewrite these files and run them again
     Session(job, os.getpid()).run()
+
+
+def launch(launcher, job, folder, variables, output):
+    """As `python launch.py JOB`. It forks once more, since a run may end its process."""
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    try:
+        signal.alarm(SECONDS)
+        os.chdir(folder)
+        os.environ.update(variables)
+        file = os.open(output, os.O_WRONLY | os.O_APPEND)
+        os.dup2(file, 1)
+        os.dup2(file, 2)
+        runpy.run_path(str(launcher))["main"](job)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    sys.stdout.flush()
+    os._exit(0)
 
 
 def _enter(folder):

@@ -52,6 +52,10 @@ def with_libraries_of(sources, function, *arguments):
     return in_fresh_process(function, *arguments)
 
 
+def with_libraries(function, *arguments):
+    return _library_server().call(function, *arguments)
+
+
 def with_torch_xla(function, *arguments):
     return _xla_server().call(function, *arguments)
 

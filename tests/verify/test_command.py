@@ -181,3 +181,28 @@ def test_fix_refuses_a_file_that_changed_during_the_run():
     assert "train.py: changed during the run" in done.stderr
     assert "offset = torch.ones(2)\n" in script.read_text()
     assert done.returncode == 2
+
+
+def test_a_program_that_restarts_itself_and_catches_everything_is_followed_and_stopped():
+    restart = "import os, sys\nsys.argv[1:] or os.execl(sys.executable, 'python', __file__, 'x')\n"
+    loop = """\
+optimizer = torch.optim.SGD([x.requires_grad_()], lr=1)
+for _ in range(9):
+    try:
+        open("log", "a").write("step")
+        optimizer.step()
+        print("stepped")
+    except:
+        pass
+"""
+    create("train.py", restart + BROKEN + loop)
+    done = verify("--scratch", "--steps", "2", "train.py")
+    assert "1 mismatch in the first 2 training steps." in done.stderr
+    assert (done.stdout.count("stepped"), os.listdir()) == (1, ["train.py"])  # noqa: PTH208
+
+
+def test_a_missing_torch_xla_gets_an_install_command():
+    create("train.py", BROKEN)
+    done = verify("--on", "xla", "train.py")
+    assert "pip install" in done.stderr
+    assert done.returncode == 2

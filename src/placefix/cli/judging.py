@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from rich.text import Text
 
 from placefix.cli.findings import show_findings
 from placefix.cli.options import Format
-from placefix.cli.terminal import Stream, err, out
+from placefix.cli.terminal import Stream, err, out, step_bar
 from placefix.engine.outcome import Outcome
 from placefix.report.words import printable
 from placefix.simulate.protocol import Backend
 from placefix.simulate.protocol import Outcome as RunOutcome
-from placefix.verify.comparison import Comparison, Progress
+from placefix.verify.comparison import Comparison
 from placefix.verify.costs import step_costs
 from placefix.verify.deviations import losses_by_step
 from placefix.verify.judgement import Judgement
@@ -80,30 +77,3 @@ def _draw(judgement: Judgement, stream: Stream) -> None:
         )
     for plot in filter(None, plots):
         stream.print(plot, "")
-
-
-@contextmanager
-def step_bar() -> Iterator[Progress | None]:
-    """Yield the function that shows a run's steps; None off a terminal."""
-    if not err.is_terminal:
-        yield None
-        return
-    from rich import progress
-
-    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), "steps")
-    with progress.Progress(
-        "{task.description}",
-        *columns,
-        progress.TimeElapsedColumn(),
-        console=err.console(),
-        transient=True,
-    ) as bar:
-
-        def show(title: str, done: int, total: int | None) -> None:
-            if [task.description for task in bar.tasks] != [title]:
-                for task in bar.task_ids:
-                    bar.remove_task(task)
-                bar.add_task(title, total=total)
-            bar.update(bar.task_ids[0], completed=done)
-
-        yield show

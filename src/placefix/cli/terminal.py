@@ -113,3 +113,30 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
         delay.join()
         if bar.live.is_started:
             bar.stop()
+
+
+@contextmanager
+def step_bar() -> Iterator[Callable[[str, int, int | None], None] | None]:
+    """Yield the function that shows a run's steps; None off a terminal."""
+    if not err.is_terminal:
+        yield None
+        return
+    from rich import progress
+
+    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), "steps")
+    with progress.Progress(
+        "{task.description}",
+        *columns,
+        progress.TimeElapsedColumn(),
+        console=err.console(),
+        transient=True,
+    ) as bar:
+
+        def show(title: str, done: int, total: int | None) -> None:
+            if [task.description for task in bar.tasks] != [title]:
+                for task in bar.task_ids:
+                    bar.remove_task(task)
+                bar.add_task(title, total=total)
+            bar.update(bar.task_ids[0], completed=done)
+
+        yield show

@@ -61,6 +61,7 @@ class Activation:
     """Samples of what went into and came out of one call of a module, in the probed step."""
 
     name: str
+    sizes: list[int]  # of the input and the output
     inputs: list[float]
     outputs: list[float]
     position: Position | None
@@ -99,6 +100,13 @@ class Barrier:
     compiles: int
     executions: int
     variation: Variation | None = None
+
+
+@dataclass(frozen=True)
+class LostClosure:
+    """A step closure that no sync followed."""
+
+    position: Position | None
 
 
 @dataclass(frozen=True)

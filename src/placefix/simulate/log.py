@@ -18,6 +18,7 @@ from .events import (
     Activation,
     Barrier,
     Loss,
+    LostClosure,
     Printed,
     Snapshot,
     Step,
@@ -25,10 +26,10 @@ from .events import (
     Traits,
     Weight,
 )
-from .protocol import Ending, Evidence, Mismatch, Occurrences, Outcome
+from .protocol import Ending, Evidence, Mismatch, Occurrences, Operand, Outcome
 
 Training = Step | Loss | Weight | Snapshot | Activation | Barrier | Traits
-Event = Training | Printed | Occurrences | ThreadFailure | Ending
+Event = Training | Printed | Occurrences | Operand | LostClosure | ThreadFailure | Ending
 _KINDS = {kind.__name__: kind for kind in get_args(Event)}
 STOPS = (Outcome.STEPS, Outcome.COMPILING)
 
@@ -37,6 +38,7 @@ STOPS = (Outcome.STEPS, Outcome.COMPILING)
 class Record:
     counts: dict[Mismatch, int] = field(default_factory=dict)  # in order of first occurrence
     evidence: dict[Mismatch, Evidence] = field(default_factory=dict)
+    operands: dict[int, list[Operand]] = field(default_factory=dict)
     ending: Ending | None = None  # None if the simulation never started
     steps: list[Step] = field(default_factory=list)
     losses: list[Loss] = field(default_factory=list)
@@ -45,6 +47,7 @@ class Record:
     activations: list[Activation] = field(default_factory=list)
     printed: list[Printed] = field(default_factory=list)
     barriers: list[Barrier] = field(default_factory=list)
+    lost_closures: list[LostClosure] = field(default_factory=list)
     thread_failures: list[ThreadFailure] = field(default_factory=list)
     traits: Traits = field(default=Traits(is_half_precision=False, device_draws=0))
 
@@ -54,6 +57,8 @@ class Record:
                 self.counts[mismatch] = self.counts.get(mismatch, 0) + count
                 if evidence:
                     self.evidence[mismatch] = evidence
+            case Operand():
+                self.operands.setdefault(event.number, []).append(event)
             case Ending():
                 # How the program reacts to being stopped does not count.
                 if not (self.ending and self.ending.outcome in STOPS):
@@ -72,6 +77,8 @@ class Record:
                 self.printed.append(event)
             case Barrier():
                 self.barriers.append(event)
+            case LostClosure():
+                self.lost_closures.append(event)
             case ThreadFailure():
                 self.thread_failures.append(event)
             case Traits():

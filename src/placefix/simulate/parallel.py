@@ -34,6 +34,10 @@ def _install_distributed(gpu: Gpu) -> None:
                 "training on several GPUs cannot be simulated (a world size of 1 can)"
             )
         options.pop("device_id", None)
+        if is_alone:  # it needs no port, which a real training may hold
+            options.update(
+                init_method=None, store=torch._C._distributed_c10d.HashStore(), rank=0, world_size=1
+            )
         original(**{**options, "backend": "gloo"})
 
     @around(DistributedDataParallel, "__init__")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
+PROBE = "__placefix_operand__"  # the builtin that logs an `Operand`
+
 
 class Word(str, Enum):  # noqa: UP042 (Python 3.10 has no StrEnum)
     """An enumeration that JSON can hold."""
@@ -135,6 +137,35 @@ class Evidence:
     at_meeting: list[dict[str, Role]]  # for each of the user's calls
     operand: int | None  # the stray's position, if the operation always had two tensors
     used_on_host: bool  # somewhere else in the run, so moving it at its origin would break that
+
+
+class Container(Word):
+    NONE = "none"
+    LIST = "list"
+    TUPLE = "tuple"
+    DICT = "dict"
+    MAPPING = "mapping"  # of another class
+
+
+class Leaf(Word):
+    ARRAY = "array"  # a tensor that has dimensions
+    SCALAR = "scalar"  # one that has none
+    NUMBER = "number"
+    MODULE = "module"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A value of the probed expression with this number. The flags hold for any tensor in it."""
+
+    number: int
+    container: Container
+    leaves: tuple[Leaf, ...]  # the value itself, or its items
+    on_device: bool
+    on_host: bool
+    has_graph: bool
+    host_origins: tuple[Position, ...]  # lines
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,14 @@ from typing import Any, NoReturn
 
 import torch
 
+from . import operands
 from .codec import encode
 from .events import ThreadFailure
 from .failure import diagnose, headline, last_user_line, print_traceback
 from .install import install
 from .log import Log
 from .modules import Modules
+from .observe import batch_norm
 from .observe.device import Device, SimulatedDevice
 from .observe.observer import Observer
 from .observe.xla import XlaDevice
@@ -47,10 +49,15 @@ class Session:
             self.device = XlaDevice(self.stack, self.log, lambda: self.stop(Outcome.COMPILING))
         else:
             os.environ.setdefault("USE_HUB_KERNELS", "0")  # or transformers fetches CUDA kernels
+            os.environ.setdefault("USE_TORCH_XLA", "0")  # or it prefers an installed torch_xla
             gpu = install(projects=projects)
-            gpu.witness = Witness(gpu) if job.gathers_evidence else None
+            if job.gathers_evidence:
+                gpu.witness = Witness(gpu)
+                operands.install(self.log)
             self.stack, self.device, modules = gpu.stack, SimulatedDevice(gpu), Modules(gpu.stack)
             gpu.on_violation = self.recorder = Recorder(gpu, modules, self.log)
+            if job.needs_xla:
+                batch_norm.install(self.device)
         is_observed = job.comparing or job.backend is Backend.XLA
         self.observer = (
             Observer(self.device, modules, self.log, job.comparing) if is_observed else None

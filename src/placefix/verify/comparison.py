@@ -11,10 +11,10 @@ from placefix.simulate.protocol import Backend, Comparing, Draws, Outcome
 from placefix.verify import differences, faults
 from placefix.verify.deviations import Quantity
 from placefix.verify.faults import Fault
-from placefix.verify.judgement import Judgement, obstacle_in
+from placefix.verify.judgement import Judgement, Verdict, obstacle_in
 from placefix.verify.process import Run, run_program
 from placefix.verify.program import Program, Version
-from placefix.verify.structure import structural_differences
+from placefix.verify.structure import lost_files, structural_differences
 from placefix.verify.tolerance import HALF, SINGLE, Tolerance
 
 Progress = Callable[[str, int, int | None], None]  # which run, its steps so far and in all
@@ -52,18 +52,24 @@ class Comparison:
             return replace(
                 judgement, findings=findings, obstacle=obstacle_in(port, f"the {self.subject}")
             )
-        return self.judge_numbers(original, port)
+        judgement = self._judge_numbers(original, port)
+        if judgement.verdict is Verdict.PASSED:  # other numbers would explain other files
+            return replace(judgement, findings=self._findings([*lost_files(original, port)], port))
+        return judgement
 
-    def judge_numbers(self, original: Run, port: Run) -> Judgement:
+    def _judge_numbers(self, original: Run, port: Run) -> Judgement:
         tolerance = _tolerance(original, port, self.backend)
         measured = differences.measure(original.record, port.record, tolerance)
         judgement = Judgement(port, original, tolerance=tolerance, measured=measured)
         if not (suspects := differences.excessive(measured)):
-            return judgement
+            if original.record.steps or any(one.quantity is Quantity.PRINTED for one in measured):
+                return judgement
+            cause = "there is nothing to compare: the runs neither train nor print a number"
+            return replace(judgement, obstacle=cause)
         draws = {run.record.traits.device_draws for run in (original, port)}
         if self.draws is Draws.OWN_STREAM and len(draws) > 1:
             self.draws = Draws.HOST_STREAM  # the port has moved a draw to or from the host
-            return self.judge()
+            return self._judge()
         steps = len(original.record.steps)
         control = self._run(
             "Original, rounded otherwise", self.original, noise=tolerance.noise, expected=steps
@@ -71,12 +77,12 @@ class Comparison:
         if control.ending.outcome is Outcome.INTERRUPTED:
             return replace(judgement, obstacle=obstacle_in(control, "the comparison"))
         drift = differences.measure(original.record, control.record, tolerance)
-        if differences.is_unrepeatable(drift, tolerance):
-            cause = "two runs of the original differ; does it take its seed from the clock?"
+        if differences.is_unrepeatable(drift, original.record, tolerance):
+            cause = "two runs of the original differ, as if it took its seed from the clock"
             return replace(judgement, obstacle=cause)
-        if not (found := differences.unexplained(suspects, drift)):
+        if not (found := differences.unexplained(suspects, drift, tolerance)):
             return replace(judgement, explained=suspects)
-        fault = differences.describe(found[0], found)
+        fault = differences.describe(found, self.subject)
         if found[0].quantity is Quantity.LOSS:
             fault = self._locate(fault, found[0].step, tolerance)
         return replace(judgement, findings=self._findings([fault], port))
@@ -119,11 +125,12 @@ def _evident(original: Run, port: Run) -> list[Fault]:
     found = [
         *faults.crashes(port, expected),
         *structural_differences(original, port),
+        *faults.lost_closures(port),
         *faults.endless_compiles(port.record),
     ]
     if not original.is_complete:
         message = f"the port runs on, but {obstacle_in(original, 'the original')}"
-        found.append(Fault(differences.RULE, message, None, "", ""))
+        found.append(Fault(faults.DIFFERENCE, message, None, "", ""))
     return found
 
 

@@ -10,11 +10,10 @@ from dataclasses import replace
 from placefix.simulate.events import Activation
 from placefix.simulate.log import Record
 from placefix.verify.deviations import Deviation, Quantity, deviations, gap, norm, relative
-from placefix.verify.faults import Fault
+from placefix.verify.faults import DIFFERENCE, Fault
 from placefix.verify.printed import printed_deviations
 from placefix.verify.tolerance import CONTROL_MARGIN, Tolerance
 
-RULE = "runs-differ"
 UNREPEATABLE_NOISES = 100  # no rounding is amplified this much before the first update
 
 
@@ -30,7 +29,9 @@ def excessive(measured: Sequence[Deviation]) -> list[Deviation]:
     return [one for one in measured if one.size > one.allowed]
 
 
-def unexplained(found: Sequence[Deviation], control: Sequence[Deviation]) -> list[Deviation]:
+def unexplained(
+    found: Sequence[Deviation], control: Sequence[Deviation], tolerance: Tolerance
+) -> list[Deviation]:
     """Those that the control run, which is the original with other rounding, does not show."""
     series: defaultdict[tuple[Quantity, str], list[Deviation]] = defaultdict(list)
     for one in control:
@@ -42,21 +43,30 @@ def unexplained(found: Sequence[Deviation], control: Sequence[Deviation]) -> lis
             drift = max((one.size for one in same if one.step <= deviation.step), default=0)
             return deviation.size <= CONTROL_MARGIN * drift
         # A time, or the result of a decision, can be anything once it varies at all.
-        return not same or bool(excessive(same))
+        if not same or excessive(same):
+            return True
+        sizes = [one.size for one in same]
+        is_count = deviation.quantity is Quantity.PRINTED and min(sizes) == 0
+        return deviation.size <= max(CONTROL_MARGIN * max(sizes), is_count * tolerance.counted)
 
     return [one for one in found if not is_explained(one)]
 
 
-def is_unrepeatable(control: Sequence[Deviation], tolerance: Tolerance) -> bool:
-    """Whether the original starts from other weights or data each time that it runs."""
-    return any(
-        one.size > UNREPEATABLE_NOISES * tolerance.noise
-        for one in excessive(control)
-        if (one.step, one.quantity) in ((0, Quantity.WEIGHT), (1, Quantity.LOSS))
-    )
+def is_unrepeatable(control: Sequence[Deviation], original: Record, tolerance: Tolerance) -> bool:
+    """Whether the original starts from other parameters or data each time that it runs."""
+
+    def is_initial(one: Deviation) -> bool:
+        if one.quantity is Quantity.WEIGHT:  # a buffer has already seen the first batch
+            return one.step == 0 and original.weights[one.subject].is_parameter
+        return one.quantity is Quantity.LOSS and one.step == 1
+
+    limit = UNREPEATABLE_NOISES * tolerance.noise
+    return any(one.size > limit for one in excessive(control) if is_initial(one))
 
 
-def describe(first: Deviation, found: Sequence[Deviation]) -> Fault:
+def describe(found: Sequence[Deviation], subject: str) -> Fault:
+    """The first of them."""
+    first = found[0]
     old, new = first.values
     label, advice = "", ""
     match first.quantity:
@@ -68,10 +78,10 @@ def describe(first: Deviation, found: Sequence[Deviation]) -> Fault:
                 f"step {first.step} has a learning rate of {new:g}, but {old:g} in the original"
             )
         case Quantity.STEPS:
-            message = f"the port takes {new} steps, and the original {old}"
+            message = f"the {subject} takes {new} steps, and the original {old}"
             label = "the last step"
         case Quantity.PRINTED:
-            message = f"the port prints `{new}`, and the original `{old}`"
+            message = f"the {subject} prints `{new}`, and the original `{old}`"
         case Quantity.WEIGHT:
             # Gradients flow backwards, so the fault is at or behind the last layer that it reaches.
             alike = [
@@ -89,7 +99,7 @@ def describe(first: Deviation, found: Sequence[Deviation]) -> Fault:
                     "look at the seed, at what draws random numbers first, and at what is loaded"
                 )
             label = "its module is built here"
-    return Fault(RULE, message, first.position, label, advice)
+    return Fault(DIFFERENCE, message, first.position, label, advice)
 
 
 def with_module(fault: Fault, original: Record, port: Record, tolerance: Tolerance) -> Fault:
@@ -103,6 +113,8 @@ def with_module(fault: Fault, original: Record, port: Record, tolerance: Toleran
         if not calls[new.name]:
             continue
         old = calls[new.name].pop()
+        if old.sizes != new.sizes:  # no difference in itself: a port may pad
+            continue
         if _differ(old.inputs, new.inputs, tolerance):
             cause, advice = "is given other values", "look at the data, and at what is done to it"
         elif _differ(old.outputs, new.outputs, tolerance):
@@ -121,7 +133,4 @@ def with_module(fault: Fault, original: Record, port: Record, tolerance: Toleran
 
 
 def _differ(one: list[float], other: list[float], tolerance: Tolerance) -> bool:
-    """Another size is no difference in itself: a port may pad."""
-    if len(one) != len(other):
-        return False
     return relative(math.hypot(*map(gap, one, other)), norm(one)) > tolerance.loss

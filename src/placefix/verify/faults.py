@@ -17,6 +17,7 @@ from placefix.verify.process import Run
 from placefix.verify.program import Program
 
 CRASH, COMPILES, TRAINING = "crash", "endless-compiles", "wrong-training"
+LOST_OUTPUT, DIFFERENCE = "lost-output", "runs-differ"
 FEWEST_UNSYNCED = 3  # of a run that never syncs
 
 
@@ -70,6 +71,14 @@ def crashes(run: Run, expected: Sequence[str] = ()) -> Iterator[Fault]:
                 "raised here",
                 "`MpDeviceLoader` ends the epoch when its loader raises; loop over the loader",
             )
+
+
+def lost_closures(run: Run) -> Iterator[Fault]:
+    if run.ending.outcome is Outcome.FINISHED:
+        for lost in run.record.lost_closures:
+            message = "the last step closure never runs, because no sync follows it"
+            advice = "call `torch_xla.sync()` after the loop"
+            yield Fault(LOST_OUTPUT, message, lost.position, "added here", advice)
 
 
 def executions_by_line(record: Record) -> list[list[Barrier]]:

@@ -49,10 +49,16 @@ def judge_alone(run: Run, program: Program) -> Judgement:
     found = (
         *faults.crashes(run),
         *faults.wrong_training(run),
+        *faults.lost_closures(run),
         *faults.endless_compiles(run.record),
     )
     findings = [fault.finding(run, program) for fault in found]
-    return Judgement(run, findings=findings, obstacle=obstacle_in(run, "the program"))
+    idle = (
+        "nothing ran on XLA"
+        if run.ending.device_operations == 0 and not run.record.barriers
+        else ""
+    )
+    return Judgement(run, findings=findings, obstacle=obstacle_in(run, "the program") or idle)
 
 
 def obstacle_in(run: Run, subject: str) -> str:

@@ -45,6 +45,7 @@ class Run:
     sources: Sources
     backend: Backend = Backend.GPU
     output: str = ""  # if it was captured
+    written: frozenset[Path] = frozenset()  # in a comparison, the files that it wrote
 
     @property
     def is_complete(self) -> bool:
@@ -92,6 +93,7 @@ def run_program(
             comparing=comparing,
         )
         cwd = notebook.path.parent if notebook else locate(Path.cwd())  # as Jupyter does
+        given = scratch.files() if scratch and comparing else set()
         with ExitStack() as files:
             streams: dict[str, IO[Any] | int | None] = {}
             if output is Output.CAPTURED:
@@ -99,24 +101,29 @@ def run_program(
                 streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
             elif output is Output.TO_STDERR:
                 streams = {"stdout": sys.__stderr__}
-            child = _start(program.python, job, cwd, scratch, streams)
+            child = start(program.python, job, cwd, _variables(job, cwd, scratch), streams)
             was_interrupted = _wait(child, log, on_step)
+        left = scratch.files() if scratch and comparing else set()
         real_names = scratch.real_names if scratch else {}
         record, text = log.read(real_names), captured.read_text(errors="replace")
     for mirrored, real in real_names.items():
         text = text.replace(mirrored, real)
     ending = _ending(record.ending, program.python, child.returncode, was_interrupted)
-    return Run(record, ending, Sources(version.files if version else {}), backend, text)
+    written = frozenset(path for path, _ in left - given)
+    return Run(record, ending, Sources(version.files if version else {}), backend, text, written)
 
 
-def _start(
-    python: Path, job: Job, cwd: Path, scratch: Scratch | None, streams: dict[str, Any]
-) -> subprocess.Popen[bytes]:
+def _variables(job: Job, cwd: Path, scratch: Scratch | None) -> dict[str, str]:
     defaults = {"PJRT_DEVICE": "CPU"} if job.backend is Backend.XLA else {}
     if job.comparing:
         defaults["PYTHONHASHSEED"] = "0"
     own = {**scratch.environment(), "PWD": str(cwd)} if scratch else {}
-    variables = {**defaults, **os.environ, **own}
+    return {**defaults, **os.environ, **own}
+
+
+def start(
+    python: Path, job: Job, cwd: Path, variables: dict[str, str], streams: dict[str, Any]
+) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen([python, LAUNCHER, encode(job)], cwd=cwd, env=variables, **streams)
     except OSError as error:

@@ -23,6 +23,16 @@ class Scratch:
     def path_of(self, real: Path) -> Path:
         return Path(self.mirror.path_of(str(real)))
 
+    def files(self) -> set[tuple[Path, int]]:
+        """The project's files that are no links, each by its real path, with its time."""
+        return {
+            (Path(str(path).removeprefix(self.mirror.root)), path.stat().st_mtime_ns)
+            for top in set(self.folders.values())
+            for folder, _, names in os.walk(top)
+            for path in (Path(folder, name) for name in names)
+            if path.suffix != ".pyc" and not path.is_symlink()
+        }
+
     def environment(self) -> dict[str, str]:
         paths = filter(None, (str(STARTUP), os.environ.get("PYTHONPATH")))
         return {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from placefix.model.finding import Label
@@ -20,9 +20,11 @@ from placefix.source.syntax import parse
 class Sources:
     """`replaced` holds the content of the files that were not run as they are on disk."""
 
-    def __init__(self, replaced: Mapping[Path, bytes | None] | None = None) -> None:
+    def __init__(
+        self, replaced: Mapping[Path, bytes | None] | None = None, known: Iterable[SourceFile] = ()
+    ) -> None:
         self._replaced = replaced or {}
-        self._files: dict[Path, SourceFile | None] = {}
+        self._files: dict[Path, SourceFile | None] = {file.path: file for file in known}
         self._loops: dict[SourceFile, dict[int, ast.expr]] = {}
 
     def file(self, position: Position) -> SourceFile | None:

@@ -1,11 +1,14 @@
-"""How the port's models differ from the original's, whatever their numbers."""
+"""How the port's models and files differ from the original's, whatever their numbers."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
+from placefix.report.words import location
+from placefix.simulate.protocol import Backend, Outcome
 from placefix.verify import faults
-from placefix.verify.faults import TRAINING, Fault
+from placefix.verify.faults import LOST_OUTPUT, TRAINING, Fault
 from placefix.verify.process import Run
 
 
@@ -39,3 +42,20 @@ def structural_differences(original: Run, port: Run) -> Iterator[Fault]:
         updated = (after for before, after in trained if before.is_held or not has_optimizer)
         if idle := [after for after in updated if not after.has_gradient]:
             yield faults.without_gradient(idle)
+
+
+def lost_files(original: Run, port: Run) -> Iterator[Fault]:
+    """A name may hold a score or a time, so any new file of the same type stands in for it."""
+    if not original.ending.outcome is port.ending.outcome is Outcome.FINISHED:
+        return
+    old, new = (
+        {re.sub(r"\d+", "0", str(path)): path for path in sorted(run.written)}
+        for run in (original, port)
+    )
+    renamed = {new[name].suffix for name in new.keys() - old.keys()}
+    if lost := [
+        path for name, path in old.items() if name not in new and path.suffix not in renamed
+    ]:
+        message = f"the original writes {location(lost[0])}, and the port does not"
+        advice = "`xm.save` writes only in the first process of a host"
+        yield Fault(LOST_OUTPUT, message, None, "", advice if port.backend is Backend.XLA else "")

@@ -7,7 +7,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
-from statistics import median_low
 
 from rich.text import Text
 
@@ -28,7 +27,8 @@ _FAULTS = {
     faults.CRASH: "crashes",
     faults.COMPILES: "keeps compiling",
     faults.TRAINING: "trains wrongly",
-    "runs-differ": "differs from the original",
+    faults.LOST_OUTPUT: "loses output",
+    faults.DIFFERENCE: "differs from the original",
 }
 
 
@@ -50,8 +50,6 @@ def _reason(judgement: Judgement) -> str:
         f"the first {steps}" if port.ending.outcome is Outcome.STEPS else f"the whole run ({steps})"
     )
     if judgement.original is None:
-        if not port.ending.device_operations and not port.record.barriers:
-            return f"nothing ran on XLA in {extent}, so it shows nothing"
         return f"the program runs on XLA, and its compiles settle, in {extent}"
     return f"{subject} agrees with the original in {extent}"
 
@@ -75,6 +73,12 @@ def details(judgement: Judgement) -> Iterator[str]:
             f"{count(numbers[Quantity.PRINTED], 'printed number')}."
         )
         yield str(judgement.tolerance)
+        if (
+            port
+            and port.backend is Backend.XLA
+            and any(w.endswith(".running_var") for w in weights)
+        ):
+            yield "XLA's batch norm keeps the biased variance; the original was run the same way."
     if drifting := [one for one in judgement.explained if one.quantity is not Quantity.PRINTED]:
         yield (
             f"From step {drifting[0].step} on, some differ by more; so do two runs of the original "
@@ -86,13 +90,12 @@ def _costs(run: Run) -> Iterator[str]:
     costs = step_costs(run.record)
     compiling = [step for step, cost in enumerate(costs, 1) if cost.compiles]
     compiles = count(sum(cost.compiles for cost in costs), "compile")
-    executions = count(median_low(cost.executions for cost in costs), "graph")
-    reads = count(median_low(cost.reads for cost in costs), "host read")
+    executions, reads = sum(one.executions for one in costs), sum(one.reads for one in costs)
     if run.record.steps and compiling:
-        typical = f"A typical step has {executions} and {reads}."
-        yield f"{compiles}, the last at step {compiling[-1]}. {typical}"
+        each = f"graphs {executions / len(costs):.3g}, host reads {reads / len(costs):.3g}"
+        yield f"{compiles}, the last at step {compiling[-1]}. For each step: {each}."
     else:
-        yield f"{compiles}, {executions} and {reads}."
+        yield f"{compiles}, {count(executions, 'graph')} and {count(reads, 'host read')}."
     lines = [
         line
         for line in line_costs(run.record)

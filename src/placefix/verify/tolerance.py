@@ -15,6 +15,7 @@ class Tolerance:
     loss: float
     weights: float
     printed: float
+    counted: float  # a printed number that rounding moves in jumps, such as an accuracy
     noise: float  # of the control run: several times the precision's own rounding
 
     def __str__(self) -> str:
@@ -25,5 +26,5 @@ class Tolerance:
         )
 
 
-SINGLE = Tolerance("float32", loss=1e-4, weights=2e-3, printed=1e-3, noise=1e-5)
-HALF = Tolerance("bfloat16", loss=3e-2, weights=0.2, printed=0.25, noise=4e-3)
+SINGLE = Tolerance("float32", loss=1e-4, weights=2e-3, printed=1e-3, counted=1e-3, noise=1e-5)
+HALF = Tolerance("bfloat16", loss=3e-2, weights=0.2, printed=0.05, counted=0.25, noise=4e-3)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
@@ -16,7 +15,6 @@ from torch.utils._pytree import tree_leaves
 
 from ..events import Activation
 from ..log import Log
-from ..protocol import Position
 from .census import Census
 from .device import unobserved
 from .samples import Pending, is_plain
@@ -49,16 +47,15 @@ class Probe:
         name = self.names.setdefault(id(module), type(module).__name__)
         if given is not None and result is not None:
             position = self.census.modules.stack.user_line()
-            self.pending.add([given, result], partial(self._log, name, position))
+            sizes = [given.numel(), result.numel()]
+            self.pending.add(
+                [given, result],
+                lambda ins, outs: self.log.add(Activation(name, sizes, ins, outs, position)),
+            )
 
     def _is_wanted(self) -> bool:
         """A checkpoint calls its modules again in the backward pass."""
         return self.is_probed() and torch._C._current_graph_task_id() < 0
-
-    def _log(
-        self, name: str, position: Position | None, inputs: list[float], outputs: list[float]
-    ) -> None:
-        self.log.add(Activation(name, inputs, outputs, position))
 
 
 def _first_tensor(value: Any) -> torch.Tensor | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ..compiling import CERTAIN_COMPILES, RECOMPILED_STEPS, UNSYNCED_STEPS, keeps_compiling
-from ..events import Barrier, Cause
+from ..events import Barrier, Cause, LostClosure
 from ..log import Log
 from ..marks import tensors_in
 from ..patching import around, when_imported
@@ -28,7 +28,8 @@ RUNTIME_CALLS = {
     "_xla_sync_multi": (Cause.SYNC, "sync"),
     "_xla_get_cpu_tensors": (Cause.READ, "cpu"),
 }
-TRACED_AFTER_COMPILES = 3  # at one line; until then no operation is described
+TRACED_AFTER_COMPILES, OF_LAST_GRAPHS = 3, 8  # at one line; or else no operation is described
+LONGEST_TRACE = 20_000
 
 
 def is_xla(tensor: Any) -> bool:
@@ -54,8 +55,10 @@ class XlaDevice:
         self.fallbacks: dict[str, int] = {}
         self.compiled: defaultdict[tuple[Site, ...], list[bool]] = defaultdict(list)
         self.last_compile = self.steps_compiling = 0
-        self.traced: list[Operation] | None = None  # since the last execution
+        # For each line that is compiling: the operations since it last ran a graph.
+        self.traces: dict[tuple[Site, ...], deque[Operation]] = {}
         self.graphs: dict[tuple[Site, ...], list[Operation]] = {}
+        self.closures: dict[object, LostClosure] = {}  # those that wait for a sync
         when_imported("torch_xla", self._attach)
 
     def _attach(self, torch_xla: Any) -> None:
@@ -63,6 +66,8 @@ class XlaDevice:
         for name, (cause, operation) in RUNTIME_CALLS.items():
             self.unpatched[name] = getattr(self.runtime, name)
             around(self.runtime, name)(partial(self._call_runtime, cause, operation))
+
+        around(torch_xla.core.xla_model, "add_step_closure")(self._add_closure)
 
         def watching(original: Any, *args: Any, **kwargs: Any) -> Any:
             with _Watch(self):
@@ -76,6 +81,17 @@ class XlaDevice:
 
         around(threading.Thread, "_bootstrap_inner")(watching)
         _Watch(self).__enter__()  # type: ignore[no-untyped-call]
+
+    def _add_closure(
+        self, original: Any, closure: Any, args: Any = (), run_async: bool = False
+    ) -> None:
+        def tracked(*values: Any) -> Any:
+            del self.closures[tracked]
+            return closure(*values)
+
+        if not run_async:
+            self.closures[tracked] = LostClosure(self.stack.user_line())
+        original(closure if run_async else tracked, args, run_async)
 
     def holds(self, tensor: torch.Tensor) -> bool:
         return is_xla(tensor)
@@ -96,6 +112,8 @@ class XlaDevice:
 
     def finish(self) -> None:
         self.is_counting = False
+        for lost in dict.fromkeys(self.closures.values()):
+            self.log.add(lost)
         if self.operations:
             self.unpatched["_xla_step_marker"](self.runtime._xla_get_default_device(), [])
 
@@ -124,9 +142,11 @@ class XlaDevice:
     def _see(self, name: str, arguments: tuple[Any, ...]) -> None:
         self.operations += 1
         # A loader's thread works ahead of the graph that is being traced.
-        if self.traced is not None and not threading.current_thread().daemon:
+        if self.traces and not threading.current_thread().daemon:
             site = next(iter(self.stack.trail(depth=1).user), None)
-            self.traced.append(Operation.of(site, name, arguments))
+            operation = Operation.of(site, name, arguments)
+            for trace in list(self.traces.values()):
+                trace.append(operation)
 
     def _call_runtime(
         self, cause: Cause, operation: str, original: Any, *args: Any, **kwargs: Any
@@ -159,12 +179,14 @@ class XlaDevice:
                 is_next = self.step == self.last_compile + 1
                 self.steps_compiling = self.steps_compiling + 1 if is_next else 1
                 self.last_compile = self.step
-            if self.traced is not None:
-                if (earlier := self.graphs.get(trail.user)) is not None:
-                    change = variation(earlier, self.traced)
-                self.graphs[trail.user] = self.traced
-        if executions and (self.traced is not None or sum(history) >= TRACED_AFTER_COMPILES):
-            self.traced = []
+            if trace := self.traces.get(trail.user):
+                if earlier := self.graphs.get(trail.user):
+                    change = variation(earlier, list(trace))
+                self.graphs[trail.user] = list(trace)
+        if executions:
+            self.traces.pop(trail.user, None)
+            if sum(history[-OF_LAST_GRAPHS:]) >= TRACED_AFTER_COMPILES:
+                self.traces[trail.user] = deque(maxlen=LONGEST_TRACE)
         calls = trail.calls()
         self.log.add(Barrier(self.step, cause, operation, calls, compiles, executions, change))
         if compiles and sum(history) >= CERTAIN_COMPILES and keeps_compiling(history):

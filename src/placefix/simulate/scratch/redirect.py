@@ -45,7 +45,6 @@ OS_FUNCTIONS = {
 }
 # Libraries that open files in native code: the module, the function, and its path parameter.
 NATIVE_WRITERS = (
-    ("torch.serialization", "save", 1, "f"),
     ("safetensors.torch", "save_file", 1, "filename"),
     ("safetensors.numpy", "save_file", 1, "filename"),
     ("cv2", "imwrite", 0, "filename"),
@@ -222,4 +221,9 @@ def _install_libraries(redirect: Redirect) -> None:
 
     for module, name, position, keyword in NATIVE_WRITERS:
         when_imported(module, partial(patch, name, position, keyword))
-    when_imported("torch.jit._script", lambda jit: patch("save", 1, "f", jit.RecursiveScriptModule))
+
+    def patch_torch(torch: Any) -> None:
+        patch("__init__", 1, "file_name", torch._C.PyTorchFileWriter)  # under `torch.save`
+        patch("save", 1, "f", torch.jit.RecursiveScriptModule)
+
+    when_imported("torch", patch_torch)
