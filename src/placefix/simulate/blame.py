@@ -56,8 +56,6 @@ def _note_weight(module: Module, name: str, weight: torch.Tensor | None) -> None
 class Blame:
     def __init__(self, gpu: Gpu, modules: Modules) -> None:
         self.gpu, self.stack, self.modules = gpu, gpu.stack, modules.built
-        if witness := gpu.witness:
-            modules.on_build = lambda frame: witness.see_birth(Source.MODULE, start=frame)
         self.moved: Any = WeakIdKeyDictionary()  # the modules that have been on the device
         around(Module, "_apply")(self._note_move)
         register_module_parameter_registration_hook(_note_weight)

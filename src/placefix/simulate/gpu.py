@@ -5,16 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import torch
 
 from .marks import Mark, Origin, mark_of, merged, on_device, set_mark, shares_memory
 from .protocol import Clash, Source
 from .stack import Stack
-
-if TYPE_CHECKING:
-    from .witness import Witness
 
 CPU = torch.device("cpu")
 MAX_HOST_ANSWERS = 64
@@ -51,7 +48,8 @@ class Gpu:
     device: torch.device
     stack: Stack
     on_violation: Callable[[Violation], None] = raise_error
-    witness: Witness | None = None
+    on_call: Callable[[Any], None] | None = None
+    on_host_birth: Callable[[Source], None] | None = None
     operations: int = 0  # how many ran on the device
     forked: bool = False
     paused: bool = False
@@ -104,8 +102,8 @@ class Gpu:
         """A mark whose origin is the running line."""
         # Device tensors are the many, and the calls that led to one are of no use to a fix.
         trail = self.stack.trail(depth=1) if device else self.stack.trail()
-        if self.witness and not device:
-            self.witness.see_birth(source)
+        if self.on_host_birth and not device:
+            self.on_host_birth(source)
         return Mark(device, (Origin(source, trail),))
 
     def place(self, tensor: torch.Tensor, device: bool, source: Source) -> torch.Tensor:

@@ -95,8 +95,8 @@ class Simulation(TorchFunctionMode):
         if kwargs and handler in _MAY_NAME_A_DEVICE and kwargs.get("device") is not None:
             handler = transfer.create
         call = Call(name, func, args, kwargs or {})
-        if self.gpu.witness:
-            self.gpu.witness.see_call(call)
+        if self.gpu.on_call:
+            self.gpu.on_call(call)
         return handler(self.gpu, call)
 
 

@@ -15,13 +15,14 @@ from .marks import Mark, mark_of
 from .modules import Modules
 from .protocol import Mismatch, Occurrences, Source
 from .stack import Trail
-from .witness import Scene
+from .witness import Scene, Witness
 
 
 class Recorder:
     """Logs a mismatch when it first occurs, and its repeats and its evidence at the end."""
 
-    def __init__(self, gpu: Gpu, modules: Modules, log: Log) -> None:
+    def __init__(self, gpu: Gpu, modules: Modules, log: Log, witness: Witness | None) -> None:
+        self.witness = witness
         self.gpu, self.log, self.blame = gpu, log, Blame(gpu, modules)
         self.diagnosed: dict[Hashable, Mismatch] = {}
         self.repeats: Counter[Mismatch] = Counter()
@@ -44,19 +45,18 @@ class Recorder:
             with torch._C.DisableTorchFunction():
                 module = self.blame.unmoved_module(mark) if mark else None
                 mismatch = self.blame.mismatch(violation, mark, module, meeting)
-                if self.gpu.witness and mark and mismatch not in self.scenes:
+                if self.witness and mark and mismatch not in self.scenes:
                     is_module = mismatch.strays[0].source is Source.MODULE
                     module, built = (
                         (module, self.blame.owner_of(module)[:1]) if is_module else (None, ())
                     )
-                    self.scenes[mismatch] = self.gpu.witness.scene(violation, mark, module, built)
+                    self.scenes[mismatch] = self.witness.scene(violation, mark, module, built)
             self.diagnosed[key] = mismatch
         return self.diagnosed[key]
 
     def flush(self) -> None:
-        witness = self.gpu.witness
         for mismatch, repeats in list(self.repeats.items()):
             scene = self.scenes.get(mismatch)
-            evidence = witness.evidence(scene) if witness and scene else None
+            evidence = self.witness.evidence(scene) if self.witness and scene else None
             self.log.add(Occurrences(mismatch, repeats, evidence))
             self.repeats[mismatch] = 0

@@ -52,10 +52,10 @@ class Session:
             os.environ.setdefault("USE_TORCH_XLA", "0")  # or it prefers an installed torch_xla
             gpu = install(projects=projects)
             if job.gathers_evidence:
-                gpu.witness = Witness(gpu)
                 operands.install(self.log)
             self.stack, self.device, modules = gpu.stack, SimulatedDevice(gpu), Modules(gpu.stack)
-            gpu.on_violation = self.recorder = Recorder(gpu, modules, self.log)
+            witness = Witness(gpu, modules) if job.gathers_evidence else None
+            gpu.on_violation = self.recorder = Recorder(gpu, modules, self.log, witness)
             if job.needs_xla:
                 batch_norm.install(self.device)
         is_observed = job.comparing or job.backend is Backend.XLA

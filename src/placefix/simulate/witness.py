@@ -15,6 +15,7 @@ from .blame import weights
 from .compute import Call
 from .gpu import Gpu, Violation
 from .marks import Mark, Origin, mark_of, on_device, tensors_in
+from .modules import Modules
 from .protocol import Evidence, Role, Source
 from .stack import Author, Site, frames
 from .variables import roles_in
@@ -42,8 +43,10 @@ def _ties(operation: str) -> bool:
 
 
 class Witness:
-    def __init__(self, gpu: Gpu) -> None:
+    def __init__(self, gpu: Gpu, modules: Modules) -> None:
         self.gpu = gpu
+        gpu.on_call, gpu.on_host_birth = self.see_call, self.see_birth
+        modules.on_build = lambda frame: self.see_birth(Source.MODULE, start=frame)
         self.at_birth: dict[Site, Roles] = {}  # what held every time that the line ran
         self.partners: defaultdict[Site, set[Site]] = defaultdict(set)
         self.needs_host: set[Site] = set()
