@@ -62,6 +62,14 @@ def port(code):
             "once = make()\nfor _ in range(2):\n    for batch in once:\n        run(batch)",
             "return pl.MpDeviceLoader(loader, device)",
         ),
+        ("s = torch.hub.load_state_dict_from_url(u, map_location=device)", 'map_location="cpu")'),
+        ("o = {}\nif n:\n    o.update(fused=True)\nf(o)", "o = {}\nf(o)"),
+        (
+            "class Net(torch.nn.Linear):\n    def export(self, file):\n"
+            "        file.write(self.weight.untyped_storage().data_ptr())\n"
+            "net = Net(1, 1).cuda()\nnet.export(out)",
+            "on_cpu(net).export(out)",
+        ),
         ("g = torch.Generator(device=device)", "g = torch.Generator()"),
         ("y = torch.zeros(2, pin_memory=True)", "y = torch.zeros(2)"),
         (
@@ -161,6 +169,13 @@ def test_stays(code):
         ),
         ("s = torch.accelerator.current_stream()", "does not see XLA"),
         ("y = x.median()", "falls back to the CPU"),
+        ("key = x.untyped_storage().data_ptr()", "has no address"),
+        (
+            "class Gate(torch.nn.Module):\n    def __init__(self):\n        super().__init__()\n"
+            "        self.a = torch.nn.Parameter(x)\n        self.a.slow = True\n"
+            "slow = [p for p in Gate().cuda().parameters() if hasattr(p, 'slow')]",
+            "lacks this attribute",
+        ),
         ("act = torch.nn.SELU()", "wrong gradients"),
         (
             "rnn = torch.nn.LSTM(4, 4)\ny = torch.nn.utils.rnn.pack_sequence([x])",
@@ -290,3 +305,31 @@ def test_unseeded_device_is_seeded_once_and_after_the_process_group():
     [seeded] = (n for n, line in enumerate(lines) if "torch_xla.manual_seed" in line)
     assert "init_process_group" in lines[seeded - 1]
     assert lines[seeded + 1] == "    for fold in range(3):"
+
+
+@pytest.mark.parametrize(
+    ("statement", "may_tie"),
+    [
+        ("setattr(self.b, name, functools.reduce(getattr, path, self))", True),
+        ("for key, one in self.a.named_parameters(): setattr(self.b, key, one)", True),
+        ("self.b._parameters.update(self.a._parameters)", True),
+        ("self.b.weight = dict(self.named_parameters())[name]", True),
+        ("for key, one in path.items(): setattr(self, key, one)", False),
+        ("setattr(self, name, torch.nn.Linear(2, 2))", False),
+        ("self.b.weight = torch.nn.Parameter(self.a.weight.clone())", False),
+        ("self.act = getattr(self, name)", False),
+    ],
+)
+def test_move_keeps_parameters_only_if_a_layer_may_have_those_of_another(statement, may_tie):
+    ported, _ = port(
+        f"""\
+        import functools
+        class Net(torch.nn.Module):
+            def __init__(self, name, path):
+                super().__init__()
+                self.a, self.b = torch.nn.Linear(2, 2), torch.nn.Linear(2, 2)
+                {statement}
+        net = Net(*settings()).cuda()
+        """
+    )
+    assert ("net = move_in_place(" in ported) == may_tie

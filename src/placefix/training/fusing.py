@@ -56,6 +56,14 @@ def sole_options(program: Program, request: ast.expr) -> ast.expr | None:
     return holder
 
 
+def is_sole_update(call: ast.AST) -> bool:
+    """Whether it is `options.update(fused=x)`."""
+    match call:
+        case ast.Call(ast.Attribute(_, "update"), [], [_]):
+            return True
+    return False
+
+
 def _size(program: Program, node: ast.expr) -> int | None:
     match node:
         case ast.Dict(keys):

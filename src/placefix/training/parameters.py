@@ -9,13 +9,20 @@ from placefix.interpreter.objects import CallSite, Instance, Model
 from placefix.interpreter.values import Unknown
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to
-from placefix.semantic.nodes import attribute_name, constant, method_of, receiver_of, same_code
-from placefix.semantic.scopes import COMPREHENSIONS, loads
+from placefix.semantic.nodes import (
+    attribute_name,
+    constant,
+    is_store,
+    method_of,
+    receiver_of,
+    same_code,
+)
+from placefix.semantic.scopes import COMPREHENSIONS, identifier, loads
 from placefix.semantic.search import reachable
 from placefix.training.anchors import is_ready
 from placefix.training.devices import is_device, moved_to
 from placefix.training.program import Program
-from placefix.training.tensors import is_module
+from placefix.training.tensors import is_module, is_parameter
 from placefix.training.work import optimizer_steps, reach
 
 SWAP = "torch.__future__.set_swap_module_params_on_conversion"
@@ -178,3 +185,17 @@ def _is_kept(program: Program, parameters: ast.AST) -> bool:
         isinstance(holder, (ast.List, ast.Dict, *COMPREHENSIONS)) or method_of(holder) == "append"
         for holder in holders
     )
+
+
+def marks_on_parameters(program: Program) -> Iterator[ast.expr]:
+    """What a constructor attaches to a parameter: `self.scale.no_decay = True`, or a hook."""
+    texts = {node.value for node in program.every(ast.Constant)}
+    for node in program.every(ast.Attribute) if module_moves(program) else ():
+        if identifier(program.scope_of(node)) != "__init__" or not is_parameter(
+            program, node.value
+        ):
+            continue
+        is_read = node.attr in texts or not all(map(is_store, program.attributes(node.attr)))
+        is_own = is_store(node) and node.attr not in ("data", "grad", "requires_grad")
+        if (is_own and is_read) or node.attr == "register_hook":
+            yield node

@@ -100,12 +100,46 @@ def _is_changed(program: Program, container: ast.Name) -> bool:
 
 
 def models_saved_by_library(program: Program) -> Iterator[tuple[ast.Call, ast.expr]]:
-    """Each `model.save_pretrained(...)` of a model that may be on the device, and the model."""
-    for call, receiver in program.method_calls("save_pretrained"):
+    """Each `model.save_pretrained(...)` of a model that may be on the device, and the model.
+
+    A method of the program's own is like it if it writes a file and asks for tensors' addresses.
+    """
+    asking = (program.scope_of(node) for node in storage_queries(program))
+    own = (call for function in asking for call in program.callers(function))
+    methods = {method_of(call) for call in own if program.as_statement(call)}
+    for call, receiver in program.method_calls(*sorted({"save_pretrained", *methods})):
+        if not _only_saves(program, call):
+            continue
         if is_cpu_copy(program, receiver) or "cpu" in map(method_of, aliases(program, receiver)):
             continue
         if any(is_module(program, one) for one in _unwrapped(program, receiver)):
             yield call, receiver
+
+
+def saves_of_cpu_copies(program: Program) -> set[ast.Call]:
+    """The calls of a model's method on a CPU copy, or with a `state_dict` of the caller's."""
+    calls = (call for call in program.every(ast.Call) if isinstance(call.func, ast.Attribute))
+    return {
+        call
+        for call in calls
+        if argument(call, None, "state_dict")
+        or any(is_cpu_copy(program, part) for part in program.within(call.func, ast.Call))
+    }
+
+
+def _only_saves(program: Program, call: ast.Call) -> bool:
+    inside = (c for function in program.callees(call) for c in program.within(function, ast.Call))
+    writes = ("save", "savez", "save_file", "dump", "write", "tofile")
+    return method_of(call) == "save_pretrained" or any(
+        program.called_name(c) in writes for c in inside
+    )
+
+
+def storage_queries(program: Program) -> Iterator[ast.Call]:
+    """Each `x.untyped_storage().data_ptr()`: a tensor on XLA has no address."""
+    for call, storage in program.method_calls("data_ptr"):
+        if method_of(storage) in ("storage", "untyped_storage"):
+            yield call
 
 
 def _unwrapped(program: Program, model: ast.expr) -> Iterator[ast.expr]:

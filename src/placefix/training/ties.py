@@ -11,17 +11,16 @@ from placefix.interpreter.objects import Model
 from placefix.interpreter.values import WEIGHT
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to
-from placefix.semantic.nodes import argument, attribute_name, constant, method_of, same_code, start
-from placefix.semantic.scopes import identifier, is_receiver, loads, parameter_of
+from placefix.semantic.nodes import argument, method_of, same_code, start
+from placefix.semantic.scopes import identifier, is_receiver, loads
 from placefix.training.parameters import module_moves
 from placefix.training.program import Program
+from placefix.training.sharing import PARAMETERS, sharing
 from placefix.training.sources import inputs_of
-from placefix.training.tensors import is_module, is_parameter
+from placefix.training.tensors import is_module
 from placefix.training.trainers import hugging_face_trainers, preparations
-from placefix.training.variables import aliases
 from placefix.training.work import reach
 
-_PARAMETERS = ("weight", "bias")
 _NEVER_TIE = sys.stdlib_module_names | {
     *("torch", "torch_xla", "torchvision", "torchaudio", "torchmetrics", "timm", "einops"),
     *("lightning", "pytorch_lightning", "accelerate", "numpy"),
@@ -48,7 +47,7 @@ def ties(program: Program) -> list[Tie]:
         match statement:
             case ast.Assign([ast.Attribute(layer) as target, *_], ast.Attribute() as source):
                 owner = _root(target)
-                is_named = target.attr in _PARAMETERS and source.attr in _PARAMETERS
+                is_named = target.attr in PARAMETERS and source.attr in PARAMETERS
                 is_weight = is_named or WEIGHT in program.values(source)
                 is_inner = layer is not owner and same_code(owner, _root(source))
                 if is_weight and is_inner and isinstance(owner, ast.Name):
@@ -104,49 +103,7 @@ def _unfollowed_ties(program: Program) -> list[ast.stmt]:
         for tie in ties(program)
         if any(paths_to(program, tie, *move) for move in module_moves(program).items())
     }
-    found = (store for store, value in _stores_in_layers(program) if _is_shared(program, value))
-    return [s for s in map(program.statement_of, found) if s not in followed]
-
-
-def _stores_in_layers(program: Program) -> Iterator[tuple[ast.AST, ast.expr]]:
-    """Each way of giving a layer a parameter, and the value."""
-    for statement in program.every(ast.Assign):
-        match statement.targets[0]:
-            case ast.Attribute(layer, name) if is_module(program, layer) or (
-                name in _PARAMETERS and not is_receiver(program, layer)
-            ):
-                yield statement, statement.value
-            case ast.Subscript(ast.Attribute(_, "_parameters")):
-                yield statement, statement.value
-    registrations = (call for call, _ in program.method_calls("register_parameter"))
-    for call in (*program.calls("builtins.setattr"), *registrations):
-        yield from ((call, value) for value in call.args[-1:])
-
-
-def _is_shared(program: Program, value: ast.expr) -> bool:
-    """Whether it may be a parameter that some layer has already."""
-    if any(_looks_up_a_parameter(program, one) for one in aliases(program, value)):
-        return True
-    if isinstance(value, ast.Attribute):
-        return is_parameter(program, value) and value.attr != "data"
-    if not isinstance(value, ast.Name) or not is_parameter(program, value):
-        return False
-    holders = [use for use in loads(program, value) if assigned_to(program, use)]
-    return len(holders) > 1 or parameter_of(program, value) is not None
-
-
-def _looks_up_a_parameter(program: Program, node: ast.expr) -> bool:
-    match node:
-        case ast.Attribute(_, name):
-            return name in _PARAMETERS
-        case ast.Subscript(table):
-            parts = inputs_of(program, table)
-            return any(attribute_name(p) in ("_parameters", "named_parameters") for p in parts)
-        case ast.Call(_, [layer, name, *_]) if program.called(node) == "builtins.getattr":
-            found = map(method_of, aliases(program, layer))
-            is_layer = is_module(program, layer) or "get_submodule" in found
-            return constant(name) in _PARAMETERS or (is_layer and not constant(name))
-    return method_of(node) == "get_parameter"
+    return [s for s in map(program.statement_of, sharing(program)) if s not in followed]
 
 
 def library_inside(program: Program, module: ast.expr) -> str | None:

@@ -11,6 +11,7 @@ from placefix.model.changes import RemoveEntry
 from placefix.model.finding import Finding
 from placefix.training.fusing import (
     fused_requests,
+    is_sole_update,
     restored_states,
     sole_options,
     spent_flags,
@@ -44,7 +45,7 @@ def _remove(draft: Draft, request: ast.expr) -> list[ast.AST]:
         elif program.parent[options] not in spreads:
             draft.delete(program.statement_of(options))
         return [options]
-    if isinstance(holder, ast.keyword):
+    if isinstance(holder, ast.keyword) and not is_sole_update(program.parent[holder]):
         _remove_keyword(draft, holder)
     elif isinstance(holder, ast.Dict):
         draft.changes.append(RemoveEntry(program.file_of(holder), holder, request))

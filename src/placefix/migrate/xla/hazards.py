@@ -11,15 +11,17 @@ from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_value
 from placefix.semantic.nodes import argument, constant, keyword, method_of, receiver_of
+from placefix.semantic.scopes import identifier
 from placefix.training.batches import has_own_collate
-from placefix.training.devices import XM
+from placefix.training.devices import XM, has_cpu_switch
 from placefix.training.layers import frozen_batch_norms
 from placefix.training.loops import loaders_of, step_loops
 from placefix.training.operators import changes_device
+from placefix.training.parameters import marks_on_parameters
 from placefix.training.precision import scaler_calls
 from placefix.training.program import Program
 from placefix.training.replicas import replicated_files
-from placefix.training.saving import holds_device_tensors
+from placefix.training.saving import holds_device_tensors, saves_of_cpu_copies, storage_queries
 from placefix.training.sources import inputs_of
 from placefix.training.tensors import is_module
 from placefix.training.work import optimizer_steps
@@ -65,6 +67,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             reason = "this pickle will open only where torch_xla is installed"
             way = "convert with `.cpu()` or `.item()` first"
             yield advice(program, call, reason, way, Consequence.NOTE)
+    for mark in marks_on_parameters(program):
+        reason = "the move to XLA makes a new parameter, which lacks this attribute or hook"
+        yield advice(program, mark, reason, "set it after the move", Consequence.WRONG)
     for call, _ in scaler_calls(program):
         if method_of(call) == "is_enabled":
             reason = "the scaler is now switched off, so this is always false"
@@ -79,6 +84,12 @@ def _raising(program: Program) -> Iterator[Finding]:
     for call in frozen_batch_norms(program):
         reason = "torch_xla 2.9 raises in the backward pass of a batch norm in evaluation mode"
         yield advice(program, call, reason, "use `torchvision.ops.FrozenBatchNorm2d`, or its like")
+    for call in storage_queries(program):
+        if identifier(program.scope_of(call)) not in map(method_of, saves_of_cpu_copies(program)):
+            yield advice(program, call, "a tensor on XLA has no address", "ask a copy on the CPU")
+    for call in program.calls("torch.nn.GRU") if has_cpu_switch(program) else ():
+        reason = "torch_xla replaces `nn.GRU` with one that raises when the CPU is chosen"
+        yield advice(program, call, reason, "use `torch.nn.modules.rnn.GRU`")
     for target in program.attributes("data"):
         value = assigned_value(program, target)
         if value and changes_device(program, target.value, value):

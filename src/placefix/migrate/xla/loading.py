@@ -17,10 +17,19 @@ from placefix.training.saving import is_used_in_place, may_name_the_device, sole
 NAME = "loading"
 CONSEQUENCE = Consequence.CRASH
 
+# The position and the name of the argument that says where to.
+_LOADERS = {
+    "torch.load": (1, "map_location"),
+    "torch.jit.load": (1, "map_location"),
+    "torch.hub.load_state_dict_from_url": (2, "map_location"),
+    "torch.utils.model_zoo.load_url": (2, "map_location"),
+    "safetensors.torch.load_file": (1, "device"),
+}
+
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    for call in program.calls("torch.load"):
-        location = argument(call, 1, "map_location")
+    for call in program.calls(*_LOADERS):
+        location = argument(call, *_LOADERS[program.called(call)])
         if location and may_name_the_device(program, location):
             draft = Draft(program, spelling, call)
             draft.replace(location, draft.spell('"cpu"'))
@@ -32,7 +41,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 )
             elif not move_tables(draft, call) and (spent := sole_definition(program, location)):
                 draft.delete(spent)
-            yield draft.finding("`torch.load` cannot restore onto XLA", "load onto the CPU")
+            yield draft.finding(
+                f"`{program.called(call)}` cannot restore onto XLA", "load onto the CPU"
+            )
 
 
 def move_tables(draft: Draft, load: ast.Call) -> bool:
