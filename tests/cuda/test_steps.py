@@ -169,3 +169,53 @@ def test_check_and_fix_name_the_command_until_there_is_a_device(command):
     assert (result.exit_code, result.stderr.count("placefix migrate --to cuda")) == (0, 1)
     placefix("migrate", "--to", "cuda", "--yes")
     assert "migrate" not in placefix(command).stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("torch.jit.trace(model, torch.ones(2))", "(model, torch.ones(2, device=device))"),
+        ("model.bias.data = torch.ones(2)", "torch.ones(2, device=device)"),
+        ("total = np.zeros(2)\ntotal += result", "total += result.cpu()"),
+        ("Scaler().fit([[1]]).transform(result)", "transform(result.cpu())"),
+        ("line, = plt.gca().plot([])\nline.set_ydata(result)", "set_ydata(result.cpu())"),
+        ("plt.imshow(make_grid(result))", "make_grid(result).cpu()"),
+    ],
+)
+def test_what_only_a_host_tensor_allows_is_ported(before, after):
+    imports = """\
+        import matplotlib.pyplot as plt
+        import numpy as np
+        from sklearn.preprocessing import StandardScaler as Scaler
+        from torchvision.utils import make_grid
+        """
+    text, left = port(imports, MODEL, TRAIN, "result = model.bias.detach()\n", before)
+    assert after in text.splitlines()[-1]
+    assert left == []
+
+
+def test_another_file_takes_the_device_from_the_model():
+    loop = """\
+        import torch
+        def fit(model):
+            optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+            for x, y in torch.utils.data.DataLoader([(torch.ones(2), torch.ones(2))]):
+                (model(x) - y).sum().backward()
+        """
+    program = {"main.py": f"{HEAD}import loop\n{MODEL}loop.fit(model)\n", "loop.py": dedent(loop)}
+    text = migrate(program, "cuda")[0]["loop.py"]
+    assert "    device = next(model.parameters()).device\n    for x, y" in text
+    assert "x, y = x.to(device), y.to(device)" in text
+    assert "cuda" not in text
+
+
+def test_a_slice_that_the_loop_writes_to_stays_a_view_of_the_data():
+    code = """\
+        data = torch.ones(8, 2)
+        for i in range(4):
+            rows = data[2 * i : 2 * i + 2]
+            rows.mul_(0.5)
+            model(rows).sum().backward()
+        print(data.numpy())
+        """
+    assert "rows = data[2 * i : 2 * i + 2]\n" in port(MODEL, TRAIN, code)[0]

@@ -15,7 +15,9 @@ _AXES = "matplotlib.axes.Axes"  # one, or an array of them
 
 DRAWS = names(
     """plot imshow scatter hist bar barh matshow errorbar fill_between contour contourf semilogx
-    semilogy loglog step stem pcolormesh quiver boxplot"""
+    semilogy loglog step stem pcolormesh quiver boxplot violinplot stackplot pie hist2d hexbin
+    pcolor streamplot tricontour tricontourf tripcolor plot_surface plot_wireframe plot_trisurf
+    plot3D scatter3D set_data set_xdata set_ydata set_offsets set_array"""
 )
 _MAKES_AXES = names("add_subplot add_axes gca subplots")
 _KEEPS_AXES = names("__getitem__ __next__ flatten ravel reshape twinx twiny")
@@ -34,6 +36,7 @@ def _axes_method(frame: Frame, axes: Instance, name: str, arguments: Arguments) 
         return axes if constant_of(arguments.get(0)) == "flat" else None
     if name in DRAWS:
         host.require_all(frame, arguments)
+        return axes  # a line or an image, which can be given new data
     return axes if name in _KEEPS_AXES else Unknown()
 
 

@@ -1,13 +1,43 @@
 """SciPy, scikit-learn, scikit-image and seaborn, which convert all their data to numpy arrays."""
 
-from placefix.interpreter.operations import host
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Instance
+from placefix.interpreter.observations import Need
+from placefix.interpreter.operations import creation, host
 from placefix.interpreter.overlay import Overlay
+from placefix.interpreter.places import is_on_host
+from placefix.interpreter.values import ARRAY, SOME, Sequence, Tensor, Unknown, Value
 
 _PACKAGES = ("scipy", "sklearn", "skimage", "seaborn")
 _EVERYTHING = " ".join(f"{package}.**.*" for package in _PACKAGES)
 
+
+def _split(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """`train_test_split` only picks rows, so it gives tensors for tensors, where those were."""
+    if arguments.spread:
+        return host.call_function(frame, name, arguments)
+    for option in arguments.keywords.values():
+        host.require(frame, Need.HOST_LIBRARY, arguments.node, option)
+    origin = creation.inside(frame, arguments.node)
+
+    def rows_of(data: Value) -> Value:
+        if isinstance(data, Tensor) and data.is_certain:
+            return Tensor((origin,) if is_on_host(data.place) else data.place, SOME)
+        return ARRAY if data is ARRAY else Unknown()
+
+    return Sequence([rows_of(data) for data, _ in arguments.positional for _ in range(2)])
+
+
+def _method(frame: Frame, estimator: Instance, name: str, arguments: Arguments) -> Value | None:
+    result = host.call_method(frame, estimator, name, arguments)
+    return estimator if name == "fit" else result
+
+
 OVERLAY = Overlay(
-    functions={_EVERYTHING: host.call_function},
-    methods={_EVERYTHING: host.call_method},
+    functions={"sklearn.model_selection.train_test_split": _split, _EVERYTHING: host.call_function},
+    methods={_EVERYTHING: _method},
     host_packages=_PACKAGES,
 )

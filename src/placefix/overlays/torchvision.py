@@ -57,6 +57,7 @@ OVERLAY = Overlay(
         "torchvision.transforms.**.Compose": _compose,
         "torchvision.models.**.* torchaudio.models.**.*": _model,
         "torchvision.ops.**.[a-z]* torchvision.transforms.functional.*": keep_device,
+        "torchvision.utils.make_grid": keep_device,
         "torchvision.**.[A-Z]* torchaudio.**.[A-Z]*": unknown.library_object,
     },
     methods={"torchvision.transforms.**.*": _transform, _DATASETS: _dataset},

@@ -17,7 +17,8 @@ from placefix.training.program import Program
 from placefix.training.provenance import beginnings
 from placefix.training.scripts import scripts_with
 from placefix.training.sources import inputs_of
-from placefix.training.tensors import is_module, is_on_device, is_on_host, is_tensor, is_unknown
+from placefix.training.tensors import is_module, is_on_device
+from placefix.training.whereabouts import is_on_host, is_tensor, is_unknown
 from placefix.training.work import reach
 
 _PLACE_BY_THEMSELVES = (

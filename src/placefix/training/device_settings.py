@@ -16,6 +16,7 @@ from placefix.training.learners import host_leaves, models_in_use, unmoved_model
 from placefix.training.program import Program
 from placefix.training.provenance import beginnings, option_name, provenance
 from placefix.training.scripts import scripts_with
+from placefix.training.whereabouts import runs_on_device
 
 
 def cpu_settings(program: Program) -> Iterator[ast.Constant]:
@@ -84,17 +85,47 @@ def _device_options(program: Program) -> list[ast.Call]:
 
 
 def option_at(program: Program, node: ast.AST) -> str | None:
-    """`args.device`, if the script has such an option and its arguments are at hand here."""
-    statement, script = program.statement_of(node), scripts_with(program, [node])
-    options = (call for call in _device_options(program) if program.file_of(call) in script)
-    if option := next(options, None):
-        for scope in dict.fromkeys((program.scope_of(statement), program.tree_of(statement))):
-            for name in program.own(scope, ast.Name):
-                value = assigned_value(program, name) if is_store(name) else name
-                sources = beginnings(program, value) if value else ()
-                is_parsed = any(method_of(source) == "parse_args" for source in sources)
-                if is_parsed and is_ready(program, name, statement):
-                    return f"{name.id}.{option_name(option)}"
+    """`args.device`, if the script has such an option and all that needs a device can see it."""
+    script = scripts_with(program, [node])
+    sites = (*unmoved_models(program), *host_leaves(program))
+    others = (site for site in sites if program.file_of(site) in script)
+    is_enough = has_own_option(program, node) or all(_option_at(program, s) for s in others)
+    return _option_at(program, node) if is_enough else None
+
+
+def has_own_option(program: Program, node: ast.AST) -> bool:
+    """Whether the script already puts something on a device that an option names."""
+    defaults = {argument(option, None, "default") for option in _options_of(program, node)}
+    devices = (device for _, device in placements(program) if device) if defaults else ()
+    return any(not defaults.isdisjoint(provenance(program, device)) for device in devices)
+
+
+def _options_of(program: Program, node: ast.AST) -> list[ast.Call]:
+    script = scripts_with(program, [node])
+    return [call for call in _device_options(program) if program.file_of(call) in script]
+
+
+def _option_at(program: Program, node: ast.AST) -> str | None:
+    statement = program.statement_of(node)
+    scopes = dict.fromkeys((program.scope_of(statement), program.tree_of(statement)))
+    for option in _options_of(program, node):
+        for name in (name for scope in scopes for name in program.own(scope, ast.Name)):
+            value = assigned_value(program, name) if is_store(name) else name
+            sources = beginnings(program, value) if value else ()
+            is_parsed = any(method_of(source) == "parse_args" for source in sources)
+            if is_parsed and is_ready(program, name, statement):
+                return f"{name.id}.{option_name(option)}"
+    return None
+
+
+def model_at(program: Program, node: ast.AST) -> tuple[ast.expr, ast.stmt] | None:
+    """A moved model that this function runs, and the outermost loop here that can name it."""
+    around = [n for n in program.enclosing(node) if isinstance(n, ast.For | ast.While)]
+    models = (call.func for call in program.own(program.scope_of(node), ast.Call))
+    for model in (model for model in models if runs_on_device(program, model)):
+        for statement in (*reversed(around), program.statement_of(node)):
+            if is_ready(program, model, statement):
+                return model, statement
     return None
 
 

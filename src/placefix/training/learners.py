@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from placefix.model.changes import FunctionNode
+from placefix.placement.causes import Cause
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to, assigned_value
 from placefix.semantic.nodes import argument, constant, is_store, method_of, receiver_of
@@ -13,15 +14,17 @@ from placefix.semantic.scopes import loads, path_of
 from placefix.torchapi.layers import CHAINING_METHODS
 from placefix.training.cpu_scripts import backward_calls
 from placefix.training.host_only import bodies_named_in, is_in_dataset
-from placefix.training.parameters import constructions, module_moves
+from placefix.training.parameters import constructions, hidden_layers, module_moves
 from placefix.training.program import Program
 from placefix.training.provenance import beginnings, provenance
 from placefix.training.scripts import scripts_with
-from placefix.training.tensors import is_forward, is_module, is_on_host, is_unknown
+from placefix.training.tensors import is_forward, is_module, is_on_device
+from placefix.training.whereabouts import is_on_host, is_unknown
 from placefix.training.work import reach
 
 _TAKE_PARAMETERS = ("parameters", "named_parameters")
 _ADD_WEIGHTS = ("add_module", "append", "extend", "insert", "register_buffer", "register_parameter")
+_MOVES = ("to", "cpu")
 _LOADS = ("torch.load", "torch.jit.load", "torch.hub.load")
 WRAPPERS = ("torch.autograd.Variable", "torch.nn.Parameter", "torch.nn.parameter.Parameter")
 
@@ -37,13 +40,21 @@ def unmoved_models(program: Program) -> list[ast.Call]:
     calls = (call for model in models_in_use(program) for call in _built_by(program, model))
     return [
         call
-        for call in dict.fromkeys(calls)
+        for call in dict.fromkeys((*calls, *hidden_layers(program), *_weighted_losses(program)))
         if call not in taken and not is_in_dataset(program, call)
         if not any(
-            method_of(_user(program, use)) in ("to", "cpu")
+            method_of(_user(program, use)) in _MOVES
             for use in (end_of_chain(program, call), *_uses_before_work(program, call))
         )
     ]
+
+
+def _weighted_losses(program: Program) -> Iterator[ast.Call]:
+    """The losses that hold class weights on the host, and are given device tensors."""
+    for mismatch in program.placement.caused_by(Cause.MODEL):
+        call = mismatch.culprit.node
+        if isinstance(call, ast.Call) and call in program and program.called(call).endswith("Loss"):
+            yield call
 
 
 def models_in_use(program: Program) -> Iterator[ast.expr]:
@@ -88,22 +99,28 @@ def _is_only_inspected(program: Program, parameters: ast.Call) -> bool:
 def _built_by(program: Program, model: ast.expr) -> Iterator[ast.Call]:
     """Where a model, and each one that it is a part of, can be moved as a whole."""
     for chain, is_outermost in constructions(program, model):
-        call = next((c for c in chain if _is_used_there(program, c)), chain[-1])
+        users = (c for c in chain if c in program and _does_work(program, program.scope_of(c)))
+        call = next(users, chain[-1])
         is_named = isinstance(assigned_to(program, call), ast.Name)
         if call in program and (is_outermost or (is_named and not is_in_model(program, call))):
             yield call
     if is_unknown(program, model):
         while isinstance(model, ast.Attribute) and beginnings(program, model) == [model]:
             model = model.value
-        for source in beginnings(program, model):
-            is_new = is_unknown(program, source) and method_of(source) not in ("to", "cpu")
-            if isinstance(source, ast.Call) and is_new and not is_in_model(program, source):
-                yield source
+        calls = [
+            call
+            for call in provenance(program, model)
+            if isinstance(call, ast.Call) and is_unknown(program, call)
+            if not any(_does_work(program, function) for function in program.callees(call))
+        ]
+        inner = {source for call in calls for source in provenance(program, call)[1:]}
+        for call in calls:
+            if not (call in inner or method_of(call) in _MOVES or is_in_model(program, call)):
+                yield call
 
 
-def _is_used_there(program: Program, call: ast.Call) -> bool:
-    """Whether the function that builds a model does more with it than prepare and return it."""
-    scope = program.scope_of(call) if call in program else None
+def _does_work(program: Program, scope: ast.AST) -> bool:
+    """Whether a function that builds a model does more with it than prepare and return it."""
     return isinstance(scope, FunctionNode) and any(
         _starts_work(program, node) for node in reach(program, scope.body)
     )
@@ -177,12 +194,13 @@ def _stores_a_field(program: Program, code: Iterable[ast.AST]) -> bool:
         not isinstance(assigned_value(program, node), ast.Constant)
         for node in reach(program, code)
         if isinstance(node, ast.Attribute) and is_store(node)
+        if node.attr == "data" or is_module(program, node.value) or is_unknown(program, node.value)
     )
 
 
 @remembered
 def host_leaves(program: Program) -> list[ast.expr]:
-    """The expressions that make a host tensor which gets gradients, outside of any module."""
+    """The host tensors that get gradients outside of any module, or replace a moved weight."""
     gradients = (*backward_calls(program), *program.calls("torch.autograd.grad"))
     training = scripts_with(program, gradients)
     return [
@@ -203,6 +221,9 @@ def _leaves(program: Program) -> Iterator[ast.expr]:
             yield call.args[0]
         elif name.startswith("torch.") and constant(wish):
             yield from () if program.called(program.parent[call]) in WRAPPERS[1:] else [call]
+    for data in filter(is_store, program.attributes("data", "grad")):
+        value = assigned_value(program, data)
+        yield from [value] if value and is_on_device(program, data.value) else ()
     marked = [
         receiver
         for call, receiver in program.method_calls("requires_grad_")
@@ -215,7 +236,10 @@ def _leaves(program: Program) -> Iterator[ast.expr]:
             method_of(s) in _TAKE_PARAMETERS and not program.callees(s)
             for s in provenance(program, tensor)
         )
-        yield from () if is_weight else beginnings(program, tensor)
+        for source in () if is_weight else beginnings(program, tensor):
+            # `x.to(device).requires_grad = True` would mark a copy.
+            if source is not tensor or isinstance(tensor, ast.Call | ast.BinOp):
+                yield source
 
 
 def _belongs_to_a_model(program: Program, parameter: ast.Call) -> bool:

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from placefix.interpreter.objects import CallSite, Instance, Model
+from placefix.interpreter.places import is_chosen
 from placefix.interpreter.values import Unknown
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to
@@ -158,8 +159,17 @@ def constructions(program: Program, model: ast.expr) -> Iterator[tuple[list[ast.
     """
     for value in program.values(model):
         for member in _owners(value) if isinstance(value, Model) else ():
-            if isinstance(member, Model) and member.call_site and member.has_weights:
+            if isinstance(member, Model) and member.call_site:
                 yield [site.node for site in member.call_site.chain()], member.parent is None
+
+
+def hidden_layers(program: Program) -> Iterator[ast.Call]:
+    """The calls that build a layer which a moved model keeps in a plain list or dict."""
+    for call in program.every(ast.Call):
+        for layer in program.values(call):
+            if isinstance(layer, Model) and layer.hidden_by and layer.call_site:
+                is_needed = layer.has_weights and is_chosen(layer.hidden_by.owner.place)
+                yield from [call] if is_needed and layer.call_site.chain()[-1].node is call else ()
 
 
 def _owners(module: Instance) -> list[Instance]:

@@ -13,6 +13,7 @@ from placefix.interpreter.objects import Instance
 from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Choice, External, Value
 from placefix.model.changes import FunctionNode
+from placefix.placement.facts import PlacementFacts
 from placefix.semantic.imports import ImportedName
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import method_of, root_of
@@ -27,6 +28,7 @@ class Program(SemanticModel):
         super().__init__(*self.trees.values())
         self.trace = traced.trace
         self.late_moves = [late for late in traced.late_moves if late.call in self]
+        self.placement = PlacementFacts(traced, {file.path for file in self.trees})
         self._files = {tree: file for file, tree in self.trees.items()}
         self._by_path: dict[Path | None, SourceFile] = {file.path: file for file in self.trees}
         self._project = project

@@ -17,8 +17,9 @@ from placefix.semantic.scopes import bindings, mentions, parameter_of, variable_
 from placefix.semantic.search import reachable
 from placefix.semantic.signatures import defaults
 from placefix.training.program import Program
-from placefix.training.tensors import is_forward, is_tensor
+from placefix.training.tensors import is_forward
 from placefix.training.variables import definitions, passed
+from placefix.training.whereabouts import is_tensor
 
 _PASS_ON = ("builtins.list", "builtins.tuple", "itertools.chain", "torch.device")
 

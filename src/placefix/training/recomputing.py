@@ -11,7 +11,8 @@ from placefix.semantic.scopes import variable_of
 from placefix.training.program import Program
 from placefix.training.seeding import function_of
 from placefix.training.sources import alternatives
-from placefix.training.tensors import is_module, is_on_device, is_tensor, is_unknown, may_have_graph
+from placefix.training.tensors import is_module, is_on_device, may_have_graph
+from placefix.training.whereabouts import is_tensor, is_unknown
 
 CHECKPOINT_OPTIONS = ("use_reentrant", "preserve_rng_state", "determinism_check", "debug")
 

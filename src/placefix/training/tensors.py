@@ -205,24 +205,6 @@ def is_from_a_batch(program: Program, name: ast.Name) -> bool:
     return any(program.is_within(s, target) for s in stores(program, name) for target in targets)
 
 
-def is_tensor(program: Program, node: ast.expr) -> bool:
-    """Whether it is one in some context."""
-    return any(isinstance(value, Tensor) for value in program.values(node))
-
-
-def is_unknown(program: Program, node: ast.expr) -> bool:
-    return any(isinstance(value, Unknown) for value in program.values(node))
-
-
-def is_on_host(program: Program, node: ast.expr) -> bool:
-    """Whether it is known to be a tensor on the CPU, in every context."""
-    values = program.values(node)
-    return bool(values) and all(
-        isinstance(value, Tensor) and value.place and not device_roots(value.place)
-        for value in values
-    )
-
-
 def is_parameter(program: Program, node: ast.expr) -> bool:
     values = program.values(node)
     return any(v is WEIGHT or (isinstance(v, Tensor) and v.is_parameter) for v in values)

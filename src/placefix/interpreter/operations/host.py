@@ -15,6 +15,7 @@ from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import (
     ARRAY,
     TRUE,
+    Mapping,
     Placed,
     Tensor,
     Unknown,
@@ -22,6 +23,7 @@ from placefix.interpreter.values import (
     has_shape,
     is_device,
 )
+from placefix.semantic.nodes import constant
 
 
 def to_numpy(frame: Frame, receiver: Placed, func: ast.Attribute, arguments: Arguments) -> Value:
@@ -55,6 +57,10 @@ def require_all(frame: Frame, arguments: Arguments) -> None:
 def require(frame: Frame, need: Need, reader: ast.expr, operand: Operand) -> None:
     value, node = operand
     keep_on_host(value)
+    if isinstance(node, ast.Dict) and isinstance(value, Mapping) and value.rest is None:
+        for key, column in zip(node.keys, node.values, strict=True):
+            require(frame, need, reader, (value.items.get(constant(key), Unknown()), column))
+        return
     if node is None:
         return
     if not is_tensor(value, frame.branch):

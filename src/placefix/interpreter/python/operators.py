@@ -12,7 +12,8 @@ from placefix.interpreter.definitions import Class
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_optional
 from placefix.interpreter.objects import Attribute, Loader
-from placefix.interpreter.operations import containers, meetings
+from placefix.interpreter.observations import Need
+from placefix.interpreter.operations import containers, host, meetings
 from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, prove_tensor
 from placefix.interpreter.python.conditions import device_test, truth
@@ -71,6 +72,9 @@ def in_place(frame: Frame, node: ast.AugAssign, target: Value, change: Value) ->
     if isinstance(target, Sequence) and target.is_list:
         containers.extend(frame, target, change, node.value)
         return target
+    if target is ARRAY and isinstance(change, Tensor) and change.rank and not change.has_graph:
+        host.require(frame, Need.HOST_LIBRARY, node.value, (change, node.value))
+        return ARRAY
     result = _apply(frame, node, (target, node.target), (change, node.value), node.op)
     if not isinstance(result, Tensor):
         return result

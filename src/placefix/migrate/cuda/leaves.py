@@ -30,17 +30,19 @@ CONSEQUENCE = Consequence.SLOW
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for tensor in host_leaves(program):
         draft = Draft(program, spelling, tensor)
-        device = name_device(draft)
-        if not isinstance(tensor, ast.Call):
-            draft.append(tensor, f".to({device})")
-        elif _takes_a_device(program, tensor):
-            draft.add_keyword(tensor, "device", device)
-        elif wish := keyword(tensor, "requires_grad"):
-            draft.remove_argument(tensor, wish)
-            draft.append(tensor, f".to({device}).requires_grad_()")
-        else:
-            draft.append(tensor, f".to({device})")
+        if device := name_device(draft):
+            _make_on(draft, tensor, device)
         yield draft.finding("this tensor gets its gradients on the CPU", "make it on the device")
+
+
+def _make_on(draft: Draft, tensor: ast.expr, device: str) -> None:
+    if isinstance(tensor, ast.Call) and _takes_a_device(draft.program, tensor):
+        draft.add_keyword(tensor, "device", device)
+    elif isinstance(tensor, ast.Call) and (wish := keyword(tensor, "requires_grad")):
+        draft.remove_argument(tensor, wish)
+        draft.append(tensor, f".to({device}).requires_grad_()")
+    else:
+        draft.append(tensor, f".to({device})")
 
 
 def _takes_a_device(program: Program, call: ast.Call) -> bool:

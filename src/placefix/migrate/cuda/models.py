@@ -29,10 +29,10 @@ CONSEQUENCE = Consequence.SLOW
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in unmoved_models(program):
         draft = Draft(program, spelling, call)
-        move = f".to({name_device(draft)})"
-        if alteration := last_alteration(program, call):
+        device, alteration = name_device(draft), last_alteration(program, call)
+        if device and alteration:
             holder, statement = alteration
-            draft.insert("after", statement, program.code(holder) + move)
-        else:
-            draft.append(end_of_chain(program, call), move)
+            draft.insert("after", statement, f"{program.code(holder)}.to({device})")
+        elif device:
+            draft.append(end_of_chain(program, call), f".to({device})")
         yield draft.finding("this model stays on the CPU", "move it to the device")

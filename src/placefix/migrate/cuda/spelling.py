@@ -7,10 +7,11 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.changes import AddDefinition
 from placefix.semantic.scopes import bindings, lookup
 from placefix.training.anchors import device_at
-from placefix.training.device_settings import option_at
+from placefix.training.device_settings import has_own_option, model_at, option_at
 from placefix.training.imports import after_imports
 
 _CUDA_OR_CPU = '"cuda" if torch.cuda.is_available() else "cpu"'
+_DEVICE_OF = "next({}.parameters()).device"
 _NAMES = ("device", "DEVICE", "torch_device")
 
 CUDA = Spelling(
@@ -26,14 +27,21 @@ CUDA = Spelling(
 )
 
 
-def name_device(draft: Draft) -> str:
-    """The script's own device where it can be named, or else a new variable after the imports."""
+def name_device(draft: Draft) -> str | None:
+    """The script's own device, or a new variable. None if its option is out of reach here."""
     program, at = draft.program, draft.at
     if own := device_at(program, at) or option_at(program, at):
         return own
-    value = draft.spell(draft.spelling.device)
     free = (name for name in _NAMES if not bindings(program, lookup(program, name, at)))
-    if name := next(free, None):
+    name, file = next(free, None), program.file_of(at)
+    if name and (found := model_at(program, at)):  # which was moved in another file, say
+        model, statement = found
+        draft.insert("before", statement, draft.spell(f"{name} = {_DEVICE_OF}", model))
+        return name
+    if has_own_option(program, at):
+        return None
+    value = draft.spell(draft.spelling.device)
+    if name:
         first_use = after_imports(program, program.statement_of(at))
-        draft.changes.append(AddDefinition(program.file_of(at), f"{name} = {value}", first_use))
+        draft.changes.append(AddDefinition(file, f"{name} = {value}", first_use))
     return name or value

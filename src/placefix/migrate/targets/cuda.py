@@ -5,7 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 
 from placefix.migrate.common.step import Target, bind
-from placefix.migrate.cuda import device_choice, host_training, leaves, loads, models
+from placefix.migrate.cuda import (
+    arrays,
+    batches,
+    device_choice,
+    generators,
+    host_training,
+    leaves,
+    loads,
+    models,
+    unseen_inputs,
+    unseen_results,
+)
 from placefix.migrate.cuda.spelling import CUDA
 
 TARGET = Target(
@@ -14,9 +25,13 @@ TARGET = Target(
         # The script's own device is made a GPU before any move names it.
         bind(CUDA, device_choice),
         # With the weights on the device, the placement rules see what has to follow them.
-        bind(CUDA, models, leaves),
+        bind(CUDA, models),
+        # What is computed from a model's output is on the device by now.
+        bind(CUDA, leaves),
+        # Left to the placement rules, a batch might be moved with its whole data set.
+        bind(CUDA, batches),
     ),
-    closing=(bind(CUDA, loads),),
+    closing=(bind(CUDA, loads, arrays, generators, unseen_inputs, unseen_results),),
     stages=(),
     reports=bind(CUDA, host_training),
 )

@@ -47,6 +47,10 @@ OVERLAY = Overlay(
         distributed.COLLECTIVES: distributed.collective,
         "torch.autograd.grad": autograd.gradients,
         "torch.utils.checkpoint.checkpoint": autograd.checkpoint,
+        "torch.jit.trace torch.onnx.export": autograd.run_on_example,
+        "torch.autograd.functional.jacobian torch.autograd.functional.hessian": (
+            autograd.run_on_example
+        ),
         "torch.no_grad torch.inference_mode torch.**.autocast": unknown.library_object,
         "torch.compile torch.jit.script torch.autograd.**.Variable": nn.first_argument,
         "torch.nn.**.Parameter torch.nn.Buffer": nn.parameter,

@@ -25,6 +25,17 @@ def checkpoint(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return frame.call(arguments.get(0) or NONE, inner)
 
 
+def run_on_example(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """`torch.jit.trace(model, x)` and its like call `model(x)`, or `model(*x)` for a tuple."""
+    function = arguments.get(0, "func", "model") or NONE
+    example = arguments.operand(1, "example_inputs", "args", "inputs")
+    inputs = list(meetings.tensors_among([example] if example else []))
+    result = frame.call(function, Arguments(arguments.node, inputs, is_indirect=True))
+    if name.startswith("torch.autograd.") and example and isinstance(example[0], Tensor):
+        return Tensor(place_of(result))
+    return function if name == "torch.jit.trace" else Unknown()
+
+
 def no_grad_method(frame: Frame, _manager: Instance, name: str, _: Arguments) -> Value | None:
     if name == "__enter__":
         frame.mode = frame.mode._replace(no_grad=True)
