@@ -179,6 +179,8 @@ def test_check_and_fix_name_the_command_until_there_is_a_device(command):
         ("total = np.zeros(2)\ntotal += result", "total += result.cpu()"),
         ("Scaler().fit([[1]]).transform(result)", "transform(result.cpu())"),
         ("line, = plt.gca().plot([])\nline.set_ydata(result)", "set_ydata(result.cpu())"),
+        ('pd.DataFrame({"a": result, "b": torch.ones(2)})', 'result.cpu(), "b": torch.ones(2)}'),
+        ('table = pd.read_csv("a.csv")\ntable["b"] = result', "= result.cpu()"),
         ("plt.imshow(make_grid(result))", "make_grid(result).cpu()"),
     ],
 )
@@ -186,6 +188,7 @@ def test_what_only_a_host_tensor_allows_is_ported(before, after):
     imports = """\
         import matplotlib.pyplot as plt
         import numpy as np
+        import pandas as pd
         from sklearn.preprocessing import StandardScaler as Scaler
         from torchvision.utils import make_grid
         """
