@@ -35,6 +35,7 @@ EXPECTED = {
     "dict_batches": Expected(80, 7, 90, 22),
     "dict_of_losses": Expected(80, 7, 88, 8),
     "early_return": Expected(20, 4, 24, 8),
+    "figures_at_once": Expected(12, 5, 14, 13, ("reads-left", "reads-left")),
     "figures_in_a_dictionary": Expected(24, 5, 32, 8),
     "gradient_norm": Expected(16, 3, 20, 4),
     "growing_tensor": Expected(12, 4, 15, 2),

@@ -37,7 +37,7 @@ class HostCopy:
     reads: set[ast.expr] = field(default_factory=set)  # that no longer touch the device
     computed: set[ast.expr] = field(default_factory=set)  # the operations that move to the CPU
     gradients: list[ast.Attribute] | None = None  # each `weight.grad`, if those are copied too
-    _followed: set[ast.AST] = field(default_factory=set)
+    followed: set[ast.AST] = field(default_factory=set)  # the tensors that end up on the CPU
     _checked: set[ast.AST] = field(default_factory=set)
     _calls: dict[ast.AST, list[ast.Call]] = field(default_factory=dict)  # by function
 
@@ -56,9 +56,9 @@ class HostCopy:
 
     def accepts(self, node: ast.expr) -> bool:
         """Whether all that is done with this tensor works on the CPU."""
-        if node in self._followed:
+        if node in self.followed:
             return True
-        self._followed.add(node)
+        self.followed.add(node)
         program, parent = self.program, self.program.parent[node]
         if is_none_test(parent):
             return True
@@ -117,7 +117,7 @@ class HostCopy:
                     self._calls[function].append(call)
             # A function may have been followed for another call already.
             results = (r for f in functions for r in program.own(f, ast.Return))
-            if any(r.value in self._followed for r in results) and not self.accepts(call):
+            if any(r.value in self.followed for r in results) and not self.accepts(call):
                 return False
             parameters = [self._parameter(function, call, node) for function in functions]
             return all(parameter and self._bind(parameter) for parameter in parameters)
@@ -162,7 +162,7 @@ class HostCopy:
 
     def _is_on_host(self, node: ast.expr) -> bool:
         program, values = self.program, self.program.values(node)
-        if node in self._followed or node in self._checked or program.name_of(node):
+        if node in self.followed or node in self._checked or program.name_of(node):
             return True
         self._checked.add(node)
         if values and all(isinstance(value, Plain | Constant) for value in values):

@@ -27,6 +27,7 @@ class Inspection(NamedTuple):
 def item_loops(program: Program) -> Iterator[Inspection]:
     """`for x in tensor` and `for i in ...: tensor[i]`, where every item ends on the host."""
     clauses: list[Clause] = [*program.every(ast.For), *program.every(ast.comprehension)]
+    found: list[Inspection] = []
     for clause in clauses:
         loop = clause if isinstance(clause, ast.For) else program.parent[clause]
         if step_loop(program, loop):
@@ -37,7 +38,11 @@ def item_loops(program: Program) -> Iterator[Inspection]:
             continue
         copy = HostCopy(program, program.statement_of(loop))
         if copy.accepts_all(sources) and all(map(copy.copy, indexed)) and copy.reads:
-            yield Inspection(clause, sources, copy)
+            found.append(Inspection(clause, sources, copy))
+    for one in found:
+        others = (other.copy for other in found if other is not one)
+        if not any(one.iterables and copy.followed.issuperset(one.iterables) for copy in others):
+            yield one
 
 
 def parameter_loops(program: Program) -> Iterator[tuple[ast.For, HostCopy]]:

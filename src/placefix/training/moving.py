@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.values import Mapping, Sequence
 from placefix.semantic.conditions import gives_up
-from placefix.semantic.nodes import attribute_name, is_store, method_of, start
+from placefix.semantic.nodes import attribute_name, is_store, method_of, receiver_of, start
 from placefix.semantic.scopes import Variable, mentions, variable_of
+from placefix.training.accesses import touches
 from placefix.training.effects import can_run_any_time
 from placefix.training.interruptions import catchers_around
-from placefix.training.loops import own_work, step_loops
+from placefix.training.loops import own_work
 from placefix.training.program import Program
-from placefix.training.reads import Read, is_plain, is_within_a_read, reads_in
+from placefix.training.reads import Read, is_within_a_read, reads_in
 from placefix.training.reports import channel, is_report
-from placefix.training.step_functions import uncalled_steps
+from placefix.training.step_functions import step_bodies
 from placefix.training.syncs import last_work
 from placefix.training.tensors import is_backpropagated, is_fresh, is_on_device
 from placefix.training.variables import is_shared, receiving
@@ -31,20 +32,23 @@ class Move:
     program: Program
     last: ast.stmt
     statements: list[ast.stmt] = field(default_factory=list)
-    # Each `number = loss.item()` whose tensor changes on the way, so that a copy is taken here.
+    # Each `number = loss.item()` whose tensor may change on the way, and so is taken where it was.
     snapshots: dict[ast.stmt, tuple[ast.Name, Read]] = field(default_factory=dict)
 
     def take(self, statement: ast.stmt) -> bool:
         """Add a statement to those that move; False if it has to stay."""
         program = self.program
+        is_own = not self.is_needed_by(statement)
         self.statements.append(statement)
         match statement:
             case ast.Assign([ast.Name() as target], value) if not is_shared(program, target):
                 for read in reads_in(program, [value]):
-                    if is_plain(read) and not _stays_the_same(program, read.tensor):
+                    if read.form == "number" and not self._is_pure(value):
                         self.snapshots[statement] = target, read
-                        return read.form == "number"
+                        return is_own
                 return self._is_pure(value)
+            case ast.Expr(ast.Call(ast.Attribute(_, "append"), [value]) as call):
+                return not program.callees(call) and self._is_pure(value)
             case ast.If(test, [*reports, end], []) if gives_up(program, end):
                 parts = (part for r in (*reports, end) for part in _arguments(program, r))
                 is_told = all(is_report(program, r) for r in reports)
@@ -69,7 +73,11 @@ class Move:
             isinstance(n, ast.Break | ast.Continue | ast.Return) for n in program.within(statement)
         ):
             return False
-        if any(not isinstance(moved, ast.Assign) for moved in self.statements) and any(
+        calls = (moved.value for moved in self.statements if isinstance(moved, ast.Expr))
+        lists = filter(None, (receiver_of(call, "append") for call in calls))
+        if any(touches(program, nodes, target) for target in lists):
+            return False
+        if any(isinstance(moved, ast.If | ast.Assert) for moved in self.statements) and any(
             channel(program, node) or _saves(program, node) for node in nodes
         ):
             return False  # a run that should have stopped would leave something behind
@@ -107,9 +115,8 @@ class Move:
 
 
 def moves(program: Program) -> Iterator[Move]:
-    loops = (loop.body for loop in step_loops(program))
-    for body in (*loops, *(function.body for function in uncalled_steps(program))):
-        if body and own_work(program, body) & Work.TRAINING:
+    for body in step_bodies(program):
+        if own_work(program, body) & Work.TRAINING:
             # Past the update at least, and past what follows it, such as an average of the weights.
             ends = range(last_work(program, body, Work.TRAINING), last_work(program, body) + 1)
             working = (
@@ -123,7 +130,7 @@ def _move(program: Program, body: list[ast.stmt], end: int) -> Move | None:
     """All the reads before the statement at `end`, if every one of them can follow it."""
     move = Move(program, body[end])
     for statement in body[: end + 1]:
-        is_reading = isinstance(statement, ast.Assign | ast.Assert) or _is_check(program, statement)
+        is_reading = _is_check(program, statement) or _is_record(statement)
         if (is_reading and any(reads_in(program, program.within(statement)))) or move.is_needed_by(
             statement
         ):
@@ -135,7 +142,13 @@ def _move(program: Program, body: list[ast.stmt], end: int) -> Move | None:
 
 
 def _is_check(program: Program, statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.If) and gives_up(program, statement.body[-1])
+    is_guard = isinstance(statement, ast.If) and gives_up(program, statement.body[-1])
+    return is_guard or isinstance(statement, ast.Assert)
+
+
+def _is_record(statement: ast.stmt) -> bool:
+    is_appending = isinstance(statement, ast.Expr) and method_of(statement.value) == "append"
+    return is_appending or isinstance(statement, ast.Assign)
 
 
 def _arguments(program: Program, statement: ast.stmt) -> list[ast.expr]:

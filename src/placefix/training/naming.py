@@ -13,7 +13,9 @@ from placefix.semantic.nodes import constant
 from placefix.semantic.scopes import is_receiver
 from placefix.training.effects import reads_the_clock
 from placefix.training.program import Program
-from placefix.training.tensors import is_forward
+from placefix.training.tensors import is_forward, operation
+
+_TESTS = ("isfinite", "isinf", "isnan")
 
 
 def names_for(program: Program, node: ast.expr) -> list[str]:
@@ -74,6 +76,12 @@ def _own_names(program: Program, node: ast.expr) -> Iterator[str]:
             yield f"{owner}_{name}"
         case ast.Name(name) | ast.Attribute(_, name) | ast.Subscript(_, ast.Constant(str(name))):
             yield name
+        case ast.Call() if (test := operation(program, node)[0]) in _TESTS:
+            yield f"is_{test.removeprefix('is')}"
+        case ast.Call(ast.Attribute(inner, "all" | "any")):
+            yield from _own_names(program, inner)
+        case ast.Compare():
+            yield "holds"
         case ast.Call() if reads_the_clock(program, node):
             yield from ("now", "later")
         case ast.Call(ast.Name(name), [ast.Name(subject)]):

@@ -184,4 +184,4 @@ def type_of(program: Program, node: ast.expr) -> Number | None:
 
 def is_plain(read: Read) -> bool:
     """Whether it takes a tensor as it is, so that after a sync it is only a transfer."""
-    return isinstance(read.tensor, ast.Name | ast.Attribute)
+    return read.form == "copies" or isinstance(read.tensor, ast.Name | ast.Attribute)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from placefix.semantic.caching import remembered
 from placefix.training.devices import files_with_a_device
-from placefix.training.loops import loops_running, own_nodes, own_work
+from placefix.training.loops import loops_running, own_nodes, own_work, step_loops
 from placefix.training.program import Program
 from placefix.training.work import Work, optimizer_steps
 
@@ -38,3 +39,9 @@ def _run_by_uncalled_steps(program: Program) -> set[ast.AST]:
     return set(
         own_nodes(program, (s for function in uncalled_steps(program) for s in function.body))
     )
+
+
+def step_bodies(program: Program) -> Iterator[list[ast.stmt]]:
+    """The statements of each step, whether it is a loop's or one of those functions."""
+    yield from (loop.body for loop in step_loops(program) if loop.body)
+    yield from (function.body for function in uncalled_steps(program))

@@ -128,9 +128,7 @@ def turning_point(program: Program, loop: StepLoop) -> ast.stmt | None:
     always = [r for r in reads_of(program, reading) if runs_at_every_step(program, r.node)]
     other_syncs = [s for s in line if always_syncs(program, s) and s is not line[first - 1]]
     is_simple = all(
-        is_plain(r)
-        and program.is_within(r.node, loop.node)
-        and not program.is_conditional(r.node, loop.node)
+        program.is_within(r.node, loop.node) and not program.is_conditional(r.node, loop.node)
         for r in always
     )
     is_between = (

@@ -6,31 +6,30 @@ import ast
 from collections.abc import Iterator
 
 from placefix.semantic.flow import reaching
-from placefix.semantic.scopes import COMPREHENSIONS
 from placefix.training.closures import closures
 from placefix.training.copies import HostCopy
 from placefix.training.items import source_of_item
 from placefix.training.lookups import looked_up
-from placefix.training.loops import StepLoop, is_periodic, own_work
+from placefix.training.loops import is_periodic, loops_running, own_work
 from placefix.training.program import Program
-from placefix.training.reads import Read, is_plain, reads, reads_in
-from placefix.training.reports import is_report
+from placefix.training.reads import reads
 from placefix.training.syncs import MODEL_WORK, runs_at_every_step
 from placefix.training.tensors import is_on_device, is_small
 from placefix.training.work import Work
 
 
-def tail_copy(program: Program, loop: StepLoop) -> HostCopy | None:
+def tail_copy(program: Program, body: list[ast.stmt]) -> HostCopy | None:
     """One copy to the CPU that can serve several reads, or spare them a graph of their own."""
     best = None
     first_reads: dict[str, ast.Name] = {}
-    for name in _variables_read(program, loop):
+    for name in _variables_read(program, body):
         first_reads.setdefault(name.id, name)
     seeds = list(first_reads.values())
     if not seeds:
         return None
-    point = next(s for s in _tail(program, loop) if program.is_within(seeds[0], s))
-    if any(point in closure.statements for closure in closures(program, loop)):
+    point = next(s for s in _tail(program, body) if program.is_within(seeds[0], s))
+    deferred = (c for loop in loops_running(program, point) for c in closures(program, loop))
+    if any(point in closure.statements for closure in deferred):
         return None
     for seed in seeds:
         trial = HostCopy(program, point)
@@ -39,33 +38,17 @@ def tail_copy(program: Program, loop: StepLoop) -> HostCopy | None:
             best = trial
     if best is None:
         return None
-    in_loop = [
+    in_step = [
         read
         for read in best.reads
-        if program.is_within(read, loop.node)
+        if program.is_within(read, program.parent[body[0]])
         or program.scope_of(read) is not program.scope_of(point)
     ]
-    return best if len(in_loop) > 1 or best.computed else None
+    return best if len(in_step) > 1 or best.computed else None
 
 
-def computed_read(program: Program, loop: StepLoop) -> Read | None:
-    """A step's only read, if it computes what it reads, as `scores.argmax().item()` does."""
-    tail = _tail(program, loop)
-    found = [r for s in tail for r in reads_in(program, program.within(s))]
-    match [read for read in found if runs_at_every_step(program, read.node)]:
-        case [read] if not is_plain(read) and read.form not in ("text", "object"):
-            statement = program.statement_of(read.node)
-            is_once = statement in tail and not isinstance(statement, ast.While)
-            is_local = not any(isinstance(n, COMPREHENSIONS) for n in program.enclosing(read.node))
-            is_always = not program.is_conditional(read.node, statement)
-            if is_once and is_local and is_always and not is_report(program, statement):
-                return read
-    return None
-
-
-def _tail(program: Program, loop: StepLoop) -> list[ast.stmt]:
+def _tail(program: Program, body: list[ast.stmt]) -> list[ast.stmt]:
     """The statements after the last that runs a model or an optimizer in most steps."""
-    body = loop.body
     while True:
         kinds = (Work.TRAINING if _is_occasional(program, s) else MODEL_WORK for s in body)
         working = [s for s, kind in zip(body, kinds, strict=True) if own_work(program, [s]) & kind]
@@ -81,9 +64,9 @@ def _is_occasional(program: Program, statement: ast.stmt) -> bool:
     return is_periodic(statement) or (isinstance(statement, ast.If) and not statement.orelse)
 
 
-def _variables_read(program: Program, loop: StepLoop) -> Iterator[ast.Name]:
+def _variables_read(program: Program, body: list[ast.stmt]) -> Iterator[ast.Name]:
     """Those that the tail reads at every step, also in functions that it chooses at run time."""
-    for statement in _tail(program, loop):
+    for statement in _tail(program, body):
         for node in program.within(statement, ast.expr):
             given = [reads(program)[node].tensor] if node in reads(program) else []
             if (

@@ -43,6 +43,7 @@ from placefix.migrate.xla import (
     clip_before_reduce,
     collected_reads,
     compare_on_device,
+    computed_reads,
     data_parallel,
     device_loader,
     early_sync,
@@ -130,6 +131,8 @@ _ANY_NUMBER = Target(
         ),
         bind(XLA, bookkeeping),
         bind(XLA, early_sync, steering_read),
+        bind(XLA, computed_reads),
+        bind(XLA, stored_reads),
         # With its reads gone, a loop's batch may no longer be needed on the host.
         bind(XLA, device_loader),
         bind(XLA, host_copies),

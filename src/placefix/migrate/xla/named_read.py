@@ -47,7 +47,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
 
 def _always_follows(program: Program, use: ast.expr, statement: ast.stmt) -> bool:
     outer = program.parent[statement]
-    return program.is_within(use, outer) and not program.is_conditional(use, outer)
+    return program.is_within(use, outer) and not program.is_conditional(
+        program.statement_of(use), outer
+    )
 
 
 def _is_free(program: Program, value: ast.expr, uses: list[ast.Name], loop: StepLoop) -> bool:

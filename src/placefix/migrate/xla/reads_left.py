@@ -30,6 +30,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             help = "if that can wait, do it every few steps"
         elif _is_only_shown(program, read):
             reason, help = "every step shows it", "show it every few steps"
+        elif read.form in ("array", "list", "tensor"):
+            reason = "the step goes on with it on the host"
+            help = "if that can wait, keep the tensor, and read it after the loop"
         else:
             reason = "postponing it could not be shown to keep the program's meaning"
             help = "keep the tensor, and read it after the loop or in `xm.add_step_closure`"

@@ -29,7 +29,7 @@ def put(tensor, start, stop, value):
 _TO_HOST = '''\
 def to_host(*tensors):
     """Copy tensors to the CPU, all in one transfer."""
-    return xm._maybe_convert_to_cpu([tensor.detach() for tensor in tensors])
+    return xm._maybe_convert_to_cpu([t.detach() if torch.is_tensor(t) else t for t in tensors])
 '''
 _PAD_TOKENS = '''\
 def pad_tokens(tokens, length, device):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from placefix.migrate.common.draft import Draft
@@ -39,7 +40,9 @@ def _defer(draft: Draft, closure: Closure) -> None:
     name = claim_name(program, program.scope_of(closure.anchor), *names)
     header = f"def {name}({', '.join(closure.captured)}):"
     tensors = {name: closure.captured[name].value for name in closure.tensors}
-    if len(tensors) > 1 and runs_at_every_step(program, first) and not is_bar_update(first):
+    loops = [n for n in program.enclosing(first) if isinstance(n, ast.For)][:1]
+    is_frequent = runs_at_every_step(program, first) or loops not in ([], [closure.loop.node])
+    if len(tensors) > 1 and is_frequent and not is_bar_update(first):
         header += f"\n    {copies(draft, tensors)}"
     draft.insert("before", closure.anchor, block(header, closure))
     given = captured_values(closure)
