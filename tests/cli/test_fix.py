@@ -115,3 +115,11 @@ def test_an_unsafe_fix_is_counted_and_waits_for_its_flag():
     assert "1 unsafe fix needs --unsafe-fixes" in result.stderr
     assert placefix("fix", "--yes").exit_code == 0
     assert "nn.ModuleList(" in path.read_text()
+
+
+def test_an_added_class_does_not_make_the_next_function_look_rewritten():
+    example = Path(__file__).parents[2] / "examples" / "train.py"
+    create("train.py", example.read_text())
+    shown = placefix("fix", "--dry-run").stdout
+    assert "\n+class DeviceLoader:\n" in shown
+    assert "\n def smooth(x):\n" in shown

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from difflib import unified_diff
-from itertools import islice
 
 from rich.text import Text
 
 from placefix.engine.outcome import FileChange
+from placefix.report.hunks import hunks
 from placefix.report.words import location, printable
 from placefix.rewrite.piece import difference
 from placefix.source.file import LINE_END
@@ -23,13 +22,12 @@ def readable_diff(change: FileChange) -> Text:
         if source != old_sources[cell]:
             name = location(change.after.path, cell)
             lines += (Text.assemble((f"{sign} {name}", "bold")) for sign in ("---", "+++"))
-            lines += _hunks(old_sources[cell], source)
+            lines += _coloured(old_sources[cell], source)
     return Text("\n").join([*lines, Text()])
 
 
-def _hunks(old: str, new: str) -> Iterator[Text]:
-    diff = unified_diff(_lines(old), _lines(new), lineterm="")
-    lines = [printable(line) for line in islice(diff, 2, None)]
+def _coloured(old: str, new: str) -> Iterator[Text]:
+    lines = [printable(line) for line in hunks(_lines(old), _lines(new))]
     for index, line in enumerate(lines):
         text = Text.assemble((line, _STYLES[line[0]]))
         if "".join(near[0] for near in lines[index - 2 : index + 1]) in (" -+", "@-+"):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from difflib import diff_bytes, unified_diff
 from io import BytesIO
 from pathlib import Path
 
 from placefix.engine.outcome import FileChange
+from placefix.report.hunks import hunks
+from placefix.source.file import SourceFile
 
 _NEEDS_ESCAPE = re.compile(rb'[\x00-\x1f\x7f"\\]')
 
@@ -19,13 +20,20 @@ def patch(change: FileChange, base: Path) -> bytes:
     There is no `diff --git` line: with one, git would read names from the repository's root.
     """
     name = os.fsencode(change.after.path.relative_to(base).as_posix())
-    # Git ends lines at LF alone, as `readlines` does.
-    old, new = (BytesIO(file.encode()).readlines() for file in (change.before, change.after))
-    lines = diff_bytes(unified_diff, old, new, _quoted(b"a/" + name), _quoted(b"b/" + name))
-    return b"".join(
-        line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
-        for line in lines
-    )
+    header = b"--- %s\n+++ %s\n" % (_quoted(b"a/" + name), _quoted(b"b/" + name))
+    body = "".join(map(_ended, hunks(_lines(change.before), _lines(change.after))))
+    return header + body.encode("latin-1")
+
+
+def _lines(file: SourceFile) -> list[str]:
+    """One character for each byte. Git ends lines at LF alone, as `BytesIO` does."""
+    return [line.decode("latin-1") for line in BytesIO(file.encode())]
+
+
+def _ended(line: str) -> str:
+    if line.startswith("@"):
+        return f"{line}\n"
+    return line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 
 def _quoted(name: bytes) -> bytes:
