@@ -14,6 +14,7 @@ from placefix.overlays import all_overlays
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.graph import ImportGraph
 from placefix.semantic.project import Project, Reader
+from placefix.semantic.syntax import Index, index_of
 from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
 from placefix.training.devices import imports_xla_outright
@@ -34,6 +35,7 @@ class Analysis:
         self._graph = ImportGraph(project)
         self._programs: dict[tuple[Path, ...], Program] = {}
         self._in_programs: set[Path] = set()
+        self._indices: dict[Path, Index] = {}  # kept so that an edit elsewhere does not free them
 
     @property
     def files(self) -> Mapping[Path, SourceFile]:
@@ -78,6 +80,7 @@ class Analysis:
         for group in (group for group in groups if group not in self._programs):
             self._programs[group] = Program(self.project, self._exhaustive.interpret(group).alone())
             self._in_programs.update(group)
+            self._indices |= {f.path: index_of(t) for f, t in self._programs[group].trees.items()}
         return [self._programs[group] for group in groups]
 
     def trace_at(self, statements: Mapping[ast.stmt, Path]) -> Trace:
@@ -102,6 +105,7 @@ class Analysis:
             if is_layout_changed:
                 interpreter.forget_all()
         self._graph.forget(self.files if is_layout_changed else [path])
+        self._indices.pop(path, None)
         is_stale = is_layout_changed or path not in self.files
         self._programs = {k: v for k, v in self._programs.items() if not is_stale and path not in k}
 

@@ -16,7 +16,9 @@ SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.M
 _SINGLETONS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
 
 
-class _Index:
+class Index:
+    """The parents, children and scopes of one tree's nodes."""
+
     def __init__(self, tree: ast.Module) -> None:
         self.children: dict[ast.AST, list[ast.AST]] = {}
         self.parent: dict[ast.AST, ast.AST] = {}
@@ -38,11 +40,11 @@ class _Index:
 
 
 # Views of the same tree share its index. An index holds its tree, so no id is reused meanwhile.
-_indices: WeakValueDictionary[int, _Index] = WeakValueDictionary()
+_indices: WeakValueDictionary[int, Index] = WeakValueDictionary()
 
 
-def _index_of(tree: ast.Module) -> _Index:
-    return _indices.get(id(tree)) or _indices.setdefault(id(tree), _Index(tree))
+def index_of(tree: ast.Module) -> Index:
+    return _indices.get(id(tree)) or _indices.setdefault(id(tree), Index(tree))
 
 
 def _union(tables: Iterable[dict[ast.AST, Item]]) -> dict[ast.AST, Item]:
@@ -60,8 +62,8 @@ class Syntax:
         self._by_type: dict[type, list[Any]] = {}
 
     @cached_property
-    def _indices(self) -> dict[ast.Module, _Index]:
-        return {tree: _index_of(tree) for tree in self._roots}
+    def _indices(self) -> dict[ast.Module, Index]:
+        return {tree: index_of(tree) for tree in self._roots}
 
     @cached_property
     def parent(self) -> dict[ast.AST, ast.AST]:

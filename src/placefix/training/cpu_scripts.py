@@ -40,7 +40,8 @@ def placements(model: SemanticModel) -> Iterator[tuple[ast.expr, ast.expr | None
             or argument(call, None, "device_map")
         ):
             yield call, device
-    for node in (*model.every(ast.Attribute), *model.every(ast.Constant)):
+    types = (node for node in model.every(ast.Attribute) if node.attr.endswith("Tensor"))
+    for node in (*types, *model.every(ast.Constant)):
         name = model.resolve_qualified_name(node) or str(constant(node))
         if name.startswith("torch.cuda.") and name.endswith("Tensor"):
             yield node, None

@@ -9,7 +9,7 @@ from placefix.migrate.common.draft import Draft
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
-from placefix.semantic.nodes import keyword, method_of
+from placefix.semantic.nodes import constant, keyword, method_of
 from placefix.training.program import Program
 from placefix.training.tensor_types import (
     cuda_type,
@@ -28,7 +28,10 @@ _DTYPES = {"Byte": "uint8", "Char": "int8", "Float": "float32", "Double": "float
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     if program.calls("torch.set_default_tensor_type"):
         return
-    nodes: list[ast.expr] = [*program.every(ast.Attribute), *program.every(ast.Constant)]
+    nodes: list[ast.expr] = [n for n in program.every(ast.Attribute) if n.attr.endswith("Tensor")]
+    nodes += (
+        given for call, _ in program.method_calls("type") for given in call.args if constant(given)
+    )
     named = [
         n for n in nodes if is_cuda_type_name(program, n) and not spelling.may_stay(program, n)
     ]
