@@ -42,7 +42,7 @@ def migrate(
     exclude: options.Exclude = None,
     stdin_filename: options.StdinFilename = None,
 ) -> None:
-    """Port CPU or CUDA code to another device, and list what is left to do by hand."""
+    """Port code to another device, and list what is left to do."""
     from placefix.cli.inputs import read_inputs
     from placefix.cli.review import comparison, review
     from placefix.cli.terminal import fail, progress_bar

@@ -43,10 +43,11 @@ def verify(
     yes: options.Yes = False,
     unsafe_fixes: options.UnsafeFixes = None,
 ) -> None:
-    """Run a program on a simulated GPU or on XLA, alone or beside its original.
+    """Run a program on a simulated GPU or on XLA.
 
-    This runs your code for real, on the CPU. With --against, --fix or --scratch, what it writes or
-    deletes in the project goes to a scratch area. Options go before SCRIPT.
+    This runs your code for real, on the CPU, alone or beside its original. With --against, --fix or
+    --scratch, what it writes or deletes in the project goes to a scratch area. Options go before
+    SCRIPT.
 
     Exits with 0 when the run is clean; 1 on mismatches, or when a port crashes, trains wrongly,
     keeps compiling or differs; and 2 when there is no verdict.
