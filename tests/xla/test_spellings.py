@@ -333,3 +333,15 @@ def test_move_keeps_parameters_only_if_a_layer_may_have_those_of_another(stateme
         """
     )
     assert ("net = move_in_place(" in ported) == may_tie
+
+
+@pytest.mark.parametrize(
+    ("seeding", "count"),
+    [
+        ("torch.manual_seed(1)\nif on_gpu():\n    torch.cuda.manual_seed(2)", 1),
+        ("if is_repeatable():\n    torch.manual_seed(1)", 2),
+    ],
+)
+def test_device_gets_a_further_seed_only_if_the_programs_own_is_optional(seeding, count):
+    text = f"import torch\n{seeding}\nnoise = torch.rand(2, device='cuda')\n"
+    assert migrate({"main.py": text})[0]["main.py"].count("torch_xla.manual_seed") == count

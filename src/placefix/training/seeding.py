@@ -14,7 +14,6 @@ from placefix.semantic.scopes import identifier
 from placefix.semantic.search import reachable
 from placefix.source.file import SourceFile
 from placefix.torchapi.operations import operation
-from placefix.training.cuda_code import library_calls
 from placefix.training.devices import (
     XM,
     files_with_a_device,
@@ -33,8 +32,7 @@ _HOST_SEEDS = (
     *("transformers.set_seed", "transformers.trainer_utils.set_seed"),
     *(f"{package}.seed_everything" for package in LIGHTNING),
 )
-_SEED = "torch_xla.manual_seed"
-_DEVICE_SEEDS = (_SEED, f"{XM}.set_rng_state", "accelerate.utils.set_seed")
+_DEVICE_SEEDS = ("torch_xla.manual_seed", f"{XM}.set_rng_state", "accelerate.utils.set_seed")
 _FACTORIES = ("rand", "randn", "randint", "randperm")
 _SAMPLERS = ("sample", "rsample", "generate")
 # Layers and models that have dropout in them.
@@ -72,26 +70,23 @@ def draws_unseeded(program: Program, files: Collection[SourceFile]) -> bool:
     """Whether these files draw random numbers on a device that some run leaves unseeded."""
     calls = [call for call in program.every(ast.Call) if program.file_of(call) in files]
     seeds = (call for call in calls if program.called(call) in _DEVICE_SEEDS)
-    is_seeded = any(_always_runs(program, seed) for seed in seeds)
+    is_seeded = not all(_is_optional(program, seed) for seed in seeds)
     # A seed from before the replicas start must reach them, also for draws that a library makes.
     on_host = (call for call in calls if program.called(call) in _HOST_SEEDS)
     is_lost = any(runs_before_launch(program, seed) for seed in on_host)
     return not is_seeded and (is_lost or any(_draws_on_device(program, call) for call in calls))
 
 
-def _always_runs(program: Program, node: ast.AST) -> bool:
-    """Whether a seed is more than an option: under no `if seed is not None`, here or above."""
-    if program.called(node) == _SEED and "torch.initial_seed" in library_calls(program, node):
-        is_follower = any(
-            program.called(part) in _HOST_SEEDS
-            for earlier in program.before(program.statement_of(node))[-1:]
-            for part in program.within(earlier)
-        )
-        if not is_follower:
-            return True
-    calls = reachable([node], lambda inner: program.callers(program.scope_of(inner))[:1])
-    tests = (n.test for call in calls for n in program.enclosing(call) if isinstance(n, ast.If))
-    return all(map(is_main_guard, tests))
+def _is_optional(program: Program, seed: ast.Call) -> bool:
+    """Whether it is under an `if seed is not None` that skips the host's seed as well."""
+    calls = reachable([seed], lambda inner: program.callers(program.scope_of(inner))[:1])
+    guards = (n for call in calls for n in program.enclosing(call) if isinstance(n, ast.If))
+    return any(
+        program.called(node) in _HOST_SEEDS
+        for guard in guards
+        if not is_main_guard(guard.test)
+        for node in reach(program, [guard])
+    )
 
 
 def _draws_on_device(program: Program, call: ast.Call) -> bool:

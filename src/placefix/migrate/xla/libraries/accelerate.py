@@ -9,6 +9,7 @@ from placefix.migrate.common.draft import Draft, advice
 from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
+from placefix.semantic.flow import reaching
 from placefix.semantic.nodes import argument, constant
 from placefix.training.batches import is_loader, is_prepared_loader, may_run_code
 from placefix.training.program import Program
@@ -29,7 +30,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for node in program.attributes(*_OF_THE_LOADER):
         if is_prepared_loader(program, node.value):
             draft = Draft(program, spelling, node)
-            draft.append(node.value, ".dataloader")
+            if isinstance(node.value, ast.Name) and len(reaching(program, node.value)) == 1:
+                draft.append(node.value, ".dataloader")
+            else:  # it may not be prepared yet
+                inner = draft.spell('getattr({0}, "dataloader", {0})', node.value)
+                draft.replace(node.value, inner)
             yield draft.finding(
                 f"on XLA a prepared loader has no `{node.attr}`", "ask the inner one"
             )
