@@ -127,6 +127,7 @@ def test_examples_of_changing_length_are_reported():
     ("old", "new"),
     [
         (", is_causal=True", ""),
+        ("nn.Linear(width, 3 * width)", "lambda x: x.flip(1).repeat(1, 1, 3)"),
         ("x = layer(x)", "x = layer(x) + x.mean(1, keepdim=True)"),
         ("nn.Linear(8, 11)", "nn.Sequential(nn.Softmax(1), nn.Linear(8, 11))"),
     ],
@@ -140,3 +141,29 @@ def test_padding_for_a_model_that_may_look_ahead_is_an_unsafe_fix(old, new):
         files = discover([folder]).files
         outcome = run.migrate(files, all_targets()["xla"], Settings(unsafe_fixes=True))
     assert "pad_tokens" in outcome.changes[0].after.text
+
+
+def test_value_is_not_computed_ahead_of_the_guard_that_protects_it():
+    after = (
+        "extra = out if len(x) > 1 else None\nif loss.item() > 9 or extra is None:\n    continue\n"
+        "if extra.mean().item() > 9:\n    break"
+    )
+    ported, _ = port(loop("", after))
+    assert ported.index("continue") < ported.index("extra.mean()")
+
+
+def test_moved_read_keeps_its_conversion():
+    ported, _ = port(loop("t = loss\na = float(t)\nt *= 2\nassert a < 9"))
+    assert ported.index("a = t.detach().clone()") < ported.index("backward")
+    assert ported.index("backward") < ported.index("a = float(a)")
+
+
+def test_function_that_also_meets_a_device_tensor_gets_no_copy():
+    ported, _ = port("""
+        def distance(a, b):
+            return (a - b).sum().item()
+
+        for row in model(torch.ones(4, 3).to(device)):
+            print(distance(row, 1.0), distance(row, model.bias))
+        """)
+    assert ".cpu()" not in ported

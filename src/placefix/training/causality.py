@@ -13,14 +13,14 @@ from placefix.interpreter.definitions import Class
 from placefix.semantic.conditions import is_none_test, runs_only_if
 from placefix.semantic.flow import assigned_value
 from placefix.semantic.nodes import argument, constant, is_store, method_of, root_of, same_code
-from placefix.semantic.scopes import is_receiver, loads, stores
+from placefix.semantic.scopes import is_receiver, loads, stores, variable_of
 from placefix.semantic.search import reachable
 from placefix.torchapi.layers import CONTAINERS
 from placefix.torchapi.names import names
 from placefix.training.generation import takes_the_last
 from placefix.training.items import source_of_item
 from placefix.training.program import Program
-from placefix.training.tensors import is_loss, operation
+from placefix.training.tensors import is_forward, is_loss, operation
 
 _LAYERS = CONTAINERS | names(
     "Dropout Embedding GELU Identity LayerNorm Linear Parameter RMSNorm ReLU SiLU Sigmoid Tanh"
@@ -75,17 +75,27 @@ def _has_plain_layers(program: Program, cls: ast.ClassDef) -> bool:
             return name in _LAYERS
         if package:
             return package.partition(".")[0] in ("builtins", "math", "torch")
-        # Any other function could make any layer.
+        # Any other function of the project could make any layer.
         is_class = any(type(value) is Class for value in program.values(call.func))
-        return (
-            is_class
-            or bool(method_of(call) and not program.callees(call))
-            or bool(program.as_statement(call))
-            or _is_count(program, call)
-        )
+        is_method = method_of(call) and (not program.callees(call) or is_forward(program, call))
+        return bool(is_class or is_method or program.as_statement(call)) or _is_count(program, call)
 
-    is_module = [program.name_of(base) for base in cls.bases] == ["torch.nn.Module"]
-    return is_module and all(map(is_plain, _constructions(program, cls)))
+    lambdas = (node for f in _methods(cls, "__init__") for node in program.within(f, ast.Lambda))
+    return (
+        [program.name_of(base) for base in cls.bases] == ["torch.nn.Module"]
+        and all(map(is_plain, _constructions(program, cls)))
+        and all(_chains_layers(program, node.body) for node in lambdas)
+    )
+
+
+def _chains_layers(program: Program, node: ast.expr) -> bool:
+    """`mlp.out(mlp.hidden(x))`."""
+    match node:
+        case ast.Call(ast.Attribute(owner), [given], []) if not program.name_of(owner):
+            root, inner = root_of(owner), program.scope_of(node)
+            is_own = isinstance(root, ast.Name) and variable_of(program, root).scope is not inner
+            return is_own and _chains_layers(program, given)
+    return isinstance(node, ast.Name)
 
 
 def _is_count(program: Program, call: ast.Call) -> bool:

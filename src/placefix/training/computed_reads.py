@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.semantic.nodes import is_store, method_of
+from placefix.semantic.nodes import is_store, method_of, start
 from placefix.semantic.scopes import COMPREHENSIONS, loads
 from placefix.training.loops import own_work, step_loop
 from placefix.training.program import Program
@@ -16,13 +16,14 @@ from placefix.training.reads import Read, is_plain, reads, reads_in
 from placefix.training.reports import is_report
 from placefix.training.step_functions import step_bodies
 from placefix.training.syncs import MODEL_WORK
+from placefix.training.variables import is_shared
 from placefix.training.work import Work
 
 
 def computed_reads(program: Program) -> Iterator[tuple[Read, ast.stmt]]:
     """Each that every step makes, and the statement before which it can be computed."""
     for body in step_bodies(program):
-        run: list[ast.stmt] = []  # from a read on, with no device work in between
+        run: list[ast.stmt] = []  # from a read on, with no branch or device work in between
         for index, statement in enumerate(body):
             found = list(_unconditional_reads(program, statement))
             if found or run:
@@ -33,7 +34,8 @@ def computed_reads(program: Program) -> Iterator[tuple[Read, ast.stmt]]:
                 for read in found:
                     if not is_plain(read) and _can_precede(program, read, run):
                         yield read, run[0]
-            if own_work(program, [statement]) & Work.DEVICE:
+            is_simple = isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr)
+            if not is_simple or own_work(program, [statement]) & Work.DEVICE:
                 run = []
 
 
@@ -51,12 +53,24 @@ def _can_precede(program: Program, read: Read, run: list[ast.stmt]) -> bool:
     """Whether its tensor is the same if it is computed before all these statements."""
     parts = list(program.within(read.tensor))
     written = {n.id for s in run[:-1] for n in program.within(s, ast.Name) if is_store(n)}
-    is_first = len(run) == 1
-    return not any(
+    calls = (call for statement in run for call in program.within(statement, ast.Call))
+    follows_a_call = any(
+        start(call) < start(read.node)
+        and not program.is_within(read.node, call)
+        and call not in reads(program)
+        for call in calls
+    )
+    is_state = any(
+        program.callees(part)
+        or (isinstance(part, ast.Name) and is_shared(program, part))
+        or (isinstance(part, ast.Attribute | ast.Subscript) and not program.call_of(part))
+        for part in parts
+        if not program.name_of(part)
+    )
+    return not (is_state and (follows_a_call or run[1:])) and not any(
         (part in reads(program) and part is not read.node)
         or isinstance(part, ast.NamedExpr)
         or (isinstance(part, ast.Name) and part.id in written)
-        or (not is_first and (program.callees(part) or isinstance(part, ast.Subscript)))
         for part in parts
     )
 

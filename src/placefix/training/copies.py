@@ -112,6 +112,11 @@ class HostCopy:
         if program.called(call) == "builtins.len":
             return True
         if functions := self._functions(call):
+            # Its body is followed once, so the arguments of a second call are checked here.
+            given = [*call.args, *(option.value for option in call.keywords)]
+            is_second = any(self._calls.get(f, [call])[0] is not call for f in functions)
+            if is_second and not self._are_on_host(given):
+                return False
             for function in functions:
                 if call not in self._calls.setdefault(function, []):
                     self._calls[function].append(call)

@@ -99,12 +99,16 @@ class _Feeding:
             ) if _is_setting(program, limit, self.loop):
                 self.limits.append(limit)
                 return self._feeds(parent)
-            case ast.IfExp(test) if test is not node:
-                return self._feeds(parent)
+            case ast.IfExp(ast.Compare(_, [ast.LtE() | ast.Lt()], [limit]), _, crop) | ast.IfExp(
+                ast.Compare(_, [ast.GtE() | ast.Gt()], [limit]), crop
+            ):
+                # Only what is short enough may go uncropped.
+                ends = (part.operand for part in program.within(crop, ast.UnaryOp))
+                return any(same_code(end, limit) for end in ends) and self._feeds(parent)
             case ast.Call(_, [first, *_]) if first is node and is_forward(program, parent):
                 self.calls.add(parent)
                 return not program.is_conditional(parent, self.loop)
-            case ast.Assign([ast.Name() as target]):
+            case ast.Assign([ast.Name() as target], value) if value is node:
                 return not is_shared(program, target) and self.only_feeds(target)
         return False
 

@@ -43,7 +43,8 @@ class Move:
         match statement:
             case ast.Assign([ast.Name() as target], value) if not is_shared(program, target):
                 for read in reads_in(program, [value]):
-                    if read.form == "number" and not self._is_pure(value):
+                    is_number = read.form == "number" and method_of(value) != "numpy"
+                    if is_number and not self._is_pure(value):
                         self.snapshots[statement] = target, read
                         return is_own
                 return self._is_pure(value)

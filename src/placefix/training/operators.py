@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.interpreter.values import Tensor, Unknown
+from placefix.interpreter.values import Plain, Tensor, Unknown
 from placefix.semantic.nodes import argument, constant, keyword, method_of, same_code
 from placefix.semantic.scopes import is_receiver
 from placefix.semantic.search import reachable
@@ -78,6 +78,8 @@ def checks_its_mask(program: Program, call: ast.Call) -> bool:
 def masked_assignments(program: Program) -> Iterator[tuple[ast.Assign, ast.Subscript]]:
     """Each `x[x < limit] = number`, and its target. The mask is sure to have the shape of `x`."""
     for target in masked_indexing(program):
+        if Plain in map(type, program.values(target.value)):
+            continue  # an array, for another caller
         match program.parent[target], target:
             case (
                 ast.Assign([only], value) as statement,

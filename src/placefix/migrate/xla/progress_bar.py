@@ -31,7 +31,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
                 test = f"{index} % {_EVERY} == {first}"
                 if not is_bar_update(update):
                     # The last line stays on the screen, and may be the one that ends in a newline.
-                    if not (length := _length(program, loop.node)):
+                    if not (length := _length(program, loop.node, loop.is_wrapped)):
                         continue
                     test += f" or {index} == {length}{'' if first else ' - 1'}"
                 draft.nest(update, f"if {test}:")
@@ -65,11 +65,11 @@ def _counter(draft: Draft, loop: ast.For) -> tuple[str, int]:
     return index, 0
 
 
-def _length(program: Program, loop: ast.For) -> str | None:
+def _length(program: Program, loop: ast.For, is_wrapped: bool) -> str | None:
     """Code for the number of steps."""
     *_, source = layers(program, loop.iter)
-    if program.called(source).endswith("MpDeviceLoader") or program.callees(source):
-        source = next(iter(source.args), source) if isinstance(source, ast.Call) else source
+    if is_wrapped and isinstance(source, ast.Call) and source.args:
+        source = source.args[0]
     match source:
         case ast.Name() | ast.Attribute() if has_fixed_length(program, source):
             return f"len({program.code(source)})"

@@ -26,8 +26,9 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             if statement in move.snapshots:
                 target, read = move.snapshots[statement]
                 draft.keep(read.node, read.tensor, after=kept(program, read.tensor))
-                code = program.code(read.node).replace(program.code(read.tensor), target.id, 1)
-                draft.insert("after", move.last, f"{target.id} = {code}")
+                reader = program.called(read.node).removeprefix("builtins.")
+                number = f"{reader}({target.id})" if reader else f"{target.id}.item()"
+                draft.insert("after", move.last, f"{target.id} = {number}")
             else:
                 draft.move(statement, after=move.last)
         yield draft.finding("this runs a part of the step by itself", "read it after the step")
