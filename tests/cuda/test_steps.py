@@ -222,3 +222,31 @@ def test_a_slice_that_the_loop_writes_to_stays_a_view_of_the_data():
         print(data.numpy())
         """
     assert "rows = data[2 * i : 2 * i + 2]\n" in port(MODEL, TRAIN, code)[0]
+
+
+def test_results_are_collected_beside_the_models_input():
+    code = """\
+        class Steps(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.cell = nn.Linear(2, 2)
+            def forward(self, x):
+                outputs = torch.zeros(3, 2)
+                for t in range(3):
+                    outputs[t] = self.cell(x)
+                return outputs
+        model = Steps()
+        """
+    text, left = port(code, TRAIN)
+    assert "outputs = torch.zeros(3, 2, device=x.device)" in text
+    assert left == []
+
+
+def test_only_the_parts_of_a_batch_that_the_device_needs_are_moved():
+    code = """\
+        rows = [(torch.ones(2), torch.ones(2), torch.ones(2), "name")]
+        for x, _, lengths, _ in torch.utils.data.DataLoader(rows):
+            model(x).sum().backward()
+            print(lengths.numpy())
+        """
+    assert "(rows):\n    x = x.to(device)\n    model(x)" in port(MODEL, TRAIN, code)[0]

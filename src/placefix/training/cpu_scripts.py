@@ -16,9 +16,8 @@ from placefix.training.host_only import cpu_demands
 from placefix.training.program import Program
 from placefix.training.provenance import beginnings
 from placefix.training.scripts import scripts_with
-from placefix.training.sources import inputs_of
 from placefix.training.tensors import is_module, is_on_device
-from placefix.training.whereabouts import is_on_host, is_tensor, is_unknown
+from placefix.training.whereabouts import is_on_host, is_tensor, is_unknown, runs_on_device
 from placefix.training.work import reach
 
 _PLACE_BY_THEMSELVES = (
@@ -109,7 +108,11 @@ def backward_passes_on_host(program: Program) -> Iterator[ast.Call]:
 
 
 def _is_computed_on_host(program: Program, loss: ast.expr) -> bool:
-    inputs = inputs_of(program, loss) if is_on_host(program, loss) else []
-    return bool(inputs) and not any(
-        is_on_device(program, part) for part in inputs if isinstance(part, ast.expr)
+    """Whether the loss is on the host, and nothing in the same loop is on a device."""
+    loops = (n for n in program.enclosing(loss) if isinstance(n, ast.For | ast.While))
+    around = next(loops, program.scope_of(loss))
+    return is_on_host(program, loss) and not any(
+        is_on_device(program, node) or runs_on_device(program, node)
+        for node in reach(program, program.children[around])
+        if isinstance(node, ast.expr)
     )

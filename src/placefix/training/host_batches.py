@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from placefix.interpreter.objects import place_of
 from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import Origin, Part, history_of, origins_of
 from placefix.interpreter.places import is_chosen, is_on_host
@@ -30,28 +31,40 @@ class HostBatch:
 
 
 def host_batches(program: Program) -> Iterator[HostBatch]:
-    """`x` and `y`, in `for x, y in loader` and in a loop's `x, y = next_batch()`."""
+    """`x` and `y`, in `for x, y in loader` and in `x, y = next_batch()`."""
     statements: list[ast.For | ast.Assign] = [*program.every(ast.For), *program.every(ast.Assign)]
     for statement in statements:
         match statement:
             case ast.For(target, items, following) if not _yields_rows(program, items):
                 pass
-            case ast.Assign([ast.Tuple() as target], ast.Call() | ast.Name() | ast.Subscript()) if (
-                _loop_around(program, statement)
-            ):
+            case ast.Assign([ast.Tuple() as target], ast.Call() | ast.Name() | ast.Subscript()):
                 following = program.after(statement)
             case _:
                 continue
-        names = list(filter(is_store, program.within(target, ast.Name)))
+        names = [name for name in program.within(target, ast.Name) if _is_read(program, name)]
         strays = [
             n for n in names if _is_wanted(program, n) and not _is_moved_or_written(program, n)
         ]
-        if strays and _is_driver_code(program, statement):
+        # Outside a loop, the placement rules do better unless this one line settles it all.
+        is_batch = (
+            isinstance(statement, ast.For)
+            or _loop_around(program, statement)
+            or (
+                strays == names
+                and not is_in_model(program, statement)
+                and not any(_is_sliced(program, name) for name in names)
+            )
+        )
+        if strays and is_batch and _is_driver_code(program, statement):
             move = next((line for line in following[:1] if isinstance(line, ast.Assign)), None)
             moved = _moved_by(move) if move else set()
             if not moved or not moved <= {name.id for name in names}:
                 move, moved = None, set()
             yield HostBatch(statement, [n for n in names if n in strays or n.id in moved], move)
+
+
+def _is_read(program: Program, name: ast.Name) -> bool:
+    return is_store(name) and any(name in reaching(program, use) for use in loads(program, name))
 
 
 def _moved_by(line: ast.Assign) -> set[str | None]:
@@ -81,6 +94,27 @@ def batch_slices(program: Program) -> Iterator[ast.Subscript]:
             name = assigned_to(program, piece)
             is_kept = isinstance(name, ast.Name) and _is_moved_or_written(program, name)
             yield from () if is_kept or attribute_name(user) == "to" else [piece]
+
+
+def _is_sliced(program: Program, name: ast.Name) -> bool:
+    """Whether it is a data set, from which some loop or function takes pieces."""
+    return any(
+        not _pieces_taken(program).isdisjoint(origins_of(place_of(value)))
+        for value in program.values(name)
+    )
+
+
+@remembered
+def _pieces_taken(program: Program) -> set[Origin]:
+    """All that leads up to a host tensor which is indexed by a variable."""
+    return {
+        origin
+        for piece in program.every(ast.Subscript)
+        if any(program.within(piece.slice, ast.Name))
+        for value in program.values(piece.value)
+        if isinstance(value, Tensor)
+        for origin in history_of(value.place)
+    }
 
 
 def _is_driver_code(program: Program, node: ast.AST) -> bool:

@@ -8,7 +8,12 @@ from collections.abc import Iterator
 from placefix.interpreter import proofs
 from placefix.interpreter.objects import place_of
 from placefix.interpreter.places import device_roots, is_chosen
-from placefix.interpreter.values import ARRAY, Tensor, Unknown, has_graph
+from placefix.interpreter.values import ARRAY, Tensor, Unknown, Value, has_graph
+from placefix.model.changes import FunctionNode
+from placefix.semantic.flow import assigned_value
+from placefix.semantic.nodes import is_store
+from placefix.semantic.scopes import stores
+from placefix.torchapi.creation import SIZED_FACTORIES
 from placefix.training.program import Program
 from placefix.training.tensors import is_module
 from placefix.training.variables import aliases
@@ -44,7 +49,39 @@ def is_unplaced_tensor(program: Program, node: ast.expr) -> bool:
 def runs_on_device(program: Program, model: ast.expr) -> bool:
     """Whether it is a model that the program has moved."""
     values = program.values(model)
-    return is_module(program, model) and all(is_chosen(place_of(value)) for value in values)
+    is_called = is_unknown(program, model) and program.call_of(model)
+    is_moved = all(is_chosen(place_of(value)) for value in values)
+    return is_moved and bool(is_called or is_module(program, model))
+
+
+def host_collectors(program: Program) -> Iterator[ast.Call]:
+    """The factory of `out`, in `out[t] = result`, for a device tensor with a graph."""
+    for target in filter(is_store, program.every(ast.Subscript)):
+        value = assigned_value(program, target)
+        results = program.values(value) if value else []
+        if not any(has_graph(result) and is_chosen(place_of(result)) for result in results):
+            continue
+        for call in aliases(program, target.value):
+            is_plain = isinstance(call, ast.Call) and program.called(call) in SIZED_FACTORIES
+            if isinstance(call, ast.Call) and is_plain and is_on_host(program, call):
+                yield from [call] if {k.arg for k in call.keywords} <= {"dtype"} else ()
+
+
+def input_on_device(program: Program, node: ast.AST) -> ast.arg | None:
+    """A parameter of the function around a node that always is, and stays, a device tensor."""
+    scope = program.scope_of(node)
+    for parameter in scope.args.args if isinstance(scope, FunctionNode) else ():
+        values = [*program.values(parameter)]
+        values += (v for store in stores(program, parameter) for v in program.values(store))
+        if values and all(_is_device_tensor(value) for value in values):
+            return parameter
+    return None
+
+
+def _is_device_tensor(value: Value) -> bool:
+    if not isinstance(value, Tensor) or not value.is_certain or value.is_packed:
+        return False
+    return is_chosen(value.place) and device_roots(value.place) == value.place
 
 
 def arrays_beside_the_device(program: Program) -> Iterator[ast.expr]:

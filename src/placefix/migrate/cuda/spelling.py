@@ -9,6 +9,8 @@ from placefix.semantic.scopes import bindings, lookup
 from placefix.training.anchors import device_at
 from placefix.training.device_settings import has_own_option, model_at, option_at
 from placefix.training.imports import after_imports
+from placefix.training.learners import is_in_model
+from placefix.training.whereabouts import input_on_device
 
 _CUDA_OR_CPU = '"cuda" if torch.cuda.is_available() else "cpu"'
 _DEVICE_OF = "next({}.parameters()).device"
@@ -30,6 +32,8 @@ CUDA = Spelling(
 def name_device(draft: Draft) -> str | None:
     """The script's own device, or a new variable. None if its option is out of reach here."""
     program, at = draft.program, draft.at
+    if is_in_model(program, at) and (tensor := input_on_device(program, at)):
+        return f"{tensor.arg}.device"  # so that the model still follows its own `.to()`
     if own := device_at(program, at) or option_at(program, at):
         return own
     free = (name for name in _NAMES if not bindings(program, lookup(program, name, at)))

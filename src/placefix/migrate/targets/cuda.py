@@ -8,6 +8,7 @@ from placefix.migrate.common.step import Target, bind
 from placefix.migrate.cuda import (
     arrays,
     batches,
+    collectors,
     device_choice,
     generators,
     host_training,
@@ -31,7 +32,7 @@ TARGET = Target(
         # Left to the placement rules, a batch might be moved with its whole data set.
         bind(CUDA, batches),
     ),
-    closing=(bind(CUDA, loads, arrays, generators, unseen_inputs, unseen_results),),
+    closing=(bind(CUDA, loads, collectors, arrays, generators, unseen_inputs, unseen_results),),
     stages=(),
     reports=bind(CUDA, host_training),
 )
