@@ -9,7 +9,7 @@ from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to, assigned_value
 from placefix.semantic.nodes import argument, constant, is_store, method_of
 from placefix.training.anchors import device_at, is_ready
-from placefix.training.cpu_scripts import placements
+from placefix.training.cpu_scripts import cpu_only_files, placements
 from placefix.training.devices import cuda_names, is_device
 from placefix.training.imports import after_imports
 from placefix.training.learners import host_leaves, models_in_use, unmoved_models
@@ -25,10 +25,11 @@ def cpu_settings(program: Program) -> Iterator[ast.Constant]:
     choosing = {
         program.file_of(name) for name in cuda_names(program) if not _is_a_choice(program, name)
     }
+    files = (learning & cpu_only_files(program)) - choosing
     given = {device for _, device in placements(program) if device}
     stored = {source for device in given for source in beginnings(program, device)}
     for name in program.every(ast.Constant):
-        if name.value != "cpu" or program.file_of(name) not in learning - choosing:
+        if name.value != "cpu" or program.file_of(name) not in files:
             continue
         parent = program.parent[name]
         whole = parent if isinstance(parent, ast.Call) and is_device(program, parent) else name
