@@ -82,9 +82,11 @@ def migrate(
         cpu_only = cpu_only_paths(session.analysis.facts())
         opening = [confined(stage, cpu_only) for stage in target.opening]
         closing = [confined(stage, cpu_only) for stage in target.closing]
-        stages = (*opening, placement, *closing, placement, *target.stages)
+        first = (*opening, placement, *closing) if cpu_only else ()
         return session.run(
-            [chosen(stage, settings) for stage in stages], chosen(target.reports, settings)
+            [chosen(stage, settings) for stage in (placement, *target.stages)],
+            chosen(target.reports, settings),
+            first=[chosen(stage, settings) for stage in first],
         )
 
 

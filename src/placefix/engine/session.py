@@ -51,13 +51,20 @@ class Session:
         self._analyze = lru_cache(maxsize=1)(analysis.facts)
         self._forget_edits()
 
-    def run(self, stages: Sequence[Stage], reports: Stage = ()) -> Outcome:
-        """Bring each stage to a fixed point, and list what they and `reports` still find."""
-        while unsettled := self._run_stages(stages):
+    def run(
+        self, stages: Sequence[Stage], reports: Stage = (), first: Sequence[Stage] = ()
+    ) -> Outcome:
+        """Bring each stage to a fixed point, and list what they and `reports` still find.
+
+        The stages in `first` come to rest before the others start, and do not run again.
+        """
+        while unsettled := self._run_stages(first) or self._run_stages(stages):
             self.undo()
             self._unsettled |= unsettled
         self._remove_orphaned_imports()
         left: dict[Key, Finding] = {}
+        for stage in first:
+            left |= {one: found for one, found in self._findings(stage).items() if not found.fix}
         for stage in (*stages, reports):
             left |= self._findings(stage)
         files = self.analysis.files

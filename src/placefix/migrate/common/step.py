@@ -61,7 +61,7 @@ def confined(stage: Sequence[Rule], paths: set[Path]) -> list[Rule]:
 
         return replace(rule, check=check)
 
-    return [confine(rule) for rule in stage] if paths else []
+    return [confine(rule) for rule in stage]
 
 
 def _rule(step: Step, spelling: Spelling) -> Rule:
