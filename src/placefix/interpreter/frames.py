@@ -26,7 +26,7 @@ from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.trace import Trace
-from placefix.interpreter.values import Branch, Unknown, Value
+from placefix.interpreter.values import Branch, Moment, Unknown, Value
 from placefix.model.blind_spot import BlindSpot, Obstacle
 from placefix.source.file import SourceFile
 
@@ -87,7 +87,7 @@ class RunState:
     loop_items: dict[Unknown, LoopItem] = field(default_factory=dict)  # by themselves and by part
     saved: dict[object, Value] = field(default_factory=dict)  # by `torch.save`, for each file
     steps: int = 0
-    retypings: int = 0  # how often an attribute got another type, or left or entered the host
+    retypings: int = 0  # how often a stored value got another type or place
     visits: Counter[ast.AST] = field(default_factory=Counter)  # to each function
 
 
@@ -126,6 +126,7 @@ class Notes:
     loop_variables: tuple[str, ...] = ()
     closures: list[Function] = field(default_factory=list)
     origins: dict[tuple[ast.expr, object], Origin] = field(default_factory=dict)
+    kept: dict[str, tuple[ast.expr, ast.stmt]] = field(default_factory=dict)  # in `self`, by name
     leaves_device: bool = False  # it calls `.cpu()` or `.numpy()`, so it means to work there
 
 
@@ -188,6 +189,9 @@ class Frame(Environment):
         while frame is not None:
             yield frame
             frame = frame.caller
+
+    def now(self) -> Moment:
+        return Moment(self.branch, self.statement, next(CLOCK))
 
     def snapshot(self) -> Snapshot:
         context, outer = self.context, self.enclosing

@@ -52,6 +52,14 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
     first, second = revealed(first), revealed(second)
     if known := _known_sibling(first, second) or _known_sibling(second, first):
         return known
+    for one, other in ((first, second), (second, first)):
+        if (
+            isinstance(one, Instance)
+            and not isinstance(one, Model)
+            and one.cls
+            and isinstance(other, Unknown)
+        ):
+            return Choice((one, other))  # as in `mask = mask or CausalMask(size)`
     for kind in (Device, Tensor, Distribution, Unknown):
         if isinstance(first, kind):
             return _join_placed(first, second)

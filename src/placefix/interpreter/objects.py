@@ -69,6 +69,7 @@ class History:
     moved_at: int = -1  # when it last left the host or returned to it, by the `CLOCK`
     optimizers: tuple[Optimizer, ...] = ()
     host_runs: tuple[Context, ...] = ()  # where it was given inputs that were made on the host
+    copy_of: Model | None = None
     is_cast: bool = False  # to another dtype, which its buffers follow
     is_patched: bool = False  # its weights, or all of it, may be replaced after it is built
 

@@ -112,6 +112,7 @@ class Observations:
     host_reads: list[HostRead] = field(default_factory=list)
     late_moves: list[LateMove] = field(default_factory=list)
     origins: list[Origin] = field(default_factory=list)
+    taken: dict[int, bool] = field(default_factory=dict)  # each branch that a literal decided
     on_device: set[ast.stmt] = field(default_factory=set)  # where a host value met a chosen device
     blind_spots: set[BlindSpot] = field(default_factory=set)
     clashes: list[Clash] = field(default_factory=list)

@@ -18,7 +18,7 @@ def is_tensor(value: Value | None, branch: Branch) -> bool:
     """Whether `value` is a tensor on every path through `branch`."""
     if isinstance(value, Tensor):
         return value.is_certain or _is_proven_in(value, branch)
-    while isinstance(value, Unknown):
+    while isinstance(value, Unknown) and not value.is_module:  # whose layers have any names
         if value.proofs and _is_proven_in(value, branch):
             return True
         value = value.basis
@@ -56,5 +56,5 @@ def has_a_device(value: Placed, branch: Branch) -> bool:
     if is_tensor(value, branch):
         return not (isinstance(value, Tensor) and value.is_packed)
     is_array = isinstance(value, Unknown) and is_within(branch, value.shaped_in)
-    may_be_numpy = isinstance(value, Unknown) and value.may_be_array
+    may_be_numpy = isinstance(value, Unknown) and (value.may_be_array or value.is_module)
     return is_array and not may_be_numpy and was_ever_a_tensor(value)

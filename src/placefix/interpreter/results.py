@@ -46,7 +46,11 @@ class Interpretation:
 
     @property
     def meetings(self) -> list[Meeting]:
-        meetings = self._current(one for seen in self.wanted.values() for one in seen.meetings)
+        every = [one for seen in self.wanted.values() for one in seen.meetings]
+        switched_off = (
+            m for m in every if is_chosen(m.place) and self._switched_off & {*m.snapshot.branch}
+        )
+        meetings = dict.fromkeys([*self._current(every), *switched_off])
         return [
             one
             for one in meetings
@@ -95,6 +99,12 @@ class Interpretation:
             one for one in self.everything[run.module].origins if not one.snapshot.run.entry
         )
         return any(origin.usage.is_moved for origin in top_level)
+
+    @cached_property
+    def _switched_off(self) -> set[int]:
+        """The branches that no real call takes, only because of a setting that is a literal."""
+        decided = [pair for seen in self.everything.values() for pair in seen.taken.items()]
+        return {one for one, _ in decided} - {one for one, is_taken in decided if is_taken}
 
     @cached_property
     def _called(self) -> set[Function]:

@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum, StrEnum
 from functools import cache
-from typing import Final, Self
+from typing import Final, NamedTuple, Self
 
 from placefix.interpreter.places import Place
 from placefix.source.file import SourceFile
@@ -18,6 +18,12 @@ SOME: Final = -1
 # The conditional blocks around a point, outermost first. Code that runs in a branch also runs
 # whenever a branch that extends it does.
 Branch = tuple[int, ...]
+
+
+class Moment(NamedTuple):
+    branch: Branch
+    statement: ast.stmt
+    time: int
 
 
 class Value:
@@ -115,7 +121,7 @@ class Placed(Value):
     certainty: Certainty = Certainty.SOMETIMES
     alternative: Other | None = None  # what it is known to be along some other path
     proofs: tuple[Branch, ...] = ()  # branches that would crash if it were not a tensor
-    first_read: tuple[Branch, ast.stmt] | None = None  # of an attribute or item, which then exists
+    first_read: Moment | None = None  # of an attribute or item, which then exists
 
     @property
     def is_certain(self) -> bool:

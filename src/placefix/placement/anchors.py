@@ -189,8 +189,10 @@ def _exists_yet(snapshot: Snapshot, part: Placed) -> bool:
     """Whether the program has read this attribute or item by now, which shows that it is there."""
     if part.first_read is None:
         return True
-    branch, statement = part.first_read
-    return statement.lineno <= snapshot.statement.lineno and is_within(snapshot.branch, branch)
+    branch, statement, time = part.first_read
+    return (time < snapshot.time or statement is snapshot.statement) and is_within(
+        snapshot.branch, branch
+    )
 
 
 def _parts(snapshot: Snapshot, value: Value) -> Iterator[tuple[str, Value]]:

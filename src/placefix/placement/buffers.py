@@ -10,6 +10,8 @@ from placefix.interpreter.objects import Attribute, Model
 from placefix.interpreter.origins import Creation, Origin
 from placefix.placement.copies import would_miss_a_write
 from placefix.placement.facts import PlacementFacts
+from placefix.semantic.definitions import changes_nothing
+from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import is_store, method_of, start
 from placefix.semantic.scopes import is_receiver
 
@@ -46,7 +48,20 @@ def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> boo
         return False
     modules = {one.snapshot.run.module for one in facts.every_context_of(attribute)}
     modules |= {base.module for base in cls.lineage}
-    return sum(1 for module in modules for _ in _stores(module, cls, attribute.name)) == 1
+    model, own = attribute.context.module.source.model, attribute.snapshot.statement
+    return all(
+        store in model and (model.is_within(store, own) or _are_alternatives(model, own, store))
+        for module in modules
+        for store in _stores(module, cls, attribute.name)
+    )
+
+
+def _are_alternatives(model: SemanticModel, one: ast.stmt, other: ast.expr) -> bool:
+    """Whether they lie in the two branches of one `if`."""
+    match model.parent[one]:
+        case ast.If(_, body, orelse):
+            return any(model.is_within(other, rival) for rival in (orelse if one in body else body))
+    return False
 
 
 def _stores(module: Namespace, cls: Class, name: str) -> Iterator[ast.Attribute]:
@@ -57,7 +72,8 @@ def _stores(module: Namespace, cls: Class, name: str) -> Iterator[ast.Attribute]
     )
     unrelated = {one.node for one in classes if cls not in one.lineage and one not in cls.lineage}
     for node in filter(is_store, model.attributes(name)):
-        if not (is_receiver(model, node.value) and model.class_of(node) in unrelated):
+        is_of_another = is_receiver(model, node.value) and model.class_of(node) in unrelated
+        if not is_of_another and not changes_nothing(model.parent[node]):
             yield node
 
 

@@ -28,7 +28,14 @@ class PlacementFacts:
 
     @cached_property
     def mismatches(self) -> list[Mismatch]:
-        return list(filter(None, (diagnose(one, self.downstream) for one in self.meetings)))
+        found = list(filter(None, (diagnose(one, self.downstream) for one in self.meetings)))
+        unmoved = {one.meeting.unmoved.model for one in found if one.meeting.unmoved}
+        # A copy of a model goes where the original does, so that comes first.
+        return [
+            one
+            for one in found
+            if not one.meeting.unmoved or one.meeting.unmoved.model.history.copy_of not in unmoved
+        ]
 
     @cached_property
     def mismatches_at(self) -> dict[ast.expr, list[Mismatch]]:

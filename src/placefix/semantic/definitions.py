@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import statements_in
-from placefix.semantic.nodes import in_order, is_store
+from placefix.semantic.nodes import in_order, is_store, same_code
 from placefix.semantic.scopes import identifier
 
 
@@ -27,6 +27,16 @@ def names_tested(body: Iterable[ast.stmt]) -> set[str]:
     return {name for one in statements if isinstance(one, ast.If) for name in names_read(one.test)}
 
 
+def changes_nothing(statement: ast.AST) -> bool:
+    """`a = a`, or `a = a if b else a`."""
+    match statement:
+        case ast.Assign([target], ast.IfExp(_, one, other)):
+            return same_code(target, one) and same_code(target, other)
+        case ast.Assign([target], value):
+            return same_code(target, value)
+    return False
+
+
 @lru_cache(maxsize=64)
 def attributes_used(function: FunctionNode | ast.Lambda) -> frozenset[str]:
     return frozenset(node.attr for node in ast.walk(function) if isinstance(node, ast.Attribute))
@@ -38,9 +48,14 @@ def attributes_stored_later(cls: ast.ClassDef) -> frozenset[str]:
     found = set()
     for member in cls.body:
         is_initialiser = identifier(member) == "__init__"
+        idle = {
+            one.targets[0]
+            for one in ast.walk(member)
+            if isinstance(one, ast.Assign) and changes_nothing(one)
+        }
         for node in ast.walk(member):
             match node:
-                case ast.Attribute(_, name, ast.Store()) if not is_initialiser:
+                case ast.Attribute(_, name, ast.Store()) if not is_initialiser and node not in idle:
                     found.add(name)
                 case ast.Constant(str(name)):
                     found.add(name)

@@ -18,7 +18,7 @@ from placefix.interpreter.objects import (
     model_around,
     place_of,
 )
-from placefix.interpreter.operations import inheritance, models, parts
+from placefix.interpreter.operations import evidence, inheritance, models, parts
 from placefix.interpreter.operations.escapes import (
     forget_host_attributes,
     hand_over,
@@ -165,7 +165,7 @@ def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
     if known := frame.machine.libraries.call_method(frame, owner, "__getattr__", asking):
         return known
     value = owner.attributes[name] = inheritance.unknown_attribute(owner)
-    value.first_read = frame.branch, frame.statement
+    value.first_read = frame.now()
     return value
 
 
@@ -192,6 +192,7 @@ def _from_unknown(frame: Frame, owner: Unknown, node: ast.Attribute) -> Value:
     name = node.attr
     if name not in _DESCRIPTIONS and name != "device":
         part = parts.part_of(frame, owner, f".{name}", is_item=name in ("T", "data"))
+        evidence.note_part(frame, owner, part)
         return parts.as_part(frame, part, node)
     if name in ("shape", "ndim"):
         owner.note_shape(frame.branch)
@@ -234,16 +235,19 @@ def _store_on_instance(
             return
     if isinstance(value, Tensor | Distribution) and source is not None:
         value = _as_attribute(frame, owner, name, value, source)
+    if source is not None and owner is frame.context.receiver and frame.caller is None:
+        frame.notes.kept[name] = source, frame.statement
     old = owner.attributes.get(name)
     is_new = old is None and not owner.is_generic and not (owner.cls and owner.cls.member(name))
     frame.state.retypings += old is not None and _kind_of(old) != _kind_of(value)
     if old is WEIGHT and isinstance(value, Placed):
-        value = old  # a buffer stays one when it is assigned to
+        is_other_branch = frame.context.is_initialising and name not in owner.always_set
+        value = value if is_other_branch else old  # a buffer stays one when it is assigned to
     elif old is not None and frame.branch and not isinstance(old, Unknown):
         value = join(old, value)
     elif is_new and not frame.is_unconditional and isinstance(value, Tensor):
         value = value.at(value.place)
-        value.first_read = frame.branch, frame.statement  # it exists only from here on
+        value.first_read = frame.now()  # it exists only from here on
     owner.store(name, value, is_unconditional=frame.is_unconditional)
 
 

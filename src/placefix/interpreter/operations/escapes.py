@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments, Partial
-from placefix.interpreter.contents import Keys, leaves, map_leaves
+from placefix.interpreter.contents import leaves, map_leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, Loader, Model, Product
 from placefix.interpreter.origins import origins_in, origins_of
@@ -67,14 +67,14 @@ def hand_over_all(frame: Frame, arguments: Arguments) -> None:
         hand_over(frame, value)
 
 
-def moved_unseen(value: Value, place: Place = ()) -> Value:
+def moved_copy(value: Value, place: Place) -> Value:
     """What a wrapper that moves its inputs hands on."""
+    return map_leaves(value, lambda leaf, _: leaf.at(place) if isinstance(leaf, Placed) else leaf)
 
-    def move(leaf: Value, _keys: Keys) -> Value:
-        lose_sight_of(leaf)
-        return leaf.at(place) if isinstance(leaf, Placed) else leaf
 
-    return map_leaves(value, move)
+def moved_unseen(value: Value) -> Value:
+    lose_sight_of(value)
+    return moved_copy(value, ())
 
 
 def all_moved_unseen(arguments: Arguments) -> Arguments:

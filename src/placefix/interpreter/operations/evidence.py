@@ -68,6 +68,7 @@ def note_move(frame: Frame, moved: Unknown) -> None:
     loader = Loader(CallSite(ast.Call(item.node, [], [])), Unknown(), None, is_inferred=True)
     batch = Batch(item.node, item.snapshot, loader=loader)
     frame.observations.origins.append(batch)
+    frame.state.retypings += 1  # so that the loop runs again
     item.whole.place, item.whole.rank = (batch,), SOME
     for part in (one for one, other in items.items() if other is item and one is not item.whole):
         part.place, part.rank = (batch,), SOME

@@ -79,4 +79,4 @@ def _fails(frame: Frame, value: Value, need: Need) -> bool:
     is_with_model = isinstance(model, Model) and bool(model.place) and model.place[0] in value.place
     # A model's inputs are moved together, so its lengths are as likely on the device as not.
     is_input = need is Need.LENGTHS and isinstance(model, Model) and not frame.run.is_program
-    return is_sure and (is_chosen(value.place) or is_with_model or is_input)
+    return is_input or (is_sure and (is_chosen(value.place) or is_with_model))

@@ -82,7 +82,9 @@ class _Inheritance:
 
     def _placed(self, summary: summaries.PlacedSummary) -> Value:
         place = summary.place
-        if summary.kind is Unknown or (place.origins and self._is_reassigned()):
+        if (summary.kind is Unknown and not (place.origins and summary.rank)) or (
+            place.origins and self._is_reassigned()
+        ):
             return unknown_attribute(self.owner)
         if not place.origins:
             value = summary.kind(derived_from(self.owner.place), summary.rank)

@@ -11,7 +11,7 @@ from placefix.interpreter.operations.escapes import (
     hand_over_all,
     keep_on_host,
     lose_sight_of,
-    moved_unseen,
+    moved_copy,
 )
 from placefix.interpreter.operations.tensors import rank_of_loss
 from placefix.interpreter.operations.weights import meet_weights, weight_at
@@ -143,7 +143,7 @@ def _wrap(frame: Frame, wrapper: Model, name: str, arguments: Arguments) -> None
 def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
     node, name = arguments.node, layer_name(layer) if layer.cls is None else ""
     if name in layers.PARALLEL_WRAPPERS and layer.contents is not None:
-        scattered = [moved_unseen(value, layer.place) for value, _ in arguments.positional]
+        scattered = [moved_copy(value, layer.place) for value, _ in arguments.positional]
         return frame.call(layer.contents, Arguments(node, [(one, None) for one in scattered]))
     if isinstance(layer.contents, Sequence) and layer.contents.items:
         value: Value = NONE
@@ -163,7 +163,10 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
             if isinstance(child, Model) and may_be_on_host(child.place):
                 frame.call(child, indirect(node, result))  # it was added after the move
     else:
-        result = meetings.combine(frame, node, meetings.tensors_among(arguments))
+        operands = meetings.tensors_among(arguments)
+        result = meetings.combine(
+            frame, node, operands, scalars_pass=name not in layers.WEIGHTED_LOSSES
+        )
     if is_loss:
         result.rank = rank_of_loss(layer.attributes.get("reduction"))
     if name in layers.RETURNS_A_PAIR:

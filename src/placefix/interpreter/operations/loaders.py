@@ -9,7 +9,7 @@ from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import Keys, map_leaves
 from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import element_of
+from placefix.interpreter.joins import element_of, join_all
 from placefix.interpreter.objects import Batch, Instance, Loader
 from placefix.interpreter.operations.creation import inside
 from placefix.interpreter.operations.escapes import keep_on_host
@@ -82,6 +82,8 @@ def _sample_of(frame: Frame, dataset: Value, node: ast.expr) -> Value:
         return dataset.contents
     if isinstance(dataset, Instance) and (method := dataset.method("__getitem__")):
         return frame.call(Method(dataset, method.name, method), Arguments(node, [(NUMBER, None)]))
+    if isinstance(dataset, Choice):
+        return join_all(_sample_of(frame, one, node) for one in dataset.options) or Unknown()
     if isinstance(dataset, Sequence):
         return element_of(dataset) or Unknown()
     return dataset if isinstance(dataset, Tensor) else Unknown()

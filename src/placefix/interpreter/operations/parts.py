@@ -21,7 +21,7 @@ def part_of(frame: Frame, owner: Unknown, key: str, *, is_item: bool = False) ->
         owner.parts = {}
     if key not in owner.parts:
         part = _device_of(owner) if key == ".device" else _unknown_part(owner, key, is_item)
-        owner.parts[key], part.first_read = part, (frame.branch, frame.statement)
+        owner.parts[key], part.first_read = part, frame.now()
         if isinstance(part, Unknown) and key in (".weight", ".grad"):
             part.note_shape(frame.branch)
     return owner.parts[key]
@@ -60,6 +60,14 @@ def note_container(value: Unknown) -> None:
 def replace_part(frame: Frame, owner: Unknown, key: str, value: Value) -> None:
     parts = owner.parts = owner.parts or {}
     is_data = any(not isinstance(origin, Weights) for origin in origins_of(owner.place))
+    if key == ".device" and isinstance(value, Device):  # a setting, which every branch makes
+        old = parts.get(key)
+        value = (
+            join(old, value) if isinstance(old, Device) and frame.branch else value.at(value.place)
+        )
+        assert isinstance(value, Placed)
+        parts[key], value.first_read = value, frame.now()._replace(branch=())
+        return
     is_conditional = frame.branch and not is_data
     parts[key] = join(parts.get(key) or Unknown(), value) if is_conditional else value
 

@@ -48,6 +48,8 @@ def call_method(
         note_tensor_use(receiver)
         if receiver.alternative is not Other.ARRAY or operation.method is Method.TENSOR_ONLY:
             prove_tensor(receiver, frame.branch)
+    elif receiver.is_module:
+        return unknown.call_method(frame, receiver, func, arguments)
     elif receiver.is_tensor_or_none or _only_tensors_have(frame, operation, arguments):
         prove_tensor(receiver, frame.branch)
     elif operation.returns is Returns.SHAPE:  # queues and graphs have a size too

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import ast
 
-from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import CallSite, Instance, Loader, model_around, place_of
+from placefix.interpreter.objects import (
+    CallSite,
+    Instance,
+    Loader,
+    Product,
+    model_around,
+    models_in,
+    place_of,
+)
 from placefix.interpreter.observations import Contact
 from placefix.interpreter.operations import evidence, meetings, parts
 from placefix.interpreter.operations.devices import enter_device
@@ -32,11 +40,13 @@ from placefix.interpreter.values import (
     SOME,
     TEXT,
     Mapping,
+    Placed,
     Sequence,
     Tensor,
     Unknown,
     Value,
     constant_of,
+    has_graph,
 )
 from placefix.model.blind_spot import Obstacle
 from placefix.torchapi.layers import CHAINING_METHODS
@@ -55,6 +65,8 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     if isinstance(callee, Unknown) and (loss := evidence.possible_loss(frame, callee, arguments)):
         return loss
     hand_over_all(frame, arguments)
+    if any(is_chosen(value.place) and _is_data(value) for value, _ in inputs):
+        frame.observations.on_device.add(frame.statement)  # the callee takes device tensors
     if frame.run.is_program:
         is_constructor = isinstance(callee, Unknown) and callee.is_looked_up
         return evidence.product(frame, arguments) if is_constructor else Unknown()
@@ -63,6 +75,23 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     sources = tuple(root for value in values for root in place_of(value))
     # A callable that the project was given takes tensors to tensors; a foreign one may not.
     return Unknown(derived_from(sources, is_peer=bool(tensors) and isinstance(callee, Unknown)))
+
+
+def leave_models(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    """A library's function that may do anything with tensors, but moves no model."""
+    others = [
+        value for value, _ in arguments if not isinstance(value, Product) and not models_in(value)
+    ]
+    return call(
+        frame, indirect(arguments.node, *others) if len(others) < len([*arguments]) else arguments
+    )
+
+
+def _is_data(value: Placed) -> bool:
+    """Whether it is a moved input. An output may be passed on only to be brought to the host."""
+    return not has_graph(value) and not (
+        isinstance(value, Unknown) and (value.is_output or value.is_module)
+    )
 
 
 def _is_likely_a_model(callee: Unknown, *, has_inputs: bool) -> bool:
@@ -75,6 +104,7 @@ def _call_model(
     frame: Frame, callee: Unknown, arguments: Arguments, inputs: list[meetings.PlacedOperand]
 ) -> Value:
     node, home = arguments.node, callee.held_by or device_roots(callee.place)
+    callee.is_module |= is_chosen(callee.place)
     away = [operand for operand in inputs if not may_be_on_host(operand[0].place)]
     sure = [operand for operand in away if is_tensor(operand[0], frame.branch)]
     beside = away[0][0].place if away else ()
@@ -119,6 +149,7 @@ def call_method(
             code = f"[{key!r}]" if f"[{key!r}]" in (receiver.parts or ()) else f"<{key}>"
             return parts.as_part(frame, parts.part_of(frame, receiver, code), arguments.node)
         case name if name in CHAINING_METHODS and (name != "apply" or receiver.is_module):
+            receiver.is_module |= name == "eval" and first is None
             return receiver
         case "parameters":
             receiver.is_module = True

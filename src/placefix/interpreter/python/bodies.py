@@ -16,8 +16,9 @@ from placefix.interpreter.places import Symbol, connect
 from placefix.interpreter.python.annotations import refine
 from placefix.interpreter.python.definitions import default_value
 from placefix.interpreter.python.suspicions import note_associates
-from placefix.interpreter.values import NONE, Mapping, Placed, Sequence, Unknown, Value
+from placefix.interpreter.values import NONE, External, Mapping, Placed, Sequence, Unknown, Value
 from placefix.semantic import signatures
+from placefix.torchapi.creation import LEGACY_CONSTRUCTORS
 
 
 def run_body(frame: Frame, function: Function) -> Value:
@@ -83,6 +84,8 @@ def bind_unknowns(frame: Frame, function: Function, symbols: dict[str, Symbol]) 
         value: Value = Unknown((symbols[parameter.arg],))
         if receiver is not None and not frame.variables:
             value = receiver
+        elif _is_tensor_type(default := (function.defaults or {}).get(parameter)) and default:
+            value = default  # as in `tensor=torch.FloatTensor`
         elif parameter.annotation is not None and isinstance(value, Unknown):
             value = refine(frame, value, parameter.annotation, may_be_none=parameter in optional)
         frame.variables[parameter.arg] = value
@@ -96,6 +99,10 @@ def bind_unknowns(frame: Frame, function: Function, symbols: dict[str, Symbol]) 
     if signature.kwarg:
         frame.variables[signature.kwarg.arg] = Mapping({}, Unknown((Symbol(),)))
     return named
+
+
+def _is_tensor_type(value: Value | None) -> bool:
+    return isinstance(value, External) and value.name in LEGACY_CONSTRUCTORS
 
 
 def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg, Operand]:

@@ -19,6 +19,7 @@ from placefix.interpreter.values import (
     TEXT,
     TYPE_TEST,
     Branch,
+    Constant,
     Device,
     DeviceTest,
     Placed,
@@ -55,6 +56,9 @@ def run_if(frame: Frame, node: ast.If) -> None:
     for side, body in ((True, node.body), (False, node.orelse)):
         frame.variables, frame.branch = dict(start), (*outer, id(body))
         frame.is_live, frame.mode = True, _mode_on(side, mode, switch)
+        if isinstance(test, Constant) and test is not NONE and frame.caller:
+            taken = frame.observations.taken
+            taken[id(body)] = taken.get(id(body), False) or outcome == side
         if outcome is not None and outcome != side:
             run_dead_code(frame, body)
             continue

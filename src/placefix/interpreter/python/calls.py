@@ -134,6 +134,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             return containers.call_method(frame, receiver, name, arguments)
         case Choice(options):
             return join_all(_call_method(frame, o, func, arguments) for o in options) or Unknown()
+        case Device() if name == "format":  # `"cuda:{}".format(index)`
+            return receiver
         case Distribution():
             return distributions.call_method(frame, receiver, func, arguments)
         case IterableWrapper(kind, _, sources, place) if name == "per_device_loader":

@@ -59,6 +59,7 @@ def _function_summary(frame: Frame, parameters: Variables, result: Value) -> Fun
 def _class_summary(frame: Frame, built: Instance) -> ClassSummary:
     model = built if isinstance(built, Model) else Model()
     mark_hidden_layers(model)
+    suspicions.note_kept_arguments(frame, model)
     freezer = Freezer(frame.run, frame.observations.referents)
     attributes = tuple((name, freezer.freeze(value)) for name, value in built.attributes.items())
     return ClassSummary(attributes, frozenset(built.always_set), model.has_weights, model.learns)

@@ -6,16 +6,28 @@ it goes on to do with the tensor decides.
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
+
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Attribute, Model
 from placefix.interpreter.observations import Contact
 from placefix.interpreter.operations import meetings
 from placefix.interpreter.origins import Factory, Origin, origins_of
-from placefix.interpreter.places import device_roots, is_off_host
+from placefix.interpreter.places import device_roots, is_chosen, is_off_host
 from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
-from placefix.interpreter.values import Distribution, Placed, Tensor, Value
+from placefix.interpreter.values import (
+    SOME,
+    Distribution,
+    Placed,
+    Tensor,
+    Unknown,
+    Value,
+    has_shape,
+)
 from placefix.semantic.definitions import names_read
 
 
@@ -67,3 +79,25 @@ def note_associates(frame: Frame) -> None:
         if isinstance(one, Factory) and one.belongs_with and not one.usage.is_scalar_operand:
             stray, other = (Tensor((one,), one.rank), None), (one.belongs_with, None)
             meetings.record(frame, Contact.ASSOCIATE, one.node, stray, other, one.snapshot)
+
+
+def note_kept_arguments(frame: Frame, model: Model) -> None:
+    """A tensor that `__init__` is given, and keeps as it is, does not follow the model's moves."""
+    given = set(frame.run.symbols.values())
+    for name, (node, statement) in frame.notes.kept.items():
+        value = model.attributes.get(name)
+        if not isinstance(value, Tensor | Unknown) or not value.place or {*value.place} - given:
+            continue
+        is_array = (
+            has_shape(value)
+            or was_ever_a_tensor(value)
+            or (isinstance(value, Unknown) and has_shape(value.basis))
+        )
+        if is_array and not is_chosen(value.place):
+            origin = frame.new_origin(partial(Attribute, owner=model, name=name), node)
+            origin.snapshot = replace(origin.snapshot, statement=statement)
+            origin.is_whole = (
+                False  # it may be a parameter, which a buffer would stop from training
+            )
+            kept = model.attributes[name] = value.at((origin,))
+            kept.rank = SOME if isinstance(value, Unknown) else value.rank

@@ -53,6 +53,7 @@ OVERLAY = Overlay(
         ),
         "torch.no_grad torch.inference_mode torch.**.autocast": unknown.library_object,
         "torch.compile torch.jit.script torch.autograd.**.Variable": nn.first_argument,
+        "torch.nn.SyncBatchNorm.convert_sync_batchnorm": nn.first_argument,
         "torch.nn.**.Parameter torch.nn.Buffer": nn.parameter,
         "torch.nn.utils.rnn.[a-z]*": nn.pack,
         "torch.nn.utils.clip_grad_*": nn.gradient_norm,
@@ -66,7 +67,7 @@ OVERLAY = Overlay(
         "torch.utils.data.**.*Dataset": data.dataset,
         "torch.**.[A-Z]*": unknown.library_object,
         " ".join(f"{space}.*" for space in operations.NAMESPACES): tensors.call_function,
-        "torch.**.*": lambda frame, _name, arguments: unknown.call(frame, arguments),
+        "torch.**.*": unknown.leave_models,
     },
     methods={
         "torch.no_grad torch.inference_mode": autograd.no_grad_method,

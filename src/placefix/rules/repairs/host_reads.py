@@ -22,6 +22,7 @@ from placefix.interpreter.values import (
 from placefix.model.changes import Append, Change, Wrap
 from placefix.placement.copies import is_written_through
 from placefix.placement.facts import PlacementFacts
+from placefix.rules.repairs.spelling import spell
 
 
 def insertions_of(read: HostRead) -> list[Insertion]:
@@ -33,6 +34,13 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     model = read.snapshot.context.module.source.model
     if read.need is Need.NUMPY_METHOD and is_written_through(model, read.call, read.node):
         return None  # a copy on the host would take the write with it
+    if (
+        read.need is Need.LENGTHS
+        and isinstance(value, Unknown)
+        and not _is_surely_a_tensor(read, value)
+    ):
+        as_tensor, imports = spell(read.snapshot.context.module, "torch.as_tensor")
+        return [Wrap(file, read.node, f"{as_tensor}(", ").cpu()"), *imports]  # it may be a list
     is_single = isinstance(value, Unknown) or is_tensor(value, read.snapshot.branch)
     is_single |= other_type(value) is Other.UNBOUND
     if isinstance(value, Placed) and (is_single or read.need is Need.NUMPY_METHOD):
@@ -55,6 +63,10 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
         if element.rank == 0
         else None
     )
+
+
+def _is_surely_a_tensor(read: HostRead, value: Unknown) -> bool:
+    return is_tensor(value, read.snapshot.branch) or (value.has_shape and is_chosen(value.place))
 
 
 def _to_host(value: Placed, need: Need) -> str:

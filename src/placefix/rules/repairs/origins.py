@@ -6,13 +6,15 @@ import ast
 from dataclasses import dataclass, field
 
 from placefix.interpreter.contexts import Context
-from placefix.interpreter.objects import Model
+from placefix.interpreter.objects import Model, is_in_model
 from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import (
+    Argument,
     Factory,
     Origin,
     Part,
     Result,
+    history_of,
     origins_of,
 )
 from placefix.interpreter.places import Place, is_chosen, may_be_on_host, with_peers
@@ -58,6 +60,12 @@ def pin_to_device(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
     planner = _Planner(facts, True, may_append=True, meeting=meeting, may_pin_state=True)
     plan = planner.plan(origins_of(meeting.stray.place), meeting.place)
     return plan.changes if plan else None
+
+
+def is_callers_slip(context: Context, stray: Place) -> bool:
+    """Whether a model has the stray from outside, where the repair then belongs."""
+    passed = (one for one in history_of(stray) if isinstance(one, Argument))
+    return is_in_model(context) and any(not is_in_model(one.context) for one in passed)
 
 
 def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:
@@ -156,6 +164,8 @@ class _Planner:
         return self._each(origin.sources, place, told)
 
     def _here(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
+        if isinstance(origin, Argument) and is_callers_slip(origin.context, (origin,)):
+            return None
         anchor = told or self._anchor(origin, place)
         if told is None and origin.usage.is_moved and is_chosen(place) and not self.may_pin_state:
             return None  # the program keeps it on the host, and moves copies

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.interpreter.objects import is_in_model
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.origins import Argument, history_of, origins_of
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
@@ -16,7 +15,7 @@ from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Cause, Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import value_at
-from placefix.rules.repairs.origins import pin_to_device, repair_at_origin
+from placefix.rules.repairs.origins import is_callers_slip, pin_to_device, repair_at_origin
 from placefix.semantic.definitions import names_read
 from placefix.semantic.nodes import root_of
 from placefix.semantic.scopes import fresh_name
@@ -96,11 +95,9 @@ def _move_each(meeting: Meeting) -> list[Change] | None:
 
 def _is_from_a_caller(meeting: Meeting) -> bool:
     """One caller's slip is no reason to change a library's function, or any model's."""
-    context = meeting.snapshot.context
-    passed = [one for one in history_of(meeting.stray.place) if isinstance(one, Argument)]
-    if not meeting.snapshot.run.is_program:
-        return bool(passed)
-    return is_in_model(context) and any(not is_in_model(one.context) for one in passed)
+    if meeting.snapshot.run.is_program:
+        return is_callers_slip(meeting.snapshot.context, meeting.stray.place)
+    return any(isinstance(one, Argument) for one in history_of(meeting.stray.place))
 
 
 def _without_numbers(node: ast.expr) -> ast.expr:
