@@ -184,8 +184,8 @@ def _join_placed(one: Placed, other: Value) -> Placed:
         joined.has_graph = any(side.has_graph for side in sides)
         joined.insertions = tuple(dict.fromkeys(i for side in sides for i in side.insertions))
     elif isinstance(joined, Unknown):
-        joined.is_device_flag = any(
-            isinstance(side, Unknown) and side.is_device_flag for side in (one, other)
+        joined.as_flag = next(
+            (s.as_flag for s in (one, other) if isinstance(s, Unknown) and s.as_flag), None
         )
     return joined
 

@@ -175,7 +175,7 @@ class Unknown(Placed):
 
     is_device: bool = False  # it was given as one
     is_dtype: bool = False  # likewise
-    is_device_flag: bool = False  # a condition on it chooses between the CPU and a GPU
+    as_flag: DeviceTest | None = None  # if a condition on it chooses between the CPU and a GPU
     is_looked_up: bool = False  # by a computed name, in a module or in a table of constructors
     is_loss: bool = False  # a function or object that computes one, from tensors on one device
     is_module: bool = False

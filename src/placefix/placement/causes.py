@@ -74,7 +74,8 @@ def diagnose(meeting: Meeting, downstream: Downstream) -> Mismatch | None:
 
 
 def _is_real(meeting: Meeting) -> bool:
-    if not _is_likely_a_tensor(meeting.other) or not _may_be_on_device(meeting):
+    is_with_tensor = _is_likely_a_tensor(meeting.other) or _is_with_first_input(meeting)
+    if not is_with_tensor or not _may_be_on_device(meeting):
         return False
     if not isinstance(meeting.stray, Unknown) or meeting.contact is Contact.WEIGHTS:
         return True
@@ -83,6 +84,13 @@ def _is_real(meeting: Meeting) -> bool:
     is_batch = any(isinstance(start, Batch) and not start.loader.is_inferred for start in starts)
     is_operand = meeting.contact is not Contact.INDEXED
     return _is_likely_a_tensor(meeting.stray) or is_input or (is_batch and is_operand)
+
+
+def _is_with_first_input(meeting: Meeting) -> bool:
+    """Whether the other operand is the `x` of `forward(self, x)`, which is hardly a number."""
+    run, is_direct = meeting.snapshot.run, meeting.snapshot.context.caller is None
+    is_forward = run.entry and run.entry.name == "forward" and is_in_model(meeting.snapshot.context)
+    return bool(is_direct and is_forward) and meeting.place == (*run.symbols.values(),)[1:2]
 
 
 def _may_be_on_device(meeting: Meeting) -> bool:

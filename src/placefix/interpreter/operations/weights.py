@@ -16,6 +16,7 @@ from placefix.interpreter.places import (
     backends_of,
     connect,
     device_roots,
+    is_chosen,
     may_be_on_host,
     union,
 )
@@ -49,7 +50,8 @@ def meet_weights(frame: Frame, model: Model, arguments: Arguments) -> Tensor:
                 _note_clash(frame, given[1] or node, value.place, model.place)
             place = union(value.place, place) if value is inputs[0][0] else place
         elif not model.has_weights or model.cls is not None:
-            hand_over(frame, value)
+            if not is_chosen(model.place):
+                hand_over(frame, value)
             if place and value.rank:
                 meetings.record(frame, Contact.HANDOFF, node, given, (weights, None))
         elif not is_unmoved:

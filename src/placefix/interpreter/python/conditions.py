@@ -47,9 +47,10 @@ def device_test(operand: Operand) -> DeviceTest | None:
         return value
     if isinstance(node, ast.Call) and len(node.args) == 1 and value is NUMBER:
         node = node.args[0]  # `len(options.gpu_ids)`
-    is_flag = isinstance(value, Unknown) and value.is_device_flag
+    if isinstance(value, Unknown) and value.as_flag:
+        return value.as_flag
     is_option = node is not None and looks_like_gpu_option(field_name(node))
-    return DeviceTest() if is_flag or is_option or is_device(value) else None
+    return DeviceTest() if is_option or is_device(value) else None
 
 
 def device_switch(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> DeviceTest | None:
@@ -63,8 +64,9 @@ def device_switch(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> Device
     places = [_places_on_gpu(frame, side, flags) for side in sides]
     if places[0] == places[1]:
         return None
+    plain, holds_if = without_not(node.test)
     for flag in flags:
-        _mark(frame, flag)
+        _mark(frame, flag, DeviceTest(places[0] == holds_if if flag is plain else None))
     return DeviceTest(on_gpu=places[0])
 
 
@@ -107,7 +109,17 @@ def _places_on_gpu(
     if any(isinstance(m, ast.Attribute) and structure(m.value) in tested for m in moves):
         return False  # `if mask is not None: mask = mask.cuda()`
     only_moves = bool(parts) and all(part and method_of(part) == "to" for part in parts)
-    return only_moves or any(_names_cuda(frame, node) for node in nodes)
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    aside = {n for c in calls if _places_nothing(library_name(frame, c.func)) for n in in_order(c)}
+    return only_moves or any(_names_cuda(frame, node) for node in nodes if node not in aside)
+
+
+def _places_nothing(function: str) -> bool:
+    """Mixed precision, seeds and memory queries name CUDA, but choose no device."""
+    is_about_cuda = function.startswith("torch.cuda.") and not function.endswith(
+        ("Tensor", "device")
+    )
+    return is_about_cuda or function.endswith((".autocast", ".GradScaler", "builtins.print"))
 
 
 def _value_of(part: ast.stmt | ast.expr) -> ast.expr | None:
@@ -127,13 +139,13 @@ def _names_cuda(frame: Frame, node: ast.AST) -> bool:
     return False
 
 
-def _mark(frame: Frame, flag: ast.expr) -> None:
+def _mark(frame: Frame, flag: ast.expr, test: DeviceTest) -> None:
     """Later tests of the same flag choose between the same two paths."""
     value = frame.variables.get(flag.id) if isinstance(flag, ast.Name) else None
     if isinstance(flag, ast.Name) and value is NUMBER:
-        frame.variables[flag.id] = DeviceTest()
+        frame.variables[flag.id] = test
     elif isinstance(value := value or _held(frame, flag), Unknown):
-        value.is_device_flag = True
+        value.as_flag = test
 
 
 def _held(frame: Frame, node: ast.expr) -> Value | None:

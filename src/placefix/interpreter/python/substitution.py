@@ -15,7 +15,7 @@ from placefix.interpreter.operations import freezing
 from placefix.interpreter.operations.escapes import hand_over
 from placefix.interpreter.operations.models import start_on_host
 from placefix.interpreter.origins import Origin, Result, through
-from placefix.interpreter.places import Place, derived_from, union
+from placefix.interpreter.places import Place, derived_from, is_chosen, union
 from placefix.interpreter.proofs import is_tensor, prove_tensor
 from placefix.interpreter.summaries import FunctionSummary, PlacedSummary
 from placefix.interpreter.values import NONE, Placed, Unknown, Value
@@ -42,10 +42,11 @@ class Substitution:
 
     def apply(self) -> Value:
         receiver = self.arguments.get(0) if self.function.owner else None
+        is_on_device = isinstance(receiver, Model) and is_chosen(receiver.place)  # as it wants them
         for name, value in self.given.items():
             if isinstance(value, Unknown):
                 self._learn_about(value, name)
-            if value is not receiver:
+            if value is not receiver and not (is_on_device and isinstance(value, Placed)):
                 hand_over(self.frame, value)
         if self.summary.result is NONE:
             return Unknown()  # an override may well return something

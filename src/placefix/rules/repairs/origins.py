@@ -19,7 +19,7 @@ from placefix.interpreter.origins import (
 )
 from placefix.interpreter.places import Place, is_chosen, may_be_on_host, with_peers
 from placefix.interpreter.proofs import is_within
-from placefix.model.changes import AddKeyword, Change
+from placefix.model.changes import AddKeyword, Append, Change
 from placefix.placement.anchors import Anchor, Source, anchors_for, anchors_in
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
@@ -39,7 +39,15 @@ class _Plan:
 
     def __iadd__(self, other: _Plan) -> _Plan:
         self.cuts = list(dict.fromkeys(self.cuts + other.cuts))
-        self.changes = list(dict.fromkeys(self.changes + other.changes))
+        # One line that several calls reach gets one edit, whatever each call would name.
+        edited = {(type(change), *change.nodes) for change in self.changes}
+        self.changes += [
+            change
+            for change in dict.fromkeys(other.changes)
+            if change not in self.changes
+            if not isinstance(change, AddKeyword | Append)
+            or (type(change), *change.nodes) not in edited
+        ]
         return self
 
 
@@ -164,7 +172,7 @@ class _Planner:
         return self._each(origin.sources, place, told)
 
     def _here(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
-        if isinstance(origin, Argument) and is_callers_slip(origin.context, (origin,)):
+        if is_callers_slip(origin.context, (origin,)):
             return None
         anchor = told or self._anchor(origin, place)
         if told is None and origin.usage.is_moved and is_chosen(place) and not self.may_pin_state:
