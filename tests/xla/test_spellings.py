@@ -247,11 +247,15 @@ def test_scaler_state_that_other_code_reads_is_kept():
     assert 'GradScaler(enabled=False)\nstate = {"scaler": scaler.state_dict()}' in ported
 
 
-def test_program_without_a_device_is_left_alone_and_reported():
-    text = (SETUP + LOOP).replace(".to(device)", "").replace('device = torch.device("cuda")\n', "")
-    ported, outcome = migrate({"main.py": text})
-    assert ported == {"main.py": text}
-    assert "trains on the CPU" in describe(outcome.findings)[0]
+def test_library_of_models_is_left_to_those_who_place_them():
+    text = """\
+        import torch
+        def small(weights):
+            model = torch.nn.Linear(2, 2)
+            model.load_state_dict(weights)
+            return model
+        """
+    assert migrate({"zoo.py": dedent(text)})[0] == {"zoo.py": dedent(text)}
 
 
 def test_steering_read_waits_for_the_step():
@@ -345,3 +349,18 @@ def test_move_keeps_parameters_only_if_a_layer_may_have_those_of_another(stateme
 def test_device_gets_a_further_seed_only_if_the_programs_own_is_optional(seeding, count):
     text = f"import torch\n{seeding}\nnoise = torch.rand(2, device='cuda')\n"
     assert migrate({"main.py": text})[0]["main.py"].count("torch_xla.manual_seed") == count
+
+
+def test_two_scripts_each_tie_their_shared_model_again():
+    model = """\
+        from torch import nn
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.a, self.b = nn.Linear(2, 2), nn.Linear(2, 2)
+                self.b.weight = self.a.weight
+        """
+    script = "import torch\nfrom model import Net\nnet = Net().cuda()\n"
+    ported, outcome = migrate({"model.py": dedent(model), "main.py": script, "other.py": script})
+    assert "net = Net().to(device)\nnet.b.weight = net.a.weight" in ported["main.py"]
+    assert (ported["other.py"], outcome.findings) == (ported["main.py"], ())

@@ -207,3 +207,18 @@ def test_setting_becomes(before, after):
 )
 def test_is_reported(code, reason):
     assert reason in port(f"{IMPORTS}{code}\n")[1]
+
+
+def test_scaler_of_timm_gives_way_to_a_step_that_reduces_gradients():
+    ported, left = port(
+        """\
+        import timm, torch
+        torch.distributed.init_process_group("nccl")
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2).cuda())
+        scaler, optimizer = timm.utils.NativeScaler(), timm.optim.create_optimizer(None, model)
+        for _ in range(9):
+            scaler(model(torch.ones(2).cuda()).sum(), optimizer)
+        """
+    )
+    assert ported.count("xm.reduce_gradients(optimizer)") == 1
+    assert "train alone" not in left

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from placefix.semantic.caching import remembered
 from placefix.semantic.model import SemanticModel
+from placefix.semantic.modules import is_main_guard
 from placefix.semantic.nodes import argument, constant, method_of, receiver_of
 from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
@@ -78,7 +79,17 @@ def cpu_only_files(program: Program) -> set[SourceFile]:
 
 def portable_files(program: Program) -> set[SourceFile]:
     """Those of them that nothing ties to the CPU."""
+    if _only_defines(program):
+        return set()
     return cpu_only_files(program) - scripts_with(program, cpu_demands(program))
+
+
+def _only_defines(program: Program) -> bool:
+    """Whether it is a library of models, which are placed by whoever builds them."""
+    tops = (statement for tree in program.trees.values() for statement in tree.body)
+    run = (node for node in reach(program, tops) if isinstance(node, ast.expr))
+    is_script = any(is_module(program, node) or is_main_guard(node) for node in run)
+    return not is_script and not backward_calls(program)
 
 
 def _stays(program: Program, placement: ast.expr, device: ast.expr) -> bool:

@@ -15,6 +15,7 @@ from placefix.semantic.nodes import argument, method_of, same_code, start
 from placefix.semantic.scopes import identifier, is_receiver, loads
 from placefix.training.parameters import module_moves
 from placefix.training.program import Program
+from placefix.training.scripts import scripts_with
 from placefix.training.sharing import PARAMETERS, sharing
 from placefix.training.sources import inputs_of
 from placefix.training.tensors import is_module
@@ -89,10 +90,14 @@ def always_holds(program: Program, tie: Tie) -> bool:
 
 def other_ties(program: Program, module: ast.expr) -> Iterator[ast.stmt]:
     """Where a layer is given another's parameter, and no path from a moved model leads there."""
+    files = scripts_with(program, [module])
+    is_unknown = not submodules(program, module)  # its class is looked up by name, say
     for statement in _unfollowed_ties(program):
         scope = program.scope_of(statement)
         is_run = isinstance(scope, ast.Module) or program.callers(scope)
-        if is_run or not submodules(program, module):  # its class is looked up by name, say
+        if (is_run and program.file_of(statement) in files) or (
+            is_unknown and program.class_of(statement)
+        ):
             yield statement
 
 

@@ -108,6 +108,8 @@ def barrier_of(step: ast.AST) -> ast.keyword | None:
 def optimizer_steps(program: Program) -> dict[ast.AST, ast.expr]:
     """Each call that steps an optimizer, in any spelling, and the optimizer."""
     cleared = {_identity(program, receiver) for _, receiver in program.method_calls("zero_grad")}
+    reductions = program.calls(f"{XM}.reduce_gradients")
+    cleared |= {_identity(program, given) for call in reductions for given in call.args[:1]}
     steps: dict[ast.AST, ast.expr] = {c: c.args[0] for c in program.calls(XLA_STEP) if c.args}
     for call, _ in scaler_calls(program):
         if receiver_of(call, "step") and call.args:
