@@ -286,6 +286,10 @@ async def test_a_client_without_resolve_or_versions_gets_whole_edits(plain_clien
     fixed = edited(text, action.edit.changes[uri], "utf-8")
     assert fixed == text.replace("(3)", "(3, device=x.device)")
 
+    uri = window.open("b.py", "import torch\ngraph = torch.cuda.CUDAGraph()\n")
+    [port] = await window.actions(uri, "refactor")
+    assert port.title == "Migrate this file to XLA (1 left to do by hand)"
+
 
 async def test_a_caller_sees_a_half_typed_module_once_it_parses(window):
     helper, uri = window.open("helper.py", HELPER), window.open("caller.py", CALLER)
