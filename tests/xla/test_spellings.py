@@ -176,6 +176,7 @@ def test_stays(code):
             "slow = [p for p in Gate().cuda().parameters() if hasattr(p, 'slow')]",
             "lacks this attribute",
         ),
+        ("torch.save(model, p, pickle_module=dill)", "only where torch_xla is installed"),
         ("act = torch.nn.SELU()", "wrong gradients"),
         (
             "rnn = torch.nn.LSTM(4, 4)\ny = torch.nn.utils.rnn.pack_sequence([x])",

@@ -175,6 +175,7 @@ def test_lightning_and_timm_train_the_same_model_on_xla():
         ('A.Accelerator(mixed_precision="fp16")', 'mixed_precision="bf16")'),
         ("A.Accelerator(mixed_precision=o.p)", '="bf16" if o.p == "fp16" else o.p)'),
         ("L.Trainer(accelerator=o.on, devices=-1)", 'if o.on == "cpu" else "tpu", devices="auto")'),
+        ("L.Trainer()\ntorch.save(torch.nn.Linear(1, 1).state_dict(), p)", "torch.save(on_cpu("),
         ('L.Trainer(accelerator="cpu", precision=16)', 'accelerator="cpu", precision=16)'),
         ("L.seed_everything(1)\nL.Trainer()", "seed_everything(1)\nL.Trainer()"),
     ],

@@ -17,7 +17,7 @@ from placefix.training.variables import receiving
 def tables_used_on_device(program: Program, load: ast.Call) -> Iterator[ast.expr]:
     """Each `checkpoint["ema"]`, or else the whole file, whose items meet a device tensor."""
     holders = list(_holders(program, load))
-    entries = [
+    entries: list[ast.expr] = [
         entry
         for holder in holders
         if isinstance(entry := program.parent[holder], ast.Subscript)

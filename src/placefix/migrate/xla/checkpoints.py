@@ -22,6 +22,7 @@ from placefix.training.saving import (
     takes_state_dict,
     was_on_the_device,
 )
+from placefix.training.trainers import library_placements
 
 NAME = "checkpoints"
 CONSEQUENCE = Consequence.CRASH
@@ -45,25 +46,28 @@ def _saves(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls("torch.save"):
         saved, file = argument(call, 0, "obj"), argument(call, 1, "f")
         draft = Draft(program, spelling, call)
-        match saved:
-            case ast.Starred(ast.Name(name)) if not call.args[1:]:
-                options = "".join(f", {program.code(option)}" for option in call.keywords)
-                template = "{0}(on_cpu({1}[0]), *{1}[1:]{2})"
-                draft.replace(call, draft.spell(template, call.func, name, options))
-            case ast.Starred() | None:
-                yield advice(program, call, _XLA_FILE, "save CPU copies", Consequence.NOTE)
-                continue
-            case _ if not may_hold_device_tensors(program, saved):
-                continue
-            case _ if (
-                not is_plain_state(program, saved) or len(call.args) + len(call.keywords) != 2
-            ):
-                draft.wrap(saved, draft.spell("on_cpu("), ")")
-            case _ if call.keywords and file:
-                draft.keep(call, saved, draft.spell("xm.save("), f", {program.code(file)})")
-            case _:
-                draft.replace(call.func, draft.spell("xm.save"))
+        if isinstance(saved, ast.Starred) and isinstance(saved.value, ast.Name):
+            rest = [*map(program.code, call.args[1:]), *map(program.code, call.keywords)]
+            given = draft.spell("on_cpu({0}[0]), *{0}[1:]", saved.value)
+            draft.replace(call, f"{program.code(call.func)}({', '.join([given, *rest])})")
+        elif not saved or isinstance(saved, ast.Starred) or argument(call, 2, "pickle_module"):
+            yield advice(program, call, _XLA_FILE, "save CPU copies", Consequence.NOTE)
+            continue
+        elif not may_hold_device_tensors(program, saved):
+            continue
+        elif not _suits_xm_save(program, call, saved):
+            draft.wrap(saved, draft.spell("on_cpu("), ")")
+        elif call.keywords and file:
+            draft.keep(call, saved, draft.spell("xm.save("), f", {program.code(file)})")
+        else:
+            draft.replace(call.func, draft.spell("xm.save"))
         yield draft.finding("`torch.save` writes XLA tensors", "save CPU copies")
+
+
+def _suits_xm_save(program: Program, call: ast.Call, saved: ast.expr) -> bool:
+    """It takes no options, and need not write in the replica that a library calls the main one."""
+    is_plain = len(call.args) + len(call.keywords) == 2 and is_plain_state(program, saved)
+    return is_plain and not library_placements(program)
 
 
 def _library_saves(program: Program, spelling: Spelling) -> Iterator[Finding]:

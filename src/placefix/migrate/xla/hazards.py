@@ -84,8 +84,9 @@ def _raising(program: Program) -> Iterator[Finding]:
     for call in frozen_batch_norms(program):
         reason = "torch_xla 2.9 raises in the backward pass of a batch norm in evaluation mode"
         yield advice(program, call, reason, "use `torchvision.ops.FrozenBatchNorm2d`, or its like")
+    mended = set(map(method_of, saves_of_cpu_copies(program)))
     for call in storage_queries(program):
-        if identifier(program.scope_of(call)) not in map(method_of, saves_of_cpu_copies(program)):
+        if identifier(program.scope_of(call)) not in mended:
             yield advice(program, call, "a tensor on XLA has no address", "ask a copy on the CPU")
     for call in program.calls("torch.nn.GRU") if has_cpu_switch(program) else ():
         reason = "torch_xla replaces `nn.GRU` with one that raises when the CPU is chosen"
