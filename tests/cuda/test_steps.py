@@ -175,6 +175,7 @@ def test_check_and_fix_name_the_command_until_there_is_a_device(command):
     ("before", "after"),
     [
         ("torch.jit.trace(model, torch.ones(2))", "(model, torch.ones(2, device=device))"),
+        ("torch.optim.swa_utils.AveragedModel(model)(torch.ones(2))", "(2, device=device)"),
         ("model.bias.data = torch.ones(2)", "torch.ones(2, device=device)"),
         ("total = np.zeros(2)\ntotal += result", "total += result.cpu()"),
         ("Scaler().fit([[1]]).transform(result)", "transform(result.cpu())"),
@@ -250,3 +251,9 @@ def test_only_the_parts_of_a_batch_that_the_device_needs_are_moved():
             print(lengths.numpy())
         """
     assert "(rows):\n    x = x.to(device)\n    model(x)" in port(MODEL, TRAIN, code)[0]
+
+
+def test_a_model_that_is_searched_without_gradients_is_moved():
+    text, _ = port(MODEL, "for p in model.parameters():\n    p.data += torch.randn(p.shape)\n")
+    assert "nn.Linear(2, 2).to(device)" in text
+    assert "torch.randn(p.shape, device=device)" in text

@@ -12,7 +12,8 @@ from placefix.training.anchors import device_at, is_ready
 from placefix.training.cpu_scripts import cpu_only_files, placements
 from placefix.training.devices import cuda_names, is_device
 from placefix.training.imports import after_imports
-from placefix.training.learners import host_leaves, models_in_use, unmoved_models
+from placefix.training.learners import models_in_use, unmoved_models
+from placefix.training.leaves import host_leaves
 from placefix.training.program import Program
 from placefix.training.provenance import beginnings, option_name, provenance
 from placefix.training.scripts import scripts_with

@@ -1,4 +1,4 @@
-"""What a script trains or restores, and where each of these is made."""
+"""The models that a script trains or restores, and where each is built."""
 
 from __future__ import annotations
 
@@ -9,8 +9,15 @@ from placefix.model.changes import FunctionNode
 from placefix.placement.causes import Cause
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to, assigned_value
-from placefix.semantic.nodes import argument, constant, is_store, method_of, receiver_of
+from placefix.semantic.nodes import (
+    is_store,
+    method_of,
+    receiver_of,
+    root_of,
+    same_code,
+)
 from placefix.semantic.scopes import loads, path_of
+from placefix.source.file import SourceFile
 from placefix.torchapi.layers import CHAINING_METHODS
 from placefix.training.cpu_scripts import backward_calls
 from placefix.training.host_only import bodies_named_in, is_in_dataset
@@ -18,15 +25,14 @@ from placefix.training.parameters import constructions, hidden_layers, module_mo
 from placefix.training.program import Program
 from placefix.training.provenance import beginnings, provenance
 from placefix.training.scripts import scripts_with
-from placefix.training.tensors import is_forward, is_module, is_on_device
-from placefix.training.whereabouts import is_on_host, is_unknown
+from placefix.training.tensors import is_forward, is_module
+from placefix.training.whereabouts import is_unknown
 from placefix.training.work import reach
 
-_TAKE_PARAMETERS = ("parameters", "named_parameters")
+TAKE_PARAMETERS = ("parameters", "named_parameters")
 _ADD_WEIGHTS = ("add_module", "append", "extend", "insert", "register_buffer", "register_parameter")
 _MOVES = ("to", "cpu")
 _LOADS = ("torch.load", "torch.jit.load", "torch.hub.load")
-WRAPPERS = ("torch.autograd.Variable", "torch.nn.Parameter", "torch.nn.parameter.Parameter")
 
 
 @remembered
@@ -58,14 +64,16 @@ def _weighted_losses(program: Program) -> Iterator[ast.Call]:
 
 
 def models_in_use(program: Program) -> Iterator[ast.expr]:
-    training = scripts_with(program, backward_calls(program))
-    for call, model in program.method_calls(*_TAKE_PARAMETERS, "zero_grad", "load_state_dict"):
+    training = files_with_gradients(program)
+    for call, model in program.method_calls(*TAKE_PARAMETERS, "zero_grad", "load_state_dict"):
         if method_of(call) == "load_state_dict":
             yield from () if is_unknown(program, model) and not _is_run(program, model) else [model]
         elif method_of(call) == "zero_grad":
             yield from [model] if is_module(program, model) else ()
         elif program.file_of(call) in training and not _is_only_inspected(program, call):
             yield model
+        elif isinstance(loop := program.parent[call], ast.For):  # a search without gradients
+            yield from [model] if _updates_its_items(loop) else ()
     for call in program.every(ast.Call):
         name = program.called(call)
         is_from_a_zoo = name.partition(".")[0] not in ("", "torch", "copy", "builtins")
@@ -73,6 +81,16 @@ def models_in_use(program: Program) -> Iterator[ast.expr]:
             program, call
         ):
             yield call
+
+
+def files_with_gradients(program: Program) -> set[SourceFile]:
+    return scripts_with(program, (*backward_calls(program), *program.calls("torch.autograd.grad")))
+
+
+def _updates_its_items(loop: ast.For) -> bool:
+    """As in `for p in model.parameters(): p.data += step`."""
+    targets = (root_of(line.target) for line in loop.body if isinstance(line, ast.AugAssign))
+    return any(same_code(target, loop.target) for target in targets)
 
 
 def _is_run(program: Program, model: ast.expr) -> bool:
@@ -175,7 +193,7 @@ def _alters(program: Program, model: ast.AST) -> bool:
     user = program.parent[model]
     if isinstance(user, ast.Attribute | ast.Subscript) and user.value is model:
         if is_store(user):
-            return not isinstance(assigned_value(program, user), ast.Constant)
+            return _may_store_weights(program, user)
         return _alters(program, user)
     if isinstance(model, ast.Attribute) and model.attr in _ADD_WEIGHTS:
         return True
@@ -189,60 +207,15 @@ def _alters(program: Program, model: ast.AST) -> bool:
     return (not is_wrapped and _stores_a_field(program, [user])) or _alters(program, user)
 
 
+def _may_store_weights(program: Program, target: ast.expr) -> bool:
+    is_update = isinstance(program.parent[target], ast.AugAssign)
+    return not is_update and not isinstance(assigned_value(program, target), ast.Constant)
+
+
 def _stores_a_field(program: Program, code: Iterable[ast.AST]) -> bool:
     return any(
-        not isinstance(assigned_value(program, node), ast.Constant)
+        _may_store_weights(program, node)
         for node in reach(program, code)
         if isinstance(node, ast.Attribute) and is_store(node)
         if node.attr == "data" or is_module(program, node.value) or is_unknown(program, node.value)
     )
-
-
-@remembered
-def host_leaves(program: Program) -> list[ast.expr]:
-    """The host tensors that get gradients outside of any module, or replace a moved weight."""
-    gradients = (*backward_calls(program), *program.calls("torch.autograd.grad"))
-    training = scripts_with(program, gradients)
-    return [
-        node
-        for node in dict.fromkeys(_leaves(program))
-        if program.file_of(node) in training and is_on_host(program, node)
-        if not is_in_dataset(program, node)
-    ]
-
-
-def _leaves(program: Program) -> Iterator[ast.expr]:
-    for call in program.every(ast.Call):
-        name, wish = program.called(call), argument(call, None, "requires_grad")
-        is_parameter = name in WRAPPERS[1:]
-        if is_parameter and _belongs_to_a_model(program, call):
-            continue
-        if name in WRAPPERS and call.args and (is_parameter or constant(wish)):
-            yield call.args[0]
-        elif name.startswith("torch.") and constant(wish):
-            yield from () if program.called(program.parent[call]) in WRAPPERS[1:] else [call]
-    for data in filter(is_store, program.attributes("data", "grad")):
-        value = assigned_value(program, data)
-        yield from [value] if value and is_on_device(program, data.value) else ()
-    marked = [
-        receiver
-        for call, receiver in program.method_calls("requires_grad_")
-        if constant(argument(call, 0, "requires_grad")) is not False
-    ]
-    for flag in filter(is_store, program.attributes("requires_grad")):
-        marked += [flag.value] if constant(assigned_value(program, flag)) else []
-    for tensor in marked:
-        is_weight = any(
-            method_of(s) in _TAKE_PARAMETERS and not program.callees(s)
-            for s in provenance(program, tensor)
-        )
-        for source in () if is_weight else beginnings(program, tensor):
-            # `x.to(device).requires_grad = True` would mark a copy.
-            if source is not tensor or isinstance(tensor, ast.Call | ast.BinOp):
-                yield source
-
-
-def _belongs_to_a_model(program: Program, parameter: ast.Call) -> bool:
-    holder = assigned_to(program, parameter)
-    is_stored = isinstance(holder, ast.Attribute) and is_module(program, holder.value)
-    return is_stored or is_in_model(program, parameter)

@@ -20,7 +20,7 @@ from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import keyword
 from placefix.torchapi.creation import FACTORIES
-from placefix.training.learners import host_leaves
+from placefix.training.leaves import host_leaves
 from placefix.training.program import Program
 
 NAME = "move-leaves"

@@ -59,6 +59,7 @@ OVERLAY = Overlay(
         "torch.nn.utils.clip_grad_*": nn.gradient_norm,
         "torch.nn.init.* torch.nn.utils.**.*_norm": nn.first_argument,
         "torch.nn.**.[A-Z]*": nn.layer,
+        "torch.optim.swa_utils.AveragedModel": nn.averaged_model,
         "torch.optim.lr_scheduler.[A-Z]*": unknown.library_object,
         "torch.optim.**.[A-Z]*": nn.optimizer,
         "torch.distributions.**.*": distributions.build,

@@ -14,7 +14,7 @@ from placefix.interpreter.operations.devices import given_place
 from placefix.interpreter.operations.escapes import keep_on_host
 from placefix.interpreter.operations.layers import initialise
 from placefix.interpreter.operations.models import start_on_host
-from placefix.interpreter.places import device_roots, may_be_on_host
+from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.values import FALSE, NONE, SOME, Sequence, Tensor, Unknown, Value, rank_of
 from placefix.torchapi import layers
 
@@ -99,3 +99,11 @@ def optimizer_method(frame: Frame, receiver: Instance, name: str, _: Arguments) 
     if name == "load_state_dict" and isinstance(receiver, Optimizer):
         receiver.restored_in = frame.snapshot()
     return None if name.startswith("__") else Unknown()
+
+
+def averaged_model(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """A copy of a model, on the same device unless it is given another."""
+    place = place_of(arguments.get(0, "model"))
+    if is_chosen(place) and arguments.get(1, "device") is None:
+        return Unknown(place, is_module=True)
+    return optimizer(frame, name, arguments)
