@@ -70,6 +70,7 @@ def port(code):
             "net = Net(1, 1).cuda()\nnet.export(out)",
             "on_cpu(net).export(out)",
         ),
+        ("for row in x.sum(1):\n    seen.append(row.item())", "for row in x.sum(1).cpu():"),
         ("g = torch.Generator(device=device)", "g = torch.Generator()"),
         ("y = torch.zeros(2, pin_memory=True)", "y = torch.zeros(2)"),
         (
@@ -158,7 +159,6 @@ def test_stays(code):
         ("s = torch.cuda.Stream()", "`torch.cuda.Stream` works only with CUDA"),
         ("y = x[x > 0]", "indexing with a mask"),
         ("y = x.nonzero()", "its shape depends on the data"),
-        ("for row in x.sum(1):\n    seen.append(row.item())", "item by item"),
         (
             "net = torch.nn.TransformerEncoder(layer, 2).to(device)\ny = net(x, mask)",
             "whether the mask is causal",
@@ -199,7 +199,7 @@ def test_stays(code):
         ("import pickle\npickle.dump({'x': [x]}, file)", "this pickle will open only"),
         ("optimizer.step(closure)", "a step with a closure"),
         (LOOP + "    if torch.isnan(loss): break", "needs its value at once"),
-        (LOOP + "    keep(model(x).tolist())", "could not be shown"),
+        (LOOP + "    keep(model(x).tolist())", "this read stays in every step"),
     ],
 )
 def test_is_reported(code, reason):
@@ -322,6 +322,7 @@ def test_unseeded_device_is_seeded_once_and_after_the_process_group():
         ("for key, one in path.items(): setattr(self, key, one)", False),
         ("setattr(self, name, torch.nn.Linear(2, 2))", False),
         ("self.b.weight = torch.nn.Parameter(self.a.weight.clone())", False),
+        ("self.a.gain = torch.nn.Parameter(x); self.b.gain = self.a.gain", True),
         ("self.act = getattr(self, name)", False),
     ],
 )
@@ -337,7 +338,7 @@ def test_move_keeps_parameters_only_if_a_layer_may_have_those_of_another(stateme
         net = Net(*settings()).cuda()
         """
     )
-    assert ("net = move_in_place(" in ported) == may_tie
+    assert ("net = move_in_place(" in ported or "unties them" in ported) == may_tie
 
 
 @pytest.mark.parametrize(

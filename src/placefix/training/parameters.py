@@ -201,9 +201,8 @@ def marks_on_parameters(program: Program) -> Iterator[ast.expr]:
     """What a constructor attaches to a parameter: `self.scale.no_decay = True`, or a hook."""
     texts = {node.value for node in program.every(ast.Constant)}
     for node in program.every(ast.Attribute) if module_moves(program) else ():
-        if identifier(program.scope_of(node)) != "__init__" or not is_parameter(
-            program, node.value
-        ):
+        is_in_constructor = identifier(program.scope_of(node)) == "__init__"
+        if not (is_in_constructor and is_parameter(program, node.value)):
             continue
         is_read = node.attr in texts or not all(map(is_store, program.attributes(node.attr)))
         is_own = is_store(node) and node.attr not in ("data", "grad", "requires_grad")

@@ -11,7 +11,7 @@ from placefix.interpreter.places import device_roots, is_chosen
 from placefix.interpreter.values import WEIGHT, Distribution, Placed, Tensor, Unknown, Value
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import inferred, remembered
-from placefix.semantic.flow import assigned_to, reaching, returned
+from placefix.semantic.flow import assigned_to, assigned_value, reaching, returned
 from placefix.semantic.nodes import attribute_name, constant, keyword, method_of, receiver_of
 from placefix.semantic.scopes import is_receiver, loads, stores
 from placefix.semantic.search import reachable
@@ -206,7 +206,11 @@ def is_from_a_batch(program: Program, name: ast.Name) -> bool:
 
 
 def is_parameter(program: Program, node: ast.expr) -> bool:
-    values = program.values(node)
+    """Whether it may be one, by its value or by what a module stores under that attribute."""
+    is_held = isinstance(node, ast.Attribute) and is_module(program, node.value)
+    same = program.attributes(attribute_name(node)) if is_held else []
+    stored = (assigned_value(program, other) for other in same)
+    values = (value for one in (node, *stored) if one for value in program.values(one))
     return any(v is WEIGHT or (isinstance(v, Tensor) and v.is_parameter) for v in values)
 
 
