@@ -32,7 +32,9 @@ def install(log: Log) -> None:
 
 def _describe(number: int, value: Any) -> Operand:
     container, items = Container.NONE, [value]
-    if type(value) in (list, tuple):
+    if type(value) is list and value and all(type(row) is list for row in value):
+        container, items = Container.ROWS, [item for row in value for item in row]
+    elif type(value) in (list, tuple):
         container, items = Container(type(value).__name__), list(value)
     elif isinstance(value, (dict, UserDict)):
         container = Container.DICT if type(value) is dict else Container.MAPPING

@@ -142,6 +142,7 @@ class Evidence:
 class Container(Word):
     NONE = "none"
     LIST = "list"
+    ROWS = "rows"  # a list of lists
     TUPLE = "tuple"
     DICT = "dict"
     MAPPING = "mapping"  # of another class

@@ -7,10 +7,17 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, repeat
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.model.changes import Append, Change, Wrap
+from placefix.model.changes import Append, Change, RemoveArgument, Wrap
 from placefix.placement.locate import may_be_other_than_tensor
 from placefix.semantic.definitions import names_read
-from placefix.semantic.nodes import is_store, method_of, parse_expression, receiver_of, same_code
+from placefix.semantic.nodes import (
+    is_store,
+    keyword,
+    method_of,
+    parse_expression,
+    receiver_of,
+    same_code,
+)
 from placefix.simulate.protocol import Clash, Container, Evidence, Leaf, Mismatch, Role
 from placefix.verify.repair.operands import TENSORS, Seen, Site, expressions_at
 
@@ -33,18 +40,39 @@ def repairs(
         if site
     ]
     (site, _, operands), stray, clash = calls[0], mismatch.strays[0], mismatch.clash
+    on_device = [one for one in operands if one.on_device]
+    is_update = _writes(site[0]) and bool(on_device)  # of a host tensor, which must not be copied
     if clash is Clash.MIXED:
         # A caller that passes the stray has forgotten the move, and not the function.
-        for outer, roles, given in reversed(calls) if stray.calls else ():
+        for outer, roles, given in (
+            reversed(calls[: 1 if is_update else None]) if stray.calls else ()
+        ):
             passed = [one for one in given if one.comes_from(stray.calls[0])]
             yield _to_device(outer, roles, passed)
         if evidence and not evidence.used_on_host:  # a module moves in place, for all its users
             yield from (_callee_to_device(*call) for call in reversed(calls))
-    on_device = [one for one in operands if one.on_device]
     if clash is Clash.HOST_ONLY:  # one of them, such as the lengths that follow the data
         yield from (_to_host(site, [one], is_for_numpy=False) for one in reversed(on_device))
-    elif clash in (Clash.INDEXED, Clash.NUMPY) or (clash is Clash.MIXED and _writes(site[0])):
-        yield _to_host(site, on_device, is_for_numpy=clash is Clash.NUMPY)
+    elif clash is Clash.NUMPY:
+        for outer, _, given in calls:
+            yield _to_host(outer, [one for one in given if one.on_device], is_for_numpy=True)
+    elif clash is Clash.INDEXED or (clash is Clash.MIXED and is_update):
+        yield _to_host(site, on_device, is_for_numpy=False)
+    elif clash is Clash.GENERATOR:
+        yield _draw_on_host(site)
+
+
+def _draw_on_host(site: Site) -> list[Change]:
+    """`torch.rand(n, generator=g, device=d)` becomes `torch.rand(n, generator=g).to(d)`."""
+    call, file = site[0], site[1].file
+    if not isinstance(call, ast.Call) or keyword(call, "requires_grad"):
+        return []
+    if not (keyword(call, "generator") and (device := keyword(call, "device"))):
+        return []
+    return [
+        RemoveArgument(file, call, device),
+        Append(file, call, f".to({file.code(device.value)})"),
+    ]
 
 
 def _writes(node: ast.AST) -> bool:
@@ -59,7 +87,7 @@ def _to_device(site: Site, roles: Roles, operands: list[Seen]) -> list[Change]:
     device = _device(site, roles, operands)
     if device is None or (_writes(node) and any(one.node is written for one in operands)):
         return []
-    moves = (_each(site, one, f".to({device})") for one in operands if one.leaves <= TENSORS)
+    moves = (_each(site, one, f".to({device})") for one in operands)
     return list(filter(None, moves))
 
 
@@ -80,7 +108,7 @@ def _to_host(site: Site, operands: list[Seen], *, is_for_numpy: bool) -> list[Ch
         if operand.leaves == {Leaf.SCALAR} and is_for_numpy and not is_single:
             return _each(site, operand, ".item()")
         suffix = ".detach().cpu()" if operand.has_graph and is_for_numpy else ".cpu()"
-        return _each(site, operand, suffix) if operand.leaves <= TENSORS else None
+        return _each(site, operand, suffix)
 
     return list(filter(None, map(conversion, operands)))
 
@@ -92,9 +120,12 @@ def _each(site: Site, operand: Seen, after: str, before: str = "") -> Change | N
         return None
     item, key = _unused(snapshot, "t", "item"), _unused(snapshot, "k", "key")
     converted, file = f"{before}{item}{after}", snapshot.file
-    is_unpacked = isinstance(call, ast.Call) and any(
-        keyword.arg is None and keyword.value is node for keyword in call.keywords
-    )
+    if not (before or operand.leaves <= TENSORS):
+        if operand.container is Container.NONE or Leaf.MODULE in operand.leaves:
+            return None
+        converted += f" if hasattr({item}, {file.quote}cpu{file.quote}) else {item}"
+    keywords = call.keywords if isinstance(call, ast.Call) else []
+    is_unpacked = any(one.arg is None and one.value is node for one in keywords)
     match operand.container:
         case Container.NONE:
             return Wrap(file, node, before, after) if before else Append(file, node, after)
@@ -102,6 +133,8 @@ def _each(site: Site, operand: Seen, after: str, before: str = "") -> Change | N
             return None  # the method may change the container itself
         case Container.LIST if _is_atom(node):
             return Wrap(file, node, f"[{converted} for {item} in ", "]")
+        case Container.ROWS if _is_atom(node) and "row" not in snapshot.variables:
+            return Wrap(file, node, f"[[{converted} for {item} in row] for row in ", "]")
         case Container.TUPLE if _is_atom(node):
             return Wrap(file, node, f"tuple({converted} for {item} in ", ")")
         case Container.DICT | Container.MAPPING if _is_atom(node):
