@@ -71,6 +71,8 @@ def port(code):
             "on_cpu(net).export(out)",
         ),
         ("for row in x.sum(1):\n    seen.append(row.item())", "for row in x.sum(1).cpu():"),
+        ("s = {'n': 1}\ns['m'] = model.state_dict()\ntorch.save(s, p)", "torch.save(on_cpu(s), p)"),
+        ("torch.save(dict(m=model.state_dict()), p)", "torch.save(on_cpu(dict("),
         ("g = torch.Generator(device=device)", "g = torch.Generator()"),
         ("y = torch.zeros(2, pin_memory=True)", "y = torch.zeros(2)"),
         (
@@ -135,6 +137,7 @@ def test_becomes(before, after):
     "code",
     [
         'on = settings["cuda"]',
+        "torch.save({k: v.cpu() for k, v in model.state_dict().items()}, p)",
         "def tick(a, b):\n    for v in a:\n        v.zero_grad()\n"
         "    for v in b:\n        v.step()\n",
         'on = getattr(options, "cuda")',

@@ -1,7 +1,8 @@
 """Code on XLA uses something that raises there.
 
-These are `torch.inference_mode`, `fused=True`, `Tensor.pin_memory()`, `torch.compile` with its
-default back end, `torch.utils.checkpoint.checkpoint`, and `torch.load` onto the device.
+These are `torch.inference_mode`, `fused=True`, pinning memory, a `torch.Generator` on the device,
+`torch.compile` with its default back end, `torch.utils.checkpoint.checkpoint`, clipping with
+`foreach=True`, and `torch.load` onto the device.
 
 ```diff
 -@torch.inference_mode()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.interpreter.objects import Instance
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.values import Constant, Mapping, Plain, Sequence, Tensor, Unknown
 from placefix.semantic.flow import assigned_to
@@ -27,6 +28,7 @@ from placefix.training.ties import library_inside
 from placefix.training.variables import aliases, definitions, is_shared
 from placefix.training.work import is_optimizer
 
+_ADDING = ("update", "setdefault", "append", "extend")
 _DICT_METHODS = {"get", "items", "keys", "values", "pop", "update", "copy", "setdefault"}
 
 
@@ -47,24 +49,17 @@ def holds_module(program: Program, node: ast.expr) -> bool:
 
 
 def may_hold_device_tensors(program: Program, node: ast.expr) -> bool:
-    return not is_cpu_copy(program, node) and any(
-        method_of(part) == "state_dict"
-        or is_on_device(program, part)
-        or is_module(program, part)
-        or not {Unknown, Sequence, Mapping}.isdisjoint(_opaque_types(program, part))
-        for part in _parts(program, node)
-    )
+    parts = () if is_cpu_copy(program, node) else _parts(program, node)
+    return any(_may_be_or_hold_one(program, part) for part in parts)
 
 
-def _opaque_types(program: Program, part: ast.expr) -> set[type]:
-    """The types of its values, leaving out containers that are known to hold no device tensor."""
-    found = set(map(type, program.values(part)))
-    is_filled_elsewhere = isinstance(part, ast.DictComp) or holds_device_tensors(program, part)
-    return found if is_filled_elsewhere and not _moves_to_cpu(part) else found & {Unknown}
-
-
-def _moves_to_cpu(part: ast.expr) -> bool:
-    return isinstance(part, ast.DictComp) and method_of(part.value) == "cpu"
+def _may_be_or_hold_one(program: Program, part: ast.expr) -> bool:
+    if isinstance(part, ast.DictComp):
+        return method_of(part.value) != "cpu"
+    if method_of(part) == "state_dict" or _is_filled_later(program, part):
+        return True
+    is_opaque = any(isinstance(value, Unknown | Instance) for value in program.values(part))
+    return is_opaque or is_on_device(program, part) or holds_device_tensors(program, part)
 
 
 def is_cpu_copy(program: Program, node: ast.expr) -> bool:
@@ -81,9 +76,7 @@ def is_plain_state(program: Program, node: ast.expr) -> bool:
 def _is_plain(program: Program, part: ast.expr) -> bool:
     if owner := receiver_of(part, "state_dict"):
         return is_module(program, owner) or is_optimizer(program, owner)
-    if isinstance(part, ast.Name) and any(
-        _is_changed(program, use) for use in loads(program, part)
-    ):
+    if _is_filled_later(program, part):
         return False
     if isinstance(part, ast.Dict | ast.List) or definitions(program, part):
         return True
@@ -94,9 +87,10 @@ def _is_plain(program: Program, part: ast.expr) -> bool:
     )
 
 
-def _is_changed(program: Program, container: ast.Name) -> bool:
-    user = program.parent[container]
-    return is_store(user) or attribute_name(user) in ("update", "setdefault", "append", "extend")
+def _is_filled_later(program: Program, container: ast.expr) -> bool:
+    uses = loads(program, container) if isinstance(container, ast.Name) else []
+    users = (program.parent[use] for use in uses)
+    return any(is_store(user) or attribute_name(user) in _ADDING for user in users)
 
 
 def models_saved_by_library(program: Program) -> Iterator[tuple[ast.Call, ast.expr]]:

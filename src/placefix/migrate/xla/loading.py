@@ -17,19 +17,17 @@ from placefix.training.saving import is_used_in_place, may_name_the_device, sole
 NAME = "loading"
 CONSEQUENCE = Consequence.CRASH
 
-# The position and the name of the argument that says where to.
+# The position of `map_location` in each.
 _LOADERS = {
-    "torch.load": (1, "map_location"),
-    "torch.jit.load": (1, "map_location"),
-    "torch.hub.load_state_dict_from_url": (2, "map_location"),
-    "torch.utils.model_zoo.load_url": (2, "map_location"),
-    "safetensors.torch.load_file": (1, "device"),
+    "torch.load": 1,
+    "torch.hub.load_state_dict_from_url": 2,
+    "torch.utils.model_zoo.load_url": 2,
 }
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls(*_LOADERS):
-        location = argument(call, *_LOADERS[program.called(call)])
+        location = argument(call, _LOADERS[program.called(call)], "map_location")
         if location and may_name_the_device(program, location):
             draft = Draft(program, spelling, call)
             draft.replace(location, draft.spell('"cpu"'))
