@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
 from placefix.interpreter.values import Choice, IterableWrapper, Mapping, Sequence, Value
 
@@ -11,19 +11,25 @@ DEEPEST = 4  # containers within containers
 Keys = tuple[object, ...]  # that lead from a container to an item; None stands for any key
 
 
-def leaves(value: Value, depth: int = 0) -> Iterator[Value]:
-    if isinstance(value, Sequence | Mapping):
-        inner = value.members()
-    elif isinstance(value, Choice):
-        inner = list(value.options)
-    elif isinstance(value, IterableWrapper):
-        inner = value.sources
-    else:
-        yield value
-        return
-    if depth < DEEPEST:
-        for item in inner:
-            yield from leaves(item, depth + 1)
+_CONTAINERS = frozenset({Sequence, Mapping, Choice, IterableWrapper})
+
+
+def leaves(value: Value, depth: int = 0) -> list[Value]:
+    if type(value) not in _CONTAINERS:  # the hottest test of all
+        return [value]
+    inner: Iterable[Value] = ()
+    match value:
+        case Sequence() | Mapping():
+            inner = value.members()
+        case Choice(options=inner) | IterableWrapper(sources=inner):
+            pass
+    found: list[Value] = []
+    for item in inner if depth < DEEPEST else ():
+        if type(item) in _CONTAINERS:
+            found += leaves(item, depth + 1)
+        else:
+            found.append(item)
+    return found
 
 
 def map_leaves(value: Value, change: Callable[[Value, Keys], Value], keys: Keys = ()) -> Value:

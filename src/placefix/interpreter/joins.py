@@ -8,7 +8,7 @@ from functools import reduce
 from placefix.interpreter.contents import DEEPEST
 from placefix.interpreter.definitions import Class, Function, Import, Method, Variables
 from placefix.interpreter.objects import Instance, Loader, Model, place_of, revealed
-from placefix.interpreter.origins import Deliberate, is_empty, origins_of
+from placefix.interpreter.origins import Deliberate, Merge, is_empty, origins_of
 from placefix.interpreter.places import Accelerator, Place, device_roots, may_be_on_host, union
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.values import (
@@ -140,6 +140,8 @@ def _join_places(first: Place, second: Place) -> Place:
     both = union(first, second)
     if not may_be_on_host(both):
         return both
+    merged = {source for root in both if isinstance(root, Merge) for source in root.sources}
+    both = tuple([root for root in both if root not in merged]) or both
     origins, devices = origins_of(both), device_roots(both)
     if not devices and first and second:
         return both

@@ -13,7 +13,7 @@ from placefix.interpreter.definitions import Class, Function, Import, Namespace
 from placefix.interpreter.frames import Frame, Libraries, RunState
 from placefix.interpreter.observations import Observations
 from placefix.interpreter.places import Place
-from placefix.interpreter.python import bodies, calls, expressions, statements
+from placefix.interpreter.python import bodies, budget, calls, expressions, statements
 from placefix.interpreter.python.summarising import summarise
 from placefix.interpreter.results import Interpretation
 from placefix.interpreter.roles import FileRole
@@ -233,6 +233,9 @@ class Interpreter:
             work()
         except RecursionError:
             self.problems[path] = FileProblem(path, TOO_DEEP)
+        except budget.OverBudget:
+            cause = f"not analysed: it takes more than {budget.MOST_STEPS:,} steps to follow"
+            self.problems[path] = FileProblem(path, cause)
         except Exception as error:  # one file's surprise must not cost the user all the others
             cause = f"not analysed, because of a bug in placefix ({error!r}); please report it"
             self.problems[path] = FileProblem(path, cause)

@@ -122,4 +122,5 @@ class Observations:
     non_tensor_reads: set[tuple[Function | None, ast.expr]] = field(default_factory=set)
     non_tensor_arguments: set[NonTensorArgument] = field(default_factory=set)
     traces: dict[Function | None, Trace] = field(default_factory=dict)
+    steps: int = 0  # statements interpreted, over all of these runs
     referents: list[Value | Origin | CallSite] = field(default_factory=list)  # of its summaries

@@ -118,6 +118,13 @@ class Result(Origin):
     arguments: dict[str, Place] = field(default_factory=dict)  # if a summary answered the call
 
 
+@dataclass(eq=False, slots=True)
+class Merge(Origin):
+    """Stands for many origins that were combined, which keeps a place short."""
+
+    is_whole: bool = False
+
+
 def origins_of(place: Place) -> list[Origin]:
     return [root for root in place if isinstance(root, Origin)]
 

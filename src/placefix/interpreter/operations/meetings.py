@@ -12,7 +12,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Model, Weights, models_in
 from placefix.interpreter.observations import Contact, Meeting, UnmovedModel
 from placefix.interpreter.operations.escapes import keep_on_host, note_tensor_use, note_write
-from placefix.interpreter.origins import Factory, Origin, origins_of
+from placefix.interpreter.origins import Factory, Merge, Origin, origins_of, through
 from placefix.interpreter.places import (
     Place,
     connect,
@@ -35,6 +35,8 @@ from placefix.interpreter.values import (
 )
 
 PlacedOperand = tuple[Placed, ast.expr | None]
+
+_MOST_ORIGINS = 12
 
 
 def combine(
@@ -115,7 +117,10 @@ def _meet(
             record(frame, Contact.TARGET if is_target else Contact.OPERAND, node, stray, other)
     if not sure:
         bound = [value for value, _ in strays if value.rank != 0 or not scalars_pass]
-        return tie_together(bound or [value for value, _ in strays])
+        place = tie_together(bound or [value for value, _ in strays])
+        if len(origins_of(place)) > _MOST_ORIGINS and isinstance(node, ast.expr):
+            return through(frame.origin(Merge, node), place)
+        return place
     place = _places_of(value for value, _ in sure)
     if is_chosen(place):
         frame.observations.on_device.add(frame.statement)

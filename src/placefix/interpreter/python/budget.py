@@ -10,7 +10,7 @@ from typing import NamedTuple
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Function
-from placefix.interpreter.frames import Frame
+from placefix.interpreter.frames import Frame, RunState
 from placefix.interpreter.objects import Instance, Loader, Model
 from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.values import Placed, Value
@@ -27,7 +27,19 @@ _IN_PROGRAM = _Limits(depth=24, steps=30_000, recursions=2)
 _IN_LIBRARY = _Limits(depth=5, steps=2_000, recursions=0)
 # Beyond both of these, a program's calls are followed only if they bear on devices.
 _DEPTH_FOLLOWED_IN_FULL, _STEPS_FOLLOWED_IN_FULL = 3, 1_500
+MOST_STEPS = 1_000_000  # for all the runs of one file
 _MOST_VISITS = 40  # to one function, in one run
+
+
+class OverBudget(Exception):
+    """One file has had its share of the work."""
+
+
+def spend(state: RunState, statements: int) -> None:
+    state.steps += statements
+    state.observations.steps += statements
+    if state.observations.steps > MOST_STEPS:
+        raise OverBudget
 
 
 def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -> bool:

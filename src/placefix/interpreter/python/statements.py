@@ -14,7 +14,7 @@ from placefix.interpreter.objects import Instance
 from placefix.interpreter.operations.devices import enter_device
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.proofs import narrowed
-from placefix.interpreter.python import branches, definitions, loops, operators
+from placefix.interpreter.python import branches, budget, definitions, loops, operators
 from placefix.interpreter.python.annotations import refine
 from placefix.interpreter.python.conditions import narrow
 from placefix.interpreter.python.names import assign
@@ -24,7 +24,7 @@ from placefix.semantic.imports import STAR, bindings_of
 
 def execute(frame: Frame, body: list[ast.stmt]) -> None:
     state = frame.state
-    state.steps += len(body)
+    budget.spend(state, len(body))
     for index, statement in enumerate(body):
         if not frame.is_live:
             branches.run_dead_code(frame, body[index:])

@@ -13,7 +13,7 @@ from placefix.interpreter.values import NONE, Sequence, Tensor, Unknown, Value, 
 def gradients(frame: Frame, _name: str, arguments: Arguments) -> Value:
     given = filter(None, (arguments.operand(0, "outputs"), arguments.operand(2, "grad_outputs")))
     outputs = meetings.combine(frame, arguments.node, meetings.tensors_among(given))
-    first = next(leaves(arguments.get(1, "inputs") or NONE), NONE)
+    first = next(iter(leaves(arguments.get(1, "inputs") or NONE)), NONE)
     has_graph = arguments.constant("create_graph") is True
     return Sequence(
         None, Tensor(place_of(first) or outputs.place, rank_of(first), has_graph=has_graph)

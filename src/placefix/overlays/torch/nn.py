@@ -68,7 +68,7 @@ def first_argument(_frame: Frame, _name: str, arguments: Arguments) -> Value:
 
 
 def gradient_norm(_frame: Frame, _name: str, arguments: Arguments) -> Value:
-    return Tensor(place_of(next(leaves(arguments.get(0) or NONE), NONE)), 0)
+    return Tensor(place_of(next(iter(leaves(arguments.get(0) or NONE)), NONE)), 0)
 
 
 def pack(frame: Frame, name: str, arguments: Arguments) -> Value:
