@@ -86,6 +86,7 @@ def test_a_model_spread_over_two_gpus_stays_spread():
             "try: import apex\nexcept ImportError: pass\napex.amp.init()",
             "`apex` works only with CUDA",
         ),
+        ("f(torch.distributed.ReduceOp.AVG)", "not every back end and release has `ReduceOp.AVG`"),
         ("torch.cuda.manual_seed(1)", "this seeds only CUDA"),
     ],
 )

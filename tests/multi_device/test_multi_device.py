@@ -92,6 +92,7 @@ def test_torchrun_port_trains_as_a_group_of_one():
         ("    mp.spawn(", "    POINTS.cuda()\n    mp.spawn(", "has used the XLA runtime"),
         (".sin()\n", ".sin()\nprint(torch.cuda.device_count())\n", "has used the XLA runtime"),
         ("line.to(", "nn.SyncBatchNorm.convert_sync_batchnorm(line).to(", "own replica's batch"),
+        ("dist.barrier()", "dist.reduce(seen, 0, dist.ReduceOp.AVG)", "no `ReduceOp.AVG`"),
         ("device_ids=[rank]", "find_unused_parameters=True", "replicas hang"),
         ("dist.barrier()", "dist.broadcast_object_list([batch])", "exchanges only tensors"),
     ],

@@ -19,6 +19,7 @@ from placefix.training.sources import inputs_of
 from placefix.training.work import COLLECTIVES
 
 DIST = "torch.distributed."
+AVERAGE = f"{DIST}ReduceOp.AVG"
 SPAWN = "torch.multiprocessing.spawn"
 DDP = (
     "torch.nn.parallel.DistributedDataParallel",
@@ -49,7 +50,7 @@ def is_xla_group(start: ast.Call) -> bool:
 
 @remembered
 def files_in_an_xla_group(program: Program) -> set[SourceFile]:
-    return scripts_with(program, filter(is_xla_group, program.calls(START)))
+    return scripts_with(program, (call for call in program.calls(START) if is_xla_group(call)))
 
 
 def nccl_settings(program: Program, start: ast.Call) -> list[ast.Constant]:

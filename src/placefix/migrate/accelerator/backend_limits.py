@@ -14,6 +14,7 @@ from placefix.training.backends import runs_only_on_cuda
 from placefix.training.cuda_code import is_memory_counter
 from placefix.training.devices import files_with_a_device
 from placefix.training.program import Program
+from placefix.training.replicas import AVERAGE
 
 NAME = "backend-limits"
 CONSEQUENCE = Consequence.NOTE
@@ -43,6 +44,10 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         for call in program.calls("torch.cuda.manual_seed", "torch.cuda.manual_seed_all"):
             help = "`torch.manual_seed` seeds them all"
             yield advice(program, call, "this seeds only CUDA", help, Consequence.WRONG)
+    for average in program.uncalled(AVERAGE):
+        if not runs_only_on_cuda(program, average):
+            reason = "not every back end and release has `ReduceOp.AVG`"
+            yield advice(program, average, reason, "take the sum, and divide it", Consequence.CRASH)
     generic = set(map(program.file_of, program.calls("torch.accelerator.is_available")))
     for call in program.calls(*_OTHER_CHECKS):
         if program.file_of(call) in generic:

@@ -45,7 +45,7 @@ def _selects_a_device(program: Program, use: ast.Name) -> bool:
         case ast.keyword(name):
             return name == "device"
         case ast.List():
-            option = program.parent[user]
+            option = next(n for n in program.ancestors(user) if not isinstance(n, ast.IfExp))
             return isinstance(option, ast.keyword) and option.arg == "device_ids"
     return program.called_name(user) in ("to", "cuda", "set_device", "set_device_index")
 

@@ -29,10 +29,11 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
 def _devices_of_tensors(program: Program) -> Iterator[tuple[ast.expr, ast.expr]]:
     for check in cuda_checks(program):
         choice = user_of(program, check.node)
-        if check.subject and not check.name and isinstance(choice, ast.IfExp):
-            test, *sides = as_choice(choice) or ()
-            if test is check.node and [_type(program, side) for side in sides] == ["cuda", "cpu"]:
-                yield choice, check.subject
+        match as_choice(choice):
+            case test, first, second if test is check.node and check.subject and not check.name:
+                is_plain = (_type(program, first), _type(program, second)) == ("cuda", "cpu")
+                if is_plain and isinstance(choice, ast.IfExp):
+                    yield choice, check.subject
     for call, tensor in program.method_calls("get_device"):
         is_destination = (
             is_device_argument(program, call) or method_of(program.parent[call]) == "cuda"

@@ -33,7 +33,7 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
             draft = Draft(program, spelling, call)
             if rewrite_collective(draft, call):
                 yield draft.finding(fault, "use `xm.all_reduce`")
-            else:
+            elif name != "all_reduce":  # an average that is left is reported
                 yield draft.finding(fault, "do this with `xm.all_reduce`, given your `groups`")
 
 

@@ -13,6 +13,7 @@ from placefix.semantic.nodes import constant, keyword
 from placefix.training.launches import START, runs_before_launch, uses_the_runtime
 from placefix.training.program import Program
 from placefix.training.replicas import (
+    AVERAGE,
     DATA_PARALLEL,
     DDP,
     DIST,
@@ -66,6 +67,10 @@ def _processes(program: Program) -> Iterator[Finding]:
         if program.file_of(call) in files_in_an_xla_group(program):
             reason = "XLA's process group exchanges only tensors that are on the device"
             yield advice(program, call, reason, "use `xm.mesh_reduce`", _CRASH)
+    for average in program.uncalled(AVERAGE):
+        if program.file_of(average) in files_in_an_xla_group(program):
+            reason = "XLA's process group has no `ReduceOp.AVG`"
+            yield advice(program, average, reason, "take the sum, and divide it", _CRASH)
     for call in program.calls(*DATA_PARALLEL):
         if program.file_of(call) in replicated_files(program):
             help = "run the script's distributed mode to use them all"
