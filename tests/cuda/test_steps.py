@@ -257,3 +257,8 @@ def test_a_model_that_is_searched_without_gradients_is_moved():
     text, _ = port(MODEL, "for p in model.parameters():\n    p.data += torch.randn(p.shape)\n")
     assert "nn.Linear(2, 2).to(device)" in text
     assert "torch.randn(p.shape, device=device)" in text
+
+
+def test_a_cache_of_host_data_is_saved_as_it_was_on_xla():
+    save = 'torch.save({"mean": torch.ones(2, 2).mean((0, 1)).tolist()}, "cache.pt")\n'
+    assert save in port(save, MODEL, TRAIN, target="xla")[0]

@@ -56,6 +56,8 @@ def may_hold_device_tensors(program: Program, node: ast.expr) -> bool:
 def _may_be_or_hold_one(program: Program, part: ast.expr) -> bool:
     if isinstance(part, ast.DictComp):
         return method_of(part.value) != "cpu"
+    if method_of(part) == "tolist":
+        return False
     if method_of(part) == "state_dict" or _is_filled_later(program, part):
         return True
     is_opaque = any(isinstance(value, Unknown | Instance) for value in program.values(part))
