@@ -66,6 +66,12 @@ def test_code_that_knows_its_back_ends_is_left_alone(case):
     assert describe(outcome.findings) == []
 
 
+@pytest.mark.parametrize("template", ["cuda:{}", "cuda:{:d}", "cuda:{0:d}"])
+def test_a_formatted_index_is_kept(template):
+    text = ported_text(f"where = torch.device('{template}'.format(1))")
+    assert "where = accelerator_or_cpu(1)" in text
+
+
 def test_a_model_spread_over_two_gpus_stays_spread():
     text = ported_text(
         'second = torch.device("cuda:1")',

@@ -7,7 +7,7 @@ from placefix.torchapi.names import names
 ACCELERATORS = names("cuda mps xla xpu npu hpu")
 DEVICE_WORDS = ACCELERATORS | names("cpu gpu")  # what an option that chooses one is compared with
 
-_NAME = re.compile(rf"({'|'.join(ACCELERATORS)})(:(\d*|%[dis]|{{\w*}}))?")
+_NAME = re.compile(rf"({'|'.join(ACCELERATORS)})(:(\d*|%[dis]|{{[\w:!]*}}))?")
 
 
 def backend_named(text: str) -> str | None:
