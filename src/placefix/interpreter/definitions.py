@@ -82,6 +82,7 @@ class Function(Value):
     summary: FunctionSummary | None = None
     was_followed: bool = False
     is_cited: bool = False  # a fact points into its body
+    stores: frozenset[str] = frozenset()  # the attributes that a method assigns
 
     @property
     def name(self) -> str:

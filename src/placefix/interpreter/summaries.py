@@ -131,6 +131,7 @@ class FunctionSummary:
     annotated_tensors: frozenset[str] = frozenset()  # which a caller may still leave None
     tensors_or_arrays: frozenset[str] = frozenset()
     builds_on: frozenset[str] = frozenset()  # these name the device of a tensor that it returns
+    keeps: tuple[tuple[str, ValueSummary], ...] = ()  # the host tensors that it stores in `self`
     leaves_device: bool = False  # it calls `.cpu()` or `.numpy()`
 
 

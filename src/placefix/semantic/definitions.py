@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import statements_in
-from placefix.semantic.nodes import in_order, is_store, same_code
+from placefix.semantic.nodes import attribute_name, in_order, is_store, parts_of, same_code
 from placefix.semantic.scopes import identifier
 
 
@@ -25,6 +25,16 @@ def names_tested(body: Iterable[ast.stmt]) -> set[str]:
     """The variables in the conditions of a block's `if` statements."""
     statements = statements_in(body, into_definitions=False)
     return {name for one in statements if isinstance(one, ast.If) for name in names_read(one.test)}
+
+
+def attributes_assigned(body: Iterable[ast.stmt]) -> frozenset[str]:
+    """The `b` of each `a.b = ...` and `a.b, c = ...` in a block."""
+    statements = statements_in(body, into_definitions=False)
+    targets = (
+        target for one in statements if isinstance(one, ast.Assign) for target in one.targets
+    )
+    parts = (part for target in targets for part in parts_of(target).values())
+    return frozenset(filter(None, map(attribute_name, parts)))
 
 
 def changes_nothing(statement: ast.AST) -> bool:

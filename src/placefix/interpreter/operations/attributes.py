@@ -18,7 +18,8 @@ from placefix.interpreter.objects import (
     model_around,
     place_of,
 )
-from placefix.interpreter.operations import evidence, inheritance, models, parts
+from placefix.interpreter.observations import Contact
+from placefix.interpreter.operations import evidence, inheritance, meetings, models, parts
 from placefix.interpreter.operations.escapes import (
     forget_host_attributes,
     hand_over,
@@ -29,8 +30,8 @@ from placefix.interpreter.operations.escapes import (
 )
 from placefix.interpreter.operations.layers import layer_name
 from placefix.interpreter.operations.weights import weight_at
-from placefix.interpreter.origins import origins_of, through
-from placefix.interpreter.places import is_on_host, may_be_on_host
+from placefix.interpreter.origins import Deliberate, beginnings_of, origins_of, through
+from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import prove_tensor
 from placefix.interpreter.values import (
     ARRAY,
@@ -212,7 +213,7 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
     elif isinstance(owner, Namespace):
         owner.variables[name] = value
     elif isinstance(owner, Tensor) and name == "data":
-        _replace_data(owner, value)
+        _replace_data(frame, owner, value, source)
     elif isinstance(owner, Tensor) and name == "requires_grad" and value is not FALSE:
         note_gradient(owner)
     elif (model := model_around(owner)) and isinstance(value, Model):
@@ -255,10 +256,19 @@ def _kind_of(value: Value) -> tuple[Other | None, bool]:
     return other_type(value), may_be_on_host(place_of(value))
 
 
-def _replace_data(tensor: Tensor, data: Value) -> None:
+def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | None) -> None:
     """`t.data = t.data.to(device)` is the one way to move a tensor in place."""
-    lose_sight_of(data)
     place = place_of(data)
+    is_by_accident = not any(isinstance(one, Deliberate) for one in beginnings_of(place))
+    if (
+        isinstance(data, Tensor)
+        and is_on_host(place)
+        and is_by_accident
+        and is_chosen(tensor.place)
+    ):
+        meetings.record(frame, Contact.OPERAND, frame.statement, (data, source), (tensor, None))
+    else:
+        lose_sight_of(data)
     for root in tensor.place:
         if isinstance(root, Weights):
             root.model.history.is_patched = True

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from placefix.interpreter import summaries
 from placefix.interpreter.contents import Keys
-from placefix.interpreter.definitions import Class
+from placefix.interpreter.definitions import Class, Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Attribute, CallSite, Instance, Loader, Model, Weights
 from placefix.interpreter.operations import freezing
@@ -42,6 +42,8 @@ def unknown_attribute(owner: Instance) -> Unknown:
 
 def inherit(frame: Frame, owner: Instance, cls: Class, name: str) -> Value | None:
     summary, initialiser = frame.machine.class_summary(cls).attribute(name), cls.method("__init__")
+    if (summary is None or summary is NONE) and (late := _set_by_a_method(frame, owner, cls, name)):
+        return late
     if summary is None or initialiser is None:
         return None
     referents = frame.machine.observations_of(initialiser.module).referents
@@ -52,6 +54,21 @@ def inherit(frame: Frame, owner: Instance, cls: Class, name: str) -> Value | Non
     if isinstance(value, Mapping):
         value.rest = value.rest or unknown_attribute(owner)
     return value
+
+
+def _set_by_a_method(frame: Frame, owner: Instance, cls: Class, name: str) -> Value | None:
+    """The host tensor that a model's one other method to set the attribute leaves there."""
+    if not isinstance(owner, Model) or is_chosen(owner.place):
+        return None
+    methods = (m for m in cls.members.values() if isinstance(m, Function) and m.name != "__init__")
+    setters = [method for method in methods if name in method.stores]
+    summary = frame.machine.function_summary(setters[0]) if len(setters) == 1 else None
+    kept = dict(summary.keeps).get(name) if summary else None
+    if not isinstance(kept, summaries.PlacedSummary):
+        return None
+    referents = frame.machine.observations_of(cls.module).referents
+    origins = _Inheritance(frame, owner, cls, name, referents).own_origins(kept.place)
+    return Tensor(tuple(origins), kept.rank, certainty=Certainty.UNLESS_NONE)
 
 
 @dataclass
@@ -92,9 +109,9 @@ class _Inheritance:
                 value.certainty, value.alternative = Certainty.SOMETIMES, summary.alternative
             return value
         self.frame.machine.note_dependence(self.frame.run.module, self.cls.module)
-        return freezing.thaw_placed(summary, (*_devices(place), *self._own_origins(place)))
+        return freezing.thaw_placed(summary, (*_devices(place), *self.own_origins(place)))
 
-    def _own_origins(self, place: summaries.PlaceSummary) -> list[Origin]:
+    def own_origins(self, place: summaries.PlaceSummary) -> list[Origin]:
         """Copies, on which this run can note what it does with the value."""
         originals = (referent(self.referents, one, Origin) for one in place.origins)
         copies = [
@@ -113,7 +130,7 @@ class _Inheritance:
             return made
         if summary.model.hidden_by is not None:
             made.hidden_by = referent(self.referents, summary.model.hidden_by, Attribute)
-            made.place = tuple(self._own_origins(summary.place))
+            made.place = tuple(self.own_origins(summary.place))
             for root in made.place:
                 if isinstance(root, Weights):
                     root.model = made

@@ -20,6 +20,7 @@ from placefix.interpreter.values import (
 )
 from placefix.model.changes import FunctionNode
 from placefix.semantic import signatures
+from placefix.semantic.definitions import attributes_assigned
 from placefix.semantic.nodes import field_name
 from placefix.torchapi.devices import backend_named
 
@@ -86,6 +87,8 @@ def run_class(frame: Frame, node: ast.ClassDef) -> None:
     for method in functions[first_method:]:
         if method.owner is None and not isinstance(method.node, ast.Lambda):
             method.owner = cls
+            if cls.kind.is_model and method.name != "__init__":
+                method.stores = attributes_assigned(method.node.body)
     frame.variables, frame.is_live = outside, True
     outside[node.name] = cls
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Context, Run
@@ -11,6 +11,7 @@ from placefix.interpreter.frames import Frame, Mode, RunState
 from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.operations.freezing import Freezer
 from placefix.interpreter.operations.models import mark_hidden_layers
+from placefix.interpreter.places import is_on_host
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.python import bodies, suspicions
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
@@ -46,14 +47,23 @@ def _function_summary(frame: Frame, parameters: Variables, result: Value) -> Fun
         return frozenset(name for name, value in parameters.items() if holds(value))
 
     homes = [root for leaf in leaves(result) if isinstance(leaf, Tensor) for root in leaf.place[:1]]
+    freezer = Freezer(frame.run, frame.observations.referents, parameters)
     return FunctionSummary(
-        Freezer(frame.run, frame.observations.referents, parameters).freeze(result),
+        freezer.freeze(result),
+        keeps=tuple((name, freezer.freeze(value)) for name, value in _kept_on_host(frame)),
         tensors=named(lambda value: is_tensor(value, ())),
         annotated_tensors=named(lambda value: isinstance(value, Tensor)),
         tensors_or_arrays=named(lambda value: isinstance(value, Unknown) and value.may_be_array),
         builds_on=frozenset(n for n, s in frame.run.symbols.items() if s.is_chosen and s in homes),
         leaves_device=frame.notes.leaves_device,
     )
+
+
+def _kept_on_host(frame: Frame) -> Iterator[tuple[str, Value]]:
+    if isinstance(model := frame.context.receiver, Model) and model.is_generic:
+        for name in frame.notes.kept:
+            if isinstance(value := model.attributes.get(name), Tensor) and is_on_host(value.place):
+                yield name, value
 
 
 def _class_summary(frame: Frame, built: Instance) -> ClassSummary:
