@@ -35,6 +35,22 @@ def ported(code):
             "f()\n",
         ),
         ("f(torch.device('cuda') if x.is_cuda else torch.device('cpu'))\n", "f(x.device)\n"),
+        (
+            "if a:\n    f()\nelse:\n    torch.cuda.empty_cache()  # why\ng()\n",
+            "if a:\n    f()\ng()\n",
+        ),
+        ("if a > 1:\n    torch.cuda.init()\nelse:\n    f()\n", "if not (a > 1):\n    f()\n"),
+        ("if not a:\n    torch.cuda.init()\nelse:\n    f()\n", "if a:\n    f()\n"),
+        (
+            "if a:\n    pass\nelse:\n    torch.cuda.init()\n    f()\n",
+            "if a:\n    pass\nelse:\n    f()\n",
+        ),
+        ("try:\n    torch.cuda.init()\nexcept OSError:\n    g()\nf()\n", "f()\n"),
+        ("with torch.cuda.device(0):\n    f()  # stays\n    g()\n", "f()  # stays\ng()\n"),
+        (
+            "on = torch.cuda.is_available()\nf(f'{on}', 1 if on else 2)\n",
+            "on = True\nf(f'{on}', 1)\n",
+        ),
         ("f(1 if options.fast else 1)\n", "f(1 if options.fast else 1)\n"),
         (
             """

@@ -16,6 +16,7 @@ _REMOVALS = (
     kinds.Replace,
     kinds.DeleteStatement,
     kinds.KeepBranch,
+    kinds.RemoveClause,
     kinds.RemoveArgument,
     kinds.RemoveParameter,
     kinds.RemoveDecorator,

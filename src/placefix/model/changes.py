@@ -135,6 +135,13 @@ class KeepBranch(Change):
 
 
 @dataclass(frozen=True)
+class RemoveClause(Change):
+    """Remove a `with` header, an `else: pass`, or the `pass` and `else:` that follow an `if`."""
+
+    statement: ast.If | ast.With
+
+
+@dataclass(frozen=True)
 class AddImport(Change):
     """`import module [as alias]`, or `from module import name [as alias]`, unless it is there."""
 

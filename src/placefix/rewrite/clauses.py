@@ -1,4 +1,4 @@
-"""Removes parts of compound statements: a decorator, or all of an `if` but one branch."""
+"""Removes parts of compound statements: a decorator, a clause, or a dead branch."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from placefix.rewrite.comments import first_line_about, last_line_inside
 from placefix.rewrite.document import Document
 from placefix.rewrite.piece import Piece, Refusal
 
-_FILLER = r"(?:[\s;)\\]|#[^\r\n]*[\r\n])*"
+_FILLER = r"(?:[\s;,)\\]|#[^\r\n]*[\r\n])*"
 _UP_TO_COLON = re.compile(_FILLER + r"(?:else[\s\\]*)?:")
 _UP_TO_CLAUSE = re.compile(_FILLER)
 _CLOSING_BRACKETS = re.compile(rf"(?:{_FILLER}\))?")
@@ -73,6 +73,23 @@ def keep_branch(
         yield remove(statement.lineno, _line_above(document, clause, change.with_comments))
         colon = _skip(_UP_TO_COLON, document, body_end)
         yield from _lift(document, document.line_of(clause), colon, statement.orelse, indent)
+
+
+def remove_clause(document: Document, statement: ast.If | ast.With) -> Iterator[Piece]:
+    file = document.file
+    if isinstance(statement, ast.With):
+        colon = _skip(_UP_TO_COLON, document, file.span(statement.items[-1].context_expr).end)
+        indent = document.indent(statement.lineno)
+        yield from _lift(document, statement.lineno, colon, statement.body, indent)
+        return
+    clause = document.line_of(_skip(_UP_TO_CLAUSE, document, file.span(statement.body[-1]).end))
+    if isinstance(statement.orelse[0], ast.Pass):
+        first, last = first_line_about(document, clause), statement.orelse[0].lineno
+    elif statement.orelse[0].lineno > clause:
+        first, last = first_line_about(document, statement.body[0].lineno), clause
+    else:
+        raise Refusal("its `else` shares a line with the code that stays")
+    yield Piece(document.line_start(first), document.line_start(last + 1), "")
 
 
 def _line_above(document: Document, clause: int, skips_comments: bool) -> int:

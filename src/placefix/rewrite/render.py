@@ -104,6 +104,8 @@ class _Batch:
                 ):
                     return list(clauses.keep_branch(document, change, self.changes))
                 self._delete(change)
+            case kinds.RemoveClause():
+                return list(clauses.remove_clause(document, change.statement))
             case kinds.RemoveImport(statement=statement):
                 self.names_removed[statement].append(statement.names.index(change.alias))
             case _:

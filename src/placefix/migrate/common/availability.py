@@ -27,15 +27,21 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         flag = assigned_to(program, call)
         if not isinstance(flag, ast.Name) or not _is_constant(program, flag):
             fold(draft, call, True)
-        elif uses := loads(program, flag):
+        elif uses := [use for use in loads(program, flag) if not _is_shown(program, use)]:
             fold(draft, uses[0], True)  # conditions may nest, so one at a time
-        elif isinstance(variable_of(program, flag)[0], ast.Module) and is_imported(program, flag):
+        elif loads(program, flag) or (
+            isinstance(variable_of(program, flag)[0], ast.Module) and is_imported(program, flag)
+        ):
             fold(draft, call, True)
         else:
             draft.delete(program.statement_of(call))
         yield draft.finding(
             f"`{program.code(call)}` is false on {spelling.title}", "take the accelerator's branch"
         )
+
+
+def _is_shown(program: Program, use: ast.Name) -> bool:
+    return isinstance(program.parent[use], ast.FormattedValue)
 
 
 def _is_constant(program: Program, flag: ast.Name) -> bool:

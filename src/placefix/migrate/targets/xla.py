@@ -9,6 +9,7 @@ from placefix.migrate.common import (
     availability,
     cuda_left,
     device_names,
+    empty_blocks,
     events,
     moves,
     same_branches,
@@ -141,7 +142,7 @@ _ANY_NUMBER = Target(
         bind(XLA, sync, step_function),
         bind(XLA, sync_collectives),
         bind(XLA, timers, one_rank),
-        bind(REPLICAS, shared_helpers),
+        bind(REPLICAS, empty_blocks, shared_helpers),
     ),
     reports=bind(
         XLA,
