@@ -2,6 +2,7 @@ import pytest
 
 from placefix.analysis import Analysis
 from placefix.interpreter import machine
+from placefix.interpreter.python import budget
 from placefix.rules import all_rules
 from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
@@ -123,3 +124,13 @@ def test_a_failure_of_the_analysis_costs_only_that_file(tmp_path, monkeypatch):
     [problem] = project.problems
     assert problem.path.name == "odd.py"
     assert "KeyError('surprise')" in str(problem)
+
+
+def test_a_file_over_its_budget_is_named_and_the_others_are_analysed(tmp_path, monkeypatch):
+    monkeypatch.setattr(budget, "MOST_STEPS", 50)
+    short = USER.format("", "torch.arange")
+    project = project_of(tmp_path, {"long.py": short + "n = 1\n" * 50, "short.py": short})
+    assert culprits(project) == [("short.py", "torch.arange(3)")]
+    assert [(problem.path.name, problem.cause) for problem in project.problems] == [
+        ("long.py", "not analysed: it takes more than 50 steps to follow")
+    ]

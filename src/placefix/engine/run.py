@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from placefix.analysis import Analysis
+from placefix.engine.garbage import collector_paused
 from placefix.engine.outcome import Outcome
 from placefix.engine.session import Session
 from placefix.engine.settings import check_rule_names, chosen
@@ -88,18 +88,6 @@ def migrate(
             chosen(target.reports, settings),
             first=[chosen(stage, settings) for stage in first],
         )
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Trees are many small objects that all survive, so looking for garbage only costs time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def _rules(settings: Settings, extra_rules: Sequence[Rule]) -> list[Rule]:

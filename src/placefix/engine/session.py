@@ -14,6 +14,7 @@ from placefix.engine.apply import apply_fixes, rewrite
 from placefix.engine.checker import checked
 from placefix.engine.findings import Key, find, key, paths_of, screen, withhold
 from placefix.engine.footprint import changes_of, compatible
+from placefix.engine.garbage import Collector
 from placefix.engine.orphans import names_removed, orphaned_imports
 from placefix.engine.outcome import FileChange, Outcome
 from placefix.model.finding import Finding, Safety
@@ -47,6 +48,7 @@ class Session:
         self._analysed = self.named.union(context)
         self._unsettled: Unsettled = set()
         self._too_deep: set[Path] = set()
+        self._collector = Collector()
         # Facts keep what rules derive from them, which the next stage can use if nothing changed.
         self._analyze = lru_cache(maxsize=1)(analysis.facts)
         self._forget_edits()
@@ -167,13 +169,16 @@ class Session:
         module = self.analysis.project.module(file.path) if is_current else None
         return module.tree if module else file.parse()
 
-    def _update(self, files: Iterable[SourceFile]) -> None:
+    def _update(self, files: Sequence[SourceFile]) -> None:
+        stale = self.analysis.affected_by(file.path for file in files)
         for file in files:
             self._before.setdefault(file.path, self.analysis.files[file.path])
             self.analysis.update(file)
             self._analyze.cache_clear()
             for edited in self._edited_since.values():
                 edited.add(file.path)
+        if stale:
+            self._collector.note_stale(len(stale) / len(self.analysis.files))
 
     def _remove_orphaned_imports(self) -> None:
         files = self.analysis.files

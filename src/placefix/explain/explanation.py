@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from placefix.analysis import Analysis
-from placefix.engine.run import collector_paused
+from placefix.engine.garbage import collector_paused
 from placefix.explain import matching
 from placefix.explain.errors import DeviceError, Family, OnHost, recognise
 from placefix.explain.matching import Spot

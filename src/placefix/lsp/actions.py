@@ -9,6 +9,7 @@ from lsprotocol import types
 from placefix.engine import run
 from placefix.engine.apply import edited
 from placefix.engine.footprint import changes_of
+from placefix.engine.garbage import collector_paused
 from placefix.engine.outcome import FileChange, Outcome
 from placefix.engine.preview import previews
 from placefix.engine.session import Session
@@ -104,7 +105,7 @@ def _fix_all(editor: Editor, uri: str) -> Outcome:
     folder = editor.folder(path)
     session = Session(folder.analysis, [path], unsafe_fixes=False, context=folder.context(path))
     try:
-        with run.collector_paused():
+        with collector_paused():
             return session.run([chosen(all_rules().values(), editor.settings(path))])
     finally:
         session.undo()

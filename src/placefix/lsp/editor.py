@@ -12,7 +12,7 @@ from pygls.uris import to_fs_path
 from pygls.workspace import PositionCodec
 
 from placefix.engine.findings import files_of, paths_of
-from placefix.engine.run import collector_paused
+from placefix.engine.garbage import collector_paused
 from placefix.engine.settings import SettingsError, load_settings
 from placefix.lsp.buffers import Buffer, Document, position
 from placefix.lsp.folder import Folder

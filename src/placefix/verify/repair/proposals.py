@@ -11,8 +11,8 @@ from placefix.analysis import Analysis
 from placefix.engine.apply import apply_fixes
 from placefix.engine.findings import screen
 from placefix.engine.footprint import changes_of, compatible, subject
+from placefix.engine.garbage import collector_paused
 from placefix.engine.outcome import FileChange, Outcome
-from placefix.engine.run import collector_paused
 from placefix.engine.session import Session
 from placefix.engine.settings import chosen
 from placefix.model.finding import Finding, Fix, Safety

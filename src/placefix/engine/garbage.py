@@ -1,0 +1,37 @@
+"""Runs Python's cycle collector only where it has something to find."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_WORTH_A_SEARCH = 0.25  # of the project gone stale, and of growth in memory
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Trees are many small objects that all survive, so looking for garbage only costs time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+class Collector:
+    """Frees the analyses that edits have made stale, once they are a fair share of memory."""
+
+    def __init__(self) -> None:
+        self._stale = 0.0
+        self._blocks = sys.getallocatedblocks()
+
+    def note_stale(self, share_of_project: float) -> None:
+        self._stale += share_of_project
+        has_grown = sys.getallocatedblocks() > self._blocks * (1 + _WORTH_A_SEARCH)
+        if self._stale > _WORTH_A_SEARCH and has_grown:
+            gc.collect()
+            self._stale, self._blocks = 0.0, sys.getallocatedblocks()
