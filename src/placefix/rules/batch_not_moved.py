@@ -1,10 +1,10 @@
 """A DataLoader's batch, or part of one, reaches the device without being moved.
 
-Where the program's loops move their data by hand, or part of the batch has to stay on the CPU,
-the stray tensors are moved in the same way. Otherwise the loader is wrapped in a short
-`DeviceLoader` class that is written into the file. It moves tensors nested in tuples, lists,
-mappings and objects with `.to`, can be iterated every epoch, and passes `len`, `.dataset` and
-`.sampler` through.
+The stray tensors are moved in the loop where the program's other loops do that, where one move is
+all that is missing, or where part of the batch has to stay on the CPU. Otherwise the loader is
+wrapped in a short `DeviceLoader` class that is written into the file. It moves tensors nested in
+tuples, lists, mappings and objects with `.to`, can be iterated every epoch, and passes `len`,
+`.dataset` and `.sampler` through.
 
 ```diff
  for images, labels in loader:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.objects import Batch
-from placefix.interpreter.origins import Origin, Part, history_of
+from placefix.interpreter.origins import Origin, Part, beginnings_of, history_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.values import Value
 from placefix.model.changes import AddDefinition, Change, InsertStatement, Wrap
@@ -21,7 +21,7 @@ from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.origins import repair_at_origin
 from placefix.rules.repairs.spelling import spell
 from placefix.rules.repairs.uses import repair
-from placefix.semantic.nodes import start
+from placefix.semantic.nodes import is_store, start
 
 _NAME = "DeviceLoader"
 _CLASS = '''\
@@ -78,7 +78,8 @@ def _repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
     assert isinstance(batch, Batch)
     modules = {batch.context.module, batch.snapshot.run.module}
     has_habit = any(moves_in_loops(module.source.model) for module in modules)
-    if has_habit or not isinstance(batch.snapshot.statement, ast.For):
+    is_in_loop = isinstance(batch.snapshot.statement, ast.For)
+    if has_habit or not is_in_loop or _is_one_forgotten_move(facts, batch):
         # Only a device that has no name in the loop makes the loader the shorter edit.
         anchors = anchors_for(batch.snapshot, meeting.place)
         is_named = any(anchor.source <= Source.LITERAL for anchor in anchors)
@@ -86,6 +87,14 @@ def _repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
         if changes := wrapped or repair_at_origin(facts, meeting):
             return changes
     return _wrap_loader(facts, batch, meeting.place) or repair(facts, meeting)
+
+
+def _is_one_forgotten_move(facts: PlacementFacts, batch: Batch) -> bool:
+    """Whether a single variable, in all the loops over its loader, is what has to move."""
+    strays = (one.meeting.stray.place for one in facts.caused_by(Cause.BATCH))
+    own = (place for place in strays if {*batch.loader.batches} & {*beginnings_of(place)})
+    parts = {one.node for place in own for one in history_of(place) if isinstance(one, Part)}
+    return len(parts) == 1 and is_store(parts.pop())
 
 
 def _in_one_line(moves: list[InsertStatement], order: list[str | None]) -> InsertStatement:

@@ -168,7 +168,8 @@ class _Planner:
         if not self.goes_upstream or not origin.sources or isinstance(origin, Part):
             return None
         if isinstance(origin, Result):
-            return self._inside_callee(origin, place, told)
+            is_data = origin.usage.is_moved and is_chosen(place)  # which is moved piece by piece
+            return None if is_data and told is None else self._inside_callee(origin, place, told)
         return self._each(origin.sources, place, told)
 
     def _here(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
