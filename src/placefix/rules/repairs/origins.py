@@ -117,14 +117,15 @@ class _Planner:
             if step is None or len(plan.cuts) > _MOST_CUTS:
                 return None
             plan += step
-            for cut, _ in step.cuts:
+            for cut, anchor in step.cuts:
+                followed = self._followed(cut, anchor)
                 fresh = [
                     use
                     for use in self.facts.downstream(cut)
                     if use not in moved and self._is_on_route(use, cut, origin)
                 ]
                 moved.update(fresh)
-                queue += (partner for use in fresh for partner in use.partners)
+                queue += (one for use in fresh for one in use.partners if one not in followed)
             moved.add(origin)
         nodes = {origin.node for origin in moved}
         is_safe = all(
@@ -132,6 +133,12 @@ class _Planner:
             for cut, anchor in plan.cuts
         )
         return plan if is_safe else None
+
+    def _followed(self, cut: Origin, anchor: Anchor) -> set[Origin]:
+        """Where the anchor is on the host, the cut goes there too, so those partners can stay."""
+        snapshots = (context.snapshot for context in self.facts.contexts_of(cut))
+        places = (a.place for one in snapshots for a in anchors_in(one) if a.code == anchor.code)
+        return {origin for place in places for origin in history_of(place)}
 
     def _always_crashes(self, cut: Origin, anchor: Anchor) -> bool:
         """Whether every call that the edit would change is one that crashes now."""
