@@ -46,6 +46,7 @@ def _deep_copy(frame: Frame, _name: str, arguments: Arguments) -> Value:
             old.returns_tensor,
         )
         new.has_weights, new.learns, new.history.copy_of = old.has_weights, old.learns, old
+        new.hidden_by, new.registry = old.hidden_by, old.registry
         new.parent = copies.get(old.parent) if old.parent else None
         new.attributes = {name: map_leaves(value, copied) for name, value in old.attributes.items()}
         new.contents = old.contents and map_leaves(old.contents, copied)

@@ -86,17 +86,17 @@ def _suits_uses(facts: PlacementFacts, attribute: Attribute) -> bool:
     uses = [use for one in contexts for use in facts.downstream(one)]
     history = [earlier for one in contexts for earlier in one.upstream()]
     return not (
-        any(map(_is_cast, contexts))
+        any(map(_would_notice, contexts))
         or any(map(facts.may_need_host, uses))
         or any(map(_needs_gradient, history))
         or would_miss_a_write(facts, attribute)
     )
 
 
-def _is_cast(attribute: Origin) -> bool:
-    """A buffer follows `.half()`, and a plain attribute does not."""
+def _would_notice(attribute: Origin) -> bool:
+    """Unlike a plain attribute, a buffer follows `.half()` and is not in `__dict__`."""
     owner = attribute.owner if isinstance(attribute, Attribute) else None
-    return isinstance(owner, Model) and owner.history.is_cast
+    return isinstance(owner, Model) and (owner.history.is_cast or owner.history.is_exposed)
 
 
 def _needs_gradient(origin: Origin) -> bool:

@@ -117,6 +117,8 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
 
 def expose(frame: Frame, owner: Instance, dictionary: ast.expr) -> None:
     """Any attribute may be moved through `__dict__`, unless that is only searched for a name."""
+    if isinstance(owner, Model):
+        (owner.history.copy_of or owner).history.is_exposed = True
     tests = (node for node in in_order(frame.statement) if isinstance(node, ast.Compare))
     if not any(dictionary in test.comparators for test in tests):
         forget_host_attributes(owner)

@@ -177,6 +177,8 @@ def run_try(frame: Frame, node: ast.Try | ast.TryStar) -> None:
     frame.execute(node.body)
     frame.execute(node.orelse)
     result, result_branch = frame.variables if frame.is_live else None, frame.branch
+    # A fallback for a failed import hides nothing.
+    is_for_import = any(isinstance(one, ast.Import | ast.ImportFrom) for one in node.body)
     for handler in node.handlers:
         frame.variables, frame.branch, frame.is_live = dict(before), (*outer, id(handler)), True
         if handler.name:
@@ -184,8 +186,7 @@ def run_try(frame: Frame, node: ast.Try | ast.TryStar) -> None:
         frame.execute(handler.body)
         if frame.is_live and result is None:
             result, result_branch = frame.variables, frame.branch
-        elif frame.is_live and result is not None and frame.context.function is not None:
-            # At the top level a handler is a fallback for an import, which hides nothing.
+        elif frame.is_live and result is not None and not is_for_import:
             join_variables(result, result_branch, frame.variables, frame.branch)
     frame.variables, frame.branch, frame.is_live = result or frame.variables, outer, True
     frame.execute(node.finalbody)

@@ -58,7 +58,7 @@ def _is_moved_by_its_model(frame: Frame, parameter: ast.expr) -> bool:
         return False
     if isinstance(model, Model) and not frame.context.is_initialising:
         is_running = any(c.function and c.function.name == "forward" for c in frame.context.stack())
-        return not (is_running and value is parameter)
+        return not ((is_running or is_chosen(model.place)) and value is parameter)
     is_in_object = any(context.receiver for context in frame.context.stack())
     return is_in_object or not frame.run.is_program or value is not parameter
 

@@ -17,7 +17,7 @@ from placefix.interpreter.objects import (
 from placefix.interpreter.observations import LateMove, Meeting
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_within
-from placefix.interpreter.values import Choice, Mapping, Sequence
+from placefix.interpreter.values import Choice, Mapping, Sequence, Value
 from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
 from placefix.placement.anchors import anchors_for
 from placefix.placement.causes import Mismatch
@@ -79,7 +79,7 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
     for holder, owner in snapshot.variables.items():
         if isinstance(owner, Instance) and owner is snapshot.context.receiver:
             visible |= {f"{holder}.{k}": v for k, v in owner.attributes.items() if k.isidentifier()}
-    name = next((name for name, value in visible.items() if model in models_in(value)), None)
+    name = next((name for name, value in visible.items() if _holds(value, model)), None)
     anchor = next(iter(anchors_for(snapshot, place)), None)
     if name is None or anchor is None:
         return None
@@ -88,6 +88,12 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
         if isinstance(outer, ast.For | ast.While) and not needed & names_bound(outer):
             neighbour = outer
     return InsertStatement(snapshot.file, neighbour, "before", name + anchor.move)
+
+
+def _holds(value: Value, model: Model) -> bool:
+    """Whether a variable holds this model, and on any other path another one."""
+    options = value.options if isinstance(value, Choice) else (value,)
+    return model in models_in(value) and len(models_in(value)) == len(options)
 
 
 def move_before_optimizer(late: LateMove) -> list[Change] | None:
