@@ -84,6 +84,13 @@ def test_no_verdict(original, words):
     assert done.exit_code == 2
 
 
+def test_another_script_is_the_original_under_its_own_name():
+    create("main.py", TRAINING)
+    create("before.py", "import absent")
+    done = placefix("verify", "--against", "before.py", "main.py")
+    assert "the original stopped at before.py:1" in done.stderr
+
+
 def test_a_git_revision_is_the_original():
     script = create("main.py", TRAINING)
     git("init", "-q")

@@ -18,7 +18,7 @@ def original_version(name: str, program: Program) -> Version:
     if path.is_dir():
         return Version(graft=Graft(_counterpart(path, program), path))
     if path.is_file() and program.script:
-        return Version({program.script: path.read_bytes()})
+        return Version({program.script: path.read_bytes()}, known_as={program.script: path})
     return _at_revision(name, program)
 
 

@@ -55,6 +55,7 @@ class Version:
 
     files: Mapping[Path, bytes | None] = field(default_factory=dict)
     graft: Graft | None = None
+    known_as: Mapping[Path, Path] = field(default_factory=dict)  # what a report calls a file
 
     @classmethod
     def edited(cls, changes: Iterable[FileChange]) -> Self:

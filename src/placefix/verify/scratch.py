@@ -46,7 +46,8 @@ def lay_out(root: Path, program: Program, version: Version) -> Scratch:
     root.mkdir()
     mirror.link_entries(Path.cwd().anchor, mirror.root)
     folders = {str(folder): mirror.path_of(str(folder)) for folder in program.projects}
-    real_names = {mirror.root: ""}
+    real_names = {mirror.path_of(str(path)): str(name) for path, name in version.known_as.items()}
+    real_names[mirror.root] = ""
     if graft := version.graft:
         target = mirror.path_of(str(graft.target))
         mirror.own_parents(target)
