@@ -11,10 +11,11 @@ from placefix.interpreter.operations import creation, loaders, unknown
 from placefix.interpreter.operations.models import pretrained
 from placefix.interpreter.operations.tensors import keep_device
 from placefix.interpreter.overlay import Overlay
-from placefix.interpreter.values import SOME, Tensor, Unknown, Value
+from placefix.interpreter.values import NUMBER, SOME, Sequence, Tensor, Unknown, Value
 
 _MAKE_TENSORS = ("ToTensor", "ToImage")  # out of pictures and arrays
 _MAKES_PICTURES = "ToPILImage"
+_LABELLED = ("MNIST", "CIFAR10", "CIFAR100", "ImageFolder", "ImageNet", "SVHN", "STL10")
 _DATASETS = "torchvision.datasets.**.* torchaudio.datasets.**.*"
 
 
@@ -45,6 +46,14 @@ def _transform(frame: Frame, transform: Instance, name: str, arguments: Argument
     return Unknown()
 
 
+def _pictures(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """A data set of transformed pictures, and their labels."""
+    dataset = unknown.library_object(frame, name, arguments)
+    if "transform" in arguments.keywords and name.endswith(_LABELLED):
+        dataset.contents = Sequence([Unknown(has_shape=True), NUMBER])
+    return dataset
+
+
 def _dataset(frame: Frame, dataset: Instance, name: str, arguments: Arguments) -> Value | None:
     return loaders.single_sample(frame, dataset, arguments.node) if name == "__getitem__" else None
 
@@ -55,6 +64,7 @@ OVERLAY = Overlay(
         "torchvision.transforms.functional.to_tensor": creation.from_host_memory,
         "torchvision.transforms.functional.to_pil_image": lambda *_: None,
         "torchvision.transforms.**.Compose": _compose,
+        "torchvision.datasets.**.[A-Z]*": _pictures,
         "torchvision.models.**.* torchaudio.models.**.*": _model,
         "torchvision.ops.**.[a-z]* torchvision.transforms.functional.*": keep_device,
         "torchvision.utils.make_grid": keep_device,

@@ -21,7 +21,7 @@ from placefix.interpreter.origins import (
 )
 from placefix.interpreter.places import Symbol, is_chosen
 from placefix.interpreter.proofs import was_ever_a_tensor
-from placefix.interpreter.values import Placed, Tensor, Unknown
+from placefix.interpreter.values import Placed, Tensor, Unknown, Value
 from placefix.source.file import Span
 
 Downstream = Callable[[Origin], Iterable[Origin]]
@@ -55,6 +55,14 @@ class Mismatch:
         return self.culprit
 
     @property
+    def may_be_no_tensor(self) -> bool:
+        """Whether the stray is only given to a model out of sight, which may take text or lists."""
+        value: Value | None = self.meeting.stray
+        while isinstance(value, Unknown) and not value.has_shape and not value.proofs:
+            value = value.basis
+        return value is None and self.meeting.other_node is None
+
+    @property
     def span(self) -> Span:
         """Where its finding points."""
         if self.cause is Cause.DISCARDED_MOVE and (move := self.culprit.discarded_move):
@@ -77,8 +85,10 @@ def _is_real(meeting: Meeting) -> bool:
     is_with_tensor = _is_likely_a_tensor(meeting.other) or _is_with_first_input(meeting)
     if not is_with_tensor or not _may_be_on_device(meeting):
         return False
-    if not isinstance(meeting.stray, Unknown) or meeting.contact is Contact.WEIGHTS:
+    if not isinstance(meeting.stray, Unknown):
         return True
+    if meeting.contact is Contact.WEIGHTS:  # what is called in a batch may be any function
+        return not any(isinstance(start, Batch) for start in beginnings_of(meeting.stray.place))
     is_input = isinstance(meeting.other, Tensor) and meeting.other_node is None
     starts = beginnings_of(meeting.stray.place)
     is_batch = any(isinstance(start, Batch) and not start.loader.is_inferred for start in starts)

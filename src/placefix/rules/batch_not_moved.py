@@ -4,7 +4,8 @@ The stray tensors are moved in the loop where the program's other loops do that,
 all that is missing, or where part of the batch has to stay on the CPU. Otherwise the loader is
 wrapped in a short `DeviceLoader` class that is written into the file. It moves tensors nested in
 tuples, lists, mappings and objects with `.to`, can be iterated every epoch, and passes `len`,
-`.dataset` and `.sampler` through.
+`.dataset` and `.sampler` through. Moving an item is unsafe where nothing shows that it is a
+tensor, as when only a model out of sight is given it.
 
 ```diff
  for images, labels in loader:
@@ -17,7 +18,7 @@ from collections.abc import Iterator
 
 from placefix.analysis import Facts
 from placefix.model.changes import Wrap
-from placefix.model.finding import Finding
+from placefix.model.finding import Finding, Safety
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.batches import repair_batches
@@ -25,13 +26,15 @@ from placefix.rules.repairs.batches import repair_batches
 
 def check(facts: Facts) -> Iterator[Finding]:
     for mismatch, changes in repair_batches(facts.placement):
+        safety = Safety.SAFE
         if changes and isinstance(changes[0], Wrap):
             message = "these batches reach the device without being moved"
             help = "wrap the loader so that it moves each batch"
         else:
+            safety = Safety.UNSAFE if mismatch.may_be_no_tensor else safety
             message = f"part of this batch is not moved before its use {wording.where(mismatch)}"
             help = wording.help_for(changes, "move that tensor to the device")
-        yield wording.finding(mismatch, message, "yields CPU tensors", help, changes)
+        yield wording.finding(mismatch, message, "yields CPU tensors", help, changes, safety)
 
 
 RULE = Rule("batch-not-moved", Category.PLACEMENT, __doc__, check)

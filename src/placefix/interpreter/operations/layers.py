@@ -155,6 +155,8 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
     if name and name not in layers.CONTAINERS | layers.RECURRENT:
         for value, _ in arguments.positional[: 2 if is_loss else 1]:
             prove_tensor(value, frame.branch)
+    elif not name and layer.kind and ".detection." not in layer.kind:  # a library's, on tensors
+        prove_tensor(arguments.get(0) or NONE, frame.branch)
     if name == "CTCLoss":
         result = Tensor(place_of(arguments.get(0, "log_probs")))
     elif layer.has_weights or not name or layer.contents is not None:

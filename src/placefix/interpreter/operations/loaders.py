@@ -26,6 +26,7 @@ from placefix.interpreter.values import (
     Tensor,
     Unknown,
     Value,
+    has_shape,
     widened,
 )
 
@@ -48,7 +49,9 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
             return Tensor((origin,), SOME)
         if widened(value) is TEXT:
             return Sequence(None, TEXT, is_list=True)
-        return Unknown((origin,), SOME) if isinstance(value, Unknown | Instance | Choice) else value
+        if isinstance(value, Unknown | Instance | Choice):
+            return Unknown((origin,), SOME, has_shape=has_shape(value))
+        return value
 
     return map_leaves(_loaded(frame, loader.dataset, loader.collate, node), collated)
 

@@ -17,6 +17,7 @@ from placefix.interpreter.origins import (
     Origin,
     Part,
     beginnings_of,
+    has_parts,
     origins_of,
 )
 from placefix.interpreter.places import Place, device_roots, is_chosen, is_off_host, may_be_on_host
@@ -43,6 +44,8 @@ def move(
     if func.attr in ("type_as", "pin_memory") or receiver.is_tensor_or_none:
         prove_tensor(receiver, frame.branch)
     place = destination(frame, func.attr, arguments)
+    if isinstance(receiver, Unknown) and has_parts(receiver.place):
+        receiver.has_shape = True  # unlike a list or a string
     if isinstance(receiver, Product) and place is not None:
         receiver.call_site = None
     if isinstance(receiver, Unknown) and is_chosen(place or ()):

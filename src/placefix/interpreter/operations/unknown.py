@@ -182,7 +182,7 @@ def call_method(
     return call(frame, arguments, callee)
 
 
-def library_object(frame: Frame, kind: str, arguments: Arguments) -> Value:
+def library_object(frame: Frame, kind: str, arguments: Arguments) -> Instance:
     """An object that keeps its arguments out of sight."""
     hand_over_all(frame, arguments)
     return Instance(kind, call_site=CallSite(arguments.call))
