@@ -176,6 +176,9 @@ def test_check_and_fix_name_the_command_until_there_is_a_device(command):
     [
         ("torch.jit.trace(model, torch.ones(2))", "(model, torch.ones(2, device=device))"),
         ("torch.optim.swa_utils.AveragedModel(model)(torch.ones(2))", "(2, device=device)"),
+        ("plt.scatter(*result.expand(2, 2))", "*result.expand(2, 2).cpu()"),
+        ("result == torch.ones(4)[np.load(input())]", "[np.load(input())].to(device)"),
+        ("x = torch.ones(2); optimizer.step(lambda: model(x).sum())", "ones(2, device=device)"),
         ("model.bias.data = torch.ones(2)", "torch.ones(2, device=device)"),
         ("total = np.zeros(2)\ntotal += result", "total += result.cpu()"),
         ("Scaler().fit([[1]]).transform(result)", "transform(result.cpu())"),
@@ -262,3 +265,17 @@ def test_a_model_that_is_searched_without_gradients_is_moved():
 def test_a_cache_of_host_data_is_saved_as_it_was_on_xla():
     save = 'torch.save({"mean": torch.ones(2, 2).mean((0, 1)).tolist()}, "cache.pt")\n'
     assert save in port(save, MODEL, TRAIN, target="xla")[0]
+
+
+def test_training_in_forked_workers_is_left_alone_and_reported():
+    code = """\
+        import torch.multiprocessing as mp
+        def work(shared):
+            local = nn.Linear(2, 2)
+            local.load_state_dict(shared.state_dict())
+            (local(torch.ones(2)) + shared.bias).sum().backward()
+        mp.Process(target=work, args=(nn.Linear(2, 2),)).start()
+        """
+    text, left = port(code)
+    assert text == HEAD + dedent(code)
+    assert ["forked process" in finding for finding in left] == [True]

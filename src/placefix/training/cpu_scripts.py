@@ -112,9 +112,11 @@ def backward_passes_on_host(program: Program) -> Iterator[ast.Call]:
     """Not those of a library, which works wherever the tensors of its callers are."""
     tops = (statement for file in cpu_only_files(program) for statement in program.trees[file].body)
     in_cpu_script = set(reach(program, tops))
+    tied = cpu_only_files(program) - portable_files(program)
     for call, loss in program.method_calls("backward"):
+        is_run = call in in_cpu_script or program.file_of(call) in tied  # by a worker, say
         is_torchs = is_tensor(program, loss) or is_unknown(program, loss)
-        if (is_torchs and call in in_cpu_script) or _is_computed_on_host(program, loss):
+        if (is_torchs and is_run) or _is_computed_on_host(program, loss):
             yield call
 
 

@@ -84,17 +84,32 @@ def _is_device_tensor(value: Value) -> bool:
     return is_chosen(value.place) and device_roots(value.place) == value.place
 
 
-def arrays_beside_the_device(program: Program) -> Iterator[ast.expr]:
-    """The `array` of `tensor - array`. Beside a tensor with a graph, it can only be a scalar."""
+def _operands_beside_the_device(program: Program) -> Iterator[tuple[ast.expr, list[Value]]]:
+    """One side of each operator whose other side is a device tensor, with that side's values."""
     pairs = [(node.left, node.right) for node in program.every(ast.BinOp)]
     for test in program.every(ast.Compare):
         is_elementwise = not isinstance(test.ops[0], ast.In | ast.NotIn | ast.Is | ast.IsNot)
         pairs += [(test.left, test.comparators[0])] if is_elementwise else []
-    for array, tensor in (*pairs, *map(reversed, pairs)):
-        values = program.values(tensor)
-        is_away = all(isinstance(v, Tensor) and is_chosen(v.place) for v in values)
-        if values and is_away and not any(map(has_graph, values)) and _is_array(program, array):
-            yield array
+    for operand, other in (*pairs, *map(reversed, pairs)):
+        if (values := program.values(other)) and all(map(_is_device_tensor, values)):
+            yield operand, values
+
+
+def arrays_beside_the_device(program: Program) -> Iterator[ast.expr]:
+    """The `array` of `tensor - array`. Beside a tensor with a graph, it can only be a scalar."""
+    for operand, others in _operands_beside_the_device(program):
+        if not any(map(has_graph, others)) and _is_array(program, operand):
+            yield operand
+
+
+def possible_scalars(program: Program) -> Iterator[ast.expr]:
+    """The host tensors beside the device that are legal there only if they have no dimensions."""
+    for operand, _ in _operands_beside_the_device(program):
+        values = program.values(operand)
+        tensors = [value for value in values if isinstance(value, Tensor) and value.is_certain]
+        is_doubtful = any(t.rank is None and t.place and not device_roots(t.place) for t in tensors)
+        if is_doubtful and tensors == values:
+            yield operand
 
 
 def _is_array(program: Program, node: ast.expr) -> bool:

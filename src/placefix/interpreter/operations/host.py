@@ -52,6 +52,10 @@ def require_all(frame: Frame, arguments: Arguments) -> None:
     """The callee converts all its arguments to numpy arrays."""
     for operand in arguments:
         require(frame, Need.HOST_LIBRARY, arguments.node, operand)
+    given = arguments.node.args if isinstance(arguments.node, ast.Call) else []
+    match arguments.spread, [node.value for node in given if isinstance(node, ast.Starred)]:
+        case [Tensor() as rows], [node] if not arguments.is_indirect:  # `plt.scatter(*points.T)`
+            require(frame, Need.HOST_LIBRARY, arguments.node, (rows, node))
 
 
 def require(frame: Frame, need: Need, reader: ast.expr, operand: Operand) -> None:

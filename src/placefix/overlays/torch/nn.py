@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import leaves
+from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import CallSite, Instance, Model, Optimizer, Weights, place_of
 from placefix.interpreter.observations import Need
@@ -95,7 +96,9 @@ def optimizer(frame: Frame, name: str, arguments: Arguments) -> Optimizer:
     return made
 
 
-def optimizer_method(frame: Frame, receiver: Instance, name: str, _: Arguments) -> Value | None:
+def optimizer_method(frame: Frame, receiver: Instance, name: str, given: Arguments) -> Value | None:
+    if name == "step" and isinstance(closure := given.get(0, "closure"), Function):
+        frame.call(closure, indirect(given.node))
     if name == "load_state_dict" and isinstance(receiver, Optimizer):
         receiver.restored_in = frame.snapshot()
     return None if name.startswith("__") else Unknown()

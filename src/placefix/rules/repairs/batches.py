@@ -104,8 +104,8 @@ def _in_one_line(moves: list[InsertStatement], order: list[str | None]) -> Inser
     pairs = sorted(
         (move.code.split(" = ", 1) for move in moves), key=lambda p: [*order, p[0]].index(p[0])
     )
-    targets, values = zip(*pairs, strict=True)
-    return replace(moves[0], code=f"{', '.join(targets)} = {', '.join(values)}")
+    values = dict(pairs)  # one move for each variable, however its device is named
+    return replace(moves[0], code=f"{', '.join(values)} = {', '.join(values.values())}")
 
 
 def _wrap_loader(
