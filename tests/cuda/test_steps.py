@@ -86,6 +86,12 @@ def test_a_model_is_moved_once_it_has_all_its_weights(alteration):
     assert f"{alteration}model.to(device)\noptimizer" in text
 
 
+def test_layers_with_names_need_their_input_on_the_device():
+    layers = 'OrderedDict([("first", nn.Linear(2, 2)), ("second", nn.ReLU())])'
+    text, _ = port(f"from collections import OrderedDict\nmodel = nn.Sequential({layers})\n", TRAIN)
+    assert "model(torch.ones(2, device=device))" in text
+
+
 def test_a_function_that_builds_the_optimizer_too_moves_the_model_itself():
     text, _ = port(
         """\

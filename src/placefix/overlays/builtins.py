@@ -29,6 +29,7 @@ from placefix.interpreter.values import (
     TYPE_TEST,
     Branch,
     Certainty,
+    Constant,
     DeviceTest,
     External,
     IterableWrapper,
@@ -99,9 +100,21 @@ def _super(frame: Frame, _name: str, _arguments: Arguments) -> Value:
 
 def make_dict(_frame: Frame, _name: str, arguments: Arguments) -> Mapping:
     first = arguments.get(0)
-    base = first if isinstance(first, Mapping) else Mapping({}, first and Unknown())
+    base = first if isinstance(first, Mapping) else _from_pairs(first)
     given: dict[object, Value] = {key: value for key, (value, _) in arguments.keywords.items()}
     return Mapping({**base.items, **given}, Unknown() if arguments.spread else base.rest)
+
+
+def _from_pairs(pairs: Value | None) -> Mapping:
+    """`OrderedDict([("fc", layer), ...])`, if every key is written out."""
+    items: dict[object, Value] = {}
+    for pair in (pairs.items if isinstance(pairs, Sequence) else None) or [pairs]:
+        match pair:
+            case Sequence([Constant(key), value]):
+                items[key] = value
+            case _:
+                return Mapping({}, pairs and Unknown())
+    return Mapping(items)
 
 
 def make_list(frame: Frame, _name: str, arguments: Arguments) -> Value:
