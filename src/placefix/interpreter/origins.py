@@ -153,7 +153,8 @@ def is_empty(origin: Origin) -> bool:
 def has_parts(place: Place) -> bool:
     """Whether this is, or lies in, a batch, a tokenizer's output or a loaded file."""
     origins = origins_of(place)
-    return len(origins) == 1 and origins[0].has_parts
+    is_alike = len(origins) == 1 or not any(isinstance(one, Part | Argument) for one in origins)
+    return bool(origins) and is_alike and all(origin.has_parts for origin in origins)
 
 
 def through(origin: Origin, place: Place) -> Place:

@@ -8,8 +8,9 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
-from placefix.interpreter.objects import Instance, Loader, Model
+from placefix.interpreter.objects import Batch, Instance, Loader, Model
 from placefix.interpreter.operations import evidence, loaders, parts
+from placefix.interpreter.origins import origins_in
 from placefix.interpreter.values import (
     NUMBER,
     SHAPE,
@@ -57,8 +58,9 @@ def _item_of_wrapper(frame: Frame, wrapper: IterableWrapper, node: ast.expr) -> 
     items = []
     for index, source in enumerate(wrapper.sources):
         items.append(item_of(frame, source, wrapper.node.args[index] if is_at_hand else node))
-        if isinstance(source, Loader) and not is_at_hand:
-            source.batches[-1].is_whole = False  # `node` is the wrapper, not the loader
+        for origin in () if is_at_hand else origins_in(items[-1]):
+            if isinstance(origin, Batch) and origin.node is node:
+                origin.is_whole = False  # `node` is the wrapper, not the loader
     if wrapper.kind == "builtins.zip":
         return Sequence(items)
     item = join_all(items) or Unknown()

@@ -183,7 +183,8 @@ class _Planner:
         if is_callers_slip(origin.context, (origin,)):
             return None
         anchor = told or self._anchor(origin, place)
-        if told is None and origin.usage.is_moved and is_chosen(place) and not self.may_pin_state:
+        is_moved = origin.usage.is_moved and not isinstance(origin, Argument)
+        if told is None and is_moved and is_chosen(place) and not self.may_pin_state:
             return None  # the program keeps it on the host, and moves copies
         if told is None and anchor and self._is_needed_on_host(origin, anchor):
             return None
