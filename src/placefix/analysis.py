@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from placefix.interpreter.machine import Interpreter
-from placefix.interpreter.trace import Trace
+from placefix.interpreter.trace import Trace, joined
 from placefix.model.blind_spot import BlindSpot
 from placefix.overlays import all_overlays
 from placefix.placement.facts import PlacementFacts
@@ -85,15 +85,15 @@ class Analysis:
 
     def trace_at(self, statements: Mapping[ast.stmt, Path]) -> Trace:
         """What holds each time that one of these statements, in its file, is reached."""
-        paths, whole = set(statements.values()), Trace()
+        paths, traces = set(statements.values()), []
         for group, program in self._programs.items():
             if not paths.isdisjoint(group):
-                whole.absorb(program.trace)
+                traces.append(program.trace)
                 paths -= {*group}
         if paths:
             probe = Interpreter(self.project, all_overlays(), new_trace=partial(Trace, statements))
-            whole.absorb(probe.interpret(self._live.affected_by(paths)).trace)
-        return whole
+            traces.append(probe.interpret(self._live.affected_by(paths)).trace)
+        return traces[0] if len(traces) == 1 else joined(traces)
 
     def imports_xla(self, path: Path) -> bool:
         module = self.project.module(path) if "torch_xla" in self.files[path].text else None

@@ -34,7 +34,7 @@ def assert_reveals(source):
     ]
     assert calls
     for call in calls:
-        values = traced.trace.values[call.args[0]]
+        values = traced.trace.values.get(call.args[0], [])
         inferred = " | ".join(dict.fromkeys(map(describe, values))) or "unreachable"
         assert inferred == lines[call.lineno - 1].partition("  # ")[2], ast.unparse(call)
 

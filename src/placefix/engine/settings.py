@@ -9,7 +9,6 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from placefix.engine.suppress import rules_named
-from placefix.migrate.targets import all_targets
 from placefix.model.settings import DEFAULTS, Settings
 from placefix.rule import Rule
 from placefix.rules import all_rules
@@ -38,6 +37,8 @@ def load_settings(start: Path) -> Settings:
 
 def known_rules() -> dict[str, Rule]:
     """The rules of `check` and `fix`, and those of every migration target."""
+    from placefix.migrate.targets import all_targets  # which most runs need not load
+
     rules = dict(all_rules())
     targets = [*all_targets().values()]
     for target in (*targets, *filter(None, (one.multi_device for one in targets))):

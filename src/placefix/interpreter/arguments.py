@@ -21,10 +21,8 @@ class Arguments:
     is_indirect: bool = False  # `node` only causes the call, as `map(f, xs)` does
 
     def __iter__(self) -> Iterator[Operand]:
-        yield from self.positional
-        yield from self.keywords.values()
-        for value in self.spread:
-            yield value, None
+        spread: list[Operand] = [(value, None) for value in self.spread] if self.spread else []
+        return iter([*self.positional, *self.keywords.values(), *spread])
 
     @property
     def call(self) -> ast.Call:
@@ -39,7 +37,10 @@ class Arguments:
     def operand(self, position: int | None, *keywords: str) -> Operand | None:
         if position is not None and position < len(self.positional):
             return self.positional[position]
-        return next((self.keywords[name] for name in keywords if name in self.keywords), None)
+        for name in keywords:
+            if name in self.keywords:
+                return self.keywords[name]
+        return None
 
     def get(self, position: int | None, *keywords: str) -> Value | None:
         operand = self.operand(position, *keywords)

@@ -111,7 +111,7 @@ class Class(Value):
     @property
     def lineage(self) -> list[Class]:
         """Itself, and those of its ancestors that the project defines."""
-        return [self, *(base for base in self.ancestors if isinstance(base, Class))]
+        return [self, *[base for base in self.ancestors if isinstance(base, Class)]]
 
     @property
     def library_bases(self) -> list[str]:
@@ -124,6 +124,8 @@ class Class(Value):
         return (initialiser and initialiser.owner and initialiser.owner.summary) or ClassSummary()
 
     def member(self, name: str, after: Class | None = None) -> Value | None:
+        if after is None and name in self.members:
+            return self.members[name]
         line = self.lineage
         for cls in line[line.index(after) + 1 :] if after in line else line:
             if name in cls.members:

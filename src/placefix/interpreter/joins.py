@@ -27,6 +27,7 @@ from placefix.interpreter.values import (
     Mapping,
     Other,
     Placed,
+    Plain,
     Sequence,
     Tensor,
     Unknown,
@@ -37,6 +38,7 @@ from placefix.interpreter.values import (
 )
 
 _OBJECTS = (Instance, Function, Class, Method, Loader, IterableWrapper, External, Import, Choice)
+_SIMPLE = (Constant, Plain)
 _MOST_OPTIONS = 6
 
 
@@ -49,6 +51,8 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
         return or_missing(second if first is NONE else first, is_none=True)
     if isinstance(first, DeviceTest) or isinstance(second, DeviceTest):
         return DeviceTest()
+    if isinstance(first, _SIMPLE) and isinstance(second, _SIMPLE):  # as in any table of settings
+        return _join_types(first, second)
     first, second = revealed(first), revealed(second)
     if known := _known_sibling(first, second) or _known_sibling(second, first):
         return known
@@ -74,6 +78,10 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
         return Mapping(items, join_optional(first.rest, second.rest, depth + 1))
     if isinstance(first, _OBJECTS) and isinstance(second, _OBJECTS):
         return _choice(first, second)
+    return _join_types(first, second)
+
+
+def _join_types(first: Value, second: Value) -> Value:
     common = widened(first)
     if common is widened(second):
         return common

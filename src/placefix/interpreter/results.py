@@ -12,7 +12,7 @@ from placefix.interpreter.contexts import Run
 from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.observations import Clash, HostRead, LateMove, Meeting, Observations
 from placefix.interpreter.places import is_chosen
-from placefix.interpreter.trace import Trace
+from placefix.interpreter.trace import Trace, joined
 
 Event = TypeVar("Event", Meeting, HostRead, LateMove, Clash)
 
@@ -72,10 +72,7 @@ class Interpretation:
     @cached_property
     def trace(self) -> Trace:
         traces = [pair for seen in self.wanted.values() for pair in seen.traces.items()]
-        whole = Trace()
-        for entry, trace in traces:
-            if entry not in self.has_known_callers:
-                whole.absorb(trace)
+        whole = joined([trace for entry, trace in traces if entry not in self.has_known_callers])
         for entry, trace in traces:
             if entry in self.has_known_callers:
                 whole.fill_in(trace)

@@ -5,6 +5,8 @@ They read the names of attributes and options, never those of local variables.
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 _HARDWARE = frozenset({"cuda", "gpu", "cpu", "tpu", "xla", "device"})
 
 
@@ -18,6 +20,7 @@ def looks_like_cuda_code(qualified_name: str) -> bool:
     return "cud" in qualified_name.lower()
 
 
+@lru_cache(maxsize=4096)
 def looks_like_gpu_option(attribute: str) -> bool:
     """Whether a test of `args.no_cuda` or `config["n_gpu"]` may choose between CPU and GPU."""
     words = attribute.lower().replace("-", "_").split("_")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar, overload
 from weakref import WeakValueDictionary
@@ -25,11 +25,12 @@ class Index:
         self.scopes: dict[ast.AST, ast.AST] = {}
         self.by_type: dict[type, list[Any]] = defaultdict(list)
         self.names: dict[str, list[ast.Name]] = defaultdict(list)
+        no_children: list[ast.AST] = []  # one list for all the leaves
         stack: list[ast.AST] = [tree]
         while stack:
             node = stack.pop()
             children = [c for c in ast.iter_child_nodes(node) if not isinstance(c, _SINGLETONS)]
-            self.children[node] = children
+            self.children[node] = children or no_children
             self.by_type[type(node)].append(node)
             scope = node if isinstance(node, SCOPES) else self.scopes[node]
             for child in children:
@@ -47,7 +48,9 @@ def index_of(tree: ast.Module) -> Index:
     return _indices.get(id(tree)) or _indices.setdefault(id(tree), Index(tree))
 
 
-def _union(tables: Iterable[dict[ast.AST, Item]]) -> dict[ast.AST, Item]:
+def _union(tables: list[dict[ast.AST, Item]]) -> dict[ast.AST, Item]:
+    if len(tables) == 1:
+        return tables[0]
     whole: dict[ast.AST, Item] = {}
     for table in tables:
         whole |= table
@@ -67,19 +70,15 @@ class Syntax:
 
     @cached_property
     def parent(self) -> dict[ast.AST, ast.AST]:
-        return _union(index.parent for index in self._indices.values())
+        return _union([index.parent for index in self._indices.values()])
 
     @cached_property
     def children(self) -> dict[ast.AST, list[ast.AST]]:
-        return _union(index.children for index in self._indices.values())
+        return _union([index.children for index in self._indices.values()])
 
     @cached_property
     def _scopes(self) -> dict[ast.AST, ast.AST]:
-        return _union(index.scopes for index in self._indices.values())
-
-    @cached_property
-    def _trees(self) -> dict[ast.AST, ast.Module]:
-        return _union(dict.fromkeys(index.children, tree) for tree, index in self._indices.items())
+        return _union([index.scopes for index in self._indices.values()])
 
     @cached_property
     def _attributes(self) -> dict[str, list[ast.Attribute]]:
@@ -89,10 +88,12 @@ class Syntax:
         return found
 
     def __contains__(self, node: ast.AST) -> bool:
-        return node in self._trees
+        return node in self.children
 
     def tree_of(self, node: ast.AST) -> ast.Module:
-        return self._trees[node]
+        while not isinstance(node, ast.Module):
+            node = self._scopes[node]
+        return node
 
     def every(self, kind: type[Node], tree: ast.Module | None = None) -> list[Node]:
         """The nodes of exactly this class, in all files or in one, in the order of the source."""

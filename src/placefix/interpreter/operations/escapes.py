@@ -10,7 +10,16 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, Loader, Model, Product
 from placefix.interpreter.origins import origins_in, origins_of
 from placefix.interpreter.places import Place, may_be_on_host
-from placefix.interpreter.values import NONE, Mapping, Placed, Sequence, Tensor, Unknown, Value
+from placefix.interpreter.values import (
+    NONE,
+    Constant,
+    Mapping,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+)
 
 
 def keep_on_host(value: Value) -> None:
@@ -38,6 +47,8 @@ def note_tensor_use(value: Value) -> None:
 def lose_sight_of(value: Value, may_need_host: bool = True, at: ast.stmt | None = None) -> None:
     """The value goes where anything may happen to it."""
     for leaf in leaves(value):
+        if type(leaf) is Constant:  # most arguments are
+            continue
         if isinstance(leaf, Product):
             leaf.call_site = None
             lose_sight_of(leaf.inside or NONE)

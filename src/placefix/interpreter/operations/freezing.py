@@ -21,6 +21,7 @@ Referent = Value | Origin | CallSite
 AReferent = TypeVar("AReferent", bound=Referent)
 
 _SOME_OTHER_BRANCH = (-1,)
+_CONTAINERS = (summaries.SequenceSummary, summaries.MappingSummary)
 
 
 @dataclass
@@ -121,7 +122,7 @@ def thaw(
     summary: ValueSummary, leaf: Callable[[ValueSummary, Keys], Value], keys: Keys = ()
 ) -> Value:
     """New containers, around what `leaf` makes of everything else."""
-    if not isinstance(summary, summaries.SequenceSummary | summaries.MappingSummary):
+    if not isinstance(summary, _CONTAINERS):
         return leaf(summary, keys)
     rest = thaw(summary.rest, leaf, (*keys, None)) if summary.rest else None
     if isinstance(summary, summaries.MappingSummary):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.frames import Frame
@@ -29,7 +29,7 @@ from placefix.torchapi.creation import LEGACY_CONSTRUCTORS, LEGACY_CUDA_CONSTRUC
 from placefix.torchapi.names import names
 
 
-class _Type(Enum):
+class _Type(IntEnum):  # which hashes far faster than an Enum
     TENSOR = auto()
     TENSORS = auto()
     ARRAY = auto()

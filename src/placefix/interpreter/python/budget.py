@@ -46,12 +46,13 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
     is_program = frame.run.is_program
     is_early = frame.state.steps < _STEPS_FOLLOWED_IN_FULL or frame.machine.is_exhaustive
     matters = _bears_on_devices if is_program else _needs_a_caller
+    given = [leaf for value, _ in arguments for leaf in leaves(value)]
     is_wanted = (
         (is_program and (is_early or _depth(frame) < _DEPTH_FOLLOWED_IN_FULL))
         or function.closure is not None
-        or any(matters(value) for value, _ in arguments)
+        or any(map(matters, given))
     )
-    if is_wanted and _is_past_limits(frame) and any(matters(value) for value, _ in arguments):
+    if is_wanted and _is_past_limits(frame) and any(map(matters, given)):
         frame.note_blind_spot(arguments.node, Obstacle.LIMIT)
     return is_wanted and may_follow(frame, function)
 
@@ -76,23 +77,19 @@ def _depth(frame: Frame) -> int:
     return sum(1 for _ in frame.context.stack()) - 1
 
 
-def _bears_on_devices(value: Value, depth: int = 0) -> bool:
-    for leaf in leaves(value):
-        if isinstance(leaf, Model | Loader):
-            return True
-        if isinstance(leaf, Placed) and (may_be_on_host(leaf.place) or is_chosen(leaf.place)):
-            return True
-        attributes = leaf.attributes.values() if isinstance(leaf, Instance) and depth < 2 else ()
-        if any(_bears_on_devices(one, depth + 1) for one in attributes):
-            return True
-    return False
+def _bears_on_devices(leaf: Value, depth: int = 0) -> bool:
+    if isinstance(leaf, Model | Loader):
+        return True
+    if isinstance(leaf, Placed) and (may_be_on_host(leaf.place) or is_chosen(leaf.place)):
+        return True
+    attributes = leaf.attributes.values() if isinstance(leaf, Instance) and depth < 2 else ()
+    return any(_bears_on_devices(inner, depth + 1) for one in attributes for inner in leaves(one))
 
 
-def _needs_a_caller(value: Value) -> bool:
+def _needs_a_caller(leaf: Value) -> bool:
     """Whether it is something that a summary, with its unknown arguments, does not allow for."""
-    return any(
+    return (
         isinstance(leaf, Loader)
         or (isinstance(leaf, Placed) and may_be_on_host(leaf.place))
         or (isinstance(leaf, Instance) and leaf.cls is not None and not leaf.is_generic)
-        for leaf in leaves(value)
     )

@@ -29,8 +29,11 @@ _MOST_ITEMS = 32
 
 
 def evaluate(frame: Frame, node: ast.expr) -> Value:
-    rule = _RULES.get(type(node))
-    value = rule(frame, node) if rule else Unknown()
+    if type(node) is ast.Name:  # half of all expressions
+        value = look_up(frame, node.id)
+    else:
+        rule = _RULES.get(type(node))
+        value = rule(frame, node) if rule else Unknown()
     if frame.state.trace is not None:
         frame.state.trace.values[node].append(value)
     return value
@@ -98,7 +101,6 @@ def _yield(frame: Frame, node: ast.Yield | ast.YieldFrom) -> Value:
 
 
 _RULES: dict[type[ast.expr], Callable[[Frame, Any], Value]] = {
-    ast.Name: lambda frame, node: look_up(frame, node.id),
     ast.Constant: lambda _, node: literal(node.value),
     ast.Attribute: lambda frame, node: attributes.read(frame, evaluate(frame, node.value), node),
     ast.Await: lambda frame, node: evaluate(frame, node.value),

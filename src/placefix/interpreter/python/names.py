@@ -19,8 +19,8 @@ _BUILTINS = frozenset(dir(builtins))
 def look_up(frame: Frame, name: str) -> Value:
     value = frame.variables.get(name)
     if value is None:
-        module, owner = frame.context.module, _owner(frame.enclosing, name)
-        value = (owner or module).variables.get(name)
+        module, outer = frame.context.module, frame.enclosing
+        value = ((outer and _owner(outer, name)) or module.top_level).variables.get(name)
         if value is None and module.source.star_imports:
             value = frame.machine.member(module, module, name)
         if value is None:

@@ -65,13 +65,15 @@ class Substitution:
 
     def _leaf(self, summary: summaries.ValueSummary, keys: Keys) -> Value:
         match summary:
+            case Value():
+                return summary
             case summaries.Passed(parameter):
                 return self.given[parameter]
             case PlacedSummary():
                 return self._placed(summary, keys)
             case summaries.InstanceSummary():
                 return self._instance(summary)
-        return summary if isinstance(summary, Value) else Unknown()
+        return Unknown()
 
     def _placed(self, summary: PlacedSummary, keys: Keys) -> Value:
         value, frame = freezing.thaw_placed(summary, ()), self.frame
