@@ -1,6 +1,7 @@
 """The strings that name devices."""
 
 import re
+from functools import lru_cache
 
 from placefix.torchapi.names import names
 
@@ -10,6 +11,7 @@ DEVICE_WORDS = ACCELERATORS | names("cpu gpu")  # what an option that chooses on
 _NAME = re.compile(rf"({'|'.join(ACCELERATORS)})(:(\d*|%[dis]|{{[\w:!]*}}))?")
 
 
+@lru_cache(maxsize=4096)  # it is asked of every string in a program
 def backend_named(text: str) -> str | None:
     """`"cuda"`, for `"cuda"`, `"cuda:1"` and the template `"cuda:{}"`."""
     return found[1] if (found := _NAME.fullmatch(text)) else None

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from functools import partial
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 from placefix.interpreter.arguments import Operand
 from placefix.interpreter.frames import Frame
@@ -27,7 +28,17 @@ from placefix.interpreter.values import (
     other_type,
 )
 from placefix.semantic.guesses import looks_like_gpu_option
-from placefix.semantic.nodes import field_name, in_order, method_of, root_of, structure, without_not
+from placefix.semantic.nodes import (
+    attribute_name,
+    constant,
+    field_name,
+    in_order,
+    method_of,
+    receiver_of,
+    root_of,
+    same_code,
+    without_not,
+)
 from placefix.torchapi.checks import as_check
 from placefix.torchapi.devices import backend_named
 
@@ -103,15 +114,29 @@ def _places_on_gpu(
 ) -> bool:
     """Whether a branch uses CUDA by name, or does nothing but move things that it does not test."""
     parts = [_value_of(one) for one in side]
-    tested = set(map(structure, flags))
-    nodes = [node for part in parts if part for node in in_order(part)]
-    moves = [n.func for n in nodes if isinstance(n, ast.Call) and method_of(n) in ("to", "cuda")]
-    if any(isinstance(m, ast.Attribute) and structure(m.value) in tested for m in moves):
+    calls = [call for part in parts if part for call in _mentions(part).calls]
+    moved = filter(None, (receiver_of(call, "to", "cuda") for call in calls))
+    if any(same_code(one, flag) for one in moved for flag in flags):
         return False  # `if mask is not None: mask = mask.cuda()`
-    only_moves = bool(parts) and all(part and method_of(part) == "to" for part in parts)
-    calls = (node for node in nodes if isinstance(node, ast.Call))
-    aside = {n for c in calls if _places_nothing(library_name(frame, c.func)) for n in in_order(c)}
-    return only_moves or any(_names_cuda(frame, node) for node in nodes if node not in aside)
+    if parts and all(part and method_of(part) == "to" for part in parts):
+        return True
+    words = (word for part in parts if part for word in _mentions(part).words)
+    if not (naming := {word for word in words if _names_cuda(frame, word)}):
+        return False
+    aside = (call for call in calls if _places_nothing(library_name(frame, call.func)))
+    return bool(naming.difference(*map(in_order, aside)))
+
+
+class _Mentions(NamedTuple):
+    calls: list[ast.Call]
+    words: list[ast.AST]  # that may name CUDA
+
+
+@lru_cache(maxsize=2048)  # a branch is looked at each time that its `if` runs
+def _mentions(code: ast.expr) -> _Mentions:
+    nodes = list(in_order(code))
+    words = [node for node in nodes if isinstance(node, ast.Name) or _spells_cuda(node)]
+    return _Mentions([node for node in nodes if isinstance(node, ast.Call)], words)
 
 
 def _places_nothing(function: str) -> bool:
@@ -128,15 +153,13 @@ def _value_of(part: ast.stmt | ast.expr) -> ast.expr | None:
     return part if isinstance(part, ast.expr) else None
 
 
-def _names_cuda(frame: Frame, node: ast.AST) -> bool:
-    match node:
-        case ast.Constant(str(text)):
-            return backend_named(text) is not None
-        case ast.Attribute(_, "cuda"):
-            return True
-        case ast.Name():
-            return library_name(frame, node).startswith("torch.cuda")
-    return False
+def _spells_cuda(node: ast.AST) -> bool:
+    text = constant(node)
+    return attribute_name(node) == "cuda" or (isinstance(text, str) and bool(backend_named(text)))
+
+
+def _names_cuda(frame: Frame, word: ast.AST) -> bool:
+    return not isinstance(word, ast.Name) or library_name(frame, word).startswith("torch.cuda")
 
 
 def _mark(frame: Frame, flag: ast.expr, test: DeviceTest) -> None:
