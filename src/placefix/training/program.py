@@ -90,7 +90,8 @@ class Program(SemanticModel):
         return self.called(node).rpartition(".")[2] or method_of(node)
 
     def calls(self, *names: str) -> list[ast.Call]:
-        return [call for name in names for call in self._calls_by_name.get(name, ())]
+        likely = (call for name in names for call in self._calls_by_name.get(name, ()))
+        return [call for call in likely if self.called(call)]
 
     def uncalled(self, *names: str) -> Iterator[ast.expr]:
         """Where one of these is written out but not called: an alias, say, or an annotation."""
@@ -139,9 +140,13 @@ class Program(SemanticModel):
 
     @cached_property
     def _calls_by_name(self) -> dict[str, list[ast.Call]]:
+        """By the name that each may have. Making sure is slow, and few names are asked for."""
         found = defaultdict(list)
         for call in self.every(ast.Call):
-            found[self.called(call)].append(call)
+            if not (values := self.values(call.func)):
+                found[self.called(call)].append(call)
+            elif type(values[0]) is External:
+                found[values[0].name].append(call)
         return found
 
     @cached_property
