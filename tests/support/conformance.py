@@ -36,6 +36,20 @@ cuda  torch.where(dm, d, h0)
 error torch.where(hm, d, d)
 cuda  d.masked_fill(dm, h0)
 error d.masked_fill(hm, 0)
+error d.masked_fill(hm[0, 0], 0)
+cpu   h.index_fill(0, hi, d0)
+error d.clamp(max=h0)
+error d.clamp_(h0, h0)
+cuda  d.clamp(0, h0)
+cpu   h.clamp(min=d0, max=1.0)
+cuda  torch.max(d, h0)
+error torch.max(d, h[0, :1])
+cuda  d.lerp(d, h0)
+error d.lerp(h0, 0.5)
+cuda  d.addcmul(d, h0)
+error d.addcmul(h0, d)
+cuda  d.scatter(0, di[None], value=h0)
+cuda  d.addmm(d, d, alpha=h0)
 cpu   h.add(h, alpha=d0)
 error torch.equal(d, h)
 error torch.allclose(d, h)
@@ -65,7 +79,11 @@ cuda  d[hi] = d.clone(); d
 cuda  d[di] = h0; d
 error d[di] = h
 error d[[0, 1]] = h[:2]
-error h[di] = 1
+cpu   h[di] = 1; h
+cpu   h[dm] = 0; h
+cpu   h[di] = h.clone(); h
+error h[di] = d
+error h[di] += 1
 error h[hi] = d
 cuda  d.index_put_((hi,), d.clone())
 cuda  d.copy_(h)
@@ -136,6 +154,9 @@ error torch.rand(2, device="cuda", generator=torch.Generator())
 error torch.rand(2, generator=torch.Generator("cuda"))
 error d.normal_(generator=torch.Generator())
 cuda  torch.rand(2, device="cuda", generator=torch.Generator("cuda"))
+error torch.set_rng_state(torch.get_rng_state().cuda())
+error torch.cuda.set_rng_state(torch.cuda.get_rng_state().cuda())
+error h.to(h.get_device())
 cuda  copy.deepcopy(d)
 cuda  pickle.loads(pickle.dumps(d))
 cuda  reloaded(d)
@@ -166,7 +187,12 @@ cuda  nn.LSTM(3, 3).cuda()(d)[1][0]
 error F.cross_entropy(d, hi)
 error F.cross_entropy(d, di, weight=h[0])
 error F.scaled_dot_product_attention(d[None], d[None], d[None], attn_mask=hm)
-cuda  F.one_hot(di)
+error F.mse_loss(d0, h0)
+cuda  F.l1_loss(d0, h0)
+cuda  F.binary_cross_entropy_with_logits(d, d, pos_weight=h0)
+cuda  nn.TransformerEncoderLayer(3, 1, 4).cuda()(d[:, None], h, is_causal=True)
+error nn.TransformerEncoderLayer(3, 1, 4).cuda()(d[:, None], h)
+cuda  F.one_hot(di, 3)
 cuda  F.ctc_loss(d[:, None].log_softmax(2), di[None, 1:], hi[2:] + 1, hi[2:])
 cuda  rnn.pad_sequence([d, h])
 error rnn.pack_padded_sequence(d, di + 1, enforce_sorted=False)
@@ -179,6 +205,7 @@ cuda  torch.distributions.Categorical(logits=d).sample()
 cuda  torch.sparse.mm(h.to_sparse().cuda(), d)
 error torch.sparse.mm(h.to_sparse(), d)
 cuda  torch.sparse_coo_tensor(di[None], d[0])
+error torch.sparse_coo_tensor(hi[None], d[0], (3,))
 cuda  torch.vmap(lambda row: row + d[0])(d)
 error torch.vmap(lambda row: row + h[0])(d)
 cuda  torch._foreach_add([h, d], [h, d])[1]
@@ -202,10 +229,10 @@ error torch.jit.script(nn.Linear(3, 3))(d)
 
 ROWS = {line[6:]: line[:5].strip() for line in TABLE.strip().splitlines()}
 # Any other failure is a mistake in the row, not a verdict.
-DEVICE_ERROR = re.compile(r"device|cuda|cpu", re.IGNORECASE)
+DEVICE_ERROR = re.compile(r"device|cuda|cpu|RNG state", re.IGNORECASE)
 BEYOND_FAKE_TENSOR = re.compile(
     r"nn\.|grad|backward|checkpoint|reloaded|np\.|numpy|Tensor|Generator"
-    r"|pickle|jit|thread|jvp|Stream"
+    r"|rng|pickle|jit|thread|jvp|Stream"
 )
 
 

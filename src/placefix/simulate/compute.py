@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from numbers import Number
 from typing import Any, NamedTuple
 
 import torch
@@ -80,9 +81,11 @@ def _strays(name: str, operands: list[torch.Tensor], out: Any = None) -> list[to
     written = tensors_in((out, operands[0] if optable.writes_first(name) else None))
     return [
         tensor
-        for tensor in filter(on_host, operands)
-        if tensor.dim() or name in optable.NO_HOST_SCALARS or any(tensor is w for w in written)
-        if not tensor.is_meta
+        for position, tensor in enumerate(operands)
+        if on_host(tensor) and not tensor.is_meta
+        if tensor.dim()
+        or not optable.takes_host_scalar(name, position)
+        or any(tensor is one for one in written)
     ]
 
 
@@ -133,6 +136,28 @@ def attention(gpu: Gpu, call: Call) -> Any:
         torch._C._set_sdp_use_math(was_allowed)
 
 
+def multi_head_attention(gpu: Gpu, call: Call) -> Any:
+    """Told that the mask is causal, it may never read the mask."""
+    options = call.kwargs
+    needs_mask = options.get("need_weights") or options.get("key_padding_mask") is not None
+    if needs_mask or not options.get("is_causal"):
+        return ordinary(gpu, call)
+    return run_on(gpu, call, tensors_in(call.args))
+
+
+def clamp(gpu: Gpu, call: Call) -> Any:
+    """If one bound is a Python number, the other is read as one too."""
+    bounds = (call.argument(1, "min"), call.argument(2, "max"))
+    if any(isinstance(bound, Number) for bound in bounds):
+        return run_on(gpu, call, [call.argument(0, "input")])
+    return ordinary(gpu, call)
+
+
+def index_fill(gpu: Gpu, call: Call) -> Any:
+    """The value is read as a number, from either side."""
+    return run_on(gpu, call, [call.argument(0, "input"), call.argument(2, "index")])
+
+
 def ordinary(gpu: Gpu, call: Call) -> Any:
     operands = tensors_in(call.args)
     if call.kwargs:
@@ -171,31 +196,21 @@ def recurrent(gpu: Gpu, call: Call) -> Any:
     return run_on(gpu, call, [one for one in tensors_in(call.args) if one.is_floating_point()])
 
 
-def _index_arrays(index: Any) -> list[torch.Tensor]:
-    """A 0-dim index is read as a Python number."""
-    return [tensor for tensor in tensors_in((index,)) if tensor.dim()]
-
-
-def _indexed_from_device(gpu: Gpu, call: Call) -> bool:
-    tensor, index = call.args[0], call.argument(1, "indices")
-    if not (any(map(on_device, _index_arrays(index))) and on_host(tensor)):
-        return False
+def get_item(gpu: Gpu, call: Call) -> Any:
+    tensor, index = call.args
+    arrays = filter(_is_array, tensors_in((index,)))  # a 0-dim index is read as a number
+    if not (any(map(on_device, arrays)) and on_host(tensor)):
+        return run_on(gpu, call, [tensor])
     message = "indices should be either on cpu or on the same device as the indexed tensor (cpu)"
     gpu.violate(Clash.INDEXED, "indexing", [tensor], message)
-    return True
-
-
-def get_item(gpu: Gpu, call: Call) -> Any:
-    if _indexed_from_device(gpu, call):
-        # Either operand could be moved to repair this, so the result is left without a side.
-        return call.run()
-    return run_on(gpu, call, [call.args[0]])
+    # Either operand could be moved to repair this, so the result is left without a side.
+    return call.run()
 
 
 def set_item(gpu: Gpu, call: Call) -> Any:
-    """Assigning to a slice copies across devices; assigning to chosen elements does not."""
+    """Indices are copied across devices. So is the value for a slice, but not for elements."""
     tensor, index, value = call.args[0], call.argument(1, "indices"), call.argument(2, "values")
-    if not _indexed_from_device(gpu, call) and isinstance(value, torch.Tensor):
+    if isinstance(value, torch.Tensor):
         parts = index if isinstance(index, tuple) else (index,)
         chosen = any(isinstance(part, (list, range)) or _is_array(part) for part in parts)
         if chosen and value.numel() > 1:

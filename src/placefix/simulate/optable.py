@@ -1,7 +1,8 @@
 """Which operations depart from CUDA's main rule, and how.
 
 The main rule: all tensors of an operation are on one device, except that a 0-dim host tensor may
-be read as a number. Names are those that `__torch_function__` sees.
+be read as a number. Names are those that `__torch_function__` sees. This package cannot import the
+records in `torchapi`, so a test holds the two equal.
 """
 
 from __future__ import annotations
@@ -26,18 +27,27 @@ UNCHECKED = _names(
 
 # Other tensors give only a shape, a number, or data that is copied across.
 FIRST_DECIDES = _names(
-    """copy_ _foreach_copy_ fill_ fill set_ view_as expand_as reshape_as resize_as resize_as_
+    """copy_ _foreach_copy_ fill_ fill view_as expand_as reshape_as resize_as resize_as_
     new_tensor new_full narrow pad_sequence ctc_loss interpolate pad dropout module_load
     _nested_view_from_jagged adaptive_avg_pool1d adaptive_avg_pool2d
-    adaptive_max_pool1d adaptive_max_pool2d"""
+    adaptive_max_pool1d adaptive_max_pool2d select_scatter slice_scatter diagonal_scatter
+    as_strided_scatter"""
 )
 
-# Kernels outside TensorIterator compare the devices of all arguments, 0-dim ones too.
+# They compare the devices of all arguments, 0-dim ones too, and so do their in-place forms.
 NO_HOST_SCALARS = _names(
     """cat concat concatenate stack hstack vstack dstack column_stack row_stack meshgrid gather
-    index_select index_add index_add_ index_copy index_copy_ take embedding nll_loss
-    cross_entropy binary_cross_entropy equal"""
+    index_select index_add index_copy index_reduce take put scatter scatter_add scatter_reduce
+    masked_select masked_scatter repeat_interleave embedding bucketize searchsorted quantile
+    nanquantile equal normal clamp clip clamp_min clamp_max addcdiv complex polar logaddexp
+    logaddexp2 gcd lcm nextafter igamma igammac prelu mm bmm mv dot outer matmul addmm addmv addr
+    addbmm baddbmm linear cdist grid_sample scaled_dot_product_attention conv1d conv2d conv3d
+    conv_transpose1d conv_transpose2d conv_transpose3d nll_loss cross_entropy binary_cross_entropy
+    mse_loss smooth_l1_loss huber_loss multi_margin_loss multilabel_margin_loss"""
 )
+
+# Only their third tensor may be a host scalar: `masked_fill(mask, value)`, `lerp(end, weight)`.
+ONLY_THIRD_HOST_SCALAR = _names("masked_fill lerp addcmul")
 
 # Integer tensors here are the batch sizes of a packed sequence, which live on the host.
 RECURRENT = _names("lstm gru rnn_tanh rnn_relu")
@@ -70,6 +80,12 @@ _INPLACE_OPERATORS = _names(
     """__iadd__ __isub__ __imul__ __idiv__ __itruediv__ __ifloordiv__ __imod__ __ipow__ __iand__
     __ior__ __ixor__ __ilshift__ __irshift__"""
 )
+
+
+def takes_host_scalar(name: str, position: int) -> bool:
+    """Whether the tensor at this position among the tensors may be 0-dim and on the host."""
+    name = name.removesuffix("_")
+    return position == 2 if name in ONLY_THIRD_HOST_SCALAR else name not in NO_HOST_SCALARS
 
 
 def writes_first(name: str) -> bool:

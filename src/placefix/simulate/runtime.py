@@ -12,7 +12,9 @@ from typing import Any, NoReturn
 import torch
 
 from .gpu import Gpu, Unsupported
+from .marks import on_device
 from .patching import around, replace
+from .protocol import Clash
 
 NAME, MEMORY, CAPABILITY = "Simulated GPU", 16 * 2**30, (8, 0)
 HARDWARE = {
@@ -154,6 +156,15 @@ def install(gpu: Gpu) -> None:
     replace(torch._C, _get_accelerator=_always(torch.device(gpu.device.type)))
     replace(torch, Event=Event, Stream=Stream)
     replace(torch.Tensor, record_stream=_always(None))
+
+    def restore(original: Any, new_state: torch.Tensor, *args: Any, **kwargs: Any) -> None:
+        if on_device(new_state):  # as after `torch.load(path, map_location=device)`
+            message = "RNG state must be a torch.ByteTensor"
+            gpu.violate(Clash.HOST_ONLY, "set_rng_state", [new_state], message, TypeError)
+        original(new_state, *args, **kwargs)
+
+    for module in (torch, torch.random, backend):
+        around(module, "set_rng_state")(restore)
 
     @around(torch.autograd.profiler.profile, "__init__")
     def profile_host(original: Any, *args: Any, **kwargs: Any) -> None:

@@ -29,7 +29,10 @@ def create(gpu: Gpu, call: Call) -> Any:
     elif converts and isinstance(data, torch.Tensor):
         wanted = gpu.holds(data)
     elif call.name.startswith(("sparse_", "nested_")):
-        wanted = any(map(on_device, tensors_in((*call.args, *call.kwargs.values()))))
+        parts = tensors_in((*call.args, *call.kwargs.values()))
+        wanted = any(map(on_device, parts))
+        if wanted and call.name == "sparse_coo_tensor" and (strays := [*filter(on_host, parts)]):
+            report_mixed(gpu, call.name, strays)
     else:
         wanted = gpu.default_tensor_type_on_device or on_device(call.kwargs.get("out"))
     check_generator(gpu, call, wanted)
@@ -67,6 +70,8 @@ def to(gpu: Gpu, call: Call) -> Any:
         target = args.pop(0)
     if target is None:
         return gpu.transfer(call.run(), tensor, gpu.holds(tensor))
+    if isinstance(target, int):
+        target = torch.device(gpu.device.type, target)  # which refuses a host tensor's -1
     if isinstance(target, torch.Tensor):
         result = gpu.transfer(call.run(), tensor, gpu.holds(target))
     elif (wanted := gpu.is_named_by(target)) or torch.device(target).type == "cpu":

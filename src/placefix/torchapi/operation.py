@@ -89,6 +89,7 @@ class Operation:
 
     placement: Placement = Placement.ALL
     host_scalars_pass: bool = True  # a 0-dim host tensor is read as a number
+    has_number_overload: bool = False  # or only beside a Python number: `a.clamp(0, b)`
     host_arguments: tuple[Parameter, ...] = ()  # must be on the host
     tensor_arguments: tuple[int, ...] = (0,)  # must be tensors, or lists of them
     returns: Returns = Returns.TENSOR
@@ -106,6 +107,22 @@ class Operation:
     @property
     def cuts_graph(self) -> bool:
         return self.detaches or self.dtype in (DType.BOOL, DType.INTEGER)
+
+    @property
+    def keeps_elements(self) -> bool:
+        """Whether it only casts or rearranges all of one tensor, as `float` and `view` do."""
+        return (
+            self.storage in (Storage.VIEW, Storage.MAY_SHARE)
+            and (self.placement is Placement.ALL or self.rank is Rank.OF_SIZES)
+            and (self.returns, self.tensor_arguments, self.in_place)
+            == (Returns.TENSOR, (0,), False)
+        )
+
+    @property
+    def reads_metadata(self) -> bool:
+        """Whether it answers the same on any device, and without the elements: `size`, `dim`."""
+        is_own = self.method in (Method.TENSOR_ONLY, Method.TENSOR_ONLY_WITH_INTEGERS)
+        return is_own and self.returns in (Returns.NUMBER, Returns.SHAPE)
 
     @property
     def moves(self) -> bool:

@@ -27,7 +27,9 @@ NAMESPACES = frozenset(
 )
 
 # Keywords whose values are read as Python numbers, wherever they are.
-SIZE_KEYWORDS = names("size shape output_size kernel_size stride padding dim dims num_classes")
+SIZE_KEYWORDS = names(
+    "size shape output_size kernel_size stride padding dim dims num_classes alpha beta"
+)
 
 # Attributes that are tensors on their owner's device.
 TENSOR_ATTRIBUTES = names("T mT H mH data grad real imag")
@@ -42,6 +44,7 @@ LIKE: _Fields = {"placement": Placement.LIKE, "detaches": True}
 MOVED: _Fields = {"placement": Placement.MOVED, "storage": Storage.MAY_SHARE}
 HOST: _Fields = {"placement": Placement.HOST, "storage": Storage.MAY_SHARE}
 NO_SCALARS: _Fields = {"host_scalars_pass": False}
+NUMBER_OVERLOAD: _Fields = {"has_number_overload": True} | NO_SCALARS
 TWO_TENSORS: _Fields = {"tensor_arguments": (0, 1)}
 INDEX_THIRD: _Fields = {"tensor_arguments": (0, 2)} | NO_SCALARS
 NO_TENSOR_FIRST: _Fields = {"tensor_arguments": ()}
@@ -49,7 +52,7 @@ NO_TENSOR_FIRST: _Fields = {"tensor_arguments": ()}
 SEVERAL: _Fields = {"returns": Returns.SEVERAL}
 ON_REQUEST: _Fields = {"returns": Returns.SEVERAL_ON_REQUEST}
 WITH_INDICES: _Fields = {"returns": Returns.VALUES_AND_INDICES, "dtype": DType.SAME}
-ALONG_DIM: _Fields = {"returns": Returns.VALUES_AND_INDICES_ALONG_DIM, "dtype": DType.SAME}
+ALONG_DIM: _Fields = {"returns": Returns.VALUES_AND_INDICES_ALONG_DIM, "dtype": DType.PROMOTED}
 NUMBER: _Fields = {"returns": Returns.NUMBER}
 
 SCALAR: _Fields = {"rank": Rank.ZERO}
@@ -119,13 +122,13 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("new_zeros new_ones new_empty new_full new_tensor", LIKE | SAME | ANY_RANK | OWN),
     ("new", LIKE | SAME | ANY_RANK | MAY_SHARE | OWN),
     ("clone", SAME | SHARED),
-    ("copy fill set", FIRST | SAME),
+    ("copy fill", FIRST | SAME),
     ("zero", SAME),
     # Random numbers
     ("bernoulli uniform random poisson exponential", RANDOM | SAME),
-    ("normal", RANDOM | FLOAT | NO_TENSOR_FIRST),
+    ("normal", RANDOM | FLOAT | NO_TENSOR_FIRST | NUMBER_OVERLOAD),
     ("multinomial", RANDOM | FIRST | INTEGER | HAS_DIMS),
-    ("dropout", FIRST | SAME | MAY_SHARE),
+    ("dropout", RANDOM | FIRST | SAME | MAY_SHARE),
     # Shapes
     ("detach", VIEW | OWN | {"detaches": True}),
     ("t permute movedim", VIEW | OWN),
@@ -154,27 +157,32 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("split split_with_sizes", FIRST | VIEW | SEVERAL),
     ("tensor_split", FIRST | VIEW | SEVERAL | _on_host(1, "tensor_indices_or_sections")),
     ("repeat tile", FIRST | SAME | HAS_DIMS | SHARED),
-    ("repeat_interleave", SAME | HAS_DIMS | OWN),
+    ("repeat_interleave", NO_SCALARS | SAME | HAS_DIMS | OWN),
     ("roll", FIRST | SAME | SHARED),
     ("flip", SAME | SHARED),
     ("pad interpolate", FIRST | SAME),
     ("tril triu", SAME | OWN),
     ("diag", SAME | HAS_DIMS | SHARED),
     ("diag_embed", SAME | HAS_DIMS),
-    ("cat concat concatenate stack hstack vstack dstack column_stack", LIST | PROMOTED | HAS_DIMS),
+    ("cat concat concatenate stack", LIST | PROMOTED | HAS_DIMS),
+    ("hstack vstack dstack column_stack row_stack", LIST | PROMOTED | HAS_DIMS),
     ("pad_sequence", FIRST | SAME | HAS_DIMS),
     ("pack_padded_sequence", FIRST | SAME | HAS_DIMS | _on_host(1, "lengths")),
     # Indexing
     ("gather", INDEX_THIRD | SAME | SHARED),
     ("index_select", INDEX_THIRD | SAME | OWN),
-    ("index_add index_copy", INDEX_THIRD | SAME),
-    ("scatter scatter_add masked_fill masked_scatter", SAME | OWN),
-    ("index_put", FIRST | SAME),
+    ("index_add index_copy index_reduce scatter_reduce", INDEX_THIRD | SAME),
+    ("scatter", NUMBER_OVERLOAD | SAME | OWN),
+    ("scatter_add masked_scatter", NO_SCALARS | SAME | OWN),
+    ("masked_fill", SAME | OWN),
+    ("index_fill", SAME),
+    ("index_put select_scatter slice_scatter diagonal_scatter", FIRST | SAME),
+    ("put", KERNEL | SAME),
     ("take", KERNEL | SAME | OF_SECOND),
     ("embedding", KERNEL | FLOAT | HAS_DIMS),
     ("one_hot", FIRST | INTEGER | HAS_DIMS),
     ("where", PROMOTED | {"returns": Returns.SEVERAL_IF_UNARY}),
-    ("masked_select", SAME | DYNAMIC | OWN),
+    ("masked_select", NO_SCALARS | SAME | DYNAMIC | OWN),
     ("nonzero", INTEGER | DYNAMIC | ON_REQUEST | SHARED),
     ("argwhere", INTEGER | DYNAMIC),
     ("unique", SAME | DYNAMIC | ON_REQUEST | SHARED),
@@ -187,8 +195,11 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("bitwise_left_shift bitwise_right_shift", PROMOTED | NO_TENSOR_FIRST),
     ("div", FLOAT | NO_TENSOR_FIRST | SHARED),
     ("divide true_divide float_power xlogy polygamma", FLOAT | NO_TENSOR_FIRST),
-    ("clamp clamp_min clamp_max", PROMOTED | OWN),
-    ("clip", PROMOTED | SHARED),
+    ("maximum minimum", PROMOTED | TWO_TENSORS),
+    ("clamp clamp_min clamp_max", NUMBER_OVERLOAD | PROMOTED | OWN),
+    ("clip", NUMBER_OVERLOAD | PROMOTED | SHARED),
+    ("gcd lcm", KERNEL | PROMOTED),
+    ("addcdiv complex polar logaddexp logaddexp2 nextafter igamma igammac prelu", KERNEL | FLOAT),
     ("abs neg round floor ceil sign", SAME | SHARED),
     ("square", SUMMED | SHARED),
     ("relu", SAME | OWN),
@@ -199,7 +210,8 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("eq ne lt le gt ge", BOOL | SHARED),
     ("isnan isinf isfinite logical_and logical_or logical_not", BOOL),
     ("isin", BOOL | NO_TENSOR_FIRST),
-    ("bucketize", INTEGER | NO_TENSOR_FIRST),
+    ("bucketize", NO_SCALARS | INTEGER | NO_TENSOR_FIRST | ANY_RANK),
+    ("searchsorted", NO_SCALARS | INTEGER | ANY_RANK),
     # Reductions, scans and sorting
     ("sum prod", REDUCED | SUMMED | SHARED),
     ("nansum", REDUCED | SUMMED),
@@ -211,6 +223,7 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("vector_norm", REDUCED | DIM_THIRD | FLOAT),
     ("max min", REDUCED | ALONG_DIM | SHARED),
     ("median nanmedian", REDUCED | ALONG_DIM),
+    ("quantile nanquantile", NO_SCALARS | FLOAT | ANY_RANK),
     ("amax amin", REDUCED | SAME | OWN),
     ("aminmax", REDUCED | SAME | SEVERAL),
     ("argmax argmin", REDUCED | INTEGER | SHARED),
@@ -224,9 +237,10 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("argsort", FIRST | INTEGER | SHARED),
     # Linear algebra and layers
     ("mm bmm", KERNEL | SAME | OWN),
+    ("addmm addmv addbmm baddbmm", KERNEL | SAME | HAS_DIMS),
     ("matmul", KERNEL | SAME | MAY_DROP | OWN),
     ("mv", KERNEL | SAME | HAS_DIMS),
-    ("outer", KERNEL | PROMOTED | HAS_DIMS),
+    ("outer addr", KERNEL | PROMOTED | HAS_DIMS),
     ("dot", KERNEL | SAME | SCALAR | SHARED),
     ("einsum", NO_TENSOR_FIRST | SAME | MAY_SHARE | MAY_DROP),
     ("tensordot", SAME | MAY_DROP),
@@ -242,10 +256,12 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("conv_transpose1d conv_transpose2d conv_transpose3d", KERNEL | SAME),
     # Losses
     ("cross_entropy nll_loss binary_cross_entropy", LOSS | NO_SCALARS),
-    ("mse_loss l1_loss smooth_l1_loss kl_div binary_cross_entropy_with_logits", LOSS),
-    ("cosine_embedding_loss poisson_nll_loss margin_ranking_loss triplet_margin_loss", LOSS),
+    ("mse_loss smooth_l1_loss multi_margin_loss multilabel_margin_loss", LOSS | NO_SCALARS),
+    ("l1_loss kl_div binary_cross_entropy_with_logits", LOSS),
+    ("cosine_embedding_loss margin_ranking_loss triplet_margin_loss", LOSS),
     ("hinge_embedding_loss soft_margin_loss", LOSS),
-    ("huber_loss", LOSS | {"is_full_precision": False}),
+    ("huber_loss", LOSS | NO_SCALARS | {"is_full_precision": False}),
+    ("poisson_nll_loss", LOSS | {"is_full_precision": False}),
     ("ctc_loss", LOSS | FIRST),
     # Functions directly under `torch` that are not tensor operations
     (

@@ -12,6 +12,7 @@ from placefix.interpreter.values import Constant, Mapping, Plain, Tensor, Unknow
 from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.nodes import argument, as_choice, constant, keyword, method_of, same_code
 from placefix.semantic.scopes import loads
+from placefix.torchapi.operations import operation
 from placefix.training.anchors import is_ready
 from placefix.training.devices import is_device, moved_to
 from placefix.training.loops import (
@@ -29,9 +30,8 @@ from placefix.training.trainers import is_prepared_by_accelerate, preparation_of
 from placefix.training.uses import must_read_before_training
 from placefix.training.variables import aliases, receiving
 
-_SHAPE_ONLY = {"size", "shape", "dim", "ndim", "numel", "dtype", "keys"}
-_PASS_ON = {"float", "long", "int", "bool", "view", "reshape", "squeeze", "unsqueeze", "flatten"}
-_PASS_ON |= {"permute", "transpose", "t", "contiguous", "detach", "clone", "items", "values", "get"}
+_SHAPE_ONLY = {"shape", "ndim", "dtype", "keys"}
+_PASS_ON = {"clone", "items", "values", "get"}
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ class _BatchUses:
         if values and all(type(v) is Tensor and device_roots(v.place) for v in values):
             return True
         match parent := program.parent[node]:
-            case ast.Attribute(_, name) if name in _SHAPE_ONLY:
+            case ast.Attribute(_, name) if name in _SHAPE_ONLY or operation(name).reads_metadata:
                 return True
             case ast.Attribute(_, name):
                 call = program.parent[parent]
@@ -169,7 +169,7 @@ class _BatchUses:
                 is_cast = device is not None and program.name_of(device).startswith("torch.")
                 return (
                     isinstance(call, ast.Call)
-                    and (name in _PASS_ON or is_cast)
+                    and (name in _PASS_ON or operation(name).keeps_elements or is_cast)
                     and self._used(call)
                 )
             case ast.Subscript(whole, index) if whole is node:

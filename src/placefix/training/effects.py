@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.nodes import is_store, method_of
 from placefix.semantic.scopes import variable_of
+from placefix.torchapi.operation import Method, Rank
+from placefix.torchapi.operations import operation
 from placefix.training.program import Program
 from placefix.training.reads import is_within_a_read
 from placefix.training.tensors import is_forward, is_on_device
@@ -18,9 +20,7 @@ _PURE = ("builtins.", "math.", "numpy.", "collections.", "statistics.", "sklearn
 _IMPURE = ("builtins.open", "builtins.input", "builtins.next", "builtins.exit", "builtins.quit")
 _IMPURE_NUMPY = ("numpy.random.", "numpy.save", "numpy.load")
 _METHODS = {"append", "extend", "get", "items", "keys", "values", "pop", "popleft", "setdefault"}
-_METHODS |= {"format", "join", "item", "tolist", "numpy", "cpu", "detach", "astype", "float", "eq"}
-_METHODS |= {"sum", "mean", "std", "max", "min", "argmax", "round", "size", "numel", "copy"}
-_METHODS |= {"flatten", "ravel", "reshape", "view", "view_as", "squeeze", "long", "any", "all"}
+_METHODS |= {"format", "join", "item", "tolist", "numpy", "cpu", "astype", "copy", "eq", "round"}
 _ASK_ABOUT_A_TENSOR = ("builtins.len", "builtins.isinstance", "torch.is_tensor")
 
 
@@ -56,7 +56,20 @@ def is_harmless(program: Program, call: ast.Call) -> bool:
         is_impure = name == "builtins.print" or name.startswith((*_IMPURE, *_IMPURE_NUMPY))
         is_pure = name.startswith(_PURE) and not is_impure
         return is_pure or name in ("torch.is_tensor", "torch.cat", "torch.stack")
-    return bool(program.callees(call)) or method_of(call) in _METHODS
+    return bool(program.callees(call)) or _only_computes(method_of(call))
+
+
+def _only_computes(method: str) -> bool:
+    """A receiver may be anything, so `add`, `log` and other names of many meanings do not count."""
+    record = operation(method)
+    is_tensors_own = record.method is Method.TENSOR_ONLY and not (record.in_place or record.moves)
+    return (
+        method in _METHODS
+        or is_tensors_own
+        or record.rank is Rank.REDUCED
+        or record.keeps_elements
+        or record.reads_metadata
+    )
 
 
 def _needs_the_device(program: Program, node: ast.AST) -> bool:

@@ -23,6 +23,8 @@ from placefix.training.tensors import (
 from placefix.training.variables import definitions, ingredients, unpacked_from
 from placefix.training.work import reach
 
+_HALVED_LOSSES = {"torch.nn.HuberLoss", "torch.nn.PoissonNLLLoss"}
+
 
 def may_be_half(program: Program, tensor: ast.expr) -> bool:
     queue = [tensor]
@@ -44,7 +46,7 @@ def is_full_precision(program: Program, node: ast.expr) -> bool:
     if record.is_full_precision or number_type(program, node) == "integer":
         return True
     if isinstance(node, ast.Call) and is_loss(program, node):
-        return name != "huber_loss" and "torch.nn.HuberLoss" not in program.kinds(node.func)
+        return record.rank is not Rank.LOSS and not _HALVED_LOSSES & set(program.kinds(node.func))
     is_product = 1 in record.tensor_arguments or record.rank is Rank.MAY_DROP  # autocast lowers it
     if (
         record.dtype in INHERITED or record.moves or record.rank is Rank.REDUCED

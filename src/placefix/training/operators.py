@@ -9,14 +9,15 @@ from placefix.interpreter.values import Plain, Tensor, Unknown
 from placefix.semantic.nodes import argument, constant, keyword, method_of, same_code
 from placefix.semantic.scopes import is_receiver
 from placefix.semantic.search import reachable
+from placefix.torchapi import operations
 from placefix.torchapi.distributions import PARAMETERS_OF_DISTRIBUTIONS
+from placefix.torchapi.operation import DType, Returns
 from placefix.training.devices import files_with_a_device, is_device, moved_to
 from placefix.training.loops import loop_around, step_loop
 from placefix.training.program import Program
 from placefix.training.tensors import is_forward, is_on_device, operation
 from placefix.training.variables import definitions
 
-_COMPARISONS = ("bool", "eq", "ne", "gt", "ge", "lt", "le", "isnan")
 _MASK_ARGUMENTS = {
     "torch.nn.Transformer": (3, "tgt_mask"),
     "torch.nn.TransformerDecoder": (2, "tgt_mask"),
@@ -37,7 +38,8 @@ def masked_indexing(program: Program) -> Iterator[ast.Subscript]:
 
     def compares(node: ast.expr) -> bool:
         is_operator = isinstance(node, ast.Compare) and is_on_device(program, node)
-        return is_operator or operation(program, node)[0] in _COMPARISONS
+        record = operations.operation(operation(program, node)[0])
+        return is_operator or (record.dtype, record.returns) == (DType.BOOL, Returns.TENSOR)
 
     for node in program.every(ast.Subscript):
         is_masked = any(map(compares, reachable([node.slice], operands)))

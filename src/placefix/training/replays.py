@@ -19,6 +19,7 @@ from placefix.semantic.scopes import (
     stores,
     variable_of,
 )
+from placefix.torchapi import operations
 from placefix.training.accesses import (
     access_of,
     constant_prefix,
@@ -45,7 +46,7 @@ from placefix.training.work import reach
 
 SIMPLE = (ast.Assign, ast.AugAssign, ast.Expr)
 _COLLECT = ("append", "extend", "concatenate", "cat", "vstack")
-_RESHAPE = ("flatten", "ravel", "reshape", "squeeze", "view", "astype", "copy", "numpy", "tolist")
+_CONVERT = ("astype", "copy", "numpy", "tolist")
 _MOST_REPEATED = 8  # statements, in the copies that flush points need
 
 
@@ -178,7 +179,9 @@ class Replay(Capture):
             case ast.Attribute() | ast.Subscript() | ast.List() | ast.Tuple() as whole:
                 return self._is_retained(whole)
             case ast.Call(function) as call if function is array:
-                return method_of(call) in _RESHAPE and self._is_retained(call)
+                name = method_of(call)
+                is_same = name in _CONVERT or operations.operation(name).keeps_elements
+                return is_same and self._is_retained(call)
             case ast.Call() as call:
                 return program.called_name(call) in _COLLECT
             case ast.AugAssign():

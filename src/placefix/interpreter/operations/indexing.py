@@ -227,7 +227,8 @@ def _store_in_tensor(
     frame: Frame, target: ast.Subscript, owner: Placed, indices: list[Operand], stored: Operand
 ) -> None:
     value = stored[0]
-    _check_indices(frame, target, owner, indices, Contact.TARGET)
+    # Unlike a read, a store accepts indices from the device.
+    _check_indices(frame, target, owner, indices, Contact.ASSOCIATE)
     note_write(owner)
     if not isinstance(value, Placed):
         return

@@ -125,7 +125,7 @@ def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
         frame,
         arguments.node,
         operands,
-        scalars_pass=operation.host_scalars_pass,
+        scalars_pass=_host_scalars_pass(operation, arguments),
         in_place=operation.in_place,
     )
     for origin in origins_of(result.place) if operation.is_random else ():
@@ -137,6 +137,12 @@ def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
     result.has_graph &= not operation.cuts_graph
     result.rank = _rank_after(operation, arguments, result.rank)
     return Sequence(None, result) if _has_several_results(operation, arguments) else result
+
+
+def _host_scalars_pass(operation: Operation, arguments: Arguments) -> bool:
+    others = (value for value, _ in list(arguments)[1:] if value is not NONE)
+    may_have_number = not all(isinstance(value, Tensor) for value in others)
+    return operation.host_scalars_pass or (operation.has_number_overload and may_have_number)
 
 
 def _has_several_results(operation: Operation, arguments: Arguments) -> bool:

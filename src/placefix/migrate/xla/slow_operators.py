@@ -10,6 +10,7 @@ from placefix.migrate.common.spelling import Spelling
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.nodes import argument, constant, keyword
+from placefix.torchapi import operations
 from placefix.training.operators import checks_its_mask, loops_over_items, masked_indexing
 from placefix.training.program import Program
 from placefix.training.tensors import is_on_device, operation
@@ -19,7 +20,6 @@ CONSEQUENCE = Consequence.SLOW
 
 _SHAPE = "its shape depends on the data, so XLA leaves the device in mid-step"
 _MASK = "keep the shape fixed: use `torch.where`, or multiply by the mask"
-_DYNAMIC = {"nonzero", "masked_select", "unique", "unique_consecutive", "bincount", "argwhere"}
 _FALLBACKS = {"median", "rfft", "grid_sample", "huber_loss"}
 _OTHER = "use another operator if this runs at every step"
 
@@ -61,7 +61,7 @@ def _on_the_device(program: Program, call: ast.Call) -> tuple[str, str] | None:
     name, operands = operation(program, call)
     if not operands or not is_on_device(program, operands[0]):
         return None
-    if name in _DYNAMIC or (name == "where" and len(operands) == 1):
+    if operations.operation(name).has_dynamic_shape or (name == "where" and len(operands) == 1):
         return f"`{name}`: {_SHAPE}", _MASK
     if name == "one_hot" and len(operands) == 1:
         return "`one_hot` reads the largest label from the device", "pass `num_classes`"
