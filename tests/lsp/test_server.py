@@ -209,7 +209,7 @@ class Net(torch.nn.Module):
             x = layer(x)
         return x
 
-Net().cuda()(torch.ones(3).cuda())
+Net().cuda()(shift(torch.ones(3).cuda()))
 """
 
 

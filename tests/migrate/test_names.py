@@ -47,5 +47,6 @@ def test_a_string_is_a_device_if_it_is_used_as_one(name):
 
 def test_steps_of_one_target_do_not_share_a_name():
     for target in (*all_targets().values(), all_targets()["xla"].multi_device):
-        rules = [rule for stage in (*target.stages, target.reports) for rule in stage]
+        stages = (*target.opening, *target.closing, *target.stages, target.reports)
+        rules = [rule for stage in stages for rule in stage]
         assert len({rule.manual for rule in rules}) == len(target.rules)

@@ -38,7 +38,7 @@ class Protocol(LanguageServerProtocol):
     def structure_message(self, data: dict[str, Any]) -> Any:
         """Answer a malformed request too: pygls only reports it, and the client waits for ever."""
         try:
-            return super().structure_message(data)  # type: ignore[no-untyped-call]
+            return super().structure_message(data)
         except JsonRpcException as failure:
             if "id" in data and "method" in data:
                 self._send_response(data["id"], error=failure.to_response_error())
