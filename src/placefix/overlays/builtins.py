@@ -108,7 +108,7 @@ def make_dict(_frame: Frame, _name: str, arguments: Arguments) -> Mapping:
 def _from_pairs(pairs: Value | None) -> Mapping:
     """`OrderedDict([("fc", layer), ...])`, if every key is written out."""
     items: dict[object, Value] = {}
-    for pair in (pairs.items if isinstance(pairs, Sequence) else None) or [pairs]:
+    for pair in (pairs.items if isinstance(pairs, Sequence) else None) or [pairs or NONE]:
         match pair:
             case Sequence([Constant(key), value]):
                 items[key] = value

@@ -46,7 +46,7 @@ def has_library_method(model: Model, name: str) -> bool:
 def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> Value:
     if name in layers.CASTS or (name == "to" and _has_dtype(arguments)):
         for member in model.family():
-            member.history.is_cast = True
+            (member.history.copy_of or member).history.is_cast = True
     if operation(name).moves:
         moves.move_model(frame, model, name, arguments)
         return model
