@@ -22,16 +22,18 @@ from placefix.training.whereabouts import runs_on_device
 
 def cpu_settings(program: Program) -> Iterator[ast.Constant]:
     """Each `"cpu"` that is the device of a script with a model, wherever that script runs."""
+    names = [name for name in program.every(ast.Constant) if name.value == "cpu"]
+    if cpu_only_files(program).isdisjoint(map(program.file_of, names)):
+        return  # what follows is slow on a large library
     learning = scripts_with(program, (*models_in_use(program), *host_leaves(program)))
     choosing = {
         program.file_of(name) for name in cuda_names(program) if not _is_a_choice(program, name)
     }
     files = (learning & cpu_only_files(program)) - choosing
-    given = {device for _, device in placements(program) if device}
+    names = [name for name in names if program.file_of(name) in files]
+    given = {device for _, device in placements(program) if device} if names else set()
     stored = {source for device in given for source in beginnings(program, device)}
-    for name in program.every(ast.Constant):
-        if name.value != "cpu" or program.file_of(name) not in files:
-            continue
+    for name in names:
         parent = program.parent[name]
         whole = parent if isinstance(parent, ast.Call) and is_device(program, parent) else name
         if isinstance(parent, ast.IfExp) or whole in given:

@@ -33,8 +33,8 @@ def _computed_indices(program: Program, spelling: Spelling) -> Iterator[Finding]
     for index in program.every(ast.BinOp):
         if not (isinstance(index.op, ast.Mod) and (uses := flag_uses(program, index))):
             continue
-        is_choice = is_device_count(program, index.right) and is_index(program, index)
-        if is_choice and all(_selects_a_device(program, use) for use in uses):
+        is_device = all(_selects_a_device(program, use) for use in uses)  # the cheap test first
+        if is_device and is_device_count(program, index.right) and is_index(program, index):
             draft = Draft(program, spelling, index)
             draft.replace(index, draft.new_device(program.code(index)))
             yield draft.finding("a bare index names a CUDA device", "name the device")
