@@ -129,10 +129,11 @@ def test_what_was_not_followed_is_counted_and_listed_on_request():
     create("deep.py", f"import torch\n{chain}f0(torch.ones(2))\n")
     create("train.py", "import torch, zoo\ntorch.optim.SGD(zoo.build().parameters())\n")
     create("test_net.py", "import pytest, torch\n")
-    summary = "Not followed: 1 model, 1 call past a limit, 1 test file"
+    create("user.py", "import torch\nexec(open('settings').read())\n")
+    summary = "Not followed: 1 model, 1 call past a limit, 1 string of code, 1 test file"
     result = placefix("check")
     assert result.exit_code == 0
     assert f"{summary} (--show-unseen). `placefix verify`" in result.stderr
     listed = placefix("fix", "--dry-run", "--show-unseen").stderr.splitlines()
-    places = [line.partition(": ")[0] for line in listed[-4:-1]]
-    assert places == ["deep.py:49:12", "test_net.py:1:1", "train.py:2:17"]
+    places = [line.partition(": ")[0] for line in listed[-5:-1]]
+    assert places == ["deep.py:49:12", "test_net.py:1:1", "train.py:2:17", "user.py:2:1"]

@@ -11,6 +11,7 @@ from placefix.source.file import Span
 class Obstacle(Enum):
     MODEL = "this model could not be followed"
     LIMIT = "this call is past the limit on depth or steps"
+    STRING = "this runs code from a string, which is not read"
     TEST = "taken for a test, so its calls into other files are not followed"
 
 

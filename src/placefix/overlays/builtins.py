@@ -45,6 +45,7 @@ from placefix.interpreter.values import (
     other_type,
     widened,
 )
+from placefix.model.blind_spot import Obstacle
 from placefix.torchapi.names import names
 
 _OF_EVERY_TENSOR = names("to cpu cuda item detach numpy tolist shape device")
@@ -223,6 +224,12 @@ def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
     return NONE
 
 
+def _exec(frame: Frame, name: str, arguments: Arguments) -> Value:
+    if frame.context.module.role.uses_torch:
+        frame.note_blind_spot(arguments.node, Obstacle.STRING)
+    return _other(frame, name, arguments)
+
+
 def _other(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return unknown.call(frame, arguments, Unknown())
 
@@ -248,6 +255,7 @@ _FUNCTIONS = {
     "map": _map,
     "sum min max abs": _aggregate,
     "eval": lambda *_: Unknown(is_looked_up=True),
+    "exec": _exec,
     "globals": lambda *_: Mapping({}, Unknown(is_looked_up=True)),
     "vars": _vars,
     "getattr": _getattr,

@@ -11,6 +11,7 @@ from placefix.report.words import Region, count
 _NOUNS = {
     Obstacle.MODEL: ("model", "models"),
     Obstacle.LIMIT: ("call past a limit", "calls past a limit"),
+    Obstacle.STRING: ("string of code", "strings of code"),
     Obstacle.TEST: ("test file", "test files"),
 }
 
