@@ -88,8 +88,7 @@ def _bears_on_devices(leaf: Value, depth: int = 0) -> bool:
 
 def _needs_a_caller(leaf: Value) -> bool:
     """Whether it is something that a summary, with its unknown arguments, does not allow for."""
-    return (
-        isinstance(leaf, Loader)
-        or (isinstance(leaf, Placed) and may_be_on_host(leaf.place))
-        or (isinstance(leaf, Instance) and leaf.cls is not None and not leaf.is_generic)
-    )
+    if isinstance(leaf, Instance) and leaf.cls is not None and not leaf.is_generic:
+        # A dataclass of mere settings would have a whole model built for each configuration.
+        return leaf.cls.method("__init__") is not None or _bears_on_devices(leaf)
+    return isinstance(leaf, Loader) or (isinstance(leaf, Placed) and may_be_on_host(leaf.place))
