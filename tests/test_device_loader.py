@@ -11,9 +11,9 @@ from torch.utils.data import DataLoader, TensorDataset
 
 device = torch.device("cuda")
 model = torch.nn.Linear(3, 1).to(device)
-loader = DataLoader(TensorDataset(torch.rand(4, 3)), batch_size=2)
-for (x,) in loader:
-    model(x)
+loader = DataLoader(TensorDataset(torch.rand(4, 3), torch.rand(4, 1)), batch_size=2)
+for x, y in loader:
+    torch.nn.functional.mse_loss(model(x), y)
 """
 CHECKS = """
 import collections, copy, types
