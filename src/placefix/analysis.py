@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
+from itertools import starmap
 from pathlib import Path
 
 from placefix.interpreter.machine import Interpreter
@@ -92,12 +93,14 @@ class Analysis:
                 paths -= {*group}
         if paths:
             probe = Interpreter(self.project, all_overlays(), new_trace=partial(Trace, statements))
-            traces.append(probe.interpret(self._live.affected_by(paths)).trace)
+            places = ((path, one.lineno) for one, path in statements.items() if path in paths)
+            functions = set(starmap(self.project.address, places))
+            traces.append(probe.repeat(self._live.entries_to(functions)).trace)
         return traces[0] if len(traces) == 1 else joined(traces)
 
     def imports_xla(self, path: Path) -> bool:
         module = self.project.module(path) if "torch_xla" in self.files[path].text else None
-        return module is not None and imports_xla_outright(module.outline)
+        return module is not None and imports_xla_outright(module.tree)
 
     def _forget(self, path: Path, *, is_layout_changed: bool) -> None:
         for interpreter in (self._live, self._exhaustive):

@@ -83,19 +83,6 @@ def test_an_update_reaches_the_files_that_depend_on_it_and_no_others(tmp_path):
     assert culprits(project) == []
 
 
-def test_bodies_that_were_let_go_come_back_when_a_call_needs_them(tmp_path, monkeypatch):
-    monkeypatch.setattr(machine, "_MANY_FILES", 0)
-    texts = {
-        "a_library.py": "import torch\n\ndef add(x, y):\n    return x + y\n",
-        "b_script.py": "import torch\nfrom a_library import add\n"
-        "add(torch.ones(2).cuda(), torch.zeros(2))\n",
-    }
-    project = project_of(tmp_path, texts)
-    project.placement([tmp_path / "a_library.py"])
-    assert project.project.module(tmp_path / "a_library.py").outline.body[1].body == []
-    assert culprits(project) == [("b_script.py", "torch.zeros(2)")]
-
-
 def test_a_broken_file_without_torch_in_a_package_is_still_reported(tmp_path):
     project = project_of(tmp_path, {"pkg/__init__.py": "", "pkg/old.py": "print 'hello'\n"})
     project.placement(project.files)

@@ -11,7 +11,7 @@ from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.values import External, Value
 from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import ImportedName
-from placefix.semantic.modules import SourceModule
+from placefix.semantic.modules import Address, SourceModule
 from placefix.source.file import SourceFile
 
 Variables = dict[str, Value]
@@ -81,12 +81,15 @@ class Function(Value):
     defaults: dict[ast.arg, Value] | None = None  # those that are not literals
     summary: FunctionSummary | None = None
     was_followed: bool = False
-    is_cited: bool = False  # a fact points into its body
     stores: frozenset[str] = frozenset()  # the attributes that a method assigns
 
     @property
     def name(self) -> str:
         return "<lambda>" if isinstance(self.node, ast.Lambda) else self.node.name
+
+    @property
+    def address(self) -> Address:
+        return self.module.source.address(self.node.lineno)
 
 
 @dataclass(frozen=True, slots=True)

@@ -195,8 +195,6 @@ class Frame(Environment):
 
     def snapshot(self) -> Snapshot:
         context, outer = self.context, self.enclosing
-        if context.function is not None:
-            context.function.is_cited = True
         return Snapshot(
             context,
             self.statement,

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Set
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from placefix.interpreter.contexts import Context, Run
 from placefix.interpreter.definitions import Class, Function, Import, Namespace
 from placefix.interpreter.frames import Frame, Libraries, RunState
-from placefix.interpreter.observations import Observations
+from placefix.interpreter.observations import Calls, Observations
 from placefix.interpreter.places import Place
 from placefix.interpreter.python import bodies, budget, calls, expressions, statements
 from placefix.interpreter.python.summarising import summarise
@@ -21,7 +23,7 @@ from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Unknown, Value, external
 from placefix.model.blind_spot import BlindSpot, Obstacle
-from placefix.model.changes import FunctionNode
+from placefix.semantic.modules import Address
 from placefix.semantic.project import LibraryName, Project, ProjectName, Target
 from placefix.semantic.search import reachable
 from placefix.source.file import Span
@@ -29,7 +31,6 @@ from placefix.source.problem import FileProblem
 from placefix.source.syntax import TOO_DEEP
 
 _DEEPEST_CHAIN = 40  # of summaries that wait for each other; beyond it a call is unknown
-_MANY_FILES = 500  # below this, memory is no concern
 _RECURSION_LIMIT = 8000  # following one call takes some twenty of the interpreter's own
 
 
@@ -39,6 +40,16 @@ class _Loaded:
     observations: Observations
     frame: Frame | None = None  # of its top level
     is_summarised: bool = False
+
+
+@contextmanager
+def _deep_recursion() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 class Interpreter:
@@ -66,12 +77,39 @@ class Interpreter:
 
     def interpret(self, paths: Iterable[Path]) -> Interpretation:
         """Run these files, and whatever they need of others."""
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-        try:
+        with _deep_recursion():
             wanted = [one for path in sorted(paths) if (one := self._summarised(path))]
-        finally:
-            sys.setrecursionlimit(limit)
+        return self._interpretation(wanted)
+
+    def repeat(self, entries: Collection[Address]) -> Interpretation:
+        """Make only the runs that start at these functions, and of a program all."""
+        wanted = []
+        with _deep_recursion():
+            for path in sorted({entry.path for entry in entries}):
+                if loaded := self._started(path):
+                    self._guarded(path, partial(self._summarise_all, loaded, entries))
+                    wanted.append(loaded)
+        return self._interpretation(wanted)
+
+    def entries_to(self, functions: Set[Address]) -> set[Address]:
+        """The runs that enter these functions, and those whose calls of them are out of sight."""
+        paths = {function.path for function in functions}
+        self.interpret(self.affected_by(paths) & self.project.files.keys())
+
+        def calls(kind: Callable[[Observations], Calls]) -> Iterator[tuple[Address, Address]]:
+            for path, loaded in self._loaded.items():
+                for entry, callee in kind(loaded.observations):
+                    if callee.module.path in paths and callee.address in functions:
+                        yield entry.address if entry else Address(path), callee.address
+
+        entering = list(calls(lambda seen: seen.entered))
+        entered = {callee for _, callee in entering}
+        vague = (
+            entry for entry, callee in calls(lambda seen: seen.summarised) if callee in entered
+        )
+        return {*functions, *vague, *(entry for entry, _ in entering)}
+
+    def _interpretation(self, wanted: list[_Loaded]) -> Interpretation:
         return Interpretation(
             {
                 one.module: one.observations
@@ -160,8 +198,6 @@ class Interpreter:
     def _started(self, path: Path) -> _Loaded | None:
         """A file whose top level has run, or is running."""
         if path not in self._loaded and (source := self.project.module(path)):
-            if self.is_exhaustive:
-                source.keep_bodies()
             role = FileRole(source, is_in_package=self.project.is_in_package(path))
             module = Namespace(source, role)
             loaded = self._loaded[path] = _Loaded(module, Observations())
@@ -170,9 +206,7 @@ class Interpreter:
                 self.blind_spots[path].add(BlindSpot(Span(source.file, 0, 0), Obstacle.TEST))
             run = Run(module, None, role.is_program)
             module.top_level = loaded.frame = frame = Frame(self._begin(run), Context(run, module))
-            self._guarded(path, lambda: frame.execute(source.outline.body))
-            if not role.uses_torch:
-                self._drop_bodies(module)
+            self._guarded(path, lambda: frame.execute(source.tree.body))
         return self._loaded.get(path)
 
     def _summarised(self, path: Path) -> _Loaded | None:
@@ -187,7 +221,6 @@ class Interpreter:
         ):
             loaded.is_summarised = True
             self._guarded(path, lambda: self._summarise_all(loaded))
-            self._drop_bodies(loaded.module)
         return loaded
 
     def _may_matter(self, path: Path) -> bool:
@@ -205,11 +238,12 @@ class Interpreter:
         trace = seen.traces.setdefault(run.entry, self._new_trace()) if self._new_trace else None
         return RunState(self, seen, trace)
 
-    def _summarise_all(self, loaded: _Loaded) -> None:
+    def _summarise_all(self, loaded: _Loaded, only: Container[Address] | None = None) -> None:
         if loaded.frame:
             bodies.visit_closures(loaded.frame)
         for function in loaded.module.functions:
-            self._summarise(function)
+            if only is None or loaded.module.role.is_program or function.address in only:
+                self._summarise(function)
 
     def _summarise(self, function: Function) -> None:
         if function.summary is None:
@@ -218,15 +252,6 @@ class Interpreter:
                 summarise(function, self._begin)
             finally:
                 self._summaries_under_way -= 1
-
-    def _drop_bodies(self, module: Namespace) -> None:
-        """Free the functions that were summarised without incident."""
-        is_worth_it = len(self.project.files) > _MANY_FILES and not self._new_trace
-        for function in module.functions if is_worth_it else ():
-            is_done = function.summary is not None or not module.role.uses_torch
-            is_wanted = function.is_cited or function.was_followed or function.name == "__init__"
-            if is_done and not is_wanted and isinstance(function.node, FunctionNode):
-                module.source.drop_body(function.node)
 
     def _guarded(self, path: Path, work: Callable[[], object]) -> None:
         try:

@@ -16,6 +16,8 @@ from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Placed, Value
 from placefix.model.blind_spot import BlindSpot
 
+Calls = set[tuple[Function | None, Function]]  # each run, with a function that it calls
+
 
 class Contact(Enum):
     """How a host value comes together with a device."""
@@ -117,8 +119,10 @@ class Observations:
     blind_spots: set[BlindSpot] = field(default_factory=set)
     clashes: list[Clash] = field(default_factory=list)
     use_a_device: set[Function | None] = field(default_factory=set)  # the runs that name one
-    followed: set[tuple[Function | None, Function]] = field(default_factory=set)  # run, callee
-    summarised: set[tuple[Function | None, Function]] = field(default_factory=set)  # run, callee
+    entered: Calls = field(default_factory=set)
+    # Those of them that stand for all the callee's callers: in a program, or of a private function.
+    followed: Calls = field(default_factory=set)
+    summarised: Calls = field(default_factory=set)
     non_tensor_reads: set[tuple[Function | None, ast.expr]] = field(default_factory=set)
     non_tensor_arguments: set[NonTensorArgument] = field(default_factory=set)
     traces: dict[Function | None, Trace] = field(default_factory=dict)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
 from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import STAR, ImportedName, bindings_of, statements_in
@@ -15,49 +18,27 @@ from placefix.semantic.scopes import identifier
 from placefix.source.file import SourceFile
 
 
+class Address(NamedTuple):
+    """The outermost function around some code, named so that it outlasts the tree and edits."""
+
+    path: Path
+    function: str = ""  # `f` or `Class.method`; empty at the top level
+
+
 class SourceModule:
     def __init__(self, file: SourceFile, tree: ast.Module) -> None:
-        self.file = file
-        self.outline = tree  # in which function bodies may be missing; `tree` has them all
-        self._dropped: dict[tuple[int, int], FunctionNode] = {}
-        self._is_pinned = False
-
-    @property
-    def tree(self) -> ast.Module:
-        """The whole tree, which stays whole from now on."""
-        self.keep_bodies()
-        return self.outline
+        self.file, self.tree = file, tree
 
     @cached_property
     def model(self) -> SemanticModel:
         return SemanticModel(self.tree)
 
-    def keep_bodies(self) -> None:
-        self._is_pinned = True
-        self.restore_bodies()
-
-    def drop_body(self, function: FunctionNode) -> None:
-        """Free a function's syntax, which is most of the memory that a large library takes."""
-        if not self._is_pinned:
-            self._dropped[function.lineno, function.col_offset] = function
-            function.body = []
-
-    def restore_bodies(self) -> None:
-        for parsed in self._statements_anew() if self._dropped else ():
-            emptied = self._dropped.pop((parsed.lineno, parsed.col_offset), None)
-            if emptied and isinstance(parsed, FunctionNode):
-                emptied.body = parsed.body
-
-    def _statements_anew(self) -> list[ast.stmt]:
-        return list(statements_in(self.file.parse().body, into_definitions=True))
-
     @cached_property
     def imports(self) -> list[ImportedName]:
         """All that the file imports, in functions too."""
-        self.restore_bodies()
         return [
             imported
-            for statement in statements_in(self.outline.body, into_definitions=True)
+            for statement in statements_in(self.tree.body, into_definitions=True)
             if isinstance(statement, ast.Import | ast.ImportFrom)
             for _, imported in bindings_of(statement)
         ]
@@ -70,7 +51,7 @@ class SourceModule:
     def globals(self) -> dict[str, ImportedName | None]:
         """Each top-level name, and its first import if nothing else binds it before."""
         found: dict[str, ImportedName | None] = {}
-        for statement in statements_in(self.outline.body, into_definitions=False):
+        for statement in statements_in(self.tree.body, into_definitions=False):
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 for name, imported in bindings_of(statement):
                     found.setdefault(name, imported)
@@ -83,7 +64,7 @@ class SourceModule:
     def star_imports(self) -> list[ImportedName]:
         return [
             imported
-            for statement in statements_in(self.outline.body, into_definitions=False)
+            for statement in statements_in(self.tree.body, into_definitions=False)
             if isinstance(statement, ast.ImportFrom)
             for name, imported in bindings_of(statement)
             if name == STAR
@@ -91,7 +72,19 @@ class SourceModule:
 
     @cached_property
     def has_main_guard(self) -> bool:
-        return any(isinstance(s, ast.If) and is_main_guard(s.test) for s in self.outline.body)
+        return any(isinstance(s, ast.If) and is_main_guard(s.test) for s in self.tree.body)
+
+    def address(self, line: int) -> Address:
+        index = bisect_right(self._functions, line, key=lambda one: _first_line(one[1])) - 1
+        name, node = self._functions[index] if index >= 0 else ("", None)
+        return Address(self.file.path, name if node and line <= (node.end_lineno or 0) else "")
+
+    def count_methods(self, name: str) -> int:
+        return sum(qualified.endswith(f".{name}") for qualified, _ in self._functions)
+
+    @cached_property
+    def _functions(self) -> list[tuple[str, FunctionNode]]:
+        return list(_functions_in(self.tree.body))
 
     def uses_member(self, *names: str) -> bool:
         """Whether the code reads an attribute, or imports a member, that has one of these names."""
@@ -116,8 +109,15 @@ class SourceModule:
         written = "|".join(word for word in words if word in text)
         found = re.finditer(rf"{prefix}(?:{written})\b", text) if written else ()
         for line in (self.file.position(match.end())[0] for match in found):
-            self.restore_bodies()
-            yield from _nodes_on(self.outline, line)
+            yield from _nodes_on(self.tree, line)
+
+
+def _functions_in(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, FunctionNode]]:
+    for statement in statements_in(body, into_definitions=False):
+        if isinstance(statement, FunctionNode):
+            yield prefix + statement.name, statement
+        elif isinstance(statement, ast.ClassDef):
+            yield from _functions_in(statement.body, f"{prefix}{statement.name}.")
 
 
 def _nodes_on(root: ast.AST, line: int) -> Iterator[ast.AST]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from placefix.semantic.imports import ImportedName
-from placefix.semantic.modules import SourceModule
+from placefix.semantic.modules import Address, SourceModule
 from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
 from placefix.source.syntax import parse
@@ -82,6 +82,9 @@ class Project:
                 except FileProblem as problem:
                     self._problems[path] = problem
         return self._modules[path]
+
+    def address(self, path: Path, line: int) -> Address:
+        return module.address(line) if (module := self.module(path)) else Address(path)
 
     def unload(self, path: Path) -> None:
         """Free a file's tree, which nothing refers to."""

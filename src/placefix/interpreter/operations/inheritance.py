@@ -147,8 +147,6 @@ class _Inheritance:
         """Whether anything but `__init__` may set the attribute."""
         if self.cls.method("_apply") or self.cls.method("to"):
             return True
-        for base in self.cls.lineage:
-            base.module.source.restore_bodies()
         return any(self.name in attributes_stored_later(base.node) for base in self.cls.lineage)
 
 

@@ -28,8 +28,6 @@ def run_body(frame: Frame, function: Function) -> Value:
     if isinstance(node, ast.Lambda):
         frame.statement = (function.closure or frame).statement
         return frame.evaluate(node.body)
-    if not node.body:
-        function.module.source.restore_bodies()
     frame.execute(node.body)
     visit_closures(frame)
     if frame.exits.yielded is not None:

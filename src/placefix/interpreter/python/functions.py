@@ -55,13 +55,8 @@ def _is_wrapped_in_moves(function: Function) -> bool:
     return "singledispatch" in function.decorators or any(map(_moves_things, function.wrappers))
 
 
-def _called_by(function: Function) -> frozenset[str]:
-    function.module.source.restore_bodies()
-    return attributes_used(function.node)
-
-
 def _moves_things(function: Function) -> bool:
-    return not _called_by(function).isdisjoint(("to", "cuda", "cpu"))
+    return not attributes_used(function.node).isdisjoint(("to", "cuda", "cpu"))
 
 
 def _enter_context(frame: Frame, function: Function, arguments: Arguments) -> Value:
@@ -71,7 +66,7 @@ def _enter_context(frame: Frame, function: Function, arguments: Arguments) -> Va
             if isinstance(leaf, Model):
                 relocate(frame, leaf, (), arguments.node)
     frame.observations.summarised.add((frame.run.entry, function))
-    if _called_by(function).isdisjoint(_SET_DEFAULT_DEVICE):
+    if attributes_used(function.node).isdisjoint(_SET_DEFAULT_DEVICE):
         return Unknown()
     return next((v for v, _ in arguments if isinstance(v, Device)), Device((Symbol(),)))
 
@@ -99,6 +94,7 @@ def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:
     run, seen = frame.run, frame.observations
     frame.state.visits[function.node] += 1
     function.was_followed = True
+    seen.entered.add((run.entry, function))
     if run.is_program or function.name.startswith("_"):
         seen.followed.add((run.entry, function))
     receiver = arguments.get(0) if function.owner else None
