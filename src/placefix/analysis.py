@@ -15,18 +15,23 @@ from placefix.overlays import all_overlays
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.graph import ImportGraph
 from placefix.semantic.project import Project, Reader
-from placefix.semantic.syntax import Index, index_of
 from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
 from placefix.training.devices import imports_xla_outright
 from placefix.training.program import Program
+from placefix.training.programs import Programs, Selection, all_files
 
 
 class Analysis:
     """With `is_traced`, the placement facts also say what each expression evaluated to."""
 
     def __init__(
-        self, files: Iterable[SourceFile], *, read: Reader, is_traced: bool = False
+        self,
+        files: Iterable[SourceFile],
+        *,
+        read: Reader,
+        is_traced: bool = False,
+        select: Selection = all_files,
     ) -> None:
         self.project = project = Project(files, read=read)
         overlays = all_overlays()
@@ -34,9 +39,7 @@ class Analysis:
         self._live = Interpreter(project, overlays, new_trace=Trace if is_traced else None)
         self._exhaustive = Interpreter(project, overlays, is_exhaustive=True, new_trace=Trace)
         self._graph = ImportGraph(project)
-        self._programs: dict[tuple[Path, ...], Program] = {}
-        self._in_programs: set[Path] = set()
-        self._indices: dict[Path, Index] = {}  # kept so that an edit elsewhere does not free them
+        self._programs = Programs(self._exhaustive, self._graph, select)
 
     @property
     def files(self) -> Mapping[Path, SourceFile]:
@@ -65,9 +68,7 @@ class Analysis:
     def affected_by(self, paths: Iterable[Path]) -> set[Path]:
         """The named files whose findings an edit of these can change."""
         affected = self._live.affected_by(paths) & self.files.keys()
-        if ported := affected & self._in_programs:
-            affected.update(*self._graph.groups(ported))
-        return affected
+        return affected | self._programs.affected_by(affected)
 
     def facts(self, paths: Iterable[Path] | None = None) -> Facts:
         return Facts(self, sorted(self.files if paths is None else self.files.keys() & paths))
@@ -76,21 +77,15 @@ class Analysis:
         return PlacementFacts(self._live.interpret(paths), self.files)
 
     def programs(self, paths: Iterable[Path]) -> list[Program]:
-        """The separate programs that these files are in. What one does says nothing of another."""
-        groups = list(self._graph.groups(paths))
-        for group in (group for group in groups if group not in self._programs):
-            self._programs[group] = Program(self.project, self._exhaustive.interpret(group).alone())
-            self._in_programs.update(group)
-            self._indices |= {f.path: index_of(t) for f, t in self._programs[group].trees.items()}
-        return [self._programs[group] for group in groups]
+        return self._programs.of(paths)
 
     def trace_at(self, statements: Mapping[ast.stmt, Path]) -> Trace:
         """What holds each time that one of these statements, in its file, is reached."""
         paths, traces = set(statements.values()), []
-        for group, program in self._programs.items():
-            if not paths.isdisjoint(group):
+        for program in self._programs:
+            if shared := paths & {file.path for file in program.trees}:
                 traces.append(program.trace)
-                paths -= {*group}
+                paths -= shared
         if paths:
             probe = Interpreter(self.project, all_overlays(), new_trace=partial(Trace, statements))
             places = ((path, one.lineno) for one, path in statements.items() if path in paths)
@@ -108,9 +103,9 @@ class Analysis:
             if is_layout_changed:
                 interpreter.forget_all()
         self._graph.forget(self.files if is_layout_changed else [path])
-        self._indices.pop(path, None)
-        is_stale = is_layout_changed or path not in self.files
-        self._programs = {k: v for k, v in self._programs.items() if not is_stale and path not in k}
+        self._programs.forget(path)
+        if is_layout_changed:
+            self._programs.forget_all()
 
 
 class Facts:

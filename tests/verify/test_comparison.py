@@ -40,6 +40,18 @@ DIFFERENCES = {
     "file": ("torch.save(", "print(", 1, "the original writes best.pt, and the port does not"),
     "mismatch": ("- x)", "- x.cpu())", 9, "meets a GPU tensor"),
 }
+FOR_THE_CPU = """\
+import torch
+from torch import nn
+model = nn.Sequential(nn.Linear(4, 4), nn.Dropout(0.2))
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+for x in torch.utils.data.DataLoader(torch.randn(24, 4), 8, shuffle=True):
+    loss = (model(x) - torch.randn(4)).square().mean()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    print(loss.detach().numpy())
+"""
 
 
 def compare(original, port, *options):
@@ -116,6 +128,14 @@ def test_a_repair_is_written_only_if_its_run_passes():
     assert "Passed: the repair agrees with the original in the first 2 steps." in done.stderr
     assert "torch.ones(4, device=" in script.read_text()
     assert not Path("best.pt").exists()
+
+
+def test_a_cpu_script_is_run_beside_its_port_to_cuda():
+    script = create("main.py", FOR_THE_CPU)
+    done = placefix("migrate", "--to", "cuda", "--yes", "--verify", "main.py")
+    assert "Passed: the port agrees with the original in the whole run (3 steps)." in done.stderr
+    assert "nn.Dropout(0.2)).to(device)" in script.read_text()
+    assert done.exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from placefix.rule import Rule
 from placefix.rules import all_rules
 from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
+from placefix.training.programs import Selection, all_files
 
 Progress = Callable[[int, int], None]  # files analysed, files in all
 Reader = Callable[[Path], SourceFile | None]
@@ -77,7 +78,7 @@ def migrate(
     placement = [
         rule for name, rule in all_rules().items() if not name.startswith(f"{target.name}-")
     ]
-    with _session(files, settings, progress, read) as session:
+    with _session(files, settings, progress, read, target.select) as session:
         # Decided once: after its first move, a script looks like one that always had a device.
         cpu_only = cpu_only_paths(session.analysis.facts())
         opening = [confined(stage, cpu_only) for stage in target.opening]
@@ -101,9 +102,10 @@ def _session(
     settings: Settings,
     progress: Progress | None,
     read: Reader = read_if_possible,
+    select: Selection = all_files,
 ) -> Iterator[Session]:
     with collector_paused():
-        analysis = Analysis(files, read=read)
+        analysis = Analysis(files, read=read, select=select)
         named = sorted(analysis.files)
         if progress:
             step = len(named) // _PROGRESS_STEPS + 1

@@ -34,14 +34,14 @@ class SourceModule:
         return SemanticModel(self.tree)
 
     @cached_property
+    def import_statements(self) -> list[ast.Import | ast.ImportFrom]:
+        """In functions too."""
+        statements = statements_in(self.tree.body, into_definitions=True)
+        return [one for one in statements if isinstance(one, ast.Import | ast.ImportFrom)]
+
+    @cached_property
     def imports(self) -> list[ImportedName]:
-        """All that the file imports, in functions too."""
-        return [
-            imported
-            for statement in statements_in(self.tree.body, into_definitions=True)
-            if isinstance(statement, ast.Import | ast.ImportFrom)
-            for _, imported in bindings_of(statement)
-        ]
+        return [imported for one in self.import_statements for _, imported in bindings_of(one)]
 
     @cached_property
     def packages(self) -> frozenset[str]:

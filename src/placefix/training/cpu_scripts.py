@@ -17,6 +17,7 @@ from placefix.training.host_only import cpu_demands
 from placefix.training.program import Program
 from placefix.training.provenance import beginnings
 from placefix.training.scripts import scripts_with
+from placefix.training.selection import script_files
 from placefix.training.tensors import is_module, is_on_device
 from placefix.training.whereabouts import is_on_host, is_tensor, is_unknown, runs_on_device
 from placefix.training.work import reach
@@ -74,7 +75,9 @@ def cpu_only_files(program: Program) -> set[SourceFile]:
         for node, device in placements(program)
         if device is None or not _stays(program, node, device)
     )
-    return program.trees.keys() - scripts_with(program, leaving)
+    unplaced = program.trees.keys() - scripts_with(program, leaving)
+    in_scripts = script_files(program.graph, tuple(file.path for file in unplaced))
+    return {file for file in unplaced if file.path in in_scripts}
 
 
 def portable_files(program: Program) -> set[SourceFile]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -14,25 +14,39 @@ from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Choice, External, Value
 from placefix.model.changes import FunctionNode
 from placefix.placement.facts import PlacementFacts
-from placefix.semantic.imports import ImportedName
+from placefix.semantic.graph import Group, ImportGraph
 from placefix.semantic.model import SemanticModel
+from placefix.semantic.modules import SourceModule
 from placefix.semantic.nodes import method_of, root_of
-from placefix.semantic.project import LibraryName, Project
+from placefix.semantic.project import LibraryName
 from placefix.semantic.scopes import bindings, identifier, variable_of
 from placefix.source.file import Located, SourceFile
 
 
 class Program(SemanticModel):
-    def __init__(self, project: Project, traced: Interpretation) -> None:
-        self.trees = {module.file: module.source.tree for module in traced.wanted}
+    """Its `trees` are the traced files of a `group` that imports link."""
+
+    def __init__(
+        self,
+        graph: ImportGraph,
+        group: Group,
+        traced: Interpretation,
+        untraced: Iterable[SourceModule] = (),
+    ) -> None:
+        self.graph, self.group = graph, group
+        sources = (*(module.source for module in traced.wanted), *untraced)
+        self.trees = {source.file: source.tree for source in sources}
         super().__init__(*self.trees.values())
         self.trace = traced.trace
         self.late_moves = [late for late in traced.late_moves if late.call in self]
         self.placement = PlacementFacts(traced, {file.path for file in self.trees})
         self._files = {tree: file for file, tree in self.trees.items()}
-        self._by_path: dict[Path | None, SourceFile] = {file.path: file for file in self.trees}
-        self._project = project
         self._names: dict[ast.AST, str] = {}
+
+    def syntax_of(self, source: SourceModule) -> Program:
+        """A program with one file of the group, which may be one that was not traced."""
+        alone = Program(self.graph, self.group, Interpretation({}, {}, set()), [source])
+        return self if source.file in self.trees else alone
 
     def file_of(self, node: ast.AST) -> SourceFile:
         return self._files[self.tree_of(node)]
@@ -66,12 +80,8 @@ class Program(SemanticModel):
 
     def resolve_import(self, alias: ast.alias) -> str:
         """Follow re-exports to the library; what the project itself defines has no such name."""
-        target = self._project.resolve(self.file_of(alias).path, self.imported_by(alias))
+        target = self.graph.project.resolve(self.file_of(alias).path, self.imported_by(alias))
         return target.qualified_name if isinstance(target, LibraryName) else ""
-
-    def file_for(self, importer: SourceFile, module: ImportedName) -> SourceFile | None:
-        """The file of the program that an import names."""
-        return self._by_path.get(self._project.locate(importer.path, module))
 
     def _is_variable(self, node: ast.AST) -> bool:
         """Whether it might be something else in a run that the analysis did not follow."""
@@ -127,16 +137,8 @@ class Program(SemanticModel):
 
     @cached_property
     def imported_paths(self) -> set[Path]:
-        """The files that another file of the program imports, with the packages above them."""
-        found: set[Path | None] = set()
-        for alias in self.every(ast.alias):
-            importer, imported = self.file_of(alias).path, self.imported_by(alias)
-            is_plain = isinstance(self.parent[alias], ast.Import)
-            parts = (alias.name if is_plain else imported.qualified_name.lstrip(".")).split(".")
-            for length in range(0 if imported.level else 1, len(parts) + 1):
-                module = ImportedName(".".join(parts[:length]), level=imported.level)
-                found |= {self._project.locate(importer, module)} - {importer}
-        return set(filter(None, found))
+        """The files that another file of the group imports, with the packages above them."""
+        return {path for importer in self.group for path in self.graph[importer].loaded}
 
     @cached_property
     def _calls_by_name(self) -> dict[str, list[ast.Call]]:

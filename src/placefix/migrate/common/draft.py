@@ -19,7 +19,7 @@ from placefix.source.file import Located
 from placefix.training.anchors import device_at
 from placefix.training.cuda_code import only_asks
 from placefix.training.devices import names_a_second_gpu
-from placefix.training.imports import after_imports, imported_as, imported_files
+from placefix.training.imports import after_imports, imported_as, imported_modules
 from placefix.training.launches import runs_before_launch, starts
 from placefix.training.program import Program
 from placefix.training.scripts import scripts_with
@@ -79,9 +79,9 @@ class Draft:
         template, tree = self.spelling.helpers[name], self.program.tree_of(near)
         if own := definition_of_helper(tree, template):
             return own.name
-        for source in imported_files(self.program, file := self.program.file_of(near)):
+        for source in imported_modules(self.program, (file := self.program.file_of(near)).path):
             is_imported = self.program.imports[file].get(name, "").endswith(f".{name}")
-            if is_imported and definition_of_helper(self.program.trees[source], template):
+            if is_imported and definition_of_helper(source.tree, template):
                 return name
         free = fresh_name(names_in(self.program, tree), name)
         self.define(re.sub(rf"\b{name}(?=[(:])", free, template), free, near)

@@ -15,6 +15,7 @@ from placefix.rule import Category, Rule
 from placefix.semantic.caching import remembered
 from placefix.training.cpu_scripts import portable_files
 from placefix.training.program import Program
+from placefix.training.programs import Selection, all_files
 
 
 class Step(Protocol):
@@ -35,6 +36,7 @@ class Target:
     # For scripts that were written for the CPU alone: before the placement rules, and after them.
     opening: Sequence[Sequence[Rule]] = ()
     closing: Sequence[Sequence[Rule]] = ()
+    select: Selection = all_files  # the files that its steps can apply to, or need to see
     multi_device: Target | None = None  # what `--multi-device` chooses instead
 
     @property

@@ -13,6 +13,7 @@ from placefix.migrate.accelerator import (
     old_spellings,
     transfers,
 )
+from placefix.migrate.accelerator.selection import files_to_port
 from placefix.migrate.accelerator.spelling import ACCELERATOR
 from placefix.migrate.common import (
     cuda_left,
@@ -45,5 +46,6 @@ TARGET = Target(
         bind(ACCELERATOR, shared_helpers),
     ),
     reports=bind(ACCELERATOR, cuda_left, backend_limits),
+    select=files_to_port,
     notes=("The ported code needs PyTorch 2.6 or newer.",),
 )

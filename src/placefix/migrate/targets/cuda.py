@@ -19,6 +19,7 @@ from placefix.migrate.cuda import (
     unseen_results,
 )
 from placefix.migrate.cuda.spelling import CUDA
+from placefix.training.selection import script_files
 
 TARGET = Target(
     "cuda",
@@ -35,6 +36,7 @@ TARGET = Target(
     closing=(bind(CUDA, loads, collectors, arrays, generators, unseen_inputs, unseen_results),),
     stages=(),
     reports=bind(CUDA, host_training),
+    select=script_files,
 )
 
 

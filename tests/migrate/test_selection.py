@@ -1,0 +1,89 @@
+"""A port reads only part of a library, and comes out as if it had read all of it."""
+
+from dataclasses import replace
+
+import pytest
+from support.fixtures import describe, on_disk
+
+from placefix.analysis import Analysis
+from placefix.engine import run
+from placefix.migrate.targets import all_targets
+from placefix.source.discover import discover
+from placefix.source.read import read_if_possible
+from placefix.training.programs import all_files
+
+TARGET = all_targets()["accelerator"]
+PORTABLE = (
+    """\
+def mask(x, device=None):
+    """
+    + '"""Runs on CUDA too."""'
+    + """
+    device = device or x.device  # cuda, say
+    return torch.ones(3, device=device).to(x.dtype)
+"""
+)
+MODULES = {
+    "portable": PORTABLE,
+    "move": "def f(x):\n    return x.cuda()\n",
+    "name": "def f(x):\n    return x.to('cuda:0')\n",
+    "index": "def f(x):\n    return x.to(0)\n",
+    "rank": "def f(x):\n    n = torch.distributed.get_rank()\n    return x.to(device=n)\n",
+    "kept": "class A:\n    def f(self, x):\n        self.device = 0\n        x.to(self.device)\n",
+    "pins": "def f(x):\n    return x.pin_memory()\n",
+    "copy": "def f(x, y):\n    return x.copy_(y, non_blocking=True)\n",
+    "load": "def f(model):\n    model.load_state_dict(torch.load('a.pt'))\n",
+    "cast": "def f(x, y):\n    return x.type(y.type())\n",
+    "wide": "def f(x):\n    return x.to(x.device).double()\n",
+    "kernel": "import triton\n",
+    "compat": "from torch.cuda import synchronize\ndef has_gpu():\n"
+    "    return torch.cuda.is_available()\n",
+    "renamed": "from .compat import synchronize\ndef f():\n    synchronize()\n",
+    "demand": "from .compat import has_gpu\ndef f():\n    assert has_gpu()\n    g()\n",
+    "by_module": "from . import compat\ndef f():\n    assert compat.has_gpu()\n    g()\n",
+}
+
+
+def library(modules):
+    files = {f"lib/{name}.py": "import torch\n" + code for name, code in modules.items()}
+    return files | {"lib/__init__.py": "".join(f"from .{name} import f\n" for name in modules)}
+
+
+def port(program, target=TARGET):
+    with on_disk(program) as folder:
+        outcome = run.migrate(discover([folder]).files, target)
+    changed = {change.after.path.stem: change.after.text for change in outcome.changes}
+    return changed, describe(outcome.findings)
+
+
+def read_files(program):
+    with on_disk(program) as folder:
+        analysis = Analysis(discover([folder]).files, read=read_if_possible, select=TARGET.select)
+        return {file.path.stem for one in analysis.facts().programs for file in one.trees}
+
+
+def test_only_modules_that_run_anywhere_are_left_out():
+    program = library(MODULES)
+    assert MODULES.keys() - read_files(program) == {"portable"}
+    assert port(program) == port(program, replace(TARGET, select=all_files))
+
+
+def test_what_a_script_uses_is_read():
+    program = library({"portable": PORTABLE, "other": "def f(): ...\n"})
+    program["main.py"] = "from lib.portable import mask\n"
+    assert read_files(program) == {"main", "portable"}
+
+
+@pytest.mark.parametrize("cycle", ["", "from lib import first\n"])
+def test_a_module_that_is_left_out_can_hold_a_helper_unless_it_imports_a_user(cycle):
+    user = "from lib import tools\ndef f():\n    return torch.device('cuda')\n"
+    modules = {"first": user, "second": user, "tools": "import lib.more\ndef g(): ...\n"}
+    changed, _ = port(library(modules | {"more": cycle}) | {"lib/__init__.py": ""})
+    assert ("def accelerator_or_cpu" in changed.get("tools", "")) == (not cycle)
+
+
+def test_a_helper_of_a_library_is_no_script_for_the_cpu():
+    helper = "def f(path):\n    m = torch.nn.Linear(1, 1)\n    m.load_state_dict(path)\n"
+    trainer = "def f(loss):\n    loss.cuda().backward()\n"
+    changed, _ = port(library({"helper": helper, "trainer": trainer}), all_targets()["cuda"])
+    assert changed == {}
