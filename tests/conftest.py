@@ -18,3 +18,10 @@ class ModuleThatMayNeedTorch(pytest.Module):
 
 def pytest_pycollect_makemodule(module_path, parent):
     return ModuleThatMayNeedTorch.from_parent(parent, path=module_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache_of_its_own(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PLACEFIX_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import starmap
 from pathlib import Path
 
+from placefix.interpreter.links import Links
 from placefix.interpreter.machine import Interpreter
 from placefix.interpreter.trace import Trace, joined
-from placefix.model.blind_spot import BlindSpot
+from placefix.model.blind_spot import BlindSpot, one_for_each_line
 from placefix.overlays import all_overlays
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.graph import ImportGraph
@@ -40,6 +42,7 @@ class Analysis:
         self._exhaustive = Interpreter(project, overlays, is_exhaustive=True, new_trace=Trace)
         self._graph = ImportGraph(project)
         self._programs = Programs(self._exhaustive, self._graph, select)
+        self._unit: Set[Path] | None = None
 
     @property
     def files(self) -> Mapping[Path, SourceFile]:
@@ -51,10 +54,9 @@ class Analysis:
         return [problem for path, problem in found.items() if path in self.files]
 
     def blind_spots(self, paths: Iterable[Path]) -> list[BlindSpot]:
-        """Of the runs that start in these files, one for each line."""
-        spots = (spot for path in paths for spot in self._live.blind_spots.get(path, ()))
-        ordered = sorted(spots, key=lambda spot: (spot.span.file.path, spot.span.start))
-        return list({(one.span.file.path, one.span.line): one for one in ordered}.values())
+        """Of the runs that start in these files."""
+        found = self._live.blind_spots
+        return one_for_each_line(spot for path in paths for spot in found.get(path, ()))
 
     def update(self, file: SourceFile) -> None:
         is_new = file.path not in self.files
@@ -67,14 +69,33 @@ class Analysis:
 
     def affected_by(self, paths: Iterable[Path]) -> set[Path]:
         """The named files whose findings an edit of these can change."""
-        affected = self._live.affected_by(paths) & self.files.keys()
+        affected = self._live.dependencies.affected_by(paths) & self.files.keys()
         return affected | self._programs.affected_by(affected)
 
     def facts(self, paths: Iterable[Path] | None = None) -> Facts:
         return Facts(self, sorted(self.files if paths is None else self.files.keys() & paths))
 
     def placement(self, paths: Iterable[Path]) -> PlacementFacts:
-        return PlacementFacts(self._live.interpret(paths), self.files)
+        if self._unit is None:
+            return PlacementFacts(self._live.interpret(paths), self.project)
+        self._live.interpret(self._unit)
+        others = self.files.keys() - self._unit
+        return PlacementFacts(self._live.interpret(paths).without(others), self.project)
+
+    def links(self, path: Path) -> Links:
+        return self._live.links(path)
+
+    @contextmanager
+    def confined_to(self, unit: Set[Path]) -> Iterator[None]:
+        """Let facts rest on these named files alone, whichever others happen to be in memory."""
+        self._unit = unit
+        yield
+        self._unit = None
+
+    def release(self) -> None:
+        """Let go of every tree, and of all that points into one."""
+        self._live.forget_all()
+        self.project.unload_all()
 
     def programs(self, paths: Iterable[Path]) -> list[Program]:
         return self._programs.of(paths)
@@ -92,6 +113,9 @@ class Analysis:
             functions = set(starmap(self.project.address, places))
             traces.append(probe.repeat(self._live.entries_to(functions)).trace)
         return traces[0] if len(traces) == 1 else joined(traces)
+
+    def xla_files(self) -> list[Path]:
+        return list(filter(self.imports_xla, self._unit or self.files))
 
     def imports_xla(self, path: Path) -> bool:
         module = self.project.module(path) if "torch_xla" in self.files[path].text else None
@@ -125,7 +149,6 @@ class Facts:
     @cached_property
     def xla_programs(self) -> list[Program]:
         """Those of the programs that import torch_xla outright."""
-        analysis = self._analysis
-        starts = list(filter(analysis.imports_xla, analysis.files))
-        programs = analysis.programs(starts) if starts else []
+        starts = self._analysis.xla_files()
+        programs = self._analysis.programs(starts) if starts else []
         return [one for one in programs if any(file.path in self._paths for file in one.trees)]

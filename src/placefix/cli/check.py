@@ -17,6 +17,7 @@ def check(
     exclude: options.Exclude = None,
     stdin_filename: options.StdinFilename = None,
     show_unseen: options.ShowUnseen = False,
+    no_cache: options.NoCache = False,
     baseline: Annotated[
         Path | None,
         typer.Option(metavar="FILE", readable=False, help="Report only findings not in this file."),
@@ -42,8 +43,9 @@ def check(
     )
     path = baseline or write_baseline
     known = baselines.load(path, missing_ok=baseline is None) if path else None
+    store = None if no_cache else inputs.store()
     with progress_bar() as progress:
-        outcome = run.check(inputs.files, inputs.settings, progress=progress)
+        outcome = run.check(inputs.files, inputs.settings, progress=progress, store=store)
     outcome = inputs.add_problems(outcome)
     written = known and write_baseline and baselines.save(known, write_baseline, outcome, inputs)
     notes: list[str] = []

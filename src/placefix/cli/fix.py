@@ -22,6 +22,7 @@ def fix(
     ignore: options.Ignore = None,
     exclude: options.Exclude = None,
     show_unseen: options.ShowUnseen = False,
+    no_cache: options.NoCache = False,
     stdin_filename: options.StdinFilename = None,
 ) -> None:
     """Repair device mismatches: show the diff, ask, and write.
@@ -50,8 +51,9 @@ def fix(
     if interactive:
         outcome, yes = choose_changes(inputs), True
     else:
+        store = None if no_cache else inputs.store()
         with progress_bar() as progress:
-            outcome = run.fix(inputs.files, inputs.settings, progress=progress)
+            outcome = run.fix(inputs.files, inputs.settings, progress=progress, store=store)
     status = review(outcome, inputs, dry_run=dry_run, yes=yes, compare=compare)
     err.print(*unseen_lines(outcome.blind_spots, is_listed=show_unseen))
     raise typer.Exit(status)

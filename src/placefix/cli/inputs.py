@@ -9,9 +9,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from placefix.cli.terminal import fail
 from placefix.engine.outcome import Outcome
 from placefix.engine.settings import SettingsError, known_rules, load_settings, unknown_name
+from placefix.engine.store import Store
 from placefix.model.settings import Settings
 from placefix.rules import all_rules
 from placefix.source.discover import discover, exclusions, real_path
@@ -33,6 +36,11 @@ class Inputs:
     @property
     def folder(self) -> Path:
         return _common_folder(self.paths)
+
+    def store(self) -> Store | None:
+        """The user's cache folder, unless the code is no file's."""
+        folder = os.environ.get("PLACEFIX_CACHE_DIR") or user_cache_path("placefix", False)
+        return Store(Path(folder)) if self.stdin is None else None
 
     def count_analysed(self, outcome: Outcome) -> int:
         failed = {problem.path for problem in outcome.problems if problem.cell is None}

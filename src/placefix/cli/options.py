@@ -49,6 +49,7 @@ OutputFormat = Annotated[Format, typer.Option("--output-format", help="How to pr
 ShowUnseen = Annotated[
     bool, typer.Option("--show-unseen", help="List the places that could not be followed.")
 ]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Only show the diff. Piped, it is a patch for git apply.")
 ]

@@ -28,6 +28,7 @@ def names_removed(change: Change) -> set[str]:
 def orphaned_imports(
     file: SourceFile, tree: ast.Module, suspects: set[str], others: Collection[SourceFile]
 ) -> Iterator[RemoveImport]:
+    """`others` are the files that may import this one."""
     if file.path.name == "__init__.py":  # its imports are what the package offers
         return
     statements, unused = [], set(suspects)
@@ -78,5 +79,5 @@ def _is_used_elsewhere(file: SourceFile, name: str, others: Iterable[SourceFile]
     through = re.compile(
         rf"\b{module}(\.{name}\b|\s+as\b|\s+import\s*(\*|(\([^)]*|(.*\\\r?\n)*.*)\b{name}\b))"
     )
-    near = (other.text for other in others if other is not file and file.path.stem in other.text)
+    near = (other.text for other in others if other is not file)
     return any(re.search(rf"\b{name}\b", text) and through.search(text) for text in near)

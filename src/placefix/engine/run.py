@@ -8,11 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from placefix.analysis import Analysis
+from placefix.engine.cache import Cache
 from placefix.engine.garbage import collector_paused
-from placefix.engine.outcome import Outcome
-from placefix.engine.session import Session
+from placefix.engine.outcome import Outcome, combined
+from placefix.engine.session import Session, Stage
 from placefix.engine.settings import check_rule_names, chosen
 from placefix.engine.stepwise import Stepwise
+from placefix.engine.store import Store
+from placefix.engine.survey import Progress, Survey
 from placefix.migrate.common.step import Target, confined, cpu_only_paths
 from placefix.model.settings import DEFAULTS, Settings
 from placefix.rule import Rule
@@ -21,7 +24,6 @@ from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
 from placefix.training.programs import Selection, all_files
 
-Progress = Callable[[int, int], None]  # files analysed, files in all
 Reader = Callable[[Path], SourceFile | None]
 
 _PROGRESS_STEPS = 25  # each one costs a pass over all that is known
@@ -31,31 +33,27 @@ def check(
     files: Iterable[SourceFile],
     settings: Settings = DEFAULTS,
     *,
-    extra_rules: Sequence[Rule] = (),
     progress: Progress | None = None,
+    store: Store | None = None,
 ) -> Outcome:
-    rules = _rules(settings, extra_rules)
-    with _session(files, settings, progress) as session:
-        return session.run([], rules)
+    return _by_units(files, [], _rules(settings), False, progress, store)
 
 
 def fix(
     files: Iterable[SourceFile],
     settings: Settings = DEFAULTS,
     *,
-    extra_rules: Sequence[Rule] = (),
     progress: Progress | None = None,
+    store: Store | None = None,
 ) -> Outcome:
-    rules = _rules(settings, extra_rules)
-    with _session(files, settings, progress) as session:
-        return session.run([rules])
+    return _by_units(files, [_rules(settings)], [], settings.unsafe_fixes, progress, store)
 
 
 def fix_stepwise(
     files: Iterable[SourceFile], settings: Settings, *, progress: Progress | None = None
 ) -> Stepwise:
     """The same fixes, for the caller to accept or decline in turn."""
-    rules = _rules(settings, ())
+    rules = _rules(settings)
     with _session(files, settings, progress) as session:
         return Stepwise(session, rules)
 
@@ -91,9 +89,29 @@ def migrate(
         )
 
 
-def _rules(settings: Settings, extra_rules: Sequence[Rule]) -> list[Rule]:
-    check_rule_names(settings, extra_rules)
-    return chosen([*all_rules().values(), *extra_rules], settings)
+def _rules(settings: Settings) -> list[Rule]:
+    check_rule_names(settings)
+    return chosen(all_rules().values(), settings)
+
+
+def _by_units(
+    files: Iterable[SourceFile],
+    stages: Sequence[Stage],
+    reports: Stage,
+    unsafe_fixes: bool,
+    progress: Progress | None,
+    store: Store | None,
+) -> Outcome:
+    with collector_paused():
+        analysis = Analysis(files, read=read_if_possible)
+        question = [[rule.name for rule in stage] for stage in (*stages, reports)], unsafe_fixes
+        cache = Cache(store, analysis.project, question) if store and analysis.files else None
+        survey = Survey(analysis, stages, reports, unsafe_fixes, progress)
+        units = survey.complete(cache.load() if cache else [])
+        if cache:
+            cache.save(units)
+    units.sort(key=lambda unit: min(unit.paths))
+    return combined([unit.outcome for unit in units if unit.outcome])
 
 
 @contextmanager

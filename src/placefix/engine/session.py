@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -17,9 +18,11 @@ from placefix.engine.footprint import changes_of, compatible
 from placefix.engine.garbage import Collector
 from placefix.engine.orphans import names_removed, orphaned_imports
 from placefix.engine.outcome import FileChange, Outcome
+from placefix.interpreter.links import Links
 from placefix.model.finding import Finding, Safety
 from placefix.rewrite.piece import Refusal
 from placefix.rule import Rule
+from placefix.semantic.modules import Address
 from placefix.source.file import SourceFile
 from placefix.source.syntax import TOO_DEEP
 
@@ -48,6 +51,7 @@ class Session:
         self._analysed = self.named.union(context)
         self._unsettled: Unsettled = set()
         self._too_deep: set[Path] = set()
+        self._cited: set[Address] = set()
         self._collector = Collector()
         # Facts keep what rules derive from them, which the next stage can use if nothing changed.
         self._analyze = lru_cache(maxsize=1)(analysis.facts)
@@ -71,19 +75,25 @@ class Session:
             left |= self._findings(stage)
         files = self.analysis.files
         changes = (FileChange(before, files[path]) for path, before in sorted(self._before.items()))
-        problems = [
-            *self.analysis.problems,
-            *(files[path].problem(TOO_DEEP) for path in sorted(self._too_deep)),
-            *(p for path in sorted(self.named) for p in files[path].skipped),
-        ]
-        return Outcome(
+        outcome = without_findings(self.analysis, self.named)
+        too_deep = (files[path].problem(TOO_DEEP) for path in sorted(self._too_deep & self.named))
+        return replace(
+            outcome,
             findings=tuple(left[one] for one in sorted(left)),
             fixed=tuple(self._fixed),
             changes=tuple(change for change in changes if change.before.text != change.after.text),
-            problems=tuple(problem for problem in problems if problem.path in self.named),
+            problems=(*outcome.problems, *too_deep),
             tied=tuple(self._tied),
-            blind_spots=tuple(self.analysis.blind_spots(self.named)),
         )
+
+    def links(self) -> Links:
+        """What the run came to rest on, and to point at."""
+        project = self.analysis.project
+        words = frozenset(project.searched)
+        mentioning = frozenset(file.path for word in words for file in project.files_with(word))
+        project.searched.clear()
+        own = Links(reads=mentioning, words=words, cites=frozenset(self._cited))
+        return own.union(*map(self.analysis.links, self.named))
 
     def undo(self) -> None:
         """Give the project its first texts back."""
@@ -146,11 +156,18 @@ class Session:
         if rules and (sources := sorted(paths & self._analysed)):
             new, too_deep = find(self._analyze, tuple(sources), rules)
             self._too_deep |= too_deep
+            self._cited.update(*map(self._addresses, new))
             for one, finding in screen(checked(self.analysis, new), self.named).items():
                 if (finding.rule, finding.at.span.file.path) in self._unsettled and finding.fix:
                     finding = withhold(finding, "applying the fix does not make the finding go")
                 found.setdefault(one, finding)
         return found
+
+    def _addresses(self, finding: Finding) -> Iterator[Address]:
+        yield from map(Address, paths_of(finding))
+        for change in changes_of(finding):
+            for node in change.nodes:
+                yield self.analysis.project.address(change.file.path, node.lineno)
 
     def _record(self, applied: Sequence[Finding]) -> None:
         edited = {change.file.path for finding in applied for change in changes_of(finding)}
@@ -186,9 +203,17 @@ class Session:
             if names:
                 file = files[path]
                 tree = self._tree(file)
-                if changes := list(orphaned_imports(file, tree, names, files.values())):
+                others = self.analysis.project.files_with(path.stem)
+                if changes := list(orphaned_imports(file, tree, names, others)):
                     with suppress(Refusal):  # an unused import does no harm
                         self._update([rewrite(file, tree, changes)[1]])
+
+
+def without_findings(analysis: Analysis, paths: Set[Path]) -> Outcome:
+    """What could not be read or followed in some files."""
+    problems = [problem for problem in analysis.problems if problem.path in paths]
+    problems += (problem for path in sorted(paths) for problem in analysis.files[path].skipped)
+    return Outcome(problems=tuple(problems), blind_spots=tuple(analysis.blind_spots(paths)))
 
 
 def _culprits(findings: Iterable[Finding]) -> Unsettled:

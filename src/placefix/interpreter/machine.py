@@ -10,11 +10,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Context, Run
 from placefix.interpreter.definitions import Class, Function, Import, Namespace
+from placefix.interpreter.dependencies import Dependencies
 from placefix.interpreter.frames import Frame, Libraries, RunState
+from placefix.interpreter.links import Links, links_of
+from placefix.interpreter.objects import place_of
 from placefix.interpreter.observations import Calls, Observations
-from placefix.interpreter.places import Place
+from placefix.interpreter.places import Place, may_be_on_host
 from placefix.interpreter.python import bodies, budget, calls, expressions, statements
 from placefix.interpreter.python.summarising import summarise
 from placefix.interpreter.results import Interpretation
@@ -25,7 +29,6 @@ from placefix.interpreter.values import Unknown, Value, external
 from placefix.model.blind_spot import BlindSpot, Obstacle
 from placefix.semantic.modules import Address
 from placefix.semantic.project import LibraryName, Project, ProjectName, Target
-from placefix.semantic.search import reachable
 from placefix.source.file import Span
 from placefix.source.problem import FileProblem
 from placefix.source.syntax import TOO_DEEP
@@ -71,8 +74,8 @@ class Interpreter:
         self.blind_spots: dict[Path, set[BlindSpot]] = {}  # of each file's latest runs
         self._loaded: dict[Path, _Loaded] = {}
         self._irrelevant: set[Path] = set()
-        self._importers: dict[Path, set[Path]] = defaultdict(set)  # hold its functions and classes
-        self._dependents: dict[Path, set[Path]] = defaultdict(set)  # have findings that rest on it
+        self.dependencies = Dependencies()
+        self._holders: dict[Path, set[Path]] = defaultdict(set)  # to forget along with each file
         self._summaries_under_way = 0
 
     def interpret(self, paths: Iterable[Path]) -> Interpretation:
@@ -94,7 +97,7 @@ class Interpreter:
     def entries_to(self, functions: Set[Address]) -> set[Address]:
         """The runs that enter these functions, and those whose calls of them are out of sight."""
         paths = {function.path for function in functions}
-        self.interpret(self.affected_by(paths) & self.project.files.keys())
+        self.interpret(self.dependencies.affected_by(paths) & self.project.files.keys())
 
         def calls(kind: Callable[[Observations], Calls]) -> Iterator[tuple[Address, Address]]:
             for path, loaded in self._loaded.items():
@@ -127,19 +130,25 @@ class Interpreter:
         for one in stale:
             self.problems.pop(one, None)
             self._loaded.pop(one, None)
-            stale += self._importers.pop(one, ())
+            stale += self._holders.pop(one, ())
 
     def forget_all(self) -> None:
         for path in list(self._loaded):
             self.forget(path)
 
-    def affected_by(self, paths: Iterable[Path]) -> set[Path]:
-        """These files, and those that host tensors or followed calls tie to them."""
-        return set(reachable(paths, self._dependents.__getitem__))
+    def links(self, path: Path) -> Links:
+        with _deep_recursion():
+            loaded = self._summarised(path)
+        return links_of(path, loaded.observations if loaded else Observations(), self.dependencies)
 
     def note_dependence(self, user: Namespace, used: Namespace) -> None:
-        """Note that the findings of `user` rest on more than the signatures in `used`."""
-        self._dependents[used.path].add(user.path)
+        self.dependencies.add_source(user.path, used.path)
+
+    def note_write(self, writer: Namespace, owner: Namespace | Import) -> None:
+        resolve = self.project.resolve
+        match resolve(owner.importer.path, owner.name) if isinstance(owner, Import) else owner:
+            case Namespace(path=path) | ProjectName(path):
+                self.dependencies.writes[writer.path].add(path)
 
     def observations_of(self, module: Namespace) -> Observations:
         return self._loaded[module.path].observations
@@ -161,7 +170,7 @@ class Interpreter:
             name.resolved = Unknown()  # the answer while a cycle of re-exports is being followed
             importer = name.importer
             if package := self.project.locate(importer.path, name.name):
-                self._importers[package].add(importer.path)
+                self._holders[package].add(importer.path)
             target = self.project.resolve(importer.path, name.name)
             name.resolved = self._value_of(importer, target) or Unknown()
         return name.resolved
@@ -179,26 +188,34 @@ class Interpreter:
     def default_place_of(self, name: Import) -> Place | None:
         """The default device that importing a module sets."""
         path = self.project.locate(name.importer.path, name.name)
-        source = self.project.module(path) if path else None
-        if path and source and source.uses_member("set_default_device", "set_default_tensor_type"):
-            started = self._started(path)
-            return started.frame.state.default_place if started and started.frame else None
-        return None
+        if path is None:
+            return None
+        self.dependencies.lookups[name.importer.path].add(path)
+        if not self.project.uses_member(path, "set_default_device", "set_default_tensor_type"):
+            return None
+        self.dependencies.imports[name.importer.path].add(path)
+        started = self._started(path)
+        return started.frame.state.default_place if started and started.frame else None
 
     def _value_of(self, importer: Namespace, target: Target | None) -> Value | None:
+        self.dependencies.lookups[importer.path] |= self.project.take_lookups()
         match target:
             case LibraryName(qualified_name):
                 return external(qualified_name)
             case ProjectName(path, name) if started := self._started(path):
-                self._importers[path].add(importer.path)
+                self._holders[path].add(importer.path)
+                self.dependencies.imports[importer.path].add(path)
                 value = started.module.variables.get(name) if name else started.module
+                if value and any(may_be_on_host(place_of(leaf)) for leaf in leaves(value)):
+                    self.note_dependence(importer, started.module)
+                    self.note_write(importer, started.module)  # of what it does with the value
                 return self.resolve(value) if isinstance(value, Import) else value
         return None
 
     def _started(self, path: Path) -> _Loaded | None:
         """A file whose top level has run, or is running."""
         if path not in self._loaded and (source := self.project.module(path)):
-            role = FileRole(source, is_in_package=self.project.is_in_package(path))
+            role = FileRole(source, is_in_package=self.project.layout.is_package(path.parent))
             module = Namespace(source, role)
             loaded = self._loaded[path] = _Loaded(module, Observations())
             self.blind_spots[path] = loaded.observations.blind_spots
@@ -227,7 +244,7 @@ class Interpreter:
         """A library's file with no trace of PyTorch is checked for syntax, and its tree let go."""
         if path in self._irrelevant or not (source := self.project.module(path)):
             return False
-        role = FileRole(source, is_in_package=self.project.is_in_package(path))
+        role = FileRole(source, is_in_package=self.project.layout.is_package(path.parent))
         if not role.uses_torch and not role.is_program:
             self._irrelevant.add(path)
             self.project.unload(path)

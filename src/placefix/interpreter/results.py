@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TypeVar
 
 from placefix.interpreter.contexts import Run
@@ -77,6 +78,13 @@ class Interpretation:
             if entry in self.has_known_callers:
                 whole.fill_in(trace)
         return whole
+
+    def without(self, paths: Container[Path]) -> Interpretation:
+        """Without what the runs of these files saw."""
+        kept = {
+            module: seen for module, seen in self.everything.items() if module.path not in paths
+        }
+        return replace(self, everything=kept)
 
     def alone(self) -> Interpretation:
         """Without the calls that other files make."""

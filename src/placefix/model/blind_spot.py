@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 
@@ -19,3 +20,8 @@ class Obstacle(Enum):
 class BlindSpot:
     span: Span
     obstacle: Obstacle
+
+
+def one_for_each_line(spots: Iterable[BlindSpot]) -> list[BlindSpot]:
+    ordered = sorted(spots, key=lambda s: (s.span.file.path, s.span.start, s.obstacle.value))
+    return list({(one.span.file.path, one.span.line): one for one in ordered}.values())

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import ast
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
+from itertools import accumulate
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.definitions import Namespace
+from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.observations import HostRead, NonTensorArgument
 from placefix.interpreter.origins import Argument, Origin, history_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.results import Interpretation
 from placefix.placement.causes import Cause, Mismatch, diagnose
+from placefix.semantic.project import Project
 from placefix.semantic.search import reachable
 
 
 class PlacementFacts:
-    def __init__(self, interpretation: Interpretation, named: Container[Path]) -> None:
-        self.interpretation, self._named = interpretation, named
+    def __init__(self, interpretation: Interpretation, project: Project) -> None:
+        self.interpretation, self._project = interpretation, project
         self.meetings = interpretation.meetings
         self.host_reads = interpretation.host_reads
         self.late_moves = interpretation.late_moves
@@ -91,12 +92,15 @@ class PlacementFacts:
         )
 
     def is_named(self, module: Namespace) -> bool:
-        return module.path in self._named
+        return module.path in self._project.files
 
-    @cached_property
-    def method_counts(self) -> Counter[str]:
-        modules = filter(self.is_named, self.interpretation.everything)
-        return Counter(one.name for module in modules for one in module.functions if one.owner)
+    def is_name_shared(self, method: Function) -> bool:
+        """Whether another class has a method of its name, which may be called in its place."""
+        modules = (
+            self._project.module(file.path) for file in self._project.files_with(method.name)
+        )
+        counts = accumulate(module.count_methods(method.name) for module in modules if module)
+        return any(count > 1 for count in counts)
 
     @cached_property
     def _on_device(self) -> set[ast.stmt]:

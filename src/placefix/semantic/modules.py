@@ -109,7 +109,7 @@ class SourceModule:
         written = "|".join(word for word in words if word in text)
         found = re.finditer(rf"{prefix}(?:{written})\b", text) if written else ()
         for line in (self.file.position(match.end())[0] for match in found):
-            yield from _nodes_on(self.tree, line)
+            yield from nodes_on(self.tree, line)
 
 
 def _functions_in(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, FunctionNode]]:
@@ -120,13 +120,14 @@ def _functions_in(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str,
             yield from _functions_in(statement.body, f"{prefix}{statement.name}.")
 
 
-def _nodes_on(root: ast.AST, line: int) -> Iterator[ast.AST]:
+def nodes_on(root: ast.AST, line: int) -> Iterator[ast.AST]:
+    """Among them are all the nodes that reach over a line, found without a walk of the tree."""
     for node in ast.iter_child_nodes(root):
         if not isinstance(node, ast.stmt | ast.expr) or _first_line(node) <= line <= (
             node.end_lineno or 0
         ):
             yield node
-            yield from _nodes_on(node, line)
+            yield from nodes_on(node, line)
 
 
 def _first_line(node: ast.stmt | ast.expr) -> int:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import builtins
 import re
-import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 from placefix.semantic.imports import ImportedName
+from placefix.semantic.layout import Layout
 from placefix.semantic.modules import Address, SourceModule
 from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
@@ -17,8 +17,6 @@ from placefix.source.syntax import parse
 
 Reader = Callable[[Path], SourceFile | None]
 
-_NEVER_LOCAL = sys.stdlib_module_names | {"torch", "torch_xla", "numpy", "tqdm"}
-_PARENTS_SEARCHED = 3
 _STAR_IMPORT = re.compile(r"import[\s\\]*\*")
 
 
@@ -48,10 +46,14 @@ class Project:
         self._read = read
         self._modules: dict[Path, SourceModule | None] = {}
         self._problems: dict[Path, FileProblem] = {}
-        self._roots: dict[tuple[Path, str], list[Path]] = {}
-        self._stems: dict[Path, Path | None] = {}
+        self._others: dict[Path, SourceFile | None] = {}  # that were read, and are not named
+        self._lines: dict[Path, int] = {}  # of each tree that is held
         self._starred: dict[Path, list[Path | ImportedName]] = {}
-        self._globals: dict[tuple[Path, str], Target | None] = {}
+        self._has_star: dict[Path, bool] = {}
+        self._globals: dict[tuple[Path, str], tuple[Target | None, Set[Path]]] = {}
+        self._looked_in: set[Path] = set()
+        self.layout = Layout(self._files)
+        self.searched: set[str] = set()  # the words that `files_with` was asked for
 
     @property
     def files(self) -> Mapping[Path, SourceFile]:
@@ -73,38 +75,72 @@ class Project:
         self._forget(path)
         self._forget_layout()
 
+    def file(self, path: Path) -> SourceFile | None:
+        if path not in self._files and path not in self._others:
+            self._others[path] = self._read(path)
+        return self._files.get(path) or self._others[path]
+
+    @property
+    def paths_read(self) -> frozenset[Path]:
+        return frozenset({*self._files, *self._others})
+
+    def files_with(self, word: str) -> list[SourceFile]:
+        """The named files that may use a name, which spares parsing all the others."""
+        self.searched.add(word)
+        return [file for file in self._files.values() if word in file.text]
+
     def module(self, path: Path) -> SourceModule | None:
         if path not in self._modules:
             self._modules[path] = None
-            if file := self._files.get(path) or self._read(path):
+            if file := self.file(path):
                 try:
                     self._modules[path] = SourceModule(file, parse(file))
+                    self._lines[path] = file.text.count("\n")
                 except FileProblem as problem:
                     self._problems[path] = problem
         return self._modules[path]
 
+    def uses_member(self, path: Path, *names: str) -> bool:
+        """As the module's method, but without a parse where the text has none of the names."""
+        file = self.file(path)
+        module = self.module(path) if file and any(name in file.text for name in names) else None
+        return module is not None and module.uses_member(*names)
+
     def address(self, path: Path, line: int) -> Address:
         return module.address(line) if (module := self.module(path)) else Address(path)
 
-    def unload(self, path: Path) -> None:
-        """Free a file's tree, which nothing refers to."""
-        if self._modules.get(path):
-            del self._modules[path]
+    @property
+    def lines_held(self) -> int:
+        return sum(self._lines.values())
 
-    def is_in_package(self, path: Path) -> bool:
-        return self._module_at(path.parent) == path.parent / "__init__.py"
+    def holds_all(self, paths: Set[Path]) -> bool:
+        return paths <= self._modules.keys()
+
+    def unload(self, *paths: Path) -> None:
+        """Free these files' trees, which nothing refers to."""
+        for path in self._lines.keys() & paths:
+            del self._modules[path], self._lines[path]
+
+    def unload_all(self) -> None:
+        self.unload(*self._lines)
+
+    def take_lookups(self) -> set[Path]:
+        """The files in which names were looked up since this was last asked."""
+        looked_in, self._looked_in = self._looked_in, set()
+        return looked_in
 
     def locate(self, importer: Path, imported: ImportedName) -> Path | None:
         """The project's file that the module part of an import names."""
-        return next(filter(None, map(self._module_at, self._candidates(importer, imported))), None)
+        candidates = self.layout.candidates(importer, imported)
+        return next(filter(None, map(self.layout.module_at, candidates)), None)
 
     def resolve(self, importer: Path, imported: ImportedName) -> Target | None:
         """What an import refers to, through any re-exports; None if that cannot be found."""
         member = imported.member
-        for stem in self._candidates(importer, imported):
-            if path := self._module_at(stem):
+        for stem in self.layout.candidates(importer, imported):
+            if path := self.layout.module_at(stem):
                 return self.resolve_member(path, member) if member else ProjectName(path)
-            if member and (path := self._module_at(stem / member)):
+            if member and (path := self.layout.module_at(stem / member)):
                 return ProjectName(path)  # in a folder with no `__init__.py`
         return None if imported.level else LibraryName(imported.qualified_name)
 
@@ -112,16 +148,20 @@ class Project:
         """What `module.name` refers to: a global, or a package's submodule."""
         found = self.resolve_global(path, name)
         if not isinstance(found, ProjectName) and path.name == "__init__.py":
-            submodule = self._module_at(path.parent / name)
+            submodule = self.layout.module_at(path.parent / name)
             return ProjectName(submodule) if submodule else found
         return found
 
     def resolve_global(self, path: Path, name: str) -> Target | None:
         """What a name refers to at the top level of a file, which may have it by a star import."""
         if (path, name) not in self._globals:
-            self._globals[path, name] = None  # the answer within a cycle of imports
-            self._globals[path, name] = self._find_global(path, name)
-        return self._globals[path, name]
+            self._globals[path, name] = None, {path}  # the answer within a cycle of imports
+            earlier, self._looked_in = self._looked_in, {path}
+            self._globals[path, name] = self._find_global(path, name), self._looked_in
+            self._looked_in = earlier
+        target, looked_in = self._globals[path, name]
+        self._looked_in |= looked_in
+        return target
 
     def _find_global(self, path: Path, name: str) -> Target | None:
         module = self.module(path)
@@ -144,44 +184,20 @@ class Project:
 
     def _may_offer(self, path: Path, name: str) -> bool:
         """Spares parsing the thousand files that one package may star-import."""
-        file = self._files.get(path)
-        return file is None or name in file.text or bool(_STAR_IMPORT.search(file.text))
-
-    def _candidates(self, importer: Path, imported: ImportedName) -> list[Path]:
-        """Where the imported module may be, as paths without `.py`."""
-        parts = imported.module.split(".") if imported.module else []
-        if imported.level:
-            parents = importer.parents
-            return [parents[min(imported.level, len(parents)) - 1].joinpath(*parts)]
-        key = importer.parent, imported.package
-        if key not in self._roots:
-            self._roots[key] = self._find_roots(*key)
-        return [root.joinpath(*parts) for root in self._roots[key]]
-
-    def _find_roots(self, folder: Path, package: str) -> list[Path]:
-        """The folders in which a program in `folder` is likely to find this top-level name."""
-        if package in _NEVER_LOCAL:
-            is_shadowed = folder / f"{package}.py" in self._files and not self._module_at(folder)
-            return [folder] if is_shadowed else []
-        top = folder
-        while self._module_at(top) == top / "__init__.py" and top != top.parent:
-            top = top.parent
-        above = [top, *top.parents[:_PARENTS_SEARCHED]]
-        roots = dict.fromkeys([*above, *(parent / "src" for parent in above), folder])
-        return [r for r in roots if self._module_at(r / package) or (r / package).is_dir()]
-
-    def _module_at(self, stem: Path) -> Path | None:
-        if stem not in self._stems:
-            paths = (stem / "__init__.py", stem.parent / f"{stem.name}.py")
-            self._stems[stem] = next((p for p in paths if p in self._files or p.is_file()), None)
-        return self._stems[stem]
+        self._looked_in.add(path)
+        if (file := self._files.get(path)) is None:
+            return True
+        if path not in self._has_star:
+            self._has_star[path] = bool(_STAR_IMPORT.search(file.text))
+        return self._has_star[path] or name in file.text
 
     def _forget(self, path: Path) -> None:
-        for known in (self._modules, self._problems, self._starred):
+        self.unload(path)
+        for known in (self._modules, self._others, self._problems, self._starred, self._has_star):
             known.pop(path, None)
         self._globals.clear()
 
     def _forget_layout(self) -> None:
         """A file came or went, so imports may resolve differently."""
-        for cache in (self._roots, self._stems, self._starred):
-            cache.clear()
+        self.layout = Layout(self._files)
+        self._starred.clear()

@@ -39,7 +39,7 @@ class Program(SemanticModel):
         super().__init__(*self.trees.values())
         self.trace = traced.trace
         self.late_moves = [late for late in traced.late_moves if late.call in self]
-        self.placement = PlacementFacts(traced, {file.path for file in self.trees})
+        self.placement = PlacementFacts(traced, graph.project)
         self._files = {tree: file for file, tree in self.trees.items()}
         self._names: dict[ast.AST, str] = {}
 

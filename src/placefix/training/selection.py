@@ -36,4 +36,4 @@ def used_by(graph: ImportGraph, paths: Iterable[Path]) -> set[Path]:
 def _roles(graph: ImportGraph, group: Group) -> Iterator[tuple[Path, FileRole]]:
     for path in group:
         if source := graph.project.module(path):
-            yield path, FileRole(source, graph.project.is_in_package(path))
+            yield path, FileRole(source, graph.project.layout.is_package(path.parent))

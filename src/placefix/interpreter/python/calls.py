@@ -22,6 +22,7 @@ from placefix.interpreter.operations.devices import destination
 from placefix.interpreter.operations.escapes import all_moved_unseen, hand_over_all, lose_sight_of
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.python import classes, functions
+from placefix.interpreter.python.names import note_write
 from placefix.interpreter.values import (
     ARRAY,
     NONE,
@@ -45,6 +46,7 @@ from placefix.interpreter.values import (
 from placefix.torchapi.names import names
 
 _ARRAY_TO_NUMBER = names("item sum mean max min std argmax argmin")
+_ADDS_ITEMS = names("append extend insert add update setdefault")
 _TEXT_TO_TEXT = names("format join lower upper strip")
 
 
@@ -131,6 +133,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
                 )
             return result
         case Sequence() | Mapping():
+            if name in _ADDS_ITEMS:
+                note_write(frame, func.value)
             return containers.call_method(frame, receiver, name, arguments)
         case Choice(options):
             return join_all(_call_method(frame, o, func, arguments) for o in options) or Unknown()

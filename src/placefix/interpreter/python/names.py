@@ -77,17 +77,37 @@ def assign(
         case ast.Tuple(targets) | ast.List(targets):
             _unpack(frame, targets, value, source)
         case ast.Attribute(owner, name):
+            note_write(frame, owner)
             stored = None if is_update else source
             attributes.store(frame, frame.evaluate(owner), name, value, stored)
         case ast.Subscript(owner):
+            note_write(frame, owner)
             container = frame.evaluate(owner)
             indices = evaluate_indices(frame, target)
             indexing.store(frame, target, container, indices, (value, source))
     frame.trace(target, value)
 
 
+def note_write(frame: Frame, changed: ast.expr) -> None:
+    """Note a change to a global or a part of one, which later runs will then see."""
+    while isinstance(changed, ast.Attribute | ast.Subscript):
+        changed = changed.value
+    if isinstance(changed, ast.Name):
+        _note_write_to(frame, changed.id, is_local=changed.id in frame.variables)
+
+
+def _note_write_to(frame: Frame, name: str, *, is_local: bool) -> None:
+    run, module = frame.run, frame.context.module
+    value = (frame.variables if is_local else module.variables).get(name)
+    if isinstance(value, Import):
+        frame.machine.note_write(run.module, value)
+    elif not is_local and not _owner(frame.enclosing, name) and (run.entry or run.module != module):
+        frame.machine.note_write(run.module, module)
+
+
 def _bind(frame: Frame, name: str, value: Value) -> None:
     if name in frame.notes.outer_names:
+        _note_write_to(frame, name, is_local=False)
         variables = (_owner(frame.enclosing, name) or frame.context.module).variables
         old = variables.get(name)
         is_certain = frame.run.entry is None and not frame.branch

@@ -40,13 +40,14 @@ def device_parameter(facts: PlacementFacts, result: Result) -> Parameter | None:
         return None
     if (unused := _omitted_parameter(result, call, function.node)) is not None:
         return Parameter(unused, [])
-    is_overridden = function.owner is not None and facts.method_counts[function.name] > 1
     is_fixed = function.name.startswith("__") or function.decorators - _TRANSPARENT_DECORATORS
     # With `**kwargs`, a caller may be passing a `device` already, for another purpose.
     is_taken = function.node.args.kwarg or NAME in names_in(
         function.module.source.model, function.node
     )
-    if is_overridden or is_fixed or is_taken or not facts.is_named(function.module):
+    if is_fixed or is_taken or not facts.is_named(function.module):
+        return None
+    if function.owner and facts.is_name_shared(function):
         return None
     annotation, imports = _annotation(result, function)
     added = AddParameter(function.module.file, function.node, NAME, "None", annotation)

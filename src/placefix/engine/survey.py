@@ -1,0 +1,95 @@
+"""Works through a project unit by unit, so that memory stays bounded and old units can be reused.
+
+Each file is interpreted once, and leaves its links. Most files cite nothing, and are then done.
+"""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from placefix.analysis import Analysis
+from placefix.engine.session import Session, Stage, without_findings
+from placefix.engine.units import EVERY_FILE, Unit, regrouped
+from placefix.interpreter.links import Links
+
+Progress = Callable[[int, int], None]  # files analysed, files in all
+
+SMALL_PROJECT = 300_000  # characters; up to here a project is one unit, since that is quick
+MOST_LINES_HELD = 170_000  # their trees take about 300 MB
+
+
+@dataclass
+class Survey:
+    analysis: Analysis
+    stages: Sequence[Stage]
+    reports: Stage
+    unsafe_fixes: bool
+    progress: Progress | None = None
+
+    def complete(self, known: Sequence[Unit]) -> list[Unit]:
+        """Units with outcomes for all the named files, given some that are still valid."""
+        files = self.analysis.files
+        is_small = sum(len(file.text) for file in files.values()) <= SMALL_PROJECT
+        pending = files.keys() - {path for unit in known for path in unit.paths}
+        if pending and known and is_small:
+            return self.complete([])
+        # What these leave in other files' globals must be there for the files that read it.
+        writers = {path for unit in known if pending and unit.links.writes for path in unit.paths}
+        units, in_memory = list(known), set()
+        for done, path in enumerate(paths := sorted(pending | writers), start=1):
+            links = self.analysis.links(path)
+            if path in pending:
+                if known and links.writes - {path}:
+                    return self._start_again()
+                units.append(self._unit(path, links, is_small or self.analysis.imports_xla(path)))
+            in_memory.add(path)
+            if self._is_full:
+                units = self._settled(units, in_memory)
+                self._release()
+                in_memory.clear()
+            if self.progress:
+                self.progress(done, len(paths))
+        return self._settled(units, files.keys())
+
+    def _start_again(self) -> list[Unit]:
+        self._release()
+        return self.complete([])
+
+    def _unit(self, path: Path, links: Links, takes_in_all: bool) -> Unit:
+        if takes_in_all:
+            links = replace(links, cites=frozenset({EVERY_FILE}))
+        outcome = None if links.cites else without_findings(self.analysis, {path})
+        return Unit(frozenset({path}), links, outcome)
+
+    def _settled(self, units: Sequence[Unit], among: Set[Path]) -> list[Unit]:
+        """Give an outcome to the units within some files. A fix may cite more, and so merge two."""
+        while True:
+            units = regrouped(units)
+            due = {unit for unit in units if unit.outcome is None and unit.paths <= among}
+            if not due:
+                return units
+            units = [self._run(unit) if unit in due else unit for unit in units]
+
+    def _run(self, unit: Unit) -> Unit:
+        analysis = self.analysis
+        if not analysis.project.holds_all(unit.paths) and self._is_full:
+            self._release()
+        with analysis.confined_to(unit.paths):
+            session = Session(analysis, unit.paths, self.unsafe_fixes)
+            outcome = session.run(self.stages, self.reports)
+            links = unit.links.union(session.links())
+        if EVERY_FILE in links.cites:  # the rules for XLA follow imports by themselves
+            links = links.union(Links(reads=analysis.project.paths_read))
+        session.undo()  # the next unit sees the same texts whether this one was cached or not
+        return Unit(unit.paths, links, outcome)
+
+    @property
+    def _is_full(self) -> bool:
+        return self.analysis.project.lines_held > MOST_LINES_HELD
+
+    def _release(self) -> None:
+        self.analysis.release()
+        gc.collect()

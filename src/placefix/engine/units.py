@@ -1,0 +1,46 @@
+"""Groups files into units: those whose findings must be worked out together."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from placefix.engine.outcome import Outcome
+from placefix.interpreter.links import Links
+from placefix.semantic.modules import Address
+from placefix.semantic.search import reachable
+
+EVERY_FILE = Address(Path())  # a unit that cites this takes in all the others
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    paths: frozenset[Path]
+    links: Links
+    outcome: Outcome | None = None  # until the rules have run
+
+
+def regrouped(units: Sequence[Unit]) -> list[Unit]:
+    """Merge each unit with those that call, or hold host values of, the code that it cites."""
+    while len(merged := list(_merged(units))) < len(units):
+        units = merged
+    return merged
+
+
+def _merged(units: Sequence[Unit]) -> Iterator[Unit]:
+    cited: dict[Address, list[Unit]] = defaultdict(list)
+    for unit in units:
+        for address in unit.links.cites and unit.links.cites.union(map(Address, unit.paths)):
+            cited[address].append(unit)
+    neighbours: dict[Unit, list[Unit]] = defaultdict(list)
+    for unit in units:
+        for address in cited.keys() & {EVERY_FILE, *unit.links.calls, *unit.links.cites}:
+            neighbours[unit].append(first := cited[address][0])
+            neighbours[first].append(unit)
+    seen: set[Unit] = set()
+    for unit in (unit for unit in units if unit not in seen):
+        seen.update(group := list(reachable([unit], neighbours.__getitem__)))
+        paths = frozenset(path for one in group for path in one.paths)
+        yield Unit(paths, Links().union(*(one.links for one in group))) if group[1:] else unit

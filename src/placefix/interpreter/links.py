@@ -1,0 +1,60 @@
+"""What ties one file's runs to other files. It is plain data, and so outlasts the trees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.dependencies import Dependencies
+from placefix.interpreter.observations import Clash, HostRead, LateMove, Meeting, Observations
+from placefix.interpreter.origins import origins_of
+from placefix.semantic.modules import Address
+from placefix.semantic.search import reachable
+
+
+@dataclass(frozen=True)
+class Links:
+    """In `calls` and `cites`, the address of a file's top level stands for the file as a whole."""
+
+    reads: frozenset[Path] = frozenset()
+    writes: frozenset[Path] = frozenset()  # the files whose globals the runs change
+    words: frozenset[str] = frozenset()  # that all the named files were searched for
+    calls: frozenset[Address] = frozenset()
+    cites: frozenset[Address] = frozenset()  # the code that has a part in a possible finding
+
+    def union(self, *others: Links) -> Links:
+        parts = ((getattr(one, kind.name) for one in (self, *others)) for kind in fields(self))
+        return Links(*(frozenset().union(*part) for part in parts))
+
+
+def links_of(path: Path, seen: Observations, dependencies: Dependencies) -> Links:
+    callees = {callee for _, callee in seen.entered | seen.summarised}
+    foreign = [callee for callee in callees if callee.module.path != path]
+    # Whether anything calls into a script decides if its functions count as used.
+    scripts = {callee.module.path for callee in foreign if callee.module.role.is_program}
+    files = {path, *scripts, *dependencies.sources[path]}
+    contexts = {context for one in _snapshots(seen) for context in one.context.stack()}
+    return Links(
+        reads=frozenset(dependencies.read_by(path)),
+        writes=frozenset(dependencies.writes[path]),
+        calls=frozenset({*map(Address, files), *(callee.address for callee in foreign)}),
+        cites=frozenset(
+            {Address(context.module.path) for context in contexts}
+            | {context.function.address for context in contexts if context.function}
+        ),
+    )
+
+
+def _snapshots(seen: Observations) -> Iterator[Snapshot]:
+    """Of each event, and of the points that its host values pass."""
+    events: list[Meeting | HostRead | LateMove | Clash] = [
+        *seen.meetings,
+        *seen.host_reads,
+        *seen.late_moves,
+        *seen.clashes,
+    ]
+    strays = (origin for meeting in seen.meetings for origin in origins_of(meeting.stray.place))
+    origins = reachable(strays, lambda origin: (*origin.sources, *origin.partners))
+    return (one.snapshot for one in (*events, *origins))

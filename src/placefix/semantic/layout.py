@@ -1,0 +1,90 @@
+"""Which file an import names."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Container, Mapping
+from enum import StrEnum, auto
+from pathlib import Path
+
+from placefix.semantic.imports import ImportedName
+
+_NEVER_LOCAL = sys.stdlib_module_names | {"torch", "torch_xla", "numpy", "tqdm"}
+_PARENTS_SEARCHED = 3
+
+
+class Presence(StrEnum):
+    NAMED = auto()  # one of the files that the user asked about, which need not be on disk
+    FILE = auto()
+    FOLDER = auto()
+    NOTHING = auto()
+
+
+class Layout:
+    def __init__(self, named: Container[Path]) -> None:
+        self._named = named
+        self._probes: dict[Path, Presence] = {}
+        self._modules: dict[Path, Path | None] = {}
+        self._candidates: dict[tuple[Path, str, int], list[Path]] = {}
+        self._roots: dict[tuple[Path, str], list[Path]] = {}
+
+    @property
+    def probes(self) -> Mapping[Path, Presence]:
+        """All that the answers so far rest on."""
+        return self._probes
+
+    def presence(self, path: Path) -> Presence:
+        if path not in self._probes:
+            self._probes[path] = Presence.NAMED if path in self._named else _on_disk(path)
+        return self._probes[path]
+
+    def module_at(self, stem: Path) -> Path | None:
+        """`stem/__init__.py` or `stem.py`."""
+        if stem not in self._modules:
+            paths = (stem / "__init__.py", stem.parent / f"{stem.name}.py")
+            files = (p for p in paths if self.presence(p) in (Presence.NAMED, Presence.FILE))
+            self._modules[stem] = next(files, None)
+        return self._modules[stem]
+
+    def is_package(self, folder: Path) -> bool:
+        return self.module_at(folder) == folder / "__init__.py"
+
+    def candidates(self, importer: Path, imported: ImportedName) -> list[Path]:
+        """Where the imported module may be, as paths without `.py`."""
+        key = importer, imported.module, imported.level
+        if key not in self._candidates:
+            parts = imported.module.split(".") if imported.module else []
+            if imported.level:
+                roots = [importer.parents[min(imported.level, len(importer.parents)) - 1]]
+            else:
+                roots = self._roots_of(importer.parent, imported.package)
+            self._candidates[key] = [root.joinpath(*parts) for root in roots]
+        return self._candidates[key]
+
+    def _roots_of(self, folder: Path, package: str) -> list[Path]:
+        if (folder, package) not in self._roots:
+            self._roots[folder, package] = self._find_roots(folder, package)
+        return self._roots[folder, package]
+
+    def _find_roots(self, folder: Path, package: str) -> list[Path]:
+        """The folders in which a program in `folder` is likely to find this top-level name."""
+        if package in _NEVER_LOCAL:
+            is_script = not self.module_at(folder)
+            is_shadowed = is_script and self.presence(folder / f"{package}.py") is Presence.NAMED
+            return [folder] if is_shadowed else []
+        top = folder
+        while self.is_package(top) and top != top.parent:
+            top = top.parent
+        above = [top, *top.parents[:_PARENTS_SEARCHED]]
+        roots = dict.fromkeys([*above, *(parent / "src" for parent in above), folder])
+        return [root for root in roots if self._is_importable(root / package)]
+
+    def _is_importable(self, stem: Path) -> bool:
+        return bool(self.module_at(stem)) or self.presence(stem) is Presence.FOLDER
+
+
+def _on_disk(path: Path) -> Presence:
+    if os.path.isfile(path):  # noqa: PTH113 (pathlib raises for a name that is too long)
+        return Presence.FILE
+    return Presence.FOLDER if os.path.isdir(path) else Presence.NOTHING  # noqa: PTH112
