@@ -24,6 +24,12 @@ class Run:
     is_program: bool  # so it follows every call, not only those whose arguments bear on devices
     symbols: dict[str, Symbol] = field(default_factory=dict)  # of the entry's parameters
 
+    @property
+    def has_unseen_callers(self) -> bool:
+        """Whether it starts at a library's function, even if others in that file train."""
+        is_library = self.module.role.is_in_package and not self.module.source.has_main_guard
+        return not self.is_program or (self.entry is not None and is_library)
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Context:

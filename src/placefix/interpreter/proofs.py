@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
-from placefix.interpreter.values import Branch, Other, Placed, Tensor, Unknown, Value, has_graph
+from placefix.interpreter.values import (
+    Branch,
+    Other,
+    Placed,
+    Tensor,
+    Unknown,
+    Value,
+    has_graph,
+    other_type,
+)
 
 
 def is_within(branch: Branch, outer: Branch | None) -> bool:
@@ -32,14 +41,19 @@ def prove_tensor(value: Value, branch: Branch) -> None:
         if isinstance(value, Unknown):
             value.note_array_use()
             if value.same_type_as is not None:
-                prove_tensor(value.same_type_as, branch)
+                prove_tensor_or_array(value.same_type_as, branch)
+
+
+def prove_tensor_or_array(value: Value, branch: Branch) -> None:
+    """Note a use that arrays allow too, which proves nothing of a value that may be one."""
+    if other_type(value) is not Other.ARRAY:
+        prove_tensor(value, branch)
 
 
 def narrowed(value: Value, branch: Branch) -> Value:
     """A `Tensor` if the branch proved it one, so that the proof outlasts the branch."""
     if isinstance(value, Placed) and not value.is_certain and is_tensor(value, branch):
-        may_be_array = value.alternative if value.alternative is Other.ARRAY else None
-        return Tensor(value.place, value.rank, has_graph=has_graph(value), alternative=may_be_array)
+        return Tensor(value.place, value.rank, has_graph=has_graph(value))
     return value
 
 

@@ -93,12 +93,9 @@ class Interpretation:
     def _is_uncalled(self, run: Run) -> bool:
         """Whether it starts at a function of a script that nothing in sight calls."""
         function = run.entry
-        if (
-            function is None
-            or function.owner
-            or function in self._called
-            or run.module in self._used
-        ):
+        if function is None or function.owner or not run.module.role.is_program:
+            return False
+        if function in self._called or run.module in self._used:
             return False
         top_level = (
             one for one in self.everything[run.module].origins if not one.snapshot.run.entry

@@ -182,6 +182,7 @@ class Unknown(Placed):
     is_output: bool = False  # of a module, so its parts are on the same device
     may_be_array: bool = False  # the code allows for its being a tensor or a numpy array
     has_shape: bool = False
+    is_indexed: bool = False  # by a computed key
     shaped_in: Branch | None = None  # where its shape was first asked for
     typed_in: Branch | None = None  # where its `.dtype` was given to PyTorch
     basis: Unknown | None = None  # this is a tensor if that is

@@ -54,7 +54,7 @@ _KNOWN_TYPES = names("Tensor Module ndarray list tuple dict Mapping str bytes in
 
 def _types_of(value: Value | None, branch: Branch) -> frozenset[str]:
     match value:
-        case Tensor() if is_tensor(value, branch) and value.alternative is not Other.ARRAY:
+        case Tensor() if is_tensor(value, branch):
             return names("Tensor")
         case Model():
             return names("Module")

@@ -66,8 +66,7 @@ def lacks(snapshot: Snapshot, value: Value | None, attribute: str) -> Other | No
     other = other_type(value) if value else None
     if other is Other.UNBOUND or (attribute not in OF_TENSORS and other is not Other.NONE):
         return None
-    # Arrays have most of the methods that prove a tensor.
-    return None if other is not Other.ARRAY and is_tensor(value, snapshot.branch) else other
+    return None if is_tensor(value, snapshot.branch) else other
 
 
 def _has_no_parameters(model: Model) -> bool:

@@ -32,7 +32,7 @@ from placefix.interpreter.operations.layers import layer_name
 from placefix.interpreter.operations.weights import weight_at
 from placefix.interpreter.origins import Deliberate, beginnings_of, origins_of, through
 from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
-from placefix.interpreter.proofs import prove_tensor
+from placefix.interpreter.proofs import prove_tensor_or_array
 from placefix.interpreter.values import (
     ARRAY,
     DTYPE,
@@ -173,8 +173,7 @@ def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
 
 
 def _from_tensor(frame: Frame, tensor: Tensor, name: str) -> Value:
-    if tensor.alternative is not Other.ARRAY:
-        prove_tensor(tensor, frame.branch)
+    prove_tensor_or_array(tensor, frame.branch)
     note_tensor_use(tensor)
     match name:
         case "device":
@@ -201,7 +200,7 @@ def _from_unknown(frame: Frame, owner: Unknown, node: ast.Attribute) -> Value:
         owner.note_shape(frame.branch)
     is_input = owner.has_shape and frame.is_in_model  # arrays have a shape too, but hardly there
     if owner.is_tensor_or_none or is_input or name in ("is_cuda", "requires_grad"):
-        prove_tensor(owner, frame.branch)
+        prove_tensor_or_array(owner, frame.branch)
     if name == "device":
         return parts.part_of(frame, owner, ".device")
     return DTypeOf(owner) if name == "dtype" else _DESCRIPTIONS[name]

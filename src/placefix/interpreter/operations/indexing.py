@@ -139,7 +139,9 @@ def _from_unknown(frame: Frame, node: ast.Subscript, owner: Unknown, keys: list[
     item = Unknown(owner.place, _rank_after(owner.rank, keys) if is_stray else None, basis=owner)
     item.held_by, item.inside = owner.held_by, owner.inside
     item.has_shape = owner.has_shape or len(keys) > 1
-    if len(keys) > 1 or key is NONE:
+    owner.is_indexed = True
+    owner.note_array_use()
+    if len(keys) > 1 or key is NONE or (isinstance(key, Tensor) and key.rank):
         item.same_type_as = owner
         owner.note_shape(frame.branch)
     return item

@@ -18,21 +18,25 @@ from placefix.interpreter.places import (
     connect,
     device_roots,
     is_chosen,
+    is_off_host,
     may_be_on_host,
     union,
 )
-from placefix.interpreter.proofs import is_tensor, prove_tensor
+from placefix.interpreter.proofs import has_a_device, is_tensor, prove_tensor_or_array
 from placefix.interpreter.values import (
     ARRAY,
     SOME,
+    Branch,
     Device,
     Placed,
     Sequence,
     Tensor,
     Unknown,
+    Value,
     has_graph,
     has_shape,
 )
+from placefix.semantic.definitions import names_read
 
 PlacedOperand = tuple[Placed, ast.expr | None]
 
@@ -102,7 +106,7 @@ def _meet(
     for value, _ in others:
         # numpy arrays have a shape too, but hardly in a model, or without numpy.
         if has_shape(value) and (frame.is_in_model or not frame.context.module.role.uses_numpy):
-            prove_tensor(value, frame.branch)
+            prove_tensor_or_array(value, frame.branch)
     sure = [other for other in others if not _is_doubtful(frame, other[0])]
     candidates = [o for o in sure if o[0].place] or [o for o in others if o[0].place]
     for stray in strays:
@@ -171,7 +175,7 @@ def record(
 ) -> None:
     place = device_roots(other[0].place)
     weights = [root for root in stray[0].place if isinstance(root, Weights)]
-    if frame.run.is_program and not contact.is_proven:
+    if not contact.is_proven and not frame.run.has_unseen_callers:
         return  # what the program goes on to do will decide
     if frame.mode.may_be_cpu_path or not place or any(one.usage.is_moved for one in weights):
         return
@@ -222,3 +226,15 @@ def placed_leaves(operands: Iterable[Operand]) -> list[PlacedOperand]:
         for leaf in leaves(value)
         if isinstance(leaf, Placed) and leaf.place and not isinstance(leaf, Device)
     ]
+
+
+def related_tensor(origin: Origin, branch: Branch, others: Iterable[Value] = ()) -> Placed | None:
+    """The device tensor that the origin takes its size from, or else the first among `others`."""
+    named = filter(None, map(origin.snapshot.variables.get, names_read(origin.node)))
+    candidates = (one for value in (*named, *others) for one in (value, _first_item(value)))
+    placed = (one for one in candidates if isinstance(one, Placed) and is_off_host(one.place))
+    return next((one for one in placed if has_a_device(one, branch)), None)
+
+
+def _first_item(value: Value) -> Value | None:
+    return value.parts.get("[0]") if isinstance(value, Unknown) and value.parts else None

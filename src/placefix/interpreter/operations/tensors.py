@@ -10,7 +10,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.operations import creation, host, meetings, moves, unknown
 from placefix.interpreter.operations.escapes import keep_on_host, note_gradient, note_tensor_use
 from placefix.interpreter.origins import origins_of
-from placefix.interpreter.proofs import is_tensor, prove_tensor
+from placefix.interpreter.proofs import is_tensor, prove_tensor, prove_tensor_or_array
 from placefix.interpreter.values import (
     ARRAY,
     NONE,
@@ -18,7 +18,6 @@ from placefix.interpreter.values import (
     SHAPE,
     SOME,
     TEXT,
-    Other,
     Sequence,
     Tensor,
     Unknown,
@@ -46,8 +45,8 @@ def call_method(
         return ARRAY
     if isinstance(receiver, Tensor):
         note_tensor_use(receiver)
-        if receiver.alternative is not Other.ARRAY or operation.method is Method.TENSOR_ONLY:
-            prove_tensor(receiver, frame.branch)
+        prove = prove_tensor if operation.method is Method.TENSOR_ONLY else prove_tensor_or_array
+        prove(receiver, frame.branch)
     elif receiver.is_module:
         return unknown.call_method(frame, receiver, func, arguments)
     elif receiver.is_tensor_or_none or _only_tensors_have(frame, operation, arguments):
@@ -78,12 +77,20 @@ def call_method(
 def _only_tensors_have(frame: Frame, operation: Operation, arguments: Arguments) -> bool:
     match operation.method:
         case Method.TENSOR_ONLY_WITH_INTEGERS if operation.returns is Returns.SHAPE:
-            return bool(arguments.positional) or frame.is_in_model
+            return bool(arguments.positional) or frame.is_in_model or _is_unpacked(frame, arguments)
         case Method.TENSOR_ONLY_WITH_INTEGERS:
             return len(arguments.positional) > 1 or widened(arguments.get(0) or TEXT) is NUMBER
         case Method.SHARED:
             return "dim" in arguments.keywords or "keepdim" in arguments.keywords
     return operation.method is Method.TENSOR_ONLY
+
+
+def _is_unpacked(frame: Frame, call: Arguments) -> bool:
+    """As in `rows, columns = x.size()`, which the size of a queue would not allow."""
+    match frame.statement:
+        case ast.Assign([ast.Tuple()], value):
+            return value is call.node
+    return False
 
 
 def call_function(frame: Frame, qualified_name: str, arguments: Arguments) -> Value:
@@ -96,7 +103,7 @@ def call_function(frame: Frame, qualified_name: str, arguments: Arguments) -> Va
         argument = arguments.get(position) if position else arguments.get(0, "input")
         for value in leaves(argument or NONE):
             if isinstance(value, Unknown | Tensor):
-                prove_tensor(value, frame.branch)
+                prove_tensor_or_array(value, frame.branch)
     if operation.placement is Placement.LIKE:
         return creation.like(frame, name, arguments)
     return operate(frame, operation, arguments)

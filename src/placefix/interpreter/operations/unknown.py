@@ -30,6 +30,7 @@ from placefix.interpreter.places import (
     derived_from,
     device_roots,
     is_chosen,
+    is_off_host,
     may_be_on_host,
 )
 from placefix.interpreter.proofs import is_tensor
@@ -70,11 +71,17 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     if frame.run.is_program:
         is_constructor = isinstance(callee, Unknown) and callee.is_looked_up
         return evidence.product(frame, arguments) if is_constructor else Unknown()
-    tensors = [value for value, _ in inputs if is_tensor(value, frame.branch)]
-    values = (*tensors, *(value for value, _ in inputs), callee)
+    tensors = [value for value, _ in inputs if is_tensor(value, frame.branch) or _has_peer(value)]
+    away = [value for value in tensors if is_off_host(value.place)]
+    values = away or (*tensors, *(value for value, _ in inputs), callee)
     sources = tuple(root for value in values for root in place_of(value))
     # A callable that the project was given takes tensors to tensors; a foreign one may not.
     return Unknown(derived_from(sources, is_peer=bool(tensors) and isinstance(callee, Unknown)))
+
+
+def _has_peer(value: Placed) -> bool:
+    """Whether it was found to share a tensor's device, as the result of such a call is."""
+    return isinstance(root := value.place[0], Symbol) and bool(root.peers)
 
 
 def leave_models(frame: Frame, _name: str, arguments: Arguments) -> Value:

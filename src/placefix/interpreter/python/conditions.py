@@ -11,7 +11,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.places import may_be_on_host
-from placefix.interpreter.proofs import prove_tensor
+from placefix.interpreter.proofs import prove_tensor, prove_tensor_or_array
 from placefix.interpreter.python.names import library_name, look_up
 from placefix.interpreter.values import (
     ARRAY,
@@ -198,7 +198,7 @@ def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
                 if outcome == isinstance(sign, ast.Is):
                     frame.variables[name] = NONE
                 elif value.is_tensor_or_none:
-                    prove_tensor(value, frame.branch)
+                    prove_tensor_or_array(value, frame.branch)
                 elif value.alternative is Other.NONE:
                     frame.variables[name] = _without_alternative(value)
         case ast.Call(function, [ast.Name(name), *rest]) if name in frame.variables:

@@ -15,7 +15,7 @@ from placefix.interpreter.objects import Attribute, Loader
 from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import containers, host, meetings
 from placefix.interpreter.places import is_chosen, may_be_on_host
-from placefix.interpreter.proofs import is_tensor, prove_tensor
+from placefix.interpreter.proofs import is_tensor, prove_tensor_or_array
 from placefix.interpreter.python.conditions import device_test, truth
 from placefix.interpreter.values import (
     ARRAY,
@@ -104,8 +104,8 @@ def _apply(
     is_update, is_product = isinstance(node, ast.AugAssign), isinstance(operator, ast.MatMult)
     has_tensor = isinstance(one, Tensor) or isinstance(other, Tensor)
     if is_product and has_tensor:
-        prove_tensor(one, frame.branch)
-        prove_tensor(other, frame.branch)
+        prove_tensor_or_array(one, frame.branch)
+        prove_tensor_or_array(other, frame.branch)
     if isinstance(one, Tensor) and (is_update or kinds[1] is NUMBER):
         left = one.without_insertions(), left[1]  # this works on a Python number just as well
     # `totals[i] += x` on a number stores the sum, and updates no tensor.

@@ -16,7 +16,7 @@ from placefix.interpreter.operations.escapes import hand_over
 from placefix.interpreter.operations.models import start_on_host
 from placefix.interpreter.origins import Origin, Result, through
 from placefix.interpreter.places import Place, derived_from, is_chosen, union
-from placefix.interpreter.proofs import is_tensor, prove_tensor
+from placefix.interpreter.proofs import is_tensor, prove_tensor_or_array
 from placefix.interpreter.summaries import FunctionSummary, PlacedSummary
 from placefix.interpreter.values import NONE, Placed, Unknown, Value
 
@@ -61,7 +61,7 @@ class Substitution:
         argument.may_be_array |= parameter in summary.tensors_or_arrays
         may_be_none = parameter in summary.annotated_tensors and argument.is_tensor_or_none
         if parameter in summary.tensors and not may_be_none:
-            prove_tensor(argument, self.frame.branch)
+            prove_tensor_or_array(argument, self.frame.branch)
 
     def _leaf(self, summary: summaries.ValueSummary, keys: Keys) -> Value:
         match summary:

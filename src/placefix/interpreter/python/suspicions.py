@@ -10,25 +10,22 @@ from dataclasses import replace
 from functools import partial
 
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Attribute, Model
 from placefix.interpreter.observations import Contact
 from placefix.interpreter.operations import meetings
-from placefix.interpreter.origins import Factory, Origin, origins_of
+from placefix.interpreter.origins import Factory, origins_of
 from placefix.interpreter.places import device_roots, is_chosen, is_off_host
-from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
+from placefix.interpreter.proofs import was_ever_a_tensor
 from placefix.interpreter.values import (
     SOME,
     Distribution,
-    Placed,
     Tensor,
     Unknown,
     Value,
     has_shape,
 )
-from placefix.semantic.definitions import names_read
 
 
 def note_results(frame: Frame, parameters: list[Value]) -> None:
@@ -47,17 +44,10 @@ def note_results(frame: Frame, parameters: list[Value]) -> None:
             others = [origin.belongs_with] if was_ever_a_tensor(origin.belongs_with) else []
             is_table = result.rank and not (isinstance(origin, Factory) and origin.is_from_data)
             if (is_mixed or is_table) and not frame.notes.leaves_device:
-                others.append(_related_tensor(origin, snapshot, parameters))
+                others.append(meetings.related_tensor(origin, snapshot.branch, parameters))
             for other in filter(None, others):
                 stray = result.at((origin,)), None
                 meetings.record(frame, Contact.RESULT, node, stray, (other, None), snapshot)
-
-
-def _related_tensor(origin: Origin, snapshot: Snapshot, parameters: list[Value]) -> Placed | None:
-    """The device tensor that the origin takes its size from, or else the first parameter."""
-    named = map(origin.snapshot.variables.get, names_read(origin.node))
-    tensors = (v for v in (*named, *parameters) if is_tensor(v, snapshot.branch))
-    return next((v for v in tensors if isinstance(v, Placed) and is_off_host(v.place)), None)
 
 
 def note_siblings(one: Variables, other: Variables, before: Variables) -> None:

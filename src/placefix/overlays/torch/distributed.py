@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
+from placefix.interpreter.observations import Contact
 from placefix.interpreter.operations import meetings, unknown
 from placefix.interpreter.operations.devices import default_gpu
+from placefix.interpreter.origins import origins_of
 from placefix.interpreter.values import NONE, SOME, Tensor, Unknown, Value, constant_of, external
 from placefix.torchapi.names import names
 
@@ -27,8 +29,17 @@ def init_process_group(frame: Frame, _name: str, arguments: Arguments) -> Value:
 
 def collective(frame: Frame, _name: str, arguments: Arguments) -> Value:
     if not (place := frame.state.collective_place) or "group" in arguments.keywords:
+        _suspect_nccl(frame, arguments)
         return unknown.call(frame, arguments)
     operands = [(Tensor(place, SOME), None), *meetings.tensors_among(arguments)]
     for operand in operands[1:]:  # it writes to them, so a moved copy would not do
         meetings.combine(frame, arguments.node, [operand, operands[0]], in_place=True)
     return Unknown()
+
+
+def _suspect_nccl(frame: Frame, arguments: Arguments) -> None:
+    """A library does not know the backend, so what it says of a tensor belongs with that tensor."""
+    for stray in meetings.placed_leaves(arguments):
+        for origin in origins_of(stray[0].place):
+            if described := meetings.related_tensor(origin, frame.branch):
+                meetings.record(frame, Contact.HANDOFF, arguments.node, stray, (described, None))

@@ -110,7 +110,8 @@ def _dtype_source(frame: Frame, arguments: Arguments) -> Placed | None:
     if isinstance(source := dtype.source, Unknown):
         source.typed_in = frame.branch
         is_input = frame.is_in_model and source in frame.variables.values() and not source.held_by
-        if source.has_shape or was_ever_a_tensor(source) or (is_input and not source.is_module):
+        is_array = source.has_shape or source.is_indexed or was_ever_a_tensor(source)
+        if is_array or (is_input and not source.is_module):
             source.note_array_use()
     return source if is_off_host(source.place) else None
 
