@@ -92,10 +92,16 @@ class Analysis:
         yield
         self._unit = None
 
-    def release(self) -> None:
-        """Let go of every tree, and of all that points into one."""
-        self._live.forget_all()
-        self.project.unload_all()
+    def release(self, most_lines_kept: int = 0) -> None:
+        """Let go of trees and all that points into them, but for those that will be needed soon."""
+        held = self.project.trees_held
+        kept = self._live.widely_used() & held.keys()
+        if sum(held[path] for path in kept) > most_lines_kept:
+            kept.clear()
+        dropped = held.keys() - kept
+        for path in dropped:
+            self._live.forget(path)
+        self.project.unload(*dropped)
 
     def programs(self, paths: Iterable[Path]) -> list[Program]:
         return self._programs.of(paths)

@@ -55,7 +55,7 @@ class Survey:
         return self._settled(units, files.keys())
 
     def _start_again(self) -> list[Unit]:
-        self._release()
+        self.analysis.release()
         return self.complete([])
 
     def _unit(self, path: Path, links: Links, takes_in_all: bool) -> Unit:
@@ -88,8 +88,9 @@ class Survey:
 
     @property
     def _is_full(self) -> bool:
-        return self.analysis.project.lines_held > MOST_LINES_HELD
+        return sum(self.analysis.project.trees_held.values()) > MOST_LINES_HELD
 
     def _release(self) -> None:
-        self.analysis.release()
-        gc.collect()
+        self.analysis.release(most_lines_kept=MOST_LINES_HELD * 3 // 4)
+        is_some_kept = bool(self.analysis.project.trees_held)
+        gc.collect(0 if is_some_kept else 2)  # what an earlier collection kept is older than 0

@@ -29,11 +29,13 @@ from placefix.interpreter.values import Unknown, Value, external
 from placefix.model.blind_spot import BlindSpot, Obstacle
 from placefix.semantic.modules import Address
 from placefix.semantic.project import LibraryName, Project, ProjectName, Target
+from placefix.semantic.search import reachable
 from placefix.source.file import Span
 from placefix.source.problem import FileProblem
 from placefix.source.syntax import TOO_DEEP
 
 _DEEPEST_CHAIN = 40  # of summaries that wait for each other; beyond it a call is unknown
+_MANY_HOLDERS = 4
 _RECURSION_LIMIT = 8000  # following one call takes some twenty of the interpreter's own
 
 
@@ -135,6 +137,11 @@ class Interpreter:
     def forget_all(self) -> None:
         for path in list(self._loaded):
             self.forget(path)
+
+    def widely_used(self) -> set[Path]:
+        """The files whose definitions many others hold, and all that those hold in turn."""
+        shared = (path for path, holders in self._holders.items() if len(holders) >= _MANY_HOLDERS)
+        return set(reachable(shared, self.dependencies.imports.__getitem__))
 
     def links(self, path: Path) -> Links:
         with _deep_recursion():

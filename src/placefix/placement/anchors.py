@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.definitions import Class, Function, Import, Namespace
+from placefix.interpreter.definitions import Class, Function, Import, Namespace, Variables
 from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.places import (
     Accelerator,
@@ -37,6 +38,7 @@ from placefix.semantic.scopes import Variable, bindings, is_bound_in, names_in
 from placefix.semantic.signatures import all_parameters
 
 _DEEPEST_PATH = 2
+_MOST_TENSORS_IN_A_PLACE = 12
 _HAVE_A_WEIGHT = ("Linear", "Conv1d", "Conv2d", "Conv3d", "Embedding")
 
 
@@ -120,9 +122,30 @@ def common_devices(snapshots: Iterable[Snapshot]) -> list[Anchor]:
 
 def devices_in(snapshot: Snapshot) -> Iterator[Anchor]:
     """The expressions that are sure to evaluate to a device, known or not."""
+    return _devices_from(snapshot, _without_repeats(snapshot.variables))
+
+
+def anchor_at(snapshot: Snapshot, code: str) -> Anchor | None:
+    """What the code of an anchor from elsewhere is at this point, if it is sure to be a device."""
+    roots = (pair for pair in snapshot.variables.items() if pair[0] in code)
+    return next((one for one in _devices_from(snapshot, roots) if one.code == code), None)
+
+
+def _without_repeats(variables: Variables) -> Iterator[tuple[str, Value]]:
+    """Of many tensors in one place, only the first few can be the best anchor."""
+    counts: dict[Place, int] = defaultdict(int)
+    for name, value in variables.items():
+        if type(value) is Tensor:
+            if counts[value.place] >= _MOST_TENSORS_IN_A_PLACE:
+                continue
+            counts[value.place] += value.is_certain
+        yield name, value
+
+
+def _devices_from(snapshot: Snapshot, variables: Iterable[tuple[str, Value]]) -> Iterator[Anchor]:
     function, module = snapshot.function, snapshot.context.module
     parameters = {one.arg for one in all_parameters(function.node.args)} if function else set()
-    for name, value in snapshot.variables.items():
+    for name, value in variables:
         for anchor in _anchors_of(snapshot, name, value, 0) if name != "_" else ():
             is_parameter = anchor.source is Source.TENSOR and name in parameters
             yield replace(anchor, source=Source.PARAMETER) if is_parameter else anchor

@@ -12,7 +12,7 @@ from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import External, Other, Placed, Tensor, Unknown, Value, other_type
-from placefix.placement.anchors import Anchor, Source, devices_in
+from placefix.placement.anchors import Anchor, Source, anchor_at
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.nodes import parse_expression
 from placefix.semantic.scopes import bindings, lookup
@@ -35,10 +35,7 @@ def is_always_valid(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> bo
     optional = {parameter.arg for parameter in defaults(function.node.args)}
     is_optional = anchor.source is not Source.DEVICE and not optional.isdisjoint(anchor.variables)
     contexts = facts.every_context_of(origin) if is_optional else facts.contexts_of(origin)
-    return all(
-        other is origin or anchor.code in (one.code for one in devices_in(other.snapshot))
-        for other in contexts
-    )
+    return all(other is origin or anchor_at(other.snapshot, anchor.code) for other in contexts)
 
 
 def objection(snapshot: Snapshot, path: ast.expr) -> str | None:

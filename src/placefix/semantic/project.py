@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import builtins
-import re
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
 
+from placefix.semantic.exports import Exports
 from placefix.semantic.imports import ImportedName
 from placefix.semantic.layout import Layout
 from placefix.semantic.modules import Address, SourceModule
@@ -16,8 +16,6 @@ from placefix.source.problem import FileProblem
 from placefix.source.syntax import parse
 
 Reader = Callable[[Path], SourceFile | None]
-
-_STAR_IMPORT = re.compile(r"import[\s\\]*\*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +47,7 @@ class Project:
         self._others: dict[Path, SourceFile | None] = {}  # that were read, and are not named
         self._lines: dict[Path, int] = {}  # of each tree that is held
         self._starred: dict[Path, list[Path | ImportedName]] = {}
-        self._has_star: dict[Path, bool] = {}
+        self._exports: dict[Path, Exports] = {}
         self._globals: dict[tuple[Path, str], tuple[Target | None, Set[Path]]] = {}
         self._looked_in: set[Path] = set()
         self.layout = Layout(self._files)
@@ -110,8 +108,9 @@ class Project:
         return module.address(line) if (module := self.module(path)) else Address(path)
 
     @property
-    def lines_held(self) -> int:
-        return sum(self._lines.values())
+    def trees_held(self) -> Mapping[Path, int]:
+        """With the number of lines of each."""
+        return self._lines
 
     def holds_all(self, paths: Set[Path]) -> bool:
         return paths <= self._modules.keys()
@@ -120,9 +119,6 @@ class Project:
         """Free these files' trees, which nothing refers to."""
         for path in self._lines.keys() & paths:
             del self._modules[path], self._lines[path]
-
-    def unload_all(self) -> None:
-        self.unload(*self._lines)
 
     def take_lookups(self) -> set[Path]:
         """The files in which names were looked up since this was last asked."""
@@ -183,21 +179,20 @@ class Project:
         return None
 
     def _may_offer(self, path: Path, name: str) -> bool:
-        """Spares parsing the thousand files that one package may star-import."""
         self._looked_in.add(path)
-        if (file := self._files.get(path)) is None:
-            return True
-        if path not in self._has_star:
-            self._has_star[path] = bool(_STAR_IMPORT.search(file.text))
-        return self._has_star[path] or name in file.text
+        if path not in self._exports:
+            file = self.file(path)
+            self._exports[path] = Exports(file.text if file else "")
+        return self._exports[path].may_include(name)
 
     def _forget(self, path: Path) -> None:
         self.unload(path)
-        for known in (self._modules, self._others, self._problems, self._starred, self._has_star):
+        for known in (self._modules, self._others, self._problems, self._starred, self._exports):
             known.pop(path, None)
-        self._globals.clear()
+        self._globals = {key: one for key, one in self._globals.items() if path not in one[1]}
 
     def _forget_layout(self) -> None:
         """A file came or went, so imports may resolve differently."""
         self.layout = Layout(self._files)
         self._starred.clear()
+        self._globals.clear()

@@ -20,7 +20,7 @@ from placefix.interpreter.origins import (
 from placefix.interpreter.places import Place, is_chosen, may_be_on_host, with_peers
 from placefix.interpreter.proofs import is_within
 from placefix.model.changes import AddKeyword, Append, Change
-from placefix.placement.anchors import Anchor, Source, anchors_for, anchors_in
+from placefix.placement.anchors import Anchor, Source, anchor_at, anchors_for, anchors_in
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.edits import build_there, move_there
@@ -136,9 +136,8 @@ class _Planner:
 
     def _followed(self, cut: Origin, anchor: Anchor) -> set[Origin]:
         """Where the anchor is on the host, the cut goes there too, so those partners can stay."""
-        snapshots = (context.snapshot for context in self.facts.contexts_of(cut))
-        places = (a.place for one in snapshots for a in anchors_in(one) if a.code == anchor.code)
-        return {origin for place in places for origin in history_of(place)}
+        each = (anchor_at(context.snapshot, anchor.code) for context in self.facts.contexts_of(cut))
+        return {origin for there in each if there for origin in history_of(there.place)}
 
     def _always_crashes(self, cut: Origin, anchor: Anchor) -> bool:
         """Whether every call that the edit would change is one that crashes now."""
@@ -280,8 +279,8 @@ class _Planner:
         if not is_chosen(self.meeting.place) and any(o.usage.needs_host for o in for_any_call):
             return False
         for context in self.facts.contexts_of(cut):
-            there = next((a for a in anchors_in(context.snapshot) if a.code == anchor.code), anchor)
-            if may_be_on_host(there.place):
+            there = anchor_at(context.snapshot, anchor.code)
+            if may_be_on_host((there and there.place) or anchor.place):
                 continue
             uses = list(self.facts.downstream(context))
             if stays_on_host(self.facts, context):
