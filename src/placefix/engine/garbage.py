@@ -22,6 +22,16 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+@contextmanager
+def existing_objects_skipped() -> Iterator[None]:
+    """Spare the collections that follow a search of the trees, which have no cycles."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
 class Collector:
     """Frees the analyses that edits have made stale, once they are a fair share of memory."""
 

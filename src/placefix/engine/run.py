@@ -9,7 +9,7 @@ from pathlib import Path
 
 from placefix.analysis import Analysis
 from placefix.engine.cache import Cache
-from placefix.engine.garbage import collector_paused
+from placefix.engine.garbage import collector_paused, existing_objects_skipped
 from placefix.engine.outcome import Outcome, combined
 from placefix.engine.session import Session, Stage
 from placefix.engine.settings import check_rule_names, chosen
@@ -25,8 +25,6 @@ from placefix.source.read import read_if_possible
 from placefix.training.programs import Selection, all_files
 
 Reader = Callable[[Path], SourceFile | None]
-
-_PROGRESS_STEPS = 25  # each one costs a pass over all that is known
 
 
 def check(
@@ -125,10 +123,11 @@ def _session(
     with collector_paused():
         analysis = Analysis(files, read=read, select=select)
         named = sorted(analysis.files)
-        if progress:
-            step = len(named) // _PROGRESS_STEPS + 1
-            for done in range(0, len(named), step):
-                progress(done, len(named))
-                analysis.placement(named[done : done + step])
-            progress(len(named), len(named))
-        yield Session(analysis, named, settings.unsafe_fixes)
+        for path in named:
+            analysis.project.module(path)
+        with existing_objects_skipped():
+            if progress:
+                for done, path in enumerate(named, start=1):
+                    analysis.links(path)
+                    progress(done, len(named))
+            yield Session(analysis, named, settings.unsafe_fixes)

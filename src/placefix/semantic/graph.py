@@ -76,6 +76,7 @@ class ImportGraph:
     def __init__(self, project: Project) -> None:
         self.project = project
         self._imports: dict[Path, Imports] = {}
+        self._groups: dict[Path, Group] = {}
 
     def __getitem__(self, path: Path) -> Imports:
         if path not in self._imports:
@@ -85,18 +86,25 @@ class ImportGraph:
     def forget(self, paths: Iterable[Path]) -> None:
         for path in paths:
             self._imports.pop(path, None)
+        self._groups.clear()
 
-    def groups(self, paths: Iterable[Path]) -> Iterator[Group]:
+    def groups(self, paths: Iterable[Path]) -> list[Group]:
         """The connected groups of named files that these belong to."""
+        self._groups = self._groups or self._all_groups()
+        found = (self._groups.get(path, (path,)) for path in sorted(paths))
+        return list({group[0]: group for group in found}.values())
+
+    def _all_groups(self) -> dict[Path, Group]:
         links: dict[Path, set[Path]] = defaultdict(set)
         for importer in self.project.files:
             for imported in self[importer].linked:
                 links[importer].add(imported)
                 links[imported].add(importer)
-        seen: set[Path] = set()
-        for first in (path for path in sorted(paths) if path not in seen):
-            seen.update(group := list(reachable([first], links.__getitem__)))
-            yield tuple(sorted(group))
+        groups: dict[Path, Group] = {}
+        for first in (path for path in self.project.files if path not in groups):
+            group = tuple(sorted(reachable([first], links.__getitem__)))
+            groups |= dict.fromkeys(group, group)
+        return groups
 
 
 def _modules_in(statement: ast.stmt) -> Iterator[list[ImportedName]]:

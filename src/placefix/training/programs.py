@@ -23,6 +23,7 @@ class Programs:
     def __init__(self, interpreter: Interpreter, graph: ImportGraph, select: Selection) -> None:
         self._interpreter, self._graph, self._select = interpreter, graph, select
         self._selected: dict[Group, set[Path]] = {}
+        self._ported: set[Path] = set()  # the files of those groups
         self._current: dict[Group, Program] = {}
         self._indices: dict[Path, Index] = {}  # kept so that an edit elsewhere does not free them
 
@@ -32,7 +33,7 @@ class Programs:
 
     def of(self, paths: Iterable[Path]) -> list[Program]:
         """The separate programs that these files are in. What one does says nothing of another."""
-        groups = list(self._graph.groups(paths))
+        groups = self._graph.groups(paths)
         for group in (group for group in groups if group not in self._current):
             traced = self._interpreter.interpret(self._members(group)).alone()
             program = self._current[group] = Program(self._graph, group, traced)
@@ -41,9 +42,8 @@ class Programs:
 
     def affected_by(self, paths: set[Path]) -> set[Path]:
         """The files of the programs that an edit of these changes."""
-        ported = {path for group in self._selected for path in paths.intersection(group)}
-        groups = self._graph.groups(ported) if ported else ()
-        return {path for group in groups for path in self._members(group)}
+        ported = paths & self._ported
+        return set().union(*map(self._members, self._graph.groups(ported) if ported else ()))
 
     def forget(self, path: Path) -> None:
         self._indices.pop(path, None)
@@ -55,5 +55,6 @@ class Programs:
     def _members(self, group: Group) -> set[Path]:
         if group not in self._selected:
             self._selected[group] = self._select(self._graph, group)
-        files = self._graph.project.files
-        return {path for path in group if path in self._selected[group] or files[path].history}
+            self._ported.update(group)
+        edited = (file.path for file in self._graph.project.files.values() if file.history)
+        return self._selected[group].union(frozenset(edited).intersection(group))
