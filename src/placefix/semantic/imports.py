@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 STAR = "*"
+_SIMPLE = frozenset({ast.Assign, ast.Expr, ast.Return})  # most statements, and quick to tell
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,8 @@ def statements_in(body: Iterable[ast.stmt], *, into_definitions: bool) -> Iterat
     """The statements of a block and of the blocks in it, in order. Far cheaper than `ast.walk`."""
     for statement in body:
         yield statement
+        if type(statement) in _SIMPLE:
+            continue
         match statement:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                 inner = statement.body if into_definitions else []

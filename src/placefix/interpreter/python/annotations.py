@@ -119,8 +119,6 @@ def _named_types(value: Value | None) -> Iterator[_Type]:
             yield from (kind for option in options for kind in _named_types(option))
         case External(name):
             yield _TYPES.get(name, _Type.OTHER)
-        case Class() if value.kind.is_model:
-            yield _Type.MODULE
         case Class() if "torch.Tensor" in value.library_bases:
             yield _Type.TENSOR
         case _:

@@ -47,6 +47,8 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
     is_early = frame.state.steps < _STEPS_FOLLOWED_IN_FULL or frame.machine.is_exhaustive
     matters = _bears_on_devices if is_program else _needs_a_caller
     given = [leaf for value, _ in arguments for leaf in leaves(value)]
+    if not is_program and _is_within_a_base(frame, function):
+        given = [leaf for leaf in given if leaf is not frame.context.receiver]
     is_wanted = (
         (is_program and (is_early or _depth(frame) < _DEPTH_FOLLOWED_IN_FULL))
         or function.closure is not None
@@ -55,6 +57,12 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
     if is_wanted and _is_past_limits(frame) and any(map(matters, given)):
         frame.note_blind_spot(arguments.node, Obstacle.LIMIT)
     return is_wanted and may_follow(frame, function)
+
+
+def _is_within_a_base(frame: Frame, callee: Function) -> bool:
+    """Whether another file's class calls its own helper, as that file's runs have already seen."""
+    is_elsewhere = frame.run.module not in (frame.context.module, callee.module)
+    return is_elsewhere and callee.name != "__init__"
 
 
 def may_follow(frame: Frame, function: Function) -> bool:
