@@ -8,6 +8,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from placefix.analysis import Analysis
@@ -88,7 +89,13 @@ class Survey:
 
     @property
     def _is_full(self) -> bool:
-        return sum(self.analysis.project.trees_held.values()) > MOST_LINES_HELD
+        return self._is_large and sum(self.analysis.project.trees_held.values()) > MOST_LINES_HELD
+
+    @cached_property
+    def _is_large(self) -> bool:
+        """Otherwise little memory is saved, at the price of analysing most files twice."""
+        lines = sum(file.text.count("\n") for file in self.analysis.files.values())
+        return lines > 2 * MOST_LINES_HELD
 
     def _release(self) -> None:
         self.analysis.release(most_lines_kept=MOST_LINES_HELD * 3 // 4)
