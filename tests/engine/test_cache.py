@@ -8,6 +8,7 @@ from placefix.analysis import Analysis
 from placefix.engine import run, survey
 from placefix.engine.preview import previews
 from placefix.engine.store import Store
+from placefix.interpreter import machine
 from placefix.model.settings import Settings
 from placefix.source.discover import discover
 
@@ -157,8 +158,10 @@ def test_other_settings_do_not_share_an_entry(folder, tmp_path):
     )
 
 
-def test_letting_go_of_trees_changes_nothing(folder, monkeypatch):
+@pytest.mark.parametrize("lines", [0, 12])
+def test_letting_go_of_trees_changes_nothing(folder, monkeypatch, lines):
     held = result(run.fix, folder)
-    monkeypatch.setattr(survey, "MOST_LINES_HELD", 0)
+    monkeypatch.setattr(survey, "MOST_LINES_HELD", lines)
+    monkeypatch.setattr(machine, "_MANY_HOLDERS", 1)
     assert result(run.fix, folder) == held
     assert held["texts"]

@@ -20,3 +20,26 @@ def test_an_item_that_may_be_text_is_not_moved_unasked():
 def test_an_item_that_has_a_shape_is():
     result = placefix.fix_source(PRELUDE + LOOP + "    print(first.shape)\n")
     assert "first = first.cuda()" in result.source
+
+
+def test_apex_leaves_a_model_where_it_is():
+    program = """
+from apex import amp
+device = torch.device("cuda")
+model = nn.Linear(2, 2)
+model, optimizer = amp.initialize(model, torch.optim.SGD(model.parameters()))
+model(torch.ones(2, device=device))
+"""
+    assert "nn.Linear(2, 2).to(device)" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_name_that_is_only_ever_cuda_is_no_anchor():
+    program = """
+def build():
+    label = "cuda"
+    return nn.Linear(2, 2)
+def score(model, device="cuda" if torch.cuda.is_available() else "cpu"):
+    return model(torch.ones(2).to(device))
+score(build())
+"""
+    assert "to(label)" not in placefix.fix_source(PRELUDE + program).source

@@ -121,3 +121,18 @@ def test_a_file_over_its_budget_is_named_and_the_others_are_analysed(tmp_path, m
     assert [(problem.path.name, problem.cause) for problem in project.problems] == [
         ("long.py", "not analysed: it takes more than 50 steps to follow")
     ]
+
+
+@pytest.mark.parametrize(
+    ("listing", "is_offered"),
+    [
+        ('__all__ = [\n    "ramp",\n]\n', True),
+        ('__all__ = ["other"]\n', False),
+        ('__all__ = ["other"]\n__all__ += ["ramp"]\n', True),
+        ('__all__ = ["other"] + ["ramp"]\n', True),
+        ("__all__ = [ramp.__name__]\n", True),
+    ],
+)
+def test_a_star_import_takes_what_the_module_lists(tmp_path, listing, is_offered):
+    texts = {"tables.py": TABLES + listing, "user.py": USER.format("from tables import *", "ramp")}
+    assert bool(culprits(project_of(tmp_path, texts))) == is_offered

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import reduce
 
 from placefix.interpreter.contents import DEEPEST
-from placefix.interpreter.definitions import Class, Function, Import, Method, Variables
+from placefix.interpreter.definitions import Class, Function, Import, Method, Namespace, Variables
 from placefix.interpreter.objects import Instance, Loader, Model, place_of, revealed
 from placefix.interpreter.origins import Deliberate, Merge, is_empty, origins_of
 from placefix.interpreter.places import Accelerator, Place, device_roots, may_be_on_host, union
@@ -37,7 +37,8 @@ from placefix.interpreter.values import (
     widened,
 )
 
-_OBJECTS = (Instance, Function, Class, Method, Loader, IterableWrapper, External, Import, Choice)
+_DEFINITIONS = (Function, Class, Method, Namespace, External, Import)
+_OBJECTS = (*_DEFINITIONS, Instance, Loader, IterableWrapper, Choice)
 _SIMPLE = (Constant, Plain)
 _MOST_OPTIONS = 6
 
@@ -90,7 +91,11 @@ def _join_types(first: Value, second: Value) -> Value:
 
 def _known_sibling(known: Value, other: Value) -> Value | None:
     """A branch that cannot be resolved does not erase the model or the loader of one that can."""
-    if not isinstance(other, Unknown) or other.place or other.alternative:
+    if (
+        not isinstance(other, Unknown)
+        or other.place
+        or other.alternative not in (None, Other.UNBOUND)
+    ):
         return None
     options = known.options if isinstance(known, Choice) else (known,)
     if not all(isinstance(option, Model | Loader) for option in options):

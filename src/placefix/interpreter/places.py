@@ -26,6 +26,7 @@ class Accelerator(Root):
 
     backend: str
     is_used: bool = False  # something was put there, so it is more than a string
+    is_for_cpu_too: bool = False  # the string is "cpu" where there is none, so it is meant for use
     literal: str | None = None  # its code, if it is used unconditionally; "" for `.cuda()`
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 from placefix.interpreter.arguments import Arguments, Partial, indirect
 from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import join_all
-from placefix.interpreter.objects import CallSite, Instance, Model
+from placefix.interpreter.joins import join, join_all
+from placefix.interpreter.objects import CallSite, Instance, Model, Product, models_in
 from placefix.interpreter.operations.iteration import item_of, pass_through
 from placefix.interpreter.operations.models import start_on_host
 from placefix.interpreter.origins import Argument, through
@@ -32,8 +34,12 @@ from placefix.overlays.builtins import make_dict, make_list
 def _deep_copy(frame: Frame, _name: str, arguments: Arguments) -> Value:
     """This is how target, teacher and averaged models are made."""
     original = arguments.get(0)
-    if not isinstance(original, Model):
-        return original.at(original.place) if isinstance(original, Placed) else Unknown()
+    if not isinstance(original, Product) and (models := models_in(original)):
+        return reduce(join, (_copy_of_model(frame, model, arguments) for model in models))
+    return original.at(original.place) if isinstance(original, Placed) else Unknown()
+
+
+def _copy_of_model(frame: Frame, original: Model, arguments: Arguments) -> Value:
     copies = {old: Model(old.kind, old.cls, CallSite(arguments.call)) for old in original.family()}
 
     def copied(value: Value, _keys: Keys) -> Value:

@@ -13,6 +13,7 @@ from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.places import (
     Accelerator,
     Place,
+    backends_of,
     device_roots,
     is_chosen,
     may_be_on_host,
@@ -87,6 +88,7 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
     peers = with_peers(place)
     is_named = any(isinstance(root, Accelerator) for root in peers)
     ranked: list[tuple[tuple[int, ...], Anchor]] = []
+    forgotten: list[Anchor] = []
     for anchor in (*anchors_in(snapshot), *_literals(snapshot, place)):
         shared = [index for index, root in enumerate(place) if root in anchor.place]
         is_sometimes_host = may_be_on_host(anchor.place)
@@ -99,7 +101,17 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
             is_inferred = not shared and anchor.source is not Source.DEVICE
             order = is_sometimes_host, is_roundabout, is_inferred, anchor.source
             ranked.append(((*order, min(shared, default=len(place)), anchor.steps), anchor))
-    return [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])]
+        elif _is_forgotten(anchor, backends_of(tuple(peers))):
+            forgotten.append(anchor)
+    return [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])] + forgotten
+
+
+def _is_forgotten(anchor: Anchor, backends: list[str]) -> bool:
+    """Whether it is a `device = "cuda" if ... else "cpu"` whose one use is the missing move."""
+    match anchor.place:
+        case [Accelerator(backend, is_for_cpu_too=True)]:
+            return backends == [backend]
+    return False
 
 
 def anchors_in(snapshot: Snapshot) -> Iterator[Anchor]:

@@ -147,7 +147,7 @@ def thaw_placed(summary: PlacedSummary, place: Place) -> Placed:
 
 
 def thaw_accelerator(summary: summaries.AcceleratorSummary) -> Accelerator:
-    return Accelerator(summary.backend, summary.is_used, summary.literal)
+    return Accelerator(summary.backend, summary.is_used, literal=summary.literal)
 
 
 def thaw_instance(summary: summaries.InstanceSummary, referents: list[Referent]) -> Instance:

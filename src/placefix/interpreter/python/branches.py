@@ -9,6 +9,7 @@ from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Exits, Frame, Mode
 from placefix.interpreter.joins import join, join_variables, or_missing
 from placefix.interpreter.origins import origins_in
+from placefix.interpreter.places import Accelerator
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.python.conditions import device_switch, device_test, narrow, truth
 from placefix.interpreter.python.names import library_name
@@ -123,6 +124,9 @@ def evaluate_if(frame: Frame, node: ast.IfExp) -> Value:
     result = join(values[0], values[-1])
     if isinstance(result, Device) and without_gpu is not None and not _is_a_device(without_gpu):
         return or_missing(result, is_none=False)
+    if isinstance(result, Device) and "cpu" in map(constant, (node.body, node.orelse)):
+        for root in (root for root in result.place if isinstance(root, Accelerator)):
+            root.is_for_cpu_too = True
     if switch and all(type(constant(side)) is bool for side in (node.body, node.orelse)):
         return DeviceTest(truth(result), is_assumed=outcome is not None)  # `True if gpu else False`
     is_selective = outcome is None and switch is None and test is not TYPE_TEST

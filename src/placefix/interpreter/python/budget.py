@@ -27,6 +27,7 @@ _IN_PROGRAM = _Limits(depth=24, steps=30_000, recursions=2)
 _IN_LIBRARY = _Limits(depth=5, steps=2_000, recursions=0)
 # Beyond both of these, a program's calls are followed only if they bear on devices.
 _DEPTH_FOLLOWED_IN_FULL, _STEPS_FOLLOWED_IN_FULL = 3, 1_500
+_STEPS_IN_A_BASE = 50
 MOST_STEPS = 1_000_000  # for all the runs of one file
 _MOST_VISITS = 40  # to one function, in one run
 
@@ -47,7 +48,7 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
     is_early = frame.state.steps < _STEPS_FOLLOWED_IN_FULL or frame.machine.is_exhaustive
     matters = _bears_on_devices if is_program else _needs_a_caller
     given = [leaf for value, _ in arguments for leaf in leaves(value)]
-    if not is_program and _is_within_a_base(frame, function):
+    if not is_program and _is_deep_in_a_base(frame, function):
         given = [leaf for leaf in given if leaf is not frame.context.receiver]
     is_wanted = (
         (is_program and (is_early or _depth(frame) < _DEPTH_FOLLOWED_IN_FULL))
@@ -59,10 +60,10 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
     return is_wanted and may_follow(frame, function)
 
 
-def _is_within_a_base(frame: Frame, callee: Function) -> bool:
-    """Whether another file's class calls its own helper, as that file's runs have already seen."""
+def _is_deep_in_a_base(frame: Frame, callee: Function) -> bool:
+    """Whether another file's class calls yet another helper, as it would for every subclass."""
     is_elsewhere = frame.run.module not in (frame.context.module, callee.module)
-    return is_elsewhere and callee.name != "__init__"
+    return is_elsewhere and callee.name != "__init__" and frame.state.steps > _STEPS_IN_A_BASE
 
 
 def may_follow(frame: Frame, function: Function) -> bool:

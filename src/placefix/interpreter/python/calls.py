@@ -20,6 +20,7 @@ from placefix.interpreter.operations import (
 )
 from placefix.interpreter.operations.devices import destination
 from placefix.interpreter.operations.escapes import all_moved_unseen, hand_over_all, lose_sight_of
+from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.python import classes, functions
 from placefix.interpreter.python.names import note_write
@@ -136,6 +137,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             if name in _ADDS_ITEMS:
                 note_write(frame, func.value)
             return containers.call_method(frame, receiver, name, arguments)
+        case Choice(options) if all(isinstance(option, Namespace | Class) for option in options):
+            return call(frame, attributes.read(frame, receiver, func), arguments)
         case Choice(options):
             return join_all(_call_method(frame, o, func, arguments) for o in options) or Unknown()
         case Device() if name == "format":  # `"cuda:{}".format(index)`
@@ -145,6 +148,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
         case IterableWrapper(kind, _, sources, place) if name == "per_device_loader":
             place = place_of(arguments.get(0, "device")) or place
             return IterableWrapper(f"{kind}.{name}", arguments.call, sources, place)
+        case IterableWrapper() if name in ("next", "__next__"):
+            return item_of(frame, receiver, arguments.node)
         case IterableWrapper():
             return Unknown()
         case _ if receiver is ARRAY and name == "tolist":

@@ -50,11 +50,22 @@ def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
 
 
 def _move_where_built(facts: PlacementFacts, mismatch: Mismatch, built: CallSite) -> Change | None:
-    site, culprit = built.chain()[-1], mismatch.culprit
+    """At the call that returns it, or inside that helper if all its calls have the same fault."""
+    culprit = mismatch.culprit
+    faulty = {one.culprit for one in facts.mismatches_at[culprit.node]}
+    sites = [built.chain()[-1], *[built] * faulty.issuperset(facts.contexts_of(culprit))]
+    moves = (_move_at(facts, mismatch, site, is_constructor=site is built) for site in sites)
+    return next(filter(None, moves), None)
+
+
+def _move_at(
+    facts: PlacementFacts, mismatch: Mismatch, site: CallSite, *, is_constructor: bool
+) -> Change | None:
+    culprit = mismatch.culprit
     if site.snapshot is None or not contains(site.snapshot.statement, site.node):
         return None
     anchors = anchors_for(site.snapshot, mismatch.meeting.place)
-    if site is built:  # the line may serve other calls too
+    if is_constructor:  # the line may serve other calls too
         if any(other.partners for other in facts.contexts_of(culprit) if other is not culprit):
             return None
         anchors = [anchor for anchor in anchors if is_always_valid(facts, culprit, anchor)]
