@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
@@ -70,9 +70,12 @@ def _item_of_wrapper(frame: Frame, wrapper: IterableWrapper, node: ast.expr) -> 
 
 
 def _item_of_instance(frame: Frame, source: Instance, node: ast.expr) -> Value:
+    if method := source.method("__next__"):
+        return frame.call(Method(source, method.name, method), indirect(node))
     if method := source.method("__iter__"):
         items = frame.call(Method(source, method.name, method), Arguments(node, []))
-        return Unknown() if isinstance(items, Instance) else item_of(frame, items, node)
+        is_opaque = isinstance(items, Instance) and not items.method("__next__")
+        return Unknown() if is_opaque else item_of(frame, items, node)
     if isinstance(source, Model) and source.contents is not None:
         return item_of(frame, source.contents, node)
     item = frame.machine.libraries.call_method(frame, source, "__next__", Arguments(node, []))

@@ -13,6 +13,7 @@ from placefix.interpreter.values import (
     FALSE,
     NONE,
     TRUE,
+    Choice,
     Constant,
     Device,
     External,
@@ -97,5 +98,6 @@ def _ancestors(frame: Frame, node: ast.ClassDef) -> list[Value]:
     line: list[Value] = []
     for written in node.bases:
         base = frame.evaluate(written.value if isinstance(written, ast.Subscript) else written)
+        base = base.options[0] if isinstance(base, Choice) else base
         line += [base, *base.ancestors] if isinstance(base, Class) else [base]
     return list(dict.fromkeys(reversed(line)))[::-1]

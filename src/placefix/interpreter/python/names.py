@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import builtins
+from functools import reduce
 
 from placefix.interpreter.arguments import Operand
-from placefix.interpreter.definitions import Environment, Import, Namespace
+from placefix.interpreter.definitions import Class, Environment, Function, Import, Namespace
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join
 from placefix.interpreter.operations import attributes, evidence, indexing, parts
@@ -26,10 +27,17 @@ def look_up(frame: Frame, name: str) -> Value:
         if value is None:
             return external(f"builtins.{name}") if name in _BUILTINS else Unknown()
     if isinstance(value, Choice) and isinstance(value.options[0], Import):
-        value = value.options[0]
+        return _one_of_the_imports(frame, value)
     if isinstance(value, Import):
         return value.resolved or frame.machine.resolve(value)
     return value
+
+
+def _one_of_the_imports(frame: Frame, choice: Choice) -> Value:
+    """The project's own may each be the one that runs. Of others, the first stands for all."""
+    found = [frame.machine.resolve(one) for one in choice.options if isinstance(one, Import)]
+    is_own = all(isinstance(one, Function | Class | Namespace) for one in found)
+    return reduce(join, found) if is_own else found[0]
 
 
 def _owner(environment: Environment | None, name: str) -> Environment | None:
