@@ -136,3 +136,10 @@ def test_a_file_over_its_budget_is_named_and_the_others_are_analysed(tmp_path, m
 def test_a_star_import_takes_what_the_module_lists(tmp_path, listing, is_offered):
     texts = {"tables.py": TABLES + listing, "user.py": USER.format("from tables import *", "ramp")}
     assert bool(culprits(project_of(tmp_path, texts))) == is_offered
+
+
+def test_a_repository_that_is_a_package_is_still_where_its_imports_start(tmp_path):
+    texts = dict.fromkeys(["repo/__init__.py", "repo/net/__init__.py"], "")
+    texts["repo/net/tables.py"] = TABLES
+    texts["repo/net/user.py"] = USER.format("from net.tables import ramp", "ramp")
+    assert culprits(project_of(tmp_path, texts))

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Container, Mapping
 from enum import StrEnum, auto
+from itertools import takewhile
 from pathlib import Path
 
 from placefix.semantic.imports import ImportedName
@@ -59,6 +60,8 @@ class Layout:
                 roots = [importer.parents[min(imported.level, len(importer.parents)) - 1]]
             else:
                 roots = self._roots_of(importer.parent, imported.package)
+                if not roots and parts[1:]:
+                    roots = self._packages_with(importer, parts)
             self._candidates[key] = [root.joinpath(*parts) for root in roots]
         return self._candidates[key]
 
@@ -79,6 +82,12 @@ class Layout:
         above = [top, *top.parents[:_PARENTS_SEARCHED]]
         roots = dict.fromkeys([*above, *(parent / "src" for parent in above), folder])
         return [root for root in roots if self._is_importable(root / package)]
+
+    def _packages_with(self, importer: Path, parts: list[str]) -> list[Path]:
+        """Many repositories have an `__init__.py` in the folder that their scripts are run from."""
+        packages = takewhile(self.is_package, importer.parents)
+        is_local = parts[0] not in _NEVER_LOCAL
+        return [one for one in packages if is_local and self.module_at(one.joinpath(*parts))]
 
     def _is_importable(self, stem: Path) -> bool:
         return bool(self.module_at(stem)) or self.presence(stem) is Presence.FOLDER
