@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 from functools import reduce
+from itertools import permutations
 
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Exits, Frame, Mode
 from placefix.interpreter.joins import join, join_variables, or_missing
-from placefix.interpreter.origins import origins_in
-from placefix.interpreter.places import Accelerator
+from placefix.interpreter.objects import Batch, place_of
+from placefix.interpreter.origins import beginnings_of, origins_in
+from placefix.interpreter.places import Accelerator, Place, is_chosen, is_off_host, is_on_host
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.python.conditions import device_switch, device_test, narrow, truth
 from placefix.interpreter.python.names import library_name
@@ -73,7 +75,11 @@ def run_if(frame: Frame, node: ast.If) -> None:
     frame.branch = (*outer, id(node)) if left_early else outer
     if len(ends) == 2:
         note_siblings(ends[0][0], ends[1][0], start)
+        uneven = _moved_on_one_side(ends[0][0], ends[1][0], start) if is_selective else {}
         frame.variables = join_variables(*ends[0][:2], *ends[1][:2])
+        for name, place in uneven.items():
+            if isinstance(joined := frame.variables[name], Placed):
+                joined.place = place
     elif ends:
         variables, branch, side = ends[0]
         if left_early:
@@ -84,6 +90,20 @@ def run_if(frame: Frame, node: ast.If) -> None:
         frame.variables = variables
         if outcome is not None and device_test((test, node.test)):
             _doubt_without_gpu(frame, start, node.orelse if side else node.body)
+
+
+def _moved_on_one_side(one: Variables, other: Variables, before: Variables) -> dict[str, Place]:
+    """Where both sides prepare a batch's part, and the test is not about the device."""
+    found = {}
+    for name, value in one.items():
+        sibling = other.get(name)
+        if sibling is None or before.get(name) in (value, sibling):
+            continue
+        for moved, left in permutations((place_of(value), place_of(sibling))):
+            is_batch = is_on_host(left) and any(type(o) is Batch for o in beginnings_of(left))
+            if is_batch and is_off_host(moved) and is_chosen(moved):
+                found[name] = (*moved, *left)
+    return found
 
 
 def _doubt_without_gpu(frame: Frame, start: Variables, other_side: list[ast.stmt]) -> None:
