@@ -43,3 +43,18 @@ def score(model, device="cuda" if torch.cuda.is_available() else "cpu"):
 score(build())
 """
     assert "to(label)" not in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_store_from_outside_does_not_replace_a_private_attribute():
+    program = """
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.__table = torch.ones(3)
+    def forward(self, x):
+        return x + self.__table
+net = Net()
+net.__table = 2.0
+net(torch.ones(3).cuda())
+"""
+    assert "self.__table.to(x.device)" in placefix.fix_source(PRELUDE + program).source

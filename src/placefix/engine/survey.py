@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from placefix.analysis import Analysis
+from placefix.engine.garbage import Collector
 from placefix.engine.session import Session, Stage, without_findings
 from placefix.engine.units import EVERY_FILE, Unit, regrouped
 from placefix.interpreter.links import Links
@@ -29,6 +30,7 @@ class Survey:
     reports: Stage
     unsafe_fixes: bool
     progress: Progress | None = None
+    _collector: Collector = field(default_factory=Collector)
 
     def complete(self, known: Sequence[Unit]) -> list[Unit]:
         """Units with outcomes for all the named files, given some that are still valid."""
@@ -85,6 +87,8 @@ class Survey:
         if EVERY_FILE in links.cites:  # the rules for XLA follow imports by themselves
             links = links.union(Links(reads=analysis.project.paths_read))
         session.undo()  # the next unit sees the same texts whether this one was cached or not
+        if outcome.changes and len(unit.paths) < len(analysis.files):
+            self._collector.note_stale(len(outcome.changes) / len(analysis.files))
         return Unit(unit.paths, links, outcome)
 
     @property

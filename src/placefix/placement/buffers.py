@@ -13,7 +13,7 @@ from placefix.placement.facts import PlacementFacts
 from placefix.semantic.definitions import changes_nothing
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import is_store, method_of, start
-from placefix.semantic.scopes import is_receiver
+from placefix.semantic.scopes import is_private, is_receiver
 
 Assignment = ast.Assign | ast.AnnAssign
 
@@ -41,10 +41,9 @@ def registration_point(
 
 
 def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> bool:
-    is_mangled = attribute.name.startswith("__") and not attribute.name.endswith("__")
     # `from_pretrained` builds models without their data and casts their buffers.
     is_managed = cls.kind.manages_buffers or cls.member("from_pretrained")
-    if is_mangled or is_managed or cls.member(attribute.name):
+    if is_private(attribute.name) or is_managed or cls.member(attribute.name):
         return False
     modules = {one.snapshot.run.module for one in facts.every_context_of(attribute)}
     modules |= {base.module for base in cls.lineage}

@@ -9,6 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from difflib import Match, SequenceMatcher
 
+# Lines. Searching all of a long, repetitive file for every match takes quadratic time.
+_LONG, _NEAR = 2000, 400
+
 
 class _CodeFirst(SequenceMatcher[str]):
     """Lines up blank lines only where there is no code to line up."""
@@ -20,6 +23,10 @@ class _CodeFirst(SequenceMatcher[str]):
     def find_longest_match(
         self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
     ) -> Match:
+        if ahi and bhi and min(ahi - alo, bhi - blo) > _LONG:
+            near = super().find_longest_match(alo, alo + _NEAR, blo, blo + _NEAR)
+            if near.size:
+                return near
         match = super().find_longest_match(alo, ahi, blo, bhi)
         return match if match.size else self._plain.find_longest_match(alo, ahi, blo, bhi)
 

@@ -55,7 +55,7 @@ class SourceModule:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 for name, imported in bindings_of(statement):
                     found.setdefault(name, imported)
-            for name in _defined_by(statement):
+            for name in defined_by(statement):
                 found.setdefault(name, None)
         found.pop(STAR, None)
         return found
@@ -145,7 +145,7 @@ def is_main_guard(test: ast.expr) -> bool:
     return False
 
 
-def _defined_by(statement: ast.stmt) -> list[str]:
+def defined_by(statement: ast.stmt) -> list[str]:
     match statement:
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
             return [name]

@@ -205,3 +205,8 @@ def claim_name(syntax: Syntax, root: ast.AST, *preferred: str) -> str:
     taken = _claimed(syntax, root)
     taken.add(name := fresh_name(taken, *preferred))
     return name
+
+
+def is_private(name: str) -> bool:
+    """Whether Python mangles it inside a class."""
+    return name.startswith("__") and not name.endswith("__")

@@ -59,6 +59,7 @@ from placefix.interpreter.values import (
     other_type,
 )
 from placefix.semantic.nodes import in_order
+from placefix.semantic.scopes import is_private
 from placefix.torchapi.layers import WITH_WEIGHTS
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES
 
@@ -207,7 +208,9 @@ def _from_unknown(frame: Frame, owner: Unknown, node: ast.Attribute) -> Value:
 
 
 def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr | None) -> None:
-    if isinstance(owner, Instance):
+    if isinstance(owner, Instance) and is_private(name) and not _is_in_class(frame):
+        hand_over(frame, value)  # only code in a class means the attribute of that name
+    elif isinstance(owner, Instance):
         _store_on_instance(frame, owner, name, value, source)
     elif isinstance(owner, Class):
         owner.members[name] = value
@@ -223,6 +226,11 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
         hand_over(frame, value)
         if isinstance(owner, Unknown):
             parts.replace_part(frame, owner, f".{name}", value)
+
+
+def _is_in_class(frame: Frame) -> bool:
+    function = frame.context.function
+    return function is not None and bool(function.owner or function.closure)
 
 
 def _store_on_instance(

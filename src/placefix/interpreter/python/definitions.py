@@ -22,6 +22,8 @@ from placefix.interpreter.values import (
 from placefix.model.changes import FunctionNode
 from placefix.semantic import signatures
 from placefix.semantic.definitions import attributes_assigned
+from placefix.semantic.imports import statements_in
+from placefix.semantic.modules import defined_by
 from placefix.semantic.nodes import field_name
 from placefix.torchapi.devices import backend_named
 
@@ -84,7 +86,9 @@ def run_class(frame: Frame, node: ast.ClassDef) -> None:
     # Methods cannot see class variables, so the body runs on a layer of its own.
     frame.variables = dict(outside)
     frame.execute(node.body)
-    cls.members = {k: v for k, v in frame.variables.items() if outside.get(k) is not v}
+    statements = statements_in(node.body, into_definitions=False)
+    bound = (name for one in statements for name in defined_by(one) if name in frame.variables)
+    cls.members = {k: v for k in bound if (v := frame.variables[k]) is not outside.get(k)}
     for method in functions[first_method:]:
         if method.owner is None and not isinstance(method.node, ast.Lambda):
             method.owner = cls
