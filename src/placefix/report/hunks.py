@@ -14,21 +14,26 @@ _LONG, _NEAR = 2000, 400
 
 
 class _CodeFirst(SequenceMatcher[str]):
-    """Lines up blank lines only where there is no code to line up."""
+    """Lines up blank and common lines only where there is no other code to line up."""
 
     def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
         super().__init__(lambda line: not line.strip(), old, new)
-        self._plain = SequenceMatcher(None, old, new)
+        self._old, self._new = old, new
 
     def find_longest_match(
         self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
     ) -> Match:
-        if ahi and bhi and min(ahi - alo, bhi - blo) > _LONG:
-            near = super().find_longest_match(alo, alo + _NEAR, blo, blo + _NEAR)
+        ahi, bhi = len(self._old) if ahi is None else ahi, len(self._new) if bhi is None else bhi
+        a_near, b_near = min(ahi, alo + _NEAR), min(bhi, blo + _NEAR)
+        if min(ahi - alo, bhi - blo) > _LONG:
+            near = super().find_longest_match(alo, a_near, blo, b_near)
             if near.size:
                 return near
-        match = super().find_longest_match(alo, ahi, blo, bhi)
-        return match if match.size else self._plain.find_longest_match(alo, ahi, blo, bhi)
+        if (match := super().find_longest_match(alo, ahi, blo, bhi)).size:
+            return match
+        sides = self._old[alo:a_near], self._new[blo:b_near]
+        a, b, size = SequenceMatcher(None, *sides, autojunk=False).find_longest_match()
+        return Match(alo + a, blo + b, size)
 
 
 def hunks(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
