@@ -137,6 +137,7 @@ def _built_by(program: Program, model: ast.expr) -> Iterator[ast.Call]:
                 yield call
 
 
+@remembered
 def _does_work(program: Program, scope: ast.AST) -> bool:
     """Whether a function that builds a model does more with it than prepare and return it."""
     return isinstance(scope, FunctionNode) and any(
