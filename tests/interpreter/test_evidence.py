@@ -58,3 +58,11 @@ net.__table = 2.0
 net(torch.ones(3).cuda())
 """
     assert "self.__table.to(x.device)" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_an_array_compared_with_text_has_dimensions():
+    program = """
+def stops(x: torch.Tensor):
+    return x * torch.tensor(np.array(["a", "*"]) == "*")
+"""
+    assert "device=x.device" in placefix.fix_source(PRELUDE + program).source

@@ -49,6 +49,7 @@ EXPECTED = {
     "minibatches_by_slice": Expected(20, 2, 22, 2),
     "moving_average": Expected(20, 2, 24, 8),
     "packed_batches": Expected(22, 2, 22, 4, ("hazards",)),
+    "packed_sequences": Expected(4, 1, 4, 4, ("hazards", "hazards", "reads-left")),
     "parameters_taken_early": Expected(8, 2, 8, 2),
     "phases": Expected(36, 10, 54, 18),
     "printed_dataclass": Expected(16, 2, 32, 32, ("reads-left", "reads-left", "hazards")),
@@ -121,3 +122,11 @@ def test_cpu_switch_still_selects_the_cpu_on_xla():
     assert run.error is None
     assert run.executions == 0
     assert_same_numbers(run, run_program(case.program, Backend.CPU))
+
+
+def test_a_packed_sequence_that_is_looked_into_is_left_and_reported():
+    text = CASES["packed_sequences"].program["main.py"]
+    looked_into = text.replace("return read.mean", "return again.data.sum() + read.mean")
+    ported, outcome = migrate({"main.py": looked_into})
+    assert "again = pack_padded_sequence(" in ported["main.py"]
+    assert "raises on a packed sequence" in "".join(describe(outcome.findings))

@@ -185,6 +185,8 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
     is_elementwise = len(operands) == 2 and not isinstance(operator, ast.In | ast.NotIn)
     if not is_elementwise or isinstance(left, Sequence) or isinstance(right, Sequence):
         return NUMBER
+    if left is ARRAY and widened(right) is TEXT:
+        return ARRAY
     result = _apply(frame, node, operands[0], operands[1], operator)
     if isinstance(result, Tensor):
         result.has_graph = False

@@ -70,6 +70,7 @@ from placefix.migrate.xla import (
     needless_read,
     one_device,
     optimizer_step,
+    packed_sequences,
     progress_bar,
     reads_left,
     returned_read,
@@ -112,7 +113,7 @@ _ANY_NUMBER = Target(
         # The scaler hides `optimizer.step()`, and weights can be tied only after the last move.
         bind(XLA, same_branches, grad_scaler, seeds, exhausted_loader),
         bind(XLA, late_move, checkpoints, loading, clip_before_reduce, half_to_numpy),
-        bind(XLA, library_ties, mixed_types, activations),
+        bind(XLA, library_ties, mixed_types, activations, packed_sequences),
         bind(XLA, tied_weights, optimizer_step, barrier, moving_slice, compare_on_device),
         bind(XLA, item_reads, argument_checks, masked_fill, sample_pool, generation),
         # A wrapped loader syncs, and where the sync is decides what each read costs.

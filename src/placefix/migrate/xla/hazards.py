@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from placefix.migrate.common.draft import advice
 from placefix.migrate.common.spelling import Spelling
+from placefix.migrate.xla.packed_sequences import RECURRENT, padded_batches
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_value
@@ -50,7 +51,6 @@ _BY_NAME = {
 
 
 _PACKING = tuple(f"torch.nn.utils.rnn.{name}" for name in ("pack_padded_sequence", "pack_sequence"))
-_RECURRENT = ("torch.nn.LSTM", "torch.nn.GRU", "torch.nn.RNN")
 _SPARSE = ("torch.sparse.", "torch.sparse_", "torch.spmm", "torch.optim.SparseAdam")
 
 
@@ -102,7 +102,7 @@ def _why_it_raises(program: Program, call: ast.Call) -> tuple[str, str] | None:
     name, method = program.called(call), method_of(call)
     if name.startswith("torch.accelerator."):
         return "`torch.accelerator` does not see XLA", "remove it, or use torch_xla's own function"
-    if name in _PACKING and any((*program.calls(*_RECURRENT), *program.uncalled(*_RECURRENT))):
+    if name in _PACKING and any((*program.calls(*RECURRENT), *program.uncalled(*RECURRENT))):
         way = "run the layer on the padded batch, and take each sequence's output at its length"
         return "a recurrent layer raises on a packed sequence on XLA", way
     is_sparse = name.startswith("torch.nn.") and constant(argument(call, None, "sparse")) is True
@@ -128,6 +128,9 @@ def _changing_shapes(program: Program) -> Iterator[Finding]:
         if not _why_it_raises(program, call):
             reason = "a packed sequence has a new shape in each batch, and XLA compiles for each"
             yield advice(program, call, reason, way, Consequence.SLOW)
+    for call in padded_batches(program):
+        reason = "XLA compiles again for each length of a batch's longest sequence"
+        yield advice(program, call, reason, "batch sequences of like length", Consequence.SLOW)
     for loop in step_loops(program):
         for loader in loaders_of(program, loop.node):
             if has_own_collate(loader) and loader.call_site.node in program:

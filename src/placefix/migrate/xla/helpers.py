@@ -72,9 +72,54 @@ class NoScaler:
     def load_state_dict(self, state):
         pass
 '''
+_PADDED = '''\
+class Padded:
+    """In place of a `PackedSequence`, on which recurrent layers raise on XLA."""
+
+    def __init__(self, input, lengths, batch_first=False, enforce_sorted=True):
+        self.lengths = torch.as_tensor(lengths).long()
+        self.steps = (input.transpose(0, 1) if batch_first else input)[: int(self.lengths.max())]
+        is_live = torch.arange(len(self.steps))[:, None] < self.lengths
+        self.is_live = is_live[..., None].to(input.device)
+
+    def unpack(self, batch_first=False, padding_value=0.0, total_length=None):
+        steps = self.steps.masked_fill(~self.is_live, padding_value)
+        extra = (total_length or len(steps)) - len(steps)
+        steps = torch.nn.functional.pad(steps, (0, 0, 0, 0, 0, extra), value=padding_value)
+        return steps.transpose(0, 1) if batch_first else steps, self.lengths
+
+    @staticmethod
+    def run(layer):
+        return lambda padded, hx=None: padded.through(layer, hx)
+
+    def through(self, layer, hx):
+        """Each sequence keeps its state over its padding."""
+        cell, is_lstm = getattr(torch, layer.mode.lower() + "_cell"), layer.mode == "LSTM"
+        sides, steps, lasts = 1 + layer.bidirectional, self.steps, []
+        zeros = steps.new_zeros(layer.num_layers * sides, steps.size(1), layer.hidden_size)
+        firsts = [zeros] * (1 + is_lstm) if hx is None else hx if is_lstm else [hx]
+        for depth in range(layer.num_layers):
+            if depth:
+                steps = torch.nn.functional.dropout(steps, layer.dropout, layer.training)
+            pairs, halves = list(zip(steps.unbind(), self.is_live.unbind())), []
+            for side in range(sides):
+                state, outputs = [first[len(lasts)] for first in firsts], []
+                weights = layer.all_weights[len(lasts)]
+                for step, is_live in pairs[:: 1 - 2 * side]:
+                    new = cell(step, state if is_lstm else state[0], *weights)
+                    new = new if is_lstm else [new]
+                    state = [torch.where(is_live, *both) for both in zip(new, state)]
+                    outputs.append(state[0])
+                halves.append(torch.stack(outputs[:: 1 - 2 * side]))
+                lasts.append(state)
+            steps = torch.cat(halves, dim=2)
+        hidden = tuple(torch.stack(parts) for parts in zip(*lasts))
+        return type(self)(steps, self.lengths), hidden if is_lstm else hidden[0]
+'''
 
 HELPERS = {
     "NoScaler": _NO_SCALER,
+    "Padded": _PADDED,
     "checkpointed": _CHECKPOINTED,
     "move_in_place": _MOVE_IN_PLACE,
     "on_cpu": _ON_CPU,
