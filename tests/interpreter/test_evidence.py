@@ -66,3 +66,14 @@ def stops(x: torch.Tensor):
     return x * torch.tensor(np.array(["a", "*"]) == "*")
 """
     assert "device=x.device" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_host_tensor_that_a_loop_may_not_replace_moves_too():
+    program = """
+x = torch.ones(3).cuda()
+floor = torch.zeros(3)
+for _ in sys.argv[1:]:
+    floor = torch.ones(3)
+x.clamp(min=floor)
+"""
+    assert "floor = torch.zeros(3)\n" not in placefix.fix_source(PRELUDE + program).source

@@ -11,6 +11,7 @@ from placefix.interpreter.joins import join, join_all, join_variables, or_missin
 from placefix.interpreter.operations.containers import inserted
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import origins_in
+from placefix.interpreter.places import is_on_host
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.python.conditions import narrow, truth
 from placefix.interpreter.python.names import assign, library_name
@@ -21,6 +22,7 @@ from placefix.interpreter.values import (
     Mapping,
     Placed,
     Sequence,
+    Tensor,
     Value,
     constant_of,
     other_type,
@@ -113,8 +115,9 @@ def _carry_over(frame: Frame, before: Variables) -> bool:
         new = frame.variables.get(name, old)
         if new is old:
             continue
-        # A host placeholder that the loop replaces is gone: loops are taken to run at least once.
-        if not _holds_host_tensor(old):
+        # A placeholder that the loop takes off the host is gone: loops are taken to run.
+        is_alike = all(type(one) is Tensor and is_on_host(one.place) for one in (old, new))
+        if is_alike or not _holds_host_tensor(old):
             frame.variables[name] = join(narrowed(old, frame.branch), narrowed(new, frame.branch))
         is_flag = frame.run.is_program and type(constant_of(old)) is bool
         could_find_more |= old is NONE or is_flag or _holds_host_tensor(new)
