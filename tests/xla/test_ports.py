@@ -43,6 +43,7 @@ EXPECTED = {
     "item_by_item": Expected(12, 4, 16, 12),
     "legacy_tensor_types": Expected(20, 3, 20, 8),
     "logger_with_state": Expected(16, 1, 16, 4),
+    "masked_loss": Expected(6, 1, 6, 6, ("reads-left",)),
     "meters_in_a_package": Expected(48, 4, 48, 12),
     "metrics_by_name": Expected(6, 1, 6, 6, ("reads-left",)),
     "micro_batches": Expected(55, 7, 62, 17),

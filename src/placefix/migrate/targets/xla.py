@@ -62,6 +62,7 @@ from placefix.migrate.xla import (
     library_ties,
     loading,
     masked_fill,
+    masked_sum,
     matmul_precision,
     meters,
     mixed_types,
@@ -115,7 +116,7 @@ _ANY_NUMBER = Target(
         bind(XLA, late_move, checkpoints, loading, clip_before_reduce, half_to_numpy),
         bind(XLA, library_ties, mixed_types, activations, packed_sequences),
         bind(XLA, tied_weights, optimizer_step, barrier, moving_slice, compare_on_device),
-        bind(XLA, item_reads, argument_checks, masked_fill, sample_pool, generation),
+        bind(XLA, item_reads, argument_checks, masked_fill, masked_sum, sample_pool, generation),
         # A wrapped loader syncs, and where the sync is decides what each read costs.
         bind(XLA, device_loader),
         bind(XLA, progress_bar, growing_tensor),
