@@ -77,3 +77,17 @@ for _ in sys.argv[1:]:
 x.clamp(min=floor)
 """
     assert "floor = torch.zeros(3)\n" not in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_loop_takes_what_iter_yields_even_if_there_is_a_next():
+    program = """
+class Batches:
+    def __iter__(self):
+        yield next(self).cuda()
+    def __next__(self):
+        return torch.ones(2)
+for batch in Batches():
+    batch + torch.ones(2).cuda()
+"""
+    result = placefix.fix_source(PRELUDE + program)
+    assert (result.source, list(result.findings)) == (PRELUDE + program, [])

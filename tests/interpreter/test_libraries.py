@@ -89,9 +89,25 @@ def test_the_factory_gets_its_device(text):
     "text",
     [
         """
-        def sizes(x: torch.Tensor, gathered):
+        def sizes(x: torch.Tensor):
             size = torch.tensor(x.shape«, device=x.device»)
+            gathered = [torch.zeros_like(size) for _ in range(2)]
             torch.distributed.all_gather(gathered, size)
+        """,
+        """
+        def sizes(x: torch.Tensor, gathered):
+            size = torch.tensor(x.shape)
+            torch.distributed.all_gather(gathered, size)
+        """,
+        """
+        def sizes(x: torch.Tensor, gloo):
+            size = torch.tensor(x.shape)
+            gathered = [torch.zeros(2, dtype=torch.long) for _ in range(2)]
+            torch.distributed.all_gather(gathered, size, group=gloo)
+        """,
+        """
+        def announce(x: torch.Tensor):
+            torch.distributed.send(torch.tensor(x.shape), 1)
         """,
         """
         from torchaudio.functional import lfilter
@@ -110,7 +126,15 @@ def test_the_factory_gets_its_device(text):
             return torch.zeros(length)
         """,
     ],
-    ids=["collective", "torchaudio", "collective of numbers", "size of a queue"],
+    ids=[
+        "collective",
+        "into the caller's list",
+        "into a list on the host",
+        "sent, which Gloo does only from the host",
+        "torchaudio",
+        "collective of numbers",
+        "size of a queue",
+    ],
 )
 def test_code_that_cannot_run_here_gets_exactly_these_edits(text):
     assert fix(library(text, keep=False), Settings())[0] == library(text, keep=True)

@@ -128,6 +128,8 @@ def test_a_file_over_its_budget_is_named_and_the_others_are_analysed(tmp_path, m
     [
         ('__all__ = [\n    "ramp",\n]\n', True),
         ('__all__ = ["other"]\n', False),
+        ('__all__ = ["other"]  # `__all__` is short\n', False),
+        ('"""\n__all__ = ["other"]\n"""\n', True),
         ('__all__ = ["other"]\n__all__ += ["ramp"]\n', True),
         ('__all__ = ["other"] + ["ramp"]\n', True),
         ("__all__ = [ramp.__name__]\n", True),

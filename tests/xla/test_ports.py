@@ -131,3 +131,18 @@ def test_a_packed_sequence_that_is_looked_into_is_left_and_reported():
     ported, outcome = migrate({"main.py": looked_into})
     assert "again = pack_padded_sequence(" in ported["main.py"]
     assert "raises on a packed sequence" in "".join(describe(outcome.findings))
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "self.gru.register_forward_hook(lambda layer, given, result: None)",
+        'nn.utils.weight_norm(self.gru, "weight_hh_l0")',
+    ],
+)
+def test_a_recurrent_layer_that_may_have_a_hook_is_left_and_reported(hook):
+    text = CASES["packed_sequences"].program["main.py"]
+    hooked = text.replace("        self.plain =", f"        {hook}\n        self.plain =")
+    ported, outcome = migrate({"main.py": hooked})
+    assert "Padded.run(self.gru)" not in ported["main.py"]
+    assert "raises on a packed sequence" in "".join(describe(outcome.findings))

@@ -1,17 +1,19 @@
-"""What `from module import *` may take from a file, found without a parse of the whole file.
+"""Rules out, without a parse, most files in which `from module import *` cannot find a name.
 
 One package can star-import a thousand files, of which each name needs one.
+The tree decides for the files that are left.
 """
 
 from __future__ import annotations
 
-import ast
 import re
-from contextlib import suppress
 from functools import cached_property
 
+from placefix.semantic.nodes import literal_names, parse_expression
+
 _STAR_IMPORT = re.compile(r"import[\s\\]*\*")
-_LISTING = re.compile(r"\n__all__ *= *(\[[^\]]*\]|\([^)]*\)) *\r?$", re.MULTILINE)
+# At the very end of a file, this cannot be in a string.
+_LISTING = re.compile(r"\n__all__ *= *(\[[^\]#]*\]|\([^)#]*\))\s*\Z")
 
 
 class Exports:
@@ -24,11 +26,10 @@ class Exports:
         return self._has_star_import or name in self._text
 
     @cached_property
-    def _listed(self) -> frozenset[object] | None:
+    def _listed(self) -> frozenset[str] | None:
         """The names in `__all__`, if that is a literal which nothing else touches."""
         if self._text.count("__all__") == 1 and (listing := _LISTING.search(self._text)):
-            with suppress(SyntaxError, ValueError, TypeError):
-                return frozenset(ast.literal_eval(listing[1]))
+            return literal_names(parse_expression(listing[1]))
         return None
 
     @cached_property

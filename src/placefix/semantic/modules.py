@@ -13,7 +13,7 @@ from typing import NamedTuple
 from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import STAR, ImportedName, bindings_of, statements_in
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import method_of
+from placefix.semantic.nodes import literal_names, method_of
 from placefix.semantic.scopes import identifier
 from placefix.source.file import SourceFile
 
@@ -69,6 +69,16 @@ class SourceModule:
             for name, imported in bindings_of(statement)
             if name == STAR
         ]
+
+    @cached_property
+    def listed_names(self) -> frozenset[str] | None:
+        """Those in `__all__`, if that is a literal which nothing else touches."""
+        near = self._nodes_near("", ("__all__",))
+        mentions = {node for node in near if identifier(node) == "__all__"}
+        for statement in self.tree.body:
+            if isinstance(statement, ast.Assign) and set(statement.targets) == mentions:
+                return literal_names(statement.value)
+        return None
 
     @cached_property
     def has_main_guard(self) -> bool:

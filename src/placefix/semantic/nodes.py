@@ -132,3 +132,11 @@ def parse_expression(code: str) -> ast.expr | None:
         return ast.parse(code.strip(), mode="eval").body
     except (SyntaxError, ValueError):
         return None
+
+
+def literal_names(node: ast.expr | None) -> frozenset[str] | None:
+    """The strings in a list or tuple that has nothing else."""
+    if not isinstance(node, ast.List | ast.Tuple):
+        return None
+    names = [name for name in map(constant, node.elts) if isinstance(name, str)]
+    return frozenset(names) if len(names) == len(node.elts) else None

@@ -183,7 +183,8 @@ class Project:
         if path not in self._exports:
             file = self.file(path)
             self._exports[path] = Exports(file.text if file else "")
-        return self._exports[path].may_include(name)
+        module = self.module(path) if self._exports[path].may_include(name) else None
+        return module is not None and (module.listed_names is None or name in module.listed_names)
 
     def _forget(self, path: Path) -> None:
         self.unload(path)

@@ -70,12 +70,13 @@ def _item_of_wrapper(frame: Frame, wrapper: IterableWrapper, node: ast.expr) -> 
 
 
 def _item_of_instance(frame: Frame, source: Instance, node: ast.expr) -> Value:
-    if method := source.method("__next__"):
-        return frame.call(Method(source, method.name, method), indirect(node))
+    iterator: Value = source
     if method := source.method("__iter__"):
-        items = frame.call(Method(source, method.name, method), Arguments(node, []))
-        is_opaque = isinstance(items, Instance) and not items.method("__next__")
-        return Unknown() if is_opaque else item_of(frame, items, node)
+        iterator = frame.call(Method(source, method.name, method), Arguments(node, []))
+    if isinstance(iterator, Instance) and (step := iterator.method("__next__")):
+        return frame.call(Method(iterator, step.name, step), indirect(node))
+    if method:
+        return Unknown() if isinstance(iterator, Instance) else item_of(frame, iterator, node)
     if isinstance(source, Model) and source.contents is not None:
         return item_of(frame, source.contents, node)
     item = frame.machine.libraries.call_method(frame, source, "__next__", Arguments(node, []))

@@ -12,7 +12,7 @@ from placefix.migrate.xla.helpers import HELPERS
 from placefix.model.consequence import Consequence
 from placefix.model.finding import Finding
 from placefix.semantic.flow import assigned_to, reaching
-from placefix.semantic.nodes import keyword, parts_of
+from placefix.semantic.nodes import parts_of
 from placefix.semantic.scopes import loads
 from placefix.torchapi import layers
 from placefix.training.program import Program
@@ -24,11 +24,19 @@ CONSEQUENCE = Consequence.CRASH
 RECURRENT = tuple(f"torch.nn.{name}" for name in sorted(layers.RECURRENT))
 _PACK = "torch.nn.utils.rnn.pack_padded_sequence"
 _UNPACK = "torch.nn.utils.rnn.pad_packed_sequence"
+_HOOKS = [
+    f"register_{kind}_hook"
+    for kind in ("forward", "forward_pre", "backward", "full_backward", "full_backward_pre")
+]
+_INSTALL_HOOKS = (
+    *(f"torch.nn.utils.{name}" for name in ("weight_norm", "spectral_norm", "prune.")),
+    "torch.nn.modules.module.register_module_",
+)
 
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
-    has_projection = any(keyword(layer, "proj_size") for layer in program.calls(*RECURRENT))
-    for pack in () if has_projection else program.calls(_PACK):
+    packs = program.calls(_PACK)
+    for pack in packs if packs and _has_plain_layers(program) else ():
         runs = _takers(program, pack, assigned_to(program, pack))
         if not runs or not all(_is_recurrent(program, run.func) for run in runs):
             continue
@@ -52,6 +60,15 @@ def padded_batches(program: Program) -> Iterator[ast.Call]:
         if helper := definition_of_helper(tree, HELPERS["Padded"]):
             calls = (call for method in helper.body[1:2] for call in program.callers(method))
             yield from (call for call in calls if not program.is_within(call, helper))
+
+
+def _has_plain_layers(program: Program) -> bool:
+    """The helper reads a layer's weights, so it would skip a projection or a hook."""
+    options = (one.arg for layer in program.calls(*RECURRENT) for one in layer.keywords)
+    has_hooks = any(program.method_calls(*_HOOKS)) or any(
+        program.called(call).startswith(_INSTALL_HOOKS) for call in program.every(ast.Call)
+    )
+    return {"proj_size", None}.isdisjoint(options) and not has_hooks
 
 
 def _is_recurrent(program: Program, layer: ast.expr) -> bool:

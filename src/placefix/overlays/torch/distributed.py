@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.observations import Contact
 from placefix.interpreter.operations import meetings, unknown
 from placefix.interpreter.operations.devices import default_gpu
 from placefix.interpreter.origins import origins_of
-from placefix.interpreter.values import NONE, SOME, Tensor, Unknown, Value, constant_of, external
+from placefix.interpreter.values import (
+    NONE,
+    SOME,
+    Placed,
+    Tensor,
+    Unknown,
+    Value,
+    constant_of,
+    external,
+)
 from placefix.torchapi.names import names
 
 COLLECTIVES = " ".join(
@@ -18,6 +28,9 @@ COLLECTIVES = " ".join(
         "torch.distributed.",
     )
 )
+# Gloo, too, takes device tensors in these.
+_ON_ANY_BACKEND = names("all_reduce broadcast all_gather", "torch.distributed.")
+_OPTIONS = names("group op src async_op")
 
 
 def init_process_group(frame: Frame, _name: str, arguments: Arguments) -> Value:
@@ -27,9 +40,10 @@ def init_process_group(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return NONE
 
 
-def collective(frame: Frame, _name: str, arguments: Arguments) -> Value:
+def collective(frame: Frame, name: str, arguments: Arguments) -> Value:
     if not (place := frame.state.collective_place) or "group" in arguments.keywords:
-        _suspect_nccl(frame, arguments)
+        if name in _ON_ANY_BACKEND:
+            _suspect_nccl(frame, arguments)
         return unknown.call(frame, arguments)
     operands = [(Tensor(place, SOME), None), *meetings.tensors_among(arguments)]
     for operand in operands[1:]:  # it writes to them, so a moved copy would not do
@@ -39,7 +53,16 @@ def collective(frame: Frame, _name: str, arguments: Arguments) -> Value:
 
 def _suspect_nccl(frame: Frame, arguments: Arguments) -> None:
     """A library does not know the backend, so what it says of a tensor belongs with that tensor."""
-    for stray in meetings.placed_leaves(arguments):
+    given = [
+        *arguments.positional,
+        *(o for k, o in arguments.keywords.items() if k not in _OPTIONS),
+    ]
+    places = {
+        leaf.place for value, _ in given for leaf in leaves(value) if isinstance(leaf, Placed)
+    }
+    if len(places) != 1 or arguments.spread:
+        return  # under Gloo, moving one of them would leave the others behind
+    for stray in meetings.placed_leaves(given):
         for origin in origins_of(stray[0].place):
             if described := meetings.related_tensor(origin, frame.branch):
                 meetings.record(frame, Contact.HANDOFF, arguments.node, stray, (described, None))
