@@ -24,7 +24,7 @@ def collector_paused() -> Iterator[None]:
 
 @contextmanager
 def existing_objects_skipped() -> Iterator[None]:
-    """Spare the collections that follow a search of the trees, which have no cycles."""
+    """Keep the collector from searching the trees that are loaded, which have no cycles."""
     gc.freeze()
     try:
         yield

@@ -151,7 +151,7 @@ class Interpreter:
     def note_dependence(self, user: Namespace, used: Namespace) -> None:
         self.dependencies.add_source(user.path, used.path)
 
-    def note_write(self, writer: Namespace, owner: Namespace | Import) -> None:
+    def note_global_write(self, writer: Namespace, owner: Namespace | Import) -> None:
         resolve = self.project.resolve
         match resolve(owner.importer.path, owner.name) if isinstance(owner, Import) else owner:
             case Namespace(path=path) | ProjectName(path):
@@ -215,7 +215,9 @@ class Interpreter:
                 value = started.module.variables.get(name) if name else started.module
                 if value and any(may_be_on_host(place_of(leaf)) for leaf in leaves(value)):
                     self.note_dependence(importer, started.module)
-                    self.note_write(importer, started.module)  # of what it does with the value
+                    self.note_global_write(
+                        importer, started.module
+                    )  # of what it does with the value
                 return self.resolve(value) if isinstance(value, Import) else value
         return None
 

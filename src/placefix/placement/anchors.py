@@ -89,6 +89,7 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
     is_named = any(isinstance(root, Accelerator) for root in peers)
     ranked: list[tuple[tuple[int, ...], Anchor]] = []
     forgotten: list[Anchor] = []
+    backends = backends_of(tuple(peers))
     for anchor in (*anchors_in(snapshot), *_literals(snapshot, place)):
         shared = [index for index, root in enumerate(place) if root in anchor.place]
         is_sometimes_host = may_be_on_host(anchor.place)
@@ -101,7 +102,7 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
             is_inferred = not shared and anchor.source is not Source.DEVICE
             order = is_sometimes_host, is_roundabout, is_inferred, anchor.source
             ranked.append(((*order, min(shared, default=len(place)), anchor.steps), anchor))
-        elif _is_forgotten(anchor, backends_of(tuple(peers))):
+        elif _is_forgotten(anchor, backends):
             forgotten.append(anchor)
     return [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])] + forgotten
 

@@ -23,7 +23,7 @@ from placefix.interpreter.operations.escapes import all_moved_unseen, hand_over_
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.python import classes, functions
-from placefix.interpreter.python.names import note_write
+from placefix.interpreter.python.names import note_global_write
 from placefix.interpreter.values import (
     ARRAY,
     NONE,
@@ -135,7 +135,7 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             return result
         case Sequence() | Mapping():
             if name in _ADDS_ITEMS:
-                note_write(frame, func.value)
+                note_global_write(frame, func.value)
             return containers.call_method(frame, receiver, name, arguments)
         case Choice(options) if all(isinstance(option, Namespace | Class) for option in options):
             return call(frame, attributes.read(frame, receiver, func), arguments)

@@ -85,18 +85,18 @@ def assign(
         case ast.Tuple(targets) | ast.List(targets):
             _unpack(frame, targets, value, source)
         case ast.Attribute(owner, name):
-            note_write(frame, owner)
+            note_global_write(frame, owner)
             stored = None if is_update else source
             attributes.store(frame, frame.evaluate(owner), name, value, stored)
         case ast.Subscript(owner):
-            note_write(frame, owner)
+            note_global_write(frame, owner)
             container = frame.evaluate(owner)
             indices = evaluate_indices(frame, target)
             indexing.store(frame, target, container, indices, (value, source))
     frame.trace(target, value)
 
 
-def note_write(frame: Frame, changed: ast.expr) -> None:
+def note_global_write(frame: Frame, changed: ast.expr) -> None:
     """Note a change to a global or a part of one, which later runs will then see."""
     while isinstance(changed, ast.Attribute | ast.Subscript):
         changed = changed.value
@@ -108,9 +108,9 @@ def _note_write_to(frame: Frame, name: str, *, is_local: bool) -> None:
     run, module = frame.run, frame.context.module
     value = (frame.variables if is_local else module.variables).get(name)
     if isinstance(value, Import):
-        frame.machine.note_write(run.module, value)
+        frame.machine.note_global_write(run.module, value)
     elif not is_local and not _owner(frame.enclosing, name) and (run.entry or run.module != module):
-        frame.machine.note_write(run.module, module)
+        frame.machine.note_global_write(run.module, module)
 
 
 def _bind(frame: Frame, name: str, value: Value) -> None:

@@ -53,7 +53,9 @@ def _move_where_built(facts: PlacementFacts, mismatch: Mismatch, built: CallSite
     """At the call that returns it, or inside that helper if all its calls have the same fault."""
     culprit = mismatch.culprit
     faulty = {one.culprit for one in facts.mismatches_at[culprit.node]}
-    sites = [built.chain()[-1], *[built] * faulty.issuperset(facts.contexts_of(culprit))]
+    sites = built.chain()[-1:]
+    if built.returned_by and faulty.issuperset(facts.contexts_of(culprit)):
+        sites.append(built)
     moves = (_move_at(facts, mismatch, site, is_constructor=site is built) for site in sites)
     return next(filter(None, moves), None)
 
