@@ -10,6 +10,7 @@ from pathlib import Path
 from placefix.model import changes as kinds
 from placefix.model.changes import Change
 from placefix.model.finding import Finding
+from placefix.semantic.nodes import parse_expression
 from placefix.source.file import Span
 
 _REMOVALS = (
@@ -76,13 +77,26 @@ def compatible(findings: Sequence[Finding]) -> Iterator[Finding]:
     """Yield each fix that overlaps none yielded before. The others wait for the next round."""
     claims: defaultdict[Path, _Claims] = defaultdict(_Claims)
     taken: set[tuple[object, ...]] = set()
+    moved: set[tuple[Span, str]] = set()  # one move of a variable may settle all its uses
     for finding in findings:
         new = [change for change in changes_of(finding) if identity(change) not in taken]
-        if not any(claims[change.file.path].clash_with(change) for change in new):
+        moves = {(finding.at.span, name) for change in new for name in _moved_by(change)}
+        clashes = (claims[change.file.path].clash_with(change) for change in new)
+        if moved.isdisjoint(moves) and not any(clashes):
+            moved |= moves
             for change in new:
                 claims[change.file.path].add(change)
                 taken.add(identity(change))
             yield finding
+
+
+def _moved_by(change: Change) -> list[str]:
+    """The `x` of a new `x = x.to(device)` or `x.cuda()`."""
+    code = change.code if isinstance(change, kinds.InsertStatement) else ""
+    match parse_expression(code.rpartition(" = ")[2]):
+        case ast.Call(ast.Attribute(moved, "to" | "cuda")):
+            return [ast.unparse(moved)]
+    return []
 
 
 class _Claims:

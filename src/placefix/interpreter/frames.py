@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Protocol, TypeVar, cast
@@ -175,6 +176,13 @@ class Frame(Environment):
 
     def call(self, callee: Value, arguments: Arguments) -> Value:
         return self.state.machine.call(self, callee, arguments)
+
+    @contextmanager
+    def on_cpu_path(self) -> Iterator[None]:
+        """For code that belongs on the host."""
+        outer, self.mode = self.mode, self.mode._replace(may_be_cpu_path=True)
+        yield
+        self.mode = outer
 
     def note_blind_spot(self, node: ast.expr, obstacle: Obstacle) -> None:
         if self.run.entry is None:  # a run with unknown arguments sees little anyway

@@ -32,6 +32,7 @@ from placefix.interpreter.values import (
     Tensor,
     Unknown,
     Value,
+    constant_of,
     is_certain,
     other_type,
     widened,
@@ -40,7 +41,7 @@ from placefix.interpreter.values import (
 _DEFINITIONS = (Function, Class, Method, Namespace, External, Import)
 _OBJECTS = (*_DEFINITIONS, Instance, Loader, IterableWrapper, Choice)
 _SIMPLE = (Constant, Plain)
-_MOST_OPTIONS = 6
+_MOST_OPTIONS = 10
 
 
 def join(first: Value, second: Value, depth: int = 0) -> Value:
@@ -91,11 +92,9 @@ def _join_types(first: Value, second: Value) -> Value:
 
 def _known_sibling(known: Value, other: Value) -> Value | None:
     """A branch that cannot be resolved does not erase the model or the loader of one that can."""
-    if (
-        not isinstance(other, Unknown)
-        or other.place
-        or other.alternative not in (None, Other.UNBOUND)
-    ):
+    is_blank = isinstance(other, Unknown) and not other.place
+    is_name = isinstance(constant_of(other), str)  # as after `if model == "vae": model = VAE()`
+    if not is_name and not (is_blank and other_type(other) in (None, Other.UNBOUND)):
         return None
     options = known.options if isinstance(known, Choice) else (known,)
     if not all(isinstance(option, Model | Loader) for option in options):
@@ -179,7 +178,8 @@ def _join_placed(one: Placed, other: Value) -> Placed:
     kind = Unknown if isinstance(one, Unknown) else type(one)
     joined = kind(one.place, one.rank, certainty=Certainty.SOMETIMES)
     others = one.alternative, other_type(other)
-    joined.alternative = Other.ARRAY if Other.ARRAY in others else others[0] or others[1]
+    telling = (kind for kind in (Other.ARRAY, Other.SEQUENCE, Other.MAPPING) if kind in others)
+    joined.alternative = next(telling, others[0] or others[1])
     if isinstance(other, Placed):
         joined.place, joined.rank = _join_places(one.place, other.place), _join_ranks(one, other)
         joined.certainty = min(one.certainty, other.certainty)

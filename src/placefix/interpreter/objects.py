@@ -123,6 +123,7 @@ class Loader(Value):
     dataset: Value
     collate: Value | None
     batches: list[Origin] = field(default_factory=list)  # one for each loop over it
+    pins_memory: bool = False  # which only host tensors allow
     escapes: bool = False
     yields_objects: bool = False  # of the project's classes, whose `.to()` may work in place
     is_inferred: bool = False  # from a loop that moves a part of its items
@@ -166,6 +167,12 @@ def models_in(value: Value | None) -> list[Model]:
     """The models that a variable may hold."""
     options = value.options if isinstance(value, Choice) else (value or NONE,)
     return [model for model in map(revealed, options) if isinstance(model, Model)]
+
+
+def holds_model(value: Value, model: Model) -> bool:
+    """Whether a variable holds this model, and on any other path another one."""
+    options = value.options if isinstance(value, Choice) else (value,)
+    return model in models_in(value) and len(models_in(value)) == len(options)
 
 
 def model_around(value: Value | None) -> Model | None:

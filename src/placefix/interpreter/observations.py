@@ -11,7 +11,7 @@ from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.objects import CallSite, Model, Optimizer
 from placefix.interpreter.origins import Origin
-from placefix.interpreter.places import Place
+from placefix.interpreter.places import Guard, Place
 from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Placed, Value
 from placefix.model.blind_spot import BlindSpot
@@ -100,6 +100,14 @@ class Clash:
     wanted: str
 
 
+class PlainMove(NamedTuple):
+    """A program's `x = x.to(device)` or `model.cuda()`, which changes nothing but the device."""
+
+    call: ast.Call
+    snapshot: Snapshot
+    place: Place
+
+
 class NonTensorArgument(NamedTuple):
     function: Function
     parameter: str
@@ -114,6 +122,9 @@ class Observations:
     host_reads: list[HostRead] = field(default_factory=list)
     late_moves: list[LateMove] = field(default_factory=list)
     origins: list[Origin] = field(default_factory=list)
+    moves: list[PlainMove] = field(default_factory=list)
+    # The sides of each `if use_cuda:`, the first with its test.
+    device_branches: dict[int, Guard | None] = field(default_factory=dict)
     taken: dict[int, bool] = field(default_factory=dict)  # each branch that a literal decided
     on_device: set[ast.stmt] = field(default_factory=set)  # where a host value met a chosen device
     blind_spots: set[BlindSpot] = field(default_factory=set)

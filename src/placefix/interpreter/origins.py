@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.places import Host, Place, device_roots
-from placefix.interpreter.values import Placed, Value
+from placefix.interpreter.proofs import was_ever_a_tensor
+from placefix.interpreter.values import Placed, Value, has_shape
 from placefix.semantic.search import reachable
 
 
@@ -99,11 +100,38 @@ class Deliberate(Creation):
 
 
 @dataclass(eq=False, slots=True)
-class Part(Origin):
+class Unpacked(Origin):
+    """One of several values that came together, as in `x, y = load()`."""
+
+    variable: str | None = None  # that it is unpacked into
+    value: Placed | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Part(Unpacked):
     """An item of a batch or of a loaded file."""
 
     has_parts: bool = True
-    variable: str | None = None  # that it is unpacked into
+
+    @property
+    def is_of_a_tensor(self) -> bool:
+        """Whether it was, or lay in, one part with a `.to()` of its own before it got here."""
+        earlier = (
+            one.value for one in self.upstream() if isinstance(one, Part) and one is not self
+        )
+        return any(has_shape(value) or was_ever_a_tensor(value) for value in earlier)
+
+
+@dataclass(eq=False, slots=True)
+class ListedPart(Part):
+    """An item of a batch that is a list of tensors, such as the boxes of each picture."""
+
+
+@dataclass(eq=False, slots=True)
+class Follower(Origin):
+    """A new tensor that is made wherever a batch is: `zeros_like(x)`, `mask.type_as(x)`."""
+
+    is_whole: bool = False
 
 
 @dataclass(eq=False, slots=True)

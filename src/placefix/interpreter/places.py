@@ -6,8 +6,10 @@ unknown. A place with both host and device roots is on the host along some paths
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 class Root:
@@ -20,6 +22,21 @@ class Host(Root):
     __slots__ = ()
 
 
+class GpuIndex(NamedTuple):
+    """What picks one of several GPUs, in `.to(local_rank)` or `.cuda(args.gpu)`."""
+
+    node: ast.expr
+    value: object  # that the node had
+    method: str
+
+
+class Guard(NamedTuple):
+    """The `use_cuda` of an `if use_cuda:`."""
+
+    node: ast.expr
+    value: object
+
+
 @dataclass(eq=False, slots=True)
 class Accelerator(Root):
     """A device that the program names, such as `"cuda"` or `torch_xla.device()`."""
@@ -27,7 +44,10 @@ class Accelerator(Root):
     backend: str
     is_used: bool = False  # something was put there, so it is more than a string
     is_for_cpu_too: bool = False  # the string is "cpu" where there is none, so it is meant for use
-    literal: str | None = None  # its code, if it is used unconditionally; "" for `.cuda()`
+    literal: str | None = None  # its code, if it is hard-coded; "" for `.cuda()`
+    branch: tuple[int, ...] = ()  # in which the literal or the index is used
+    index: GpuIndex | None = None
+    guard: Guard | None = None  # the one condition under which `.cuda()` runs
 
 
 @dataclass(eq=False, slots=True)
@@ -78,6 +98,13 @@ def backends_of(place: Place) -> list[str]:
     """The kinds of accelerator that it may be; none if it may also be some other chosen device."""
     is_open = any(isinstance(root, Symbol) and root.is_chosen for root in place)
     return [] if is_open else sorted({r.backend for r in place if isinstance(r, Accelerator)})
+
+
+def is_same_device(first: Place, second: Place) -> bool:
+    """Whether they share a root, or are named accelerators of one kind."""
+    peers, others = with_peers(first), with_peers(second)
+    backends = backends_of(tuple(peers))
+    return bool(peers & others) or (bool(backends) and backends == backends_of(tuple(others)))
 
 
 def derived_from(place: Place, *, is_peer: bool = False) -> Place:

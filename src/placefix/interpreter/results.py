@@ -49,7 +49,10 @@ class Interpretation:
     def meetings(self) -> list[Meeting]:
         every = [one for seen in self.wanted.values() for one in seen.meetings]
         switched_off = (
-            m for m in every if is_chosen(m.place) and self._switched_off & {*m.snapshot.branch}
+            one
+            for one in every
+            if is_chosen(one.place) and self._switched_off & {*one.snapshot.branch}
+            if one.snapshot.run.module not in self.set_a_default_device
         )
         meetings = dict.fromkeys([*self._current(every), *switched_off])
         return [

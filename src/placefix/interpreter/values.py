@@ -48,6 +48,7 @@ class DeviceTest(Value):
 
     on_gpu: bool | None = None  # its truth where the program uses a GPU
     is_assumed: bool = False  # the analysis takes a GPU to be there, and so takes that answer
+    is_about_several: bool = False  # as `gpus > 1` is, so a GPU may run either side
 
     def negated(self) -> DeviceTest:
         return self if self.on_gpu is None else DeviceTest(not self.on_gpu, self.is_assumed)
@@ -78,6 +79,7 @@ FALSE: Final = Constant(False)
 DEFAULT_CPU: Final = Constant("cpu")  # a parameter's default, which the caller did not ask for
 FIRST_COUNT: Final = Constant(0)  # a loop's counter, on its first pass
 HOST_TYPE: Final = Constant("cpu")  # the `.device.type` of a tensor that is on the host
+GPU_IS_THERE: Final = DeviceTest(on_gpu=True, is_assumed=True)  # `torch.cuda.is_available()`
 NUMBER: Final = Plain("number")
 TYPE_TEST: Final = Plain("type test")  # the unknown answer of `isinstance` or `is None`
 TEXT: Final = Plain("text")

@@ -113,6 +113,8 @@ def _from_pairs(pairs: Value | None) -> Mapping:
         match pair:
             case Sequence([Constant(key), value]):
                 items[key] = value
+            case Sequence(None, Sequence([_, value])):  # such as `model.named_parameters()`
+                return Mapping({}, value)
             case _:
                 return Mapping({}, pairs and Unknown())
     return Mapping(items)

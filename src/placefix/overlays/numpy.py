@@ -17,7 +17,9 @@ ELEMENTWISE = names("sqrt log exp ceil floor", "numpy.")
 MAKES_ARRAY = names(
     """array asarray ascontiguousarray zeros ones empty full eye identity arange linspace logspace
     stack vstack hstack concatenate cumsum cumprod bincount outer tile repeat frombuffer loadtxt
-    linalg.inv linalg.pinv random.permutation random.rand random.randn""",
+    zeros_like ones_like full_like expand_dims atleast_1d atleast_2d column_stack dstack append
+    delete pad diag triu tril argsort sort fromfile genfromtxt linalg.inv linalg.pinv
+    random.permutation random.rand random.randn""",
     "numpy.",
 )
 _MAY_MAKE_SEVERAL = names("load where nonzero unique meshgrid", "numpy.")

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from placefix.interpreter.arguments import Arguments
-from placefix.interpreter.contents import leaves
-from placefix.interpreter.definitions import ClassKind
+from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.contents import leaves, map_leaves
+from placefix.interpreter.definitions import ClassKind, Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, place_of
-from placefix.interpreter.operations import creation, loaders, unknown
+from placefix.interpreter.operations import creation, loaders, meetings, unknown
 from placefix.interpreter.operations.models import pretrained
 from placefix.interpreter.operations.tensors import keep_device
 from placefix.interpreter.overlay import Overlay
-from placefix.interpreter.values import NUMBER, SOME, Sequence, Tensor, Unknown, Value
+from placefix.interpreter.places import is_on_host
+from placefix.interpreter.values import NUMBER, SOME, Mapping, Sequence, Tensor, Unknown, Value
 
 _MAKE_TENSORS = ("ToTensor", "ToImage")  # out of pictures and arrays
 _MAKES_PICTURES = "ToPILImage"
@@ -23,6 +24,12 @@ def _model(frame: Frame, name: str, arguments: Arguments) -> Value | None:
     parts = name.split(".")
     is_helper = parts[-1].startswith(("get_", "list_")) or "utils" in parts or "Weights" in name
     return None if is_helper else pretrained(frame, name, arguments)
+
+
+def _on_two_tensors(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    result = meetings.combine(frame, arguments.node, arguments.positional[:2])
+    result.rank = SOME
+    return result
 
 
 def _compose(frame: Frame, name: str, arguments: Arguments) -> Value:
@@ -40,6 +47,8 @@ def _transform(frame: Frame, transform: Instance, name: str, arguments: Argument
         return Unknown()
     if isinstance(picture, Tensor) and not kind.endswith(_MAKE_TENSORS):
         return Tensor(picture.place, SOME)
+    if isinstance(picture, Unknown) and is_on_host(picture.place) and picture.rank:
+        return Unknown(picture.place, SOME, has_shape=picture.has_shape)
     is_unplaced = not (place_of(picture) and frame.run.is_program)
     if kind.endswith(_MAKE_TENSORS) or (kind.endswith("Compose") and is_unplaced):
         return creation.host_data(frame, arguments)
@@ -49,9 +58,20 @@ def _transform(frame: Frame, transform: Instance, name: str, arguments: Argument
 def _pictures(frame: Frame, name: str, arguments: Arguments) -> Value:
     """A data set of transformed pictures, and their labels."""
     dataset = unknown.library_object(frame, name, arguments)
-    if "transform" in arguments.keywords and name.endswith(_LABELLED):
-        dataset.contents = Sequence([Unknown(has_shape=True), NUMBER])
+    if (transform := arguments.get(None, "transform")) and name.endswith(_LABELLED):
+        dataset.contents = Sequence([_picture(frame, transform, arguments), NUMBER])
     return dataset
+
+
+def _picture(frame: Frame, transform: Value, arguments: Arguments) -> Value:
+    """The project's own transform may give several crops."""
+    is_own = isinstance(transform, Function) or (isinstance(transform, Instance) and transform.cls)
+    if is_own:
+        with frame.on_cpu_path():
+            made = frame.call(transform, indirect(arguments.node, Unknown()))
+        if isinstance(made, Sequence | Mapping):
+            return map_leaves(made, lambda *_: Unknown(has_shape=True))
+    return Unknown(has_shape=True)
 
 
 def _dataset(frame: Frame, dataset: Instance, name: str, arguments: Arguments) -> Value | None:
@@ -66,6 +86,7 @@ OVERLAY = Overlay(
         "torchvision.transforms.**.Compose": _compose,
         "torchvision.datasets.**.[A-Z]*": _pictures,
         "torchvision.models.**.* torchaudio.models.**.*": _model,
+        "torchvision.ops.nms torchvision.ops.box_iou": _on_two_tensors,
         "torchvision.ops.**.[a-z]* torchvision.transforms.functional.*": keep_device,
         "torchvision.utils.make_grid": keep_device,
         "torchvision.**.[A-Z]* torchaudio.**.[A-Z]*": unknown.library_object,

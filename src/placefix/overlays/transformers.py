@@ -16,7 +16,7 @@ _NOT_MODELS = ("Tokenizer", "Processor", "Config", "Extractor", "Collator", "Out
 
 def _model(frame: Frame, name: str, arguments: Arguments) -> Value | None:
     cls = name.removesuffix(".from_pretrained").removesuffix(".from_config").rpartition(".")[2]
-    is_model = cls[0].isupper() and (cls.endswith("Model") or "For" in cls)
+    is_model = cls[0].isupper() and (cls.endswith("Model") or "For" in cls or "Autoencoder" in cls)
     is_other = cls.startswith(("TF", "Flax")) or any(word in cls for word in _NOT_MODELS)
     return pretrained(frame, name, arguments) if is_model and not is_other else None
 
@@ -31,7 +31,7 @@ def _encoding(frame: Frame, arguments: Arguments) -> Value | None:
 
 
 OVERLAY = Overlay(
-    functions={"transformers.**.*": _model},
+    functions={"transformers.**.* diffusers.**.*": _model},
     bases={
         "**.*PreTrainedModel **.*ModelMixin": ClassKind(is_model=True, manages_buffers=True),
         "transformers.**.* diffusers.**.*": ClassKind(manages_buffers=True),

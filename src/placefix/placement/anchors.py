@@ -9,7 +9,7 @@ from enum import IntEnum
 
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Class, Function, Import, Namespace, Variables
-from placefix.interpreter.objects import Instance, Model
+from placefix.interpreter.objects import Instance, Model, models_in
 from placefix.interpreter.places import (
     Accelerator,
     Place,
@@ -32,6 +32,7 @@ from placefix.interpreter.values import (
     Value,
     is_device,
 )
+from placefix.placement import spellings
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.definitions import names_read
 from placefix.semantic.nodes import parse_expression
@@ -55,6 +56,7 @@ class Source(IntEnum):
     STORED_TENSOR = 6
     WEIGHTS = 7
     GLOBAL_WEIGHTS = 8
+    FLAG = 9
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,16 +64,18 @@ class Anchor:
     code: str
     source: Source
     place: Place
-    is_bare_cuda: bool = False  # the program moves things with `.cuda()`
+    own_move: str = ""  # how the program moves things there, if not by `.to(code)`
+    is_text: bool = False  # a name for the device, from which the program may have made one
 
     @property
     def move(self) -> str:
-        return ".cuda()" if self.is_bare_cuda else f".to({self.code})"
+        return self.own_move or f".to({self.code})"
 
     @property
     def is_fixed(self) -> bool:
         """Whether it names the same device whoever calls the function."""
-        return self.source in (Source.GLOBAL_DEVICE, Source.LITERAL, Source.GLOBAL_WEIGHTS)
+        is_global = self.source in (Source.GLOBAL_DEVICE, Source.GLOBAL_WEIGHTS)
+        return is_global or self.source in (Source.LITERAL, Source.FLAG)
 
     @property
     def steps(self) -> int:
@@ -90,7 +94,7 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
     ranked: list[tuple[tuple[int, ...], Anchor]] = []
     forgotten: list[Anchor] = []
     backends = backends_of(tuple(peers))
-    for anchor in (*anchors_in(snapshot), *_literals(snapshot, place)):
+    for anchor in (*anchors_in(snapshot), *_spelt_out(snapshot, place)):
         shared = [index for index, root in enumerate(place) if root in anchor.place]
         is_sometimes_host = may_be_on_host(anchor.place)
         if is_sometimes_host and (len(shared) < len(place) or is_chosen(place)):
@@ -101,7 +105,8 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
             is_roundabout = anchor.source >= Source.STORED_TENSOR
             is_inferred = not shared and anchor.source is not Source.DEVICE
             order = is_sometimes_host, is_roundabout, is_inferred, anchor.source
-            ranked.append(((*order, min(shared, default=len(place)), anchor.steps), anchor))
+            nearness = min(shared, default=len(place)), anchor.steps, anchor.is_text
+            ranked.append(((*order, *nearness), anchor))
         elif _is_forgotten(anchor, backends):
             forgotten.append(anchor)
     return [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])] + forgotten
@@ -165,6 +170,8 @@ def _devices_from(snapshot: Snapshot, variables: Iterable[tuple[str, Value]]) ->
     if function is None:
         return
     for name, value in (snapshot.globals or module.data()).items():
+        if type(value) is Class and Device not in map(type, value.members.values()):
+            continue  # there may be thousands
         for anchor in () if name in snapshot.variables else _anchors_of(snapshot, name, value, 0):
             if not _may_read_global(snapshot, function, name):
                 break
@@ -186,12 +193,13 @@ def _may_read_global(snapshot: Snapshot, function: Function, name: str) -> bool:
     return not is_imported or not all(runs_only_as_main(model, one) for one in bound)
 
 
-def _literals(snapshot: Snapshot, place: Place) -> Iterator[Anchor]:
-    """A program that hard-codes its device gets more of the same, in its own file."""
-    for root in place if snapshot.context.module is snapshot.run.module else ():
-        if isinstance(root, Accelerator) and root.literal is not None:
-            code = root.literal or f"{snapshot.file.quote}cuda{snapshot.file.quote}"
-            yield Anchor(code, Source.LITERAL, (root,), is_bare_cuda=not root.literal)
+def _spelt_out(snapshot: Snapshot, place: Place) -> Iterator[Anchor]:
+    for code, move, root in spellings.literals(snapshot, place):
+        yield Anchor(code, Source.LITERAL, (root,), move)
+    for code, move in spellings.indices(snapshot, place):
+        yield Anchor(code, Source.LITERAL, place, move)
+    for code in spellings.by_flag(snapshot, place):
+        yield Anchor(code, Source.FLAG, place)
 
 
 def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iterator[Anchor]:
@@ -200,7 +208,9 @@ def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iter
     of_tensor = Source.STORED_TENSOR if depth else Source.TENSOR
     if isinstance(value, Placed) and (depth == 0 or _exists_yet(snapshot, value)):
         if is_device(value) and (value.is_certain or isinstance(value, Unknown)):
-            yield Anchor(code, Source.STORED_DEVICE if depth else Source.DEVICE, value.place)
+            source = Source.STORED_DEVICE if depth else Source.DEVICE
+            is_text = isinstance(value, Device) and value.may_be_text
+            yield Anchor(code, source, value.place, is_text=is_text)
             return
         if has_a_device(value, snapshot.branch):
             yield Anchor(f"{code}.device", of_tensor, value.place)
@@ -209,7 +219,7 @@ def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iter
         yield Anchor(f"next({code}.parameters()).device", Source.WEIGHTS, value.place)
     if depth == _DEEPEST_PATH:
         return
-    if isinstance(value, Model) and not value.may_be_missing:
+    if isinstance(value, Model) and _is_there(snapshot, value):
         yield from _weights_of(snapshot, code, value)
     for suffix, part in _parts(snapshot, value):
         for anchor in _anchors_of(snapshot, code + suffix, part, depth + 1):
@@ -219,6 +229,10 @@ def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iter
                 if is_own and not is_chosen(anchor.place)
                 else anchor
             )
+
+
+def _is_there(snapshot: Snapshot, instance: Instance) -> bool:
+    return not instance.may_be_missing or instance is snapshot.context.receiver
 
 
 def _exists_yet(snapshot: Snapshot, part: Placed) -> bool:
@@ -238,10 +252,10 @@ def _parts(snapshot: Snapshot, value: Value) -> Iterator[tuple[str, Value]]:
             for key, part in parts.items():
                 if key[0] != "<" and isinstance(part, Placed) and part.first_read:
                     yield key.replace("'", quote), part
-        case Instance(may_be_missing=False):
+        case Instance() if _is_there(snapshot, value):
             yield from ((f".{name}", part) for name, part in _attributes(snapshot, value))
         case Class(members=members) | Namespace(variables=members):
-            yield from ((f".{k}", part) for k, part in members.items() if isinstance(part, Device))
+            yield from [(f".{k}", part) for k, part in members.items() if type(part) is Device]
         case Mapping(items):
             for label, part in items.items():
                 if isinstance(part, Device) and isinstance(label, str) and label.isidentifier():
@@ -276,8 +290,17 @@ def _weights_of(snapshot: Snapshot, code: str, model: Model) -> Iterator[Anchor]
         path = ".weight"
     if path:
         yield Anchor(f"{code}{path}.device", Source.WEIGHTS, model.place)
-    elif model.learns and not model.is_generic and not snapshot.context.module.role.may_be_scripted:
+    elif _surely_learns(model) and not snapshot.context.module.role.may_be_scripted:
         yield Anchor(f"next({code}.parameters()).device", Source.WEIGHTS, model.place)
+
+
+def _surely_learns(model: Model) -> bool:
+    """A list of losses, say, may have parameters under some settings only."""
+    members = model.contents.members() if isinstance(model.contents, Sequence | Mapping) else []
+    options = [models_in(member) for member in members]
+    has_one = any(some and all(one.learns for one in some) for some in options)
+    is_a_list = model.kind.endswith(("ModuleList", "ModuleDict"))
+    return model.learns and not model.is_generic and (has_one or not is_a_list)
 
 
 def _own_weights(model: Model) -> Iterator[str]:

@@ -14,6 +14,7 @@ from placefix.interpreter.origins import (
     Deliberate,
     Factory,
     Origin,
+    Part,
     Result,
     beginnings_of,
     history_of,
@@ -60,7 +61,9 @@ class Mismatch:
         value: Value | None = self.meeting.stray
         while isinstance(value, Unknown) and not value.has_shape and not value.proofs:
             value = value.basis
-        return value is None and self.meeting.other_node is None
+        parts = (one for one in history_of(self.meeting.stray.place) if isinstance(one, Part))
+        is_in_a_tensor = any(part.is_of_a_tensor for part in parts)
+        return value is None and self.meeting.other_node is None and not is_in_a_tensor
 
     @property
     def span(self) -> Span:
@@ -71,7 +74,7 @@ class Mismatch:
 
 
 def diagnose(meeting: Meeting, downstream: Downstream) -> Mismatch | None:
-    if not _is_real(meeting):
+    if not is_real(meeting):
         return None
     if meeting.unmoved is not None:
         return _diagnose_model(meeting, meeting.unmoved)
@@ -81,7 +84,7 @@ def diagnose(meeting: Meeting, downstream: Downstream) -> Mismatch | None:
     return _diagnose_tensor(meeting, history)
 
 
-def _is_real(meeting: Meeting) -> bool:
+def is_real(meeting: Meeting) -> bool:
     is_with_tensor = _is_likely_a_tensor(meeting.other) or _is_with_first_input(meeting)
     if not is_with_tensor or not _may_be_on_device(meeting):
         return False

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 
-from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.contexts import Run, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
-from placefix.interpreter.observations import HostRead, NonTensorArgument
-from placefix.interpreter.origins import Argument, Origin, history_of
+from placefix.interpreter.observations import HostRead, NonTensorArgument, PlainMove
+from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.results import Interpretation
+from placefix.interpreter.values import Branch
 from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.semantic.project import Project
 from placefix.semantic.search import reachable
@@ -58,6 +59,18 @@ class PlacementFacts:
 
     def origins_at(self, node: ast.expr) -> list[Origin]:
         return self._origins_by_node.get(node, [])
+
+    def meetings_of(self, origin: Origin) -> list[Snapshot]:
+        """The points at which its value meets a device."""
+        return [one for use in self.downstream(origin) for one in self._meetings.get(use, ())]
+
+    def moves_in(self, run: Run) -> list[PlainMove]:
+        return self._moves.get(run, [])
+
+    def on_a_device(self, branch: Branch) -> Branch:
+        """Without the conditions that only ask whether there is a device."""
+        asked = [seen.device_branches for seen in self._observations]
+        return tuple(block for block in branch if not any(block in some for some in asked))
 
     def every_context_of(self, origin: Origin) -> list[Origin]:
         """The same point in the source, as every run that reached it saw it."""
@@ -105,6 +118,21 @@ class PlacementFacts:
     @cached_property
     def _on_device(self) -> set[ast.stmt]:
         return {statement for seen in self._observations for statement in seen.on_device}
+
+    @cached_property
+    def _meetings(self) -> dict[Origin, list[Snapshot]]:
+        found = defaultdict(list)
+        for meeting in self.meetings:
+            for origin in origins_of(meeting.stray.place):
+                found[origin].append(meeting.snapshot)
+        return found
+
+    @cached_property
+    def _moves(self) -> dict[Run, list[PlainMove]]:
+        found = defaultdict(list)
+        for move in (move for seen in self._observations for move in seen.moves):
+            found[move.snapshot.run].append(move)
+        return found
 
     @cached_property
     def _uses(self) -> dict[Origin, list[Origin]]:

@@ -23,10 +23,22 @@ def _moves(value: ast.expr) -> bool:
     return receiver_of(value, "to", "cuda") is not None
 
 
+def is_block_of_moves(node: ast.AST) -> bool:
+    """`if use_cuda:`, with nothing under it but moves."""
+    match node:
+        case ast.If(ast.Name() | ast.Attribute() | ast.Call(), body, []):
+            return all(is_move(s) or (isinstance(s, ast.Expr) and _moves(s.value)) for s in body)
+    return False
+
+
 @remembered
 def moves_in_loops(model: SemanticModel) -> list[ast.Assign]:
     """The statements with which a file's loops move data by hand."""
-    body = (statement for loop in model.every(ast.For) for statement in loop.body)
+    loops: list[ast.For | ast.While] = [*model.every(ast.For), *model.every(ast.While)]
+    body = [statement for loop in loops for statement in loop.body]
+    body += [
+        s for one in body if isinstance(one, ast.If) and is_block_of_moves(one) for s in one.body
+    ]
     return [one for one in body if isinstance(one, ast.Assign) and is_move(one)]
 
 

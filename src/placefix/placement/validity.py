@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import ast
-import builtins
 
 from placefix.interpreter.arguments import Partial
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.definitions import Function, Import, Method
-from placefix.interpreter.objects import Instance, Model
+from placefix.interpreter.definitions import Function, Method
+from placefix.interpreter.objects import Model
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.proofs import is_tensor
-from placefix.interpreter.values import External, Other, Placed, Tensor, Unknown, Value, other_type
+from placefix.interpreter.values import External, Other, Placed, Tensor, Value, other_type
 from placefix.placement.anchors import Anchor, Source, anchor_at
 from placefix.placement.facts import PlacementFacts
+from placefix.placement.visible import value_at
 from placefix.semantic.nodes import parse_expression
-from placefix.semantic.scopes import bindings, lookup
 from placefix.semantic.signatures import defaults
 from placefix.torchapi.names import names
 
 OF_TENSORS = names("device to cuda cpu detach")
-
-_UNBOUND = Unknown(alternative=Other.UNBOUND)
 
 
 def is_always_valid(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> bool:
@@ -70,45 +67,3 @@ def _has_no_parameters(model: Model) -> bool:
     return (
         model.cls is None and model.contents is None and not model.learns and not model.has_weights
     )
-
-
-def value_at(snapshot: Snapshot, path: ast.expr) -> Value | None:
-    """None where nothing is known."""
-    match path:
-        case ast.Name(name):
-            return _variable(snapshot, name)
-        case ast.Attribute(owner, name):
-            match value_at(snapshot, owner):
-                case Instance() as instance:
-                    return _attribute(snapshot, instance, name)
-                case Unknown(parts=parts) if parts:
-                    return parts.get(f".{name}")
-    return None
-
-
-def _variable(snapshot: Snapshot, name: str) -> Value | None:
-    if name in snapshot.variables:
-        return snapshot.variables[name]
-    module = snapshot.context.module
-    model = module.source.model
-    variable = lookup(model, name, snapshot.statement)
-    if not bindings(model, variable):
-        return None if hasattr(builtins, name) or module.source.star_imports else _UNBOUND
-    if variable.scope is model.scope_of(snapshot.statement):
-        return _UNBOUND
-    is_global = isinstance(variable.scope, ast.Module)
-    if not is_global or isinstance(module.variables.get(name), Function | Import):
-        return None
-    return (
-        module.variables.get(name)
-        if snapshot.globals is None
-        else snapshot.globals.get(name, _UNBOUND)
-    )
-
-
-def _attribute(snapshot: Snapshot, owner: Instance, name: str) -> Value | None:
-    if name not in owner.stores:
-        return owner.attributes.get(name)
-    is_inherited = owner.is_generic or (owner.cls is not None and owner.cls.member(name))
-    is_foreign = owner.cls is None and isinstance(owner, Model)
-    return owner.value_at(name, snapshot.time) or (None if is_inherited or is_foreign else _UNBOUND)

@@ -280,7 +280,10 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
         lose_sight_of(data)
     for root in tensor.place:
         if isinstance(root, Weights):
-            root.model.history.is_patched = True
+            # What a model does to its weights as it is built is over before any move.
+            root.model.history.is_patched |= not (
+                frame.is_in_model and frame.context.is_initialising
+            )
             if not may_be_on_host(place):
                 lose_sight_of(root.model)
     if not may_be_on_host(place):

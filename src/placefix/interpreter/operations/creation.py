@@ -9,6 +9,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of
 from placefix.interpreter.objects import place_of
+from placefix.interpreter.operations import parts
 from placefix.interpreter.operations.devices import given_place
 from placefix.interpreter.origins import Conversion, Creation
 from placefix.interpreter.values import (
@@ -22,6 +23,7 @@ from placefix.interpreter.values import (
     Tensor,
     Unknown,
     Value,
+    has_shape,
     rank_of,
     widened,
 )
@@ -64,7 +66,9 @@ def like(frame: Frame, name: str, arguments: Arguments) -> Tensor:
     else:
         rank = rank_of_size([value for value, _ in arguments.positional[1:2]])
     place = given_place(frame, arguments)
-    return Tensor(place_of(template) if place is None else place, rank)
+    if place is None:
+        place = parts.beside(frame, place_of(template), arguments.node)
+    return Tensor(place, rank)
 
 
 def rank_of_size(sizes: list[Value]) -> int:
@@ -82,6 +86,6 @@ def rank_of_data(data: Value) -> int | None:
             return SOME
         rank = rank_of_data(inner)
         return SOME if rank is None or rank == SOME else rank + 1
-    if data is ARRAY or data is SHAPE:
+    if data is ARRAY or data is SHAPE or rank_of(data) or has_shape(data):
         return SOME
     return 0 if widened(data) is NUMBER else None

@@ -8,11 +8,13 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import place_of
 from placefix.interpreter.origins import Conversion, Deliberate
-from placefix.interpreter.places import Accelerator, Place, Symbol, may_be_on_host
+from placefix.interpreter.places import Accelerator, GpuIndex, Guard, Place, Symbol, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, prove_tensor
 from placefix.interpreter.values import (
     DTYPE,
     NONE,
+    NUMBER,
+    TEXT,
     Choice,
     Constant,
     Device,
@@ -34,8 +36,22 @@ def accelerator(backend: str) -> Device:
 def default_gpu(frame: Frame, *, is_hard_coded: bool) -> Place:
     """Not hard-coded where a name such as `FloatTensor` stands for CUDA on some machines only."""
     frame.observations.use_a_device.add(frame.run.entry)
-    literal = "" if is_hard_coded and not frame.branch else None
-    return (Accelerator("cuda", is_used=True, literal=literal),)
+    gpu = Accelerator("cuda", is_used=True, branch=frame.branch)
+    if is_hard_coded:
+        gpu.literal, gpu.guard = "", _guard(frame) if frame.branch else None
+    return (gpu,)
+
+
+def _guard(frame: Frame) -> Guard | None:
+    """The innermost condition, unless one further out asks about the device too."""
+    asked, (*outer, inner) = frame.observations.device_branches, frame.branch
+    return None if any(block in asked for block in outer) else asked.get(inner)
+
+
+def _indexed_gpu(frame: Frame, method: str, value: Value, node: ast.expr | None) -> Place:
+    frame.observations.use_a_device.add(frame.run.entry)
+    index = GpuIndex(node, value, method) if node else None
+    return (Accelerator("cuda", is_used=True, branch=frame.branch, index=index),)
 
 
 def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
@@ -43,8 +59,11 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
     if isinstance(value, Constant):
         if value.value == "cpu" and node is not None:
             return (frame.origin(Deliberate, node),)
-        is_index = type(value.value) is int
-        return default_gpu(frame, is_hard_coded=isinstance(node, ast.Constant)) if is_index else ()
+        return _indexed_gpu(frame, "to", value, node) if type(value.value) is int else ()
+    if value is TEXT:
+        value = Unknown()
+    elif value is NUMBER:
+        return _indexed_gpu(frame, "to", value, node)
     if isinstance(value, Unknown):
         if not is_tensor(value, frame.branch) and not may_be_on_host(value.place):
             value.is_device, value.place = True, value.place or (Symbol(),)
@@ -54,8 +73,8 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
         for root in value.place:
             if isinstance(root, Accelerator):
                 root.is_used = True
-                if isinstance(node, ast.Constant) and not frame.branch:
-                    root.literal = frame.file.code(node)
+                if isinstance(node, ast.Constant):
+                    root.literal, root.branch = frame.file.code(node), frame.branch
     if not may_be_on_host(place_of(value)):
         frame.observations.use_a_device.add(frame.run.entry)
     return place_of(value)
@@ -70,6 +89,9 @@ def given_place(frame: Frame, arguments: Arguments) -> Place | None:
 def destination(frame: Frame, method: str, arguments: Arguments) -> Place | None:
     """Where a call such as `.to(...)` sends its receiver; None if it stays where it is."""
     if method == "cuda":
+        index, node = arguments.operand(0, "device") or (NONE, None)
+        if index is not NONE and constant_of(index) != 0:
+            return _indexed_gpu(frame, method, index, node)
         return default_gpu(frame, is_hard_coded=True)
     if method in ("cpu", "pin_memory"):
         return (frame.origin(Deliberate, arguments.node),)

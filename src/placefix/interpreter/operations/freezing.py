@@ -15,7 +15,7 @@ from placefix.interpreter.origins import Origin, origins_of
 from placefix.interpreter.places import Accelerator, Place, Symbol, is_chosen
 from placefix.interpreter.proofs import narrowed, was_ever_a_tensor
 from placefix.interpreter.summaries import PlacedSummary, PlaceSummary, Reference, ValueSummary
-from placefix.interpreter.values import Placed, Tensor, Unknown, Value
+from placefix.interpreter.values import Branch, Placed, Tensor, Unknown, Value
 
 Referent = Value | Origin | CallSite
 AReferent = TypeVar("AReferent", bound=Referent)
@@ -68,7 +68,8 @@ class Freezer:
         roots: list[str | summaries.AcceleratorSummary] = []
         for root in place:
             if isinstance(root, Accelerator):
-                roots.append(summaries.AcceleratorSummary(root.backend, root.is_used, root.literal))
+                literal = None if root.branch else root.literal
+                roots.append(summaries.AcceleratorSummary(root.backend, root.is_used, literal))
             elif isinstance(root, Symbol):
                 symbols = self.run.symbols.items()
                 roots += [n for peer in (root, *root.peers) for n, s in symbols if s is peer][:1]
@@ -146,8 +147,8 @@ def thaw_placed(summary: PlacedSummary, place: Place) -> Placed:
     return value
 
 
-def thaw_accelerator(summary: summaries.AcceleratorSummary) -> Accelerator:
-    return Accelerator(summary.backend, summary.is_used, literal=summary.literal)
+def thaw_accelerator(summary: summaries.AcceleratorSummary, branch: Branch = ()) -> Accelerator:
+    return Accelerator(summary.backend, summary.is_used, literal=summary.literal, branch=branch)
 
 
 def thaw_instance(summary: summaries.InstanceSummary, referents: list[Referent]) -> Instance:

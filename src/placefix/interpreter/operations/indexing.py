@@ -90,7 +90,7 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
         case External("typing.Union" | "typing.Optional" as name):
             types = tuple(index for index, _ in indices)
             return Choice((*types, NONE) if name == "typing.Optional" else types)
-    is_whole_rows = any(index is SLICE or isinstance(index, Sequence) for index, _ in indices)
+    is_whole_rows = any(key in (SLICE, ARRAY) or isinstance(key, Sequence) for key, _ in indices)
     return ARRAY if owner is ARRAY and is_whole_rows else Unknown()
 
 
@@ -136,7 +136,8 @@ def _from_unknown(frame: Frame, node: ast.Subscript, owner: Unknown, keys: list[
     is_stray = may_be_on_host(owner.place)
     if is_stray or any(may_be_on_host(place_of(index)) for index, _ in keys):
         _check_indices(frame, node, owner, keys, Contact.INDEXED)
-    item = Unknown(owner.place, _rank_after(owner.rank, keys) if is_stray else None, basis=owner)
+    rank = _rank_after(owner.rank, keys) if is_stray or len(keys) > 1 else None
+    item = Unknown(owner.place, rank, basis=owner)
     item.held_by, item.inside = owner.held_by, owner.inside
     item.has_shape = owner.has_shape or len(keys) > 1
     owner.is_indexed = True

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import ast
+
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import element_of
 from placefix.interpreter.objects import Model, Product, models_in, place_of, revealed
+from placefix.interpreter.observations import Contact
 from placefix.interpreter.operations import containers, evidence, meetings, models, moves, unknown
-from placefix.interpreter.operations.devices import default_gpu
+from placefix.interpreter.operations.devices import default_gpu, place_named
 from placefix.interpreter.operations.escapes import (
     hand_over_all,
     keep_on_host,
@@ -15,7 +19,7 @@ from placefix.interpreter.operations.escapes import (
 )
 from placefix.interpreter.operations.tensors import rank_of_loss
 from placefix.interpreter.operations.weights import meet_weights, weight_at
-from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
+from placefix.interpreter.places import Place, device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.proofs import prove_tensor
 from placefix.interpreter.values import (
     DTYPE,
@@ -36,6 +40,7 @@ from placefix.torchapi.operations import operation
 _LISTS_TENSORS = names("parameters buffers named_parameters named_buffers")
 _REGISTERS = names("register_buffer register_parameter add_module")
 _OTHER_METHODS = names("state_dict load_state_dict zero_grad children modules")
+_RUNS_A_PART = ("encode", "decode", "forward_", "extract_feat", "get_image_f", "get_text_f")
 _METHODS = layers.CHAINING_METHODS | _LISTS_TENSORS | _REGISTERS | _OTHER_METHODS
 
 
@@ -57,6 +62,8 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
             return model
         case "forward" | "generate":
             return call_layer(frame, model, arguments)
+        case _ if name.startswith(_RUNS_A_PART) and model.has_weights and not model.contents:
+            return Unknown(meet_weights(frame, model, arguments).place, SOME, is_output=True)
         case _ if name in _LISTS_TENSORS:
             weight = weight_at(frame, model.place)
             return Sequence(None, Sequence([Unknown(), weight]) if "named" in name else weight)
@@ -132,19 +139,45 @@ def _wrap(frame: Frame, wrapper: Model, name: str, arguments: Arguments) -> None
     for inner in wrapped:
         inner.parent = wrapper
     place = wrapped[0].place if wrapped else place_of(given)
-    gpu = device_roots(place) or default_gpu(frame, is_hard_coded=False)
+    gpu = (
+        device_roots(place)
+        or _first_of(frame, arguments)
+        or default_gpu(frame, is_hard_coded=False)
+    )
     # With one GPU, DataParallel moves the model itself; a condition may well ask for several.
     if name == "DataParallel" and frame.is_unconditional:
         models.relocate(frame, wrapper, gpu, arguments.node)
-    is_for_gpus = name == "DataParallel" or arguments.get(1, "device_ids") not in (None, NONE)
-    wrapper.place = gpu if is_for_gpus else place
+    has_ids = arguments.get(1, "device_ids") not in (None, NONE)
+    if has_ids and name != "DataParallel":  # which refuses a model that is not there yet
+        for inner in (one for one in wrapped if one.has_weights and may_be_on_host(one.place)):
+            weights, there = (Tensor(inner.place, SOME), None), (Tensor(gpu, SOME), None)
+            meetings.record(frame, Contact.WEIGHTS, arguments.node, weights, there)
+    wrapper.place = gpu if has_ids or name == "DataParallel" else place
+
+
+def _first_of(frame: Frame, arguments: Arguments) -> Place:
+    """The GPU in `device_ids=[local_rank]`."""
+    match arguments.operand(1, "device_ids"):
+        case Sequence([index]), ast.List([node]):
+            return device_roots(place_named(frame, index, node))
+    return ()
+
+
+def _takes_tensors(layer: Model) -> bool:
+    """Whether it is one of `torch.nn`'s plain layers, or a `Sequential` that starts with one."""
+    name = layer_name(layer) if layer.cls is None else ""
+    if name == "Sequential" and isinstance(layer.contents, Sequence):
+        return any(map(_takes_tensors, models_in(element_of(layer.contents))[:1]))
+    return bool(name) and name not in layers.CONTAINERS | layers.RECURRENT
 
 
 def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
     node, name = arguments.node, layer_name(layer) if layer.cls is None else ""
     if name in layers.PARALLEL_WRAPPERS and layer.contents is not None:
         scattered = [moved_copy(value, layer.place) for value, _ in arguments.positional]
-        return frame.call(layer.contents, Arguments(node, [(one, None) for one in scattered]))
+        output = frame.call(layer.contents, Arguments(node, [(one, None) for one in scattered]))
+        is_unseen = isinstance(output, Unknown) and not output.place
+        return Unknown(device_roots(layer.place), SOME, is_output=True) if is_unseen else output
     if isinstance(layer.contents, Sequence) and layer.contents.items:
         value: Value = NONE
         for child in layer.contents.items:
@@ -152,7 +185,9 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
             arguments = indirect(node, value)
         return value
     is_loss = name.endswith("Loss")
-    if name and name not in layers.CONTAINERS | layers.RECURRENT:
+    if is_loss and name != "CTCLoss" and len(arguments.positional) > 3:
+        return Unknown()  # the program picks another of its losses for this call
+    if _takes_tensors(layer):
         for value, _ in arguments.positional[: 2 if is_loss else 1]:
             prove_tensor(value, frame.branch)
     elif not name and layer.kind and ".detection." not in layer.kind:  # a library's, on tensors
@@ -160,7 +195,8 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
     if name == "CTCLoss":
         result = Tensor(place_of(arguments.get(0, "log_probs")))
     elif layer.has_weights or not name or layer.contents is not None:
-        result = meet_weights(frame, layer, arguments)
+        is_librarys = layer.cls is None or layer_name(layer) in layers.WITH_WEIGHTS
+        result = meet_weights(frame, layer, arguments, is_librarys=is_librarys)
         for child in layer.attributes.values() if device_roots(layer.place) else ():
             if isinstance(child, Model) and may_be_on_host(child.place):
                 frame.call(child, indirect(node, result))  # it was added after the move

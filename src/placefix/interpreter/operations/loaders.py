@@ -37,7 +37,7 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
         loader.batches.append(origin)
 
     def collated(value: Value, _keys: Keys) -> Value:
-        if isinstance(value, Tensor) and device_roots(value.place):
+        if isinstance(value, Tensor) and device_roots(value.place) and not loader.pins_memory:
             return Tensor(device_roots(value.place), SOME)
         if isinstance(value, Unknown) and is_chosen(value.place):
             return value
@@ -71,11 +71,10 @@ def single_sample(frame: Frame, dataset: Instance, node: ast.expr) -> Value:
 
 def _loaded(frame: Frame, dataset: Value, collate: Value | None, node: ast.expr) -> Value:
     """Datasets and `collate_fn` belong on the host."""
-    outer, frame.mode = frame.mode, frame.mode._replace(may_be_cpu_path=True)
-    sample = _sample_of(frame, dataset, node)
-    if collate is not None:
-        sample = frame.call(collate, indirect(node, Sequence(None, sample, is_list=True)))
-    frame.mode = outer
+    with frame.on_cpu_path():
+        sample = _sample_of(frame, dataset, node)
+        if collate is not None:
+            sample = frame.call(collate, indirect(node, Sequence(None, sample, is_list=True)))
     keep_on_host(sample)
     return sample
 

@@ -9,7 +9,7 @@ from placefix.interpreter.arguments import Operand
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Model, Weights, models_in
+from placefix.interpreter.objects import Instance, Model, Weights, models_in
 from placefix.interpreter.observations import Contact, Meeting, UnmovedModel
 from placefix.interpreter.operations.escapes import keep_on_host, note_tensor_use, note_write
 from placefix.interpreter.origins import Factory, Merge, Origin, origins_of, through
@@ -107,7 +107,7 @@ def _meet(
         # numpy arrays have a shape too, but hardly in a model, or without numpy.
         if has_shape(value) and (frame.is_in_model or not frame.context.module.role.uses_numpy):
             prove_tensor_or_array(value, frame.branch)
-    sure = [other for other in others if not _is_doubtful(frame, other[0])]
+    sure = [o for o in others if not _is_doubtful(frame, o[0]) or _is_models_output(o[0])]
     candidates = [o for o in sure if o[0].place] or [o for o in others if o[0].place]
     for stray in strays:
         value, is_target = stray[0], in_place and stray is operands[0]
@@ -133,6 +133,10 @@ def _meet(
         for origin in origins_of(_places_of(value for value, _ in strays)):
             origin.usage.escapes |= {frame.statement}
     return place
+
+
+def _is_models_output(value: Placed) -> bool:
+    return isinstance(value, Unknown) and value.is_output and is_chosen(value.place)
 
 
 def _is_likely_a_number(frame: Frame, value: Placed) -> bool:
@@ -198,9 +202,16 @@ def _outermost_unmoved(frame: Frame, model: Model) -> UnmovedModel:
         caller
         for caller in frame.stack()
         if caller.context.receiver is not model
-        if any(model in models_in(value) for value in caller.variables.values())
+        if any(model in models_in(value) for value in _held_by(caller))
     ]
     return UnmovedModel(model, model.place, holders[-1].snapshot() if holders else None)
+
+
+def _held_by(frame: Frame) -> list[Value]:
+    owner = frame.context.receiver
+    if isinstance(owner, Instance) and not isinstance(owner, Model):  # a trainer, say
+        return [*frame.variables.values(), *owner.attributes.values()]
+    return [*frame.variables.values()]
 
 
 def tensors_among(operands: Iterable[Operand]) -> Iterator[Operand]:

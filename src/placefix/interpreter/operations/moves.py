@@ -7,7 +7,8 @@ import ast
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Product, Weights
-from placefix.interpreter.operations import evidence
+from placefix.interpreter.observations import PlainMove
+from placefix.interpreter.operations import evidence, parts
 from placefix.interpreter.operations.devices import destination, tensor_type_name
 from placefix.interpreter.operations.escapes import lose_sight_of, note_tensor_use
 from placefix.interpreter.operations.models import relocate
@@ -20,9 +21,25 @@ from placefix.interpreter.origins import (
     has_parts,
     origins_of,
 )
-from placefix.interpreter.places import Place, device_roots, is_chosen, is_off_host, may_be_on_host
+from placefix.interpreter.places import (
+    Place,
+    device_roots,
+    is_chosen,
+    is_off_host,
+    is_on_host,
+    may_be_on_host,
+)
 from placefix.interpreter.proofs import is_tensor, prove_tensor
-from placefix.interpreter.values import Tensor, Unknown, Value, has_graph
+from placefix.interpreter.values import (
+    NUMBER,
+    Tensor,
+    Unknown,
+    Value,
+    has_graph,
+    is_device,
+    widened,
+)
+from placefix.semantic.nodes import method_of
 from placefix.torchapi.creation import DTYPES_OF_LEGACY
 
 
@@ -32,6 +49,7 @@ def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) ->
         return
     if may_be_on_host(place) and frame.branch and not may_be_on_host(model.place):
         place = ()  # it may come back, or never have left
+    _note_move(frame, arguments, place)
     relocate(frame, model, place, arguments.node)
 
 
@@ -44,6 +62,8 @@ def move(
     if func.attr in ("type_as", "pin_memory") or receiver.is_tensor_or_none:
         prove_tensor(receiver, frame.branch)
     place = destination(frame, func.attr, arguments)
+    if frame.mode.may_be_cpu_path and func.attr == "cpu" and is_on_host(receiver.place):
+        place = None  # which says nothing of where the other path wants it
     if isinstance(receiver, Unknown) and has_parts(receiver.place):
         receiver.has_shape = True  # unlike a list or a string
     if isinstance(receiver, Product) and place is not None:
@@ -68,7 +88,8 @@ def move(
                 origin.discarded_move = _discarded(frame, func, arguments, origin)
         elif not isinstance(origin, Weights) and not may_be_on_host(place or ()):
             origin.usage.is_moved = True
-    place = receiver.place if place is None else place
+    _note_move(frame, arguments, place or ())
+    place = receiver.place if place is None else parts.beside(frame, place, arguments.node)
     if is_sure or isinstance(receiver, Tensor):
         is_packed = isinstance(receiver, Tensor) and receiver.is_packed
         return Tensor(place, receiver.rank, has_graph=has_graph(receiver), is_packed=is_packed)
@@ -81,6 +102,17 @@ def move(
     moved = Unknown(place, receiver.rank, basis=receiver, is_module=receiver.is_module)
     moved.has_shape = receiver.has_shape or bool(batches)
     return moved
+
+
+def _note_move(frame: Frame, arguments: Arguments, place: Place) -> None:
+    if not frame.run.is_program or not is_chosen(place):
+        return
+    given = [value for value, _ in arguments.positional]
+    given += (value for key, (value, _) in arguments.keywords.items() if key != "non_blocking")
+    is_device_only = all(is_device(value) or widened(value) is NUMBER for value in given)
+    method = method_of(arguments.node)
+    if method == "cuda" or (method == "to" and is_device_only):
+        frame.observations.moves.append(PlainMove(arguments.call, frame.snapshot(), place))
 
 
 def _moved_in_place(receiver: Tensor | Unknown, place: Place) -> Value:

@@ -4,13 +4,32 @@ from __future__ import annotations
 
 import ast
 
+from placefix.interpreter.contents import map_leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join
 from placefix.interpreter.objects import Batch, Weights
-from placefix.interpreter.origins import Part, has_parts, history_of, origins_of, through
-from placefix.interpreter.places import Symbol, is_chosen, may_be_on_host
-from placefix.interpreter.proofs import was_ever_a_tensor
-from placefix.interpreter.values import SOME, Device, Placed, Tensor, Unknown, Value
+from placefix.interpreter.origins import (
+    Follower,
+    ListedPart,
+    Part,
+    Unpacked,
+    has_parts,
+    history_of,
+    origins_of,
+    through,
+)
+from placefix.interpreter.places import Place, Symbol, is_chosen, is_on_host, may_be_on_host
+from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
+from placefix.interpreter.values import (
+    SOME,
+    Device,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    has_shape,
+)
 
 ANY_ITEM = "<any>"  # a key in angle brackets is no code
 
@@ -74,8 +93,40 @@ def replace_part(frame: Frame, owner: Unknown, key: str, value: Value) -> None:
 
 def as_part(frame: Frame, value: Value, node: ast.expr, variable: str | None = None) -> Value:
     """Give an item of a batch an origin of its own, so that it can be moved alone."""
-    if not isinstance(value, Tensor | Unknown) or not has_parts(value.place):
+    if isinstance(value, Sequence) and variable and frame.run.is_program:
+        return _as_listed_part(frame, value, node, variable)
+    if not isinstance(value, Tensor | Unknown):
         return value
-    origin = frame.origin(Part, node, value)
+    if has_parts(value.place):
+        origin: Unpacked = frame.origin(Part, node, value)
+    elif variable and frame.run.is_program and _is_one_of_several_results(frame, value):
+        origin = frame.origin(Unpacked, node, value)
+    else:
+        return value
     origin.variable = variable
-    return value.at(through(origin, value.place))
+    origin.value = value.at(through(origin, value.place))
+    return origin.value
+
+
+def _as_listed_part(frame: Frame, items: Sequence, node: ast.expr, variable: str) -> Value:
+    members = [one for one in items.members() if isinstance(one, Placed) and has_parts(one.place)]
+    is_of_tensors = all(has_shape(one) or is_tensor(one, frame.branch) for one in members)
+    if not (items.is_list and members and members == items.members() and is_of_tensors):
+        return items
+    origin = frame.origin(ListedPart, node)
+    origin.variable, origin.value = variable, members[0]
+    passed = {id(one): one.at(through(origin, one.place)) for one in members}
+    return map_leaves(items, lambda leaf, _: passed[id(leaf)])
+
+
+def _is_one_of_several_results(frame: Frame, value: Placed) -> bool:
+    match frame.statement:
+        case ast.Assign([ast.Tuple()], ast.Call()) | ast.For(ast.Tuple(), ast.Call()):
+            is_data = not any(isinstance(root, Weights) for root in value.place)
+            return value.is_certain and is_on_host(value.place) and is_data
+    return False
+
+
+def beside(frame: Frame, place: Place, node: ast.expr) -> Place:
+    """The place of a new tensor that follows another. Moving it does not move the other."""
+    return through(frame.origin(Follower, node), place) if has_parts(place) else place

@@ -18,6 +18,7 @@ from placefix.interpreter.values import (
     SHAPE,
     SOME,
     TEXT,
+    Other,
     Sequence,
     Tensor,
     Unknown,
@@ -43,6 +44,13 @@ def call_method(
         return host.to_numpy(frame, receiver, func, arguments)
     if isinstance(receiver, Tensor) and func.attr in ("copy", "astype"):  # tensors have neither
         return ARRAY
+    may_be_container = receiver.alternative in (Other.SEQUENCE, Other.MAPPING)
+    if (
+        may_be_container
+        and operation.method is Method.UNKNOWN
+        and not is_tensor(receiver, frame.branch)
+    ):
+        return unknown.call(frame, arguments.after(receiver, func.value))
     if isinstance(receiver, Tensor):
         note_tensor_use(receiver)
         prove = prove_tensor if operation.method is Method.TENSOR_ONLY else prove_tensor_or_array

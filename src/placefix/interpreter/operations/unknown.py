@@ -63,11 +63,11 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     inputs = meetings.placed_leaves(arguments)
     if isinstance(callee, Unknown) and _is_likely_a_model(callee, has_inputs=bool(inputs)):
         return _call_model(frame, callee, arguments, inputs)
+    if any(is_chosen(value.place) and _is_data(value) for value, _ in inputs):
+        frame.observations.on_device.add(frame.statement)  # the callee takes device tensors
     if isinstance(callee, Unknown) and (loss := evidence.possible_loss(frame, callee, arguments)):
         return loss
     hand_over_all(frame, arguments)
-    if any(is_chosen(value.place) and _is_data(value) for value, _ in inputs):
-        frame.observations.on_device.add(frame.statement)  # the callee takes device tensors
     if frame.run.is_program:
         is_constructor = isinstance(callee, Unknown) and callee.is_looked_up
         return evidence.product(frame, arguments) if is_constructor else Unknown()
@@ -163,6 +163,8 @@ def call_method(
             if not receiver.inside and not receiver.held_by:
                 frame.note_blind_spot(func.value, Obstacle.MODEL)
             return Sequence(None, weight_at(frame, receiver.held_by or receiver.place))
+        case "children" if receiver.inside:
+            return Sequence(None, Unknown(held_by=receiver.held_by, inside=receiver.inside))
         case "forward" | "generate":
             return call(frame, arguments, receiver)
         case "enter_context" if first is not None:
@@ -186,6 +188,7 @@ def call_method(
         return call(frame, arguments, method)
     is_located = is_chosen(receiver.place) or may_be_on_host(receiver.place)
     callee = Unknown(() if is_located else receiver.place, held_by=receiver.held_by)
+    callee.is_looked_up = receiver.is_looked_up and func.attr[0].isupper()  # a class of a module
     return call(frame, arguments, callee)
 
 

@@ -34,8 +34,13 @@ def _note_clash(frame: Frame, node: ast.expr, given: Place, wanted: Place) -> No
             frame.observations.clashes.append(Clash(node, frame.snapshot(), wanted, one, other))
 
 
-def meet_weights(frame: Frame, model: Model, arguments: Arguments) -> Tensor:
-    """Check a model's inputs against its weights, and give its output."""
+def meet_weights(
+    frame: Frame, model: Model, arguments: Arguments, *, is_librarys: bool = True
+) -> Tensor:
+    """Check a model's inputs against its weights, and give its output.
+
+    Unlike a library's `forward`, one of the project's own may move what it is given.
+    """
     node, inputs = arguments.node, meetings.placed_leaves(meetings.tensors_among(arguments))
     weights, place = Tensor(model.place, SOME), device_roots(model.place)
     is_unmoved = may_be_on_host(model.place)
@@ -49,7 +54,7 @@ def meet_weights(frame: Frame, model: Model, arguments: Arguments) -> Tensor:
                 connect(place, value.place)
                 _note_clash(frame, given[1] or node, value.place, model.place)
             place = union(value.place, place) if value is inputs[0][0] else place
-        elif not model.has_weights or model.cls is not None:
+        elif not model.has_weights or not is_librarys:
             if not is_chosen(model.place):
                 hand_over(frame, value)
             if place and value.rank:

@@ -15,10 +15,10 @@ from placefix.interpreter.values import (
     DTYPE,
     NONE,
     NUMBER,
-    TEXT,
     Certainty,
     Choice,
     External,
+    Other,
     Sequence,
     Tensor,
     Unknown,
@@ -76,8 +76,8 @@ def refine(frame: Frame, value: Unknown, annotation: ast.expr, *, may_be_none: b
             return Sequence(None, NUMBER, is_list=True)
         case [_Type.MODULE]:
             value.is_module = True
-        case [_Type.TEXT] if not value.place:  # text from outside may name a device
-            return TEXT
+        case [_Type.TEXT] if not value.place:  # it stays one value, since it may name a device
+            value.alternative = Other.TEXT
         case [only]:
             return _PLAIN.get(only, value)
     return value

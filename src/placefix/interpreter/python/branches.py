@@ -11,10 +11,17 @@ from placefix.interpreter.frames import Exits, Frame, Mode
 from placefix.interpreter.joins import join, join_variables, or_missing
 from placefix.interpreter.objects import Batch, place_of
 from placefix.interpreter.origins import beginnings_of, origins_in
-from placefix.interpreter.places import Accelerator, Place, is_chosen, is_off_host, is_on_host
+from placefix.interpreter.places import (
+    Accelerator,
+    Guard,
+    Place,
+    is_chosen,
+    is_off_host,
+    is_on_host,
+)
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.python.conditions import device_switch, device_test, narrow, truth
-from placefix.interpreter.python.names import library_name
+from placefix.interpreter.python.names import library_name, settle_outer_names
 from placefix.interpreter.python.suspicions import note_siblings
 from placefix.interpreter.values import (
     NONE,
@@ -40,7 +47,7 @@ from placefix.semantic.nodes import constant
 
 
 def _mode_on(side: bool, outer: Mode, switch: DeviceTest | None) -> Mode:
-    may_be_cpu_path = switch is not None and switch.on_gpu != side
+    may_be_cpu_path = switch is not None and switch.on_gpu != side and not switch.is_about_several
     return outer._replace(may_be_cpu_path=True) if may_be_cpu_path else outer
 
 
@@ -55,6 +62,9 @@ def run_if(frame: Frame, node: ast.If) -> None:
     is_selective = outcome is None and switch is None and test is not TYPE_TEST
     mode = outer_mode._replace(is_selective=True) if is_selective else outer_mode
     start, exits = frame.variables, len(frame.exits)
+    if switch or isinstance(test, DeviceTest):
+        sides = {id(node.body): Guard(node.test, test), id(node.orelse): None}
+        frame.observations.device_branches |= sides
     ends: list[tuple[Variables, Branch, bool]] = []
     for side, body in ((True, node.body), (False, node.orelse)):
         frame.variables, frame.branch = dict(start), (*outer, id(body))
@@ -90,6 +100,7 @@ def run_if(frame: Frame, node: ast.If) -> None:
         frame.variables = variables
         if outcome is not None and device_test((test, node.test)):
             _doubt_without_gpu(frame, start, node.orelse if side else node.body)
+    settle_outer_names(frame)
 
 
 def _moved_on_one_side(one: Variables, other: Variables, before: Variables) -> dict[str, Place]:
@@ -180,7 +191,9 @@ def evaluate_boolean(frame: Frame, node: ast.BoolOp) -> Value:
     frame.branch, result = outer, reduce(join, values)
     if asked and not any(isinstance(value, Device | Tensor) for value in values):
         outcome = truth(result)
-        return DeviceTest(outcome, is_assumed=True) if outcome is not None else DeviceTest()
+        if outcome is None:
+            return DeviceTest(is_about_several=any(test.is_about_several for test in asked))
+        return DeviceTest(outcome, is_assumed=True)
     is_type_test = TYPE_TEST in values and widened(result) is NUMBER
     return TYPE_TEST if is_type_test else result
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments, Partial, indirect
+from placefix.interpreter.contents import map_leaves
 from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import join_all
-from placefix.interpreter.objects import Instance, Model, Product, place_of
+from placefix.interpreter.joins import join, join_all
+from placefix.interpreter.objects import Instance, Loader, Model, Product, place_of
 from placefix.interpreter.operations import (
     attributes,
     containers,
@@ -56,7 +57,7 @@ def evaluate_call(frame: Frame, node: ast.Call) -> Value:
     if not isinstance(func, ast.Attribute):
         return call(frame, frame.evaluate(func), _arguments(frame, node))
     receiver = frame.evaluate(func.value)
-    if not isinstance(receiver, External | Namespace | Class | Super):
+    if not isinstance(receiver, External | Namespace | Super):
         return _call_method(frame, receiver, func, _arguments(frame, node))
     callee = attributes.read(frame, receiver, func)
     frame.trace(func, callee)
@@ -119,7 +120,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
         case Instance():
             callee = attributes.read_known(frame, receiver, name, func)
             is_inherited = isinstance(receiver, Model) and layers.has_library_method(receiver, name)
-            if callee is None and (receiver.cls is None or is_inherited):
+            is_wrapped = name == "module" and receiver.contents is not None
+            if callee is None and not is_wrapped and (receiver.cls is None or is_inherited):
                 callee = Method(receiver, name)
             callee = callee or attributes.read(frame, receiver, func)
             frame.trace(func, callee)
@@ -137,8 +139,20 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             if name in _ADDS_ITEMS:
                 note_global_write(frame, func.value)
             return containers.call_method(frame, receiver, name, arguments)
-        case Choice(options) if all(isinstance(option, Namespace | Class) for option in options):
+        case Class() if (
+            name == "from_pretrained" and receiver.kind.is_model and not receiver.member(name)
+        ):
+            return classes.from_pretrained(frame, receiver, arguments)
+        case Class():
+            callee = attributes.read(frame, receiver, func)
+            frame.trace(func, callee)
+            return call(frame, callee, arguments)
+        case Choice(options) if all(isinstance(option, Namespace) for option in options):
             return call(frame, attributes.read(frame, receiver, func), arguments)
+        case Choice([Instance() as known, Unknown() as other]):  # say, one that was unpickled
+            result = _call_method(frame, known, func, arguments)
+            _call_method(frame, other, func, arguments)
+            return map_leaves(result, lambda leaf, _: join(leaf, Unknown()))
         case Choice(options):
             return join_all(_call_method(frame, o, func, arguments) for o in options) or Unknown()
         case Device() if name == "format":  # `"cuda:{}".format(index)`
@@ -148,6 +162,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
         case IterableWrapper(kind, _, sources, place) if name == "per_device_loader":
             place = place_of(arguments.get(0, "device")) or place
             return IterableWrapper(f"{kind}.{name}", arguments.call, sources, place)
+        case Loader() if name == "__iter__":
+            return IterableWrapper("builtins.iter", arguments.call, [receiver])
         case IterableWrapper() if name in ("next", "__next__"):
             return item_of(frame, receiver, arguments.node)
         case IterableWrapper():

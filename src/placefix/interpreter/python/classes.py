@@ -5,22 +5,25 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments
-from placefix.interpreter.definitions import Class
+from placefix.interpreter.definitions import Class, Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import CallSite, Instance, Model
 from placefix.interpreter.operations import containers, layers
 from placefix.interpreter.operations.escapes import hand_over_all, lose_sight_of
-from placefix.interpreter.operations.models import start_on_host
+from placefix.interpreter.operations.models import pretrained, start_on_host
 from placefix.interpreter.python import budget, functions
 from placefix.interpreter.values import Unknown, Value, is_device
 
 
 def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
-    if "typing.NamedTuple" in cls.library_bases:
+    has_methods = any(isinstance(member, Function) for member in cls.members.values())
+    if "typing.NamedTuple" in cls.library_bases and not has_methods:
         return containers.record(_fields(cls), arguments)
     instance = (Model if cls.kind.is_model else Instance)("", cls, CallSite(arguments.call))
     if isinstance(instance, Model):
         start_on_host(frame, instance)
+    elif frame.run.is_program and cls.method("to") and instance.call_site:
+        instance.call_site.snapshot = frame.snapshot()
     initialiser = cls.method("__init__")
     if initialiser is None:
         _initialise_fields(frame, instance, cls, arguments)
@@ -37,6 +40,13 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
     return instance
 
 
+def from_pretrained(frame: Frame, cls: Class, arguments: Arguments) -> Model:
+    """A library's constructor, which one of the project's models inherits."""
+    model = pretrained(frame, "", arguments)
+    model.cls, model.is_generic = cls, True
+    return model
+
+
 def _fields(cls: Class) -> tuple[str, ...]:
     return tuple(
         statement.target.id
@@ -48,7 +58,8 @@ def _fields(cls: Class) -> tuple[str, ...]:
 
 def _initialise_fields(frame: Frame, instance: Instance, cls: Class, arguments: Arguments) -> None:
     """Build a dataclass, or an object whose `__init__` belongs to a library."""
-    fields = _fields(cls) if cls.node.decorator_list else ()
+    has_fields = cls.node.decorator_list or "typing.NamedTuple" in cls.library_bases
+    fields = _fields(cls) if has_fields else ()
     if not fields and isinstance(instance, Model):
         layers.initialise(frame, instance, arguments)
     elif not fields:

@@ -135,8 +135,11 @@ class _Mentions(NamedTuple):
 @lru_cache(maxsize=2048)  # a branch is looked at each time that its `if` runs
 def _mentions(code: ast.expr) -> _Mentions:
     nodes = list(in_order(code))
-    words = [node for node in nodes if isinstance(node, ast.Name) or _spells_cuda(node)]
-    return _Mentions([node for node in nodes if isinstance(node, ast.Call)], words)
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    passed = {one for call in calls for one in (*call.args, *(k.value for k in call.keywords))}
+    options = {one for one in passed if isinstance(one, ast.Attribute)}  # as `args.cuda` is
+    words = [n for n in nodes if isinstance(n, ast.Name) or (_spells_cuda(n) and n not in options)]
+    return _Mentions(calls, words)
 
 
 def _places_nothing(function: str) -> bool:

@@ -18,13 +18,14 @@ from placefix.interpreter.objects import (
     Model,
     Product,
     Weights,
+    place_of,
 )
 from placefix.interpreter.operations import unknown
 from placefix.interpreter.operations.escapes import all_moved_unseen, lose_sight_of
 from placefix.interpreter.operations.models import relocate
 from placefix.interpreter.operations.weights import meet_weights
 from placefix.interpreter.origins import Argument, Conversion, Factory, origins_of, through
-from placefix.interpreter.places import Symbol, may_be_on_host
+from placefix.interpreter.places import Symbol, is_chosen, may_be_on_host
 from placefix.interpreter.python import bodies, budget
 from placefix.interpreter.python.annotations import refine
 from placefix.interpreter.python.substitution import Substitution, result_origin
@@ -75,14 +76,17 @@ def _call_by_summary(frame: Frame, function: Function, arguments: Arguments) -> 
     frame.observations.summarised.add((frame.run.entry, function))
     receiver = arguments.get(0) if function.owner else None
     if isinstance(receiver, Model) and function.name == "forward":
-        meet_weights(frame, receiver, arguments.with_positional(arguments.positional[1:]))
+        inputs = arguments.with_positional(arguments.positional[1:])
+        meet_weights(frame, receiver, inputs, is_librarys=False)
     if isinstance(receiver, Instance) and function.name == "__init__":
         receiver.is_generic = True
     summary = frame.machine.function_summary(function)
     if summary is None:
         return unknown.call(frame, arguments)
     bound = {one.arg: given for one, given in bodies.bind(frame, function, arguments).items()}
-    omits_device = any(bound[n] in ((NONE, None), (DEFAULT_CPU, None)) for n in summary.builds_on)
+    omits_device = any(
+        bound[name] == (NONE, None) or bound[name][0] is DEFAULT_CPU for name in summary.builds_on
+    )
     if omits_device and budget.may_follow(frame, function):
         return follow(frame, function, arguments)
     given = {name: value for name, (value, _) in bound.items()}
@@ -115,8 +119,12 @@ def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Oper
     value, node = operand
     if isinstance(value, Unknown) and parameter.annotation is not None:
         value = refine(callee, value, parameter.annotation, may_be_none=True)
-    if not isinstance(value, Placed) or not value.place:
+    if not isinstance(value, Placed):
         return value
+    if not value.place:  # from out of sight, so a moved model may well be given it on its device
+        is_input = callee.is_in_model and not frame.is_in_model and not isinstance(value, Device)
+        is_on_device = is_input and is_chosen(place_of(callee.context.receiver))
+        return value.at((Symbol(),)) if is_on_device else value
     if not may_be_on_host(value.place):
         # A root of its own lets a repair name the very parameter that the mismatch is with.
         return value.at((Symbol(), *value.place)) if isinstance(value, Tensor) else value

@@ -12,7 +12,17 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join
 from placefix.interpreter.operations import attributes, evidence, indexing, parts
 from placefix.interpreter.operations.iteration import item_of
-from placefix.interpreter.values import SLICE, Choice, External, Sequence, Unknown, Value, external
+from placefix.interpreter.values import (
+    SLICE,
+    Choice,
+    Device,
+    External,
+    Sequence,
+    Unknown,
+    Value,
+    external,
+    is_certain,
+)
 
 _BUILTINS = frozenset(dir(builtins))
 
@@ -24,6 +34,8 @@ def look_up(frame: Frame, name: str) -> Value:
         value = ((outer and _owner(outer, name)) or module.top_level).variables.get(name)
         if value is None and module.source.star_imports:
             value = frame.machine.member(module, module, name)
+            if isinstance(value, Device):  # so that a repair can name it
+                module.variables[name] = value
         if value is None:
             return external(f"builtins.{name}") if name in _BUILTINS else Unknown()
     if isinstance(value, Choice) and isinstance(value.options[0], Import):
@@ -121,6 +133,13 @@ def _bind(frame: Frame, name: str, value: Value) -> None:
         is_certain = frame.run.entry is None and not frame.branch
         variables[name] = value if is_certain or old is None else join(old, value)
     frame.variables[name] = value
+
+
+def settle_outer_names(frame: Frame) -> None:
+    """After an `if`, a global that both sides set is as sure as a local would be."""
+    for name in frame.notes.outer_names:
+        if is_certain(value := frame.variables.get(name)) and value:
+            _bind(frame, name, value)
 
 
 def _unpack(frame: Frame, targets: list[ast.expr], value: Value, source: ast.expr | None) -> None:

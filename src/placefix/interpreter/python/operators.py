@@ -179,7 +179,7 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
         )
         return DeviceTest() if is_about_option and device_test(operands[0]) else TYPE_TEST
     if any(map(device_test, operands)) or _names_a_device(left) or _names_a_device(right):
-        return DeviceTest(_truth_on_gpu(node))
+        return DeviceTest(_truth_on_gpu(node), is_about_several=_asks_for_several(node))
     if isinstance(left, External) or isinstance(right, External):
         return TYPE_TEST
     is_elementwise = len(operands) == 2 and not isinstance(operator, ast.In | ast.NotIn)
@@ -203,6 +203,16 @@ def _truth_on_gpu(test: ast.Compare) -> bool | None:
     if len(named) != 1 or not isinstance(test.ops[0], ast.Eq | ast.NotEq | ast.In | ast.NotIn):
         return None
     return (named[0] == "cuda") == isinstance(test.ops[0], ast.Eq | ast.In)
+
+
+def _asks_for_several(test: ast.Compare) -> bool:
+    match test.ops, test.comparators:
+        case ([ast.Gt() | ast.LtE()], [ast.Constant(1)]) | (
+            [ast.GtE() | ast.Lt()],
+            [ast.Constant(2)],
+        ):
+            return True
+    return False
 
 
 def _names_a_device(value: Value) -> bool:

@@ -81,6 +81,7 @@ class Substitution:
             value.place = union(value.place, self._place_of(root))
         origins = (freezing.referent(self._referents, one, Origin) for one in summary.place.origins)
         made = tuple(origin for origin in origins if not isinstance(origin, Weights))
+        made = () if frame.state.default_place else made
         is_somewhere = summary.place != summaries.PlaceSummary()
         is_opaque = summary.kind is Unknown and not summary.was_tensor
         if made and not self._returns_a_given_tensor(summary):
@@ -89,7 +90,8 @@ class Substitution:
             origin.arguments = {name: place_of(given) for name, given in self.given.items()}
             value.place = (*value.place, origin)
         elif not value.place and not frame.run.is_program and (is_somewhere or is_opaque):
-            value.place = self._beside_arguments()
+            is_told_where = not self.summary.builds_on.isdisjoint(summary.place.roots)
+            value.place = () if is_told_where else self._beside_arguments()
         return value
 
     def _returns_a_given_tensor(self, summary: PlacedSummary) -> bool:
@@ -105,7 +107,7 @@ class Substitution:
 
     def _place_of(self, root: str | summaries.AcceleratorSummary) -> Place:
         if not isinstance(root, str):
-            return (freezing.thaw_accelerator(root),)
+            return (freezing.thaw_accelerator(root, self.frame.branch),)
         placed = (v for v in leaves(self.given[root]) if isinstance(v, Placed | Instance))
         return place_of(next(placed, None))
 

@@ -6,7 +6,7 @@ from placefix.interpreter.definitions import ClassKind
 from placefix.interpreter.operations import creation, tensors, unknown
 from placefix.interpreter.operations.devices import accelerator
 from placefix.interpreter.overlay import Overlay, constant
-from placefix.interpreter.values import SHAPE, TYPE_TEST, DeviceTest
+from placefix.interpreter.values import NUMBER, SHAPE, TYPE_TEST, DeviceTest
 from placefix.overlays.torch import (
     autograd,
     data,
@@ -31,6 +31,7 @@ OVERLAY = Overlay(
         " ".join(LEGACY_CONSTRUCTORS | LEGACY_CUDA_CONSTRUCTORS): factories.legacy,
         " ".join(FROM_HOST_MEMORY): creation.from_host_memory,
         "torch.normal": factories.normal,
+        "torch.sparse.*Tensor torch.sparse_*_tensor": factories.sparse,
         "torch.Size": constant(SHAPE),
         "torch.is_tensor": constant(TYPE_TEST),
         "torch.save": files.save,
@@ -43,6 +44,7 @@ OVERLAY = Overlay(
         ),
         "torch.cuda.device_count torch.accelerator.device_count": constant(DeviceTest()),
         "torch.**.mps.is_available torch.xpu.is_available": constant(DeviceTest(on_gpu=True)),
+        "torch.distributed.get_rank torch.distributed.get_world_size": constant(NUMBER),
         "torch.distributed.init_process_group": distributed.init_process_group,
         distributed.COLLECTIVES: distributed.collective,
         "torch.autograd.grad": autograd.gradients,
@@ -52,7 +54,8 @@ OVERLAY = Overlay(
             autograd.run_on_example
         ),
         "torch.no_grad torch.inference_mode torch.**.autocast": unknown.library_object,
-        "torch.compile torch.jit.script torch.autograd.**.Variable": nn.first_argument,
+        "torch.compile torch.jit.script": nn.first_argument,
+        "torch.autograd.**.Variable": autograd.variable,
         "torch.nn.SyncBatchNorm.convert_sync_batchnorm": nn.first_argument,
         "torch.nn.**.Parameter torch.nn.Buffer": nn.parameter,
         "torch.nn.utils.rnn.[a-z]*": nn.pack,

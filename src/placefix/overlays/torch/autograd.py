@@ -7,6 +7,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.operations import meetings
+from placefix.interpreter.proofs import prove_tensor
 from placefix.interpreter.values import NONE, Sequence, Tensor, Unknown, Value, rank_of
 
 
@@ -18,6 +19,12 @@ def gradients(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return Sequence(
         None, Tensor(place_of(first) or outputs.place, rank_of(first), has_graph=has_graph)
     )
+
+
+def variable(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    data = arguments.get(0, "data") or Unknown()
+    prove_tensor(data, frame.branch)
+    return data
 
 
 def checkpoint(frame: Frame, _name: str, arguments: Arguments) -> Value:

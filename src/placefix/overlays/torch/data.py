@@ -6,14 +6,15 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import CallSite, Instance, Loader
 from placefix.interpreter.operations.escapes import keep_on_host
-from placefix.interpreter.values import NONE, Sequence, Unknown, Value
+from placefix.interpreter.values import NONE, TRUE, Sequence, Unknown, Value
 
 
 def loader(frame: Frame, _name: str, arguments: Arguments) -> Loader:
     source, collate = arguments.get(0, "dataset") or Unknown(), arguments.get(None, "collate_fn")
     keep_on_host(source)
     site = CallSite(arguments.call, frame.snapshot())
-    return Loader(site, source, None if collate is NONE else collate)
+    pins_memory = arguments.get(None, "pin_memory") is TRUE
+    return Loader(site, source, None if collate is NONE else collate, pins_memory=pins_memory)
 
 
 def subset(_frame: Frame, name: str, arguments: Arguments) -> Value:

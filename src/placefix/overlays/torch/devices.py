@@ -6,9 +6,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.operations.devices import default_gpu, place_named, tensor_type_name
 from placefix.interpreter.places import Symbol, device_roots
-from placefix.interpreter.values import NONE, TEXT, Device, DeviceTest, Value
-
-_GPU_IS_THERE = DeviceTest(on_gpu=True, is_assumed=True)
+from placefix.interpreter.values import GPU_IS_THERE, NONE, TEXT, Device, Value
 
 
 def device(frame: Frame, _name: str, arguments: Arguments) -> Value:
@@ -19,7 +17,7 @@ def device(frame: Frame, _name: str, arguments: Arguments) -> Value:
 
 
 def is_available(_frame: Frame, _name: str, _arguments: Arguments) -> Value:
-    return _GPU_IS_THERE
+    return GPU_IS_THERE
 
 
 def set_default(frame: Frame, name: str, arguments: Arguments) -> Value:

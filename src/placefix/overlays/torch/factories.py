@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Instance
+from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.operations import tensors
 from placefix.interpreter.operations.creation import on_host, rank_of_data, rank_of_size
 from placefix.interpreter.operations.devices import default_gpu, given_place
 from placefix.interpreter.origins import Conversion, Deliberate, Factory
-from placefix.interpreter.places import is_off_host, may_be_on_host
+from placefix.interpreter.places import is_off_host, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
 from placefix.interpreter.values import (
     ARRAY,
@@ -80,6 +81,21 @@ def legacy(frame: Frame, name: str, arguments: Arguments) -> Value:
     origin.shares_memory = data is ARRAY
     origin.is_empty = not any(arguments) or _has_no_elements(arguments, is_from_data=True)
     return Tensor((origin,), rank)
+
+
+def sparse(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    """A sparse tensor is where its indices and values are, unless it is told otherwise."""
+    if (place := given_place(frame, arguments)) is not None:
+        return Tensor(place, SOME)
+    places = [
+        place_of(leaf)
+        for value, _ in arguments
+        for leaf in leaves(value)
+        if isinstance(leaf, Tensor)
+    ]
+    if places and all(map(is_on_host, places)):
+        return Tensor((on_host(frame, Conversion, arguments),), SOME)
+    return Tensor(next(filter(is_off_host, places), ()), SOME)
 
 
 def generator_method(_frame: Frame, generator: Instance, name: str, _: Arguments) -> Value | None:

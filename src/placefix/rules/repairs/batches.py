@@ -95,7 +95,8 @@ def _is_one_forgotten_move(facts: PlacementFacts, batch: Batch) -> bool:
     """Whether a single variable, in all the loops over its loader, is what has to move."""
     strays = (one.meeting.stray.place for one in facts.caused_by(Cause.BATCH))
     own = (place for place in strays if {*batch.loader.batches} & {*beginnings_of(place)})
-    parts = {one.node for place in own for one in history_of(place) if isinstance(one, Part)}
+    passed = (one for place in own for one in history_of(place))
+    parts = {one.node for one in passed if isinstance(one, Part) and not one.is_of_a_tensor}
     return len(parts) == 1 and is_store(parts.pop())
 
 

@@ -11,9 +11,11 @@ from placefix.interpreter.origins import (
     Creation,
     Deliberate,
     Factory,
+    ListedPart,
     Origin,
     Part,
     Result,
+    Unpacked,
 )
 from placefix.interpreter.places import may_be_on_host
 from placefix.model.changes import AddKeyword, Append, Change, InsertStatement, Replace
@@ -26,7 +28,7 @@ from placefix.semantic.definitions import names_read
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import contains, is_store, keyword, method_of
-from placefix.semantic.scopes import identifier
+from placefix.semantic.scopes import fresh_name, identifier
 from placefix.torchapi.names import names
 
 # Methods after which a move reads more naturally than before them.
@@ -58,25 +60,36 @@ def move_there(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> list[Ch
         case Conversion(node=ast.Call(args=[legacy_type]), dtype=str(name)):
             dtype, imports = spell(module, name)
             return [Replace(file, legacy_type, dtype), *imports]
-        case Deliberate() | Weights() | Batch() | Creation(needs_gradient=True):
-            return None
         case Factory(node=ast.Call() as call) | Result(node=ast.Call() as call) if keyword(
             call, "device"
         ):
             return None  # it was told a device, and the analysis has lost track of which
-    if not origin.is_whole or may_be_on_host(anchor.place) or would_miss_a_write(facts, origin):
+    if not can_be_copied(facts, origin) or may_be_on_host(anchor.place):
         return None
     model = module.source.model
-    if isinstance(origin, Part) and (cast := _cast_that_follows(model, node)):
+    if isinstance(origin, ListedPart):
+        items, item = origin.variable, fresh_name({*origin.snapshot.variables}, "t", "item")
+        return _rebind(origin, f"{items} = [{item}{anchor.move} for {item} in {items}]")
+    if isinstance(origin, Part) and (cast := cast_that_follows(origin)):
         return [AddKeyword(file, cast, "device", anchor.code)]
-    if isinstance(origin, Part) and origin.variable:
+    if isinstance(origin, Unpacked) and origin.variable:
         return _rebind(origin, f"{origin.variable} = {origin.variable}{anchor.move}")
     if is_store(node) or facts.may_lack_a_device(origin.snapshot, node, (origin,)):
         return None
     end = _end_of_chain(model, node)
     after = model.call_of(model.parent[end])
+    if after and _is_only_a_cast(after) and not anchor.own_move:
+        return [AddKeyword(file, after, "device", anchor.code)]
     is_moved = after and method_of(after) == "to" and names_read(after)[-1:] == [anchor.code]
     return [] if is_moved else [Append(file, end, anchor.move)]
+
+
+def can_be_copied(facts: PlacementFacts, origin: Origin) -> bool:
+    """Whether the result of `.to()` can stand in for the value."""
+    match origin:
+        case Deliberate() | Weights() | Batch() | Creation(needs_gradient=True):
+            return False
+    return origin.is_whole and not would_miss_a_write(facts, origin)
 
 
 def _end_of_chain(model: SemanticModel, node: ast.expr) -> ast.expr:
@@ -88,8 +101,9 @@ def _end_of_chain(model: SemanticModel, node: ast.expr) -> ast.expr:
     return node if may_divide_by_tensor else _end_of_chain(model, call)
 
 
-def _cast_that_follows(model: SemanticModel, part: ast.expr) -> ast.Call | None:
+def cast_that_follows(item: Origin) -> ast.Call | None:
     """The `x.to(dtype=...)` that is the first use of a batch item, and can take a device too."""
+    model, part = item.context.module.source.model, item.node
     target, statement = (
         part if is_store(part) else assigned_to(model, part),
         model.statement_of(part),
@@ -97,15 +111,17 @@ def _cast_that_follows(model: SemanticModel, part: ast.expr) -> ast.Call | None:
     following = statement.body if isinstance(statement, ast.For) else model.after(statement)
     name = identifier(target) if target else None
     match next((one for one in following if name in names_read(one)), None):
-        case ast.Assign(
-            [ast.Name(bound)], ast.Call(ast.Attribute(ast.Name(cast), "to"), []) as call
-        ):
-            is_only_a_cast = all(one.arg not in ("device", None) for one in call.keywords)
-            return call if bound == cast == name and is_only_a_cast else None
+        case ast.Assign([ast.Name(bound)], ast.Call(ast.Attribute(ast.Name(cast))) as call):
+            return call if bound == cast == name and _is_only_a_cast(call) else None
     return None
 
 
-def _rebind(part: Part, code: str) -> list[Change] | None:
+def _is_only_a_cast(call: ast.Call) -> bool:
+    has_no_device = all(one.arg not in ("device", None) for one in call.keywords)
+    return method_of(call) == "to" and not call.args and has_no_device
+
+
+def _rebind(part: Unpacked, code: str) -> list[Change] | None:
     """Put a statement straight after the binding of a variable, or after the moves there."""
     file, statement = part.snapshot.file, part.snapshot.statement
     if isinstance(statement, ast.For) and contains(statement.target, part.node):

@@ -11,36 +11,46 @@ from placefix.interpreter.objects import (
     CallSite,
     Instance,
     Model,
+    holds_model,
     is_in_model,
-    models_in,
 )
 from placefix.interpreter.observations import LateMove, Meeting
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_within
-from placefix.interpreter.values import Choice, Mapping, Sequence, Value
+from placefix.interpreter.values import Choice, Mapping, Sequence
 from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
 from placefix.placement.anchors import anchors_for
 from placefix.placement.causes import Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
+from placefix.rules.repairs.siblings import move_model_beside_siblings
 from placefix.rules.repairs.spelling import spell
 from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.nodes import contains
 
 
 def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
-    meeting = mismatch.meeting
+    # One move, before the first use, serves all the others.
+    uses = (
+        one.meeting
+        for one in facts.mismatches_at[mismatch.culprit.node]
+        if one.culprit is mismatch.culprit
+    )
+    meeting = min(uses, key=lambda use: use.snapshot.time)
     assert meeting.unmoved is not None
     model, family = meeting.unmoved.model, meeting.unmoved.model.family()
     if model.call_site is None or _also_runs_on_host(meeting, model):
         return None
     is_patched = any(member.history.is_patched for member in family)  # which would undo the move
-    if not is_patched and (change := _move_where_built(facts, mismatch, model.call_site)):
+    if not is_patched and (
+        change := move_model_beside_siblings(facts, mismatch)
+        or _move_where_built(facts, mismatch, model.call_site)
+    ):
         return [change]
     optimizers = (one for member in family for one in member.history.optimizers)
     at_use = None if is_in_model(meeting.snapshot.context) else meeting.snapshot
     for snapshot in (
-        *(built for optimizer in optimizers for built in optimizer.built_in),
+        *(at for one in optimizers for at in one.built_in if at.time < meeting.snapshot.time),
         meeting.unmoved.holder,
         at_use,
     ):
@@ -92,7 +102,7 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
     for holder, owner in snapshot.variables.items():
         if isinstance(owner, Instance) and owner is snapshot.context.receiver:
             visible |= {f"{holder}.{k}": v for k, v in owner.attributes.items() if k.isidentifier()}
-    name = next((name for name, value in visible.items() if _holds(value, model)), None)
+    name = next((name for name, value in visible.items() if holds_model(value, model)), None)
     anchor = next(iter(anchors_for(snapshot, place)), None)
     if name is None or anchor is None:
         return None
@@ -101,12 +111,6 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
         if isinstance(outer, ast.For | ast.While) and not needed & names_bound(outer):
             neighbour = outer
     return InsertStatement(snapshot.file, neighbour, "before", name + anchor.move)
-
-
-def _holds(value: Value, model: Model) -> bool:
-    """Whether a variable holds this model, and on any other path another one."""
-    options = value.options if isinstance(value, Choice) else (value,)
-    return model in models_in(value) and len(models_in(value)) == len(options)
 
 
 def move_before_optimizer(late: LateMove) -> list[Change] | None:

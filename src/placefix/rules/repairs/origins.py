@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass, field
 
 from placefix.interpreter.contexts import Context
-from placefix.interpreter.objects import Model, is_in_model
+from placefix.interpreter.objects import Attribute, Batch, Model, is_in_model
 from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import (
     Argument,
@@ -14,6 +14,7 @@ from placefix.interpreter.origins import (
     Origin,
     Part,
     Result,
+    Unpacked,
     history_of,
     origins_of,
 )
@@ -23,8 +24,9 @@ from placefix.model.changes import AddKeyword, Append, Change
 from placefix.placement.anchors import Anchor, Source, anchor_at, anchors_for, anchors_in
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
-from placefix.rules.repairs.edits import build_there, move_there
+from placefix.rules.repairs.edits import build_there, can_be_copied, move_there
 from placefix.rules.repairs.parameters import device_parameter
+from placefix.rules.repairs.siblings import move_beside_siblings
 from placefix.semantic.nodes import contains, keyword
 
 _MOST_CUTS = 24
@@ -72,7 +74,10 @@ def pin_to_device(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
 
 def is_callers_slip(context: Context, stray: Place) -> bool:
     """Whether a model has the stray from outside, where the repair then belongs."""
-    passed = (one for one in history_of(stray) if isinstance(one, Argument))
+    # A `training_step` may be meant to take a batch as it comes, but a `forward` is not.
+    is_forward = any(call.function and call.function.name == "forward" for call in context.stack())
+    kinds = (Argument, Batch) if is_forward else Argument
+    passed = (one for one in history_of(stray) if isinstance(one, kinds))
     return is_in_model(context) and any(not is_in_model(one.context) for one in passed)
 
 
@@ -165,13 +170,41 @@ class _Planner:
         key = origin, told is None  # each is planned once, so that the search is linear
         if key not in self.planned:
             self.planned[key] = _Plan()  # the answer where a loop feeds it back into itself
-            self.planned[key] = self._upstream(origin, place, told) or self._here(
-                origin, place, told
+            self.planned[key] = (
+                (None if told else self._beside_siblings(origin))
+                or (self._here(origin, place, told) if self._is_a_slice(origin) else None)
+                or self._upstream(origin, place, told)
+                or self._here(origin, place, told)
             )
         return self.planned[key]
 
+    def _beside_siblings(self, origin: Origin) -> _Plan | None:
+        is_wanted = self.may_append and not origin.usage.is_moved
+        if not is_wanted or is_callers_slip(origin.context, (origin,)):
+            return None
+        match move_beside_siblings(self.facts, origin, self.meeting):
+            case anchor, change if can_be_copied(self.facts, origin):
+                return (
+                    None
+                    if stays_on_host(self.facts, origin)
+                    else _Plan([(origin, anchor)], [change])
+                )
+        return None
+
+    def _is_a_slice(self, origin: Origin) -> bool:
+        """Whether it comes from a hand-written loader, whose data may not fit on the device."""
+        if type(origin) is not Unpacked:
+            return False
+        earlier = list(origin.upstream())
+        is_kept = any(isinstance(one, Attribute) for one in earlier)
+        is_cut_up = isinstance(origin.snapshot.statement, ast.For) and any(
+            isinstance(one, Argument) for one in earlier
+        )
+        return is_kept or is_cut_up
+
     def _upstream(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
-        if not self.goes_upstream or not origin.sources or isinstance(origin, Part):
+        is_first_part = isinstance(origin, Part) and not origin.is_of_a_tensor
+        if not self.goes_upstream or not origin.sources or is_first_part:
             return None
         if isinstance(origin, Result):
             is_data = origin.usage.is_moved and is_chosen(place)  # which is moved piece by piece
@@ -252,7 +285,9 @@ class _Planner:
         if not contains(snapshot.statement, origin.node):  # a default value, say
             return None
         # A module's state has to follow later moves, which no device named now can do.
-        if isinstance(owner, Model) and origin.context.is_initialising and not self.may_pin_state:
+        is_state = isinstance(owner, Model) and origin.context.is_initialising
+        is_met_there = self.meeting.snapshot.context is origin.context and is_chosen(place)
+        if is_state and not is_met_there and not self.may_pin_state:
             return None
         anchors = anchors_for(snapshot, place)
         anchors += anchors_for(snapshot, origin.belongs_with.place) if origin.belongs_with else []

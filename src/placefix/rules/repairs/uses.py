@@ -14,7 +14,8 @@ from placefix.model.changes import Append, Change, Wrap
 from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Cause, Mismatch
 from placefix.placement.facts import PlacementFacts
-from placefix.placement.validity import value_at
+from placefix.placement.visible import value_at
+from placefix.rules.repairs.holders import move_holder
 from placefix.rules.repairs.origins import is_callers_slip, pin_to_device, repair_at_origin
 from placefix.semantic.definitions import names_read
 from placefix.semantic.nodes import root_of
@@ -47,7 +48,8 @@ def repair(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
         o.usage.is_moved for o in origins_of(meeting.stray.place)
     )
     return (
-        (repair_at_use(facts, meeting) if is_data and is_chosen(meeting.place) else None)
+        move_holder(meeting)
+        or (repair_at_use(facts, meeting) if is_data and is_chosen(meeting.place) else None)
         or repair_at_origin(facts, meeting)
         or repair_at_use(facts, meeting)
         or pin_to_device(facts, meeting)

@@ -1,0 +1,67 @@
+"""A program that has no variable for its device gets more of the words that it uses instead."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.places import Accelerator, Guard, Place, Root, with_peers
+from placefix.interpreter.proofs import is_within
+from placefix.interpreter.values import GPU_IS_THERE, DeviceTest, Unknown
+from placefix.placement.visible import value_at
+from placefix.semantic.nodes import root_of
+from placefix.semantic.scopes import bindings, lookup, variable_of
+
+
+def literals(snapshot: Snapshot, place: Place) -> Iterator[tuple[str, str, Accelerator]]:
+    """A hard-coded device, in the program's own file, and its move if that is not `.to()`."""
+    for root in _in_use(snapshot, place) if snapshot.context.module is snapshot.run.module else ():
+        if root.literal is not None:
+            code = root.literal or f"{snapshot.file.quote}cuda{snapshot.file.quote}"
+            yield code, "" if root.literal else ".cuda()", root
+
+
+def indices(snapshot: Snapshot, place: Place) -> list[tuple[str, str]]:
+    """The `rank` and the move of another `.cuda(rank)`."""
+    given = (root.index for root in _in_use(snapshot, with_peers(place)))
+    found = {
+        (ast.unparse(index.node), index.method)
+        for index in filter(None, given)
+        if _holds(snapshot, index.node, index.value)
+    }
+    return [(code, f".{method}({code})") for code, method in sorted(found)]
+
+
+def by_flag(snapshot: Snapshot, place: Place) -> list[str]:
+    """`"cuda" if use_cuda else "cpu"`, where the other moves stand under `if use_cuda:`."""
+    given = (root.guard for root in with_peers(place) if isinstance(root, Accelerator))
+    flags = {flag for guard in given if guard and (flag := _flag_at(snapshot, guard))}
+    q = snapshot.file.quote
+    return [f"{q}cuda{q} if {flag} else {q}cpu{q}" for flag in sorted(flags)]
+
+
+def _in_use(snapshot: Snapshot, roots: Iterable[Root]) -> list[Accelerator]:
+    """Those that the program uses whenever this point runs, so a CPU cannot run it anyway."""
+    named = (root for root in roots if isinstance(root, Accelerator))
+    return [root for root in named if is_within(snapshot.branch, root.branch)]
+
+
+def _holds(snapshot: Snapshot, node: ast.expr, value: object) -> bool:
+    """Whether code from elsewhere has the same value at this point."""
+    model = snapshot.context.module.source.model
+    name = root_of(node)
+    if not isinstance(name, ast.Name) or value_at(snapshot, node) is not value:
+        return isinstance(node, ast.Constant)
+    if isinstance(value, Unknown | DeviceTest):
+        return True  # unlike "a number", it stands for one value
+    variable = lookup(model, name.id, snapshot.statement)
+    is_same = name in model and variable_of(model, name) == variable
+    return is_same and len(bindings(model, variable)) == 1
+
+
+def _flag_at(snapshot: Snapshot, guard: Guard) -> str | None:
+    if guard.value is not GPU_IS_THERE or not isinstance(guard.node, ast.Call):
+        return ast.unparse(guard.node) if _holds(snapshot, *guard) else None
+    imported = snapshot.context.module.source.globals.get("torch")
+    return "torch.cuda.is_available()" if imported and imported.package == "torch" else None

@@ -1,0 +1,56 @@
+"""What a name, or a chain of attributes, holds at a point."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.definitions import Function, Import
+from placefix.interpreter.objects import Instance, Model
+from placefix.interpreter.values import Other, Unknown, Value
+from placefix.semantic.scopes import bindings, lookup
+
+_UNBOUND = Unknown(alternative=Other.UNBOUND)
+
+
+def value_at(snapshot: Snapshot, path: ast.expr) -> Value | None:
+    """None where nothing is known."""
+    match path:
+        case ast.Name(name):
+            return _variable(snapshot, name)
+        case ast.Attribute(owner, name):
+            match value_at(snapshot, owner):
+                case Instance() as instance:
+                    return _attribute(snapshot, instance, name)
+                case Unknown(parts=parts) if parts:
+                    return parts.get(f".{name}")
+    return None
+
+
+def _variable(snapshot: Snapshot, name: str) -> Value | None:
+    if name in snapshot.variables:
+        return snapshot.variables[name]
+    module = snapshot.context.module
+    model = module.source.model
+    variable = lookup(model, name, snapshot.statement)
+    if not bindings(model, variable):
+        return None if hasattr(builtins, name) or module.source.star_imports else _UNBOUND
+    if variable.scope is model.scope_of(snapshot.statement):
+        return _UNBOUND
+    is_global = isinstance(variable.scope, ast.Module)
+    if not is_global or isinstance(module.variables.get(name), Function | Import):
+        return None
+    return (
+        module.variables.get(name)
+        if snapshot.globals is None
+        else snapshot.globals.get(name, _UNBOUND)
+    )
+
+
+def _attribute(snapshot: Snapshot, owner: Instance, name: str) -> Value | None:
+    if name not in owner.stores:
+        return owner.attributes.get(name)
+    is_inherited = owner.is_generic or (owner.cls is not None and owner.cls.member(name))
+    is_foreign = owner.cls is None and isinstance(owner, Model)
+    return owner.value_at(name, snapshot.time) or (None if is_inherited or is_foreign else _UNBOUND)

@@ -1,0 +1,155 @@
+"""Moves a value where the program moves the others around it, and in the same words."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from itertools import takewhile
+
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.objects import Attribute, Instance, Model, Weights, holds_model
+from placefix.interpreter.observations import Meeting, PlainMove
+from placefix.interpreter.origins import Origin, Part, Unpacked, origins_in
+from placefix.interpreter.places import is_same_device
+from placefix.interpreter.proofs import is_tensor, is_within
+from placefix.interpreter.values import Tensor, Unknown, Value, other_type
+from placefix.model.changes import Change, InsertStatement
+from placefix.placement.anchors import Anchor, Source, anchors_for
+from placefix.placement.causes import Mismatch
+from placefix.placement.facts import PlacementFacts
+from placefix.placement.habits import is_move
+from placefix.rules.repairs.edits import cast_that_follows
+from placefix.semantic.nodes import contains, method_of
+
+
+def move_beside_siblings(
+    facts: PlacementFacts, origin: Origin, meeting: Meeting
+) -> tuple[Anchor, Change] | None:
+    """`y = y.cuda()`, after the `x = x.cuda()` and under the same `if use_cuda:`."""
+    move = _next_move(facts, origin, meeting, facts.meetings_of(origin))
+    if move is None and isinstance(origin, Attribute):
+        move = _owners_move(facts, origin.owner, meeting)
+    elif move is None or not _is_better_than_a_name(origin, move, meeting):
+        return None
+    if move is None or (name := _only_holder(move.snapshot, origin)) is None:
+        return None
+    anchor = Anchor("", Source.LITERAL, move.place, _words_of(move))
+    return anchor, _after(move, f"{name} = {name}{anchor.move}")
+
+
+def move_model_beside_siblings(facts: PlacementFacts, mismatch: Mismatch) -> Change | None:
+    """`model.cuda()`, in the `if use_cuda:` that moves the data."""
+    weights, meeting = mismatch.culprit, mismatch.meeting
+    uses = [one.meeting.snapshot for one in facts.mismatches_at[weights.node]]
+    move = _next_move(
+        facts, weights, meeting, [use for use in uses if use.run is weights.snapshot.run]
+    )
+    if move is None and (owner := weights.context.receiver):
+        move = _owners_move(facts, owner, meeting)
+    if move is None or not isinstance(weights, Weights) or _has_a_name(weights, meeting):
+        return None
+    holders = (name for name, value in _held(move.snapshot) if holds_model(value, weights.model))
+    return next((_after(move, name + _words_of(move)) for name in holders), None)
+
+
+def _next_move(
+    facts: PlacementFacts, origin: Origin, meeting: Meeting, uses: list[Snapshot]
+) -> PlainMove | None:
+    """The last in the first row of moves that lies between an origin and its uses."""
+    uses = [use for use in uses if use.time > origin.snapshot.time]  # not a loop's earlier pass
+    moves = [
+        move
+        for move in facts.moves_in(origin.snapshot.run)
+        if move.snapshot.context is origin.context and _is_on_the_way(facts, move, origin, uses)
+    ]
+    if not moves:
+        return None
+    model, first = origin.context.module.source.model, moves[0].snapshot.statement
+    row = [first, *takewhile(_only_moves, model.after(first))]
+    last = [move for move in moves if move.snapshot.statement in row][-1]
+    return last if is_same_device(last.place, meeting.place) else None
+
+
+def _is_on_the_way(
+    facts: PlacementFacts, move: PlainMove, origin: Origin, uses: list[Snapshot]
+) -> bool:
+    """Whether it runs once, on every GPU, after the origin and before all the uses."""
+    there, model = move.snapshot, origin.context.module.source.model
+    if not _only_moves(there.statement) or there.statement is origin.snapshot.statement:
+        return False
+    if not all(origin.snapshot.time < there.time < use.time for use in uses):
+        return False
+    loops = (
+        one for one in model.enclosing(there.statement) if isinstance(one, ast.For | ast.While)
+    )
+    branch = facts.on_a_device(there.branch)
+    return (
+        bool(uses)
+        and all(contains(loop, origin.node) for loop in loops)
+        and all(is_within(facts.on_a_device(use.branch), branch) for use in uses)
+    )
+
+
+def _only_moves(statement: ast.stmt) -> bool:
+    is_of_model = isinstance(statement, ast.Expr) and method_of(statement.value) in ("to", "cuda")
+    return is_of_model or is_move(statement)
+
+
+def _owners_move(facts: PlacementFacts, owner: Value, meeting: Meeting) -> PlainMove | None:
+    """The last `self.a = self.a.to(device)`, in the `to` that an object has for its tensors."""
+    for move in reversed(facts.moves_in(meeting.snapshot.run)):
+        there, method = move.snapshot, move.snapshot.function
+        if method and method.name in ("to", "cuda") and there.context.receiver is owner:
+            is_unconditional = method.module.source.model.parent[there.statement] is method.node
+            is_in_time = is_unconditional and there.time < meeting.snapshot.time
+            if is_in_time and _only_moves(there.statement):
+                return move if is_same_device(move.place, meeting.place) else None
+    return None
+
+
+def _has_a_name(origin: Origin, meeting: Meeting) -> bool:
+    return any(one.source < Source.LITERAL for one in anchors_for(origin.snapshot, meeting.place))
+
+
+def _is_better_than_a_name(origin: Origin, move: PlainMove, meeting: Meeting) -> bool:
+    """A named device needs no guard, and leaves no doubt about what the guard asks."""
+    is_unguarded = is_within(meeting.snapshot.branch, move.snapshot.branch)
+    is_data = isinstance(origin, Unpacked) and is_move(move.snapshot.statement)
+    is_like_the_others = is_data and not cast_that_follows(origin)
+    return (is_like_the_others and is_unguarded) or not _has_a_name(origin, meeting)
+
+
+def _held(snapshot: Snapshot) -> Iterator[tuple[str, Value]]:
+    """The variables, and the attributes that `self` is sure to have."""
+    for name, value in snapshot.variables.items():
+        yield name, value
+        if isinstance(value, Instance) and value is snapshot.context.receiver:
+            for attribute in sorted(value.always_set):
+                if attribute.isidentifier() and (held := value.value_at(attribute, snapshot.time)):
+                    yield f"{name}.{attribute}", held
+
+
+def _only_holder(snapshot: Snapshot, origin: Origin) -> str | None:
+    """What the value is in, if nothing else has it and it is nothing else."""
+    owner = origin.owner if isinstance(origin, Attribute) else None
+    holders = [
+        (name, value)
+        for name, value in _held(snapshot)
+        if any(origin in one.upstream() for one in origins_in(value))
+    ]
+    match holders:
+        case [(name, Tensor() | Unknown() as value)] if origin in value.place:
+            is_tensor_like = is_tensor(value, snapshot.branch) or isinstance(origin, Part)
+            is_plain = is_tensor_like and not other_type(value) and not isinstance(owner, Model)
+            return name if is_plain else None
+    return None
+
+
+def _words_of(move: PlainMove) -> str:
+    call, file = move.call, move.snapshot.file
+    given = ", ".join([*map(file.code, call.args), *map(file.code, call.keywords)])
+    return f".{method_of(call)}({given})"
+
+
+def _after(move: PlainMove, code: str) -> Change:
+    return InsertStatement(move.snapshot.file, move.snapshot.statement, "after", code)

@@ -1,0 +1,222 @@
+"""Repairs of programs that need several GPUs or other libraries, and so cannot be fixtures."""
+
+from textwrap import dedent
+
+import pytest
+
+from placefix.engine import run
+from placefix.source.file import SourceFile
+
+HEAD = "import argparse\nimport torch\nfrom torch import nn\n"
+OPTIONS = "args = argparse.ArgumentParser().parse_args()\n"
+
+
+def new_lines(folder, source, **others):
+    texts = {"main": HEAD + OPTIONS + dedent(source), **others}
+    for name, text in texts.items():
+        (folder / f"{name}.py").write_text(text)
+    outcome = run.fix(SourceFile(folder / f"{name}.py", text) for name, text in texts.items())
+    assert not outcome.problems
+    return [
+        line.strip()
+        for change in outcome.changes
+        for line in change.after.text.splitlines()
+        if line not in change.before.text.splitlines()
+    ]
+
+
+@pytest.mark.parametrize("move", [".cuda(args.gpu)", ".cuda(1)", ".to(rank)"])
+def test_a_model_goes_to_the_gpu_that_its_input_is_on(tmp_path, move):
+    source = f"""
+        rank = torch.distributed.get_rank()
+        model = nn.Linear(2, 2)
+        print(model(torch.ones(2){move}))
+    """
+    assert new_lines(tmp_path, source) == [f"model = nn.Linear(2, 2){move}"]
+
+
+def test_a_rank_is_not_used_outside_the_condition_that_it_stands_under(tmp_path):
+    source = """
+        rank = torch.distributed.get_rank()
+        model = nn.Linear(2, 2)
+        if args.distributed:
+            rows = torch.ones(2).to(rank)
+            print(model(rows))
+    """
+    assert "model = nn.Linear(2, 2).to(rank)" not in new_lines(tmp_path, source)
+
+
+def test_a_flag_does_not_name_a_device_if_another_condition_asks_for_a_gpu(tmp_path):
+    source = """
+        def score(model, rows):
+            if torch.cuda.is_available():
+                if args.fast:
+                    rows = rows.cuda()
+            return model(rows)
+
+        score(nn.Linear(2, 2), torch.ones(2))
+    """
+    assert not any("args.fast else" in line for line in new_lines(tmp_path, source))
+
+
+def test_lengths_for_one_of_two_losses_stay_on_the_host(tmp_path):
+    source = """
+        criterion = nn.CTCLoss() if args.ctc else nn.CrossEntropyLoss()
+        scores = torch.ones(5, 2, 3).cuda()
+        labels = torch.ones(2, 2).cuda()
+        print(criterion(scores, labels, torch.IntTensor([5, 5]), torch.IntTensor([2, 2])))
+    """
+    assert new_lines(tmp_path, source) == []
+
+
+def test_a_list_of_losses_is_not_asked_for_its_parameters(tmp_path):
+    source = """
+        losses = nn.ModuleList([nn.MSELoss(), nn.Bilinear(2, 2, 1) if args.learnt else nn.L1Loss()])
+        losses.to(args.pick().device)
+        print(losses[1](torch.ones(2), torch.ones(2)))
+    """
+    assert not any("parameters()" in line for line in new_lines(tmp_path, source))
+
+
+def test_a_model_that_inherits_from_pretrained_is_moved(tmp_path):
+    source = """
+        from transformers import BertPreTrainedModel
+
+        class Tagger(BertPreTrainedModel):
+            def __init__(self, config):
+                super().__init__(config)
+                self.head = nn.Linear(2, 2)
+
+            def forward(self, x):
+                return self.head(x)
+
+        device = torch.device("cuda")
+        model = Tagger.from_pretrained(args.folder)
+        print(model(torch.ones(2, device=device)))
+    """
+    assert new_lines(tmp_path, source) == ["model = Tagger.from_pretrained(args.folder).to(device)"]
+
+
+def test_the_crops_of_a_transform_are_moved_as_a_list(tmp_path):
+    source = """
+        from torchvision import datasets
+
+        class TwoCrops:
+            def __call__(self, picture):
+                return [args.crop(picture), args.crop(picture)]
+
+        model = nn.Linear(2, 2).cuda()
+        pictures = datasets.ImageFolder(args.folder, transform=TwoCrops())
+        for crops, labels in torch.utils.data.DataLoader(pictures):
+            labels = labels.cuda()
+            print(model(torch.cat(crops)))
+    """
+    assert new_lines(tmp_path, source) == ["crops = [t.cuda() for t in crops]"]
+
+
+def test_a_device_from_a_star_import_is_named(tmp_path):
+    source = """
+        from conf import *
+
+        rows = torch.ones(2).to(device)
+        model = nn.Linear(2, 2)
+        print(model(rows))
+    """
+    conf = 'import torch\ndevice = torch.device("cuda")\n'
+    assert new_lines(tmp_path, source, conf=conf) == ["model = nn.Linear(2, 2).to(device)"]
+
+
+def test_passing_an_option_called_cuda_does_not_make_the_other_branch_one_for_the_cpu(tmp_path):
+    source = """
+        model = nn.Linear(2, 2).cuda()
+        if args.predict:
+            args.show(model, args.cuda)
+        else:
+            rows = torch.ones(2)
+            print(model(rows))
+    """
+    assert new_lines(tmp_path, source) == ['rows = torch.ones(2, device="cuda")']
+
+
+def test_a_model_is_moved_before_it_is_wrapped_for_a_gpu(tmp_path):
+    source = """
+        device = torch.device("cuda")
+        model = nn.Linear(2, 2)
+        if args.gpus > 1:
+            model = nn.parallel.DistributedDataParallel(model, device_ids=[0]).to(device)
+        print(model(torch.ones(2, device=device)))
+    """
+    assert new_lines(tmp_path, source) == ["model = nn.Linear(2, 2).to(device)"]
+
+
+def test_an_unseen_model_under_data_parallel_gives_its_output_on_the_gpu(tmp_path):
+    source = """
+        device = torch.device("cuda")
+        model = nn.DataParallel(args.build()).to(device)
+        wanted = torch.ones(2)
+        print(nn.MSELoss()(model(torch.ones(2).cuda()), wanted))
+    """
+    assert any("wanted = torch.ones(2, device=" in line for line in new_lines(tmp_path, source))
+
+
+GRAPHS = """
+    from torch_geometric.datasets import TUDataset
+    from torch_geometric.loader import DataLoader
+    from torch_geometric.nn import GCNConv
+    from torch_geometric.transforms import ToDevice
+
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.mix = GCNConv(2, 2)
+
+        def forward(self, graph):
+            return self.mix(graph.x, graph.edge_index)
+
+    device = torch.device("cuda")
+    model = Net().to(device)
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("graph = TUDataset('.')[0]\nmodel(graph)", ["graph = TUDataset('.')[0].to(device)"]),
+        (
+            "for graphs in DataLoader(TUDataset('.')[:9]):\n    model(graphs)",
+            ["graphs = graphs.to(device)"],
+        ),
+        ("for graphs in DataLoader(TUDataset('.')):\n    graphs.to(device)\n    model(graphs)", []),
+        ("graph = TUDataset('.')[0]\ngraph.to(device)\nmodel(graph)", []),
+        ("model(TUDataset('.', transform=ToDevice(device))[0])", []),
+    ],
+)
+def test_a_graph_is_moved_whole(tmp_path, code, expected):
+    assert new_lines(tmp_path, dedent(GRAPHS) + code + "\n") == expected
+
+
+def test_the_inputs_of_clip_are_moved(tmp_path):
+    source = """
+        import clip
+
+        device = torch.device("cuda")
+        model, prepare = clip.load("RN50", device=device)
+        model.encode_image(prepare(args.picture).unsqueeze(0))
+        model.encode_text(clip.tokenize(["a cat"]))
+    """
+    assert new_lines(tmp_path, source) == [
+        "model.encode_image(prepare(args.picture).unsqueeze(0).to(device))",
+        'model.encode_text(clip.tokenize(["a cat"]).to(device))',
+    ]
+
+
+def test_layers_that_are_taken_from_a_part_of_a_library_model_have_weights(tmp_path):
+    source = """
+        from torchvision.models import vgg16
+
+        name = "cuda:0"
+        device = torch.device(name)
+        body = nn.Sequential(*list(vgg16().features.children())[:9]).to(device)
+        body(torch.ones(1, 3, 8, 8))
+    """
+    assert new_lines(tmp_path, source) == ["body(torch.ones(1, 3, 8, 8, device=device))"]
