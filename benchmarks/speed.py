@@ -9,6 +9,7 @@ calls, and one file of 4.8 MB.
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import subprocess
@@ -16,6 +17,8 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+
+import placefix
 
 PLACEFIX = [sys.executable, "-m", "placefix"]
 FIX = [*PLACEFIX, "fix", "--dry-run"]
@@ -133,6 +136,7 @@ def main():
     parser.add_argument("--scaling", action="store_true")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
+    compileall.compile_dir(Path(placefix.__file__).parent, quiet=1)  # as installing it does
     for folder in options.folders:
         seconds = compare(folder.name, folder, options.runs)
         if options.edit:

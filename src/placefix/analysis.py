@@ -14,6 +14,7 @@ from placefix.interpreter.machine import Interpreter
 from placefix.interpreter.trace import Trace, joined
 from placefix.model.blind_spot import BlindSpot, one_for_each_line
 from placefix.overlays import all_overlays
+from placefix.placement.causes import is_real
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.graph import ImportGraph
 from placefix.semantic.project import Project, Reader
@@ -83,24 +84,30 @@ class Analysis:
         return PlacementFacts(self._live.interpret(paths).without(others), self.project)
 
     def links(self, path: Path) -> Links:
-        return self._live.links(path)
+        return self._live.links(path, is_real)
 
     @contextmanager
-    def confined_to(self, unit: Set[Path]) -> Iterator[None]:
+    def confined_to(self, unit: Set[Path], *, is_traced: bool = True) -> Iterator[None]:
         """Let facts rest on these named files alone, whichever others happen to be in memory."""
         self._unit = unit
+        self._programs.confine_to(unit, is_traced=is_traced)
         yield
         self._unit = None
+        self._programs.confine_to(None)
+
+    def ported_alone(self) -> dict[Path, bool]:
+        return self._programs.ported_alone()
 
     def release(self, most_lines_kept: int = 0) -> None:
         """Let go of trees and all that points into them, but for those that will be needed soon."""
         held = self.project.trees_held
-        kept = self._live.widely_used() & held.keys()
+        kept = (self._live.widely_used() | self._exhaustive.widely_used()) & held.keys()
         if sum(held[path] for path in kept) > most_lines_kept:
             kept.clear()
         dropped = held.keys() - kept
         for path in dropped:
             self._live.forget(path)
+            self._exhaustive.forget(path)
         self.project.unload(*dropped)
 
     def programs(self, paths: Iterable[Path]) -> list[Program]:
@@ -117,7 +124,9 @@ class Analysis:
             probe = Interpreter(self.project, all_overlays(), new_trace=partial(Trace, statements))
             places = ((path, one.lineno) for one, path in statements.items() if path in paths)
             functions = set(starmap(self.project.address, places))
-            traces.append(probe.repeat(self._live.entries_to(functions)).trace)
+            entries = self._live.entries_to(functions)
+            writers = {path for path, written in self._live.dependencies.writes.items() if written}
+            traces.append(probe.repeat(entries, writers).trace)
         return traces[0] if len(traces) == 1 else joined(traces)
 
     def xla_files(self) -> list[Path]:
@@ -132,9 +141,10 @@ class Analysis:
             interpreter.forget(path)
             if is_layout_changed:
                 interpreter.forget_all()
-        self._graph.forget(self.files if is_layout_changed else [path])
+        self._graph.forget(path)
         self._programs.forget(path)
         if is_layout_changed:
+            self._graph.forget_all()
             self._programs.forget_all()
 
 

@@ -10,6 +10,7 @@ from placefix.engine import run
 from placefix.migrate.targets import all_targets
 from placefix.source.discover import discover
 from placefix.source.read import read_if_possible
+from placefix.training import selection
 from placefix.training.programs import all_files
 
 TARGET = all_targets()["accelerator"]
@@ -87,3 +88,51 @@ def test_a_helper_of_a_library_is_no_script_for_the_cpu():
     trainer = "def f(loss):\n    loss.cuda().backward()\n"
     changed, _ = port(library({"helper": helper, "trainer": trainer}), all_targets()["cuda"])
     assert changed == {}
+
+
+@pytest.fixture
+def in_parts(monkeypatch):
+    """Port a program file by file, as if more than this many lines were too many."""
+
+    def run_port(program, lines=0):
+        with monkeypatch.context() as patch:
+            patch.setattr(selection, "LARGEST_PROGRAM", lines)
+            return port(program)
+
+    return run_port
+
+
+def test_a_library_comes_out_the_same_file_by_file(in_parts):
+    across_files = ("wide", "demand", "by_module")
+    program = library({name: code for name, code in MODULES.items() if name not in across_files})
+    assert in_parts(program) == port(program)
+
+
+def test_files_that_are_ported_alone_share_a_helper(in_parts):
+    user = "from lib import tools\ndef f():\n    return torch.device('cuda')\n"
+    modules = {"first": user, "second": user, "tools": "def g(): ...\n"}
+    changed, _ = in_parts(library(modules) | {"lib/__init__.py": ""})
+    assert [name for name, text in changed.items() if "def accelerator_or_cpu" in text] == ["tools"]
+
+
+def test_a_placement_fix_reaches_from_one_part_into_another(in_parts):
+    modules = {
+        "table": "def ramp(n):\n    return torch.arange(n)\n",
+        "user": "from .table import ramp\nimport triton\n"
+        "def f(x: torch.Tensor):\n    return x.cuda() + ramp(3)\n",
+    }
+    program = library(modules) | {"lib/__init__.py": ""}
+    changed, findings = in_parts(program)
+    assert "torch.arange(n, device=device)" in changed["table"]
+    assert findings == port(program)[1]
+
+
+def test_a_script_stays_with_what_it_uses_and_the_rest_follows_its_imports(monkeypatch):
+    modules = {"a": "from .b import f\n", "b": "from .c import f\n", "c": "def f(): ...\n"}
+    program = library(modules | {"used": "def f(): ...\n"}) | {
+        "main.py": "from lib.used import f\n"
+    }
+    monkeypatch.setattr(selection, "LARGEST_PROGRAM", 5)
+    with on_disk(program) as folder:
+        alone = Analysis(discover([folder]).files, read=read_if_possible).ported_alone()
+    assert [path.stem for path in alone] == ["c", "b", "a", "__init__"]

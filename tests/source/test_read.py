@@ -1,11 +1,14 @@
 import os
 import sys
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 from support.cli import BROKEN, repaired
 
 from placefix import fix_source
 from placefix.source import read
+from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
 from placefix.source.read import read_if_possible, read_source
 from placefix.source.syntax import parse
@@ -114,3 +117,17 @@ def test_a_pipe_is_refused_without_waiting(tmp_path):
 
 def test_an_absent_module_is_no_error(tmp_path):
     assert read_if_possible(tmp_path / "a.py") is None
+
+
+@pytest.mark.parametrize(
+    ("middle", "compiles"),
+    [
+        ("\ndef g(): ...\n", True),
+        ('"""\n\ndef g(\n"""\n', True),
+        ("\ndef g(): ...\nreturn\n", False),
+    ],
+)
+def test_a_long_file_compiles_in_pieces_as_it_would_whole(middle, compiles):
+    file = SourceFile(Path("long.py"), f"# {'x' * 200_000}\n{middle}")
+    with nullcontext() if compiles else pytest.raises(SyntaxError):
+        file.compile()

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _WORTH_A_SEARCH = 0.25  # of the project gone stale, and of growth in memory
+_MANY_BLOCKS = 3_000_000  # about 300 MB
 
 
 @contextmanager
@@ -41,7 +42,10 @@ class Collector:
 
     def note_stale(self, share_of_project: float) -> None:
         self._stale += share_of_project
-        has_grown = sys.getallocatedblocks() > self._blocks * (1 + _WORTH_A_SEARCH)
-        if self._stale > _WORTH_A_SEARCH and has_grown:
+        if self._stale > _WORTH_A_SEARCH and self._is_much_to_gain():
             gc.collect()
             self._stale, self._blocks = 0.0, sys.getallocatedblocks()
+
+    def _is_much_to_gain(self) -> bool:
+        blocks = sys.getallocatedblocks()
+        return blocks > self._blocks * (1 + _WORTH_A_SEARCH) or blocks * self._stale > _MANY_BLOCKS

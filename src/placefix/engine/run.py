@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from placefix.analysis import Analysis
 from placefix.engine.cache import Cache
-from placefix.engine.garbage import collector_paused, existing_objects_skipped
-from placefix.engine.outcome import Outcome, combined
-from placefix.engine.session import Session, Stage
+from placefix.engine.garbage import collector_paused
+from placefix.engine.outcome import Outcome
+from placefix.engine.porting import Port
+from placefix.engine.session import Progress, Stage, session_over
 from placefix.engine.settings import check_rule_names, chosen
 from placefix.engine.stepwise import Stepwise
 from placefix.engine.store import Store
-from placefix.engine.survey import Progress, Survey
-from placefix.migrate.common.step import Target, confined, cpu_only_paths
+from placefix.engine.survey import Survey
+from placefix.engine.units import of_units
+from placefix.migrate.common.step import Target
 from placefix.model.settings import DEFAULTS, Settings
 from placefix.rule import Rule
 from placefix.rules import all_rules
 from placefix.source.file import SourceFile
 from placefix.source.read import read_if_possible
-from placefix.training.programs import Selection, all_files
 
 Reader = Callable[[Path], SourceFile | None]
 
@@ -52,8 +52,10 @@ def fix_stepwise(
 ) -> Stepwise:
     """The same fixes, for the caller to accept or decline in turn."""
     rules = _rules(settings)
-    with _session(files, settings, progress) as session:
-        return Stepwise(session, rules)
+    with collector_paused():
+        analysis = Analysis(files, read=read_if_possible)
+        with session_over(analysis, analysis.files.keys(), settings, progress) as session:
+            return Stepwise(session, rules)
 
 
 def migrate(
@@ -70,21 +72,9 @@ def migrate(
     # A project's `select` lists what `check` looks for, and must not leave a port half done.
     if settings.select is not None and not any(rule.name in settings.select for rule in own):
         settings = replace(settings, select=(*settings.select, *(rule.name for rule in own)))
-    # The target runs its own steps, in its own order.
-    placement = [
-        rule for name, rule in all_rules().items() if not name.startswith(f"{target.name}-")
-    ]
-    with _session(files, settings, progress, read, target.select) as session:
-        # Decided once: after its first move, a script looks like one that always had a device.
-        cpu_only = cpu_only_paths(session.analysis.facts())
-        opening = [confined(stage, cpu_only) for stage in target.opening]
-        closing = [confined(stage, cpu_only) for stage in target.closing]
-        first = (*opening, placement, *closing) if cpu_only else ()
-        return session.run(
-            [chosen(stage, settings) for stage in (placement, *target.stages)],
-            chosen(target.reports, settings),
-            first=[chosen(stage, settings) for stage in first],
-        )
+    with collector_paused():
+        analysis = Analysis(files, read=read, select=target.select)
+        return Port(analysis, target, settings, progress).run()
 
 
 def _rules(settings: Settings) -> list[Rule]:
@@ -108,26 +98,4 @@ def _by_units(
         units = survey.complete(cache.load() if cache else [])
         if cache:
             cache.save(units)
-    units.sort(key=lambda unit: min(unit.paths))
-    return combined([unit.outcome for unit in units if unit.outcome])
-
-
-@contextmanager
-def _session(
-    files: Iterable[SourceFile],
-    settings: Settings,
-    progress: Progress | None,
-    read: Reader = read_if_possible,
-    select: Selection = all_files,
-) -> Iterator[Session]:
-    with collector_paused():
-        analysis = Analysis(files, read=read, select=select)
-        named = sorted(analysis.files)
-        for path in named:
-            analysis.project.module(path)
-        with existing_objects_skipped():
-            if progress:
-                for done, path in enumerate(named, start=1):
-                    analysis.links(path)
-                    progress(done, len(named))
-            yield Session(analysis, named, settings.unsafe_fixes)
+    return of_units(units)

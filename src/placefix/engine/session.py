@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -15,11 +15,12 @@ from placefix.engine.apply import apply_fixes, rewrite
 from placefix.engine.checker import checked
 from placefix.engine.findings import Key, find, key, paths_of, screen, withhold
 from placefix.engine.footprint import changes_of, compatible
-from placefix.engine.garbage import Collector
+from placefix.engine.garbage import Collector, existing_objects_skipped
 from placefix.engine.orphans import names_removed, orphaned_imports
 from placefix.engine.outcome import FileChange, Outcome
 from placefix.interpreter.links import Links
 from placefix.model.finding import Finding, Safety
+from placefix.model.settings import Settings
 from placefix.rewrite.piece import Refusal
 from placefix.rule import Rule
 from placefix.semantic.modules import Address
@@ -28,6 +29,7 @@ from placefix.source.syntax import TOO_DEEP
 
 MAX_ROUNDS = 20  # of one stage; a chain of fixes is a few rounds long
 
+Progress = Callable[[int, int], None]  # files analysed, files in all
 Stage = Sequence[Rule]
 Unsettled = set[tuple[str, Path]]  # a rule, and a file in which its fixes never end
 
@@ -207,6 +209,22 @@ class Session:
                 if changes := list(orphaned_imports(file, tree, names, others)):
                     with suppress(Refusal):  # an unused import does no harm
                         self._update([rewrite(file, tree, changes)[1]])
+
+
+@contextmanager
+def session_over(
+    analysis: Analysis, paths: Set[Path], settings: Settings, progress: Progress | None
+) -> Iterator[Session]:
+    """A session that holds all its files in memory."""
+    named = sorted(paths)
+    for path in named:
+        analysis.project.module(path)
+    with existing_objects_skipped():
+        if progress:
+            for done, path in enumerate(named, start=1):
+                analysis.links(path)
+                progress(done, len(named))
+        yield Session(analysis, named, settings.unsafe_fixes)
 
 
 def without_findings(analysis: Analysis, paths: Set[Path]) -> Outcome:

@@ -6,21 +6,20 @@ Each file is interpreted once, and leaves its links. Most files cite nothing, an
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from placefix.analysis import Analysis
 from placefix.engine.garbage import Collector
-from placefix.engine.session import Session, Stage, without_findings
+from placefix.engine.session import Progress, Session, Stage, without_findings
 from placefix.engine.units import EVERY_FILE, Unit, regrouped
 from placefix.interpreter.links import Links
 
-Progress = Callable[[int, int], None]  # files analysed, files in all
-
 SMALL_PROJECT = 300_000  # characters; up to here a project is one unit, since that is quick
-MOST_LINES_HELD = 170_000  # their trees take about 300 MB
+MOST_LINES_HELD = 150_000  # their trees take about 250 MB
+_RELEASES_IN_A_ROW = 4
 
 
 @dataclass
@@ -31,6 +30,7 @@ class Survey:
     unsafe_fixes: bool
     progress: Progress | None = None
     _collector: Collector = field(default_factory=Collector)
+    _releases: int = 0
 
     def complete(self, known: Sequence[Unit]) -> list[Unit]:
         """Units with outcomes for all the named files, given some that are still valid."""
@@ -49,7 +49,7 @@ class Survey:
                     return self._start_again()
                 units.append(self._unit(path, links, is_small or self.analysis.imports_xla(path)))
             in_memory.add(path)
-            if self._is_full:
+            if self._is_full():
                 units = self._settled(units, in_memory)
                 self._release()
                 in_memory.clear()
@@ -78,8 +78,10 @@ class Survey:
 
     def _run(self, unit: Unit) -> Unit:
         analysis = self.analysis
-        if not analysis.project.holds_all(unit.paths) and self._is_full:
-            self._release()
+        held = analysis.project.trees_held
+        needed = sum(analysis.files[path].text.count("\n") for path in unit.paths - held.keys())
+        if needed and self._is_full(needed):
+            self._release(needed)
         with analysis.confined_to(unit.paths):
             session = Session(analysis, unit.paths, self.unsafe_fixes)
             outcome = session.run(self.stages, self.reports)
@@ -91,9 +93,9 @@ class Survey:
             self._collector.note_stale(len(outcome.changes) / len(analysis.files))
         return Unit(unit.paths, links, outcome)
 
-    @property
-    def _is_full(self) -> bool:
-        return self._is_large and sum(self.analysis.project.trees_held.values()) > MOST_LINES_HELD
+    def _is_full(self, lines_needed: int = 0) -> bool:
+        held = self.analysis.project.trees_held.values()
+        return self._is_large and sum(held) + lines_needed > MOST_LINES_HELD
 
     @cached_property
     def _is_large(self) -> bool:
@@ -101,7 +103,10 @@ class Survey:
         lines = sum(file.text.count("\n") for file in self.analysis.files.values())
         return lines > 2 * MOST_LINES_HELD
 
-    def _release(self) -> None:
-        self.analysis.release(most_lines_kept=MOST_LINES_HELD * 3 // 4)
+    def _release(self, lines_needed: int = 0) -> None:
+        # The files that are kept come to point into others, so now and then they go too.
+        self._releases += 1
+        room = MOST_LINES_HELD * 3 // 4 - lines_needed
+        self.analysis.release(most_lines_kept=room if self._releases % _RELEASES_IN_A_ROW else 0)
         is_some_kept = bool(self.analysis.project.trees_held)
         gc.collect(0 if is_some_kept else 2)  # what an earlier collection kept is older than 0

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from placefix.engine.outcome import Outcome
+from placefix.engine.outcome import Outcome, combined
 from placefix.interpreter.links import Links
 from placefix.semantic.modules import Address
 from placefix.semantic.search import reachable
@@ -44,3 +44,8 @@ def _merged(units: Sequence[Unit]) -> Iterator[Unit]:
         seen.update(group := list(reachable([unit], neighbours.__getitem__)))
         paths = frozenset(path for one in group for path in one.paths)
         yield Unit(paths, Links().union(*(one.links for one in group))) if group[1:] else unit
+
+
+def of_units(units: Iterable[Unit]) -> Outcome:
+    in_order = sorted(units, key=lambda unit: min(unit.paths))
+    return combined([unit.outcome for unit in in_order if unit.outcome])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from placefix.interpreter.observations import Clash, HostRead, LateMove, Meeting
 from placefix.interpreter.origins import origins_of
 from placefix.semantic.modules import Address
 from placefix.semantic.search import reachable
+
+Matters = Callable[[Meeting], bool]  # whether it can lead to a finding
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,13 @@ class Links:
         return Links(*(frozenset().union(*part) for part in parts))
 
 
-def links_of(path: Path, seen: Observations, dependencies: Dependencies) -> Links:
+def links_of(path: Path, seen: Observations, dependencies: Dependencies, matters: Matters) -> Links:
     callees = {callee for _, callee in seen.entered | seen.summarised}
     foreign = [callee for callee in callees if callee.module.path != path]
     # Whether anything calls into a script decides if its functions count as used.
     scripts = {callee.module.path for callee in foreign if callee.module.role.is_program}
     files = {path, *scripts, *dependencies.sources[path]}
-    contexts = {context for one in _snapshots(seen) for context in one.context.stack()}
+    contexts = {context for one in _snapshots(seen, matters) for context in one.context.stack()}
     return Links(
         reads=frozenset(dependencies.read_by(path)),
         writes=frozenset(dependencies.writes[path]),
@@ -47,14 +49,15 @@ def links_of(path: Path, seen: Observations, dependencies: Dependencies) -> Link
     )
 
 
-def _snapshots(seen: Observations) -> Iterator[Snapshot]:
+def _snapshots(seen: Observations, matters: Matters) -> Iterator[Snapshot]:
     """Of each event, and of the points that its host values pass."""
+    meetings = list(filter(matters, seen.meetings))
     events: list[Meeting | HostRead | LateMove | Clash] = [
-        *seen.meetings,
+        *meetings,
         *seen.host_reads,
         *seen.late_moves,
         *seen.clashes,
     ]
-    strays = (origin for meeting in seen.meetings for origin in origins_of(meeting.stray.place))
+    strays = (origin for meeting in meetings for origin in origins_of(meeting.stray.place))
     origins = reachable(strays, lambda origin: (*origin.sources, *origin.partners))
     return (one.snapshot for one in (*events, *origins))

@@ -15,7 +15,7 @@ from placefix.interpreter.contexts import Context, Run
 from placefix.interpreter.definitions import Class, Function, Import, Namespace
 from placefix.interpreter.dependencies import Dependencies
 from placefix.interpreter.frames import Frame, Libraries, RunState
-from placefix.interpreter.links import Links, links_of
+from placefix.interpreter.links import Links, Matters, links_of
 from placefix.interpreter.objects import place_of
 from placefix.interpreter.observations import Calls, Observations
 from placefix.interpreter.places import Place, may_be_on_host
@@ -86,13 +86,16 @@ class Interpreter:
             wanted = [one for path in sorted(paths) if (one := self._summarised(path))]
         return self._interpretation(wanted)
 
-    def repeat(self, entries: Collection[Address]) -> Interpretation:
-        """Make only the runs that start at these functions, and of a program all."""
+    def repeat(self, entries: Collection[Address], sets_globals: Container[Path]) -> Interpretation:
+        """Make only the runs that start at these functions."""
         wanted = []
         with _deep_recursion():
             for path in sorted({entry.path for entry in entries}):
                 if loaded := self._started(path):
-                    self._guarded(path, partial(self._summarise_all, loaded, entries))
+                    # What one function leaves in a global, the next may read.
+                    is_tied = loaded.module.role.is_program and path in sets_globals
+                    only = None if is_tied else entries
+                    self._guarded(path, partial(self._summarise_all, loaded, only))
                     wanted.append(loaded)
         return self._interpretation(wanted)
 
@@ -143,10 +146,11 @@ class Interpreter:
         shared = (path for path, holders in self._holders.items() if len(holders) >= _MANY_HOLDERS)
         return set(reachable(shared, self.dependencies.imports.__getitem__))
 
-    def links(self, path: Path) -> Links:
+    def links(self, path: Path, matters: Matters) -> Links:
         with _deep_recursion():
             loaded = self._summarised(path)
-        return links_of(path, loaded.observations if loaded else Observations(), self.dependencies)
+        seen = loaded.observations if loaded else Observations()
+        return links_of(path, seen, self.dependencies, matters)
 
     def note_dependence(self, user: Namespace, used: Namespace) -> None:
         self.dependencies.add_source(user.path, used.path)
@@ -268,7 +272,7 @@ class Interpreter:
         if loaded.frame:
             bodies.visit_closures(loaded.frame)
         for function in loaded.module.functions:
-            if only is None or loaded.module.role.is_program or function.address in only:
+            if only is None or function.address in only:
                 self._summarise(function)
 
     def _summarise(self, function: Function) -> None:

@@ -77,20 +77,26 @@ class ImportGraph:
         self.project = project
         self._imports: dict[Path, Imports] = {}
         self._groups: dict[Path, Group] = {}
+        self._outdated: dict[Path, Imports] = {}  # on which the groups rest
 
     def __getitem__(self, path: Path) -> Imports:
         if path not in self._imports:
             self._imports[path] = Imports(self.project, path)
         return self._imports[path]
 
-    def forget(self, paths: Iterable[Path]) -> None:
-        for path in paths:
-            self._imports.pop(path, None)
+    def forget(self, path: Path) -> None:
+        if old := self._imports.pop(path, None):
+            self._outdated.setdefault(path, old)
+
+    def forget_all(self) -> None:
+        self._imports.clear()
         self._groups.clear()
 
     def groups(self, paths: Iterable[Path]) -> list[Group]:
         """The connected groups of named files that these belong to."""
-        self._groups = self._groups or self._all_groups()
+        outdated, self._outdated = self._outdated, {}
+        if not self._groups or any(old.linked != self[one].linked for one, old in outdated.items()):
+            self._groups = self._all_groups()
         found = (self._groups.get(path, (path,)) for path in sorted(paths))
         return list({group[0]: group for group in found}.values())
 

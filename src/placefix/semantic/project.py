@@ -112,9 +112,6 @@ class Project:
         """With the number of lines of each."""
         return self._lines
 
-    def holds_all(self, paths: Set[Path]) -> bool:
-        return paths <= self._modules.keys()
-
     def unload(self, *paths: Path) -> None:
         """Free these files' trees, which nothing refers to."""
         for path in self._lines.keys() & paths:

@@ -17,3 +17,20 @@ def reachable(
         yield item
         queue += (fresh := [new for new in dict.fromkeys(successors(item)) if new not in seen])
         seen.update(fresh)
+
+
+def successors_first(
+    roots: Iterable[Item], successors: Callable[[Item], Iterable[Item]]
+) -> list[Item]:
+    """The roots and all that they lead to, each after its successors unless they form a cycle."""
+    order: list[Item] = []
+    seen: set[Item] = set()
+    stack = [(root, False) for root in reversed([*roots])]
+    while stack:
+        item, is_finished = stack.pop()
+        if is_finished:
+            order.append(item)
+        elif item not in seen:
+            seen.add(item)
+            stack += [(item, True), *((new, False) for new in successors(item))]
+    return order

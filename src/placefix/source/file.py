@@ -7,8 +7,9 @@ import hashlib
 import re
 import sys
 import warnings
+from array import array
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,9 @@ from placefix.source.problem import FileProblem
 
 # Python ends lines only here; `str.splitlines` also splits at form feeds and U+2028.
 LINE_END = re.compile(r"\r\n|\r|\n")
+
+# Compiling takes a hundred times a text's size in memory, so a long one is cut before definitions.
+_PIECE = re.compile(r".{200000}.*?\n\n(?=def |class )|.+", re.DOTALL)
 
 if sys.version_info >= (3, 12):
     Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias | ast.type_param
@@ -78,7 +82,11 @@ class SourceFile:
 
     def compile(self) -> None:
         """Raise what `parse` lets pass, such as a repeated keyword or a stray `return`."""
-        check_compiles(self.text)
+        try:
+            for piece in _PIECE.findall(self.text):
+                check_compiles(piece)
+        except SyntaxError:  # a piece may end in a string, or with a decorator
+            check_compiles(self.text)
 
     def with_text(self, text: str) -> Self:
         return replace(self, text=text, history=())
@@ -129,8 +137,9 @@ class SourceFile:
         return ()
 
     @cached_property
-    def line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in LINE_END.finditer(self.text))]
+    def line_starts(self) -> Sequence[int]:
+        """In an array, since they outlive the tree and a list takes nine times the memory."""
+        return array("I", [0, *(match.end() for match in LINE_END.finditer(self.text))])
 
     @cached_property
     def quote(self) -> str:

@@ -36,6 +36,7 @@ class Target:
     # For scripts that were written for the CPU alone: before the placement rules, and after them.
     opening: Sequence[Sequence[Rule]] = ()
     closing: Sequence[Sequence[Rule]] = ()
+    joint: Sequence[Rule] = ()  # the steps that need the syntax of all the edited files at once
     select: Selection = all_files  # the files that its steps can apply to, or need to see
     multi_device: Target | None = None  # what `--multi-device` chooses instead
 

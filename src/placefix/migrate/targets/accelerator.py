@@ -45,6 +45,7 @@ TARGET = Target(
         bind(ACCELERATOR, same_branches, guards, transfers, checkpoints, scattered_inputs),
         bind(ACCELERATOR, shared_helpers),
     ),
+    joint=bind(ACCELERATOR, shared_helpers),
     reports=bind(ACCELERATOR, cuda_left, backend_limits),
     select=files_to_port,
     notes=("The ported code needs PyTorch 2.6 or newer.",),

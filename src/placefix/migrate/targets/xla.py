@@ -146,6 +146,7 @@ _ANY_NUMBER = Target(
         bind(XLA, timers, one_rank),
         bind(REPLICAS, empty_blocks, shared_helpers),
     ),
+    joint=bind(REPLICAS, shared_helpers),
     reports=bind(
         XLA,
         cuda_left,
@@ -170,6 +171,7 @@ _ALL_DEVICES = replace(
         bind(SPMD, unwrap, shard_batches),
         bind(SPMD, use_spmd, shared_helpers),
     ),
+    joint=bind(SPMD, shared_helpers),
     reports=(*_ANY_NUMBER.reports, *bind(SPMD, whole_batches)),
     notes=(
         *_ANY_NUMBER.notes,
