@@ -220,3 +220,108 @@ def test_layers_that_are_taken_from_a_part_of_a_library_model_have_weights(tmp_p
         body(torch.ones(1, 3, 8, 8))
     """
     assert new_lines(tmp_path, source) == ["body(torch.ones(1, 3, 8, 8, device=device))"]
+
+
+def test_a_rank_that_only_a_wrapper_is_given_is_no_device_elsewhere(tmp_path):
+    source = """
+        model = nn.Linear(2, 2)
+        if args.local_rank != -1:
+            model = nn.parallel.DistributedDataParallel(model, device_ids=[args.local_rank])
+        print(model(torch.ones(2).to(args.device)))
+    """
+    lines = new_lines(tmp_path, source)
+    assert "model = nn.Linear(2, 2).to(args.local_rank)" not in lines
+    assert any(line.endswith(".to(args.device)") for line in lines)
+
+
+def test_a_model_is_not_edited_for_the_inputs_that_its_caller_left_on_the_host(tmp_path):
+    source = """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.mix = nn.Linear(2, 2)
+
+            def forward(self, rows, links):
+                total = torch.zeros(2)
+                if rows.is_cuda:
+                    total = total.cuda()
+                return self.mix(rows) + (total + links)
+
+        rows = torch.ones(2)
+        args.keep(rows)
+        Net().cuda()(rows, torch.ones(2).cuda())
+    """
+    assert not any("total" in line for line in new_lines(tmp_path, source))
+
+
+def test_a_meter_may_be_given_labels_on_the_host(tmp_path):
+    source = """
+        import torchnet
+
+        meter = torchnet.meter.ClassErrorMeter()
+        meter.add(torch.ones(2, 2).cuda(), torch.ones(2))
+    """
+    assert new_lines(tmp_path, source) == []
+
+
+def test_a_move_does_not_join_those_that_only_a_chosen_gpu_gets(tmp_path):
+    source = """
+        model = nn.DataParallel(nn.Linear(2, 2)).cuda()
+        for rows, wanted in torch.utils.data.DataLoader(args.data):
+            if args.gpu is not None:
+                rows = rows.cuda(args.gpu)
+            print(nn.functional.mse_loss(model(rows), wanted))
+    """
+    lines = new_lines(tmp_path, source)
+    assert lines
+    assert "wanted = wanted.cuda(args.gpu)" not in lines
+
+
+def test_a_model_that_may_be_none_is_not_moved_beside_the_others(tmp_path):
+    source = """
+        teacher = nn.Linear(2, 2) if args.distil else None
+        rows = torch.ones(2)
+        if args.cuda:
+            rows = rows.cuda()
+        if teacher is not None:
+            print(teacher(rows))
+    """
+    assert new_lines(tmp_path, source) == [
+        'teacher = nn.Linear(2, 2).to("cuda" if args.cuda else "cpu") if args.distil else None'
+    ]
+
+
+def test_a_helper_gets_no_hard_coded_device_from_one_branch_of_its_caller(tmp_path):
+    source = """
+        def ramp():
+            return torch.arange(2)
+
+        if torch.cuda.is_available():
+            print(torch.ones(2).cuda() + ramp())
+        else:
+            print(torch.ones(2) + ramp())
+    """
+    lines = new_lines(tmp_path, source)
+    assert lines
+    assert 'return torch.arange(2, device="cuda")' not in lines
+
+
+def test_an_optional_wrapper_does_not_hide_that_a_model_needs_its_inputs_moved(tmp_path):
+    source = """
+        device = torch.device("cuda")
+        model = args.build().to(device)
+        if args.several:
+            model = nn.DataParallel(model)
+        model(torch.ones(2))
+    """
+    assert new_lines(tmp_path, source) == ["model(torch.ones(2, device=device))"]
+
+
+def test_a_helper_that_moves_on_request_still_does_once_it_is_no_longer_followed(tmp_path):
+    source = dedent("""
+        def placed(rows, wanted):
+            return rows.cuda() if wanted else rows
+
+        model = nn.Linear(2, 2).cuda()
+    """)
+    assert new_lines(tmp_path, source + "model(placed(torch.ones(2), args.cuda))\n" * 50) == []

@@ -91,9 +91,9 @@ def compatible(findings: Sequence[Finding]) -> Iterator[Finding]:
 
 
 def _moved_by(change: Change) -> list[str]:
-    """The `x` of a new `x = x.to(device)` or `x.cuda()`."""
+    """The `x` of a new `x = x.to(device)`."""
     code = change.code if isinstance(change, kinds.InsertStatement) else ""
-    match parse_expression(code.rpartition(" = ")[2]):
+    match parse_expression(code.partition(" = ")[2]):
         case ast.Call(ast.Attribute(moved, "to" | "cuda")):
             return [ast.unparse(moved)]
     return []

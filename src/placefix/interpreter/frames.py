@@ -24,7 +24,7 @@ from placefix.interpreter.definitions import (
 from placefix.interpreter.objects import Instance, Model, Weights
 from placefix.interpreter.observations import Meeting, Observations
 from placefix.interpreter.origins import Origin
-from placefix.interpreter.places import Place
+from placefix.interpreter.places import Place, Use
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Branch, Moment, Unknown, Value
@@ -120,6 +120,15 @@ class Exits:
         return len(self.returns) + len(self.jumps)
 
 
+class Stored(NamedTuple):
+    """What a branch has put in an attribute."""
+
+    value: Value
+    before: Value | None  # which it keeps on other paths, if that is known
+    joined: Value
+    at: Moment
+
+
 @dataclass(slots=True)
 class Notes:
     """What a function has declared or done so far."""
@@ -129,6 +138,7 @@ class Notes:
     closures: list[Function] = field(default_factory=list)
     origins: dict[tuple[ast.expr, object], Origin] = field(default_factory=dict)
     kept: dict[str, tuple[ast.expr, ast.stmt]] = field(default_factory=dict)  # in `self`, by name
+    stored: dict[tuple[Instance, str], Stored] = field(default_factory=dict)
     leaves_device: bool = False  # it calls `.cpu()` or `.numpy()`, so it means to work there
 
 
@@ -198,6 +208,9 @@ class Frame(Environment):
         while frame is not None:
             yield frame
             frame = frame.caller
+
+    def conditional_use(self) -> Use | None:
+        return Use(self.branch, tuple(self.context.stack())) if self.branch else None
 
     def now(self) -> Moment:
         return Moment(self.branch, self.statement, next(CLOCK))

@@ -9,7 +9,14 @@ from placefix.interpreter.contents import DEEPEST
 from placefix.interpreter.definitions import Class, Function, Import, Method, Namespace, Variables
 from placefix.interpreter.objects import Instance, Loader, Model, place_of, revealed
 from placefix.interpreter.origins import Deliberate, Merge, is_empty, origins_of
-from placefix.interpreter.places import Accelerator, Place, device_roots, may_be_on_host, union
+from placefix.interpreter.places import (
+    Accelerator,
+    Place,
+    device_roots,
+    is_chosen,
+    may_be_on_host,
+    union,
+)
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.values import (
     NONE,
@@ -92,7 +99,10 @@ def _join_types(first: Value, second: Value) -> Value:
 
 def _known_sibling(known: Value, other: Value) -> Value | None:
     """A branch that cannot be resolved does not erase the model or the loader of one that can."""
-    is_blank = isinstance(other, Unknown) and not other.place
+    # A wrapper, unlike the model in it, takes inputs from the host.
+    is_bare = isinstance(known, Model) and known.contents is None
+    is_moved_alike = is_bare and is_chosen(place_of(other)) and is_chosen(place_of(known))
+    is_blank = isinstance(other, Unknown) and (not other.place or is_moved_alike)
     is_name = isinstance(constant_of(other), str)  # as after `if model == "vae": model = VAE()`
     if not is_name and not (is_blank and other_type(other) in (None, Other.UNBOUND)):
         return None

@@ -30,6 +30,11 @@ class GpuIndex(NamedTuple):
     method: str
 
 
+class Use(NamedTuple):
+    branch: tuple[int, ...]
+    calls: tuple[object, ...]  # the contexts that lead there
+
+
 class Guard(NamedTuple):
     """The `use_cuda` of an `if use_cuda:`."""
 
@@ -45,7 +50,7 @@ class Accelerator(Root):
     is_used: bool = False  # something was put there, so it is more than a string
     is_for_cpu_too: bool = False  # the string is "cpu" where there is none, so it is meant for use
     literal: str | None = None  # its code, if it is hard-coded; "" for `.cuda()`
-    branch: tuple[int, ...] = ()  # in which the literal or the index is used
+    use: Use | None = None  # of the literal or the index, if that is conditional
     index: GpuIndex | None = None
     guard: Guard | None = None  # the one condition under which `.cuda()` runs
 

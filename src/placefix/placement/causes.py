@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from placefix.interpreter.contexts import Context
 from placefix.interpreter.objects import Attribute, Batch, Model, Weights, is_in_model
 from placefix.interpreter.observations import Contact, Meeting, UnmovedModel
 from placefix.interpreter.origins import (
@@ -20,7 +21,7 @@ from placefix.interpreter.origins import (
     history_of,
     is_empty,
 )
-from placefix.interpreter.places import Symbol, is_chosen
+from placefix.interpreter.places import Place, Symbol, is_chosen
 from placefix.interpreter.proofs import was_ever_a_tensor
 from placefix.interpreter.values import Placed, Tensor, Unknown, Value
 from placefix.source.file import Span
@@ -71,6 +72,15 @@ class Mismatch:
         if self.cause is Cause.DISCARDED_MOVE and (move := self.culprit.discarded_move):
             return move.snapshot.file.span(move.call)
         return self.culprit.snapshot.file.span(self.culprit.node)
+
+
+def is_callers_slip(context: Context, stray: Place) -> bool:
+    """Whether a model has the stray from outside, where the repair then belongs."""
+    # A `training_step` may be meant to take a batch as it comes, but a `forward` is not.
+    is_forward = any(call.function and call.function.name == "forward" for call in context.stack())
+    kinds = (Argument, Batch) if is_forward else Argument
+    passed = (one for one in history_of(stray) if isinstance(one, kinds))
+    return is_in_model(context) and any(not is_in_model(one.context) for one in passed)
 
 
 def diagnose(meeting: Meeting, downstream: Downstream) -> Mismatch | None:

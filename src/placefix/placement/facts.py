@@ -16,6 +16,7 @@ from placefix.interpreter.places import Place
 from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Branch
 from placefix.placement.causes import Cause, Mismatch, diagnose
+from placefix.placement.consequences import without_consequences
 from placefix.semantic.project import Project
 from placefix.semantic.search import reachable
 
@@ -30,14 +31,8 @@ class PlacementFacts:
 
     @cached_property
     def mismatches(self) -> list[Mismatch]:
-        found = list(filter(None, (diagnose(one, self.downstream) for one in self.meetings)))
-        unmoved = {one.meeting.unmoved.model for one in found if one.meeting.unmoved}
-        # A copy of a model goes where the original does, so that comes first.
-        return [
-            one
-            for one in found
-            if not one.meeting.unmoved or one.meeting.unmoved.model.history.copy_of not in unmoved
-        ]
+        found = (diagnose(one, self.downstream) for one in self.meetings)
+        return without_consequences(list(filter(None, found)))
 
     @cached_property
     def mismatches_at(self) -> dict[ast.expr, list[Mismatch]]:
@@ -68,9 +63,8 @@ class PlacementFacts:
         return self._moves.get(run, [])
 
     def on_a_device(self, branch: Branch) -> Branch:
-        """Without the conditions that only ask whether there is a device."""
-        asked = [seen.device_branches for seen in self._observations]
-        return tuple(block for block in branch if not any(block in some for some in asked))
+        """Without each `if use_cuda:`. Where `if gpu is not None:` fails, a GPU may be in use."""
+        return tuple(block for block in branch if block not in self._under_a_flag)
 
     def every_context_of(self, origin: Origin) -> list[Origin]:
         """The same point in the source, as every run that reached it saw it."""
@@ -118,6 +112,12 @@ class PlacementFacts:
     @cached_property
     def _on_device(self) -> set[ast.stmt]:
         return {statement for seen in self._observations for statement in seen.on_device}
+
+    @cached_property
+    def _under_a_flag(self) -> set[int]:
+        guards = (pair for seen in self._observations for pair in seen.device_branches.items())
+        flags = ast.Name | ast.Attribute | ast.Subscript | ast.Call
+        return {block for block, guard in guards if guard and isinstance(guard.node, flags)}
 
     @cached_property
     def _meetings(self) -> dict[Origin, list[Snapshot]]:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.places import Accelerator, Guard, Place, Root, with_peers
+from placefix.interpreter.places import Accelerator, Guard, Place, Root, Use, with_peers
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import GPU_IS_THERE, DeviceTest, Unknown
 from placefix.placement.visible import value_at
@@ -44,7 +44,12 @@ def by_flag(snapshot: Snapshot, place: Place) -> list[str]:
 def _in_use(snapshot: Snapshot, roots: Iterable[Root]) -> list[Accelerator]:
     """Those that the program uses whenever this point runs, so a CPU cannot run it anyway."""
     named = (root for root in roots if isinstance(root, Accelerator))
-    return [root for root in named if is_within(snapshot.branch, root.branch)]
+    return [root for root in named if root.use is None or _is_sure_of(snapshot, root.use)]
+
+
+def _is_sure_of(snapshot: Snapshot, use: Use) -> bool:
+    """Not in a helper that the branch calls, since the other branch may call it too."""
+    return is_within(snapshot.branch, use.branch) and snapshot.context in use.calls
 
 
 def _holds(snapshot: Snapshot, node: ast.expr, value: object) -> bool:

@@ -8,7 +8,7 @@ from functools import partial
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import element_of, join, join_all
+from placefix.interpreter.joins import element_of, join_all
 from placefix.interpreter.objects import (
     Attribute,
     Instance,
@@ -19,7 +19,14 @@ from placefix.interpreter.objects import (
     place_of,
 )
 from placefix.interpreter.observations import Contact
-from placefix.interpreter.operations import evidence, inheritance, meetings, models, parts
+from placefix.interpreter.operations import (
+    branch_stores,
+    evidence,
+    inheritance,
+    meetings,
+    models,
+    parts,
+)
 from placefix.interpreter.operations.escapes import (
     forget_host_attributes,
     hand_over,
@@ -133,6 +140,8 @@ def looked_up_in(module: External | Namespace) -> Unknown:
 def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Value | None:
     """An attribute that the project's own code gives the object."""
     value = owner.attributes.get(name)
+    if stored := branch_stores.latest(frame, owner, name):
+        value = stored.value
     if value is None and isinstance(owner, Model) and isinstance(owner.contents, Mapping):
         value = owner.contents.items.get(name)
     if value is None and owner.cls is not None:
@@ -165,6 +174,10 @@ def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
             return weight if name == "weight" else weight.as_doubtful()
         if name == "module" and owner.contents is not None:
             return owner.contents
+        if name == "_modules" and isinstance(owner.contents, Sequence | Mapping):
+            return Mapping({}, element_of(owner.contents) or Unknown())
+        if owner.registry.has_computed_buffer_names and is_chosen(owner.place):
+            return Unknown(owner.place, held_by=owner.place, has_shape=True)
     asking = Arguments(node, [(Constant(name), None)])
     if known := frame.machine.libraries.call_method(frame, owner, "__getattr__", asking):
         return known
@@ -253,11 +266,11 @@ def _store_on_instance(
     if old is WEIGHT and isinstance(value, Placed):
         is_other_branch = frame.context.is_initialising and name not in owner.always_set
         value = value if is_other_branch else old  # a buffer stays one when it is assigned to
-    elif old is not None and frame.branch and not isinstance(old, Unknown):
-        value = join(old, value)
-    elif is_new and not frame.is_unconditional and isinstance(value, Tensor):
-        value = value.at(value.place)
-        value.first_read = frame.now()  # it exists only from here on
+    elif frame.branch:
+        if is_new and not frame.is_unconditional and isinstance(value, Tensor):
+            value = value.at(value.place)
+            value.first_read = frame.now()  # it exists only from here on
+        value = branch_stores.store(frame, owner, name, value)
     owner.store(name, value, is_unconditional=frame.is_unconditional)
 
 

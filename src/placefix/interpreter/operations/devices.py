@@ -36,7 +36,7 @@ def accelerator(backend: str) -> Device:
 def default_gpu(frame: Frame, *, is_hard_coded: bool) -> Place:
     """Not hard-coded where a name such as `FloatTensor` stands for CUDA on some machines only."""
     frame.observations.use_a_device.add(frame.run.entry)
-    gpu = Accelerator("cuda", is_used=True, branch=frame.branch)
+    gpu = Accelerator("cuda", is_used=True, use=frame.conditional_use())
     if is_hard_coded:
         gpu.literal, gpu.guard = "", _guard(frame) if frame.branch else None
     return (gpu,)
@@ -48,10 +48,10 @@ def _guard(frame: Frame) -> Guard | None:
     return None if any(block in asked for block in outer) else asked.get(inner)
 
 
-def _indexed_gpu(frame: Frame, method: str, value: Value, node: ast.expr | None) -> Place:
+def indexed_gpu(frame: Frame, method: str, value: Value, node: ast.expr | None) -> Place:
     frame.observations.use_a_device.add(frame.run.entry)
     index = GpuIndex(node, value, method) if node else None
-    return (Accelerator("cuda", is_used=True, branch=frame.branch, index=index),)
+    return (Accelerator("cuda", is_used=True, use=frame.conditional_use(), index=index),)
 
 
 def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
@@ -59,11 +59,11 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
     if isinstance(value, Constant):
         if value.value == "cpu" and node is not None:
             return (frame.origin(Deliberate, node),)
-        return _indexed_gpu(frame, "to", value, node) if type(value.value) is int else ()
+        return indexed_gpu(frame, "to", value, node) if type(value.value) is int else ()
     if value is TEXT:
         value = Unknown()
     elif value is NUMBER:
-        return _indexed_gpu(frame, "to", value, node)
+        return indexed_gpu(frame, "to", value, node)
     if isinstance(value, Unknown):
         if not is_tensor(value, frame.branch) and not may_be_on_host(value.place):
             value.is_device, value.place = True, value.place or (Symbol(),)
@@ -74,7 +74,7 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
             if isinstance(root, Accelerator):
                 root.is_used = True
                 if isinstance(node, ast.Constant):
-                    root.literal, root.branch = frame.file.code(node), frame.branch
+                    root.literal, root.use = frame.file.code(node), frame.conditional_use()
     if not may_be_on_host(place_of(value)):
         frame.observations.use_a_device.add(frame.run.entry)
     return place_of(value)
@@ -91,7 +91,7 @@ def destination(frame: Frame, method: str, arguments: Arguments) -> Place | None
     if method == "cuda":
         index, node = arguments.operand(0, "device") or (NONE, None)
         if index is not NONE and constant_of(index) != 0:
-            return _indexed_gpu(frame, method, index, node)
+            return indexed_gpu(frame, method, index, node)
         return default_gpu(frame, is_hard_coded=True)
     if method in ("cpu", "pin_memory"):
         return (frame.origin(Deliberate, arguments.node),)

@@ -12,10 +12,10 @@ from placefix.interpreter.contexts import Run
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.objects import CallSite, Instance, Model
 from placefix.interpreter.origins import Origin, origins_of
-from placefix.interpreter.places import Accelerator, Place, Symbol, is_chosen
+from placefix.interpreter.places import Accelerator, Place, Symbol, Use, is_chosen
 from placefix.interpreter.proofs import narrowed, was_ever_a_tensor
 from placefix.interpreter.summaries import PlacedSummary, PlaceSummary, Reference, ValueSummary
-from placefix.interpreter.values import Branch, Placed, Tensor, Unknown, Value
+from placefix.interpreter.values import Placed, Tensor, Unknown, Value
 
 Referent = Value | Origin | CallSite
 AReferent = TypeVar("AReferent", bound=Referent)
@@ -68,7 +68,7 @@ class Freezer:
         roots: list[str | summaries.AcceleratorSummary] = []
         for root in place:
             if isinstance(root, Accelerator):
-                literal = None if root.branch else root.literal
+                literal = None if root.use else root.literal
                 roots.append(summaries.AcceleratorSummary(root.backend, root.is_used, literal))
             elif isinstance(root, Symbol):
                 symbols = self.run.symbols.items()
@@ -147,8 +147,8 @@ def thaw_placed(summary: PlacedSummary, place: Place) -> Placed:
     return value
 
 
-def thaw_accelerator(summary: summaries.AcceleratorSummary, branch: Branch = ()) -> Accelerator:
-    return Accelerator(summary.backend, summary.is_used, literal=summary.literal, branch=branch)
+def thaw_accelerator(summary: summaries.AcceleratorSummary, use: Use | None = None) -> Accelerator:
+    return Accelerator(summary.backend, summary.is_used, literal=summary.literal, use=use)
 
 
 def thaw_instance(summary: summaries.InstanceSummary, referents: list[Referent]) -> Instance:

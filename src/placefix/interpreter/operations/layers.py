@@ -10,7 +10,7 @@ from placefix.interpreter.joins import element_of
 from placefix.interpreter.objects import Model, Product, models_in, place_of, revealed
 from placefix.interpreter.observations import Contact
 from placefix.interpreter.operations import containers, evidence, meetings, models, moves, unknown
-from placefix.interpreter.operations.devices import default_gpu, place_named
+from placefix.interpreter.operations.devices import default_gpu, indexed_gpu
 from placefix.interpreter.operations.escapes import (
     hand_over_all,
     keep_on_host,
@@ -31,6 +31,7 @@ from placefix.interpreter.values import (
     Tensor,
     Unknown,
     Value,
+    is_device,
     widened,
 )
 from placefix.torchapi import layers
@@ -159,7 +160,9 @@ def _first_of(frame: Frame, arguments: Arguments) -> Place:
     """The GPU in `device_ids=[local_rank]`."""
     match arguments.operand(1, "device_ids"):
         case Sequence([index]), ast.List([node]):
-            return device_roots(place_named(frame, index, node))
+            if is_device(index):
+                return device_roots(place_of(index))
+            return indexed_gpu(frame, "to", index, node)
     return ()
 
 
@@ -186,7 +189,8 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
         return value
     is_loss = name.endswith("Loss")
     if is_loss and name != "CTCLoss" and len(arguments.positional) > 3:
-        return Unknown()  # the program picks another of its losses for this call
+        hand_over_all(frame, arguments)  # the program picks another of its losses for this call
+        return Unknown()
     if _takes_tensors(layer):
         for value, _ in arguments.positional[: 2 if is_loss else 1]:
             prove_tensor(value, frame.branch)

@@ -16,10 +16,18 @@ from placefix.interpreter.objects import (
     Optimizer,
     Weights,
     model_around,
+    place_of,
 )
 from placefix.interpreter.observations import LateMove
 from placefix.interpreter.operations.escapes import forget_host_attributes, keep_on_host
-from placefix.interpreter.places import Place, device_roots, is_chosen, is_off_host, may_be_on_host
+from placefix.interpreter.places import (
+    Place,
+    backends_of,
+    device_roots,
+    is_chosen,
+    is_off_host,
+    may_be_on_host,
+)
 from placefix.interpreter.values import (
     NONE,
     WEIGHT,
@@ -89,6 +97,10 @@ def set_attribute(
     if isinstance(value, Tensor) and value.is_parameter:
         if may_be_on_host(value.place) and is_off_host(model.place):
             return value  # it comes too late for the model's move
+        # `if use_gpu: self.w = Parameter(w.cuda())` places it by hand, for both sides.
+        placed = model.attributes.get(name, value) if frame.mode.may_be_cpu_path else value
+        if frame.branch and backends_of(place_of(placed)) and may_be_on_host(model.place):
+            return placed
         model.has_weights = model.learns = True
         model.history.is_patched |= frame.context.receiver is not model
         return WEIGHT

@@ -61,7 +61,7 @@ def call_method(
         prove_tensor(receiver, frame.branch)
     elif operation.returns is Returns.SHAPE:  # queues and graphs have a size too
         receiver.note_shape(frame.branch)
-    elif not is_tensor(receiver, frame.branch) and operation.method is not Method.SHARED:
+    elif not is_tensor(receiver, frame.branch) and not _arrays_have(operation, receiver, arguments):
         return unknown.call_method(frame, receiver, func, arguments)
     if func.attr == "requires_grad_":
         note_gradient(receiver)
@@ -91,6 +91,13 @@ def _only_tensors_have(frame: Frame, operation: Operation, arguments: Arguments)
         case Method.SHARED:
             return "dim" in arguments.keywords or "keepdim" in arguments.keywords
     return operation.method is Method.TENSOR_ONLY
+
+
+def _arrays_have(operation: Operation, receiver: Unknown, arguments: Arguments) -> bool:
+    """Whether it works alike on tensors and arrays. A meter's `add(scores, labels)` does not."""
+    is_blank = not receiver.place and not receiver.has_shape
+    takes_a_pair = len(meetings.placed_leaves(arguments)) > 1
+    return operation.method is Method.SHARED and not (is_blank and takes_a_pair)
 
 
 def _is_unpacked(frame: Frame, call: Arguments) -> bool:

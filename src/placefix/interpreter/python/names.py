@@ -146,6 +146,7 @@ def _unpack(frame: Frame, targets: list[ast.expr], value: Value, source: ast.exp
     items = (value.items or []) if isinstance(value, Sequence) else []
     has_star = any(isinstance(target, ast.Starred) for target in targets)
     sources = source.elts if isinstance(source, ast.Tuple) and not has_star else []
+    sources = [] if any(isinstance(part, ast.Starred) for part in sources) else sources
     if isinstance(value, Unknown):
         parts.note_container(value)
     is_exact = len(items) == len(targets) and not has_star

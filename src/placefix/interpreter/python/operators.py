@@ -11,9 +11,9 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_optional
-from placefix.interpreter.objects import Attribute, Loader
+from placefix.interpreter.objects import Attribute, Loader, Model
 from placefix.interpreter.observations import Need
-from placefix.interpreter.operations import containers, host, meetings
+from placefix.interpreter.operations import containers, host, meetings, models
 from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, prove_tensor_or_array
 from placefix.interpreter.python.conditions import device_test, truth
@@ -71,6 +71,10 @@ def binary(frame: Frame, node: ast.BinOp) -> Value:
 def in_place(frame: Frame, node: ast.AugAssign, target: Value, change: Value) -> Value:
     if isinstance(target, Sequence) and target.is_list:
         containers.extend(frame, target, change, node.value)
+        return target
+    if isinstance(target, Model) and isinstance(target.contents, Sequence):  # an `nn.ModuleList`
+        containers.extend(frame, target.contents, change, node.value)
+        models.adopt(target, target.contents)
         return target
     if target is ARRAY and isinstance(change, Tensor) and change.rank and not change.has_graph:
         host.require(frame, Need.HOST_LIBRARY, node.value, (change, node.value))

@@ -12,13 +12,14 @@ from placefix.interpreter.definitions import Import
 from placefix.interpreter.frames import Frame, Return
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.operations.devices import enter_device
+from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.python import branches, budget, definitions, loops, operators
 from placefix.interpreter.python.annotations import refine
 from placefix.interpreter.python.conditions import narrow
 from placefix.interpreter.python.names import assign
-from placefix.interpreter.values import NONE, Unknown
+from placefix.interpreter.values import NONE, Sequence, Unknown, Value
 from placefix.semantic.imports import STAR, bindings_of
 
 
@@ -37,9 +38,24 @@ def execute(frame: Frame, body: list[ast.stmt]) -> None:
 
 
 def _assign(frame: Frame, node: ast.Assign) -> None:
-    value = frame.evaluate(node.value)
+    value = _spread_over(frame, node) or frame.evaluate(node.value)
     for target in node.targets:
         assign(frame, target, value, node.value)
+
+
+def _spread_over(frame: Frame, node: ast.Assign) -> Value | None:
+    """The right side of `b, n, device = *x.shape, x.device`, whose length the left side gives."""
+    match node:
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple([ast.Starred(spread), *others])):
+            if any(isinstance(part, ast.Starred) for part in (*targets, *others)):
+                return None
+        case _:
+            return None
+    first = frame.evaluate(spread)
+    count = len(targets) - len(others)
+    known = first.items if isinstance(first, Sequence) else None
+    items = known or [item_of(frame, first, spread) for _ in range(count)]
+    return Sequence([*items, *map(frame.evaluate, others)])
 
 
 def _annotated_assign(frame: Frame, node: ast.AnnAssign) -> None:

@@ -15,7 +15,7 @@ from placefix.interpreter.operations import freezing
 from placefix.interpreter.operations.escapes import hand_over
 from placefix.interpreter.operations.models import start_on_host
 from placefix.interpreter.origins import Origin, Result, through
-from placefix.interpreter.places import Place, derived_from, is_chosen, union
+from placefix.interpreter.places import Place, derived_from, device_roots, is_chosen, union
 from placefix.interpreter.proofs import is_tensor, prove_tensor_or_array
 from placefix.interpreter.summaries import FunctionSummary, PlacedSummary
 from placefix.interpreter.values import NONE, Placed, Unknown, Value
@@ -79,6 +79,8 @@ class Substitution:
         value, frame = freezing.thaw_placed(summary, ()), self.frame
         for root in summary.place.roots:
             value.place = union(value.place, self._place_of(root))
+        if any(not isinstance(root, str) for root in summary.place.roots):
+            value.place = device_roots(value.place)  # it moves its argument where there is a GPU
         origins = (freezing.referent(self._referents, one, Origin) for one in summary.place.origins)
         made = tuple(origin for origin in origins if not isinstance(origin, Weights))
         made = () if frame.state.default_place else made
@@ -107,7 +109,7 @@ class Substitution:
 
     def _place_of(self, root: str | summaries.AcceleratorSummary) -> Place:
         if not isinstance(root, str):
-            return (freezing.thaw_accelerator(root, self.frame.branch),)
+            return (freezing.thaw_accelerator(root, self.frame.conditional_use()),)
         placed = (v for v in leaves(self.given[root]) if isinstance(v, Placed | Instance))
         return place_of(next(placed, None))
 

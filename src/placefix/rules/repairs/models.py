@@ -30,32 +30,44 @@ from placefix.semantic.nodes import contains
 
 
 def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
-    # One move, before the first use, serves all the others.
-    uses = (
-        one.meeting
-        for one in facts.mismatches_at[mismatch.culprit.node]
-        if one.culprit is mismatch.culprit
-    )
-    meeting = min(uses, key=lambda use: use.snapshot.time)
-    assert meeting.unmoved is not None
-    model, family = meeting.unmoved.model, meeting.unmoved.model.family()
-    if model.call_site is None or _also_runs_on_host(meeting, model):
+    assert mismatch.meeting.unmoved is not None
+    model, alike = mismatch.meeting.unmoved.model, facts.mismatches_at[mismatch.culprit.node]
+    uses = [one.meeting for one in alike if one.culprit is mismatch.culprit]
+    if model.call_site is None or _also_runs_on_host(uses, model):
         return None
-    is_patched = any(member.history.is_patched for member in family)  # which would undo the move
+    is_patched = any(one.history.is_patched for one in model.family())  # which would undo the move
     if not is_patched and (
         change := move_model_beside_siblings(facts, mismatch)
         or _move_where_built(facts, mismatch, model.call_site)
     ):
         return [change]
-    optimizers = (one for member in family for one in member.history.optimizers)
-    at_use = None if is_in_model(meeting.snapshot.context) else meeting.snapshot
+    return _moves_before(uses, model)
+
+
+def _moves_before(uses: list[Meeting], model: Model) -> list[Change] | None:
+    """A move on the way to every use. One inside a branch serves only the uses in that branch."""
+    moves: dict[Change, Snapshot] = {}
+    unserved: set[ast.stmt] = set()  # unless another use in the same statement names the device
+    for use in sorted(uses, key=lambda one: one.snapshot.time):
+        if any(is_within(use.snapshot.branch, there.branch) for there in moves.values()):
+            continue
+        if found := _move_before(use, model):
+            moves.setdefault(*found)
+        else:
+            unserved.add(((use.unmoved and use.unmoved.holder) or use.snapshot).statement)
+    return list(moves) if unserved <= {there.statement for there in moves.values()} else None
+
+
+def _move_before(use: Meeting, model: Model) -> tuple[Change, Snapshot] | None:
+    """Before its optimizer is built, or else where a variable holds it on the way to this use."""
+    optimizers = (one for member in model.family() for one in member.history.optimizers)
     for snapshot in (
-        *(at for one in optimizers for at in one.built_in if at.time < meeting.snapshot.time),
-        meeting.unmoved.holder,
-        at_use,
+        *(at for one in optimizers for at in one.built_in if at.time < use.snapshot.time),
+        use.unmoved and use.unmoved.holder,
+        None if is_in_model(use.snapshot.context) else use.snapshot,
     ):
-        if snapshot is not None and (change := _insert_move(snapshot, model, meeting.place)):
-            return [change]
+        if snapshot and (change := _insert_move(snapshot, model, use.place)):
+            return change, snapshot
     return None
 
 
@@ -84,13 +96,14 @@ def _move_at(
     return Append(site.snapshot.file, site.node, anchors[0].move) if anchors else None
 
 
-def _also_runs_on_host(meeting: Meeting, model: Model) -> bool:
-    """Whether it works on host inputs in a call other than the one that fails."""
-    failing = [call for call in meeting.snapshot.context.stack() if call.receiver is model]
+def _also_runs_on_host(meetings: list[Meeting], model: Model) -> bool:
+    """Whether it works on host inputs in a call other than those that fail."""
+    calls = (call for meeting in meetings for call in meeting.snapshot.context.stack())
+    failing = {call for call in calls if call.receiver is model}
     runs = (run for member in model.family() for run in member.history.host_runs)
     # A trial run in `__init__`, to find a layer's size, is over before the move.
     return any(
-        (not failing or failing[-1] not in run.stack())
+        failing.isdisjoint(run.stack())
         and not any(call.receiver is model and call.is_initialising for call in run.stack())
         for run in runs
     )

@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass, field
 
 from placefix.interpreter.contexts import Context
-from placefix.interpreter.objects import Attribute, Batch, Model, is_in_model
+from placefix.interpreter.objects import Attribute, Model
 from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import (
     Argument,
@@ -22,6 +22,7 @@ from placefix.interpreter.places import Place, is_chosen, may_be_on_host, with_p
 from placefix.interpreter.proofs import is_within
 from placefix.model.changes import AddKeyword, Append, Change
 from placefix.placement.anchors import Anchor, Source, anchor_at, anchors_for, anchors_in
+from placefix.placement.causes import is_callers_slip
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.edits import build_there, can_be_copied, move_there
@@ -70,15 +71,6 @@ def pin_to_device(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
     planner = _Planner(facts, True, may_append=True, meeting=meeting, may_pin_state=True)
     plan = planner.plan(origins_of(meeting.stray.place), meeting.place)
     return plan.changes if plan else None
-
-
-def is_callers_slip(context: Context, stray: Place) -> bool:
-    """Whether a model has the stray from outside, where the repair then belongs."""
-    # A `training_step` may be meant to take a batch as it comes, but a `forward` is not.
-    is_forward = any(call.function and call.function.name == "forward" for call in context.stack())
-    kinds = (Argument, Batch) if is_forward else Argument
-    passed = (one for one in history_of(stray) if isinstance(one, kinds))
-    return is_in_model(context) and any(not is_in_model(one.context) for one in passed)
 
 
 def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:

@@ -48,7 +48,8 @@ def move_model_beside_siblings(facts: PlacementFacts, mismatch: Mismatch) -> Cha
         move = _owners_move(facts, owner, meeting)
     if move is None or not isinstance(weights, Weights) or _has_a_name(weights, meeting):
         return None
-    holders = (name for name, value in _held(move.snapshot) if holds_model(value, weights.model))
+    held = () if weights.model.may_be_missing else _held(move.snapshot)
+    holders = (name for name, value in held if holds_model(value, weights.model))
     return next((_after(move, name + _words_of(move)) for name in holders), None)
 
 

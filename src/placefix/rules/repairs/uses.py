@@ -12,11 +12,11 @@ from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import Sequence, Unknown
 from placefix.model.changes import Append, Change, Wrap
 from placefix.placement.anchors import Anchor, Source, anchors_for
-from placefix.placement.causes import Cause, Mismatch
+from placefix.placement.causes import Cause, Mismatch, is_callers_slip
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.visible import value_at
 from placefix.rules.repairs.holders import move_holder
-from placefix.rules.repairs.origins import is_callers_slip, pin_to_device, repair_at_origin
+from placefix.rules.repairs.origins import pin_to_device, repair_at_origin
 from placefix.semantic.definitions import names_read
 from placefix.semantic.nodes import root_of
 from placefix.semantic.scopes import fresh_name

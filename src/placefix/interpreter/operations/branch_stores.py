@@ -1,0 +1,29 @@
+"""Attributes that a branch sets: exact for the rest of the branch, and joined after it."""
+
+from __future__ import annotations
+
+from placefix.interpreter.frames import Frame, Stored
+from placefix.interpreter.joins import join
+from placefix.interpreter.objects import Instance
+from placefix.interpreter.proofs import is_within
+from placefix.interpreter.values import Unknown, Value
+
+
+def store(frame: Frame, owner: Instance, name: str, value: Value) -> Value:
+    """What the attribute holds after the branch. Inside it, that is just `value`."""
+    old, last = owner.attributes.get(name), value
+    before = None if isinstance(old, Unknown) else old
+    if (earlier := latest(frame, owner, name)) and not isinstance(old, Unknown):
+        before = earlier.before
+        last = value if earlier.at.branch == frame.branch else join(earlier.value, value)
+    joined = join(before, last) if before else last
+    frame.notes.stored[owner, name] = Stored(value, before, joined, frame.now())
+    return joined
+
+
+def latest(frame: Frame, owner: Instance, name: str) -> Stored | None:
+    stored = frame.notes.stored.get((owner, name))
+    if stored is None or stored.joined is not owner.attributes.get(name):
+        return None
+    is_later = stored.at.statement.lineno < frame.statement.lineno  # not on a loop's next pass
+    return stored if is_later and is_within(frame.branch, stored.at.branch) else None
