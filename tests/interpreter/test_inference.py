@@ -47,7 +47,7 @@ def test_paths_keep_what_else_a_value_may_be():
             total += torch.ones(()).cuda()
             last = torch.ones(2)
         reveal(total)  # Tensor[0] on cuda or a number
-        reveal(last)  # Tensor[1] on host (Factory) or unbound
+        reveal(last)  # Tensor[1] on host (Factory)
     """)
 
 

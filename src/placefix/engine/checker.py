@@ -23,9 +23,11 @@ from placefix.model.finding import Finding
 from placefix.placement.validity import lacks, objection
 from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import is_store, method_of, parse_expression, same_code
+from placefix.semantic.nodes import attribute_name, is_store, method_of, parse_expression, same_code
 from placefix.semantic.scopes import lookup
 from placefix.source.file import SourceFile
+
+_ONLY_OF_TENSORS = ("numpy", "detach")  # what has these has `.cpu()` too
 
 
 def checked(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
@@ -64,7 +66,8 @@ def _objections(
     snapshots = list(_after(statement, before, model, trace)) if written.is_after else before
     if isinstance(change, Append):
         yield _is_pointless(change, model)
-        yield from _of_receiver(change, statement, trace)
+        if attribute_name(model.parent[change.node]) not in _ONLY_OF_TENSORS:
+            yield from _of_receiver(change, statement, trace)
     is_read_anyway = set(names_read(written.near) if written.near is not statement else ())
     for path in written.paths():
         root = names_read(path)[0]

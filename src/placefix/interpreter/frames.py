@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -24,7 +24,7 @@ from placefix.interpreter.definitions import (
 from placefix.interpreter.objects import Instance, Model, Weights
 from placefix.interpreter.observations import Meeting, Observations
 from placefix.interpreter.origins import Origin
-from placefix.interpreter.places import Place, Use
+from placefix.interpreter.places import Place, Use, is_chosen
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Branch, Moment, Unknown, Value
@@ -88,6 +88,7 @@ class RunState:
     possible_losses: dict[Unknown, tuple[Unknown, Meeting]] = field(default_factory=dict)
     loop_items: dict[Unknown, LoopItem] = field(default_factory=dict)  # by themselves and by part
     saved: dict[object, Value] = field(default_factory=dict)  # by `torch.save`, for each file
+    outputs: dict[Hashable, Value] = field(default_factory=dict)  # of models, until one changes
     steps: int = 0
     retypings: int = 0  # how often a stored value got another type or place
     visits: Counter[ast.AST] = field(default_factory=Counter)  # to each function
@@ -172,6 +173,14 @@ class Frame(Environment):
     @property
     def is_in_model(self) -> bool:
         return isinstance(self.context.receiver, Model)
+
+    @property
+    def may_want_host(self) -> bool:
+        """Whether unseen code here may need host values. A moved model works on its device."""
+        receivers = (context.receiver for context in self.context.stack())
+        return self.run.is_program and not any(
+            isinstance(one, Model) and is_chosen(one.place) for one in receivers
+        )
 
     @property
     def is_unconditional(self) -> bool:

@@ -8,20 +8,23 @@ from functools import reduce
 from placefix.interpreter.contents import DEEPEST
 from placefix.interpreter.definitions import Class, Function, Import, Method, Namespace, Variables
 from placefix.interpreter.objects import Instance, Loader, Model, place_of, revealed
-from placefix.interpreter.origins import Deliberate, Merge, is_empty, origins_of
+from placefix.interpreter.origins import Deliberate, Merge, has_parts, is_empty, origins_of
 from placefix.interpreter.places import (
     Accelerator,
     Place,
     device_roots,
     is_chosen,
+    is_on_host,
     may_be_on_host,
     union,
 )
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.values import (
+    FALSE,
     NONE,
     SOME,
     TEXT,
+    TRUE,
     Branch,
     Certainty,
     Choice,
@@ -59,7 +62,7 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
     if first is NONE or second is NONE:
         return or_missing(second if first is NONE else first, is_none=True)
     if isinstance(first, DeviceTest) or isinstance(second, DeviceTest):
-        return DeviceTest()
+        return _join_tests(first, second)
     if isinstance(first, _SIMPLE) and isinstance(second, _SIMPLE):  # as in any table of settings
         return _join_types(first, second)
     first, second = revealed(first), revealed(second)
@@ -90,6 +93,13 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
     return _join_types(first, second)
 
 
+def _join_tests(*sides: Value) -> DeviceTest:
+    """`use_gpu`, which another path turns off, still means a GPU where it is true."""
+    other_answer: dict[Value, bool] = {TRUE: False, FALSE: True}
+    answers = {s.on_gpu if isinstance(s, DeviceTest) else other_answer.get(s) for s in sides}
+    return DeviceTest(answers.pop() if len(answers) == 1 else None)
+
+
 def _join_types(first: Value, second: Value) -> Value:
     common = widened(first)
     if common is widened(second):
@@ -102,7 +112,8 @@ def _known_sibling(known: Value, other: Value) -> Value | None:
     # A wrapper, unlike the model in it, takes inputs from the host.
     is_bare = isinstance(known, Model) and known.contents is None
     is_moved_alike = is_bare and is_chosen(place_of(other)) and is_chosen(place_of(known))
-    is_blank = isinstance(other, Unknown) and (not other.place or is_moved_alike)
+    is_loaded_alike = is_bare and has_parts(place_of(other)) and is_on_host(place_of(known))
+    is_blank = isinstance(other, Unknown) and (not other.place or is_moved_alike or is_loaded_alike)
     is_name = isinstance(constant_of(other), str)  # as after `if model == "vae": model = VAE()`
     if not is_name and not (is_blank and other_type(other) in (None, Other.UNBOUND)):
         return None
@@ -131,11 +142,11 @@ def join_variables(one: Variables, its: Branch, other: Variables, branch: Branch
     for name, value in one.items():
         alternative = other.get(name)
         if alternative is None:
-            one[name] = or_missing(value, is_none=False)
+            one[name] = or_unbound(value)
         elif alternative is not value:
             one[name] = join(narrowed(value, its), narrowed(alternative, branch))
     for name in [name for name in other if name not in one]:
-        one[name] = or_missing(other[name], is_none=False)
+        one[name] = or_unbound(other[name])
     return one
 
 
@@ -156,6 +167,14 @@ def or_missing(value: Value, *, is_none: bool) -> Value:
     if isinstance(value, Instance):
         value.may_be_missing = True
     return Unknown(alternative=missing) if isinstance(value, Constant) else value
+
+
+def or_unbound(value: Value) -> Value:
+    """The value of a variable that another path does not bind."""
+    doubtful = or_missing(value, is_none=False)
+    if isinstance(doubtful, Tensor) and isinstance(value, Tensor):
+        doubtful.certainty = min(value.certainty, Certainty.UNLESS_UNBOUND)
+    return doubtful
 
 
 def _join_places(first: Place, second: Place) -> Place:
@@ -193,6 +212,8 @@ def _join_placed(one: Placed, other: Value) -> Placed:
     if isinstance(other, Placed):
         joined.place, joined.rank = _join_places(one.place, other.place), _join_ranks(one, other)
         joined.certainty = min(one.certainty, other.certainty)
+    elif isinstance(other, Model) and is_chosen(other.place):
+        joined.place = device_roots(one.place)  # in one tuple with a checkpoint's parts, say
     if isinstance(joined, Device):  # the CPU is only the fallback
         joined.place = device_roots(union(one.place, place_of(other))) or joined.place
         is_named = is_certain(other) or (isinstance(other, Unknown) and other.is_device)

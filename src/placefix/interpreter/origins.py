@@ -58,6 +58,11 @@ class Origin(Host):
     def context(self) -> Context:
         return self.snapshot.context
 
+    @property
+    def needs_a_leaf(self) -> bool:
+        """Whether it gets a gradient of its own, which a moved copy would not."""
+        return self.usage.gets_gradient or (isinstance(self, Creation) and self.needs_gradient)
+
     def upstream(self) -> Iterator[Origin]:
         """Itself, and all that it comes from."""
         roots: list[Origin] = [self]
@@ -65,6 +70,10 @@ class Origin(Host):
 
     def beginnings(self) -> list[Origin]:
         return [origin for origin in self.upstream() if not origin.sources]
+
+    def note_move(self) -> None:
+        for origin in data_of((self,)):
+            origin.usage.is_moved = True
 
     def add_partners(self, others: Iterable[Origin]) -> None:
         self.partners += [o for o in others if o is not self and o not in self.partners]
@@ -135,6 +144,11 @@ class Follower(Origin):
 
 
 @dataclass(eq=False, slots=True)
+class Assigned(Origin):
+    """What a program makes of host data and names, as in `x = batch[:, 0].float()`."""
+
+
+@dataclass(eq=False, slots=True)
 class Argument(Origin):
     """A host value that is passed to one of the project's functions."""
 
@@ -155,6 +169,11 @@ class Merge(Origin):
 
 def origins_of(place: Place) -> list[Origin]:
     return [root for root in place if isinstance(root, Origin)]
+
+
+def data_of(place: Place) -> list[Origin]:
+    """Its origins, and what each that is a mere assignment was made from."""
+    return list(reachable(origins_of(place), lambda o: o.sources * isinstance(o, Assigned)))
 
 
 def history_of(place: Place) -> list[Origin]:
@@ -181,7 +200,9 @@ def is_empty(origin: Origin) -> bool:
 def has_parts(place: Place) -> bool:
     """Whether this is, or lies in, a batch, a tokenizer's output or a loaded file."""
     origins = origins_of(place)
-    is_alike = len(origins) == 1 or not any(isinstance(one, Part | Argument) for one in origins)
+    is_alike = len(origins) == 1 or not any(
+        isinstance(one, Part | Assigned | Argument) for one in origins
+    )
     return bool(origins) and is_alike and all(origin.has_parts for origin in origins)
 
 
@@ -190,6 +211,8 @@ def through(origin: Origin, place: Place) -> Place:
     for source in origins_of(place):
         if source is not origin and source not in origin.sources:
             origin.sources.append(source)
-            origin.has_parts |= source.has_parts and isinstance(origin, Argument | Result)
+            origin.has_parts |= source.has_parts and isinstance(
+                origin, Assigned | Argument | Result
+            )
             origin.usage.is_moved |= source.usage.is_moved and len(place) > 1
     return (*device_roots(place), origin)

@@ -33,8 +33,10 @@ class FileRole:
         return self.source.uses_member("to", "cuda")
 
     @cached_property
-    def changes_devices(self) -> bool:
-        return self.moves_things or self.source.uses_member("cpu", "numpy")
+    def may_build_elsewhere(self) -> bool:
+        """Whether a call of one of its functions or classes may choose a device for the result."""
+        functions = self.source.functions_using("to", "cuda", "cpu", "numpy")
+        return any(not name.endswith(".forward") for name in functions)
 
     @cached_property
     def may_be_scripted(self) -> bool:

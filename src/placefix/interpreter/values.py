@@ -95,7 +95,8 @@ class Certainty(IntEnum):
 
     SOMETIMES = 0
     UNLESS_NONE = 1
-    ALWAYS = 2
+    UNLESS_UNBOUND = 2
+    ALWAYS = 3
 
 
 class Other(StrEnum):
@@ -164,6 +165,12 @@ class Tensor(Placed):
         """Mark a new value as a tensor along some paths only."""
         self.certainty, self.alternative = Certainty.SOMETIMES, alternative
         return self
+
+    def once_read(self) -> Self:
+        """Reading a variable that is not bound raises, so what has been read is the tensor."""
+        read = self.at(self.place)
+        read.certainty, read.alternative = Certainty.ALWAYS, None
+        return read
 
     def without_insertions(self) -> Tensor:
         plain = self.at(self.place) if self.insertions else self

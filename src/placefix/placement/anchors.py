@@ -23,6 +23,7 @@ from placefix.interpreter.proofs import has_a_device, is_within
 from placefix.interpreter.summaries import InstanceSummary
 from placefix.interpreter.values import (
     WEIGHT,
+    Choice,
     Device,
     Mapping,
     Placed,
@@ -221,6 +222,8 @@ def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iter
         return
     if isinstance(value, Model) and _is_there(snapshot, value):
         yield from _weights_of(snapshot, code, value)
+    if isinstance(value, Choice) and len(models_in(value)) == len(value.options):
+        yield from _weights_of_each(snapshot, code, models_in(value))
     for suffix, part in _parts(snapshot, value):
         for anchor in _anchors_of(snapshot, code + suffix, part, depth + 1):
             is_own = suffix == ".device" and isinstance(value, Unknown)
@@ -292,6 +295,16 @@ def _weights_of(snapshot: Snapshot, code: str, model: Model) -> Iterator[Anchor]
         yield Anchor(f"{code}{path}.device", Source.WEIGHTS, model.place)
     elif _surely_learns(model) and not snapshot.context.module.role.may_be_scripted:
         yield Anchor(f"next({code}.parameters()).device", Source.WEIGHTS, model.place)
+
+
+def _weights_of_each(snapshot: Snapshot, code: str, models: list[Model]) -> Iterator[Anchor]:
+    """Where an option picks the model, what holds for all of them."""
+    first, *others = (
+        next(_weights_of(snapshot, code, one), None) if _is_there(snapshot, one) else None
+        for one in models
+    )
+    if first and all(one and (one.code, one.place) == (first.code, first.place) for one in others):
+        yield first
 
 
 def _surely_learns(model: Model) -> bool:

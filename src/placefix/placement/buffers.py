@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from placefix.interpreter.definitions import Class, Namespace
 from placefix.interpreter.objects import Attribute, Model
-from placefix.interpreter.origins import Creation, Origin
+from placefix.interpreter.origins import Origin
 from placefix.placement.copies import would_miss_a_write
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.definitions import changes_nothing
@@ -87,7 +87,7 @@ def _suits_uses(facts: PlacementFacts, attribute: Attribute) -> bool:
     return not (
         any(map(_would_notice, contexts))
         or any(map(facts.may_need_host, uses))
-        or any(map(_needs_gradient, history))
+        or any(one.needs_a_leaf for one in history)
         or would_miss_a_write(facts, attribute)
     )
 
@@ -96,7 +96,3 @@ def _would_notice(attribute: Origin) -> bool:
     """Unlike a plain attribute, a buffer follows `.half()` and is not in `__dict__`."""
     owner = attribute.owner if isinstance(attribute, Attribute) else None
     return isinstance(owner, Model) and (owner.history.is_cast or owner.history.is_exposed)
-
-
-def _needs_gradient(origin: Origin) -> bool:
-    return origin.usage.gets_gradient or (isinstance(origin, Creation) and origin.needs_gradient)

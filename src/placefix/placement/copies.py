@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.objects import Attribute
-from placefix.interpreter.origins import Creation, Origin, Result
+from placefix.interpreter.origins import Assigned, Creation, Origin, Result
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.caching import remembered
 from placefix.semantic.model import SemanticModel
@@ -25,6 +25,9 @@ def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
         return any(
             would_miss_a_write(facts, one) for one in origin.beginnings() if one is not origin
         )
+    is_refilled = isinstance(origin, Assigned) and any(o.usage.is_written for o in origin.sources)
+    if is_refilled and any(_may_write(model, use) for use in _later_uses(model, _viewed(node))):
+        return True
     if not isinstance(origin, Creation):
         return is_written and not is_store(node) and _is_read_again(model, node)
     if not origin.shares_memory or not isinstance(node, ast.Call) or not node.args:

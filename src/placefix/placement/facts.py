@@ -11,7 +11,7 @@ from itertools import accumulate
 from placefix.interpreter.contexts import Run, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.observations import HostRead, NonTensorArgument, PlainMove
-from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
+from placefix.interpreter.origins import Argument, Origin, Part, history_of, origins_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Branch
@@ -76,6 +76,16 @@ class PlacementFacts:
         """The same, without the runs on unknown arguments that real calls have replaced."""
         replaced, every = self.interpretation.has_known_callers, self.every_context_of(origin)
         return [one for one in every if one is origin or one.snapshot.run.entry not in replaced]
+
+    def may_be_no_tensor(self, mismatch: Mismatch) -> bool:
+        """Whether no use of this part of a batch shows it to be a tensor."""
+        parts = {one for one in history_of(mismatch.meeting.stray.place) if isinstance(one, Part)}
+        return mismatch.may_be_no_tensor and all(
+            other.may_be_no_tensor
+            for other in self.mismatches_at[mismatch.culprit.node]
+            if parts
+            == {one for one in history_of(other.meeting.stray.place) if isinstance(one, Part)}
+        )
 
     def may_be_other_than_tensor(self, read: HostRead) -> bool:
         """Whether another call of the same function hands numpy an array or a list there."""

@@ -23,11 +23,16 @@ def _moves(value: ast.expr) -> bool:
     return receiver_of(value, "to", "cuda") is not None
 
 
-def is_block_of_moves(node: ast.AST) -> bool:
+def only_moves(statement: ast.stmt) -> bool:
+    """A move of data, or a model's `model.to(device)`."""
+    return is_move(statement) or (isinstance(statement, ast.Expr) and _moves(statement.value))
+
+
+def _is_block_of_moves(node: ast.AST) -> bool:
     """`if use_cuda:`, with nothing under it but moves."""
     match node:
         case ast.If(ast.Name() | ast.Attribute() | ast.Call(), body, []):
-            return all(is_move(s) or (isinstance(s, ast.Expr) and _moves(s.value)) for s in body)
+            return all(map(only_moves, body))
     return False
 
 
@@ -37,7 +42,7 @@ def moves_in_loops(model: SemanticModel) -> list[ast.Assign]:
     loops: list[ast.For | ast.While] = [*model.every(ast.For), *model.every(ast.While)]
     body = [statement for loop in loops for statement in loop.body]
     body += [
-        s for one in body if isinstance(one, ast.If) and is_block_of_moves(one) for s in one.body
+        s for one in body if isinstance(one, ast.If) and _is_block_of_moves(one) for s in one.body
     ]
     return [one for one in body if isinstance(one, ast.Assign) and is_move(one)]
 

@@ -31,7 +31,7 @@ def check(facts: Facts) -> Iterator[Finding]:
             message = "these batches reach the device without being moved"
             help = "wrap the loader so that it moves each batch"
         else:
-            safety = Safety.UNSAFE if mismatch.may_be_no_tensor else safety
+            safety = Safety.UNSAFE if facts.placement.may_be_no_tensor(mismatch) else safety
             message = f"part of this batch is not moved before its use {wording.where(mismatch)}"
             help = wording.help_for(changes, "move that tensor to the device")
         yield wording.finding(mismatch, message, "yields CPU tensors", help, changes, safety)

@@ -1,6 +1,7 @@
 """A tensor or module that was put on the CPU on purpose meets one on the device.
 
-Either side could be the one to move, so there is no automatic fix.
+Where a function brings one result to the CPU and combines it with another that needs no gradient,
+the fix brings that one too. Otherwise either side could move, and there is only advice.
 
 ```diff
  guesses = model(x).argmax(dim=1).cpu()
@@ -16,16 +17,20 @@ from placefix.model.finding import Finding
 from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
+from placefix.rules.repairs.host_reads import bring_other_to_host
 
 
 def check(facts: Facts) -> Iterator[Finding]:
     for mismatch in facts.placement.caused_by(Cause.DELIBERATE):
+        changes = bring_other_to_host(mismatch)
         yield wording.finding(
             mismatch,
             "a value that was put on the CPU on purpose meets one on the device",
             "put on the CPU here",
-            "decide where this should run, and move the other side there",
-            None,
+            wording.help_for(
+                changes, "decide where this should run, and move the other side there"
+            ),
+            changes,
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from enum import StrEnum, auto
 from itertools import takewhile
 from pathlib import Path
@@ -64,6 +64,13 @@ class Layout:
                     roots = self._packages_with(importer, parts)
             self._candidates[key] = [root.joinpath(*parts) for root in roots]
         return self._candidates[key]
+
+    def candidates_in(self, folders: Iterable[Path], imported: ImportedName) -> list[Path]:
+        """The same, in folders that the importer has put on `sys.path`."""
+        if imported.package in _NEVER_LOCAL:
+            return []
+        roots = (folder for folder in folders if self._is_importable(folder / imported.package))
+        return [root.joinpath(*imported.module.split(".")) for root in roots]
 
     def _roots_of(self, folder: Path, package: str) -> list[Path]:
         if (folder, package) not in self._roots:

@@ -7,13 +7,14 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from os.path import normpath
 from pathlib import Path
 from typing import NamedTuple
 
 from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import STAR, ImportedName, bindings_of, statements_in
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import literal_names, method_of
+from placefix.semantic.nodes import constant, in_order, literal_names, method_of, receiver_of
 from placefix.semantic.scopes import identifier
 from placefix.source.file import SourceFile
 
@@ -98,10 +99,21 @@ class SourceModule:
 
     def uses_member(self, *names: str) -> bool:
         """Whether the code reads an attribute, or imports a member, that has one of these names."""
-        return any(imported.member in names for imported in self.imports) or any(
-            isinstance(node, ast.Attribute) and node.attr in names
-            for node in self._nodes_near(r"\.[\s\\]*", names)
-        )
+        is_imported = any(imported.member in names for imported in self.imports)
+        return is_imported or any(self._attributes(names))
+
+    def functions_using(self, *attributes: str) -> set[str]:
+        """The names of those that read one of these, as in an `Address`."""
+        return {self.address(node.lineno).function for node in self._attributes(attributes)}
+
+    @cached_property
+    def added_paths(self) -> list[Path]:
+        """The folders that it puts on `sys.path`, as far as they are written out."""
+        near = self._nodes_near(r"sys\.", ("path",))
+        calls = (node for node in near if isinstance(node, ast.Call) and _adds_to_path(node))
+        written = ([constant(one) for one in in_order(call.args[-1])] for call in calls)
+        parts = ([one.lstrip("/") for one in each if isinstance(one, str)] for each in written)
+        return [Path(normpath(self.file.path.parent.joinpath(*each))) for each in parts if each]
 
     def uses_name(self, *names: str) -> bool:
         return any(isinstance(n, ast.Name) and n.id in names for n in self._nodes_near("", names))
@@ -113,6 +125,10 @@ class SourceModule:
         calls = (node for node in self._nodes_near("", words) if isinstance(node, ast.Call))
         return any(method_of(call) in names or identifier(call.func) in words for call in calls)
 
+    def _attributes(self, names: tuple[str, ...]) -> Iterator[ast.Attribute]:
+        near = self._nodes_near(r"\.[\s\\]*", names)
+        return (node for node in near if isinstance(node, ast.Attribute) and node.attr in names)
+
     def _nodes_near(self, prefix: str, words: tuple[str, ...]) -> Iterator[ast.AST]:
         """The nodes on the lines that have one of these words. The search only spares a walk."""
         text = self.file.text
@@ -120,6 +136,13 @@ class SourceModule:
         found = re.finditer(rf"{prefix}(?:{written})\b", text) if written else ()
         for line in (self.file.position(match.end())[0] for match in found):
             yield from nodes_on(self.tree, line)
+
+
+def _adds_to_path(call: ast.Call) -> bool:
+    match receiver_of(call, "append", "insert"):
+        case ast.Attribute(ast.Name("sys"), "path"):
+            return bool(call.args)
+    return False
 
 
 def _functions_in(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, FunctionNode]]:

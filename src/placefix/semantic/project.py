@@ -124,13 +124,13 @@ class Project:
 
     def locate(self, importer: Path, imported: ImportedName) -> Path | None:
         """The project's file that the module part of an import names."""
-        candidates = self.layout.candidates(importer, imported)
+        candidates = self._candidates(importer, imported)
         return next(filter(None, map(self.layout.module_at, candidates)), None)
 
     def resolve(self, importer: Path, imported: ImportedName) -> Target | None:
         """What an import refers to, through any re-exports; None if that cannot be found."""
         member = imported.member
-        for stem in self.layout.candidates(importer, imported):
+        for stem in self._candidates(importer, imported):
             if path := self.layout.module_at(stem):
                 return self.resolve_member(path, member) if member else ProjectName(path)
             if member and (path := self.layout.module_at(stem / member)):
@@ -155,6 +155,12 @@ class Project:
         target, looked_in = self._globals[path, name]
         self._looked_in |= looked_in
         return target
+
+    def _candidates(self, importer: Path, imported: ImportedName) -> list[Path]:
+        if found := self.layout.candidates(importer, imported):
+            return found
+        module = self.module(importer)
+        return self.layout.candidates_in(module.added_paths, imported) if module else []
 
     def _find_global(self, path: Path, name: str) -> Target | None:
         module = self.module(path)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from placefix.interpreter.objects import place_of
 from placefix.interpreter.observations import Meeting
-from placefix.interpreter.origins import Origin, Part, history_of, origins_of
+from placefix.interpreter.origins import Origin, Part, data_of, history_of
 from placefix.interpreter.places import is_chosen, is_on_host
 from placefix.interpreter.values import Tensor, Unknown, Value
 from placefix.semantic.caching import remembered
@@ -99,7 +99,7 @@ def batch_slices(program: Program) -> Iterator[ast.Subscript]:
 def _is_sliced(program: Program, name: ast.Name) -> bool:
     """Whether it is a data set, from which some loop or function takes pieces."""
     return any(
-        not _pieces_taken(program).isdisjoint(origins_of(place_of(value)))
+        not _pieces_taken(program).isdisjoint(data_of(place_of(value)))
         for value in program.values(name)
     )
 
@@ -168,18 +168,18 @@ def _is_wanted(program: Program, node: ast.expr) -> bool:
 def _is_host_data(program: Program, value: Value) -> bool:
     if not isinstance(value, Tensor | Unknown) or not is_on_host(value.place) or value.rank == 0:
         return False
-    parts = [origin for origin in origins_of(value.place) if isinstance(origin, Part)]
+    parts = [origin for origin in data_of(value.place) if isinstance(origin, Part)]
     uses = (use for part in parts for use in program.placement.downstream(part))
     if any(map(program.placement.may_need_host, uses)):
         return False
     if isinstance(value, Tensor):
         return value.is_certain
-    strays = (origins_of(meeting.stray.place) for meeting in _meetings_of(program, value))
+    strays = (data_of(meeting.stray.place) for meeting in _meetings_of(program, value))
     return any(part in origins for origins in strays for part in parts) and not value.parts
 
 
 def _meetings_of(program: Program, value: Value) -> list[Meeting]:
-    origins = origins_of(value.place) if isinstance(value, Tensor | Unknown) else []
+    origins = data_of(value.place) if isinstance(value, Tensor | Unknown) else []
     return [meeting for origin in origins for meeting in _meetings(program).get(origin, ())]
 
 

@@ -6,6 +6,7 @@ import ast
 from functools import partial
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
@@ -134,7 +135,9 @@ def expose(frame: Frame, owner: Instance, dictionary: ast.expr) -> None:
 
 def looked_up_in(module: External | Namespace) -> Unknown:
     """A member with a computed name. If the module moves things, it may build anywhere."""
-    return Unknown(is_looked_up=not (isinstance(module, Namespace) and module.role.changes_devices))
+    return Unknown(
+        is_looked_up=not (isinstance(module, Namespace) and module.role.may_build_elsewhere)
+    )
 
 
 def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Value | None:
@@ -221,6 +224,8 @@ def _from_unknown(frame: Frame, owner: Unknown, node: ast.Attribute) -> Value:
 
 
 def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr | None) -> None:
+    if frame.state.outputs and any(may_be_on_host(place_of(leaf)) for leaf in leaves(value)):
+        frame.state.outputs.clear()
     if isinstance(owner, Instance) and is_private(name) and not _is_in_class(frame):
         hand_over(frame, value)  # only code in a class means the attribute of that name
     elif isinstance(owner, Instance):

@@ -6,14 +6,16 @@ from placefix.interpreter.frames import Frame, Stored
 from placefix.interpreter.joins import join
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.proofs import is_within
-from placefix.interpreter.values import Unknown, Value
+from placefix.interpreter.values import Constant, Unknown, Value
 
 
 def store(frame: Frame, owner: Instance, name: str, value: Value) -> Value:
     """What the attribute holds after the branch. Inside it, that is just `value`."""
     old, last = owner.attributes.get(name), value
-    before = None if isinstance(old, Unknown) else old
-    if (earlier := latest(frame, owner, name)) and not isinstance(old, Unknown):
+    # What is unknown does not erase a tensor or an object, but leaves a flag undecided.
+    is_replaced = isinstance(old, Unknown) and not isinstance(value, Constant)
+    before = None if is_replaced else old
+    if (earlier := latest(frame, owner, name)) and not is_replaced:
         before = earlier.before
         last = value if earlier.at.branch == frame.branch else join(earlier.value, value)
     joined = join(before, last) if before else last

@@ -78,7 +78,7 @@ def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr |
     # `batch[key] = batch[key].to(device)` in a loop leaves nothing behind on the host.
     is_a_move = is_any_key and is_chosen(place_of(value)) and _had_an_item_moved(frame, owner)
     for origin in origins_in(owner) if is_a_move else ():
-        origin.usage.is_moved = True
+        origin.note_move()
     is_converted = (
         is_any_key
         and (key is SLICE or not any(isinstance(leaf, Placed) for leaf in leaves(value)))

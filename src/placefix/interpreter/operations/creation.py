@@ -19,11 +19,13 @@ from placefix.interpreter.values import (
     NUMBER,
     SHAPE,
     SOME,
+    Other,
     Sequence,
     Tensor,
     Unknown,
     Value,
     has_shape,
+    other_type,
     rank_of,
     widened,
 )
@@ -47,8 +49,16 @@ def inside(frame: Frame, node: ast.expr) -> Conversion:
 
 def from_host_memory(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
     origin = on_host(frame, Conversion, arguments)
-    origin.shares_memory = True
+    origin.shares_memory = not is_gathered(frame, arguments)
     return Tensor((origin,), SOME)
+
+
+def is_gathered(frame: Frame, arguments: Arguments) -> bool:
+    """Whether the data is `array[rows]`, which unlike a slice is a copy that nothing else has."""
+    match arguments.operand(0):
+        case _, ast.Subscript(_, ast.Name(rows) | ast.Tuple([ast.Name(rows), *_])):
+            return other_type(frame.variables.get(rows, NONE)) in (Other.ARRAY, Other.SEQUENCE)
+    return False
 
 
 def host_data(frame: Frame, arguments: Arguments) -> Unknown:

@@ -70,7 +70,7 @@ def lose_sight_of(value: Value, may_need_host: bool = True, at: ast.stmt | None 
 
 def hand_over(frame: Frame, value: Value) -> None:
     """Give a value to unseen code. In a library, that is nearly always more tensor code."""
-    lose_sight_of(value, frame.run.is_program, frame.statement)
+    lose_sight_of(value, frame.may_want_host, frame.statement)
 
 
 def hand_over_all(frame: Frame, arguments: Arguments) -> None:

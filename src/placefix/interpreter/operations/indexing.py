@@ -26,6 +26,7 @@ from placefix.interpreter.operations.escapes import (
     note_tensor_use,
     note_write,
 )
+from placefix.interpreter.operations.weights import contents_of
 from placefix.interpreter.origins import Argument, has_parts, origins_of
 from placefix.interpreter.places import Place, is_off_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor
@@ -74,7 +75,7 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
     if isinstance(owner, Model) and owner.contents is not None:
         if key is SLICE:
             return owner
-        owner = owner.contents
+        owner = contents_of(frame, owner) or owner
     match owner:
         case Instance():
             return _from_instance(frame, node, owner, key)
@@ -160,7 +161,7 @@ def _check_indices(
             continue  # most likely one label, which is read as a number
         for origin in origins_of(index.place):
             origin.add_partners(origins_of(owner.place))
-            if frame.run.is_program and (is_array or not owner.place):
+            if (is_array or not owner.place) and frame.may_want_host:
                 origin.usage.escapes |= {frame.statement}
         if may_be_on_host(owner.place) and is_off_host(index.place):
             meetings.record(frame, contact, node, (owner, node.value), (index, index_node))

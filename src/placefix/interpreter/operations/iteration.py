@@ -10,6 +10,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
 from placefix.interpreter.objects import Batch, Instance, Loader, Model
 from placefix.interpreter.operations import evidence, loaders, parts
+from placefix.interpreter.operations.weights import contents_of
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.values import (
     NUMBER,
@@ -77,8 +78,8 @@ def _item_of_instance(frame: Frame, source: Instance, node: ast.expr) -> Value:
         return frame.call(Method(iterator, step.name, step), indirect(node))
     if method:
         return Unknown() if isinstance(iterator, Instance) else item_of(frame, iterator, node)
-    if isinstance(source, Model) and source.contents is not None:
-        return item_of(frame, source.contents, node)
+    if isinstance(source, Model) and (contents := contents_of(frame, source)):
+        return item_of(frame, contents, node)
     item = frame.machine.libraries.call_method(frame, source, "__next__", Arguments(node, []))
     return item or Unknown()
 

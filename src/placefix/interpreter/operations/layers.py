@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.frames import Frame
@@ -19,6 +20,7 @@ from placefix.interpreter.operations.escapes import (
 )
 from placefix.interpreter.operations.tensors import rank_of_loss
 from placefix.interpreter.operations.weights import meet_weights, weight_at
+from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import Place, device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.proofs import prove_tensor
 from placefix.interpreter.values import (
@@ -174,6 +176,14 @@ def _takes_tensors(layer: Model) -> bool:
     return bool(name) and name not in layers.CONTAINERS | layers.RECURRENT
 
 
+def _blocks_with_strays(layer: Model) -> Iterator[Model]:
+    """Those in an `nn.Sequential(*blocks)` that keep a host tensor, which its move leaves there."""
+    for block in models_in(element_of(layer.contents)) if type(layer.contents) is Sequence else ():
+        kept = (value for member in block.family() for value in member.attributes.values())
+        if is_chosen(block.place) and any(any(origins_in(value)) for value in kept):
+            yield block
+
+
 def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
     node, name = arguments.node, layer_name(layer) if layer.cls is None else ""
     if name in layers.PARALLEL_WRAPPERS and layer.contents is not None:
@@ -204,6 +214,8 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
         for child in layer.attributes.values() if device_roots(layer.place) else ():
             if isinstance(child, Model) and may_be_on_host(child.place):
                 frame.call(child, indirect(node, result))  # it was added after the move
+        for block in _blocks_with_strays(layer) if frame.run.is_program else ():
+            frame.call(block, indirect(node, weight_at(frame, result.place)))
     else:
         operands = meetings.tensors_among(arguments)
         result = meetings.combine(

@@ -98,7 +98,7 @@ def moved_batch(batch: Value, place: Place) -> Value:
         if not isinstance(value, Placed):
             return value
         for origin in origins_of(value.place):
-            origin.usage.is_moved = True
+            origin.note_move()
         return value.at(place)
 
     return map_leaves(batch, move)

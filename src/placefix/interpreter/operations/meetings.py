@@ -128,7 +128,7 @@ def _meet(
     place = _places_of(value for value, _ in sure)
     if is_chosen(place):
         frame.observations.on_device.add(frame.statement)
-    elif not place and frame.run.is_program:
+    elif not place and frame.may_want_host:
         # The others could be anywhere, so moving the strays may be what breaks.
         for origin in origins_of(_places_of(value for value, _ in strays)):
             origin.usage.escapes |= {frame.statement}

@@ -121,6 +121,7 @@ def mark_hidden_layers(model: Model) -> None:
 
 
 def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
+    frame.state.outputs.clear()
     optimizers: dict[Optimizer, None] = {}
     was_idle = True
     for member in model.family():

@@ -13,6 +13,7 @@ from placefix.interpreter.operations.devices import destination, tensor_type_nam
 from placefix.interpreter.operations.escapes import lose_sight_of, note_tensor_use
 from placefix.interpreter.operations.models import relocate
 from placefix.interpreter.origins import (
+    Assigned,
     Conversion,
     DiscardedMove,
     Origin,
@@ -87,7 +88,7 @@ def move(
             if device_roots(place or ()):
                 origin.discarded_move = _discarded(frame, func, arguments, origin)
         elif not isinstance(origin, Weights) and not may_be_on_host(place or ()):
-            origin.usage.is_moved = True
+            origin.note_move()
     _note_move(frame, arguments, place or ())
     place = receiver.place if place is None else parts.beside(frame, place, arguments.node)
     if is_sure or isinstance(receiver, Tensor):
@@ -137,7 +138,9 @@ def _discarded(
     # Rebinding a loop's variable would not reach the tensor that is used later.
     name = func.value.id if isinstance(func.value, ast.Name) else None
     is_unpacked = isinstance(origin, Part) and origin.variable == name
-    is_of_original = is_unpacked or name not in frame.notes.loop_variables
+    is_of_original = (
+        is_unpacked or isinstance(origin, Assigned) or name not in frame.notes.loop_variables
+    )
     whole = frame.statement.value if isinstance(frame.statement, ast.Expr) else None
     siblings = whole if isinstance(whole, ast.Tuple) else None
     return DiscardedMove(arguments.node, func.value, siblings, frame.snapshot(), is_of_original)

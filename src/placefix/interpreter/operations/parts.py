@@ -9,12 +9,16 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join
 from placefix.interpreter.objects import Batch, Weights
 from placefix.interpreter.origins import (
+    Argument,
+    Assigned,
+    Deliberate,
     Follower,
     ListedPart,
     Part,
     Unpacked,
     has_parts,
     history_of,
+    is_empty,
     origins_of,
     through,
 )
@@ -125,6 +129,26 @@ def _is_one_of_several_results(frame: Frame, value: Placed) -> bool:
             is_data = not any(isinstance(root, Weights) for root in value.place)
             return value.is_certain and is_on_host(value.place) and is_data
     return False
+
+
+def as_assigned(frame: Frame, value: Value, source: ast.expr) -> Value:
+    """Give host data an origin where a program prepares it, which is where others are moved."""
+    if not isinstance(value, Placed) or not value.rank or not is_on_host(value.place):
+        return value
+    if not frame.run.is_program or frame.is_in_model or frame.mode.may_be_cpu_path:
+        return value
+    origins = origins_of(value.place)
+    is_made_here = all(
+        one.snapshot.statement is frame.statement and type(one) is not Argument for one in origins
+    )
+    is_data = not any(isinstance(one, Weights | Deliberate) or is_empty(one) for one in origins)
+    is_drawn = isinstance(value, Unknown) and isinstance(source, ast.Call)  # `x = next(batches)`
+    is_tensor_like = (
+        (isinstance(value, Tensor) and value.is_certain) or has_shape(value) or is_drawn
+    )
+    if is_made_here or not is_data or not is_tensor_like:
+        return value
+    return value.at(through(frame.origin(Assigned, source), value.place))
 
 
 def beside(frame: Frame, place: Place, node: ast.expr) -> Place:

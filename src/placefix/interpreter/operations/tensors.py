@@ -7,7 +7,7 @@ import ast
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.operations import creation, host, meetings, moves, unknown
+from placefix.interpreter.operations import creation, host, meetings, moves, parts, unknown
 from placefix.interpreter.operations.escapes import keep_on_host, note_gradient, note_tensor_use
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.proofs import is_tensor, prove_tensor, prove_tensor_or_array
@@ -96,8 +96,9 @@ def _only_tensors_have(frame: Frame, operation: Operation, arguments: Arguments)
 def _arrays_have(operation: Operation, receiver: Unknown, arguments: Arguments) -> bool:
     """Whether it works alike on tensors and arrays. A meter's `add(scores, labels)` does not."""
     is_blank = not receiver.place and not receiver.has_shape
-    takes_a_pair = len(meetings.placed_leaves(arguments)) > 1
-    return operation.method is Method.SHARED and not (is_blank and takes_a_pair)
+    return operation.method is Method.SHARED and not (
+        is_blank and len(meetings.placed_leaves(arguments)) > 1
+    )
 
 
 def _is_unpacked(frame: Frame, call: Arguments) -> bool:
@@ -116,6 +117,9 @@ def call_function(frame: Frame, qualified_name: str, arguments: Arguments) -> Va
         return Unknown()
     for position in operation.tensor_arguments:
         argument = arguments.get(position) if position else arguments.get(0, "input")
+        if operation.placement is Placement.LIST and isinstance(argument, Unknown):
+            parts.note_container(argument)
+            continue
         for value in leaves(argument or NONE):
             if isinstance(value, Unknown | Tensor):
                 prove_tensor_or_array(value, frame.branch)

@@ -186,6 +186,8 @@ def call_method(
             return NONE
     if method := (receiver.parts or {}).get(f".{func.attr}"):
         return call(frame, arguments, method)
+    if receiver.is_module and is_chosen(receiver.place):
+        frame.observations.on_device.add(frame.statement)  # its methods take device tensors
     is_located = is_chosen(receiver.place) or may_be_on_host(receiver.place)
     callee = Unknown(() if is_located else receiver.place, held_by=receiver.held_by)
     callee.is_looked_up = receiver.is_looked_up and func.attr[0].isupper()  # a class of a module

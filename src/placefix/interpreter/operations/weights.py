@@ -20,7 +20,7 @@ from placefix.interpreter.places import (
     may_be_on_host,
     union,
 )
-from placefix.interpreter.values import SOME, Tensor
+from placefix.interpreter.values import SOME, Mapping, Sequence, Tensor, Value
 
 
 def weight_at(frame: Frame, place: Place) -> Tensor:
@@ -70,3 +70,12 @@ def meet_weights(
             model.history.host_runs += (frame.context,)
         place = meetings.tie_together([weights, *(value for value, _ in inputs)])
     return weight_at(frame, place)
+
+
+def contents_of(frame: Frame, container: Model) -> Value | None:
+    """What indexing a model, or looping over it, gives. Parameters are wherever it is now."""
+    if container.kind.endswith("ParameterDict"):
+        return Mapping({}, weight_at(frame, container.place))
+    if container.kind.endswith("ParameterList"):
+        return Sequence(None, weight_at(frame, container.place))
+    return container.contents

@@ -192,7 +192,10 @@ def evaluate_boolean(frame: Frame, node: ast.BoolOp) -> Value:
     if asked and not any(isinstance(value, Device | Tensor) for value in values):
         outcome = truth(result)
         if outcome is None:
-            return DeviceTest(is_about_several=any(test.is_about_several for test in asked))
+            # `wanted and torch.cuda.is_available()` holds only on a GPU.
+            is_telling = any(test.on_gpu is (not stops_at) for test in asked)
+            is_about_several = any(test.is_about_several for test in asked)
+            return DeviceTest(not stops_at if is_telling else None, False, is_about_several)
         return DeviceTest(outcome, is_assumed=True)
     is_type_test = TYPE_TEST in values and widened(result) is NUMBER
     return TYPE_TEST if is_type_test else result

@@ -55,7 +55,7 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
         or function.closure is not None
         or any(map(matters, given))
     )
-    if is_wanted and _is_past_limits(frame) and any(map(matters, given)):
+    if is_wanted and _is_past_limits(frame, function) and any(map(matters, given)):
         frame.note_blind_spot(arguments.node, Obstacle.LIMIT)
     return is_wanted and may_follow(frame, function)
 
@@ -70,16 +70,17 @@ def may_follow(frame: Frame, function: Function) -> bool:
     if frame.run.module.role.is_test and function.module is not frame.run.module:
         return False  # tests pass all sorts on purpose, which says little about real callers
     recursions = sum(context.function is function for context in frame.context.stack())
-    is_new = frame.state.visits[function.node] < _MOST_VISITS
-    return is_new and recursions <= _limits(frame).recursions and not _is_past_limits(frame)
+    return recursions <= _limits(frame).recursions and not _is_past_limits(frame, function)
 
 
 def _limits(frame: Frame) -> _Limits:
     return _IN_PROGRAM if frame.run.is_program else _IN_LIBRARY
 
 
-def _is_past_limits(frame: Frame) -> bool:
-    return _depth(frame) >= _limits(frame).depth or frame.state.steps > _limits(frame).steps
+def _is_past_limits(frame: Frame, function: Function) -> bool:
+    state, limits = frame.state, _limits(frame)
+    is_worn = state.visits[function.node] >= _MOST_VISITS
+    return is_worn or state.steps > limits.steps or _depth(frame) >= limits.depth
 
 
 def _depth(frame: Frame) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from contextlib import nullcontext
 
 from placefix.interpreter.arguments import Arguments, Partial, indirect
 from placefix.interpreter.contents import map_leaves
@@ -59,9 +60,12 @@ def evaluate_call(frame: Frame, node: ast.Call) -> Value:
     receiver = frame.evaluate(func.value)
     if not isinstance(receiver, External | Namespace | Super):
         return _call_method(frame, receiver, func, _arguments(frame, node))
-    callee = attributes.read(frame, receiver, func)
-    frame.trace(func, callee)
-    return call(frame, callee, _arguments(frame, node))
+    return call(frame, _member(frame, receiver, func), _arguments(frame, node))
+
+
+def _member(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
+    frame.trace(node, member := attributes.read(frame, owner, node))
+    return member
 
 
 def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
@@ -143,10 +147,10 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             name == "from_pretrained" and receiver.kind.is_model and not receiver.member(name)
         ):
             return classes.from_pretrained(frame, receiver, arguments)
+        case Class() if name == "apply" and (forward := classes.autograd_forward(receiver)):
+            return functions.call(frame, forward, arguments.after(Unknown()))
         case Class():
-            callee = attributes.read(frame, receiver, func)
-            frame.trace(func, callee)
-            return call(frame, callee, arguments)
+            return call(frame, _member(frame, receiver, func), arguments)
         case Choice(options) if all(isinstance(option, Namespace) for option in options):
             return call(frame, attributes.read(frame, receiver, func), arguments)
         case Choice([Instance() as known, Unknown() as other]):  # say, one that was unpickled
@@ -190,11 +194,8 @@ def _completed(given: Arguments, arguments: Arguments) -> Arguments:
 def _call_one_of(frame: Frame, callee: Choice, arguments: Arguments) -> Value:
     """Between `np.ceil` and `torch.ceil`, the program picks the one that suits the arguments."""
     packages = {o.name.partition(".")[0] for o in callee.options if isinstance(o, External)}
-    outer = frame.mode
-    frame.mode = outer._replace(may_be_cpu_path=True) if len(packages) > 1 else outer
-    result = join_all(call(frame, option, arguments) for option in callee.options)
-    frame.mode = outer
-    return result or Unknown()
+    with frame.on_cpu_path() if len(packages) > 1 else nullcontext():
+        return join_all(call(frame, option, arguments) for option in callee.options) or Unknown()
 
 
 def _call_instance(frame: Frame, instance: Instance, arguments: Arguments) -> Value:

@@ -16,8 +16,8 @@ from placefix.interpreter.values import Unknown, Value, is_device
 
 
 def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
-    has_methods = any(isinstance(member, Function) for member in cls.members.values())
-    if "typing.NamedTuple" in cls.library_bases and not has_methods:
+    is_tuple = "typing.NamedTuple" in cls.library_bases
+    if is_tuple and not any(isinstance(member, Function) for member in cls.members.values()):
         return containers.record(_fields(cls), arguments)
     instance = (Model if cls.kind.is_model else Instance)("", cls, CallSite(arguments.call))
     if isinstance(instance, Model):
@@ -45,6 +45,12 @@ def from_pretrained(frame: Frame, cls: Class, arguments: Arguments) -> Model:
     model = pretrained(frame, "", arguments)
     model.cls, model.is_generic = cls, True
     return model
+
+
+def autograd_forward(cls: Class) -> Function | None:
+    """What `apply` runs, if this is a `torch.autograd.Function` that takes a context."""
+    is_function = any(base.startswith("torch.autograd.") for base in cls.library_bases)
+    return cls.method("forward") if is_function and not cls.method("setup_context") else None
 
 
 def _fields(cls: Class) -> tuple[str, ...]:

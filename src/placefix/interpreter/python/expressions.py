@@ -17,10 +17,12 @@ from placefix.interpreter.python.names import assign, evaluate_indices, look_up
 from placefix.interpreter.values import (
     NONE,
     TEXT,
+    Certainty,
     Constant,
     Device,
     Mapping,
     Sequence,
+    Tensor,
     Unknown,
     Value,
 )
@@ -31,6 +33,8 @@ _MOST_ITEMS = 32
 def evaluate(frame: Frame, node: ast.expr) -> Value:
     if type(node) is ast.Name:  # half of all expressions
         value = look_up(frame, node.id)
+        if type(value) is Tensor and value.certainty is Certainty.UNLESS_UNBOUND:
+            value = value.once_read()
     else:
         rule = _RULES.get(type(node))
         value = rule(frame, node) if rule else Unknown()

@@ -24,10 +24,19 @@ from placefix.interpreter.operations import unknown
 from placefix.interpreter.operations.escapes import all_moved_unseen, lose_sight_of
 from placefix.interpreter.operations.models import relocate
 from placefix.interpreter.operations.weights import meet_weights
-from placefix.interpreter.origins import Argument, Conversion, Factory, origins_of, through
-from placefix.interpreter.places import Symbol, is_chosen, may_be_on_host
+from placefix.interpreter.origins import (
+    Argument,
+    Conversion,
+    Factory,
+    history_of,
+    origins_of,
+    through,
+)
+from placefix.interpreter.places import Symbol, device_roots, is_chosen, may_be_on_host
+from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.python import bodies, budget
 from placefix.interpreter.python.annotations import refine
+from placefix.interpreter.python.repeats import followed_once
 from placefix.interpreter.python.substitution import Substitution, result_origin
 from placefix.interpreter.values import DEFAULT_CPU, NONE, Device, Placed, Tensor, Unknown, Value
 from placefix.semantic.definitions import attributes_used
@@ -47,7 +56,7 @@ def call(frame: Frame, function: Function, arguments: Arguments) -> Value:
     if "contextmanager" in function.decorators:  # the caller's block runs in the middle of it
         return _enter_context(frame, function, arguments)
     if budget.is_worth_following(frame, function, arguments):
-        return follow(frame, function, arguments)
+        return followed_once(frame, function, arguments, follow)
     return _call_by_summary(frame, function, arguments)
 
 
@@ -107,12 +116,37 @@ def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:
     for parameter, operand in bodies.bind(frame, function, arguments).items():
         value = callee.variables[parameter.arg] = _as_parameter(frame, callee, parameter, operand)
         frame.trace(parameter, value)
+    given = [*callee.variables.values()]
     meetings, origins = len(seen.meetings), len(seen.origins)
     result = bodies.run_body(callee, function)
+    _note_proven(frame, given)
     made_strays = any(isinstance(o, Factory | Conversion | Batch) for o in seen.origins[origins:])
     if run.is_program or made_strays or meetings < len(seen.meetings):
         frame.machine.note_dependence(run.module, function.module)
+    if isinstance(receiver, Model) and is_chosen(receiver.place) and meetings < len(seen.meetings):
+        result = map_leaves(result, lambda leaf, _: _recovered(frame, leaf, receiver))
     return map_leaves(result, lambda leaf, keys: _as_result(frame, context, arguments, leaf, keys))
+
+
+def _recovered(caller: Frame, output: Value, model: Model) -> Value:
+    """A model that failed on host inputs is taken to have had them on its device."""
+    if not isinstance(output, Placed):
+        return output
+    passed = (one for one in history_of(output.place) if isinstance(one, Argument))
+    is_from_inputs = any(one.context is caller.context for one in passed)
+    return (
+        output.at(device_roots(model.place))
+        if is_from_inputs and not caller.is_in_model
+        else output
+    )
+
+
+def _note_proven(frame: Frame, arguments: list[Value]) -> None:
+    """What the callee has gone on to use as a tensor can be moved in the call."""
+    for value in arguments:
+        if type(value) is Tensor and not value.is_certain and is_tensor(value, frame.branch):
+            for origin in origins_of(value.place):
+                origin.is_whole |= type(origin) is Argument and origin.context is frame.context
 
 
 def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Operand) -> Value:

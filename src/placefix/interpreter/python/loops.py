@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import join, join_all, join_variables, or_missing
+from placefix.interpreter.joins import join, join_all, join_variables, or_unbound
 from placefix.interpreter.operations.containers import inserted
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import origins_in
@@ -97,7 +97,7 @@ def _repeat(
         # What the body alone binds is missing on its first pass, and if it never runs.
         for name, value in frame.variables.items():
             if name not in before and isinstance(value, Placed):
-                frame.variables[name] = or_missing(value, is_none=False)
+                frame.variables[name] = or_unbound(value)
         return _carry_over(frame, before) or frame.state.retypings > retypings
 
     if (one_pass() or is_first_pass_special) and not mode.is_repeating:

@@ -92,7 +92,10 @@ def assign(
     """`source` is the expression that gave `value`, or with `is_update` what was added to it."""
     match target:
         case ast.Name(name):
-            value = parts.as_part(frame, value, target, name) if source is None else value
+            if source is None:
+                value = parts.as_part(frame, value, target, name)
+            elif not is_update:
+                value = parts.as_assigned(frame, value, source)
             _bind(frame, name, value)
         case ast.Tuple(targets) | ast.List(targets):
             _unpack(frame, targets, value, source)

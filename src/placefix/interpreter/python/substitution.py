@@ -41,8 +41,7 @@ class Substitution:
     given: Variables  # by parameter
 
     def apply(self) -> Value:
-        receiver = self.arguments.get(0) if self.function.owner else None
-        is_on_device = isinstance(receiver, Model) and is_chosen(receiver.place)  # as it wants them
+        receiver, is_on_device = self._receiver, self._is_of_a_moved_model
         for name, value in self.given.items():
             if isinstance(value, Unknown):
                 self._learn_about(value, name)
@@ -51,6 +50,15 @@ class Substitution:
         if self.summary.result is NONE:
             return Unknown()  # an override may well return something
         return freezing.thaw(self.summary.result, self._leaf)
+
+    @property
+    def _receiver(self) -> Value | None:
+        return self.arguments.get(0) if self.function.owner else None
+
+    @property
+    def _is_of_a_moved_model(self) -> bool:
+        """Which wants its inputs on its device, and leaves its outputs there."""
+        return isinstance(receiver := self._receiver, Model) and is_chosen(receiver.place)
 
     @property
     def _referents(self) -> list[freezing.Referent]:
@@ -79,7 +87,8 @@ class Substitution:
         value, frame = freezing.thaw_placed(summary, ()), self.frame
         for root in summary.place.roots:
             value.place = union(value.place, self._place_of(root))
-        if any(not isinstance(root, str) for root in summary.place.roots):
+        is_mixed = self._is_of_a_moved_model and device_roots(value.place)
+        if is_mixed or any(not isinstance(root, str) for root in summary.place.roots):
             value.place = device_roots(value.place)  # it moves its argument where there is a GPU
         origins = (freezing.referent(self._referents, one, Origin) for one in summary.place.origins)
         made = tuple(origin for origin in origins if not isinstance(origin, Weights))

@@ -7,8 +7,18 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.operations import meetings
+from placefix.interpreter.operations.escapes import note_gradient
 from placefix.interpreter.proofs import prove_tensor
-from placefix.interpreter.values import NONE, Sequence, Tensor, Unknown, Value, rank_of
+from placefix.interpreter.values import (
+    FALSE,
+    NONE,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    rank_of,
+)
 
 
 def gradients(frame: Frame, _name: str, arguments: Arguments) -> Value:
@@ -24,6 +34,8 @@ def gradients(frame: Frame, _name: str, arguments: Arguments) -> Value:
 def variable(frame: Frame, _name: str, arguments: Arguments) -> Value:
     data = arguments.get(0, "data") or Unknown()
     prove_tensor(data, frame.branch)
+    if isinstance(data, Placed) and arguments.get(1, "requires_grad") not in (None, FALSE):
+        note_gradient(data)
     return data
 
 

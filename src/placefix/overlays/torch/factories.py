@@ -9,7 +9,12 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.operations import tensors
-from placefix.interpreter.operations.creation import on_host, rank_of_data, rank_of_size
+from placefix.interpreter.operations.creation import (
+    is_gathered,
+    on_host,
+    rank_of_data,
+    rank_of_size,
+)
 from placefix.interpreter.operations.devices import default_gpu, given_place
 from placefix.interpreter.origins import Conversion, Deliberate, Factory
 from placefix.interpreter.places import is_off_host, is_on_host, may_be_on_host
@@ -44,14 +49,19 @@ def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
     if is_from_data and isinstance(data, Placed):
         if isinstance(data, Tensor) or is_tensor(data, frame.branch):
             return Tensor(data.place, data.rank)
-        if name != "torch.tensor" and not template:  # it may be a tensor, which stays where it is
+        # It may be a tensor, which stays where it is. A program shows where it puts its tensors.
+        is_foreign_data = frame.run.is_program and not data.place
+        if name != "torch.tensor" and not template and not is_foreign_data:
             return Tensor(data.place)
     if frame.state.default_place:
         return Tensor(frame.state.default_place, rank)
     is_pinned = arguments.get(None, "pin_memory") not in (None, FALSE)
     origin = on_host(frame, Deliberate if is_pinned else Factory, arguments)
     origin.belongs_with = template
-    origin.shares_memory = data is ARRAY and is_from_data and name != "torch.tensor"
+    may_share = (
+        (data is ARRAY or isinstance(data, Unknown)) and is_from_data and name != "torch.tensor"
+    )
+    origin.shares_memory = may_share and not is_gathered(frame, arguments)
     origin.usage.is_random = name.startswith(("torch.rand", "torch.normal"))
     origin.is_empty = _has_no_elements(arguments, is_from_data)
     if isinstance(origin, Factory):
@@ -78,7 +88,7 @@ def legacy(frame: Frame, name: str, arguments: Arguments) -> Value:
     if name == "torch.Tensor" and frame.state.default_place:
         return Tensor(frame.state.default_place, rank)
     origin = on_host(frame, Conversion, arguments)
-    origin.shares_memory = data is ARRAY
+    origin.shares_memory = data is ARRAY and not is_gathered(frame, arguments)
     origin.is_empty = not any(arguments) or _has_no_elements(arguments, is_from_data=True)
     return Tensor((origin,), rank)
 

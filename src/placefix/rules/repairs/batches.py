@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.objects import Batch
-from placefix.interpreter.origins import Origin, Part, beginnings_of, history_of
+from placefix.interpreter.origins import Assigned, Origin, Part, beginnings_of, history_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.values import Value
 from placefix.model.changes import AddDefinition, Change, InsertStatement, Wrap
@@ -79,7 +79,7 @@ def _repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
     modules = {batch.context.module, batch.snapshot.run.module}
     has_habit = any(moves_in_loops(module.source.model) for module in modules)
     is_in_loop = isinstance(batch.snapshot.statement, ast.For)
-    if mismatch.may_be_no_tensor and (wrapped := _wrap_loader(facts, batch, meeting.place)):
+    if facts.may_be_no_tensor(mismatch) and (wrapped := _wrap_loader(facts, batch, meeting.place)):
         return wrapped  # which moves only what can be moved
     if has_habit or not is_in_loop or _is_one_forgotten_move(facts, batch):
         # Only a device that has no name in the loop makes the loader the shorter edit.
@@ -95,8 +95,10 @@ def _is_one_forgotten_move(facts: PlacementFacts, batch: Batch) -> bool:
     """Whether a single variable, in all the loops over its loader, is what has to move."""
     strays = (one.meeting.stray.place for one in facts.caused_by(Cause.BATCH))
     own = (place for place in strays if {*batch.loader.batches} & {*beginnings_of(place)})
-    passed = (one for place in own for one in history_of(place))
+    passed = [one for place in own for one in history_of(place)]
     parts = {one.node for one in passed if isinstance(one, Part) and not one.is_of_a_tensor}
+    if not parts:  # as after `x = torch.cat(views)`
+        return len({one.node for one in passed if isinstance(one, Assigned)}) == 1
     return len(parts) == 1 and is_store(parts.pop())
 
 

@@ -7,13 +7,13 @@ from itertools import takewhile
 
 from placefix.interpreter.objects import Batch, Weights
 from placefix.interpreter.origins import (
+    Assigned,
     Conversion,
     Creation,
     Deliberate,
     Factory,
     ListedPart,
     Origin,
-    Part,
     Result,
     Unpacked,
 )
@@ -25,7 +25,6 @@ from placefix.placement.facts import PlacementFacts
 from placefix.placement.habits import is_move
 from placefix.rules.repairs.spelling import spell
 from placefix.semantic.definitions import names_read
-from placefix.semantic.flow import assigned_to
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import contains, is_store, keyword, method_of
 from placefix.semantic.scopes import fresh_name, identifier
@@ -70,16 +69,15 @@ def move_there(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> list[Ch
     if isinstance(origin, ListedPart):
         items, item = origin.variable, fresh_name({*origin.snapshot.variables}, "t", "item")
         return _rebind(origin, f"{items} = [{item}{anchor.move} for {item} in {items}]")
-    if isinstance(origin, Part) and (cast := cast_that_follows(origin)):
-        return [AddKeyword(file, cast, "device", anchor.code)]
     if isinstance(origin, Unpacked) and origin.variable:
         return _rebind(origin, f"{origin.variable} = {origin.variable}{anchor.move}")
     if is_store(node) or facts.may_lack_a_device(origin.snapshot, node, (origin,)):
         return None
     end = _end_of_chain(model, node)
     after = model.call_of(model.parent[end])
-    if after and _is_only_a_cast(after) and not anchor.own_move:
-        return [AddKeyword(file, after, "device", anchor.code)]
+    for cast in () if anchor.own_move else (end, after):
+        if isinstance(cast, ast.Call) and _is_only_a_cast(cast):
+            return [AddKeyword(file, cast, "device", anchor.code)]
     is_moved = after and method_of(after) == "to" and names_read(after)[-1:] == [anchor.code]
     return [] if is_moved else [Append(file, end, anchor.move)]
 
@@ -88,6 +86,8 @@ def can_be_copied(facts: PlacementFacts, origin: Origin) -> bool:
     """Whether the result of `.to()` can stand in for the value."""
     match origin:
         case Deliberate() | Weights() | Batch() | Creation(needs_gradient=True):
+            return False
+        case Assigned() if any(one.needs_a_leaf for one in origin.sources):
             return False
     return origin.is_whole and not would_miss_a_write(facts, origin)
 
@@ -99,21 +99,6 @@ def _end_of_chain(model: SemanticModel, node: ast.expr) -> ast.expr:
         return node
     may_divide_by_tensor = method.startswith("div") and any(map(names_read, call.args))
     return node if may_divide_by_tensor else _end_of_chain(model, call)
-
-
-def cast_that_follows(item: Origin) -> ast.Call | None:
-    """The `x.to(dtype=...)` that is the first use of a batch item, and can take a device too."""
-    model, part = item.context.module.source.model, item.node
-    target, statement = (
-        part if is_store(part) else assigned_to(model, part),
-        model.statement_of(part),
-    )
-    following = statement.body if isinstance(statement, ast.For) else model.after(statement)
-    name = identifier(target) if target else None
-    match next((one for one in following if name in names_read(one)), None):
-        case ast.Assign([ast.Name(bound)], ast.Call(ast.Attribute(ast.Name(cast))) as call):
-            return call if bound == cast == name and _is_only_a_cast(call) else None
-    return None
 
 
 def _is_only_a_cast(call: ast.Call) -> bool:

@@ -6,7 +6,8 @@ import ast
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.joins import element_of
-from placefix.interpreter.observations import HostRead, Need
+from placefix.interpreter.objects import is_in_model
+from placefix.interpreter.observations import Contact, HostRead, Need
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import (
@@ -17,12 +18,15 @@ from placefix.interpreter.values import (
     Tensor,
     Unknown,
     has_graph,
+    has_shape,
     other_type,
 )
 from placefix.model.changes import Append, Change, Wrap
+from placefix.placement.causes import Mismatch
 from placefix.placement.copies import is_written_through
 from placefix.placement.facts import PlacementFacts
 from placefix.rules.repairs.spelling import spell
+from placefix.semantic.nodes import method_of
 
 
 def insertions_of(read: HostRead) -> list[Insertion]:
@@ -65,14 +69,31 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     )
 
 
+def bring_other_to_host(mismatch: Mismatch) -> list[Change] | None:
+    """The `labels` of `guesses.cpu() == labels`, where both are only results to be looked at."""
+    meeting, culprit = mismatch.meeting, mismatch.culprit
+    there, other = meeting.snapshot, meeting.other
+    is_result = method_of(culprit.node) == "cpu" and culprit.context is there.context
+    if not is_result or is_in_model(there.context) or meeting.contact is not Contact.OPERAND:
+        return None
+    is_plain = is_tensor(other, there.branch) or (has_shape(other) and is_chosen(other.place))
+    is_trained = any(map(_may_have_graph, (meeting.stray, other)))
+    if meeting.other_node is None or not is_plain or is_trained:
+        return None
+    return [Append(there.file, meeting.other_node, ".cpu()")]
+
+
+def _may_have_graph(value: Placed) -> bool:
+    return value.is_output if isinstance(value, Unknown) else has_graph(value)
+
+
 def _is_surely_a_tensor(read: HostRead, value: Unknown) -> bool:
     return is_tensor(value, read.snapshot.branch) or (value.has_shape and is_chosen(value.place))
 
 
 def _to_host(value: Placed, need: Need) -> str:
     # numpy ends the graph anyway, so detaching the copy that it gets loses no gradient.
-    is_attached = value.is_output if isinstance(value, Unknown) else has_graph(value)
-    return ".detach().cpu()" if is_attached and need is not Need.LENGTHS else ".cpu()"
+    return ".detach().cpu()" if _may_have_graph(value) and need is not Need.LENGTHS else ".cpu()"
 
 
 def _convert_on_insertion(read: HostRead) -> list[Change] | None:

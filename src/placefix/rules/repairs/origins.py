@@ -27,7 +27,11 @@ from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.edits import build_there, can_be_copied, move_there
 from placefix.rules.repairs.parameters import device_parameter
-from placefix.rules.repairs.siblings import move_beside_siblings
+from placefix.rules.repairs.siblings import (
+    devices_named_beside,
+    is_prepared_among_moves,
+    move_beside_siblings,
+)
 from placefix.semantic.nodes import contains, keyword
 
 _MOST_CUTS = 24
@@ -164,7 +168,7 @@ class _Planner:
             self.planned[key] = _Plan()  # the answer where a loop feeds it back into itself
             self.planned[key] = (
                 (None if told else self._beside_siblings(origin))
-                or (self._here(origin, place, told) if self._is_a_slice(origin) else None)
+                or (self._here(origin, place, told) if self._is_the_slip(origin) else None)
                 or self._upstream(origin, place, told)
                 or self._here(origin, place, told)
             )
@@ -183,6 +187,9 @@ class _Planner:
                 )
         return None
 
+    def _is_the_slip(self, origin: Origin) -> bool:
+        return self._is_a_slice(origin) or is_prepared_among_moves(origin)
+
     def _is_a_slice(self, origin: Origin) -> bool:
         """Whether it comes from a hand-written loader, whose data may not fit on the device."""
         if type(origin) is not Unpacked:
@@ -196,7 +203,8 @@ class _Planner:
 
     def _upstream(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
         is_first_part = isinstance(origin, Part) and not origin.is_of_a_tensor
-        if not self.goes_upstream or not origin.sources or is_first_part:
+        is_wanted = self.goes_upstream or is_callers_slip(origin.context, (origin,))
+        if not is_wanted or not origin.sources or is_first_part:
             return None
         if isinstance(origin, Result):
             is_data = origin.usage.is_moved and is_chosen(place)  # which is moved piece by piece
@@ -281,7 +289,8 @@ class _Planner:
         is_met_there = self.meeting.snapshot.context is origin.context and is_chosen(place)
         if is_state and not is_met_there and not self.may_pin_state:
             return None
-        anchors = anchors_for(snapshot, place)
+        habit = devices_named_beside(origin)
+        anchors = sorted(anchors_for(snapshot, place), key=lambda one: one.code not in habit)
         anchors += anchors_for(snapshot, origin.belongs_with.place) if origin.belongs_with else []
         if isinstance(owner, Model) and with_peers(place) & {*owner.place}:
             # What meets the model's own tensors cannot be harmed by going to its inputs.

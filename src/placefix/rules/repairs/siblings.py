@@ -9,7 +9,7 @@ from itertools import takewhile
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import Attribute, Instance, Model, Weights, holds_model
 from placefix.interpreter.observations import Meeting, PlainMove
-from placefix.interpreter.origins import Origin, Part, Unpacked, origins_in
+from placefix.interpreter.origins import Assigned, Factory, Origin, Part, Unpacked, origins_in
 from placefix.interpreter.places import is_same_device
 from placefix.interpreter.proofs import is_tensor, is_within
 from placefix.interpreter.values import Tensor, Unknown, Value, other_type
@@ -17,8 +17,7 @@ from placefix.model.changes import Change, InsertStatement
 from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Mismatch
 from placefix.placement.facts import PlacementFacts
-from placefix.placement.habits import is_move
-from placefix.rules.repairs.edits import cast_that_follows
+from placefix.placement.habits import is_move, only_moves
 from placefix.semantic.nodes import contains, method_of
 
 
@@ -53,6 +52,26 @@ def move_model_beside_siblings(facts: PlacementFacts, mismatch: Mismatch) -> Cha
     return next((_after(move, name + _words_of(move)) for name in holders), None)
 
 
+def is_prepared_among_moves(origin: Origin) -> bool:
+    """Whether it is data, in a block that moves other data: `x = x.float()`, `y = y.cuda()`."""
+    is_data = any(type(start) is not Factory for start in origin.beginnings())
+    return bool(_moves_in_block(origin)) and is_data
+
+
+def devices_named_beside(origin: Origin) -> set[str]:
+    """The `device` of each `y = y.to(device)` in the block that prepares it."""
+    model = origin.context.module.source.model
+    calls = (call for one in _moves_in_block(origin) for call in model.within(one, ast.Call))
+    return {ast.unparse(call.args[0]) for call in calls if method_of(call) == "to" and call.args}
+
+
+def _moves_in_block(origin: Origin) -> list[ast.stmt]:
+    if not isinstance(origin, Assigned):
+        return []
+    block = origin.context.module.source.model.block_of(origin.snapshot.statement)
+    return list(filter(is_move, block))
+
+
 def _next_move(
     facts: PlacementFacts, origin: Origin, meeting: Meeting, uses: list[Snapshot]
 ) -> PlainMove | None:
@@ -66,7 +85,7 @@ def _next_move(
     if not moves:
         return None
     model, first = origin.context.module.source.model, moves[0].snapshot.statement
-    row = [first, *takewhile(_only_moves, model.after(first))]
+    row = [first, *takewhile(only_moves, model.after(first))]
     last = [move for move in moves if move.snapshot.statement in row][-1]
     return last if is_same_device(last.place, meeting.place) else None
 
@@ -76,7 +95,7 @@ def _is_on_the_way(
 ) -> bool:
     """Whether it runs once, on every GPU, after the origin and before all the uses."""
     there, model = move.snapshot, origin.context.module.source.model
-    if not _only_moves(there.statement) or there.statement is origin.snapshot.statement:
+    if not only_moves(there.statement) or there.statement is origin.snapshot.statement:
         return False
     if not all(origin.snapshot.time < there.time < use.time for use in uses):
         return False
@@ -91,11 +110,6 @@ def _is_on_the_way(
     )
 
 
-def _only_moves(statement: ast.stmt) -> bool:
-    is_of_model = isinstance(statement, ast.Expr) and method_of(statement.value) in ("to", "cuda")
-    return is_of_model or is_move(statement)
-
-
 def _owners_move(facts: PlacementFacts, owner: Value, meeting: Meeting) -> PlainMove | None:
     """The last `self.a = self.a.to(device)`, in the `to` that an object has for its tensors."""
     for move in reversed(facts.moves_in(meeting.snapshot.run)):
@@ -103,7 +117,7 @@ def _owners_move(facts: PlacementFacts, owner: Value, meeting: Meeting) -> Plain
         if method and method.name in ("to", "cuda") and there.context.receiver is owner:
             is_unconditional = method.module.source.model.parent[there.statement] is method.node
             is_in_time = is_unconditional and there.time < meeting.snapshot.time
-            if is_in_time and _only_moves(there.statement):
+            if is_in_time and only_moves(there.statement):
                 return move if is_same_device(move.place, meeting.place) else None
     return None
 
@@ -116,8 +130,7 @@ def _is_better_than_a_name(origin: Origin, move: PlainMove, meeting: Meeting) ->
     """A named device needs no guard, and leaves no doubt about what the guard asks."""
     is_unguarded = is_within(meeting.snapshot.branch, move.snapshot.branch)
     is_data = isinstance(origin, Unpacked) and is_move(move.snapshot.statement)
-    is_like_the_others = is_data and not cast_that_follows(origin)
-    return (is_like_the_others and is_unguarded) or not _has_a_name(origin, meeting)
+    return (is_data and is_unguarded) or not _has_a_name(origin, meeting)
 
 
 def _held(snapshot: Snapshot) -> Iterator[tuple[str, Value]]:
