@@ -91,3 +91,45 @@ for batch in Batches():
 """
     result = placefix.fix_source(PRELUDE + program)
     assert (result.source, list(result.findings)) == (PRELUDE + program, [])
+
+
+def test_a_meter_that_a_model_keeps_is_no_layer():
+    program = """
+import meters
+class Trainer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.confusion = meters.Confusion()
+    def forward(self, scores):
+        self.confusion.add(torch.zeros(3), scores.relu())
+"""
+    result = placefix.fix_source(PRELUDE + program)
+    assert not result.fixed and not result.findings
+
+
+def test_a_model_is_followed_again_once_it_is_given_a_stray():
+    program = """
+class Net(nn.Module):
+    def forward(self, x):
+        return x * self.scale
+net, x = Net().cuda(), torch.ones(2).cuda()
+net.scale = 2
+net(x)
+net.scale = torch.ones(2)
+net(x)
+"""
+    assert placefix.fix_source(PRELUDE + program).fixed
+
+
+def test_calls_that_go_well_leave_room_to_follow_one_that_does_not():
+    program = """
+class Net(nn.Module):
+    def forward(self, x):
+        return x + self.shift
+    def __init__(self):
+        super().__init__()
+        self.shift = nn.Parameter(torch.ones(2))
+net, x = Net().cuda(), torch.ones(2).cuda()
+"""
+    calls = "net(x)\n" * 50 + "net(torch.zeros(2))\n"
+    assert "zeros(2, device=" in placefix.fix_source(PRELUDE + program + calls).source

@@ -46,4 +46,8 @@ def map_leaves(value: Value, change: Callable[[Value, Keys], Value], keys: Keys 
         map_leaves(item, change, (*keys, index)) for index, item in enumerate(value.items)
     ]
     is_same = items == value.items and rest is value.rest
-    return value if is_same else Sequence(items, rest, value.is_list, value.fields)
+    if is_same:
+        return value
+    changed = (map_leaves(form, change, keys) for form in value.forms)
+    forms = tuple(form for form in changed if isinstance(form, Sequence))
+    return Sequence(items, rest, value.is_list, value.fields, forms=forms)

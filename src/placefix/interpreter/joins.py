@@ -212,8 +212,6 @@ def _join_placed(one: Placed, other: Value) -> Placed:
     if isinstance(other, Placed):
         joined.place, joined.rank = _join_places(one.place, other.place), _join_ranks(one, other)
         joined.certainty = min(one.certainty, other.certainty)
-    elif isinstance(other, Model) and is_chosen(other.place):
-        joined.place = device_roots(one.place)  # in one tuple with a checkpoint's parts, say
     if isinstance(joined, Device):  # the CPU is only the fallback
         joined.place = device_roots(union(one.place, place_of(other))) or joined.place
         is_named = is_certain(other) or (isinstance(other, Unknown) and other.is_device)
@@ -243,7 +241,15 @@ def _join_sequences(first: Sequence, second: Sequence, depth: int) -> Sequence:
     rest = None
     for item in (*first.members(), *second.members()):
         rest = join_optional(rest, item, depth)
-    return Sequence(None, rest, first.is_list)
+    forms = tuple(form for side in (first, second) for form in side.forms or [side])
+    is_exact = len(forms) <= _MOST_OPTIONS and all(f.items and not f.is_list for f in forms)
+    return Sequence(None, rest, first.is_list, forms=forms if is_exact else ())
+
+
+def of_length(value: Value, length: int) -> Value:
+    """What unpacks without an error, where a function returns tuples of different lengths."""
+    forms = value.forms if isinstance(value, Sequence) else ()
+    return join_all(form for form in forms if len(form.members()) == length) or value
 
 
 def _choice(first: Value, second: Value) -> Value:

@@ -248,6 +248,7 @@ class Sequence(Value):
     fields: tuple[str, ...] = ()  # of a namedtuple
     first_read_in: Branch | None = None  # where `[0]` shows that it is not empty
     appended: tuple[Value, ...] = ()  # the values behind `rest`, while they are few
+    forms: tuple[Sequence, ...] = ()  # the tuples of different lengths that it is one of
 
     def members(self) -> list[Value]:
         known = self.items or []

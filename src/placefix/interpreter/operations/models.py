@@ -38,6 +38,7 @@ from placefix.interpreter.values import (
     Value,
     constant_of,
 )
+from placefix.torchapi.operations import TENSOR_ATTRIBUTES
 
 
 def start_on_host(frame: Frame, model: Model) -> Model:
@@ -70,7 +71,11 @@ def adopt(parent: Model, value: Value) -> None:
 def _own(parent: Model, child: Model) -> None:
     child.parent, child.hidden_by = parent, None
     ancestor: Model | None = parent
-    is_placed = is_chosen(child.place)  # by hand, so it says nothing about where its parent is
+    # One that was placed by hand, or out of sight, says nothing about where its parent is.
+    has_left = bool(child.call_site and child.call_site.snapshot) and not may_be_on_host(
+        child.place
+    )
+    is_placed = has_left or is_chosen(child.place)
     while ancestor is not None and ancestor is not child:
         ancestor.has_weights |= child.has_weights and not is_placed
         ancestor.learns |= child.learns
@@ -94,8 +99,8 @@ def set_attribute(
     frame: Frame, model: Model, name: str, value: Value, source: ast.expr | None
 ) -> Value:
     """`nn.Module.__setattr__`, which registers modules and parameters. Returns what is stored."""
-    if isinstance(value, Tensor) and value.is_parameter:
-        if may_be_on_host(value.place) and is_off_host(model.place):
+    if isinstance(value, Tensor) and (value.is_parameter or _is_borrowed(value, source)):
+        if may_be_on_host(value.place) and is_off_host(model.place) and value.is_parameter:
             return value  # it comes too late for the model's move
         # `if use_gpu: self.w = Parameter(w.cuda())` places it by hand, for both sides.
         placed = model.attributes.get(name, value) if frame.mode.may_be_cpu_path else value
@@ -110,6 +115,12 @@ def set_attribute(
         holder = frame.origin(partial(Attribute, owner=model, name=name), source, name)
         holder.is_whole, model.registry.plain_containers[name] = False, holder
     return value
+
+
+def _is_borrowed(value: Tensor, source: ast.expr | None) -> bool:
+    """Whether it is another model's parameter, as in `self.token = encoder.token`."""
+    is_whole = isinstance(source, ast.Attribute) and source.attr not in TENSOR_ATTRIBUTES
+    return is_whole and bool(value.place) and all(type(root) is Weights for root in value.place)
 
 
 def mark_hidden_layers(model: Model) -> None:

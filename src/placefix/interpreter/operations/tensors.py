@@ -95,7 +95,7 @@ def _only_tensors_have(frame: Frame, operation: Operation, arguments: Arguments)
 
 def _arrays_have(operation: Operation, receiver: Unknown, arguments: Arguments) -> bool:
     """Whether it works alike on tensors and arrays. A meter's `add(scores, labels)` does not."""
-    is_blank = not receiver.place and not receiver.has_shape
+    is_blank = (not receiver.place or bool(receiver.held_by)) and not receiver.has_shape
     return operation.method is Method.SHARED and not (
         is_blank and len(meetings.placed_leaves(arguments)) > 1
     )

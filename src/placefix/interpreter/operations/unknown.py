@@ -181,6 +181,9 @@ def call_method(
             return ARRAY
         case "tolist":
             return Unknown()
+        case "add" | "update" if receiver.held_by and not receiver.is_module:  # a meter, say
+            hand_over_all(frame, arguments)
+            return Unknown()
         case "append" | "extend" if not receiver.held_by:
             hand_over_all(frame, arguments)
             return NONE

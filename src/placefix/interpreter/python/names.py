@@ -9,7 +9,7 @@ from functools import reduce
 from placefix.interpreter.arguments import Operand
 from placefix.interpreter.definitions import Class, Environment, Function, Import, Namespace
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import join
+from placefix.interpreter.joins import join, of_length
 from placefix.interpreter.operations import attributes, evidence, indexing, parts
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.values import (
@@ -146,8 +146,9 @@ def settle_outer_names(frame: Frame) -> None:
 
 
 def _unpack(frame: Frame, targets: list[ast.expr], value: Value, source: ast.expr | None) -> None:
-    items = (value.items or []) if isinstance(value, Sequence) else []
     has_star = any(isinstance(target, ast.Starred) for target in targets)
+    value = value if has_star else of_length(value, len(targets))
+    items = (value.items or []) if isinstance(value, Sequence) else []
     sources = source.elts if isinstance(source, ast.Tuple) and not has_star else []
     sources = [] if any(isinstance(part, ast.Starred) for part in sources) else sources
     if isinstance(value, Unknown):

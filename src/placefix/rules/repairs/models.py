@@ -117,7 +117,10 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
             visible |= {f"{holder}.{k}": v for k, v in owner.attributes.items() if k.isidentifier()}
     name = next((name for name, value in visible.items() if holds_model(value, model)), None)
     anchor = next(iter(anchors_for(snapshot, place)), None)
-    if name is None or anchor is None:
+    # A library's function serves other callers, who may pass it anything.
+    built = model.call_site and model.call_site.snapshot
+    is_own = snapshot.context.module.role.is_program or (built and built.file is snapshot.file)
+    if name is None or anchor is None or not is_own:
         return None
     needed, neighbour = {name.partition(".")[0], *anchor.variables}, snapshot.statement
     for outer in snapshot.context.module.source.model.enclosing(neighbour):
