@@ -133,3 +133,36 @@ net, x = Net().cuda(), torch.ones(2).cuda()
 """
     calls = "net(x)\n" * 50 + "net(torch.zeros(2))\n"
     assert "zeros(2, device=" in placefix.fix_source(PRELUDE + program + calls).source
+
+
+def test_a_part_that_is_cast_and_then_moved_shows_where_the_others_are():
+    program = """
+import zoo
+net = nn.Linear(2, 2).cuda()
+for past, future in zoo.batches():
+    past = past.float()
+    future = future.float().cuda()
+    (net(past) - future).backward()
+"""
+    assert "past = past.cuda()" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_writer_of_summaries_takes_tensors_from_any_device():
+    program = """
+from torch.utils.tensorboard import SummaryWriter
+writer, net = SummaryWriter(), nn.Linear(2, 2).cuda()
+picture = torch.ones(1, 2)
+writer.add_image("input", picture)
+writer.add_graph(net, picture)
+"""
+    assert 'ones(1, 2, device="cuda")' in placefix.fix_source(PRELUDE + program).source
+
+
+def test_the_layers_of_a_backbone_that_an_option_picks_have_weights():
+    program = """
+from torchvision import models
+backbone = models.resnet18() if sys.argv[1] else models.resnet50()
+encoder = nn.Sequential(*list(backbone.children())[:-1]).cuda()
+encoder(torch.ones(1, 3, 8, 8))
+"""
+    assert 'device="cuda"' in placefix.fix_source(PRELUDE + program).source

@@ -87,6 +87,7 @@ class RunState:
     collective_place: Place = ()  # after `init_process_group("nccl")`
     possible_losses: dict[Unknown, tuple[Unknown, Meeting]] = field(default_factory=dict)
     loop_items: dict[Unknown, LoopItem] = field(default_factory=dict)  # by themselves and by part
+    prepared: dict[Value, Unknown] = field(default_factory=dict)  # from parts, as `x.float()` is
     saved: dict[object, Value] = field(default_factory=dict)  # by `torch.save`, for each file
     outputs: dict[Hashable, Value] = field(default_factory=dict)  # of models, until one changes
     steps: int = 0

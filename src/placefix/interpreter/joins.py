@@ -227,10 +227,10 @@ def _join_placed(one: Placed, other: Value) -> Placed:
         joined.is_packed = any(side.is_packed for side in sides)
         joined.has_graph = any(side.has_graph for side in sides)
         joined.insertions = tuple(dict.fromkeys(i for side in sides for i in side.insertions))
-    elif isinstance(joined, Unknown):
-        joined.as_flag = next(
-            (s.as_flag for s in (one, other) if isinstance(s, Unknown) and s.as_flag), None
-        )
+    elif isinstance(joined, Unknown) and isinstance(one, Unknown):
+        second = other if isinstance(other, Unknown) else Unknown()
+        joined.as_flag = one.as_flag or second.as_flag
+        joined.inside = second.inside and one.inside  # a layer of whichever backbone is picked
     return joined
 
 

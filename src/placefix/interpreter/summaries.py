@@ -132,6 +132,7 @@ class FunctionSummary:
     tensors_or_arrays: frozenset[str] = frozenset()
     builds_on: frozenset[str] = frozenset()  # these name the device of a tensor that it returns
     keeps: tuple[tuple[str, ValueSummary], ...] = ()  # the host tensors that it stores in `self`
+    returns_loader: bool = False
     leaves_device: bool = False  # it calls `.cpu()` or `.numpy()`
 
 

@@ -8,7 +8,7 @@ from placefix.overlays.torch.nn import first_argument
 
 OVERLAY = Overlay(
     {
-        "logging.**.* loguru.**.* pprint.*": lambda *_: Unknown(),
+        "logging.**.* loguru.**.* pprint.* wandb.log wandb.Image": lambda *_: Unknown(),
         "apex.parallel.convert_syncbn_model": first_argument,
         "thop.profile": run_on_example,
         """wandb.watch thop.* ptflops.* fvcore.**.* timm.optim.**.* timm.utils.**.*

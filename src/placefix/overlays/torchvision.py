@@ -12,7 +12,16 @@ from placefix.interpreter.operations.models import pretrained
 from placefix.interpreter.operations.tensors import keep_device
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.places import is_on_host
-from placefix.interpreter.values import NUMBER, SOME, Mapping, Sequence, Tensor, Unknown, Value
+from placefix.interpreter.values import (
+    NONE,
+    NUMBER,
+    SOME,
+    Mapping,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+)
 
 _MAKE_TENSORS = ("ToTensor", "ToImage")  # out of pictures and arrays
 _MAKES_PICTURES = "ToPILImage"
@@ -89,6 +98,7 @@ OVERLAY = Overlay(
         "torchvision.ops.nms torchvision.ops.box_iou": _on_two_tensors,
         "torchvision.ops.**.[a-z]* torchvision.transforms.functional.*": keep_device,
         "torchvision.utils.make_grid": keep_device,
+        "torchvision.utils.save_image": lambda *_: NONE,
         "torchvision.**.[A-Z]* torchaudio.**.[A-Z]*": unknown.library_object,
     },
     methods={"torchvision.transforms.**.*": _transform, _DATASETS: _dataset},

@@ -18,6 +18,8 @@ AFFINE_KEYWORDS = names("affine elementwise_affine")
 WEIGHTED_LOSSES = names(
     "CrossEntropyLoss NLLLoss BCELoss BCEWithLogitsLoss MultiLabelSoftMarginLoss"
 )
+# Losses that refuse even a 0-dimensional host tensor.
+STRICT_LOSSES = WEIGHTED_LOSSES | names("MSELoss SmoothL1Loss HuberLoss")
 CONTAINERS = names("Sequential ModuleList ModuleDict ParameterList ParameterDict")
 
 # These scatter their inputs themselves, so host inputs are right.

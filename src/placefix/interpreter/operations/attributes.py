@@ -48,6 +48,7 @@ from placefix.interpreter.values import (
     HOST_TYPE,
     NUMBER,
     SHAPE,
+    SOME,
     WEIGHT,
     Choice,
     Constant,
@@ -64,6 +65,7 @@ from placefix.interpreter.values import (
     Unknown,
     Value,
     external,
+    is_device,
     other_type,
 )
 from placefix.semantic.nodes import in_order
@@ -179,6 +181,10 @@ def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
             return owner.contents
         if name == "_modules" and isinstance(owner.contents, Sequence | Mapping):
             return Mapping({}, element_of(owner.contents) or Unknown())
+        if name == "training":
+            return NUMBER
+        if owner.registry.has_computed_buffer_names and name[0] != "_" and _is_all_in_sight(owner):
+            return Tensor(owner.place, SOME)
         if owner.registry.has_computed_buffer_names and is_chosen(owner.place):
             return Unknown(owner.place, held_by=owner.place, has_shape=True)
     asking = Arguments(node, [(Constant(name), None)])
@@ -187,6 +193,13 @@ def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
     value = owner.attributes[name] = inheritance.unknown_attribute(owner)
     value.first_read = frame.now()
     return value
+
+
+def _is_all_in_sight(model: Model) -> bool:
+    """Whether an attribute that nothing was seen to set can only be one of its buffers."""
+    bases = model.cls.library_bases if model.cls else []
+    is_plain = bases == ["torch.nn.Module"] and not model.is_generic and model.has_weights
+    return is_plain and not any(name.startswith("<") for name in model.attributes)
 
 
 def _from_tensor(frame: Frame, tensor: Tensor, name: str) -> Value:
@@ -257,7 +270,7 @@ def _store_on_instance(
     if isinstance(owner, Model):
         value = models.set_attribute(frame, owner, name, value, source)
         is_buffer = name in owner.registry.buffers or owner.registry.has_computed_buffer_names
-        if is_buffer and isinstance(value, Placed):
+        if is_buffer and isinstance(value, Placed) and not is_device(value):
             keep_on_host(value)  # until the model moves
             owner.attributes[name] = WEIGHT if isinstance(value, Tensor) else Unknown()
             return

@@ -57,9 +57,18 @@ def note_part(frame: Frame, owner: Unknown, part: Value, target: ast.expr | None
             item.parts[part] = target, frame.snapshot()
 
 
-def note_move(frame: Frame, moved: Unknown) -> None:
+def note_prepared(frame: Frame, source: Placed, result: Value) -> None:
+    """A tensor's method gives a result on its device, so a move of that says as much."""
+    part = frame.state.prepared.get(source, source)
+    if frame.state.loop_items and isinstance(part, Unknown) and not is_chosen(part.place):
+        frame.state.prepared[result] = part
+
+
+def note_move(frame: Frame, moved: Placed) -> None:
     """A loop that moves one part of its item shows that the other parts are on the host."""
-    items, source = frame.state.loop_items, moved
+    items, source = frame.state.loop_items, frame.state.prepared.get(moved, moved)
+    if not isinstance(source, Unknown):
+        return
     while source not in items and source.basis is not None:
         source = source.basis
     item = items.get(source)

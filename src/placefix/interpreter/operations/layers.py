@@ -219,7 +219,7 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
     else:
         operands = meetings.tensors_among(arguments)
         result = meetings.combine(
-            frame, node, operands, scalars_pass=name not in layers.WEIGHTED_LOSSES
+            frame, node, operands, scalars_pass=name not in layers.STRICT_LOSSES
         )
     if is_loss:
         result.rank = rank_of_loss(layer.attributes.get("reduction"))

@@ -69,7 +69,7 @@ def move(
         receiver.has_shape = True  # unlike a list or a string
     if isinstance(receiver, Product) and place is not None:
         receiver.call_site = None
-    if isinstance(receiver, Unknown) and is_chosen(place or ()):
+    if is_chosen(place or ()):
         evidence.note_move(frame, receiver)
     if func.attr == "pin_memory" and may_be_on_host(receiver.place):  # on its way to a device
         place = (frame.origin(Conversion, arguments.node),)

@@ -7,7 +7,15 @@ import ast
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.operations import creation, host, meetings, moves, parts, unknown
+from placefix.interpreter.operations import (
+    creation,
+    evidence,
+    host,
+    meetings,
+    moves,
+    parts,
+    unknown,
+)
 from placefix.interpreter.operations.escapes import keep_on_host, note_gradient, note_tensor_use
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.proofs import is_tensor, prove_tensor, prove_tensor_or_array
@@ -72,6 +80,7 @@ def call_method(
     if operation.placement is Placement.LIKE:
         return creation.like(frame, func.attr, arguments.after(receiver, func.value))
     result = operate(frame, operation, arguments.after(receiver, func.value))
+    evidence.note_prepared(frame, receiver, result)
     is_doubtful = not is_tensor(receiver, frame.branch)
     if is_doubtful and isinstance(receiver, Tensor) and isinstance(result, Tensor):
         return result.as_doubtful(receiver.alternative)

@@ -12,7 +12,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame, RunState
 from placefix.interpreter.objects import Instance, Loader, Model
-from placefix.interpreter.places import is_chosen, may_be_on_host
+from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.values import Placed, Value
 from placefix.model.blind_spot import Obstacle
 
@@ -55,9 +55,12 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
         or function.closure is not None
         or any(map(matters, given))
     )
-    if is_wanted and _is_past_limits(frame, function) and any(map(matters, given)):
+    if not is_wanted:
+        return False
+    has_stray = is_program and any(isinstance(v, Placed) and is_on_host(v.place) for v in given)
+    if _is_past_limits(frame, function, has_stray) and any(map(matters, given)):
         frame.note_blind_spot(arguments.node, Obstacle.LIMIT)
-    return is_wanted and may_follow(frame, function)
+    return may_follow(frame, function, has_stray)
 
 
 def _is_deep_in_a_base(frame: Frame, callee: Function) -> bool:
@@ -66,20 +69,23 @@ def _is_deep_in_a_base(frame: Frame, callee: Function) -> bool:
     return is_elsewhere and callee.name != "__init__" and frame.state.steps > _STEPS_IN_A_BASE
 
 
-def may_follow(frame: Frame, function: Function) -> bool:
+def may_follow(frame: Frame, function: Function, has_stray: bool = False) -> bool:
     if frame.run.module.role.is_test and function.module is not frame.run.module:
         return False  # tests pass all sorts on purpose, which says little about real callers
     recursions = sum(context.function is function for context in frame.context.stack())
-    return recursions <= _limits(frame).recursions and not _is_past_limits(frame, function)
+    return recursions <= _limits(frame).recursions and not _is_past_limits(
+        frame, function, has_stray
+    )
 
 
 def _limits(frame: Frame) -> _Limits:
     return _IN_PROGRAM if frame.run.is_program else _IN_LIBRARY
 
 
-def _is_past_limits(frame: Frame, function: Function) -> bool:
+def _is_past_limits(frame: Frame, function: Function, has_stray: bool) -> bool:
+    """However often a function went well, a program's call of it with a host value may not."""
     state, limits = frame.state, _limits(frame)
-    is_worn = state.visits[function.node] >= _MOST_VISITS
+    is_worn = state.visits[function.node] >= _MOST_VISITS and not has_stray
     return is_worn or state.steps > limits.steps or _depth(frame) >= limits.depth
 
 

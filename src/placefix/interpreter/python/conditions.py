@@ -39,6 +39,7 @@ from placefix.semantic.nodes import (
     same_code,
     without_not,
 )
+from placefix.semantic.scopes import identifier
 from placefix.torchapi.checks import as_check
 from placefix.torchapi.devices import backend_named
 
@@ -70,7 +71,8 @@ def device_switch(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> Device
         return _checked(frame, node.test) or found
     sides = [side if isinstance(side, list) else [side] for side in (node.body, node.orelse)]
     flags = _flags_of(node.test) if frame.context.module.role.moves_things else []
-    if not flags or isinstance(test, Constant):
+    is_counter = any(identifier(flag) in frame.notes.loop_variables for flag in flags)
+    if not flags or is_counter or isinstance(test, Constant):
         return None
     places = [_places_on_gpu(frame, side, flags) for side in sides]
     if places[0] == places[1]:

@@ -96,7 +96,8 @@ def _call_by_summary(frame: Frame, function: Function, arguments: Arguments) -> 
     omits_device = any(
         bound[name] == (NONE, None) or bound[name][0] is DEFAULT_CPU for name in summary.builds_on
     )
-    if omits_device and budget.may_follow(frame, function):
+    is_needed = omits_device or (summary.returns_loader and frame.run.is_program)
+    if is_needed and budget.may_follow(frame, function):
         return follow(frame, function, arguments)
     given = {name: value for name, (value, _) in bound.items()}
     return Substitution(frame, function, summary, arguments, given).apply()
@@ -162,7 +163,8 @@ def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Oper
     if not may_be_on_host(value.place):
         # A root of its own lets a repair name the very parameter that the mismatch is with.
         return value.at((Symbol(), *value.place)) if isinstance(value, Tensor) else value
-    if node is None or isinstance(value, Device):
+    is_weight = all(type(origin) is Weights for origin in origins_of(value.place))
+    if node is None or isinstance(value, Device) or is_weight:
         return value
     origin = frame.origin(Argument, node)
     origin.is_whole = value.is_certain or isinstance(value, Unknown)

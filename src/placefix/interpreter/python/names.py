@@ -48,8 +48,9 @@ def look_up(frame: Frame, name: str) -> Value:
 def _one_of_the_imports(frame: Frame, choice: Choice) -> Value:
     """The project's own may each be the one that runs. Of others, the first stands for all."""
     found = [frame.machine.resolve(one) for one in choice.options if isinstance(one, Import)]
-    is_own = all(isinstance(one, Function | Class | Namespace) for one in found)
-    return reduce(join, found) if is_own else found[0]
+    own: list[Value] = [one for one in found if isinstance(one, Function | Class | Namespace)]
+    is_torchs = isinstance(found[0], External) and found[0].name.startswith("torch")
+    return reduce(join, own) if own and not is_torchs else found[0]
 
 
 def _owner(environment: Environment | None, name: str) -> Environment | None:

@@ -9,7 +9,7 @@ from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Model
-from placefix.interpreter.places import backends_of, is_chosen, is_off_host
+from placefix.interpreter.places import backends_of, is_chosen, may_be_on_host
 from placefix.interpreter.values import Constant, Placed, Plain, Tensor, Value
 
 Follow = Callable[[Frame, Function, Arguments], Value]
@@ -44,19 +44,15 @@ def _key_of(frame: Frame, function: Function, arguments: Arguments) -> Hashable 
 
 
 def _is_settled(value: Value) -> bool:
-    is_on_device = isinstance(value, Placed) and is_off_host(value.place)
-    return is_on_device or isinstance(value, Constant | Plain)
+    is_no_stray = isinstance(value, Placed) and not may_be_on_host(value.place)
+    return is_no_stray or isinstance(value, Constant | Plain)
 
 
 def _kind_of(value: Value) -> Hashable:
-    if isinstance(value, Placed):
-        return (
-            isinstance(value, Tensor),
-            value.certainty,
-            value.alternative,
-            *backends_of(value.place),
-        )
-    return repr(value)
+    if not isinstance(value, Placed):
+        return repr(value)
+    where = is_chosen(value.place), *backends_of(value.place)
+    return isinstance(value, Tensor), value.certainty, value.alternative, where
 
 
 def _copy(value: Value, _keys: Keys) -> Value:

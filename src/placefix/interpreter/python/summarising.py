@@ -8,7 +8,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Context, Run
 from placefix.interpreter.definitions import Function, Variables
 from placefix.interpreter.frames import Frame, Mode, RunState
-from placefix.interpreter.objects import Instance, Model
+from placefix.interpreter.objects import Instance, Loader, Model
 from placefix.interpreter.operations.freezing import Freezer
 from placefix.interpreter.operations.models import mark_hidden_layers
 from placefix.interpreter.places import is_on_host
@@ -55,6 +55,7 @@ def _function_summary(frame: Frame, parameters: Variables, result: Value) -> Fun
         annotated_tensors=named(lambda value: isinstance(value, Tensor)),
         tensors_or_arrays=named(lambda value: isinstance(value, Unknown) and value.may_be_array),
         builds_on=frozenset(n for n, s in frame.run.symbols.items() if s.is_chosen and s in homes),
+        returns_loader=any(isinstance(leaf, Loader) for leaf in leaves(result)),
         leaves_device=frame.notes.leaves_device,
     )
 

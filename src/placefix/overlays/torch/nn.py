@@ -17,6 +17,7 @@ from placefix.interpreter.operations.layers import initialise
 from placefix.interpreter.operations.models import start_on_host
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.values import FALSE, NONE, SOME, Sequence, Tensor, Unknown, Value, rank_of
+from placefix.semantic.nodes import receiver_of
 from placefix.torchapi import layers
 
 
@@ -46,9 +47,19 @@ def parameter(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
     data = arguments.get(0, "data") or NONE
     place = place_of(data)
     if _is_moved_by_its_model(frame, arguments.node):
-        keep_on_host(data)
+        # `Parameter(w).to(device)` stays a parameter only if `w` is on the device already.
+        if not _is_moved_at_once(frame, arguments.node):
+            keep_on_host(data)
         place = device_roots(place)
     return Tensor(place, rank_of(data), is_parameter=True)
+
+
+def _is_moved_at_once(frame: Frame, parameter: ast.expr) -> bool:
+    statement = frame.statement
+    return (
+        isinstance(statement, ast.Assign)
+        and receiver_of(statement.value, "to", "cuda") is parameter
+    )
 
 
 def _is_moved_by_its_model(frame: Frame, parameter: ast.expr) -> bool:

@@ -61,8 +61,9 @@ def _moves_before(uses: list[Meeting], model: Model) -> list[Change] | None:
 def _move_before(use: Meeting, model: Model) -> tuple[Change, Snapshot] | None:
     """Before its optimizer is built, or else where a variable holds it on the way to this use."""
     optimizers = (one for member in model.family() for one in member.history.optimizers)
+    built = (at for one in optimizers for at in one.built_in if at.time < use.snapshot.time)
     for snapshot in (
-        *(at for one in optimizers for at in one.built_in if at.time < use.snapshot.time),
+        *(at for at in built if is_within(use.snapshot.branch, at.branch)),
         use.unmoved and use.unmoved.holder,
         None if is_in_model(use.snapshot.context) else use.snapshot,
     ):
@@ -116,7 +117,8 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
         if isinstance(owner, Instance) and owner is snapshot.context.receiver:
             visible |= {f"{holder}.{k}": v for k, v in owner.attributes.items() if k.isidentifier()}
     name = next((name for name, value in visible.items() if holds_model(value, model)), None)
-    anchor = next(iter(anchors_for(snapshot, place)), None)
+    others = (one for one in anchors_for(snapshot, place) if not one.code.startswith(f"{name}."))
+    anchor = next(others, None)
     # A library's function serves other callers, who may pass it anything.
     built = model.call_site and model.call_site.snapshot
     is_own = snapshot.context.module.role.is_program or (built and built.file is snapshot.file)

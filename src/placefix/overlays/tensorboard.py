@@ -1,0 +1,25 @@
+"""TensorBoard's writers, which take tensors from any device."""
+
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Instance
+from placefix.interpreter.operations.unknown import library_object
+from placefix.interpreter.overlay import Overlay
+from placefix.interpreter.values import NONE, Value
+from placefix.overlays.torch.autograd import run_on_example
+
+_WRITERS = "torch.utils.tensorboard.**.SummaryWriter tensorboardX.**.SummaryWriter"
+
+
+def _method(frame: Frame, _writer: Instance, name: str, arguments: Arguments) -> Value | None:
+    if name == "add_graph" and len(arguments.positional) == 2:
+        run_on_example(frame, name, arguments)
+    return NONE if name.startswith("add_") else None
+
+
+OVERLAY = Overlay(
+    {_WRITERS: library_object},
+    methods={_WRITERS: _method},
+)
