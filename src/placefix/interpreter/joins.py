@@ -7,7 +7,7 @@ from functools import reduce
 
 from placefix.interpreter.contents import DEEPEST
 from placefix.interpreter.definitions import Class, Function, Import, Method, Namespace, Variables
-from placefix.interpreter.objects import Instance, Loader, Model, place_of, revealed
+from placefix.interpreter.objects import Instance, Loader, Model, models_in, place_of, revealed
 from placefix.interpreter.origins import Deliberate, Merge, has_parts, is_empty, origins_of
 from placefix.interpreter.places import (
     Accelerator,
@@ -259,4 +259,14 @@ def _choice(first: Value, second: Value) -> Value:
     for option in options:
         if isinstance(option, External) and option.name.startswith("torch.cuda."):
             return option
+    _note_rivals(models_in(Choice(options)))
     return Choice(options[:_MOST_OPTIONS])
+
+
+def _note_rivals(models: list[Model]) -> None:
+    """Those that different branches built, unlike the layers of one list."""
+    built = (model.call_site and model.call_site.snapshot for model in models)
+    branches = {snapshot.branch for snapshot in built if snapshot}
+    for model in models if len(branches) == len(models) else ():
+        model.history.rivals = max(model.history.rivals, len(models) - 1)
+        model.history.is_patched |= len(models) > _MOST_OPTIONS  # an edit would miss the rest

@@ -70,6 +70,7 @@ class History:
     optimizers: tuple[Optimizer, ...] = ()
     host_runs: tuple[Context, ...] = ()  # where it was given inputs that were made on the host
     copy_of: Model | None = None
+    rivals: int = 0  # the models that other branches build in its place
     is_exposed: bool = False  # through its `__dict__`, which holds no buffers
     is_cast: bool = False  # to another dtype, which its buffers follow
     is_patched: bool = False  # its weights, or all of it, may be replaced after it is built

@@ -38,7 +38,16 @@ from placefix.interpreter.python import bodies, budget
 from placefix.interpreter.python.annotations import refine
 from placefix.interpreter.python.repeats import followed_once
 from placefix.interpreter.python.substitution import Substitution, result_origin
-from placefix.interpreter.values import DEFAULT_CPU, NONE, Device, Placed, Tensor, Unknown, Value
+from placefix.interpreter.values import (
+    DEFAULT_CPU,
+    NONE,
+    Choice,
+    Device,
+    Placed,
+    Tensor,
+    Unknown,
+    Value,
+)
 from placefix.semantic.definitions import attributes_used
 
 _SET_DEFAULT_DEVICE = frozenset({"device", "set_default_device", "set_default_tensor_type"})
@@ -175,8 +184,9 @@ def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Oper
 
 
 def _as_result(frame: Frame, callee: Context, call: Arguments, value: Value, keys: Keys) -> Value:
-    if isinstance(value, Instance | Loader | Product) and value.call_site and not keys:
-        _note_return(frame, value.call_site.chain()[-1], call)
+    for built in value.options if isinstance(value, Choice) else (value,):
+        if isinstance(built, Instance | Loader | Product) and built.call_site and not keys:
+            _note_return(frame, built.call_site.chain()[-1], call)
     if not isinstance(value, Placed):
         return value
     own = (o for o in origins_of(value.place) if o.context is callee)

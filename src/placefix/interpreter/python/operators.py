@@ -175,6 +175,8 @@ def unary(frame: Frame, node: ast.UnaryOp) -> Value:
 def compare(frame: Frame, node: ast.Compare) -> Value:
     operands: list[Operand] = [(frame.evaluate(n), n) for n in (node.left, *node.comparators)]
     operator, left, right = node.ops[0], operands[0][0], operands[1][0]
+    if (outcome := _counts_arguments(frame, node)) is not None:
+        return TRUE if outcome else FALSE
     if len(operands) == 2 and (outcome := _known_outcome(node, left, right)) is not None:
         return TRUE if outcome else FALSE
     if isinstance(operator, ast.Is | ast.IsNot):
@@ -235,6 +237,22 @@ def _known_outcome(node: ast.Compare, left: Value, right: Value) -> bool | None:
         return None if left is DEFAULT_CPU else (one == other) == isinstance(operator, ast.Eq)
     if FIRST_COUNT in (left, right) and ordering and type(one) is int and type(other) is int:
         return ordering(one, other)
+    return None
+
+
+def _counts_arguments(frame: Frame, test: ast.Compare) -> bool | None:
+    """`len(tensors) == 1`, in a call of `def shuffle(*tensors)`."""
+    function = frame.context.function
+    if function is None or function.node.args.vararg is None:
+        return None
+    match test, frame.variables.get(function.node.args.vararg.arg):
+        case (
+            ast.Compare(
+                ast.Call(ast.Name("len"), [ast.Name(name)]), [sign], [ast.Constant(int(n))]
+            ),
+            Sequence(list(given), is_list=False),
+        ) if name == function.node.args.vararg.arg and type(sign) in _ORDERINGS:
+            return _ORDERINGS[type(sign)](len(given), n)
     return None
 
 

@@ -32,6 +32,7 @@ OVERLAY = Overlay(
         " ".join(FROM_HOST_MEMORY): creation.from_host_memory,
         "torch.normal": factories.normal,
         "torch.sparse.*Tensor torch.sparse_*_tensor": factories.sparse,
+        "torch.sparse.mm torch.sparse.addmm": tensors.call_function,
         "torch.Size": constant(SHAPE),
         "torch.is_tensor": constant(TYPE_TEST),
         "torch.save": files.save,

@@ -36,6 +36,9 @@ def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
     if model.call_site is None or _also_runs_on_host(uses, model):
         return None
     is_patched = any(one.history.is_patched for one in model.family())  # which would undo the move
+    is_one_of_many = model.history.rivals > 1 and not model.call_site.returned_by
+    if is_one_of_many and len(moves := _moves_before(uses, model) or ()) == 1:
+        return list(moves)  # rather than one in every branch
     if not is_patched and (
         change := move_model_beside_siblings(facts, mismatch)
         or _move_where_built(facts, mismatch, model.call_site)
