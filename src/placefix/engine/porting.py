@@ -82,7 +82,7 @@ class Port:
         for done, path in enumerate(paths, start=1):
             part = frozenset({path})
             self._outcomes[part] = self._port(part)
-            lines += self.analysis.files[path].text.count("\n")
+            lines += self.analysis.files[path].line_count
             if lines > _MOST_LINES_BETWEEN_RELEASES:
                 lines = 0
                 self._release()

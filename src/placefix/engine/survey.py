@@ -50,7 +50,8 @@ class Survey:
                 units.append(self._unit(path, links, is_small or self.analysis.imports_xla(path)))
             in_memory.add(path)
             if self._is_full():
-                units = self._settled(units, in_memory)
+                # Later files would join the unit of one that many use, and have it run again.
+                units = self._settled(units, in_memory - self.analysis.widely_used())
                 self._release()
                 in_memory.clear()
             if self.progress:
@@ -79,7 +80,7 @@ class Survey:
     def _run(self, unit: Unit) -> Unit:
         analysis = self.analysis
         held = analysis.project.trees_held
-        needed = sum(analysis.files[path].text.count("\n") for path in unit.paths - held.keys())
+        needed = sum(analysis.files[path].line_count for path in unit.paths - held.keys())
         if needed and self._is_full(needed):
             self._release(needed)
         with analysis.confined_to(unit.paths):
@@ -100,7 +101,7 @@ class Survey:
     @cached_property
     def _is_large(self) -> bool:
         """Otherwise little memory is saved, at the price of analysing most files twice."""
-        lines = sum(file.text.count("\n") for file in self.analysis.files.values())
+        lines = sum(file.line_count for file in self.analysis.files.values())
         return lines > 2 * MOST_LINES_HELD
 
     def _release(self, lines_needed: int = 0) -> None:

@@ -93,7 +93,7 @@ class Project:
             if file := self.file(path):
                 try:
                     self._modules[path] = SourceModule(file, parse(file))
-                    self._lines[path] = file.text.count("\n")
+                    self._lines[path] = file.line_count
                 except FileProblem as problem:
                     self._problems[path] = problem
         return self._modules[path]

@@ -142,6 +142,10 @@ class SourceFile:
         return array("I", [0, *(match.end() for match in LINE_END.finditer(self.text))])
 
     @cached_property
+    def line_count(self) -> int:
+        return self.text.count("\n")
+
+    @cached_property
     def quote(self) -> str:
         """The quotation mark that the author prefers."""
         doubles = self.text.count('"') - 3 * self.text.count('"""')

@@ -28,7 +28,7 @@ def ported_alone(graph: ImportGraph, group: Group, selected: set[Path]) -> list[
     """
 
     def is_large(paths: Iterable[Path]) -> bool:
-        return sum(graph.project.files[path].text.count("\n") for path in paths) > LARGEST_PROGRAM
+        return sum(graph.project.files[path].line_count for path in paths) > LARGEST_PROGRAM
 
     if not is_large(selected):
         return []
