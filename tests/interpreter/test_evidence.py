@@ -166,3 +166,19 @@ encoder = nn.Sequential(*list(backbone.children())[:-1]).cuda()
 encoder(torch.ones(1, 3, 8, 8))
 """
     assert 'device="cuda"' in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_move_is_not_put_under_an_option_that_only_moves_something_else():
+    program = """
+import options
+args, net = options.read(), nn.Linear(2, 2)
+if args.cuda:
+    net.cuda()
+graph, features = torch.eye(2), torch.from_numpy(np.ones(2))
+if args.mixed:
+    graph = graph.cuda()
+net(features)
+"""
+    source = placefix.fix_source(PRELUDE + program).source
+    assert source != PRELUDE + program
+    assert "    features = " not in source

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import reduce
 
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Class, Function, Import, Namespace, Variables
@@ -16,7 +17,9 @@ from placefix.interpreter.places import (
     backends_of,
     device_roots,
     is_chosen,
+    is_same_device,
     may_be_on_host,
+    union,
     with_peers,
 )
 from placefix.interpreter.proofs import has_a_device, is_within
@@ -299,16 +302,20 @@ def _weights_of(snapshot: Snapshot, code: str, model: Model) -> Iterator[Anchor]
 
 def _weights_of_each(snapshot: Snapshot, code: str, models: list[Model]) -> Iterator[Anchor]:
     """Where an option picks the model, what holds for all of them."""
-    first, *others = (
-        next(_weights_of(snapshot, code, one), None) if _is_there(snapshot, one) else None
-        for one in models
-    )
-    if first and all(one and (one.code, one.place) == (first.code, first.place) for one in others):
-        yield first
+    each = [
+        next(_weights_of(snapshot, code, one), None) for one in models if _is_there(snapshot, one)
+    ]
+    found = list(filter(None, each))
+    if len(found) == len(models) and all(
+        one.code == found[0].code and is_same_device(one.place, found[0].place) for one in found
+    ):
+        yield replace(found[0], place=reduce(union, (one.place for one in found)))
 
 
 def _surely_learns(model: Model) -> bool:
     """A list of losses, say, may have parameters under some settings only."""
+    if wrapped := models_in(model.contents):
+        return all(map(_surely_learns, wrapped))
     members = model.contents.members() if isinstance(model.contents, Sequence | Mapping) else []
     options = [models_in(member) for member in members]
     has_one = any(some and all(one.learns for one in some) for some in options)

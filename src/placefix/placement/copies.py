@@ -58,13 +58,21 @@ def _is_read_again(model: SemanticModel, node: ast.expr) -> bool:
 def _later_uses(model: SemanticModel, node: ast.expr) -> list[ast.expr]:
     """The mentions of the same variable or attribute further down, or in other functions."""
     same: list[ast.expr] = []
-    if isinstance(node, ast.Name):
+    if isinstance(node, ast.Name) and not _is_rebound(model, node):
         same += model.names(model.tree_of(node), node.id)
     elif isinstance(node, ast.Attribute):
         same += model.attributes(node.attr)
     scope, path = model.scope_of(node), path_of(model, node)
     uses = [one for one in same if one is not node and path and path_of(model, one) == path]
     return [one for one in uses if model.scope_of(one) is not scope or start(one) > start(node)]
+
+
+def _is_rebound(model: SemanticModel, name: ast.Name) -> bool:
+    """As in `x = torch.from_numpy(x)`, after which the name means something else."""
+    match model.statement_of(name):
+        case ast.Assign([ast.Name(target)]):
+            return target == name.id and not is_store(name)
+    return False
 
 
 @remembered

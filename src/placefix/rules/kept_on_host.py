@@ -1,7 +1,8 @@
 """A tensor or module that was put on the CPU on purpose meets one on the device.
 
-Where a function brings one result to the CPU and combines it with another that needs no gradient,
-the fix brings that one too. Otherwise either side could move, and there is only advice.
+Where a function brings one result to the CPU and then indexes it, or combines it with another
+that needs no gradient, the fix brings the other side too. Otherwise either side could be the one to
+move, and there is only advice.
 
 ```diff
  guesses = model(x).argmax(dim=1).cpu()

@@ -70,15 +70,21 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
 
 
 def bring_other_to_host(mismatch: Mismatch) -> list[Change] | None:
-    """The `labels` of `guesses.cpu() == labels`, where both are only results to be looked at."""
+    """The `labels` of `guesses.cpu() == labels`, where that takes no training to the host."""
     meeting, culprit = mismatch.meeting, mismatch.culprit
     there, other = meeting.snapshot, meeting.other
-    is_result = method_of(culprit.node) == "cpu" and culprit.context is there.context
-    if not is_result or is_in_model(there.context) or meeting.contact is not Contact.OPERAND:
+    around = culprit.context.module.source.model.parent[culprit.node]
+    is_moved = method_of(culprit.node) == "cpu" or method_of(around) == "to"
+    if not is_moved or culprit.context is not there.context or is_in_model(there.context):
         return None
     is_plain = is_tensor(other, there.branch) or (has_shape(other) and is_chosen(other.place))
     is_trained = any(map(_may_have_graph, (meeting.stray, other)))
-    if meeting.other_node is None or not is_plain or is_trained:
+    is_idle = meeting.contact is Contact.OPERAND and not is_trained
+    if (
+        meeting.other_node is None
+        or not is_plain
+        or not (is_idle or meeting.contact is Contact.INDEXED)
+    ):
         return None
     return [Append(there.file, meeting.other_node, ".cpu()")]
 

@@ -10,7 +10,7 @@ from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import Attribute, Instance, Model, Weights, holds_model
 from placefix.interpreter.observations import Meeting, PlainMove
 from placefix.interpreter.origins import Assigned, Factory, Origin, Part, Unpacked, origins_in
-from placefix.interpreter.places import is_same_device
+from placefix.interpreter.places import Accelerator, Place, is_same_device
 from placefix.interpreter.proofs import is_tensor, is_within
 from placefix.interpreter.values import Tensor, Unknown, Value, other_type
 from placefix.model.changes import Change, InsertStatement
@@ -87,7 +87,19 @@ def _next_move(
     model, first = origin.context.module.source.model, moves[0].snapshot.statement
     row = [first, *takewhile(only_moves, model.after(first))]
     last = [move for move in moves if move.snapshot.statement in row][-1]
-    return last if is_same_device(last.place, meeting.place) else None
+    is_alike = is_same_device(last.place, meeting.place)
+    return last if is_alike and not _is_under_another_option(last.place, meeting.place) else None
+
+
+def _is_under_another_option(move: Place, wanted: Place) -> bool:
+    """As `if args.mixed:` is, in a program that puts its model on the GPU `if args.cuda:`."""
+    own, others = (
+        {root.guard.value for root in place if isinstance(root, Accelerator) and root.guard}
+        for place in (move, wanted)
+    )
+    return (
+        any(isinstance(flag, Unknown) for flag in own) and bool(others) and own.isdisjoint(others)
+    )
 
 
 def _is_on_the_way(
