@@ -284,13 +284,15 @@ def _attributes(snapshot: Snapshot, owner: Instance) -> Iterator[tuple[str, Valu
             yield name, part
 
 
-def _weights_of(snapshot: Snapshot, code: str, model: Model) -> Iterator[Anchor]:
+def _weights_of(
+    snapshot: Snapshot, code: str, model: Model, is_one_of_several: bool = False
+) -> Iterator[Anchor]:
     is_own = model is snapshot.context.receiver
     is_settled = model.history.moved_at <= snapshot.time
     if not model.place or not is_settled or (is_own and snapshot.context.is_initialising):
         return
     # A function's `model` may be any model, whatever this call passes.
-    is_any_model = snapshot.function is not None and code in snapshot.variables
+    is_any_model = is_one_of_several or (snapshot.function and code in snapshot.variables)
     path = next(_own_weights(model), None) if is_own else None
     if model.kind.endswith(_HAVE_A_WEIGHT) and not is_any_model:
         path = ".weight"
@@ -303,7 +305,9 @@ def _weights_of(snapshot: Snapshot, code: str, model: Model) -> Iterator[Anchor]
 def _weights_of_each(snapshot: Snapshot, code: str, models: list[Model]) -> Iterator[Anchor]:
     """Where an option picks the model, what holds for all of them."""
     each = [
-        next(_weights_of(snapshot, code, one), None) for one in models if _is_there(snapshot, one)
+        next(_weights_of(snapshot, code, one, True), None)
+        for one in models
+        if _is_there(snapshot, one)
     ]
     found = list(filter(None, each))
     if len(found) == len(models) and all(

@@ -12,7 +12,7 @@ from placefix.interpreter.observations import Meeting, PlainMove
 from placefix.interpreter.origins import Assigned, Factory, Origin, Part, Unpacked, origins_in
 from placefix.interpreter.places import Accelerator, Place, is_same_device
 from placefix.interpreter.proofs import is_tensor, is_within
-from placefix.interpreter.values import Tensor, Unknown, Value, other_type
+from placefix.interpreter.values import GPU_IS_THERE, Tensor, Unknown, Value, other_type
 from placefix.model.changes import Change, InsertStatement
 from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Mismatch
@@ -97,9 +97,7 @@ def _is_under_another_option(move: Place, wanted: Place) -> bool:
         {root.guard.value for root in place if isinstance(root, Accelerator) and root.guard}
         for place in (move, wanted)
     )
-    return (
-        any(isinstance(flag, Unknown) for flag in own) and bool(others) and own.isdisjoint(others)
-    )
+    return bool(own - {GPU_IS_THERE}) and bool(others) and own.isdisjoint(others)
 
 
 def _is_on_the_way(
