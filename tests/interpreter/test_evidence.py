@@ -182,3 +182,35 @@ net(features)
     source = placefix.fix_source(PRELUDE + program).source
     assert source != PRELUDE + program
     assert "    features = " not in source
+
+
+def test_an_average_of_a_model_leaves_the_model_where_it_is():
+    program = """
+class Average(torch.optim.swa_utils.AveragedModel):
+    def __init__(self, model):
+        super().__init__(model, "cuda")
+net = nn.Linear(2, 2)
+average = Average(net)
+net(torch.ones(2).cuda())
+"""
+    assert "nn.Linear(2, 2).cuda()" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_graph_is_moved_whole_whichever_data_set_it_is_from():
+    program = """
+from torch_geometric.datasets import CitationFull, Planetoid
+from torch_geometric.nn import GCNConv
+from torch_geometric.utils import dropout_adj
+graph = (CitationFull("a") if sys.argv[1] else Planetoid("b"))[0]
+GCNConv(2, 2).cuda()(graph.x, dropout_adj(graph.edge_index)[0])
+"""
+    assert '"b"))[0].cuda()' in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_grid_of_device_pictures_is_brought_to_the_host_for_numpy():
+    program = """
+import pictures
+from torchvision.utils import make_grid
+np.transpose(make_grid(pictures.load().cuda()[:4]))
+"""
+    assert "[:4]).cpu())" in placefix.fix_source(PRELUDE + program).source

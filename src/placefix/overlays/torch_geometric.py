@@ -5,13 +5,15 @@ from __future__ import annotations
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.definitions import ClassKind
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Instance, Loader, Model
+from placefix.interpreter.objects import Instance, Loader, Model, place_of
 from placefix.interpreter.operations import creation, parts, unknown
 from placefix.interpreter.operations.models import pretrained
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.values import NONE, NUMBER, SLICE, SOME, Sequence, Unknown, Value, widened
 from placefix.overlays.torch.data import loader
+from placefix.torchapi.names import names
 
+_EDGE_FUNCTIONS = "dropout_adj dropout_edge add_self_loops remove_self_loops to_undirected"
 _DATASETS = "torch_geometric.datasets.**.[A-Z]*"
 
 
@@ -22,7 +24,7 @@ def _convolution(frame: Frame, name: str, arguments: Arguments) -> Model:
 
 
 def _dataset(frame: Frame, name: str, arguments: Arguments) -> Value | None:
-    """A transform may move the graphs, and so only a data set without one is on the host."""
+    """It is on the host, unless it has a transform that may move the graphs."""
     transforms = (arguments.get(None, key) or NONE for key in ("transform", "pre_transform"))
     kinds = [
         step.kind if isinstance(step, Instance) else "" for step in transforms if step is not NONE
@@ -40,6 +42,11 @@ def _dataset_method(
     return dataset if name == "shuffle" or arguments.get(0) is SLICE else None
 
 
+def _on_edges(_frame: Frame, _name: str, arguments: Arguments) -> Unknown:
+    """Other edges, or a tuple that starts with them, where the given ones are."""
+    return Unknown(place_of(arguments.get(0, "edge_index")), SOME)
+
+
 def _loader(frame: Frame, name: str, arguments: Arguments) -> Loader | None:
     graphs = arguments.get(0, "dataset")
     if not isinstance(graphs, Instance) or not graphs.kind.startswith("torch_geometric."):
@@ -54,6 +61,7 @@ OVERLAY = Overlay(
         "torch_geometric.nn.**.[A-Z]*Conv": _convolution,
         "torch_geometric.transforms.[A-Z]*": unknown.library_object,
         "torch_geometric.loader.DataLoader torch_geometric.data.DataLoader": _loader,
+        " ".join(names(_EDGE_FUNCTIONS, "torch_geometric.utils.")): _on_edges,
         _DATASETS: _dataset,
     },
     methods={_DATASETS: _dataset_method},

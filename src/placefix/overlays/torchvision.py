@@ -41,6 +41,11 @@ def _on_two_tensors(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return result
 
 
+def _grid(frame: Frame, name: str, arguments: Arguments) -> Tensor:
+    """One tensor, whether it is given a batch or a list of pictures."""
+    return Tensor(keep_device(frame, name, arguments).place, 3)
+
+
 def _compose(frame: Frame, name: str, arguments: Arguments) -> Value:
     steps = arguments.get(0, "transforms") or Unknown()
     kinds = [step.kind for step in leaves(steps) if isinstance(step, Instance)]
@@ -97,7 +102,7 @@ OVERLAY = Overlay(
         "torchvision.models.**.* torchaudio.models.**.*": _model,
         "torchvision.ops.nms torchvision.ops.box_iou": _on_two_tensors,
         "torchvision.ops.**.[a-z]* torchvision.transforms.functional.*": keep_device,
-        "torchvision.utils.make_grid": keep_device,
+        "torchvision.utils.make_grid": _grid,
         "torchvision.utils.save_image": lambda *_: NONE,
         "torchvision.**.[A-Z]* torchaudio.**.[A-Z]*": unknown.library_object,
     },

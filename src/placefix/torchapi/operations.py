@@ -131,7 +131,8 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("dropout", RANDOM | FIRST | SAME | MAY_SHARE),
     # Shapes
     ("detach", VIEW | OWN | {"detaches": True}),
-    ("t permute movedim", VIEW | OWN),
+    ("t movedim", VIEW | OWN),
+    ("permute", VIEW | OWN | OF_SIZES),
     ("transpose conj", VIEW | SHARED),
     ("contiguous", SAME | MAY_SHARE | OWN),
     ("view", FIRST | VIEW | OF_SIZES | OWN_WITH_INTEGERS),

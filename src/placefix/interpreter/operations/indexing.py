@@ -8,7 +8,7 @@ from typing import Any
 from placefix.interpreter.arguments import Arguments, Operand
 from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import element_of
+from placefix.interpreter.joins import element_of, join_all
 from placefix.interpreter.objects import Instance, Model, model_around, place_of
 from placefix.interpreter.observations import Contact, Need
 from placefix.interpreter.operations import (
@@ -28,7 +28,7 @@ from placefix.interpreter.operations.escapes import (
 )
 from placefix.interpreter.operations.weights import contents_of
 from placefix.interpreter.origins import Argument, has_parts, origins_of
-from placefix.interpreter.places import Place, is_off_host, may_be_on_host
+from placefix.interpreter.places import Place, is_off_host, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import (
     ARRAY,
@@ -79,6 +79,8 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
     match owner:
         case Instance():
             return _from_instance(frame, node, owner, key)
+        case Choice(options) if all(isinstance(option, Instance) for option in options):
+            return join_all(read(frame, node, option, indices) for option in options) or Unknown()
         case Sequence():
             if constant_of(key) == 0 and owner.first_read_in is None:
                 owner.first_read_in = frame.branch
@@ -154,6 +156,7 @@ def _check_indices(
 ) -> bool:
     """A host index may select from anywhere, but a device index only from its own device."""
     is_array = not (isinstance(owner, Tensor) or is_tensor(owner, frame.branch))
+    is_array &= not is_on_host(owner.place)  # or else the index is its partner, and moves with it
     for index, index_node in meetings.tensors_among(indices):
         if not isinstance(index, Placed) or index.rank == 0:
             continue

@@ -78,6 +78,8 @@ def _item_of_instance(frame: Frame, source: Instance, node: ast.expr) -> Value:
         return frame.call(Method(iterator, step.name, step), indirect(node))
     if method:
         return Unknown() if isinstance(iterator, Instance) else item_of(frame, iterator, node)
+    if source.cls and source.cls.kind.is_dataset and source.method("__getitem__"):
+        return loaders.single_sample(frame, source, node)
     if isinstance(source, Model) and (contents := contents_of(frame, source)):
         return item_of(frame, contents, node)
     item = frame.machine.libraries.call_method(frame, source, "__next__", Arguments(node, []))

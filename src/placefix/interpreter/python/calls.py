@@ -109,6 +109,8 @@ def _call_library_method(frame: Frame, owner: Instance, name: str, arguments: Ar
         return known
     if isinstance(owner, Model):
         return layers.call_method(frame, owner, name, arguments)
+    if owner.cls and any(base.startswith("torch.") for base in owner.cls.library_bases):
+        return unknown.leave_models(frame, name, arguments)
     return unknown.call(frame, arguments)
 
 

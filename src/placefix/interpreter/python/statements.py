@@ -46,16 +46,21 @@ def _assign(frame: Frame, node: ast.Assign) -> None:
 def _spread_over(frame: Frame, node: ast.Assign) -> Value | None:
     """The right side of `b, n, device = *x.shape, x.device`, whose length the left side gives."""
     match node:
-        case ast.Assign([ast.Tuple(targets)], ast.Tuple([ast.Starred(spread), *others])):
-            if any(isinstance(part, ast.Starred) for part in (*targets, *others)):
-                return None
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(parts)):
+            stars = [one for one in (*targets, *parts) if isinstance(one, ast.Starred)]
         case _:
             return None
-    first = frame.evaluate(spread)
-    count = len(targets) - len(others)
-    known = first.items if isinstance(first, Sequence) else None
-    items = known or [item_of(frame, first, spread) for _ in range(count)]
-    return Sequence([*items, *map(frame.evaluate, others)])
+    if len(stars) != 1 or stars[0] not in parts:
+        return None
+    items: list[Value] = []
+    for part in parts:
+        if part is not stars[0]:
+            items.append(frame.evaluate(part))
+            continue
+        spread, count = frame.evaluate(stars[0].value), len(targets) - len(parts) + 1
+        known = spread.items if isinstance(spread, Sequence) else None
+        items += known or [item_of(frame, spread, stars[0].value) for _ in range(count)]
+    return Sequence(items)
 
 
 def _annotated_assign(frame: Frame, node: ast.AnnAssign) -> None:

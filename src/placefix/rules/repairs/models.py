@@ -120,8 +120,8 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
         if isinstance(owner, Instance) and owner is snapshot.context.receiver:
             visible |= {f"{holder}.{k}": v for k, v in owner.attributes.items() if k.isidentifier()}
     name = next((name for name, value in visible.items() if holds_model(value, model)), None)
-    others = (one for one in anchors_for(snapshot, place) if not one.code.startswith(f"{name}."))
-    anchor = next(others, None)
+    anchors = anchors_for(snapshot, place)
+    anchor = min(anchors, key=lambda one: one.code.startswith(f"{name}."), default=None)
     # A library's function serves other callers, who may pass it anything.
     built = model.call_site and model.call_site.snapshot
     is_own = snapshot.context.module.role.is_program or (built and built.file is snapshot.file)
