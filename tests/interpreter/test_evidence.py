@@ -214,3 +214,20 @@ from torchvision.utils import make_grid
 np.transpose(make_grid(pictures.load().cuda()[:4]))
 """
     assert "[:4]).cpu())" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_model_that_keeps_state_is_followed_again():
+    program = """
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.last = None
+    def forward(self, x):
+        if self.last is not None:
+            print(self.last + torch.ones(2))
+        self.last = x * 2
+net, x = Net().cuda(), torch.ones(2).cuda()
+net(x)
+net(x)
+"""
+    assert "ones(2, device=" in placefix.fix_source(PRELUDE + program).source

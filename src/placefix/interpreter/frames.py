@@ -89,7 +89,8 @@ class RunState:
     loop_items: dict[Unknown, LoopItem] = field(default_factory=dict)  # by themselves and by part
     prepared: dict[Value, Unknown] = field(default_factory=dict)  # from parts, as `x.float()` is
     saved: dict[object, Value] = field(default_factory=dict)  # by `torch.save`, for each file
-    outputs: dict[Hashable, Value] = field(default_factory=dict)  # of models, until one changes
+    outputs: dict[Hashable, Value] = field(default_factory=dict)  # of the calls of models
+    model_changes: int = 0  # after each of which a model may go another way
     steps: int = 0
     retypings: int = 0  # how often a stored value got another type or place
     visits: Counter[ast.AST] = field(default_factory=Counter)  # to each function

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.objects import Attribute
-from placefix.interpreter.origins import Assigned, Creation, Origin, Result
+from placefix.interpreter.origins import Assigned, Creation, Origin, Result, data_of
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.caching import remembered
 from placefix.semantic.model import SemanticModel
@@ -25,8 +25,7 @@ def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
         return any(
             would_miss_a_write(facts, one) for one in origin.beginnings() if one is not origin
         )
-    is_refilled = isinstance(origin, Assigned) and any(o.usage.is_written for o in origin.sources)
-    if is_refilled and any(_may_write(model, use) for use in _later_uses(model, _viewed(node))):
+    if isinstance(origin, Assigned) and _is_its_base_written(facts, origin):
         return True
     if not isinstance(origin, Creation):
         return is_written and not is_store(node) and _is_read_again(model, node)
@@ -34,6 +33,12 @@ def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
         return False
     later = _later_uses(model, _viewed(node.args[0]))
     return any(is_written or _may_write(model, use) for use in later)
+
+
+def _is_its_base_written(facts: PlacementFacts, view: Assigned) -> bool:
+    """As in `row = table[0]; table.fill_(7)`, by whichever name."""
+    sharing = {use for base in data_of((view,)) for use in facts.downstream(base)}
+    return any(use.usage.is_written for use in sharing.difference(facts.downstream(view)))
 
 
 def is_written_through(model: SemanticModel, call: ast.expr, tensor: ast.expr) -> bool:

@@ -237,8 +237,8 @@ def _from_unknown(frame: Frame, owner: Unknown, node: ast.Attribute) -> Value:
 
 
 def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr | None) -> None:
-    if frame.state.outputs and any(may_be_on_host(place_of(leaf)) for leaf in leaves(value)):
-        frame.state.outputs.clear()
+    has_strays = frame.state.outputs and any(may_be_on_host(place_of(v)) for v in leaves(value))
+    frame.state.model_changes += isinstance(owner, Model) or bool(has_strays)
     if isinstance(owner, Instance) and is_private(name) and not _is_in_class(frame):
         hand_over(frame, value)  # only code in a class means the attribute of that name
     elif isinstance(owner, Instance):

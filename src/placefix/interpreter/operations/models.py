@@ -132,7 +132,7 @@ def mark_hidden_layers(model: Model) -> None:
 
 
 def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
-    frame.state.outputs.clear()
+    frame.state.model_changes += 1
     optimizers: dict[Optimizer, None] = {}
     was_idle = True
     for member in model.family():

@@ -25,7 +25,7 @@ from placefix.interpreter.operations.escapes import all_moved_unseen, hand_over_
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.python import classes, functions
-from placefix.interpreter.python.names import note_global_write
+from placefix.interpreter.python.names import note_change
 from placefix.interpreter.values import (
     ARRAY,
     NONE,
@@ -143,7 +143,7 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             return result
         case Sequence() | Mapping():
             if name in _ADDS_ITEMS:
-                note_global_write(frame, func.value)
+                note_change(frame, func.value)
             return containers.call_method(frame, receiver, name, arguments)
         case Class() if (
             name == "from_pretrained" and receiver.kind.is_model and not receiver.member(name)

@@ -10,6 +10,7 @@ from placefix.interpreter.arguments import Operand
 from placefix.interpreter.definitions import Class, Environment, Function, Import, Namespace
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, of_length
+from placefix.interpreter.objects import Model
 from placefix.interpreter.operations import attributes, evidence, indexing, parts
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.values import (
@@ -101,22 +102,23 @@ def assign(
         case ast.Tuple(targets) | ast.List(targets):
             _unpack(frame, targets, value, source)
         case ast.Attribute(owner, name):
-            note_global_write(frame, owner)
+            note_change(frame, owner)
             stored = None if is_update else source
             attributes.store(frame, frame.evaluate(owner), name, value, stored)
         case ast.Subscript(owner):
-            note_global_write(frame, owner)
+            note_change(frame, owner)
             container = frame.evaluate(owner)
             indices = evaluate_indices(frame, target)
             indexing.store(frame, target, container, indices, (value, source))
     frame.trace(target, value)
 
 
-def note_global_write(frame: Frame, changed: ast.expr) -> None:
-    """Note a change to a global or a part of one, which later runs will then see."""
+def note_change(frame: Frame, changed: ast.expr) -> None:
+    """Note a change to a global or a model, or to a part of one, which later code will see."""
     while isinstance(changed, ast.Attribute | ast.Subscript):
         changed = changed.value
     if isinstance(changed, ast.Name):
+        frame.state.model_changes += isinstance(frame.variables.get(changed.id), Model)
         _note_write_to(frame, changed.id, is_local=changed.id in frame.variables)
 
 

@@ -40,7 +40,8 @@ def _key_of(frame: Frame, function: Function, arguments: Arguments) -> Hashable 
     if not all(_is_settled(leaf) for each in inputs for leaf in each):
         return None
     kinds = tuple(tuple(map(_kind_of, each)) for each in inputs)
-    return function, model[0], frame.mode._replace(is_repeating=False), kinds, *arguments.keywords
+    around = frame.mode._replace(is_repeating=False), frame.state.model_changes
+    return function, model[0], around, kinds, *arguments.keywords
 
 
 def _is_settled(value: Value) -> bool:
