@@ -231,3 +231,16 @@ net(x)
 net(x)
 """
     assert "ones(2, device=" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_what_a_moved_model_builds_for_unseen_code_stays_on_the_host():
+    program = """
+import solver
+class Matcher(nn.Module):
+    def forward(self, x):
+        costs = torch.ones(2)
+        solver.assign(costs)
+        return x + costs
+Matcher().cuda()(torch.ones(2).cuda())
+"""
+    assert "costs = torch.ones(2)\n" in placefix.fix_source(PRELUDE + program).source

@@ -24,7 +24,7 @@ from placefix.interpreter.definitions import (
 from placefix.interpreter.objects import Instance, Model, Weights
 from placefix.interpreter.observations import Meeting, Observations
 from placefix.interpreter.origins import Origin
-from placefix.interpreter.places import Place, Use, is_chosen
+from placefix.interpreter.places import Place, Use
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Branch, Moment, Unknown, Value
@@ -175,14 +175,6 @@ class Frame(Environment):
     @property
     def is_in_model(self) -> bool:
         return isinstance(self.context.receiver, Model)
-
-    @property
-    def may_want_host(self) -> bool:
-        """Whether unseen code here may need host values. A moved model works on its device."""
-        receivers = (context.receiver for context in self.context.stack())
-        return self.run.is_program and not any(
-            isinstance(one, Model) and is_chosen(one.place) for one in receivers
-        )
 
     @property
     def is_unconditional(self) -> bool:

@@ -23,6 +23,7 @@ from placefix.interpreter.operations import (
 from placefix.interpreter.operations.escapes import (
     hand_over,
     lose_sight_of,
+    may_want_host,
     note_tensor_use,
     note_write,
 )
@@ -148,7 +149,9 @@ def _from_unknown(frame: Frame, node: ast.Subscript, owner: Unknown, keys: list[
     if len(keys) > 1 or key is NONE or (isinstance(key, Tensor) and key.rank):
         item.same_type_as = owner
         owner.note_shape(frame.branch)
-    return item
+    # `views[i]` may be an item of a list, which has no `.to()`.
+    may_be_listed = len(keys) == 1 and widened(key) is NUMBER and not owner.has_shape
+    return parts.as_part(frame, item, node) if may_be_listed else item
 
 
 def _check_indices(
@@ -164,7 +167,7 @@ def _check_indices(
             continue  # most likely one label, which is read as a number
         for origin in origins_of(index.place):
             origin.add_partners(origins_of(owner.place))
-            if (is_array or not owner.place) and frame.may_want_host:
+            if (is_array or not owner.place) and may_want_host(frame, index):
                 origin.usage.escapes |= {frame.statement}
         if may_be_on_host(owner.place) and is_off_host(index.place):
             meetings.record(frame, contact, node, (owner, node.value), (index, index_node))

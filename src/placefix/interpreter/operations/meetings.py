@@ -11,7 +11,12 @@ from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, Model, Weights, models_in
 from placefix.interpreter.observations import Contact, Meeting, UnmovedModel
-from placefix.interpreter.operations.escapes import keep_on_host, note_tensor_use, note_write
+from placefix.interpreter.operations.escapes import (
+    keep_on_host,
+    may_want_host,
+    note_tensor_use,
+    note_write,
+)
 from placefix.interpreter.origins import Factory, Merge, Origin, origins_of, through
 from placefix.interpreter.places import (
     Place,
@@ -128,7 +133,7 @@ def _meet(
     place = _places_of(value for value, _ in sure)
     if is_chosen(place):
         frame.observations.on_device.add(frame.statement)
-    elif not place and frame.may_want_host:
+    elif not place and any(may_want_host(frame, value) for value, _ in strays):
         # The others could be anywhere, so moving the strays may be what breaks.
         for origin in origins_of(_places_of(value for value, _ in strays)):
             origin.usage.escapes |= {frame.statement}
