@@ -98,16 +98,12 @@ class Analysis:
     def ported_alone(self) -> dict[Path, bool]:
         return self._programs.ported_alone()
 
-    def widely_used(self) -> set[Path]:
-        return self._live.widely_used() | self._exhaustive.widely_used()
+    def widely_used(self, most_lines: int) -> set[Path]:
+        return self._live.widely_used(most_lines)
 
-    def release(self, most_lines_kept: int = 0) -> None:
-        """Let go of trees and all that points into them, but for those that will be needed soon."""
-        held = self.project.trees_held
-        kept = self.widely_used() & held.keys()
-        if sum(held[path] for path in kept) > most_lines_kept:
-            kept.clear()
-        dropped = held.keys() - kept
+    def release(self, kept: Set[Path] = frozenset()) -> None:
+        """Let go of the other trees, and of all that points into them."""
+        dropped = self.project.trees_held.keys() - kept
         for path in dropped:
             self._live.forget(path)
             self._exhaustive.forget(path)

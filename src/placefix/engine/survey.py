@@ -51,7 +51,7 @@ class Survey:
             in_memory.add(path)
             if self._is_full():
                 # Later files would join the unit of one that many use, and have it run again.
-                units = self._settled(units, in_memory - self.analysis.widely_used())
+                units = self._settled(units, in_memory - self._worth_keeping())
                 self._release()
                 in_memory.clear()
             if self.progress:
@@ -104,10 +104,13 @@ class Survey:
         lines = sum(file.line_count for file in self.analysis.files.values())
         return lines > 2 * MOST_LINES_HELD
 
+    def _worth_keeping(self, lines_needed: int = 0) -> set[Path]:
+        return self.analysis.widely_used(MOST_LINES_HELD * 3 // 4 - lines_needed)
+
     def _release(self, lines_needed: int = 0) -> None:
         # The files that are kept come to point into others, so now and then they go too.
         self._releases += 1
-        room = MOST_LINES_HELD * 3 // 4 - lines_needed
-        self.analysis.release(most_lines_kept=room if self._releases % _RELEASES_IN_A_ROW else 0)
+        kept = self._worth_keeping(lines_needed) if self._releases % _RELEASES_IN_A_ROW else set()
+        self.analysis.release(kept)
         is_some_kept = bool(self.analysis.project.trees_held)
         gc.collect(0 if is_some_kept else 2)  # what an earlier collection kept is older than 0

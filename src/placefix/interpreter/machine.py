@@ -141,10 +141,14 @@ class Interpreter:
         for path in list(self._loaded):
             self.forget(path)
 
-    def widely_used(self) -> set[Path]:
-        """The files whose definitions many others hold, and all that those hold in turn."""
-        shared = (path for path, holders in self._holders.items() if len(holders) >= _MANY_HOLDERS)
-        return set(reachable(shared, self.dependencies.imports.__getitem__))
+    def widely_used(self, most_lines: int) -> set[Path]:
+        """As many as fit of the files that most others hold, each with all that it holds."""
+        held, shared = self.project.trees_held, set[Path]()
+        for path in sorted(self._holders, key=lambda one: (-len(self._holders[one]), one)):
+            if len(self._holders[path]) >= _MANY_HOLDERS and path not in shared:
+                more = shared.union(reachable([path], self.dependencies.imports.__getitem__))
+                shared = more if sum(held.get(one, 0) for one in more) <= most_lines else shared
+        return shared
 
     def links(self, path: Path, matters: Matters) -> Links:
         with _deep_recursion():
