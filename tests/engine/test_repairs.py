@@ -325,3 +325,23 @@ def test_a_helper_that_moves_on_request_still_does_once_it_is_no_longer_followed
         model = nn.Linear(2, 2).cuda()
     """)
     assert new_lines(tmp_path, source + "model(placed(torch.ones(2), args.cuda))\n" * 50) == []
+
+
+def test_a_fault_that_can_be_repaired_in_only_one_of_two_scripts_stays_reported(tmp_path):
+    helpers = """
+        import torch
+        def load():
+            rows = torch.ones(3)
+            return rows, rows.numpy()
+        def mix(rows, weights):
+            return torch.cat([*rows, weights])
+    """
+    script = HEAD + "from helpers import load, mix\nweights = torch.ones(3).cuda()\n"
+    texts = {
+        "helpers": dedent(helpers),
+        "first": script + "rows, _ = load()\nmix([rows], weights)\n",
+        "second": script + "mix(load()[:1], weights)\n",
+    }
+    outcome = run.fix(SourceFile(tmp_path / f"{name}.py", text) for name, text in texts.items())
+    assert [change.path.stem for change in outcome.changes] == ["first"]
+    assert [finding.rule for finding in outcome.findings] == ["helper-without-device"]

@@ -153,7 +153,8 @@ class Session:
             stale = [old for old in found.values() if not paths.isdisjoint(paths_of(old))]
             for old in stale:
                 del found[key(old)]
-                paths |= paths_of(old)
+            # One finding may have stood for the runs of several files.
+            paths |= self.analysis.affected_by(set().union(*map(paths_of, stale)))
         self._edited_since[rules] = set()
         if rules and (sources := sorted(paths & self._analysed)):
             new, too_deep = find(self._analyze, tuple(sources), rules)

@@ -51,7 +51,7 @@ from placefix.interpreter.values import (
 _DEFINITIONS = (Function, Class, Method, Namespace, External, Import)
 _OBJECTS = (*_DEFINITIONS, Instance, Loader, IterableWrapper, Choice)
 _SIMPLE = (Constant, Plain)
-_MOST_OPTIONS = 10
+_MOST_OPTIONS = 20
 
 
 def join(first: Value, second: Value, depth: int = 0) -> Value:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import CLOCK, Context, Snapshot
 from placefix.interpreter.definitions import Class, Function, Variables
-from placefix.interpreter.origins import Origin
-from placefix.interpreter.places import Place
+from placefix.interpreter.origins import Origin, origins_of
+from placefix.interpreter.places import Place, is_chosen
 from placefix.interpreter.values import NONE, Choice, Placed, Unknown, Value
+from placefix.semantic.search import reachable
 
 
 @dataclass(eq=False, slots=True)
@@ -101,12 +102,11 @@ class Model(Instance):
 
     def family(self) -> list[Model]:
         """Itself, and all the models that its `.to()` reaches."""
-        members = [self]
-        for member in members:
-            for value in (*member.attributes.values(), member.contents or NONE):
-                children = (leaf for leaf in leaves(value) if isinstance(leaf, Model))
-                members += (child for child in children if child.parent and child not in members)
-        return members
+        return list(reachable([self], Model._children))
+
+    def _children(self) -> list[Model]:
+        held = (*self.attributes.values(), self.contents or NONE)
+        return [one for value in held for one in leaves(value) if type(one) is Model and one.parent]
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -174,6 +174,16 @@ def holds_model(value: Value, model: Model) -> bool:
     """Whether a variable holds this model, and on any other path another one."""
     options = value.options if isinstance(value, Choice) else (value,)
     return model in models_in(value) and len(models_in(value)) == len(options)
+
+
+def is_moved_model(value: Value | None) -> bool:
+    return isinstance(value, Model) and is_chosen(value.place)
+
+
+def is_with_weights(place: Place) -> bool:
+    """Whether it is on the host only because some model's weights are."""
+    origins = origins_of(place)
+    return bool(origins) and all(isinstance(origin, Weights) for origin in origins)
 
 
 def model_around(value: Value | None) -> Model | None:

@@ -36,10 +36,10 @@ class Use(NamedTuple):
 
 
 class Guard(NamedTuple):
-    """The `use_cuda` of an `if use_cuda:`."""
+    """The test of an `if use_cuda:` or an `if args.gpu >= 0:`."""
 
     node: ast.expr
-    value: object
+    operands: tuple[tuple[ast.expr, object], ...]  # all but its constants, with their values
 
 
 @dataclass(eq=False, slots=True)
@@ -123,8 +123,17 @@ def union(first: Place, second: Place) -> Place:
     if not first:
         return second
     is_full = len(first) >= _MOST_DEVICE_ROOTS
-    added = [r for r in second if r not in first and not (is_full and isinstance(r, Symbol))]
+    added = [
+        root for root in second if root not in first and not (is_full and _adds_little(root, first))
+    ]
     return (*first, *added) if added else first
+
+
+def _adds_little(root: Root, place: Place) -> bool:
+    """Whether it is no more than another `.cuda()` of the many that a place has."""
+    if isinstance(root, Accelerator):
+        return root.literal == "" and len(place) >= 2 * _MOST_DEVICE_ROOTS and is_chosen(place)
+    return isinstance(root, Symbol)
 
 
 def connect(first: Place, second: Place) -> None:

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import dataclass
 from functools import cached_property
 
+from placefix.model.changes import FunctionNode
+from placefix.semantic.definitions import names_bound
+from placefix.semantic.imports import statements_in
 from placefix.semantic.modules import SourceModule
+from placefix.semantic.nodes import receiver_of
+from placefix.semantic.scopes import identifier
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,13 @@ class FileRole:
         """Whether its top level may start a run on a device, rather than only define things."""
         return not self.is_in_package or self.trains or self.source.has_main_guard
 
+    def is_entry_point(self, function: FunctionNode | ast.Lambda, *, is_method: bool) -> bool:
+        """Whether it may start a run too. A trainer that is built by a computed name does."""
+        if not self.trains or isinstance(function, ast.Lambda) or function.name.startswith("_"):
+            return False
+        body = statements_in(function.body, into_definitions=False)
+        return not is_method or (function.name != "forward" and any(map(_moves_its_items, body)))
+
     @cached_property
     def is_test(self) -> bool:
         path = self.source.file.path
@@ -59,3 +72,10 @@ class FileRole:
         return path.name.startswith("test_") and (
             has_runner or path.parent.name in ("test", "tests")
         )
+
+
+def _moves_its_items(loop: ast.stmt) -> bool:
+    if not isinstance(loop, ast.For):
+        return False
+    moved = filter(None, (receiver_of(node, "to", "cuda") for node in ast.walk(loop)))
+    return not names_bound(loop.target).isdisjoint(map(identifier, moved))

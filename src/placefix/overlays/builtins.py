@@ -207,7 +207,7 @@ def _getattr(frame: Frame, _name: str, arguments: Arguments) -> Value:
         )
         return known or looked_up_in(owner)
     if not isinstance(owner, Instance):
-        return Unknown()
+        return Unknown(owner.place if isinstance(owner, Tensor) and is_chosen(owner.place) else ())
     if isinstance(key, str) and (found := attributes.read_known(frame, owner, key, arguments.node)):
         return join_optional(found, arguments.get(2)) or found
     if not isinstance(key, str) and not isinstance(owner, Model):  # it may be moving its models

@@ -3,4 +3,7 @@
 from placefix.interpreter.operations.iteration import pass_through
 from placefix.interpreter.overlay import Overlay
 
-OVERLAY = Overlay({"tqdm.**.tqdm* rich.progress.track fastprogress.**.progress_bar": pass_through})
+_BARS = """tqdm.**.tqdm* rich.progress.track fastprogress.**.progress_bar progressbar.progressbar
+    pyprind.prog_bar pyprind.prog_percent alive_progress.alive_it barbar.Bar"""
+
+OVERLAY = Overlay({_BARS: pass_through})

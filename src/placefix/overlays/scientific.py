@@ -9,7 +9,8 @@ from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import creation, host
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.places import is_on_host
-from placefix.interpreter.values import ARRAY, SOME, Sequence, Tensor, Unknown, Value
+from placefix.interpreter.proofs import prove_tensor
+from placefix.interpreter.values import ARRAY, SOME, Placed, Sequence, Tensor, Unknown, Value
 
 _PACKAGES = ("scipy", "sklearn", "skimage", "seaborn")
 _EVERYTHING = " ".join(f"{package}.**.*" for package in _PACKAGES)
@@ -31,13 +32,25 @@ def _split(frame: Frame, name: str, arguments: Arguments) -> Value:
     return Sequence([rows_of(data) for data, _ in arguments.positional for _ in range(2)])
 
 
+def _metric(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """It refuses None, so an accumulator that began as that has been filled."""
+    for value, _ in arguments.positional[:2]:
+        if isinstance(value, Placed) and value.is_tensor_or_none:
+            prove_tensor(value, frame.branch)
+    return host.call_function(frame, name, arguments)
+
+
 def _method(frame: Frame, estimator: Instance, name: str, arguments: Arguments) -> Value | None:
     result = host.call_method(frame, estimator, name, arguments)
     return estimator if name == "fit" else result
 
 
 OVERLAY = Overlay(
-    functions={"sklearn.model_selection.train_test_split": _split, _EVERYTHING: host.call_function},
+    functions={
+        "sklearn.model_selection.train_test_split": _split,
+        "sklearn.metrics.*_score sklearn.metrics.*_error sklearn.metrics.confusion_matrix": _metric,
+        _EVERYTHING: host.call_function,
+    },
     methods={_EVERYTHING: _method},
     host_packages=_PACKAGES,
 )

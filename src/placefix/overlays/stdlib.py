@@ -36,6 +36,8 @@ def _deep_copy(frame: Frame, _name: str, arguments: Arguments) -> Value:
     original = arguments.get(0)
     if not isinstance(original, Product) and (models := models_in(original)):
         return reduce(join, (_copy_of_model(frame, model, arguments) for model in models))
+    if isinstance(original, Mapping) and isinstance(original.rest, Tensor) and not original.items:
+        return Mapping({}, original.rest.at(original.rest.place))  # a state dict
     return original.at(original.place) if isinstance(original, Placed) else Unknown()
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from placefix.interpreter.contexts import Context
-from placefix.interpreter.objects import is_in_model
+from placefix.interpreter.objects import Model, is_in_model
 from placefix.placement.causes import Cause, Mismatch, is_callers_slip
 
 
@@ -17,7 +17,7 @@ def without_consequences(found: list[Mismatch]) -> list[Mismatch]:
     misfed = {call for one in slips for call in _calls(one) if is_in_model(call)}
 
     def is_consequence(mismatch: Mismatch) -> bool:
-        if mismatch in models and models[mismatch].history.copy_of in unmoved:
+        if mismatch in models and not unmoved.isdisjoint(_originals(models[mismatch])):
             return True  # a copy goes where the original does
         if mismatch.cause in (Cause.MODEL, Cause.BATCH):
             return False
@@ -28,6 +28,11 @@ def without_consequences(found: list[Mismatch]) -> list[Mismatch]:
         )
 
     return [one for one in found if not is_consequence(one)]
+
+
+def _originals(model: Model) -> Iterator[Model]:
+    while original := model.history.copy_of:
+        yield (model := original)
 
 
 def _is_a_slip(mismatch: Mismatch) -> bool:

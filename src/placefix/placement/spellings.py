@@ -13,6 +13,8 @@ from placefix.placement.visible import value_at
 from placefix.semantic.nodes import root_of
 from placefix.semantic.scopes import bindings, lookup, variable_of
 
+_QUERY = "torch.cuda.is_available()"
+
 
 def literals(snapshot: Snapshot, place: Place) -> Iterator[tuple[str, str, Accelerator]]:
     """A hard-coded device, in the program's own file, and its move if that is not `.to()`."""
@@ -66,7 +68,12 @@ def _holds(snapshot: Snapshot, node: ast.expr, value: object) -> bool:
 
 
 def _flag_at(snapshot: Snapshot, guard: Guard) -> str | None:
-    if guard.value is not GPU_IS_THERE or not isinstance(guard.node, ast.Call):
-        return ast.unparse(guard.node) if _holds(snapshot, *guard) else None
     imported = snapshot.context.module.source.globals.get("torch")
-    return "torch.cuda.is_available()" if imported and imported.package == "torch" else None
+    has_torch = imported is not None and imported.package == "torch"
+    if guard.operands == ((guard.node, GPU_IS_THERE),) and isinstance(guard.node, ast.Call):
+        return _QUERY if has_torch else None
+    is_same = all(
+        has_torch if ast.unparse(node) == _QUERY else value and _holds(snapshot, node, value)
+        for node, value in guard.operands
+    )
+    return ast.unparse(guard.node) if is_same else None

@@ -250,7 +250,7 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("det", FLOAT | ANY_RANK),
     ("inverse", FLOAT | SHARED),
     ("slogdet", FLOAT | SEVERAL | ANY_RANK),
-    ("svd qr eig eigh lstsq", FLOAT | SEVERAL | HAS_DIMS),
+    ("svd svd_lowrank pca_lowrank qr eig eigh lstsq", FLOAT | SEVERAL | HAS_DIMS),
     ("lu_factor inv_ex solve_ex cholesky_ex", SEVERAL),
     ("linear cdist grid_sample scaled_dot_product_attention", KERNEL | FLOAT | HAS_DIMS),
     ("conv1d conv2d conv3d", KERNEL | SAME),

@@ -16,6 +16,7 @@ from placefix.interpreter.objects import (
     Loader,
     Model,
     Weights,
+    is_with_weights,
     model_around,
     place_of,
 )
@@ -38,7 +39,7 @@ from placefix.interpreter.operations.escapes import (
 )
 from placefix.interpreter.operations.layers import layer_name
 from placefix.interpreter.operations.weights import weight_at
-from placefix.interpreter.origins import Deliberate, beginnings_of, origins_of, through
+from placefix.interpreter.origins import Deliberate, beginnings_of, through
 from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import prove_tensor_or_array
 from placefix.interpreter.values import (
@@ -101,6 +102,8 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
             return _from_tensor(frame, owner, name)
         case Namespace():
             return frame.machine.member(frame.context.module, owner, name) or Unknown()
+        case Class() if name == "apply" and (forward := _autograd_forward(owner)):
+            return Method(Unknown(), name, forward)
         case Class():
             method = owner.method(name)
             is_bound = method and "classmethod" in method.decorators
@@ -124,6 +127,12 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
         case _ if owner is ARRAY:
             return ARRAY if name == "T" else _DESCRIPTIONS.get(name) or Unknown()
     return Unknown()
+
+
+def _autograd_forward(cls: Class) -> Function | None:
+    """What `apply` runs, if this is a `torch.autograd.Function` that takes a context."""
+    is_function = any(base.startswith("torch.autograd.") for base in cls.library_bases)
+    return cls.method("forward") if is_function and not cls.method("setup_context") else None
 
 
 def expose(frame: Frame, owner: Instance, dictionary: ast.expr) -> None:
@@ -324,7 +333,7 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
 def _as_attribute(
     frame: Frame, owner: Instance, name: str, value: Tensor | Distribution, source: ast.expr
 ) -> Value:
-    if all(isinstance(origin, Weights) for origin in origins_of(value.place)):
+    if not may_be_on_host(value.place) or is_with_weights(value.place):
         return value
     origin = frame.origin(partial(Attribute, owner=owner, name=name), source, name)
     origin.is_whole = isinstance(value, Tensor) and value.is_certain and is_on_host(value.place)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from placefix.interpreter.frames import Frame, Stored
 from placefix.interpreter.joins import join
-from placefix.interpreter.objects import Instance
+from placefix.interpreter.objects import Instance, Model, place_of
+from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import Constant, Unknown, Value
 
@@ -14,6 +15,7 @@ def store(frame: Frame, owner: Instance, name: str, value: Value) -> Value:
     old, last = owner.attributes.get(name), value
     # What is unknown does not erase a tensor or an object, but leaves a flag undecided.
     is_replaced = isinstance(old, Unknown) and not isinstance(value, Constant)
+    is_replaced &= not (isinstance(value, Model) and is_chosen(place_of(old)))  # only wrapped
     before = None if is_replaced else old
     if (earlier := latest(frame, owner, name)) and not is_replaced:
         before = earlier.before

@@ -7,9 +7,16 @@ import ast
 from placefix.interpreter.arguments import Arguments, Partial
 from placefix.interpreter.contents import leaves, map_leaves
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Instance, Loader, Model, Product, is_in_model
+from placefix.interpreter.objects import (
+    Instance,
+    Loader,
+    Model,
+    Product,
+    is_in_model,
+    is_moved_model,
+)
 from placefix.interpreter.origins import origins_in, origins_of
-from placefix.interpreter.places import Place, is_chosen, may_be_on_host
+from placefix.interpreter.places import Place, may_be_on_host
 from placefix.interpreter.values import (
     NONE,
     Constant,
@@ -47,8 +54,6 @@ def note_tensor_use(value: Value) -> None:
 def lose_sight_of(value: Value, may_need_host: bool = True, at: ast.stmt | None = None) -> None:
     """The value goes where anything may happen to it."""
     for leaf in leaves(value):
-        if type(leaf) is Constant:  # most arguments are
-            continue
         if isinstance(leaf, Product):
             leaf.call_site = None
             lose_sight_of(leaf.inside or NONE)
@@ -72,8 +77,7 @@ def may_want_host(frame: Frame, value: Value) -> bool:
     """Whether unseen code may need it there. A moved model wants its inputs on its device."""
     if not frame.run.is_program:
         return False
-    receivers = (context.receiver for context in frame.context.stack())
-    if not any(isinstance(one, Model) and is_chosen(one.place) for one in receivers):
+    if not any(is_moved_model(context.receiver) for context in frame.context.stack()):
         return True
     starts = (start for origin in origins_in(value) for start in origin.beginnings())
     return any(is_in_model(call) for start in starts for call in start.context.stack())
@@ -81,7 +85,8 @@ def may_want_host(frame: Frame, value: Value) -> bool:
 
 def hand_over(frame: Frame, value: Value) -> None:
     """Give a value to unseen code. In a library, that is nearly always more tensor code."""
-    lose_sight_of(value, may_want_host(frame, value), frame.statement)
+    if type(value) is not Constant:  # most arguments are
+        lose_sight_of(value, may_want_host(frame, value), frame.statement)
 
 
 def hand_over_all(frame: Frame, arguments: Arguments) -> None:

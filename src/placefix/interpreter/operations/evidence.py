@@ -10,13 +10,15 @@ from placefix.interpreter.frames import Frame, LoopItem
 from placefix.interpreter.objects import Batch, CallSite, Loader, Model, Product, Weights, place_of
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.operations.escapes import hand_over_all
-from placefix.interpreter.origins import Part, beginnings_of, through
+from placefix.interpreter.origins import Part, beginnings_of, data_of, through
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
-from placefix.interpreter.values import SOME, Placed, Tensor, Unknown, Value
+from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.values import SOME, Placed, Tensor, Unknown, Value, has_shape
 from placefix.model.blind_spot import Obstacle
 from placefix.torchapi.names import names
 
 _OF_MODELS = names("parameters named_parameters load_state_dict train eval")
+_FIRST_INPUT = "<first input>"
 
 
 def product(frame: Frame, arguments: Arguments) -> Unknown:
@@ -85,6 +87,17 @@ def note_move(frame: Frame, moved: Placed) -> None:
             origin = Part(*bound, variable=bound[0].id if isinstance(bound[0], ast.Name) else None)
             frame.observations.origins.append(origin)
             part.place = through(origin, part.place)
+
+
+def note_first_input(frame: Frame, model: Unknown, given: Value | None) -> None:
+    """A model that takes a tensor in one loop is given one in the next, not text or a list."""
+    is_moved_tensor = is_chosen(place_of(given)) and (
+        is_tensor(given, frame.branch) or has_shape(given)
+    )
+    if is_moved_tensor and given:
+        model.parts = {**(model.parts or {}), _FIRST_INPUT: given}
+    elif isinstance(given, Unknown) and _FIRST_INPUT in (model.parts or ()):
+        given.has_shape |= any(isinstance(origin, Part) for origin in data_of(given.place))
 
 
 def possible_loss(frame: Frame, callee: Unknown, arguments: Arguments) -> Unknown | None:

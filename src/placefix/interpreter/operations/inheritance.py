@@ -99,6 +99,8 @@ class _Inheritance:
 
     def _placed(self, summary: summaries.PlacedSummary) -> Value:
         place = summary.place
+        if summary.kind is Unknown and place.is_chosen and self.frame.run.is_program:
+            return Unknown(_devices(place), is_module=summary.is_module)
         if (summary.kind is Unknown and not (place.origins and summary.rank)) or (
             place.origins and self._is_reassigned()
         ):

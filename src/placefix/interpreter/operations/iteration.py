@@ -45,7 +45,9 @@ def item_of(frame: Frame, source: Value, node: ast.expr) -> Value:
         case Loader():
             return loaders.batch_of(frame, source, node)
         case Choice(options):
-            return join_all(item_of(frame, option, node) for option in options) or Unknown()
+            item = join_all(item_of(frame, option, node) for option in options) or Unknown()
+            evidence.note_loop_item(frame, item, node)
+            return item
         case Instance():
             return _item_of_instance(frame, source, node)
         case Mapping():
@@ -83,7 +85,8 @@ def _item_of_instance(frame: Frame, source: Instance, node: ast.expr) -> Value:
     if isinstance(source, Model) and (contents := contents_of(frame, source)):
         return item_of(frame, contents, node)
     item = frame.machine.libraries.call_method(frame, source, "__next__", Arguments(node, []))
-    return item or Unknown()
+    evidence.note_loop_item(frame, item := item or Unknown(), node)
+    return item
 
 
 def pass_through(_frame: Frame, name: str, arguments: Arguments) -> IterableWrapper:

@@ -21,7 +21,7 @@ from placefix.interpreter.operations.escapes import (
 from placefix.interpreter.operations.tensors import rank_of_loss
 from placefix.interpreter.operations.weights import meet_weights, weight_at
 from placefix.interpreter.origins import origins_in
-from placefix.interpreter.places import Place, device_roots, is_chosen, may_be_on_host
+from placefix.interpreter.places import Place, device_roots, is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import prove_tensor
 from placefix.interpreter.values import (
     DTYPE,
@@ -74,8 +74,8 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
             model.pre_hooks += (arguments.get(0, "hook") or NONE,)
         case "register_forward_hook":
             model.hooks += (arguments.get(0, "hook") or NONE,)
-        case "state_dict" if is_chosen(model.place):
-            return Mapping({}, Tensor(device_roots(model.place), SOME))
+        case "state_dict" if is_chosen(model.place) or is_on_host(model.place):
+            return Mapping({}, Tensor(device_roots(model.place) or model.place, SOME))
         case _ if name in _REGISTERS:
             models.register(frame, model, arguments)
         case "children" | "modules":

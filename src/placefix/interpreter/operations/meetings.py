@@ -17,6 +17,7 @@ from placefix.interpreter.operations.escapes import (
     note_tensor_use,
     note_write,
 )
+from placefix.interpreter.operations.models import forgotten_part, unmoved_around
 from placefix.interpreter.origins import Factory, Merge, Origin, origins_of, through
 from placefix.interpreter.places import (
     Place,
@@ -188,21 +189,27 @@ def record(
         return  # what the program goes on to do will decide
     if frame.mode.may_be_cpu_path or not place or any(one.usage.is_moved for one in weights):
         return
-    snapshot = snapshot or frame.snapshot()
-    unmoved = _outermost_unmoved(frame, weights[0].model) if weights else None
-    meeting = Meeting(contact, node, snapshot, *stray, *other, place, unmoved)
+    is_sure = contact.is_proven and is_chosen(place)
+    if is_sure:
+        frame.observations.on_device.update(one.statement for one in frame.stack())
+    around = unmoved_around(weights[0].model) if weights else []
+    if around and is_sure and _has_failed_already(frame, around[-1]):
+        return
+    unmoved = _unmoved(frame, forgotten_part(around)) if around else None
+    meeting = Meeting(contact, node, snapshot or frame.snapshot(), *stray, *other, place, unmoved)
     frame.observations.meetings.append(meeting)
-    if contact.is_proven and is_chosen(place):
-        frame.observations.on_device.add(snapshot.statement)
 
 
-def _outermost_unmoved(frame: Frame, model: Model) -> UnmovedModel:
-    while (
-        model.parent
-        and may_be_on_host(model.parent.place)
-        and model not in models_in(model.parent.contents)
-    ):
-        model = model.parent
+def _has_failed_already(frame: Frame, model: Model) -> bool:
+    """One meeting for each call of an unmoved model says all that one for each layer would."""
+    call = next((one for one in [*frame.stack()][::-1] if one.context.receiver is model), None)
+    if call is None or call.context.is_initialising:
+        return False
+    has_failed, call.notes.has_failed = call.notes.has_failed, True
+    return has_failed
+
+
+def _unmoved(frame: Frame, model: Model) -> UnmovedModel:
     holders = [
         caller
         for caller in frame.stack()

@@ -15,7 +15,9 @@ from placefix.interpreter.objects import (
     Model,
     Optimizer,
     Weights,
+    is_with_weights,
     model_around,
+    models_in,
     place_of,
 )
 from placefix.interpreter.observations import LateMove
@@ -26,6 +28,7 @@ from placefix.interpreter.places import (
     device_roots,
     is_chosen,
     is_off_host,
+    is_on_host,
     may_be_on_host,
 )
 from placefix.interpreter.values import (
@@ -104,7 +107,10 @@ def set_attribute(
             return value  # it comes too late for the model's move
         # `if use_gpu: self.w = Parameter(w.cuda())` places it by hand, for both sides.
         placed = model.attributes.get(name, value) if frame.mode.may_be_cpu_path else value
-        if frame.branch and backends_of(place_of(placed)) and may_be_on_host(model.place):
+        is_by_hand = is_chosen(place_of(placed)) and frame.run.is_program
+        is_by_hand |= bool(frame.branch and backends_of(place_of(placed)))
+        if is_by_hand and may_be_on_host(model.place):
+            model.learns = True
             return placed
         model.has_weights = model.learns = True
         model.history.is_patched |= frame.context.receiver is not model
@@ -120,7 +126,7 @@ def set_attribute(
 def _is_borrowed(value: Tensor, source: ast.expr | None) -> bool:
     """Whether it is another model's parameter, as in `self.token = encoder.token`."""
     is_whole = isinstance(source, ast.Attribute) and source.attr not in TENSOR_ATTRIBUTES
-    return is_whole and bool(value.place) and all(type(root) is Weights for root in value.place)
+    return is_whole and is_on_host(value.place) and is_with_weights(value.place)
 
 
 def mark_hidden_layers(model: Model) -> None:
@@ -129,6 +135,30 @@ def mark_hidden_layers(model: Model) -> None:
         for child in leaves(model.attributes.get(name, NONE)):
             if isinstance(child, Model) and child.parent is None and may_be_on_host(child.place):
                 child.hidden_by = holder
+
+
+def unmoved_around(layer: Model) -> list[Model]:
+    """The layer, and each model around it that is on the host too, innermost first."""
+    chain = [layer]
+    while (parent := chain[-1].parent) and may_be_on_host(parent.place):
+        if chain[-1] in models_in(parent.contents):  # a wrapper
+            break
+        chain.append(parent)
+    return chain
+
+
+def forgotten_part(chain: list[Model]) -> Model:
+    """Which of those has to move: the outermost, unless all the rest of it was placed by hand."""
+    owners = [member for member in chain[-1].family() if _has_own_weights(member)]
+    left = {member for member in owners if may_be_on_host(member.place)}
+    if any(is_chosen(member.place) for member in owners):
+        return next((part for part in chain if left.issubset(part.family())), chain[-1])
+    return chain[-1]
+
+
+def _has_own_weights(model: Model) -> bool:
+    is_layer = model.is_generic or (model.cls is None and model.contents is None)
+    return model.has_weights and (is_layer or WEIGHT in model.attributes.values())
 
 
 def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
@@ -150,6 +180,9 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
         for value in member.attributes.values():
             if isinstance(value, Unknown):
                 value.held_by = device_roots(place)
+            for leaf in leaves(value):  # a parameter moves in place, whatever else holds it
+                if isinstance(leaf, Tensor) and (leaf.is_parameter or is_with_weights(leaf.place)):
+                    leaf.place = place
     if device_roots(place) and isinstance(call, ast.Call):
         frame.observations.late_moves += [
             LateMove(call, frame.snapshot(), place, model, was_idle, one, one.restored_in)

@@ -32,6 +32,7 @@ from placefix.interpreter.places import (
 )
 from placefix.interpreter.proofs import is_tensor, prove_tensor
 from placefix.interpreter.values import (
+    DEFAULT_CPU,
     NUMBER,
     Tensor,
     Unknown,
@@ -45,6 +46,8 @@ from placefix.torchapi.creation import DTYPES_OF_LEGACY
 
 
 def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) -> None:
+    if arguments.get(0, "device") is DEFAULT_CPU and is_on_host(model.place):
+        return  # the caller did not ask for it
     place = destination(frame, method, arguments)
     if place is None or (frame.mode.may_be_cpu_path and may_be_on_host(place)):
         return

@@ -212,7 +212,9 @@ def _rank_after(operation: Operation, arguments: Arguments, rank: int | None) ->
         case Rank.MAY_DROP:
             return SOME if rank and (rank > 2 or rank == SOME) else None
         case Rank.SQUEEZED:
-            return SOME if rank and rank > 2 else None
+            dim = constant_of(arguments.get(1, *_DIMENSION))
+            has_others = type(dim) is int and dim not in (0, -1)
+            return SOME if has_others or (rank and rank > 2) else None
         case Rank.UNKNOWN:
             return None
     return SOME

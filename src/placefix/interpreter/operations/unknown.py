@@ -117,6 +117,7 @@ def _call_model(
     beside = away[0][0].place if away else ()
     if may_be_on_host(callee.place) and sure:
         meetings.record(frame, Contact.WEIGHTS, node, (callee, arguments.callee_node), sure[0])
+    evidence.note_first_input(frame, callee, arguments.get(0))
     for operand in inputs:
         if not may_be_on_host(operand[0].place):
             note_tensor_use(operand[0])
@@ -134,6 +135,8 @@ def _call_model(
         return Unknown()  # it is given no tensor, so it may be anything but a layer
     if is_chosen(home):
         return Unknown(home, SOME, is_output=True)
+    if callee.is_module and frame.run.is_program and is_chosen(beside):
+        return Unknown(beside, SOME, is_output=True)
     return Unknown((Symbol(peers=(*beside, *home)),) if beside or home else (), is_output=True)
 
 
@@ -188,7 +191,7 @@ def call_method(
             hand_over_all(frame, arguments)
             return NONE
     if method := (receiver.parts or {}).get(f".{func.attr}"):
-        return call(frame, arguments, method)
+        return frame.call(method, arguments)
     if receiver.is_module and is_chosen(receiver.place):
         frame.observations.on_device.add(frame.statement)  # its methods take device tensors
     is_located = is_chosen(receiver.place) or may_be_on_host(receiver.place)

@@ -13,14 +13,19 @@ from placefix.interpreter.objects import Batch, place_of
 from placefix.interpreter.origins import beginnings_of, origins_in
 from placefix.interpreter.places import (
     Accelerator,
-    Guard,
     Place,
     is_chosen,
     is_off_host,
     is_on_host,
 )
 from placefix.interpreter.proofs import narrowed
-from placefix.interpreter.python.conditions import device_switch, device_test, narrow, truth
+from placefix.interpreter.python.conditions import (
+    device_switch,
+    device_test,
+    guard_of,
+    narrow,
+    truth,
+)
 from placefix.interpreter.python.names import library_name, settle_outer_names
 from placefix.interpreter.python.suspicions import note_siblings
 from placefix.interpreter.values import (
@@ -63,7 +68,7 @@ def run_if(frame: Frame, node: ast.If) -> None:
     mode = outer_mode._replace(is_selective=True) if is_selective else outer_mode
     start, exits = frame.variables, len(frame.exits)
     if switch or isinstance(test, DeviceTest):
-        sides = {id(node.body): Guard(node.test, test), id(node.orelse): None}
+        sides = {id(node.body): guard_of(frame, node.test, test), id(node.orelse): None}
         frame.observations.device_branches |= sides
     ends: list[tuple[Variables, Branch, bool]] = []
     for side, body in ((True, node.body), (False, node.orelse)):

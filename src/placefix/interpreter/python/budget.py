@@ -29,7 +29,8 @@ _IN_LIBRARY = _Limits(depth=5, steps=2_000, recursions=0)
 _DEPTH_FOLLOWED_IN_FULL, _STEPS_FOLLOWED_IN_FULL = 3, 1_500
 _STEPS_IN_A_BASE = 50
 MOST_STEPS = 1_000_000  # for all the runs of one file
-_MOST_VISITS = 40  # to one function, in one run
+_FIRST_VISITS, _MOST_VISITS = 3, 40  # to one function, in one run
+_RESERVE = 3  # times the limit on steps
 
 
 class OverBudget(Exception):
@@ -58,9 +59,11 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
     if not is_wanted:
         return False
     has_stray = is_program and any(isinstance(v, Placed) and is_on_host(v.place) for v in given)
-    if _is_past_limits(frame, function, has_stray) and any(map(matters, given)):
+    if not _is_past_limits(frame, function, has_stray):
+        return _may_enter(frame, function)
+    if any(map(matters, given)):
         frame.note_blind_spot(arguments.node, Obstacle.LIMIT)
-    return may_follow(frame, function, has_stray)
+    return False
 
 
 def _is_deep_in_a_base(frame: Frame, callee: Function) -> bool:
@@ -69,13 +72,15 @@ def _is_deep_in_a_base(frame: Frame, callee: Function) -> bool:
     return is_elsewhere and callee.name != "__init__" and frame.state.steps > _STEPS_IN_A_BASE
 
 
-def may_follow(frame: Frame, function: Function, has_stray: bool = False) -> bool:
+def may_follow(frame: Frame, function: Function) -> bool:
+    return _may_enter(frame, function) and not _is_past_limits(frame, function, has_stray=False)
+
+
+def _may_enter(frame: Frame, function: Function) -> bool:
     if frame.run.module.role.is_test and function.module is not frame.run.module:
         return False  # tests pass all sorts on purpose, which says little about real callers
     recursions = sum(context.function is function for context in frame.context.stack())
-    return recursions <= _limits(frame).recursions and not _is_past_limits(
-        frame, function, has_stray
-    )
+    return recursions <= _limits(frame).recursions
 
 
 def _limits(frame: Frame) -> _Limits:
@@ -84,9 +89,12 @@ def _limits(frame: Frame) -> _Limits:
 
 def _is_past_limits(frame: Frame, function: Function, has_stray: bool) -> bool:
     """However often a function went well, a program's call of it with a host value may not."""
-    state, limits = frame.state, _limits(frame)
-    is_worn = state.visits[function.node] >= _MOST_VISITS and not has_stray
-    return is_worn or state.steps > limits.steps or _depth(frame) >= limits.depth
+    limits, visits = _limits(frame), frame.state.visits[function.node]
+    # What a long run reaches last, such as its training, must not go unseen for what came first.
+    has_news = frame.run.is_program and (has_stray or visits < _FIRST_VISITS)
+    steps = limits.steps * (_RESERVE if has_news else 1)
+    is_worn = visits >= _MOST_VISITS and not has_stray
+    return is_worn or frame.state.steps > steps or _depth(frame) >= limits.depth
 
 
 def _depth(frame: Frame) -> int:

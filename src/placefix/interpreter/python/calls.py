@@ -149,8 +149,6 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             name == "from_pretrained" and receiver.kind.is_model and not receiver.member(name)
         ):
             return classes.from_pretrained(frame, receiver, arguments)
-        case Class() if name == "apply" and (forward := classes.autograd_forward(receiver)):
-            return functions.call(frame, forward, arguments.after(Unknown()))
         case Class():
             return call(frame, _member(frame, receiver, func), arguments)
         case Choice(options) if all(isinstance(option, Namespace) for option in options):

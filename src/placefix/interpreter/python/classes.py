@@ -19,7 +19,9 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
     is_tuple = "typing.NamedTuple" in cls.library_bases
     if is_tuple and not any(isinstance(member, Function) for member in cls.members.values()):
         return containers.record(_fields(cls), arguments)
-    instance = (Model if cls.kind.is_model else Instance)("", cls, CallSite(arguments.call))
+    instance = (Model if cls.kind.is_model else Instance)(
+        cls.kind.methods_of, cls, CallSite(arguments.call)
+    )
     if isinstance(instance, Model):
         start_on_host(frame, instance)
     elif frame.run.is_program and cls.method("to") and instance.call_site:
@@ -47,12 +49,6 @@ def from_pretrained(frame: Frame, cls: Class, arguments: Arguments) -> Model:
     return model
 
 
-def autograd_forward(cls: Class) -> Function | None:
-    """What `apply` runs, if this is a `torch.autograd.Function` that takes a context."""
-    is_function = any(base.startswith("torch.autograd.") for base in cls.library_bases)
-    return cls.method("forward") if is_function and not cls.method("setup_context") else None
-
-
 def _fields(cls: Class) -> tuple[str, ...]:
     return tuple(
         statement.target.id
@@ -68,7 +64,9 @@ def _initialise_fields(frame: Frame, instance: Instance, cls: Class, arguments: 
     fields = _fields(cls) if has_fields else ()
     if not fields and isinstance(instance, Model):
         layers.initialise(frame, instance, arguments)
-    elif not fields:
+    elif not fields and not frame.machine.libraries.call_method(
+        frame, instance, "__init__", arguments
+    ):
         hand_over_all(frame, arguments)
     for position, name in enumerate(fields):
         if value := arguments.get(position, name) or (arguments.spread and Unknown()):

@@ -10,11 +10,12 @@ from placefix.interpreter.arguments import Operand
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.origins import origins_of
-from placefix.interpreter.places import may_be_on_host
+from placefix.interpreter.places import Guard, may_be_on_host
 from placefix.interpreter.proofs import prove_tensor, prove_tensor_or_array
 from placefix.interpreter.python.names import library_name, look_up
 from placefix.interpreter.values import (
     ARRAY,
+    GPU_IS_THERE,
     NONE,
     NUMBER,
     Constant,
@@ -42,6 +43,8 @@ from placefix.semantic.nodes import (
 from placefix.semantic.scopes import identifier
 from placefix.torchapi.checks import as_check
 from placefix.torchapi.devices import backend_named
+
+_QUERY = "torch.cuda.is_available"
 
 
 def truth(value: Value) -> bool | None:
@@ -81,6 +84,27 @@ def device_switch(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> Device
     for flag in flags:
         _mark(frame, flag, DeviceTest(places[0] == holds_if if flag is plain else None))
     return DeviceTest(on_gpu=places[0])
+
+
+def guard_of(frame: Frame, test: ast.expr, outcome: Value) -> Guard:
+    def value_of(operand: ast.expr) -> Value | None:
+        if operand is test:
+            return outcome
+        is_query = isinstance(operand, ast.Call) and library_name(frame, operand.func) == _QUERY
+        return GPU_IS_THERE if is_query else _held(frame, operand)
+
+    return Guard(test, tuple((operand, value_of(operand)) for operand in _operands_of(test)))
+
+
+def _operands_of(test: ast.expr) -> list[ast.expr]:
+    match test:
+        case ast.UnaryOp(_, inner):
+            return _operands_of(inner)
+        case ast.BoolOp(_, parts):
+            return [operand for part in parts for operand in _operands_of(part)]
+        case ast.Compare(left, _, others):
+            return [operand for part in (left, *others) for operand in _operands_of(part)]
+    return [] if isinstance(test, ast.Constant) else [test]
 
 
 def _checked(frame: Frame, test: ast.expr) -> DeviceTest | None:

@@ -18,6 +18,8 @@ from placefix.interpreter.objects import (
     Model,
     Product,
     Weights,
+    is_moved_model,
+    is_with_weights,
     place_of,
 )
 from placefix.interpreter.operations import unknown
@@ -32,7 +34,7 @@ from placefix.interpreter.origins import (
     origins_of,
     through,
 )
-from placefix.interpreter.places import Symbol, device_roots, is_chosen, may_be_on_host
+from placefix.interpreter.places import Place, Symbol, device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.python import bodies, budget
 from placefix.interpreter.python.annotations import refine
@@ -133,22 +135,18 @@ def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:
     made_strays = any(isinstance(o, Factory | Conversion | Batch) for o in seen.origins[origins:])
     if run.is_program or made_strays or meetings < len(seen.meetings):
         frame.machine.note_dependence(run.module, function.module)
-    if isinstance(receiver, Model) and is_chosen(receiver.place) and meetings < len(seen.meetings):
-        result = map_leaves(result, lambda leaf, _: _recovered(frame, leaf, receiver))
+    if is_moved_model(receiver) and meetings < len(seen.meetings):
+        result = map_leaves(result, lambda leaf, _: _recovered(frame, leaf, place_of(receiver)))
     return map_leaves(result, lambda leaf, keys: _as_result(frame, context, arguments, leaf, keys))
 
 
-def _recovered(caller: Frame, output: Value, model: Model) -> Value:
+def _recovered(caller: Frame, output: Value, model: Place) -> Value:
     """A model that failed on host inputs is taken to have had them on its device."""
     if not isinstance(output, Placed):
         return output
     passed = (one for one in history_of(output.place) if isinstance(one, Argument))
     is_from_inputs = any(one.context is caller.context for one in passed)
-    return (
-        output.at(device_roots(model.place))
-        if is_from_inputs and not caller.is_in_model
-        else output
-    )
+    return output.at(device_roots(model)) if is_from_inputs and not caller.is_in_model else output
 
 
 def _note_proven(frame: Frame, arguments: list[Value]) -> None:
@@ -172,8 +170,7 @@ def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Oper
     if not may_be_on_host(value.place):
         # A root of its own lets a repair name the very parameter that the mismatch is with.
         return value.at((Symbol(), *value.place)) if isinstance(value, Tensor) else value
-    is_weight = all(type(origin) is Weights for origin in origins_of(value.place))
-    if node is None or isinstance(value, Device) or is_weight:
+    if node is None or isinstance(value, Device) or is_with_weights(value.place):
         return value
     origin = frame.origin(Argument, node)
     origin.is_whole = value.is_certain or isinstance(value, Unknown)

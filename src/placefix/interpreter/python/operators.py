@@ -235,7 +235,8 @@ def _known_outcome(node: ast.Compare, left: Value, right: Value) -> bool | None:
     one, other = constant_of(left), constant_of(right)
     if one == "cpu" and isinstance(other, str) and isinstance(operator, ast.Eq | ast.NotEq):
         return None if left is DEFAULT_CPU else (one == other) == isinstance(operator, ast.Eq)
-    if FIRST_COUNT in (left, right) and ordering and type(one) is int and type(other) is int:
+    is_known = FIRST_COUNT in (left, right) or {left, right} <= {TRUE, FALSE}
+    if is_known and ordering and isinstance(one, int) and isinstance(other, int):
         return ordering(one, other)
     return None
 

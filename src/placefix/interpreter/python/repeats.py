@@ -8,7 +8,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Model
+from placefix.interpreter.objects import is_moved_model
 from placefix.interpreter.places import backends_of, is_chosen, may_be_on_host
 from placefix.interpreter.values import Constant, Placed, Plain, Tensor, Value
 
@@ -35,7 +35,7 @@ def _key_of(frame: Frame, function: Function, arguments: Arguments) -> Hashable 
     if function.name != "forward" or not frame.run.is_program or frame.machine.is_exhaustive:
         return None
     model, *inputs = (leaves(value) for value, _ in arguments)
-    if not isinstance(model[0], Model) or not is_chosen(model[0].place):
+    if not is_moved_model(model[0]):
         return None
     if not all(_is_settled(leaf) for each in inputs for leaf in each):
         return None

@@ -10,12 +10,19 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import Keys, leaves
 from placefix.interpreter.definitions import Function, Variables
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import CallSite, Instance, Model, Weights, place_of
+from placefix.interpreter.objects import (
+    CallSite,
+    Instance,
+    Model,
+    Weights,
+    is_moved_model,
+    place_of,
+)
 from placefix.interpreter.operations import freezing
 from placefix.interpreter.operations.escapes import hand_over
 from placefix.interpreter.operations.models import start_on_host
 from placefix.interpreter.origins import Origin, Result, through
-from placefix.interpreter.places import Place, derived_from, device_roots, is_chosen, union
+from placefix.interpreter.places import Place, derived_from, device_roots, union
 from placefix.interpreter.proofs import is_tensor, prove_tensor_or_array
 from placefix.interpreter.summaries import FunctionSummary, PlacedSummary
 from placefix.interpreter.values import NONE, Placed, Unknown, Value
@@ -58,7 +65,7 @@ class Substitution:
     @property
     def _is_of_a_moved_model(self) -> bool:
         """Which wants its inputs on its device, and leaves its outputs there."""
-        return isinstance(receiver := self._receiver, Model) and is_chosen(receiver.place)
+        return is_moved_model(self._receiver)
 
     @property
     def _referents(self) -> list[freezing.Referent]:

@@ -28,8 +28,12 @@ def summarise(function: Function, start: Start) -> None:
     is_initialiser = cls is not None and cls.members.get("__init__") is function
     if is_initialiser and isinstance(receiver, Instance):
         receiver.place, receiver.is_generic = (), False
-    is_program = module.role.trains and cls is None and not function.name.startswith("_")
-    run = Run(module, function, is_program, symbols)
+    run = Run(
+        module,
+        function,
+        module.role.is_entry_point(function.node, is_method=cls is not None),
+        symbols,
+    )
     frame = Frame(start(run), Context(run, module, function, None, receiver))
     frame.mode = mode = Mode(may_be_cpu_path=cls is not None and cls.kind.is_dataset)
     parameters = bodies.bind_unknowns(frame, function, symbols)

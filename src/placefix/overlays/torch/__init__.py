@@ -25,6 +25,8 @@ from placefix.torchapi.creation import (
     LEGACY_CUDA_CONSTRUCTORS,
 )
 
+_LOADER = "torch.utils.data.DataLoader"
+
 OVERLAY = Overlay(
     functions={
         " ".join(FACTORIES): factories.factory,
@@ -78,10 +80,12 @@ OVERLAY = Overlay(
         "torch.no_grad torch.inference_mode": autograd.no_grad_method,
         "torch.**.GradScaler": autograd.scaler_method,
         "torch.optim.**.*": nn.optimizer_method,
+        _LOADER: data.inherited_method,
         "torch.Generator": factories.generator_method,
     },
     bases={
         "torch.nn.**.* torch.jit.**.*": ClassKind(is_model=True),
+        "torch.utils.data.**.DataLoader": ClassKind(methods_of=_LOADER),
         "**.*Dataset": ClassKind(is_dataset=True),
     },
 )

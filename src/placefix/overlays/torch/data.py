@@ -6,6 +6,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import CallSite, Instance, Loader
 from placefix.interpreter.operations.escapes import keep_on_host
+from placefix.interpreter.operations.loaders import batch_of
 from placefix.interpreter.values import NONE, TRUE, Sequence, Unknown, Value
 
 
@@ -15,6 +16,18 @@ def loader(frame: Frame, _name: str, arguments: Arguments) -> Loader:
     site = CallSite(arguments.call, frame.snapshot())
     pins_memory = arguments.get(None, "pin_memory") is TRUE
     return Loader(site, source, None if collate is NONE else collate, pins_memory=pins_memory)
+
+
+def inherited_method(frame: Frame, own: Instance, name: str, arguments: Arguments) -> Value | None:
+    """What a project's subclass of `DataLoader` leaves to its base."""
+    if name == "__init__" and not arguments.spread:
+        own.contents = base = loader(frame, name, arguments)
+        base.escapes = True  # so that nothing is wrapped around a call of `__init__`
+        return NONE
+    if name == "__next__" and isinstance(own.contents, Loader):
+        own.contents.collate = own.attributes.get("collate_fn", own.contents.collate)
+        return batch_of(frame, own.contents, arguments.node)
+    return None
 
 
 def subset(_frame: Frame, name: str, arguments: Arguments) -> Value:

@@ -7,7 +7,7 @@ import ast
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Instance, place_of
+from placefix.interpreter.objects import Attribute, Instance, place_of
 from placefix.interpreter.operations import tensors
 from placefix.interpreter.operations.creation import (
     is_gathered,
@@ -16,7 +16,7 @@ from placefix.interpreter.operations.creation import (
     rank_of_size,
 )
 from placefix.interpreter.operations.devices import default_gpu, given_place
-from placefix.interpreter.origins import Conversion, Deliberate, Factory
+from placefix.interpreter.origins import Conversion, Deliberate, Factory, history_of
 from placefix.interpreter.places import is_off_host, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
 from placefix.interpreter.values import (
@@ -104,6 +104,8 @@ def sparse(frame: Frame, _name: str, arguments: Arguments) -> Value:
         if isinstance(leaf, Tensor)
     ]
     if places and all(map(is_on_host, places)):
+        if any(isinstance(one, Attribute) for one in history_of(places[0])):
+            return Tensor(places[0], SOME)  # it is rebuilt from one that is kept
         return Tensor((on_host(frame, Conversion, arguments),), SOME)
     return Tensor(next(filter(is_off_host, places), ()), SOME)
 

@@ -79,8 +79,11 @@ def _move_where_built(facts: PlacementFacts, mismatch: Mismatch, built: CallSite
     """At the call that returns it, or inside that helper if all its calls have the same fault."""
     culprit = mismatch.culprit
     faulty = {one.culprit for one in facts.mismatches_at[culprit.node]}
-    sites = built.chain()[-1:]
-    if built.returned_by and faulty.issuperset(facts.contexts_of(culprit)):
+    uses = (one.meeting for one in facts.mismatches_at[culprit.node] if one.culprit is culprit)
+    first_use = min(use.snapshot.time for use in uses)
+    # A function that trains it before returning it needs the move itself.
+    sites = [one for one in built.chain() if one.snapshot and one.snapshot.time < first_use][-1:]
+    if built not in sites and faulty.issuperset(facts.contexts_of(culprit)):
         sites.append(built)
     moves = (_move_at(facts, mismatch, site, is_constructor=site is built) for site in sites)
     return next(filter(None, moves), None)
@@ -92,7 +95,12 @@ def _move_at(
     culprit = mismatch.culprit
     if site.snapshot is None or not contains(site.snapshot.statement, site.node):
         return None
-    anchors = anchors_for(site.snapshot, mismatch.meeting.place)
+    # Any of its uses may name the device, and then all get the same edit.
+    uses = (one.meeting for one in facts.mismatches_at[culprit.node] if one.culprit is culprit)
+    named = (
+        anchors_for(site.snapshot, place) for place in dict.fromkeys(use.place for use in uses)
+    )
+    anchors = next(filter(None, named), [])
     if is_constructor:  # the line may serve other calls too
         if any(other.partners for other in facts.contexts_of(culprit) if other is not culprit):
             return None

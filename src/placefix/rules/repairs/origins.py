@@ -10,6 +10,7 @@ from placefix.interpreter.objects import Attribute, Model
 from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import (
     Argument,
+    Assigned,
     Factory,
     Origin,
     Part,
@@ -226,11 +227,17 @@ class _Planner:
     def _each(self, origins: list[Origin], place: Place, told: Anchor | None) -> _Plan | None:
         plan = _Plan()
         for origin in origins:
+            if isinstance(origin, Assigned) and self._follows_a_sibling(origin, origins):
+                continue
             step = self._repair(origin, place, told)
             if step is None:
                 return None
             plan += step
         return plan
+
+    def _follows_a_sibling(self, origin: Origin, siblings: list[Origin]) -> bool:
+        """Whether one branch makes it from what the other leaves as it is, which moves for both."""
+        return all(one in siblings and origin not in one.upstream() for one in origin.sources)
 
     def _inside_callee(self, result: Result, place: Place, told: Anchor | None) -> _Plan | None:
         peers = with_peers(place)

@@ -93,11 +93,13 @@ def _next_move(
 
 def _is_under_another_option(move: Place, wanted: Place) -> bool:
     """As `if args.mixed:` is, in a program that puts its model on the GPU `if args.cuda:`."""
-    own, others = (
-        {root.guard.value for root in place if isinstance(root, Accelerator) and root.guard}
-        for place in (move, wanted)
-    )
+    own, others = _options_behind(move), _options_behind(wanted)
     return bool(own - {GPU_IS_THERE}) and bool(others) and own.isdisjoint(others)
+
+
+def _options_behind(place: Place) -> set[object]:
+    guards = (root.guard for root in place if isinstance(root, Accelerator))
+    return {value or guard for guard in filter(None, guards) for _, value in guard.operands}
 
 
 def _is_on_the_way(
@@ -112,12 +114,13 @@ def _is_on_the_way(
     loops = (
         one for one in model.enclosing(there.statement) if isinstance(one, ast.For | ast.While)
     )
-    branch = facts.on_a_device(there.branch)
-    return (
-        bool(uses)
-        and all(contains(loop, origin.node) for loop in loops)
-        and all(is_within(facts.on_a_device(use.branch), branch) for use in uses)
-    )
+
+    def implies_move(points: list[Snapshot]) -> bool:
+        branch = facts.on_a_device(there.branch)
+        return all(is_within(facts.on_a_device(point.branch), branch) for point in points)
+
+    is_once = all(contains(loop, origin.node) for loop in loops)
+    return bool(uses) and is_once and (implies_move([origin.snapshot]) or implies_move(uses))
 
 
 def _owners_move(facts: PlacementFacts, owner: Value, meeting: Meeting) -> PlainMove | None:
