@@ -60,6 +60,9 @@ VERSIONS = {
     ],
     "pkg/options.py": [HEAD + "offset = 1\n" + MIX.format("offset")],
     "pkg/a_start.py": ["", HEAD + "from . import options\noptions.offset = torch.ones(3)\n"],
+    "near/steps.py": [HEAD + "def ramp(n):\n    return torch.ones(n)\n", "ramp = len\n", None],
+    "far/steps.py": ["", None],
+    "tools/plot.py": [HEAD + "from steps import ramp\n" + MIX.format("ramp(3)")],
     "train.py": [
         HEAD + "from pkg.layers import Layer\nLayer().cuda()(torch.ones(3))\n",
         HEAD + "from pkg.caller import mix\nmix(torch.ones(3).cuda()).numpy()\n",

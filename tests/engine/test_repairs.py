@@ -345,3 +345,21 @@ def test_a_fault_that_can_be_repaired_in_only_one_of_two_scripts_stays_reported(
     outcome = run.fix(SourceFile(tmp_path / f"{name}.py", text) for name, text in texts.items())
     assert [change.path.stem for change in outcome.changes] == ["first"]
     assert [finding.rule for finding in outcome.findings] == ["helper-without-device"]
+
+
+def test_torch_range_is_moved_since_no_simulated_gpu_can_check_its_device_keyword(tmp_path):
+    source = "print(torch.ones(3).cuda() * torch.range(1, 3))"
+    assert new_lines(tmp_path, source) == ["print(torch.ones(3).cuda() * torch.range(1, 3).cuda())"]
+
+
+@pytest.mark.parametrize(
+    ("folders", "is_followed"), [(["nets"], True), (["nets", "old"], False), ([], False)]
+)
+def test_an_import_through_pythonpath_finds_the_only_file_of_that_name(
+    tmp_path, folders, is_followed
+):
+    script = HEAD + "from heads import build\nbuild()(torch.ones(2).cuda())\n"
+    files = [SourceFile(tmp_path / "bin" / "train.py", script)]
+    helper = HEAD + "def build():\n    return nn.Linear(2, 1)\n"
+    files += [SourceFile(tmp_path / folder / "heads.py", helper) for folder in folders]
+    assert bool(run.fix(files).changes) == is_followed

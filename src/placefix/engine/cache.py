@@ -39,8 +39,10 @@ class Cache:
         read = sorted({path for unit in units for path in unit.links.reads})
         numbers = _Numbers((path, number) for number, path in enumerate(read))
         rows = [_row(unit, numbers) | {"outcome": self._outcome_of(unit)} for unit in units]
+        layout = self._project.layout
         entry = {
-            "probes": {str(path): found for path, found in self._project.layout.probes.items()},
+            "probes": {str(path): found for path, found in layout.probes.items()},
+            "namesakes": {name: str(path) for name, path in layout.namesakes_sought.items()},
             "paths": list(map(str, numbers)),
             "digests": list(map(self._digest, read)),
             "units": rows,
@@ -53,8 +55,8 @@ class Cache:
 
     def _valid_units(self, entry: dict[str, Any]) -> list[Unit]:
         project, paths = self._project, list(map(Path, entry["paths"]))
-        if any(project.layout.presence(Path(path)) != was for path, was in entry["probes"].items()):
-            return []  # an import may lead elsewhere now
+        if not self._has_same_layout(entry):
+            return []
         digests = zip(paths, entry["digests"], strict=False)
         changed = {path for path, digest in digests if self._digest(path) != digest}
         units = {_unit(row, paths): row["outcome"] for row in entry["units"]}
@@ -74,6 +76,13 @@ class Cache:
             for unit, text in units.items()
         }
         return list(self._outcomes)
+
+    def _has_same_layout(self, entry: dict[str, Any]) -> bool:
+        """Otherwise an import may lead elsewhere now."""
+        layout, probes, namesakes = self._project.layout, entry["probes"], entry["namesakes"]
+        return all(layout.presence(Path(path)) == was for path, was in probes.items()) and all(
+            str(layout.namesake(name)) == was for name, was in namesakes.items()
+        )
 
     def _digest(self, path: Path) -> str:
         file = self._project.file(path)

@@ -69,13 +69,8 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
     if known := _known_sibling(first, second) or _known_sibling(second, first):
         return known
     for one, other in ((first, second), (second, first)):
-        if (
-            isinstance(one, Instance)
-            and not isinstance(one, Model)
-            and one.cls
-            and isinstance(other, Unknown)
-        ):
-            return Choice((one, other))  # as in `mask = mask or CausalMask(size)`
+        if isinstance(other, Unknown) and (objects := _own_objects(one)):
+            return Choice((*objects, other))  # as in `mask = mask or CausalMask(size)`
     for kind in (Device, Tensor, Distribution, Unknown):
         if isinstance(first, kind):
             return _join_placed(first, second)
@@ -91,6 +86,13 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
     if isinstance(first, _OBJECTS) and isinstance(second, _OBJECTS):
         return _choice(first, second)
     return _join_types(first, second)
+
+
+def _own_objects(value: Value) -> list[Value]:
+    """Those of the project's classes that it may be, if it is nothing else that is known."""
+    options = value.options if isinstance(value, Choice) else (value,)
+    known = [option for option in options if not isinstance(option, Unknown)]
+    return known if all(type(one) is Instance and one.cls for one in known) else []
 
 
 def _join_tests(*sides: Value) -> DeviceTest:

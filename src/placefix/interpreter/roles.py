@@ -60,10 +60,12 @@ class FileRole:
 
     def is_entry_point(self, function: FunctionNode | ast.Lambda, *, is_method: bool) -> bool:
         """Whether it may start a run too. A trainer that is built by a computed name does."""
-        if not self.trains or isinstance(function, ast.Lambda) or function.name.startswith("_"):
+        if not self.trains or isinstance(function, ast.Lambda):
             return False
+        if not is_method:
+            return not function.name.startswith("_")
         body = statements_in(function.body, into_definitions=False)
-        return not is_method or (function.name != "forward" and any(map(_moves_its_items, body)))
+        return function.name not in ("__init__", "forward") and any(map(_moves_its_items, body))
 
     @cached_property
     def is_test(self) -> bool:

@@ -85,7 +85,7 @@ def _hasattr(_frame: Frame, _name: str, arguments: Arguments) -> Value:
 def _type(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     if isinstance(value := arguments.get(0), Sequence | Mapping):
         return external("builtins.list" if isinstance(value, Sequence) else "builtins.dict")
-    return Unknown()
+    return external("torch.Tensor") if type(value) is Tensor and value.is_certain else Unknown()
 
 
 def _bool(_frame: Frame, _name: str, arguments: Arguments) -> Value:
@@ -107,17 +107,17 @@ def make_dict(_frame: Frame, _name: str, arguments: Arguments) -> Mapping:
 
 
 def _from_pairs(pairs: Value | None) -> Mapping:
-    """`OrderedDict([("fc", layer), ...])`, if every key is written out."""
-    items: dict[object, Value] = {}
+    """`OrderedDict([("fc", layer), ...])`."""
+    made = Mapping({})
     for pair in (pairs.items if isinstance(pairs, Sequence) else None) or [pairs or NONE]:
         match pair:
             case Sequence([Constant(key), value]):
-                items[key] = value
-            case Sequence(None, Sequence([_, value])):  # such as `model.named_parameters()`
-                return Mapping({}, value)
+                made.items[key] = value
+            case Sequence([_, value]) | Sequence(None, Sequence([_, value])):
+                made.rest = join_optional(made.rest, value)
             case _:
                 return Mapping({}, pairs and Unknown())
-    return Mapping(items)
+    return made
 
 
 def make_list(frame: Frame, _name: str, arguments: Arguments) -> Value:

@@ -6,6 +6,7 @@ from functools import reduce
 
 from placefix.interpreter.arguments import Arguments, Partial, indirect
 from placefix.interpreter.contents import Keys, leaves, map_leaves
+from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all
 from placefix.interpreter.objects import CallSite, Instance, Model, Product, models_in
@@ -96,6 +97,15 @@ def _partial(frame: Frame, _name: str, arguments: Arguments) -> Value | None:
     return Partial(arguments.positional[0][0], arguments)
 
 
+def _reduce(frame: Frame, _name: str, arguments: Arguments) -> Value | None:
+    """One step stands for all, as one pass does for a loop."""
+    match [value for value, _ in arguments.positional]:
+        case [Function() as step, items, *first]:
+            item = item_of(frame, items, arguments.node)
+            return frame.call(step, indirect(arguments.node, first[0] if first else item, item))
+    return None
+
+
 def _chain(frame: Frame, _name: str, arguments: Arguments) -> Value:
     items = (item_of(frame, value, node or arguments.node) for value, node in arguments.positional)
     return Unknown() if arguments.spread else Sequence(None, join_all(items))
@@ -115,6 +125,7 @@ OVERLAY = Overlay(
         "types.SimpleNamespace argparse.Namespace": _namespace,
         "dataclasses.field": _field,
         "functools.partial": _partial,
+        "functools.reduce": _reduce,
         "itertools.chain": _chain,
         "itertools.cycle itertools.islice": pass_through,
         "random.choice": _choice,

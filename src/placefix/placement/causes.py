@@ -57,13 +57,17 @@ class Mismatch:
         return self.culprit
 
     @property
+    def parts(self) -> set[Part]:
+        """The items of batches that the stray comes from."""
+        return {one for one in history_of(self.meeting.stray.place) if isinstance(one, Part)}
+
+    @property
     def may_be_no_tensor(self) -> bool:
         """Whether the stray is only given to a model out of sight, which may take text or lists."""
         value: Value | None = self.meeting.stray
         while isinstance(value, Unknown) and not value.has_shape and not value.proofs:
             value = value.basis
-        parts = (one for one in history_of(self.meeting.stray.place) if isinstance(one, Part))
-        is_in_a_tensor = any(part.is_of_a_tensor for part in parts)
+        is_in_a_tensor = any(part.is_of_a_tensor for part in self.parts)
         return value is None and self.meeting.other_node is None and not is_in_a_tensor
 
     @property

@@ -10,8 +10,8 @@ from itertools import accumulate
 
 from placefix.interpreter.contexts import Run, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
-from placefix.interpreter.observations import HostRead, NonTensorArgument, PlainMove
-from placefix.interpreter.origins import Argument, Origin, Part, history_of, origins_of
+from placefix.interpreter.observations import HostRead, Meeting, NonTensorArgument, PlainMove
+from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Branch
@@ -40,6 +40,10 @@ class PlacementFacts:
         for mismatch in self.mismatches:
             found[mismatch.culprit.node].append(mismatch)
         return found
+
+    def uses_of(self, culprit: Origin) -> list[Meeting]:
+        """Where one and the same culprit goes wrong."""
+        return [one.meeting for one in self.mismatches_at[culprit.node] if one.culprit is culprit]
 
     def caused_by(self, cause: Cause) -> Iterator[Mismatch]:
         return (mismatch for mismatch in self.mismatches if mismatch.cause is cause)
@@ -79,13 +83,8 @@ class PlacementFacts:
 
     def may_be_no_tensor(self, mismatch: Mismatch) -> bool:
         """Whether no use of this part of a batch shows it to be a tensor."""
-        parts = {one for one in history_of(mismatch.meeting.stray.place) if isinstance(one, Part)}
-        return mismatch.may_be_no_tensor and all(
-            other.may_be_no_tensor
-            for other in self.mismatches_at[mismatch.culprit.node]
-            if parts
-            == {one for one in history_of(other.meeting.stray.place) if isinstance(one, Part)}
-        )
+        uses, parts = self.mismatches_at[mismatch.culprit.node], mismatch.parts
+        return all(use.may_be_no_tensor for use in (mismatch, *uses) if use.parts == parts)
 
     def may_be_other_than_tensor(self, read: HostRead) -> bool:
         """Whether another call of the same function hands numpy an array or a list there."""

@@ -17,15 +17,13 @@ from collections.abc import Iterator
 
 from placefix.analysis import Facts
 from placefix.model.finding import Finding
-from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
-from placefix.rules.repairs.models import move_model
+from placefix.rules.repairs.models import move_models
 
 
 def check(facts: Facts) -> Iterator[Finding]:
-    for mismatch in facts.placement.caused_by(Cause.MODEL):
-        changes = move_model(facts.placement, mismatch)
+    for mismatch, changes in move_models(facts.placement):
         yield wording.finding(
             mismatch,
             "this module is used with device tensors, but is never moved",

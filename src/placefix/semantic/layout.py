@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum, auto
 from itertools import takewhile
 from pathlib import Path
@@ -23,17 +23,23 @@ class Presence(StrEnum):
 
 
 class Layout:
-    def __init__(self, named: Container[Path]) -> None:
+    def __init__(self, named: Collection[Path]) -> None:
         self._named = named
         self._probes: dict[Path, Presence] = {}
         self._modules: dict[Path, Path | None] = {}
         self._candidates: dict[tuple[Path, str, int], list[Path]] = {}
         self._roots: dict[tuple[Path, str], list[Path]] = {}
+        self._namesakes: dict[str, Path | None] = {}
 
     @property
     def probes(self) -> Mapping[Path, Presence]:
         """All that the answers so far rest on."""
         return self._probes
+
+    @property
+    def namesakes_sought(self) -> Mapping[str, Path | None]:
+        """The answers of `namesake`, on which others rest too."""
+        return self._namesakes
 
     def presence(self, path: Path) -> Presence:
         if path not in self._probes:
@@ -71,6 +77,15 @@ class Layout:
             return []
         roots = (folder for folder in folders if self._is_importable(folder / imported.package))
         return [root.joinpath(*imported.module.split(".")) for root in roots]
+
+    def namesake(self, module: str) -> Path | None:
+        """The one named file that has a module's name, wherever it is."""
+        if module not in self._namesakes:
+            name = f"{module}.py"
+            found = [path for path in self._named if path.name == name]
+            is_unique = len(found) == 1 and module not in _NEVER_LOCAL
+            self._namesakes[module] = found[0] if is_unique else None
+        return self._namesakes[module]
 
     def _roots_of(self, folder: Path, package: str) -> list[Path]:
         if (folder, package) not in self._roots:

@@ -129,13 +129,10 @@ class Project:
 
     def resolve(self, importer: Path, imported: ImportedName) -> Target | None:
         """What an import refers to, through any re-exports; None if that cannot be found."""
-        member = imported.member
-        for stem in self._candidates(importer, imported):
-            if path := self.layout.module_at(stem):
-                return self.resolve_member(path, member) if member else ProjectName(path)
-            if member and (path := self.layout.module_at(stem / member)):
-                return ProjectName(path)  # in a folder with no `__init__.py`
-        return None if imported.level else LibraryName(imported.qualified_name)
+        found = self._by_position(importer, imported)
+        return (
+            found if isinstance(found, ProjectName) else self._by_name(importer, imported) or found
+        )
 
     def resolve_member(self, path: Path, name: str) -> Target | None:
         """What `module.name` refers to: a global, or a package's submodule."""
@@ -155,6 +152,26 @@ class Project:
         target, looked_in = self._globals[path, name]
         self._looked_in |= looked_in
         return target
+
+    def _by_position(self, importer: Path, imported: ImportedName) -> Target | None:
+        member = imported.member
+        for stem in self._candidates(importer, imported):
+            if path := self.layout.module_at(stem):
+                return self.resolve_member(path, member) if member else ProjectName(path)
+            if member and (path := self.layout.module_at(stem / member)):
+                return ProjectName(path)  # in a folder with no `__init__.py`
+        return None if imported.level else LibraryName(imported.qualified_name)
+
+    def _by_name(self, importer: Path, imported: ImportedName) -> ProjectName | None:
+        """A project that relies on `PYTHONPATH` has one file of that name, which defines it."""
+        member = None if imported.level or "." in imported.module else imported.member
+        path = self.layout.namesake(imported.module) if member else None
+        if member is None or path is None or path == importer:
+            return None
+        self._looked_in.add(path)
+        module = self.module(path) if member in self._files[path].text else None
+        is_defined = module and member in module.globals and module.globals[member] is None
+        return ProjectName(path, member) if is_defined else None
 
     def _candidates(self, importer: Path, imported: ImportedName) -> list[Path]:
         if found := self.layout.candidates(importer, imported):

@@ -321,9 +321,8 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
     for root in tensor.place:
         if isinstance(root, Weights):
             # What a model does to its weights as it is built is over before any move.
-            root.model.history.is_patched |= not (
-                frame.is_in_model and frame.context.is_initialising
-            )
+            is_early = frame.is_in_model and frame.context.is_initialising
+            root.model.history.is_patched |= not is_early and not is_with_weights(place)
             if not may_be_on_host(place):
                 lose_sight_of(root.model)
     if not may_be_on_host(place):

@@ -147,6 +147,8 @@ def _sequence_method(frame: Frame, receiver: Sequence, name: str, arguments: Arg
     elif name in ("pop", "popleft", "sort", "reverse", "remove", "clear"):
         receiver.items, receiver.rest = None, element_of(receiver)
         return receiver.rest or Unknown()
+    elif name == "__next__":  # of a generator
+        return element_of(receiver) or Unknown()
     else:
         return to_list(frame, receiver, arguments.node) if name == "copy" else Unknown()
     return NONE

@@ -171,7 +171,7 @@ def _first_of(frame: Frame, arguments: Arguments) -> Place:
 def _takes_tensors(layer: Model) -> bool:
     """Whether it is one of `torch.nn`'s plain layers, or a `Sequential` that starts with one."""
     name = layer_name(layer) if layer.cls is None else ""
-    if name == "Sequential" and isinstance(layer.contents, Sequence):
+    if name == "Sequential" and isinstance(layer.contents, Sequence | Mapping):
         return any(map(_takes_tensors, models_in(element_of(layer.contents))[:1]))
     return bool(name) and name not in layers.CONTAINERS | layers.RECURRENT
 

@@ -161,11 +161,12 @@ def call_method(
         case name if name in CHAINING_METHODS and (name != "apply" or receiver.is_module):
             receiver.is_module |= name == "eval" and first is None
             return receiver
-        case "parameters":
+        case "parameters" | "named_parameters":
             receiver.is_module = True
             if not receiver.inside and not receiver.held_by:
                 frame.note_blind_spot(func.value, Obstacle.MODEL)
-            return Sequence(None, weight_at(frame, receiver.held_by or receiver.place))
+            weight = weight_at(frame, receiver.held_by or receiver.place)
+            return Sequence(None, weight if func.attr == "parameters" else Sequence([TEXT, weight]))
         case "children" if receiver.inside:
             return Sequence(None, Unknown(held_by=receiver.held_by, inside=receiver.inside))
         case "forward" | "generate":

@@ -56,6 +56,14 @@ def _mode_on(side: bool, outer: Mode, switch: DeviceTest | None) -> Mode:
     return outer._replace(may_be_cpu_path=True) if may_be_cpu_path else outer
 
 
+def _note_switch(
+    frame: Frame, node: ast.If | ast.IfExp, test: Value, switch: DeviceTest | None
+) -> None:
+    if switch or isinstance(test, DeviceTest):
+        sides = {id(node.body): guard_of(frame, node.test, test), id(node.orelse): None}
+        frame.observations.device_branches |= sides
+
+
 def run_if(frame: Frame, node: ast.If) -> None:
     if is_main_guard(node.test):
         frame.execute(node.body)
@@ -67,9 +75,7 @@ def run_if(frame: Frame, node: ast.If) -> None:
     is_selective = outcome is None and switch is None and test is not TYPE_TEST
     mode = outer_mode._replace(is_selective=True) if is_selective else outer_mode
     start, exits = frame.variables, len(frame.exits)
-    if switch or isinstance(test, DeviceTest):
-        sides = {id(node.body): guard_of(frame, node.test, test), id(node.orelse): None}
-        frame.observations.device_branches |= sides
+    _note_switch(frame, node, test, switch)
     ends: list[tuple[Variables, Branch, bool]] = []
     for side, body in ((True, node.body), (False, node.orelse)):
         frame.variables, frame.branch = dict(start), (*outer, id(body))
@@ -144,6 +150,7 @@ def evaluate_if(frame: Frame, node: ast.IfExp) -> Value:
     outcome, outer, mode = truth(test), frame.branch, frame.mode
     switch = device_switch(frame, node, test) if outcome is None else device_test((test, node.test))
     start, values, without_gpu = frame.variables, [], None
+    _note_switch(frame, node, test, switch)
     for side, part in ((True, node.body), (False, node.orelse)):
         is_taken = outcome is None or outcome == side
         if is_taken or switch or frame.machine.is_exhaustive:

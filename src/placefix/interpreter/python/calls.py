@@ -153,8 +153,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             return call(frame, _member(frame, receiver, func), arguments)
         case Choice(options) if all(isinstance(option, Namespace) for option in options):
             return call(frame, attributes.read(frame, receiver, func), arguments)
-        case Choice([Instance() as known, Unknown() as other]):  # say, one that was unpickled
-            result = _call_method(frame, known, func, arguments)
+        case Choice([*known, Unknown() as other]):  # say, one that was unpickled
+            result = _call_method(frame, Choice(tuple(known)), func, arguments)
             _call_method(frame, other, func, arguments)
             return map_leaves(result, lambda leaf, _: join(leaf, Unknown()))
         case Choice(options):

@@ -42,12 +42,14 @@ from placefix.interpreter.values import (
     Unknown,
     Value,
     constant_of,
+    external,
     has_shape,
     is_certain,
     widened,
 )
 from placefix.semantic.nodes import constant
 from placefix.torchapi.devices import DEVICE_WORDS
+from placefix.torchapi.names import names
 
 _ORDERINGS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
     ast.Eq: python.eq,
@@ -57,6 +59,7 @@ _ORDERINGS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
     ast.Gt: python.gt,
     ast.GtE: python.ge,
 }
+_CONTAINER_TYPES = frozenset(map(external, names("list tuple dict", "builtins.")))
 
 
 def binary(frame: Frame, node: ast.BinOp) -> Value:
@@ -230,6 +233,8 @@ def _known_outcome(node: ast.Compare, left: Value, right: Value) -> bool | None:
     if isinstance(operator, ast.Is | ast.IsNot) and right is NONE:
         is_none = _is_none(left)
         return None if is_none is None else is_none == isinstance(operator, ast.Is)
+    if left is external("torch.Tensor") and right in _CONTAINER_TYPES:  # `type(x) == list`
+        return isinstance(operator, ast.NotEq | ast.IsNot)
     if left is HOST_TYPE and isinstance(node.comparators[0], ast.Constant) and ordering:
         return (constant_of(right) == "cpu") == isinstance(operator, ast.Eq)
     one, other = constant_of(left), constant_of(right)

@@ -56,7 +56,9 @@ def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
     if frame.state.default_place:
         return Tensor(frame.state.default_place, rank)
     is_pinned = arguments.get(None, "pin_memory") not in (None, FALSE)
-    origin = on_host(frame, Deliberate if is_pinned else Factory, arguments)
+    # `torch.range` bypasses function modes, so with `device=` no simulated GPU could check it.
+    kind = Deliberate if is_pinned else Conversion if name == "torch.range" else Factory
+    origin = on_host(frame, kind, arguments)
     origin.belongs_with = template
     may_share = (
         (data is ARRAY or isinstance(data, Unknown)) and is_from_data and name != "torch.tensor"

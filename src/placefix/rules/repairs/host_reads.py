@@ -8,6 +8,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.joins import element_of
 from placefix.interpreter.objects import is_in_model
 from placefix.interpreter.observations import Contact, HostRead, Need
+from placefix.interpreter.origins import Conversion, Factory, beginnings_of
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import (
@@ -26,6 +27,7 @@ from placefix.placement.causes import Mismatch
 from placefix.placement.copies import is_written_through
 from placefix.placement.facts import PlacementFacts
 from placefix.rules.repairs.spelling import spell
+from placefix.rules.repairs.uses import repair_at_use
 from placefix.semantic.nodes import method_of
 
 
@@ -87,6 +89,14 @@ def bring_other_to_host(mismatch: Mismatch) -> list[Change] | None:
     ):
         return None
     return [Append(there.file, meeting.other_node, ".cpu()")]
+
+
+def bring_result_back(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
+    """A value went to the host to work with a tensor that is made there, and that work is done."""
+    meeting = mismatch.meeting
+    starts = {type(start) for start in beginnings_of(meeting.stray.place)}
+    is_done = meeting.contact is Contact.OPERAND and not starts.isdisjoint((Factory, Conversion))
+    return repair_at_use(facts, meeting) if is_done else None
 
 
 def _may_have_graph(value: Placed) -> bool:

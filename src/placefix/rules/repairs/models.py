@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
+from functools import partial
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
@@ -15,12 +17,13 @@ from placefix.interpreter.objects import (
     is_in_model,
 )
 from placefix.interpreter.observations import LateMove, Meeting
+from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import Choice, Mapping, Sequence
 from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
-from placefix.placement.anchors import anchors_for
-from placefix.placement.causes import Mismatch
+from placefix.placement.anchors import Anchor, anchors_for
+from placefix.placement.causes import Cause, Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.siblings import move_model_beside_siblings
@@ -29,15 +32,24 @@ from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.nodes import contains
 
 
+def move_models(facts: PlacementFacts) -> Iterator[tuple[Mismatch, list[Change] | None]]:
+    """Each use of a model that was never moved, and the one repair for all its uses."""
+    repairs: dict[Origin, list[Change] | None] = {}
+    for mismatch in facts.caused_by(Cause.MODEL):
+        if not repairs.get(mismatch.culprit):
+            repairs[mismatch.culprit] = move_model(facts, mismatch)
+        yield mismatch, repairs[mismatch.culprit]
+
+
 def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
     assert mismatch.meeting.unmoved is not None
-    model, alike = mismatch.meeting.unmoved.model, facts.mismatches_at[mismatch.culprit.node]
-    uses = [one.meeting for one in alike if one.culprit is mismatch.culprit]
+    model, uses = mismatch.meeting.unmoved.model, facts.uses_of(mismatch.culprit)
     if model.call_site is None or _also_runs_on_host(uses, model):
         return None
     is_patched = any(one.history.is_patched for one in model.family())  # which would undo the move
     is_one_of_many = model.history.rivals > 1 and not model.call_site.returned_by
-    if is_one_of_many and len(moves := _moves_before(uses, model) or ()) == 1:
+    is_alone = all(one.culprit is mismatch.culprit for one in facts.caused_by(Cause.MODEL))
+    if is_one_of_many and not is_alone and len(moves := _moves_before(uses, model) or ()) == 1:
         return list(moves)  # rather than one in every branch
     if not is_patched and (
         change := move_model_beside_siblings(facts, mismatch)
@@ -68,7 +80,7 @@ def _move_before(use: Meeting, model: Model) -> tuple[Change, Snapshot] | None:
     for snapshot in (
         *(at for at in built if is_within(use.snapshot.branch, at.branch)),
         use.unmoved and use.unmoved.holder,
-        None if is_in_model(use.snapshot.context) else use.snapshot,
+        None if any(map(is_in_model, use.snapshot.context.stack())) else use.snapshot,
     ):
         if snapshot and (change := _insert_move(snapshot, model, use.place)):
             return change, snapshot
@@ -79,8 +91,7 @@ def _move_where_built(facts: PlacementFacts, mismatch: Mismatch, built: CallSite
     """At the call that returns it, or inside that helper if all its calls have the same fault."""
     culprit = mismatch.culprit
     faulty = {one.culprit for one in facts.mismatches_at[culprit.node]}
-    uses = (one.meeting for one in facts.mismatches_at[culprit.node] if one.culprit is culprit)
-    first_use = min(use.snapshot.time for use in uses)
+    first_use = min(use.snapshot.time for use in facts.uses_of(culprit))
     # A function that trains it before returning it needs the move itself.
     sites = [one for one in built.chain() if one.snapshot and one.snapshot.time < first_use][-1:]
     if built not in sites and faulty.issuperset(facts.contexts_of(culprit)):
@@ -96,11 +107,8 @@ def _move_at(
     if site.snapshot is None or not contains(site.snapshot.statement, site.node):
         return None
     # Any of its uses may name the device, and then all get the same edit.
-    uses = (one.meeting for one in facts.mismatches_at[culprit.node] if one.culprit is culprit)
-    named = (
-        anchors_for(site.snapshot, place) for place in dict.fromkeys(use.place for use in uses)
-    )
-    anchors = next(filter(None, named), [])
+    places = dict.fromkeys(use.place for use in facts.uses_of(culprit))
+    anchors: list[Anchor] = next(filter(None, map(partial(anchors_for, site.snapshot), places)), [])
     if is_constructor:  # the line may serve other calls too
         if any(other.partners for other in facts.contexts_of(culprit) if other is not culprit):
             return None

@@ -54,8 +54,7 @@ def move_model_beside_siblings(facts: PlacementFacts, mismatch: Mismatch) -> Cha
 
 def is_prepared_among_moves(origin: Origin) -> bool:
     """Whether it is data, in a block that moves other data: `x = x.float()`, `y = y.cuda()`."""
-    is_data = any(type(start) is not Factory for start in origin.beginnings())
-    return bool(_moves_in_block(origin)) and is_data
+    return bool(_moves_in_block(origin)) and {*map(type, origin.beginnings())} != {Factory}
 
 
 def devices_named_beside(origin: Origin) -> set[str]:
