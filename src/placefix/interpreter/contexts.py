@@ -48,6 +48,10 @@ class Context:
             yield context
             context = context.caller
 
+    def is_building(self, instance: Value) -> bool:
+        """Whether this call is made, however indirectly, by that object's `__init__`."""
+        return any(call.receiver is instance and call.is_initialising for call in self.stack())
+
     @property
     def is_initialising(self) -> bool:
         """Whether it is an `__init__`, or a method that the `__init__` calls."""

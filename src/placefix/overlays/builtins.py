@@ -56,6 +56,8 @@ def _types_of(value: Value | None, branch: Branch) -> frozenset[str]:
     match value:
         case Tensor() if is_tensor(value, branch):
             return names("Tensor")
+        case Unknown(place, has_shape=True) if is_chosen(place) and is_tensor(value, branch):
+            return names("Tensor")
         case Model():
             return names("Module")
         case Sequence():
@@ -82,10 +84,10 @@ def _hasattr(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     return TRUE if is_tensor and constant_of(arguments.get(1)) in _OF_EVERY_TENSOR else TYPE_TEST
 
 
-def _type(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+def _type(frame: Frame, _name: str, arguments: Arguments) -> Value:
     if isinstance(value := arguments.get(0), Sequence | Mapping):
         return external("builtins.list" if isinstance(value, Sequence) else "builtins.dict")
-    return external("torch.Tensor") if type(value) is Tensor and value.is_certain else Unknown()
+    return external("torch.Tensor") if "Tensor" in _types_of(value, frame.branch) else Unknown()
 
 
 def _bool(_frame: Frame, _name: str, arguments: Arguments) -> Value:

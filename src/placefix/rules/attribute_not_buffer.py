@@ -19,9 +19,8 @@ from placefix.model.finding import Finding
 from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
-from placefix.rules.repairs.buffers import register_buffers
-from placefix.rules.repairs.origins import pin_to_device
-from placefix.rules.repairs.uses import is_worth_reporting, repair_at_use
+from placefix.rules.repairs.buffers import register_buffers, repair_without_buffers
+from placefix.rules.repairs.uses import is_worth_reporting
 
 
 def check(facts: Facts) -> Iterator[Finding]:
@@ -32,9 +31,7 @@ def check(facts: Facts) -> Iterator[Finding]:
         help = "register it as a non-persistent buffer"
         changes = register_buffers(facts.placement, mismatch.meeting)
         if changes is None:
-            changes = repair_at_use(facts.placement, mismatch.meeting) or pin_to_device(
-                facts.placement, mismatch.meeting
-            )
+            changes = repair_without_buffers(facts.placement, mismatch)
             help = wording.help_for(changes, help)
             message += f" for its use {wording.where(mismatch)}"
         if is_worth_reporting(facts.placement, mismatch.meeting, changes):

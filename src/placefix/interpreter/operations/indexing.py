@@ -158,6 +158,8 @@ def _check_indices(
     frame: Frame, node: ast.Subscript, owner: Placed, indices: list[Operand], contact: Contact
 ) -> bool:
     """A host index may select from anywhere, but a device index only from its own device."""
+    if type(owner) is Tensor and owner.rank is None and widened(indices[0][0]) in (NUMBER, SLICE):
+        owner.rank = SOME  # a scalar has no items
     is_array = not (isinstance(owner, Tensor) or is_tensor(owner, frame.branch))
     is_array &= not is_on_host(owner.place)  # or else the index is its partner, and moves with it
     for index, index_node in meetings.tensors_among(indices):

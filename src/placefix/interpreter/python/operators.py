@@ -59,7 +59,7 @@ _ORDERINGS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
     ast.Gt: python.gt,
     ast.GtE: python.ge,
 }
-_CONTAINER_TYPES = frozenset(map(external, names("list tuple dict", "builtins.")))
+_NO_TENSORS = frozenset(map(external, ("numpy.ndarray", *names("list tuple dict", "builtins."))))
 
 
 def binary(frame: Frame, node: ast.BinOp) -> Value:
@@ -233,7 +233,7 @@ def _known_outcome(node: ast.Compare, left: Value, right: Value) -> bool | None:
     if isinstance(operator, ast.Is | ast.IsNot) and right is NONE:
         is_none = _is_none(left)
         return None if is_none is None else is_none == isinstance(operator, ast.Is)
-    if left is external("torch.Tensor") and right in _CONTAINER_TYPES:  # `type(x) == list`
+    if left is external("torch.Tensor") and right in _NO_TENSORS:  # `type(x) == list`
         return isinstance(operator, ast.NotEq | ast.IsNot)
     if left is HOST_TYPE and isinstance(node.comparators[0], ast.Constant) and ordering:
         return (constant_of(right) == "cpu") == isinstance(operator, ast.Eq)

@@ -22,6 +22,7 @@ from placefix.torchapi import layers
 
 
 def layer(frame: Frame, name: str, arguments: Arguments) -> Model:
+    name = name.replace("NLLLoss2d", "NLLLoss")  # its old name
     made = Model(name, call_site=CallSite(arguments.call), returns_tensor=True)
     short = name.rpartition(".")[2]
     given = [value for value, _ in arguments if isinstance(value, Tensor) and value.rank != 0]

@@ -9,7 +9,10 @@ from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import origins_of
 from placefix.model.changes import Change, InsertStatement, Replace, ReplaceAround
 from placefix.placement.buffers import registration_point
+from placefix.placement.causes import Mismatch
 from placefix.placement.facts import PlacementFacts
+from placefix.rules.repairs.origins import pin_to_device
+from placefix.rules.repairs.uses import repair_at_use
 from placefix.torchapi.distributions import PARAMETERS_OF_DISTRIBUTIONS
 
 
@@ -30,7 +33,7 @@ def register_buffers(facts: PlacementFacts, meeting: Meeting) -> list[Change] | 
                 if not p.context.is_initialising or isinstance(p, Attribute)
             ]
             group += [partner for partner in inside if partner not in group]
-        if not found:
+        if not found or meeting.snapshot.context.is_building(found[0].owner):  # before any move
             return None
     changes: list[Change] = []
     for attribute in attributes:
@@ -41,6 +44,14 @@ def register_buffers(facts: PlacementFacts, meeting: Meeting) -> list[Change] | 
         head = f"{owner}.register_buffer({file.quote}{attribute.name}{file.quote}, "
         changes.append(ReplaceAround(file, statement, attribute.node, head, ", persistent=False)"))
     return changes
+
+
+def repair_without_buffers(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
+    """A copy for each use follows later moves, which is of no help to a use in `__init__`."""
+    meeting = mismatch.meeting
+    if meeting.snapshot.context.is_building(mismatch.attribute.owner):
+        return pin_to_device(facts, meeting) or repair_at_use(facts, meeting)
+    return repair_at_use(facts, meeting) or pin_to_device(facts, meeting)
 
 
 def rebuild_from_buffers(facts: PlacementFacts, attribute: Attribute) -> list[Change] | None:

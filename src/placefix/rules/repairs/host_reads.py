@@ -26,6 +26,7 @@ from placefix.model.changes import Append, Change, Wrap
 from placefix.placement.causes import Mismatch
 from placefix.placement.copies import is_written_through
 from placefix.placement.facts import PlacementFacts
+from placefix.rules.repairs.origins import repair_in_open_calls
 from placefix.rules.repairs.spelling import spell
 from placefix.rules.repairs.uses import repair_at_use
 from placefix.semantic.nodes import method_of
@@ -91,12 +92,17 @@ def bring_other_to_host(mismatch: Mismatch) -> list[Change] | None:
     return [Append(there.file, meeting.other_node, ".cpu()")]
 
 
-def bring_result_back(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
-    """A value went to the host to work with a tensor that is made there, and that work is done."""
+def bring_back(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
+    """A value went to the host to be stored, or to work with a tensor there, and that is done."""
     meeting = mismatch.meeting
     starts = {type(start) for start in beginnings_of(meeting.stray.place)}
-    is_done = meeting.contact is Contact.OPERAND and not starts.isdisjoint((Factory, Conversion))
-    return repair_at_use(facts, meeting) if is_done else None
+    was_stored = mismatch.culprit.context not in meeting.snapshot.context.stack()
+    is_done = was_stored or not starts.isdisjoint((Factory, Conversion))
+    if meeting.contact is not Contact.OPERAND or not is_done:
+        return None
+    return (repair_in_open_calls(facts, meeting) if was_stored else None) or repair_at_use(
+        facts, meeting
+    )
 
 
 def _may_have_graph(value: Placed) -> bool:

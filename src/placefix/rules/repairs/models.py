@@ -46,6 +46,8 @@ def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
     model, uses = mismatch.meeting.unmoved.model, facts.uses_of(mismatch.culprit)
     if model.call_site is None or _also_runs_on_host(uses, model):
         return None
+    if any(use.snapshot.context.is_building(model) for use in uses):
+        return None  # no move can come in time
     is_patched = any(one.history.is_patched for one in model.family())  # which would undo the move
     is_one_of_many = model.history.rivals > 1 and not model.call_site.returned_by
     is_alone = all(one.culprit is mismatch.culprit for one in facts.caused_by(Cause.MODEL))
@@ -122,11 +124,7 @@ def _also_runs_on_host(meetings: list[Meeting], model: Model) -> bool:
     failing = {call for call in calls if call.receiver is model}
     runs = (run for member in model.family() for run in member.history.host_runs)
     # A trial run in `__init__`, to find a layer's size, is over before the move.
-    return any(
-        failing.isdisjoint(run.stack())
-        and not any(call.receiver is model and call.is_initialising for call in run.stack())
-        for run in runs
-    )
+    return any(failing.isdisjoint(run.stack()) and not run.is_building(model) for run in runs)
 
 
 def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from placefix.interpreter.contexts import Context
@@ -21,6 +22,7 @@ from placefix.interpreter.origins import (
 )
 from placefix.interpreter.places import Place, is_chosen, may_be_on_host, with_peers
 from placefix.interpreter.proofs import is_within
+from placefix.interpreter.values import NONE
 from placefix.model.changes import AddKeyword, Append, Change
 from placefix.placement.anchors import Anchor, Source, anchor_at, anchors_for, anchors_in
 from placefix.placement.causes import is_callers_slip
@@ -61,21 +63,25 @@ class _Plan:
 
 def repair_at_origin(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
     """Everything that the stray was combined with moves with it, or nothing does."""
-    is_proven = meeting.contact.is_proven
-    for goes_upstream in (True, False) if is_proven else (True,):
-        planner = _Planner(facts, goes_upstream, may_append=is_proven, meeting=meeting)
-        if plan := planner.plan(origins_of(meeting.stray.place), meeting.place):
-            return plan.changes
-    return None
+    changes = _Planner(facts, meeting).changes()
+    if changes is None and meeting.contact.is_proven:
+        return _Planner(facts, meeting, may_reach=lambda _: False).changes()
+    return changes
+
+
+def repair_in_open_calls(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
+    """The same, but not in a call that is over, such as the one that stored the stray."""
+    calls = set(meeting.snapshot.context.stack())
+    planner = _Planner(facts, meeting, may_reach=lambda origin: origin.context in calls)
+    is_taken_out = all(map(planner.may_reach, origins_of(meeting.stray.place)))
+    return planner.changes() if is_taken_out else None
 
 
 def pin_to_device(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
     """The last resort for a module's state: build it on the device that the program chose."""
     if not meeting.contact.is_proven or not is_chosen(meeting.place):
         return None
-    planner = _Planner(facts, True, may_append=True, meeting=meeting, may_pin_state=True)
-    plan = planner.plan(origins_of(meeting.stray.place), meeting.place)
-    return plan.changes if plan else None
+    return _Planner(facts, meeting, may_pin_state=True).changes()
 
 
 def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:
@@ -102,15 +108,19 @@ def _can_be_left(partner: Origin, moved: set[ast.expr]) -> bool:
 @dataclass
 class _Planner:
     facts: PlacementFacts
-    goes_upstream: bool
-    may_append: bool
     meeting: Meeting
+    may_reach: Callable[[Origin], bool] = lambda _: True  # in going upstream
     may_pin_state: bool = False
     told_in: dict[Context, Anchor] = field(default_factory=dict)  # helpers, and their parameters
     planned: dict[tuple[Origin, bool], _Plan | None] = field(default_factory=dict)
 
-    def plan(self, strays: list[Origin], place: Place) -> _Plan | None:
-        plan, queue = _Plan(), list(strays)
+    @property
+    def may_append(self) -> bool:
+        """A mismatch that is only likely gets a plain `device=`, and never a `.to()`."""
+        return self.meeting.contact.is_proven
+
+    def changes(self) -> list[Change] | None:
+        plan, queue, place = _Plan(), origins_of(self.meeting.stray.place), self.meeting.place
         moved: set[Origin] = set()
         for origin in queue:
             if origin in moved:
@@ -134,7 +144,7 @@ class _Planner:
             self._always_crashes(cut, anchor) or self._suits_other_calls(cut, anchor, nodes)
             for cut, anchor in plan.cuts
         )
-        return plan if is_safe else None
+        return plan.changes if is_safe else None
 
     def _followed(self, cut: Origin, anchor: Anchor) -> set[Origin]:
         """Where the anchor is on the host, the cut goes there too, so those partners can stay."""
@@ -204,7 +214,9 @@ class _Planner:
 
     def _upstream(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
         is_first_part = isinstance(origin, Part) and not origin.is_of_a_tensor
-        is_wanted = self.goes_upstream or is_callers_slip(origin.context, (origin,))
+        is_wanted = all(map(self.may_reach, origin.sources)) or is_callers_slip(
+            origin.context, (origin,)
+        )
         if not is_wanted or not origin.sources or is_first_part:
             return None
         if isinstance(origin, Result):
@@ -293,7 +305,8 @@ class _Planner:
             return None
         # A module's state has to follow later moves, which no device named now can do.
         is_state = isinstance(owner, Model) and origin.context.is_initialising
-        is_met_there = self.meeting.snapshot.context is origin.context and is_chosen(place)
+        met_in = self.meeting.snapshot.context
+        is_met_there = is_state and met_in.is_building(owner or NONE) and is_chosen(place)
         if is_state and not is_met_there and not self.may_pin_state:
             return None
         habit = devices_named_beside(origin)
