@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import reduce
 
-from placefix.interpreter.contents import DEEPEST
+from placefix.interpreter.contents import DEEPEST, map_leaves
 from placefix.interpreter.definitions import Class, Function, Import, Method, Namespace, Variables
 from placefix.interpreter.objects import Instance, Loader, Model, models_in, place_of, revealed
 from placefix.interpreter.origins import Deliberate, Merge, has_parts, is_empty, origins_of
@@ -169,6 +169,11 @@ def or_missing(value: Value, *, is_none: bool) -> Value:
     if isinstance(value, Instance):
         value.may_be_missing = True
     return Unknown(alternative=missing) if isinstance(value, Constant) else value
+
+
+def or_unknown(value: Value) -> Value:
+    """What code in sight gives, where code out of sight may give the like in its place."""
+    return map_leaves(value, lambda leaf, _: join(leaf, Unknown()))
 
 
 def or_unbound(value: Value) -> Value:

@@ -144,6 +144,7 @@ class Batch(Origin):
 
     loader: Loader
     has_parts: bool = True
+    is_moved_by_model: bool = False  # in part, so the model is meant to take it as it comes
 
 
 @dataclass(eq=False, slots=True, kw_only=True)

@@ -39,7 +39,7 @@ class Contact(Enum):
 class UnmovedModel(NamedTuple):
     model: Model  # the outermost one that is not moved yet
     place: Place  # at the time
-    holder: Snapshot | None  # the outermost point at which a variable holds it
+    holders: tuple[Snapshot, ...]  # the calls in which a variable holds it, outermost first
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -9,12 +9,12 @@ from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all
-from placefix.interpreter.objects import CallSite, Instance, Model, Product, models_in
+from placefix.interpreter.objects import CallSite, Instance, Model, Product, models_in, place_of
 from placefix.interpreter.operations.iteration import item_of, pass_through
 from placefix.interpreter.operations.models import start_on_host
 from placefix.interpreter.origins import Argument, through
 from placefix.interpreter.overlay import Overlay, constant
-from placefix.interpreter.places import may_be_on_host
+from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.values import (
     NONE,
     NUMBER,
@@ -106,6 +106,12 @@ def _reduce(frame: Frame, _name: str, arguments: Arguments) -> Value | None:
     return None
 
 
+def _pickle(_frame: Frame, _name: str, arguments: Arguments) -> Value | None:
+    """A file that holds device tensors anyway loses nothing by one more."""
+    saved = leaves(arguments.get(0, "obj") or NONE)
+    return NONE if any(is_chosen(place_of(leaf)) for leaf in saved) else None
+
+
 def _chain(frame: Frame, _name: str, arguments: Arguments) -> Value:
     items = (item_of(frame, value, node or arguments.node) for value, node in arguments.positional)
     return Unknown() if arguments.spread else Sequence(None, join_all(items))
@@ -132,6 +138,7 @@ OVERLAY = Overlay(
         "random.sample random.choices": lambda *call: Sequence(None, _choice(*call), is_list=True),
         "importlib.import_module": lambda *_: external("<module>"),
         "typing.cast": lambda _frame, _name, arguments: arguments.get(1),
+        "pickle.dump": _pickle,
         "math.*": constant(NUMBER),
     }
 )

@@ -84,6 +84,8 @@ def is_callers_slip(context: Context, stray: Place) -> bool:
     is_forward = any(call.function and call.function.name == "forward" for call in context.stack())
     kinds = (Argument, Batch) if is_forward else Argument
     passed = (one for one in history_of(stray) if isinstance(one, kinds))
+    if any(isinstance(one, Batch) and one.is_moved_by_model for one in beginnings_of(stray)):
+        return False
     return is_in_model(context) and any(not is_in_model(one.context) for one in passed)
 
 

@@ -230,7 +230,7 @@ class Witness:
                 holder = self._informed(outer[1], call)
                 holder.variables[call.strays[0]] = model
         operands = Tensor(model.place, SOME), None, Tensor(self.place, SOME), None
-        unmoved = UnmovedModel(model, model.place, holder)
+        unmoved = UnmovedModel(model, model.place, (holder,) if holder else ())
         yield Meeting(Contact.WEIGHTS, node, snapshot, *operands, self.place, unmoved)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from placefix.interpreter.arguments import Arguments, Operand
 from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import element_of, join_all
+from placefix.interpreter.joins import element_of, join_all, or_unknown
 from placefix.interpreter.objects import Instance, Model, model_around, place_of
 from placefix.interpreter.observations import Contact, Need
 from placefix.interpreter.operations import (
@@ -80,6 +80,8 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
     match owner:
         case Instance():
             return _from_instance(frame, node, owner, key)
+        case Choice([*objects, Unknown()]):  # say, a dataset that may come from a cache
+            return or_unknown(read(frame, node, Choice(tuple(objects)), indices))
         case Choice(options) if all(isinstance(option, Instance) for option in options):
             return join_all(read(frame, node, option, indices) for option in options) or Unknown()
         case Sequence():

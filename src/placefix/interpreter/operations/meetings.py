@@ -216,7 +216,7 @@ def _unmoved(frame: Frame, model: Model) -> UnmovedModel:
         if caller.context.receiver is not model
         if any(model in models_in(value) for value in _held_by(caller))
     ]
-    return UnmovedModel(model, model.place, holders[-1].snapshot() if holders else None)
+    return UnmovedModel(model, model.place, tuple(one.snapshot() for one in reversed(holders)))
 
 
 def _held_by(frame: Frame) -> list[Value]:

@@ -83,6 +83,8 @@ def move(
     is_sure = isinstance(receiver, Tensor) or is_tensor(receiver, frame.branch)
     starts = beginnings_of(receiver.place) if place is not None else []
     batches = [start for start in starts if isinstance(start, Batch)]
+    for batch in batches if frame.is_in_model and has_parts(receiver.place) else ():
+        batch.is_moved_by_model |= _is_taken_out_here(frame, receiver.place)
     if is_discarded and not is_sure and any(batch.loader.yields_objects for batch in batches):
         lose_sight_of(receiver)
         return _moved_in_place(receiver, ())
@@ -106,6 +108,10 @@ def move(
     moved = Unknown(place, receiver.rank, basis=receiver, is_module=receiver.is_module)
     moved.has_shape = receiver.has_shape or bool(batches)
     return moved
+
+
+def _is_taken_out_here(frame: Frame, part: Place) -> bool:
+    return any(type(one) is Part and one.context is frame.context for one in origins_of(part))
 
 
 def _note_move(frame: Frame, arguments: Arguments, place: Place) -> None:

@@ -6,10 +6,9 @@ import ast
 from contextlib import nullcontext
 
 from placefix.interpreter.arguments import Arguments, Partial, indirect
-from placefix.interpreter.contents import map_leaves
 from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import join, join_all
+from placefix.interpreter.joins import join_all, or_unknown
 from placefix.interpreter.objects import Instance, Loader, Model, Product, place_of
 from placefix.interpreter.operations import (
     attributes,
@@ -156,7 +155,7 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
         case Choice([*known, Unknown() as other]):  # say, one that was unpickled
             result = _call_method(frame, Choice(tuple(known)), func, arguments)
             _call_method(frame, other, func, arguments)
-            return map_leaves(result, lambda leaf, _: join(leaf, Unknown()))
+            return or_unknown(result)
         case Choice(options):
             return join_all(_call_method(frame, o, func, arguments) for o in options) or Unknown()
         case Device() if name == "format":  # `"cuda:{}".format(index)`

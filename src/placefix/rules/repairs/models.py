@@ -71,7 +71,7 @@ def _moves_before(uses: list[Meeting], model: Model) -> list[Change] | None:
         if found := _move_before(use, model):
             moves.setdefault(*found)
         else:
-            unserved.add(((use.unmoved and use.unmoved.holder) or use.snapshot).statement)
+            unserved.add((*_holders(use), use.snapshot)[0].statement)
     return list(moves) if unserved <= {there.statement for there in moves.values()} else None
 
 
@@ -81,12 +81,18 @@ def _move_before(use: Meeting, model: Model) -> tuple[Change, Snapshot] | None:
     built = (at for one in optimizers for at in one.built_in if at.time < use.snapshot.time)
     for snapshot in (
         *(at for at in built if is_within(use.snapshot.branch, at.branch)),
-        use.unmoved and use.unmoved.holder,
+        *_holders(use),
         None if any(map(is_in_model, use.snapshot.context.stack())) else use.snapshot,
     ):
         if snapshot and (change := _insert_move(snapshot, model, use.place)):
             return change, snapshot
     return None
+
+
+def _holders(use: Meeting) -> list[Snapshot]:
+    """No move goes inside a model, which runs at every step."""
+    holders = use.unmoved.holders if use.unmoved else ()
+    return [*holders[:1], *(one for one in holders[1:] if not is_in_model(one.context))]
 
 
 def _move_where_built(facts: PlacementFacts, mismatch: Mismatch, built: CallSite) -> Change | None:
