@@ -363,3 +363,24 @@ def test_an_import_through_pythonpath_finds_the_only_file_of_that_name(
     helper = HEAD + "def build():\n    return nn.Linear(2, 1)\n"
     files += [SourceFile(tmp_path / folder / "heads.py", helper) for folder in folders]
     assert bool(run.fix(files).changes) == is_followed
+
+
+@pytest.mark.parametrize("loss", ["x.sum()", "x.squeeze()"])
+def test_what_old_pytorch_made_a_number_is_not_brought_to_the_host(tmp_path, loss):
+    source = f"""
+        import numpy as np
+        x = torch.ones(1).cuda()
+        print(np.array([{loss}.data[0]]))
+    """
+    assert not any(".cpu()" in line or ".item()" in line for line in new_lines(tmp_path, source))
+
+
+def test_a_parameter_that_another_call_gives_a_number_gets_no_item(tmp_path):
+    source = """
+        import numpy as np
+        def plot(y):
+            print(np.array([y, y]))
+        plot(0.5)
+        plot(torch.ones(3).cuda().sum())
+    """
+    assert not any(".item()" in line for line in new_lines(tmp_path, source))

@@ -53,11 +53,15 @@ from placefix.interpreter.values import (
     rank_of,
     widened,
 )
+from placefix.semantic.nodes import attribute_name
 
 
 def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]) -> Value:
     key = indices[0][0] if len(indices) == 1 else SLICE
     if isinstance(owner, Tensor) or (isinstance(owner, Unknown) and is_tensor(owner, frame.branch)):
+        is_first = constant_of(key) == 0 and attribute_name(node.value) == "data"
+        if is_first and not owner.rank:  # `loss.data[0]`, which PyTorch 0.3 had for `.item()`
+            return NUMBER if owner.rank == 0 else Tensor(owner.place).as_doubtful(Other.NUMBER)
         note_tensor_use(owner)
         place = owner.place if _check_indices(frame, node, owner, indices, Contact.INDEXED) else ()
         item = Tensor(place, _rank_after(owner.rank, indices), has_graph=has_graph(owner))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from functools import lru_cache, partial
+from itertools import permutations
 from typing import NamedTuple
 
 from placefix.interpreter.arguments import Operand
@@ -44,6 +45,8 @@ from placefix.semantic.scopes import identifier
 from placefix.torchapi.checks import as_check
 from placefix.torchapi.devices import backend_named
 
+Side = list[ast.stmt] | list[ast.expr]
+
 _QUERY = "torch.cuda.is_available"
 
 
@@ -77,7 +80,7 @@ def device_switch(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> Device
     is_counter = any(identifier(flag) in frame.notes.loop_variables for flag in flags)
     if not flags or is_counter or isinstance(test, Constant):
         return None
-    places = [_places_on_gpu(frame, side, flags) for side in sides]
+    places = [_places_on_gpu(frame, side, other, flags) for side, other in permutations(sides)]
     if places[0] == places[1]:
         return None
     plain, holds_if = without_not(node.test)
@@ -135,17 +138,15 @@ def _flags_of(test: ast.expr) -> list[ast.expr]:
     return []
 
 
-def _places_on_gpu(
-    frame: Frame, side: list[ast.stmt] | list[ast.expr], flags: list[ast.expr]
-) -> bool:
-    """Whether a branch uses CUDA by name, or does nothing but move things that it does not test."""
+def _places_on_gpu(frame: Frame, side: Side, other: Side, flags: list[ast.expr]) -> bool:
+    """Whether a branch uses CUDA by name, or is the only one that moves things and does no more."""
     parts = [_value_of(one) for one in side]
     calls = [call for part in parts if part for call in _mentions(part).calls]
     moved = filter(None, (receiver_of(call, "to", "cuda") for call in calls))
     if any(same_code(one, flag) for one in moved for flag in flags):
         return False  # `if mask is not None: mask = mask.cuda()`
     if parts and all(part and method_of(part) == "to" for part in parts):
-        return True
+        return not any(part and method_of(part) == "to" for part in map(_value_of, other))
     words = (word for part in parts if part for word in _mentions(part).words)
     if not (naming := {word for word in words if _names_cuda(frame, word)}):
         return False

@@ -22,7 +22,7 @@ from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import Choice, Mapping, Sequence
 from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
-from placefix.placement.anchors import Anchor, anchors_for
+from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Cause, Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
@@ -140,8 +140,9 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
         if isinstance(owner, Instance) and owner is snapshot.context.receiver:
             visible |= {f"{holder}.{k}": v for k, v in owner.attributes.items() if k.isidentifier()}
     name = next((name for name, value in visible.items() if holds_model(value, model)), None)
-    anchors = anchors_for(snapshot, place)
-    anchor = min(anchors, key=lambda one: one.code.startswith(f"{name}."), default=None)
+    anchors = sorted(anchors_for(snapshot, place), key=lambda one: one.code.startswith(f"{name}."))
+    usable = (a for a in anchors if a.source < Source.TENSOR or not a.code.startswith(f"{name}."))
+    anchor = next(usable, None)  # of its own parts, only a device that it was told will do
     # A library's function serves other callers, who may pass it anything.
     built = model.call_site and model.call_site.snapshot
     is_own = snapshot.context.module.role.is_program or (built and built.file is snapshot.file)
