@@ -64,8 +64,9 @@ class FileRole:
             return False
         if not is_method:
             return not function.name.startswith("_")
+        is_for_others = function.name.endswith("__") or function.name == "forward"
         body = statements_in(function.body, into_definitions=False)
-        return function.name not in ("__init__", "forward") and any(map(_moves_its_items, body))
+        return not is_for_others and any(map(_moves_its_items, body))
 
     @cached_property
     def is_test(self) -> bool:
