@@ -102,7 +102,11 @@ def _reduce(frame: Frame, _name: str, arguments: Arguments) -> Value | None:
     match [value for value, _ in arguments.positional]:
         case [Function() as step, items, *first]:
             item = item_of(frame, items, arguments.node)
-            return frame.call(step, indirect(arguments.node, first[0] if first else item, item))
+            start = first[0] if first else item
+            result = frame.call(step, indirect(arguments.node, start, item))
+            return (
+                result if isinstance(start, Placed) else join(start, result)
+            )  # if it has no items
     return None
 
 

@@ -95,7 +95,8 @@ def note_first_input(frame: Frame, model: Unknown, given: Value | None) -> None:
         is_tensor(given, frame.branch) or has_shape(given)
     )
     if is_moved_tensor and given:
-        model.parts = {**(model.parts or {}), _FIRST_INPUT: given}
+        model.parts = model.parts or {}
+        model.parts[_FIRST_INPUT] = given
     elif isinstance(given, Unknown) and _FIRST_INPUT in (model.parts or ()):
         given.has_shape |= any(isinstance(origin, Part) for origin in data_of(given.place))
 

@@ -18,7 +18,15 @@ from placefix.interpreter.operations.escapes import (
     note_write,
 )
 from placefix.interpreter.operations.models import forgotten_part, unmoved_around
-from placefix.interpreter.origins import Factory, Merge, Origin, origins_of, through
+from placefix.interpreter.origins import (
+    Argument,
+    Factory,
+    Merge,
+    Origin,
+    history_of,
+    origins_of,
+    through,
+)
 from placefix.interpreter.places import (
     Place,
     connect,
@@ -28,7 +36,12 @@ from placefix.interpreter.places import (
     may_be_on_host,
     union,
 )
-from placefix.interpreter.proofs import has_a_device, is_tensor, prove_tensor_or_array
+from placefix.interpreter.proofs import (
+    has_a_device,
+    is_tensor,
+    prove_tensor_or_array,
+    was_ever_a_tensor,
+)
 from placefix.interpreter.values import (
     ARRAY,
     SOME,
@@ -191,9 +204,15 @@ def record(
         return
     is_sure = contact.is_proven and is_chosen(place)
     if is_sure:
-        frame.observations.on_device.update(one.statement for one in frame.stack())
+        passed = (one.snapshot for one in history_of(stray[0].place) if isinstance(one, Argument))
+        frame.observations.on_device.update(at.statement for at in (snapshot or frame, *passed))
     around = unmoved_around(weights[0].model) if weights else []
-    if around and is_sure and _has_failed_already(frame, around[-1]):
+    if (
+        around
+        and is_sure
+        and was_ever_a_tensor(other[0])
+        and _has_failed_already(frame, around[-1])
+    ):
         return
     unmoved = _unmoved(frame, forgotten_part(around)) if around else None
     meeting = Meeting(contact, node, snapshot or frame.snapshot(), *stray, *other, place, unmoved)
