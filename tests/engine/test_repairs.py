@@ -384,3 +384,17 @@ def test_a_parameter_that_another_call_gives_a_number_gets_no_item(tmp_path):
         plot(torch.ones(3).cuda().sum())
     """
     assert not any(".item()" in line for line in new_lines(tmp_path, source))
+
+
+def test_a_subclass_of_a_torchvision_network_has_its_layers(tmp_path):
+    source = """
+        from torchvision.models.vgg import VGG
+        class Trunk(VGG):
+            def __init__(self, layers):
+                super().__init__(layers)
+            def forward(self, x):
+                return self.features[0](x)
+        trunk = Trunk(args.layers)
+        trunk(torch.ones(1, 3, 8, 8).cuda())
+    """
+    assert new_lines(tmp_path, source) == ["trunk = Trunk(args.layers).cuda()"]

@@ -100,6 +100,11 @@ class Model(Instance):
     registry: Registry = field(default_factory=Registry)
     history: History = field(default_factory=History)
 
+    @property
+    def has_unseen_layers(self) -> bool:
+        """Whether it is, or extends, a library's network."""
+        return self.cls.kind.has_layers if self.cls else self.has_weights
+
     def family(self) -> list[Model]:
         """Itself, and all the models that its `.to()` reaches."""
         return list(reachable([self], Model._children))

@@ -22,6 +22,7 @@ from placefix.interpreter.values import (
     Unknown,
     Value,
 )
+from placefix.torchapi.names import names
 
 _MAKE_TENSORS = ("ToTensor", "ToImage")  # out of pictures and arrays
 _MAKES_PICTURES = "ToPILImage"
@@ -92,6 +93,10 @@ def _dataset(frame: Frame, dataset: Instance, name: str, arguments: Arguments) -
     return loaders.single_sample(frame, dataset, arguments.node) if name == "__getitem__" else None
 
 
+_NETWORKS = " ".join(
+    names("VGG ResNet AlexNet DenseNet MobileNetV2 Inception3", "torchvision.models.**.")
+)
+
 OVERLAY = Overlay(
     functions={
         "torchvision.models.get_model": pretrained,
@@ -107,5 +112,8 @@ OVERLAY = Overlay(
         "torchvision.**.[A-Z]* torchaudio.**.[A-Z]*": unknown.library_object,
     },
     methods={"torchvision.transforms.**.*": _transform, _DATASETS: _dataset},
-    bases={_DATASETS: ClassKind(is_dataset=True)},
+    bases={
+        _DATASETS: ClassKind(is_dataset=True),
+        _NETWORKS: ClassKind(is_model=True, has_layers=True),
+    },
 )

@@ -94,6 +94,8 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
             return Mapping({}, looked_up_in(owner))
         case External("<module>"):
             return looked_up_in(owner)
+        case External(package) if name == "torch" and package.startswith("torch."):
+            return external(name)  # as in `torch.sparse.torch.eye`
         case External():
             return external(f"{owner.name}.{name}")
         case Unknown():

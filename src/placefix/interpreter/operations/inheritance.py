@@ -36,7 +36,7 @@ def unknown_attribute(owner: Instance) -> Unknown:
     value = Unknown(derived_from(owner.place) if owner.is_generic else ())
     if isinstance(owner, Model):
         value.held_by = () if may_be_on_host(owner.place) else owner.place
-        value.inside = owner if owner.cls is None and owner.has_weights else None
+        value.inside = owner if owner.has_unseen_layers else None
     return value
 
 

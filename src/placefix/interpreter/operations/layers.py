@@ -107,7 +107,7 @@ def layer_name(model: Model) -> str:
 def initialise(frame: Frame, model: Model, arguments: Arguments) -> None:
     """The `__init__` of a library's class, for its own objects or for those of a subclass."""
     name, given = layer_name(model), [value for value, _ in arguments.positional]
-    model.has_weights |= name in layers.WITH_WEIGHTS
+    model.has_weights |= name in layers.WITH_WEIGHTS or model.has_unseen_layers
     if name in layers.PARALLEL_WRAPPERS:
         _wrap(frame, model, name, arguments)
         return

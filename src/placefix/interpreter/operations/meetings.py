@@ -9,15 +9,15 @@ from placefix.interpreter.arguments import Operand
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Instance, Model, Weights, models_in
-from placefix.interpreter.observations import Contact, Meeting, UnmovedModel
+from placefix.interpreter.objects import Weights
+from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.operations.escapes import (
     keep_on_host,
     may_want_host,
     note_tensor_use,
     note_write,
 )
-from placefix.interpreter.operations.models import forgotten_part, unmoved_around
+from placefix.interpreter.operations.unmoved import blame, has_failed_already, unmoved_around
 from placefix.interpreter.origins import (
     Argument,
     Factory,
@@ -207,42 +207,11 @@ def record(
         passed = (one.snapshot for one in history_of(stray[0].place) if isinstance(one, Argument))
         frame.observations.on_device.update(at.statement for at in (snapshot or frame, *passed))
     around = unmoved_around(weights[0].model) if weights else []
-    if (
-        around
-        and is_sure
-        and was_ever_a_tensor(other[0])
-        and _has_failed_already(frame, around[-1])
-    ):
+    if around and is_sure and was_ever_a_tensor(other[0]) and has_failed_already(frame, around[-1]):
         return
-    unmoved = _unmoved(frame, forgotten_part(around)) if around else None
+    unmoved = blame(frame, around) if around else None
     meeting = Meeting(contact, node, snapshot or frame.snapshot(), *stray, *other, place, unmoved)
     frame.observations.meetings.append(meeting)
-
-
-def _has_failed_already(frame: Frame, model: Model) -> bool:
-    """One meeting for each call of an unmoved model says all that one for each layer would."""
-    call = next((one for one in [*frame.stack()][::-1] if one.context.receiver is model), None)
-    if call is None or call.context.is_initialising:
-        return False
-    has_failed, call.notes.has_failed = call.notes.has_failed, True
-    return has_failed
-
-
-def _unmoved(frame: Frame, model: Model) -> UnmovedModel:
-    holders = [
-        caller
-        for caller in frame.stack()
-        if caller.context.receiver is not model
-        if any(model in models_in(value) for value in _held_by(caller))
-    ]
-    return UnmovedModel(model, model.place, tuple(one.snapshot() for one in reversed(holders)))
-
-
-def _held_by(frame: Frame) -> list[Value]:
-    owner = frame.context.receiver
-    if isinstance(owner, Instance) and not isinstance(owner, Model):  # a trainer, say
-        return [*frame.variables.values(), *owner.attributes.values()]
-    return [*frame.variables.values()]
 
 
 def tensors_among(operands: Iterable[Operand]) -> Iterator[Operand]:

@@ -17,7 +17,6 @@ from placefix.interpreter.objects import (
     Weights,
     is_with_weights,
     model_around,
-    models_in,
     place_of,
 )
 from placefix.interpreter.observations import LateMove
@@ -135,30 +134,6 @@ def mark_hidden_layers(model: Model) -> None:
         for child in leaves(model.attributes.get(name, NONE)):
             if isinstance(child, Model) and child.parent is None and may_be_on_host(child.place):
                 child.hidden_by = holder
-
-
-def unmoved_around(layer: Model) -> list[Model]:
-    """The layer, and each model around it that is on the host too, innermost first."""
-    chain = [layer]
-    while (parent := chain[-1].parent) and may_be_on_host(parent.place):
-        if chain[-1] in models_in(parent.contents):  # a wrapper
-            break
-        chain.append(parent)
-    return chain
-
-
-def forgotten_part(chain: list[Model]) -> Model:
-    """Which of those has to move: the outermost, unless all the rest of it was placed by hand."""
-    owners = [member for member in chain[-1].family() if _has_own_weights(member)]
-    left = {member for member in owners if may_be_on_host(member.place)}
-    if any(is_chosen(member.place) for member in owners):
-        return next((part for part in chain if left.issubset(part.family())), chain[-1])
-    return chain[-1]
-
-
-def _has_own_weights(model: Model) -> bool:
-    is_layer = model.is_generic or (model.cls is None and model.contents is None)
-    return model.has_weights and (is_layer or WEIGHT in model.attributes.values())
 
 
 def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:

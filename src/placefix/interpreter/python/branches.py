@@ -19,14 +19,9 @@ from placefix.interpreter.places import (
     is_on_host,
 )
 from placefix.interpreter.proofs import narrowed
-from placefix.interpreter.python.conditions import (
-    device_switch,
-    device_test,
-    guard_of,
-    narrow,
-    truth,
-)
+from placefix.interpreter.python.conditions import device_switch, device_test, guard_of, truth
 from placefix.interpreter.python.names import library_name, settle_outer_names
+from placefix.interpreter.python.narrowing import narrow
 from placefix.interpreter.python.suspicions import note_siblings
 from placefix.interpreter.values import (
     NONE,

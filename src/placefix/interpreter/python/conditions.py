@@ -1,4 +1,4 @@
-"""Conditions: which way they go, what they reveal, and whether they choose between CPU and GPU."""
+"""Conditions: which way they go, and whether they choose between CPU and GPU."""
 
 from __future__ import annotations
 
@@ -12,22 +12,16 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.places import Guard, may_be_on_host
-from placefix.interpreter.proofs import prove_tensor, prove_tensor_or_array
 from placefix.interpreter.python.names import library_name, look_up
 from placefix.interpreter.values import (
-    ARRAY,
     GPU_IS_THERE,
-    NONE,
     NUMBER,
     Constant,
     DeviceTest,
-    Other,
-    Placed,
     Tensor,
     Unknown,
     Value,
     is_device,
-    other_type,
 )
 from placefix.semantic.guesses import looks_like_gpu_option
 from placefix.semantic.nodes import (
@@ -213,54 +207,3 @@ def _held(frame: Frame, node: ast.expr) -> Value | None:
                 case Unknown(parts=parts) if parts:
                     return parts.get(f".{name}")
     return None
-
-
-def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
-    """Learn from `test` having turned out as `outcome`."""
-    match test:
-        case ast.UnaryOp(ast.Not(), operand):
-            narrow(frame, operand, not outcome)
-        case ast.BoolOp(operator, operands) if outcome == isinstance(operator, ast.And):
-            for operand in operands:
-                narrow(frame, operand, outcome)
-        case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as sign], [ast.Constant(None)]):
-            if isinstance(value := frame.variables.get(name), Placed):
-                if outcome == isinstance(sign, ast.Is):
-                    frame.variables[name] = NONE
-                elif value.is_tensor_or_none:
-                    prove_tensor_or_array(value, frame.branch)
-                elif value.alternative is Other.NONE:
-                    frame.variables[name] = _without_alternative(value)
-        case ast.Compare(ast.Call(function, [ast.Name(name)]), [sign], [kind]) if (
-            outcome == isinstance(sign, ast.Eq | ast.Is) and name in frame.variables
-        ):
-            if library_name(frame, function) == "builtins.type":
-                _narrow_type(frame, name, library_name(frame, kind), True)
-        case ast.Call(function, [ast.Name(name), *rest]) if name in frame.variables:
-            asked = library_name(frame, function)
-            if asked == "builtins.isinstance" and len(rest) == 1:
-                _narrow_type(frame, name, library_name(frame, rest[0]), outcome)
-            elif asked == "torch.is_tensor":
-                _narrow_type(frame, name, "torch.Tensor", outcome)
-
-
-def _without_alternative(value: Placed) -> Placed:
-    same = value.at(value.place)
-    same.alternative = None
-    return same
-
-
-def _narrow_type(frame: Frame, name: str, asked: str, outcome: bool) -> None:
-    value = frame.variables[name]
-    if isinstance(value, Unknown) and asked in ("torch.Tensor", "numpy.ndarray"):
-        value.may_be_array = True
-    if asked == "torch.Tensor" and outcome:
-        if isinstance(value, Placed) and value.alternative:
-            value = frame.variables[name] = _without_alternative(value)
-        elif other_type(value):  # this call does not get here
-            value = frame.variables[name] = Unknown()
-        prove_tensor(value, frame.branch)
-    elif asked == "torch.Tensor" and isinstance(value, Placed):
-        frame.variables[name] = Unknown()
-    elif asked == "numpy.ndarray" and outcome:
-        frame.variables[name] = ARRAY

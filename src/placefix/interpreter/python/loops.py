@@ -13,8 +13,9 @@ from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import is_on_host
 from placefix.interpreter.proofs import narrowed
-from placefix.interpreter.python.conditions import narrow, truth
+from placefix.interpreter.python.conditions import truth
 from placefix.interpreter.python.names import assign, library_name
+from placefix.interpreter.python.narrowing import narrow
 from placefix.interpreter.values import (
     FIRST_COUNT,
     NONE,

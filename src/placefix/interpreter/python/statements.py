@@ -17,8 +17,8 @@ from placefix.interpreter.origins import origins_in
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.python import branches, budget, definitions, loops, operators
 from placefix.interpreter.python.annotations import refine
-from placefix.interpreter.python.conditions import narrow
 from placefix.interpreter.python.names import assign
+from placefix.interpreter.python.narrowing import narrow
 from placefix.interpreter.values import NONE, Sequence, Unknown, Value
 from placefix.semantic.imports import STAR, bindings_of
 

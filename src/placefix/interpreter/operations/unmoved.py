@@ -1,0 +1,70 @@
+"""Which model is at fault when a layer on the host meets a device tensor."""
+
+from __future__ import annotations
+
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import (
+    Instance,
+    Model,
+    models_in,
+)
+from placefix.interpreter.observations import UnmovedModel
+from placefix.interpreter.places import (
+    is_chosen,
+    may_be_on_host,
+)
+from placefix.interpreter.values import (
+    WEIGHT,
+    Value,
+)
+
+
+def unmoved_around(layer: Model) -> list[Model]:
+    """The layer, and each model around it that is on the host too, innermost first."""
+    chain = [layer]
+    while (parent := chain[-1].parent) and may_be_on_host(parent.place):
+        if chain[-1] in models_in(parent.contents):  # a wrapper
+            break
+        chain.append(parent)
+    return chain
+
+
+def _forgotten_part(chain: list[Model]) -> Model:
+    """Which of those has to move: the outermost, unless all the rest of it was placed by hand."""
+    owners = [member for member in chain[-1].family() if _has_own_weights(member)]
+    left = {member for member in owners if may_be_on_host(member.place)}
+    if any(is_chosen(member.place) for member in owners):
+        return next((part for part in chain if left.issubset(part.family())), chain[-1])
+    return chain[-1]
+
+
+def _has_own_weights(model: Model) -> bool:
+    is_layer = model.is_generic or (model.cls is None and model.contents is None)
+    return model.has_weights and (is_layer or WEIGHT in model.attributes.values())
+
+
+def has_failed_already(frame: Frame, model: Model) -> bool:
+    """One meeting for each call of an unmoved model says all that one for each layer would."""
+    call = next((one for one in [*frame.stack()][::-1] if one.context.receiver is model), None)
+    if call is None or call.context.is_initialising:
+        return False
+    has_failed, call.notes.has_failed = call.notes.has_failed, True
+    return has_failed
+
+
+def blame(frame: Frame, chain: list[Model]) -> UnmovedModel:
+    model = _forgotten_part(chain)
+    holders = [
+        caller
+        for caller in frame.stack()
+        if caller.context.receiver is not model
+        if any(model in models_in(value) for value in _held_by(caller))
+    ]
+    return UnmovedModel(model, model.place, tuple(one.snapshot() for one in reversed(holders)))
+
+
+def _held_by(frame: Frame) -> list[Value]:
+    owner = frame.context.receiver
+    if isinstance(owner, Instance) and not isinstance(owner, Model):  # a trainer, say
+        return [*frame.variables.values(), *owner.attributes.values()]
+    return [*frame.variables.values()]

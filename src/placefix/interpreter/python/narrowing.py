@@ -1,0 +1,68 @@
+"""What the outcome of a condition reveals about the variables that it tests."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.proofs import prove_tensor, prove_tensor_or_array
+from placefix.interpreter.python.names import library_name
+from placefix.interpreter.values import (
+    ARRAY,
+    NONE,
+    Other,
+    Placed,
+    Unknown,
+    other_type,
+)
+
+
+def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
+    """Learn from `test` having turned out as `outcome`."""
+    match test:
+        case ast.UnaryOp(ast.Not(), operand):
+            narrow(frame, operand, not outcome)
+        case ast.BoolOp(operator, operands) if outcome == isinstance(operator, ast.And):
+            for operand in operands:
+                narrow(frame, operand, outcome)
+        case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as sign], [ast.Constant(None)]):
+            if isinstance(value := frame.variables.get(name), Placed):
+                if outcome == isinstance(sign, ast.Is):
+                    frame.variables[name] = NONE
+                elif value.is_tensor_or_none:
+                    prove_tensor_or_array(value, frame.branch)
+                elif value.alternative is Other.NONE:
+                    frame.variables[name] = _without_alternative(value)
+        case ast.Compare(ast.Call(function, [ast.Name(name)]), [sign], [kind]) if (
+            outcome == isinstance(sign, ast.Eq | ast.Is) and name in frame.variables
+        ):
+            if library_name(frame, function) == "builtins.type":
+                _narrow_type(frame, name, library_name(frame, kind), True)
+        case ast.Call(function, [ast.Name(name), *rest]) if name in frame.variables:
+            asked = library_name(frame, function)
+            if asked == "builtins.isinstance" and len(rest) == 1:
+                _narrow_type(frame, name, library_name(frame, rest[0]), outcome)
+            elif asked == "torch.is_tensor":
+                _narrow_type(frame, name, "torch.Tensor", outcome)
+
+
+def _without_alternative(value: Placed) -> Placed:
+    same = value.at(value.place)
+    same.alternative = None
+    return same
+
+
+def _narrow_type(frame: Frame, name: str, asked: str, outcome: bool) -> None:
+    value = frame.variables[name]
+    if isinstance(value, Unknown) and asked in ("torch.Tensor", "numpy.ndarray"):
+        value.may_be_array = True
+    if asked == "torch.Tensor" and outcome:
+        if isinstance(value, Placed) and value.alternative:
+            value = frame.variables[name] = _without_alternative(value)
+        elif other_type(value):  # this call does not get here
+            value = frame.variables[name] = Unknown()
+        prove_tensor(value, frame.branch)
+    elif asked == "torch.Tensor" and isinstance(value, Placed):
+        frame.variables[name] = Unknown()
+    elif asked == "numpy.ndarray" and outcome:
+        frame.variables[name] = ARRAY
