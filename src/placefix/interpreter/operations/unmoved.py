@@ -3,20 +3,10 @@
 from __future__ import annotations
 
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import (
-    Instance,
-    Model,
-    models_in,
-)
+from placefix.interpreter.objects import Instance, Model, models_in
 from placefix.interpreter.observations import UnmovedModel
-from placefix.interpreter.places import (
-    is_chosen,
-    may_be_on_host,
-)
-from placefix.interpreter.values import (
-    WEIGHT,
-    Value,
-)
+from placefix.interpreter.places import is_chosen, may_be_on_host
+from placefix.interpreter.values import WEIGHT, Value
 
 
 def unmoved_around(layer: Model) -> list[Model]:

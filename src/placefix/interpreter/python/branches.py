@@ -11,13 +11,7 @@ from placefix.interpreter.frames import Exits, Frame, Mode
 from placefix.interpreter.joins import join, join_variables, or_missing
 from placefix.interpreter.objects import Batch, place_of
 from placefix.interpreter.origins import beginnings_of, origins_in
-from placefix.interpreter.places import (
-    Accelerator,
-    Place,
-    is_chosen,
-    is_off_host,
-    is_on_host,
-)
+from placefix.interpreter.places import Accelerator, Place, is_chosen, is_off_host, is_on_host
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.python.conditions import device_switch, device_test, guard_of, truth
 from placefix.interpreter.python.names import library_name, settle_outer_names

@@ -7,14 +7,7 @@ import ast
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.proofs import prove_tensor, prove_tensor_or_array
 from placefix.interpreter.python.names import library_name
-from placefix.interpreter.values import (
-    ARRAY,
-    NONE,
-    Other,
-    Placed,
-    Unknown,
-    other_type,
-)
+from placefix.interpreter.values import ARRAY, NONE, Other, Placed, Unknown, other_type
 
 
 def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
