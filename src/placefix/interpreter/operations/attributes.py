@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from functools import partial
+from itertools import takewhile
 
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
@@ -295,12 +296,22 @@ def _store_on_instance(
     if old is WEIGHT and isinstance(value, Placed):
         is_other_branch = frame.context.is_initialising and name not in owner.always_set
         value = value if is_other_branch else old  # a buffer stays one when it is assigned to
-    elif frame.branch:
+    elif frame.branch and not _is_always_built_with(frame, owner):
         if is_new and not frame.is_unconditional and isinstance(value, Tensor):
             value = value.at(value.place)
             value.first_read = frame.now()  # it exists only from here on
         value = branch_stores.store(frame, owner, name, value)
     owner.store(name, value, is_unconditional=frame.is_unconditional)
+
+
+def _is_always_built_with(frame: Frame, owner: Instance) -> bool:
+    """Whether no object of the class misses this store, whichever branch builds it."""
+    own = takewhile(lambda one: one.context.receiver is owner, frame.stack())
+    return (
+        frame.context.is_building(owner)
+        and frame.context.receiver is owner
+        and all(one.is_unconditional for one in own)
+    )
 
 
 def _kind_of(value: Value) -> tuple[Other | None, bool]:
