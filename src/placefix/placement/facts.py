@@ -14,7 +14,7 @@ from placefix.interpreter.observations import HostRead, Meeting, NonTensorArgume
 from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.results import Interpretation
-from placefix.interpreter.values import Branch
+from placefix.interpreter.values import Branch, Insertion
 from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.placement.consequences import without_consequences
 from placefix.semantic.project import Project
@@ -89,6 +89,10 @@ class PlacementFacts:
     def may_be_other_than_tensor(self, read: HostRead) -> bool:
         """Whether another call of the same function hands numpy an array or a list there."""
         return read.snapshot.context.caller is not None and read.node in self._non_tensor_reads
+
+    def is_inserted_as_other(self, insertion: Insertion) -> bool:
+        """Whether another call puts a number, say, into the container there."""
+        return insertion.node in self._non_tensor_reads
 
     def may_lack_a_device(self, snapshot: Snapshot, node: ast.expr, place: Place) -> bool:
         """Whether another call of the function can make `node` a number, an array or None."""

@@ -18,7 +18,7 @@ from placefix.semantic.nodes import parse_expression
 from placefix.semantic.signatures import defaults
 from placefix.torchapi.names import names
 
-OF_TENSORS = names("device to cuda cpu detach item")
+OF_TENSORS = names("device to cuda cpu detach")
 
 
 def is_always_valid(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> bool:

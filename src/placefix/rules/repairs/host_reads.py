@@ -55,6 +55,8 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
         if is_mixed and read.need is not Need.NUMPY_METHOD:
             return None
         return [Append(file, read.node, _to_host(value, read.need))]
+    if isinstance(value, Sequence) and any(map(facts.is_inserted_as_other, insertions_of(read))):
+        return None
     if changes := _convert_on_insertion(read):
         return changes
     if isinstance(value, Tensor) and value.rank == 0:  # a sum that began as a Python number
