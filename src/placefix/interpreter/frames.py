@@ -22,7 +22,7 @@ from placefix.interpreter.definitions import (
     Variables,
 )
 from placefix.interpreter.objects import Instance, Model, Weights
-from placefix.interpreter.observations import Meeting, Observations
+from placefix.interpreter.observations import Departure, GpuSide, Meeting, Observations
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place, Use
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
@@ -90,6 +90,11 @@ class RunState:
     prepared: dict[Value, Unknown] = field(default_factory=dict)  # from parts, as `x.float()` is
     saved: dict[object, Value] = field(default_factory=dict)  # by `torch.save`, for each file
     outputs: dict[Hashable, Value] = field(default_factory=dict)  # of the calls of models
+    forks: dict[int, ast.If] = field(default_factory=dict)  # by each of their two blocks
+    gpu_sides: dict[Branch, GpuSide] = field(default_factory=dict)
+    departures: dict[Model, Departure] = field(default_factory=dict)  # of those not back yet
+    device_uses: int = 0
+    needs_cuda: bool = False  # it has called `.cuda()` under no condition
     model_changes: int = 0  # after each of which a model may go another way
     steps: int = 0
     retypings: int = 0  # how often a stored value got another type or place
@@ -201,6 +206,10 @@ class Frame(Environment):
     def note_blind_spot(self, node: ast.expr, obstacle: Obstacle) -> None:
         if self.run.entry is None:  # a run with unknown arguments sees little anyway
             self.observations.blind_spots.add(BlindSpot(self.file.span(node), obstacle))
+
+    def note_device_use(self) -> None:
+        self.observations.use_a_device.add(self.run.entry)
+        self.state.device_uses += 1
 
     def trace(self, node: ast.AST, value: Value) -> None:
         if self.state.trace is not None:

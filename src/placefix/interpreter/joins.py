@@ -44,6 +44,7 @@ from placefix.interpreter.values import (
     Value,
     constant_of,
     is_certain,
+    options_of,
     other_type,
     widened,
 )
@@ -90,8 +91,7 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
 
 def _own_objects(value: Value) -> list[Value]:
     """Those of the project's classes that it may be, if it is nothing else that is known."""
-    options = value.options if isinstance(value, Choice) else (value,)
-    known = [option for option in options if not isinstance(option, Unknown)]
+    known = [option for option in options_of(value) if not isinstance(option, Unknown)]
     return known if all(type(one) is Instance and one.cls for one in known) else []
 
 
@@ -119,7 +119,7 @@ def _known_sibling(known: Value, other: Value) -> Value | None:
     is_name = isinstance(constant_of(other), str)  # as after `if model == "vae": model = VAE()`
     if not is_name and not (is_blank and other_type(other) in (None, Other.UNBOUND)):
         return None
-    options = known.options if isinstance(known, Choice) else (known,)
+    options = options_of(known)
     if not all(isinstance(option, Model | Loader) for option in options):
         return None
     for option in options:  # an edit where it is built would miss the other branch
@@ -260,8 +260,7 @@ def of_length(value: Value, length: int) -> Value:
 
 
 def _choice(first: Value, second: Value) -> Value:
-    sides = (side.options if isinstance(side, Choice) else (side,) for side in (first, second))
-    options = tuple(dict.fromkeys(option for side in sides for option in side))
+    options = tuple(dict.fromkeys((*options_of(first), *options_of(second))))
     # `torch.cuda.FloatTensor if ... else torch.FloatTensor`: follow the path that has a GPU.
     for option in options:
         if isinstance(option, External) and option.name.startswith("torch.cuda."):

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import CLOCK, Context, Snapshot
 from placefix.interpreter.definitions import Class, Function, Variables
-from placefix.interpreter.origins import Origin, origins_of
+from placefix.interpreter.origins import Deliberate, Origin, origins_of
 from placefix.interpreter.places import Place, is_chosen
-from placefix.interpreter.values import NONE, Choice, Placed, Unknown, Value
+from placefix.interpreter.values import NONE, Branch, Choice, Placed, Unknown, Value, options_of
 from placefix.semantic.search import reachable
 
 
@@ -63,11 +65,20 @@ class Optimizer(Instance):
     restored_in: Snapshot | None = None  # where its state was loaded
 
 
+class Arrival(NamedTuple):
+    """A conditional move of a model that was on the host."""
+
+    model: Model  # that the program names, and that takes its parts with it
+    home: Place  # where that was built
+    branch: Branch
+
+
 @dataclass(slots=True)
 class History:
     """What the program has done with a model, as far as it bears on where to move it."""
 
     moved_at: int = -1  # when it last left the host or returned to it, by the `CLOCK`
+    arrivals: tuple[Arrival, ...] = ()  # while no move has been unconditional
     optimizers: tuple[Optimizer, ...] = ()
     host_runs: tuple[Context, ...] = ()  # where it was given inputs that were made on the host
     copy_of: Model | None = None
@@ -132,7 +143,7 @@ class Loader(Value):
     pins_memory: bool = False  # which only host tensors allow
     escapes: bool = False
     yields_objects: bool = False  # of the project's classes, whose `.to()` may work in place
-    is_inferred: bool = False  # from a loop that moves a part of its items
+    is_inferred: bool = False  # from a move of a part of what it gives
     hides_tensors: bool = False  # in objects that have no `.to()`
 
 
@@ -141,6 +152,16 @@ class Weights(Origin):
     """A model that was built and not moved."""
 
     model: Model
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class LeftOnHost(Deliberate):
+    """A `model.cpu()` in a loop, which nothing later in the same pass undoes."""
+
+    model: Model
+    home: Place  # the device that it left
+    loop: Snapshot
+    is_after_loop: bool  # rather than on its next pass
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -161,6 +182,12 @@ class Attribute(Origin):
     distribution_arguments: tuple[ast.expr, ...] | None = None  # its tensors, if it is one
 
 
+def inferred_batch(node: ast.expr, snapshot: Snapshot) -> Batch:
+    """Data that only the program's moves show to be on the host."""
+    loader = Loader(CallSite(ast.Call(node, [], [])), Unknown(), None, is_inferred=True)
+    return Batch(node, snapshot, loader=loader)
+
+
 def place_of(value: Value | None) -> Place:
     return value.place if isinstance(value, Placed | Instance) else ()
 
@@ -172,14 +199,22 @@ def revealed(value: Value) -> Value:
 
 def models_in(value: Value | None) -> list[Model]:
     """The models that a variable may hold."""
-    options = value.options if isinstance(value, Choice) else (value or NONE,)
-    return [model for model in map(revealed, options) if isinstance(model, Model)]
+    return [model for model in map(revealed, options_of(value or NONE)) if isinstance(model, Model)]
+
+
+def options_with(choice: Choice, member: str) -> tuple[Value, ...]:
+    """Of a model and its optional `DataParallel`, the one that would not raise for this member."""
+    wrappers = [one for one in models_in(choice) if models_in(one.contents)]
+    wrapped = [inner for one in wrappers for inner in models_in(one.contents)]
+    is_own = any(one.method(member) or member in one.attributes for one in wrapped)
+    lacking = wrapped if member == "module" else wrappers if is_own and member != "forward" else ()
+    return tuple(one for one in choice.options if one not in lacking) or choice.options
 
 
 def holds_model(value: Value, model: Model) -> bool:
     """Whether a variable holds this model, and on any other path another one."""
-    options = value.options if isinstance(value, Choice) else (value,)
-    return model in models_in(value) and len(models_in(value)) == len(options)
+    models = models_in(value)
+    return model in models and len(models) == len(options_of(value))
 
 
 def is_moved_model(value: Value | None) -> bool:
@@ -192,9 +227,30 @@ def is_with_weights(place: Place) -> bool:
     return bool(origins) and all(isinstance(origin, Weights) for origin in origins)
 
 
+def names_in_reach(snapshot: Snapshot) -> Iterator[tuple[str, Value]]:
+    """The variables, and the attributes that `self` has by then."""
+    for name, value in snapshot.variables.items():
+        yield name, value
+        if isinstance(value, Instance) and value is snapshot.context.receiver:
+            for attribute in filter(str.isidentifier, value.attributes):
+                if held := value.value_at(attribute, snapshot.time):
+                    yield f"{name}.{attribute}", held
+
+
+def name_of(model: Model, snapshot: Snapshot) -> str | None:
+    """The code for a model at a point."""
+    visible = {**(snapshot.globals or {}), **dict(names_in_reach(snapshot))}
+    return next((name for name, value in visible.items() if holds_model(value, model)), None)
+
+
 def model_around(value: Value | None) -> Model | None:
     """The library's model that a value such as `vgg.features` is a part of."""
     return value.inside if isinstance(value, Unknown) and isinstance(value.inside, Model) else None
+
+
+def is_in_forward(context: Context) -> bool:
+    """Whether a model's `forward` has made this call, however indirectly."""
+    return any(call.function and call.function.name == "forward" for call in context.stack())
 
 
 def is_in_model(context: Context) -> bool:

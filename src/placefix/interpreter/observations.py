@@ -13,7 +13,7 @@ from placefix.interpreter.objects import CallSite, Model, Optimizer
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Guard, Place
 from placefix.interpreter.trace import Trace
-from placefix.interpreter.values import Placed, Value
+from placefix.interpreter.values import Branch, Placed, Value
 from placefix.model.blind_spot import BlindSpot
 
 Calls = set[tuple[Function | None, Function]]  # each run, with a function that it calls
@@ -36,10 +36,19 @@ class Contact(Enum):
         return self not in (Contact.HANDOFF, Contact.ASSOCIATE, Contact.RESULT)
 
 
+class GpuSide(NamedTuple):
+    """A side of an `if` that uses a GPU."""
+
+    body: list[ast.stmt]
+    branch: Branch
+    end: Snapshot
+
+
 class UnmovedModel(NamedTuple):
     model: Model  # the outermost one that is not moved yet
     place: Place  # at the time
     holders: tuple[Snapshot, ...]  # the calls in which a variable holds it, outermost first
+    forgotten_in: GpuSide | None = None  # where other sides of the same `if` do move it
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -106,6 +115,14 @@ class PlainMove(NamedTuple):
     call: ast.Call
     snapshot: Snapshot
     place: Place
+
+
+class Departure(NamedTuple):
+    """The `.cpu()` of a model that was on a device."""
+
+    call: ast.expr
+    snapshot: Snapshot
+    place: Place  # that it left
 
 
 class NonTensorArgument(NamedTuple):

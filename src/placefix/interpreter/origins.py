@@ -26,6 +26,7 @@ class Usage:
     gets_gradient: bool = False  # by `requires_grad`; a moved copy would be no leaf
     is_written: bool = False  # in place, which a moved copy would not share
     is_moved: bool = False
+    is_replaced: bool = False  # by a device tensor, on a loop's next pass
     is_tested: bool = False  # by a condition, which is fast only on the host
     is_scalar_operand: bool = False  # which arithmetic takes from the host
     is_random: bool = False  # its device picks the stream that random numbers are drawn from
@@ -62,6 +63,11 @@ class Origin(Host):
     def needs_a_leaf(self) -> bool:
         """Whether it gets a gradient of its own, which a moved copy would not."""
         return self.usage.gets_gradient or (isinstance(self, Creation) and self.needs_gradient)
+
+    @property
+    def is_moved_piecemeal(self) -> bool:
+        """Whether the program keeps it on the host, and moves copies."""
+        return self.usage.is_moved and not self.usage.is_replaced
 
     def upstream(self) -> Iterator[Origin]:
         """Itself, and all that it comes from."""

@@ -287,6 +287,10 @@ def constant_of(value: Value | None) -> object:
     return value.value if isinstance(value, Constant) else None
 
 
+def options_of(value: Value) -> tuple[Value, ...]:
+    return value.options if isinstance(value, Choice) else (value,)
+
+
 def rank_of(value: Value | None) -> int | None:
     return value.rank if isinstance(value, Placed) else None
 

@@ -104,9 +104,8 @@ def _reduce(frame: Frame, _name: str, arguments: Arguments) -> Value | None:
             item = item_of(frame, items, arguments.node)
             start = first[0] if first else item
             result = frame.call(step, indirect(arguments.node, start, item))
-            return (
-                result if isinstance(start, Placed) else join(start, result)
-            )  # if it has no items
+            # With no items it gives its start.
+            return result if isinstance(start, Placed) else join(start, result)
     return None
 
 

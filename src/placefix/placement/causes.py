@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from placefix.interpreter.contexts import Context
-from placefix.interpreter.objects import Attribute, Batch, Model, Weights, is_in_model
+from placefix.interpreter.objects import (
+    Attribute,
+    Batch,
+    Model,
+    Weights,
+    is_in_forward,
+    is_in_model,
+)
 from placefix.interpreter.observations import Contact, Meeting, UnmovedModel
 from placefix.interpreter.origins import (
     Argument,
@@ -81,8 +88,7 @@ class Mismatch:
 def is_callers_slip(context: Context, stray: Place) -> bool:
     """Whether a model has the stray from outside, where the repair then belongs."""
     # A `training_step` may be meant to take a batch as it comes, but a `forward` is not.
-    is_forward = any(call.function and call.function.name == "forward" for call in context.stack())
-    kinds = (Argument, Batch) if is_forward else Argument
+    kinds = (Argument, Batch) if is_in_forward(context) else Argument
     passed = (one for one in history_of(stray) if isinstance(one, kinds))
     if any(isinstance(one, Batch) and one.is_moved_by_model for one in beginnings_of(stray)):
         return False

@@ -9,8 +9,9 @@ from placefix.interpreter.origins import Assigned, Creation, Origin, Result, dat
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.caching import remembered
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import contains, is_store, start
-from placefix.semantic.scopes import path_of
+from placefix.semantic.nodes import attribute_name, contains, is_store, start
+from placefix.semantic.scopes import bindings, mentions, path_of, variable_of
+from placefix.semantic.signatures import bind
 from placefix.torchapi.names import names
 
 _WRITE_TO_ARRAY = names("fill sort put itemset partition resize")
@@ -97,5 +98,26 @@ def _may_write(model: SemanticModel, array: ast.expr) -> bool:
             return name == "out"
         case ast.Call(function):
             called = model.resolve_qualified_name(function)
-            return called in _WRITE_TO_ARGUMENT or (not called and isinstance(function, ast.Name))
+            is_own = not called and isinstance(function, ast.Name)
+            return called in _WRITE_TO_ARGUMENT or (is_own and _may_be_filled(model, parent, array))
     return False
+
+
+def _may_be_filled(model: SemanticModel, call: ast.Call, array: ast.expr) -> bool:
+    """Not by a function of the same file that only reads its items."""
+    assert isinstance(call.func, ast.Name)
+    match bindings(model, variable_of(model, call.func)):
+        case [ast.FunctionDef(args=signature)] if array in call.args:
+            given = bind(signature, call.args, {}).given
+            uses = [use for one in given if given[one] is array for use in mentions(model, one)]
+            is_exact = not any(isinstance(one, ast.Starred) for one in call.args)
+            return not (is_exact and uses and all(_reads_a_number(model, use) for use in uses))
+    return True
+
+
+def _reads_a_number(model: SemanticModel, array: ast.Name) -> bool:
+    """`a.shape`, or the `a[i, j]` of `a[i, j] + b`, which leaves no view of it behind."""
+    parent = model.parent[array]
+    if isinstance(parent, ast.Subscript):
+        return isinstance(model.parent[parent], ast.BinOp | ast.UnaryOp | ast.Compare)
+    return attribute_name(parent) in ("shape", "ndim", "dtype", "size")

@@ -10,10 +10,11 @@ from placefix.interpreter.places import Accelerator, Guard, Place, Root, Use, wi
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import GPU_IS_THERE, DeviceTest, Unknown
 from placefix.placement.visible import value_at
-from placefix.semantic.nodes import root_of
+from placefix.semantic.nodes import root_of, same_code
 from placefix.semantic.scopes import bindings, lookup, variable_of
+from placefix.torchapi.devices import GPU_QUERY
 
-_QUERY = "torch.cuda.is_available()"
+_QUERY = ast.parse(f"{GPU_QUERY}()", mode="eval").body
 
 
 def literals(snapshot: Snapshot, place: Place) -> Iterator[tuple[str, str, Accelerator]]:
@@ -71,9 +72,9 @@ def _flag_at(snapshot: Snapshot, guard: Guard) -> str | None:
     imported = snapshot.context.module.source.globals.get("torch")
     has_torch = imported is not None and imported.package == "torch"
     if guard.operands == ((guard.node, GPU_IS_THERE),) and isinstance(guard.node, ast.Call):
-        return _QUERY if has_torch else None
+        return ast.unparse(_QUERY) if has_torch else None
     is_same = all(
-        has_torch if ast.unparse(node) == _QUERY else value and _holds(snapshot, node, value)
+        has_torch if same_code(node, _QUERY) else value and _holds(snapshot, node, value)
         for node, value in guard.operands
     )
     return ast.unparse(guard.node) if is_same else None

@@ -2,8 +2,9 @@
 
 Where a function brings one result to the CPU and then indexes it, or combines it with another
 that needs no gradient, the fix brings the other side too. Where it went there to be stored, as in
-a replay buffer, or to fill a CPU tensor, the fix moves it back for this use. Otherwise either side
-could be the one to move, and there is only advice.
+a replay buffer, or to fill a CPU tensor, the fix moves it back for this use. A module that a loop
+sends there, to save it, goes back at the start of each pass. Otherwise either side could be the one
+to move, and there is only advice.
 
 ```diff
  guesses = model(x).argmax(dim=1).cpu()

@@ -24,6 +24,8 @@ FIXED_RANK = {
 }
 DATA_FACTORIES = names("tensor as_tensor asarray", "torch.")
 FACTORIES = SIZED_FACTORIES | DATA_FACTORIES | SIZE_ARGUMENT.keys() | FIXED_RANK.keys()
+# These bypass function modes, so no simulated GPU could check a `device=` on them.
+UNCHECKED_FACTORIES = names("range", "torch.")
 
 # These always build on the host, and reject an accelerator as `device=`.
 _LEGACY_TYPES = "Float Double Half BFloat16 Long Int Short Char Byte Bool"

@@ -6,6 +6,7 @@ from functools import lru_cache
 from placefix.torchapi.names import names
 
 ACCELERATORS = names("cuda mps xla xpu npu hpu")
+GPU_QUERY = "torch.cuda.is_available"
 DEVICE_WORDS = ACCELERATORS | names("cpu gpu")  # what an option that chooses one is compared with
 
 _NAME = re.compile(rf"({'|'.join(ACCELERATORS)})(:(\d*|%[dis]|{{[\w:!]*}}))?")

@@ -16,7 +16,7 @@ AFFINE_KEYWORDS = names("affine elementwise_affine")
 
 # Losses that keep a tensor which they are given as a buffer.
 WEIGHTED_LOSSES = names(
-    "CrossEntropyLoss NLLLoss BCELoss BCEWithLogitsLoss MultiLabelSoftMarginLoss"
+    "CrossEntropyLoss NLLLoss NLLLoss2d BCELoss BCEWithLogitsLoss MultiLabelSoftMarginLoss"
 )
 # Losses that refuse even a 0-dimensional host tensor.
 STRICT_LOSSES = WEIGHTED_LOSSES | names("MSELoss SmoothL1Loss HuberLoss")

@@ -19,6 +19,7 @@ from placefix.interpreter.objects import (
     Weights,
     is_with_weights,
     model_around,
+    options_with,
     place_of,
 )
 from placefix.interpreter.observations import Contact
@@ -115,8 +116,9 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
             cls = receiver.cls if isinstance(receiver, Instance) else None
             member = (cls or after).member(name, after)
             return Method(receiver, name, member if isinstance(member, Function) else None)
-        case Choice(options):
-            return join_all(read(frame, option, node) for option in options) or Unknown()
+        case Choice():
+            each = (read(frame, option, node) for option in options_with(owner, name))
+            return join_all(each) or Unknown()
         case Sequence(items, fields=fields) if items and name in fields:
             return parts.as_part(frame, items[fields.index(name)], node)
         case Sequence() if name in ("values", "indices", "solution"):
@@ -335,7 +337,8 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
         if isinstance(root, Weights):
             # What a model does to its weights as it is built is over before any move.
             is_early = frame.is_in_model and frame.context.is_initialising
-            root.model.history.is_patched |= not is_early and not is_with_weights(place)
+            is_late = bool(root.model.history.optimizers)  # for any move that comes in time
+            root.model.history.is_patched |= not (is_early or is_late or is_with_weights(place))
             if not may_be_on_host(place):
                 lose_sight_of(root.model)
     if not may_be_on_host(place):

@@ -35,9 +35,10 @@ def accelerator(backend: str) -> Device:
 
 def default_gpu(frame: Frame, *, is_hard_coded: bool) -> Place:
     """Not hard-coded where a name such as `FloatTensor` stands for CUDA on some machines only."""
-    frame.observations.use_a_device.add(frame.run.entry)
+    frame.note_device_use()
     gpu = Accelerator("cuda", is_used=True, use=frame.conditional_use())
     if is_hard_coded:
+        frame.state.needs_cuda |= not frame.branch
         gpu.literal, gpu.guard = "", _guard(frame) if frame.branch else None
     return (gpu,)
 
@@ -49,7 +50,7 @@ def _guard(frame: Frame) -> Guard | None:
 
 
 def indexed_gpu(frame: Frame, method: str, value: Value, node: ast.expr | None) -> Place:
-    frame.observations.use_a_device.add(frame.run.entry)
+    frame.note_device_use()
     index = GpuIndex(node, value, method) if node else None
     return (Accelerator("cuda", is_used=True, use=frame.conditional_use(), index=index),)
 
@@ -76,7 +77,7 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
                 if isinstance(node, ast.Constant):
                     root.literal, root.use = frame.file.code(node), frame.conditional_use()
     if not may_be_on_host(place_of(value)):
-        frame.observations.use_a_device.add(frame.run.entry)
+        frame.note_device_use()
     return place_of(value)
 
 

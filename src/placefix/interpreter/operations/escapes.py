@@ -71,6 +71,9 @@ def lose_sight_of(value: Value, may_need_host: bool = True, at: ast.stmt | None 
                 for origin in origins_of(member.place):
                     origin.usage.is_moved = True
                 member.place = ()
+        elif isinstance(leaf, Model) and leaf.history.arrivals:  # likewise, on the other paths
+            for member in leaf.family():
+                member.history.arrivals = ()
 
 
 def may_want_host(frame: Frame, value: Value) -> bool:

@@ -7,7 +7,15 @@ import ast
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame, LoopItem
-from placefix.interpreter.objects import Batch, CallSite, Loader, Model, Product, Weights, place_of
+from placefix.interpreter.objects import (
+    Batch,
+    CallSite,
+    Model,
+    Product,
+    Weights,
+    inferred_batch,
+    place_of,
+)
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.operations.escapes import hand_over_all
 from placefix.interpreter.origins import Part, beginnings_of, data_of, through
@@ -76,8 +84,7 @@ def note_move(frame: Frame, moved: Placed) -> None:
     item = items.get(source)
     if item is None or item.whole is source or may_be_on_host(item.whole.place):
         return
-    loader = Loader(CallSite(ast.Call(item.node, [], [])), Unknown(), None, is_inferred=True)
-    batch = Batch(item.node, item.snapshot, loader=loader)
+    batch = inferred_batch(item.node, item.snapshot)
     frame.observations.origins.append(batch)
     frame.state.retypings += 1  # so that the loop runs again
     item.whole.place, item.whole.rank = (batch,), SOME

@@ -19,7 +19,7 @@ from placefix.interpreter.operations.escapes import (
     moved_copy,
 )
 from placefix.interpreter.operations.tensors import rank_of_loss
-from placefix.interpreter.operations.weights import meet_weights, weight_at
+from placefix.interpreter.operations.weights import meet_weights, prove_input, weight_at
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import Place, device_roots, is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import prove_tensor
@@ -197,15 +197,15 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
             value = frame.call(child, arguments)
             arguments = indirect(node, value)
         return value
-    is_loss = name.endswith("Loss")
+    is_loss = name.endswith("Loss") or name in layers.WEIGHTED_LOSSES
     if is_loss and name != "CTCLoss" and len(arguments.positional) > 3:
         hand_over_all(frame, arguments)  # the program picks another of its losses for this call
         return Unknown()
     if _takes_tensors(layer):
         for value, _ in arguments.positional[: 2 if is_loss else 1]:
             prove_tensor(value, frame.branch)
-    elif not name and layer.kind and ".detection." not in layer.kind:  # a library's, on tensors
-        prove_tensor(arguments.get(0) or NONE, frame.branch)
+    elif not name:
+        prove_input(frame, layer, arguments)
     if name == "CTCLoss":
         result = Tensor(place_of(arguments.get(0, "log_probs")))
     elif layer.has_weights or not name or layer.contents is not None:

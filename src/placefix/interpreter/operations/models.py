@@ -10,6 +10,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
+    Arrival,
     Attribute,
     CallSite,
     Model,
@@ -140,8 +141,15 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
     frame.state.model_changes += 1
     optimizers: dict[Optimizer, None] = {}
     was_idle = True
+    arrival = Arrival(model, model.place, frame.branch)
+    is_conditional = bool(frame.branch) and is_chosen(place)
+    frame.state.departures.pop(model, None)
     for member in model.family():
         mark_hidden_layers(member)
+        earlier = member.history.arrivals
+        is_first = is_with_weights(arrival.home) and is_with_weights(member.place)
+        is_in_doubt = is_conditional and (is_first or bool(earlier))
+        member.history.arrivals = (*earlier, arrival) if is_in_doubt else ()
         for root in member.place:
             if isinstance(root, Weights) and root.model is member:
                 root.usage.is_moved = True

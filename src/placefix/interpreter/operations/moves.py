@@ -7,7 +7,7 @@ import ast
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Product, Weights
-from placefix.interpreter.observations import PlainMove
+from placefix.interpreter.observations import Departure, PlainMove
 from placefix.interpreter.operations import evidence, parts
 from placefix.interpreter.operations.devices import destination, tensor_type_name
 from placefix.interpreter.operations.escapes import lose_sight_of, note_tensor_use
@@ -51,10 +51,13 @@ def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) ->
     place = destination(frame, method, arguments)
     if place is None or (frame.mode.may_be_cpu_path and may_be_on_host(place)):
         return
+    left = model.place if may_be_on_host(place) else ()
     if may_be_on_host(place) and frame.branch and not may_be_on_host(model.place):
         place = ()  # it may come back, or never have left
     _note_move(frame, arguments, place)
     relocate(frame, model, place, arguments.node)
+    if is_chosen(left) and frame.run.is_program:
+        frame.state.departures[model] = Departure(arguments.node, frame.snapshot(), left)
 
 
 def move(
@@ -83,8 +86,8 @@ def move(
     is_sure = isinstance(receiver, Tensor) or is_tensor(receiver, frame.branch)
     starts = beginnings_of(receiver.place) if place is not None else []
     batches = [start for start in starts if isinstance(start, Batch)]
-    for batch in batches if frame.is_in_model and has_parts(receiver.place) else ():
-        batch.is_moved_by_model |= _is_taken_out_here(frame, receiver.place)
+    for batch in batches if _is_taken_out_by_a_model(frame, receiver.place) else ():
+        batch.is_moved_by_model = True
     if is_discarded and not is_sure and any(batch.loader.yields_objects for batch in batches):
         lose_sight_of(receiver)
         return _moved_in_place(receiver, ())
@@ -110,8 +113,9 @@ def move(
     return moved
 
 
-def _is_taken_out_here(frame: Frame, part: Place) -> bool:
-    return any(type(one) is Part and one.context is frame.context for one in origins_of(part))
+def _is_taken_out_by_a_model(frame: Frame, part: Place) -> bool:
+    origins = origins_of(part) if frame.is_in_model and has_parts(part) else ()
+    return any(type(one) is Part and one.context is frame.context for one in origins)
 
 
 def _note_move(frame: Frame, arguments: Arguments, place: Place) -> None:

@@ -7,6 +7,7 @@ import ast
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Batch
 from placefix.interpreter.operations import (
     creation,
     evidence,
@@ -17,7 +18,7 @@ from placefix.interpreter.operations import (
     unknown,
 )
 from placefix.interpreter.operations.escapes import keep_on_host, note_gradient, note_tensor_use
-from placefix.interpreter.origins import origins_of
+from placefix.interpreter.origins import beginnings_of, origins_of
 from placefix.interpreter.proofs import is_tensor, prove_tensor, prove_tensor_or_array
 from placefix.interpreter.values import (
     ARRAY,
@@ -170,7 +171,9 @@ def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
     if operation.returns is Returns.NUMBER:
         return NUMBER
     result.has_graph &= not operation.cuts_graph
-    result.rank = _rank_after(operation, arguments, result.rank)
+    starts = beginnings_of(result.place) if operation.rank is Rank.SQUEEZED else ()
+    if not any(isinstance(start, Batch) for start in starts):  # which is hardly a single number
+        result.rank = _rank_after(operation, arguments, result.rank)
     return Sequence(None, result) if _has_several_results(operation, arguments) else result
 
 

@@ -24,7 +24,7 @@ from placefix.interpreter.operations.escapes import (
     lose_sight_of,
     note_tensor_use,
 )
-from placefix.interpreter.operations.weights import meet_weights, weight_at
+from placefix.interpreter.operations.weights import meet_weights, prove_input, weight_at
 from placefix.interpreter.places import (
     Symbol,
     derived_from,
@@ -59,6 +59,7 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     if known := frame.machine.libraries.call_unknown(frame, arguments):
         return known
     if (model := model_around(callee)) and model.place:  # such as `vgg.features`
+        prove_input(frame, model, arguments)
         return Unknown(meet_weights(frame, model, arguments).place, SOME, is_output=True)
     inputs = meetings.placed_leaves(arguments)
     if isinstance(callee, Unknown) and _is_likely_a_model(callee, has_inputs=bool(inputs)):

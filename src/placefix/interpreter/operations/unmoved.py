@@ -35,8 +35,8 @@ def _has_own_weights(model: Model) -> bool:
 
 def has_failed_already(frame: Frame, model: Model) -> bool:
     """One meeting for each call of an unmoved model says all that one for each layer would."""
-    call = next((one for one in [*frame.stack()][::-1] if one.context.receiver is model), None)
-    if call is None or call.context.is_initialising:
+    calls = [one for one in frame.stack() if one.context.receiver is model]
+    if not calls or (call := calls[-1]).context.is_initialising:
         return False
     has_failed, call.notes.has_failed = call.notes.has_failed, True
     return has_failed

@@ -8,7 +8,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Weights
 from placefix.interpreter.observations import Clash, Contact
-from placefix.interpreter.operations import meetings
+from placefix.interpreter.operations import meetings, sides
 from placefix.interpreter.operations.escapes import hand_over, keep_on_host
 from placefix.interpreter.origins import beginnings_of
 from placefix.interpreter.places import (
@@ -20,7 +20,8 @@ from placefix.interpreter.places import (
     may_be_on_host,
     union,
 )
-from placefix.interpreter.values import SOME, Mapping, Sequence, Tensor, Value
+from placefix.interpreter.proofs import prove_tensor
+from placefix.interpreter.values import NONE, SOME, Mapping, Sequence, Tensor, Value
 
 
 def weight_at(frame: Frame, place: Place) -> Tensor:
@@ -53,6 +54,8 @@ def meet_weights(
             elif place:
                 connect(place, value.place)
                 _note_clash(frame, given[1] or node, value.place, model.place)
+                if model.history.arrivals and model.has_weights and is_chosen(value.place):
+                    sides.check_every_side(frame, model, node, given)
             place = union(value.place, place) if value is inputs[0][0] else place
         elif not model.has_weights or not is_librarys:
             if not is_chosen(model.place):
@@ -70,6 +73,14 @@ def meet_weights(
             model.history.host_runs += (frame.context,)
         place = meetings.tie_together([weights, *(value for value, _ in inputs)])
     return weight_at(frame, place)
+
+
+def prove_input(frame: Frame, network: Model, arguments: Arguments) -> None:
+    """A library's network takes a tensor, unless it is a detector."""
+    bases = network.cls.library_bases if network.cls else []
+    kinds = [one for one in (network.kind, *bases) if one and not one.startswith("torch.nn.")]
+    if kinds and not any(".detection." in kind for kind in kinds):
+        prove_tensor(arguments.get(0) or NONE, frame.branch)
 
 
 def contents_of(frame: Frame, container: Model) -> Value | None:

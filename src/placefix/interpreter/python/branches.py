@@ -10,6 +10,7 @@ from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Exits, Frame, Mode
 from placefix.interpreter.joins import join, join_variables, or_missing
 from placefix.interpreter.objects import Batch, place_of
+from placefix.interpreter.operations import sides
 from placefix.interpreter.origins import beginnings_of, origins_in
 from placefix.interpreter.places import Accelerator, Place, is_chosen, is_off_host, is_on_host
 from placefix.interpreter.proofs import narrowed
@@ -45,12 +46,18 @@ def _mode_on(side: bool, outer: Mode, switch: DeviceTest | None) -> Mode:
     return outer._replace(may_be_cpu_path=True) if may_be_cpu_path else outer
 
 
+def _has_a_gpu(side: bool, switch: DeviceTest | None, names_a_device: bool) -> bool:
+    if switch and switch.on_gpu is not None and not switch.is_about_several:
+        return switch.on_gpu == side
+    return names_a_device or bool(switch and switch.is_about_several)
+
+
 def _note_switch(
     frame: Frame, node: ast.If | ast.IfExp, test: Value, switch: DeviceTest | None
 ) -> None:
     if switch or isinstance(test, DeviceTest):
-        sides = {id(node.body): guard_of(frame, node.test, test), id(node.orelse): None}
-        frame.observations.device_branches |= sides
+        guards = {id(node.body): guard_of(frame, node.test, test), id(node.orelse): None}
+        frame.observations.device_branches |= guards
 
 
 def run_if(frame: Frame, node: ast.If) -> None:
@@ -65,6 +72,8 @@ def run_if(frame: Frame, node: ast.If) -> None:
     mode = outer_mode._replace(is_selective=True) if is_selective else outer_mode
     start, exits = frame.variables, len(frame.exits)
     _note_switch(frame, node, test, switch)
+    if frame.run.is_program:
+        frame.state.forks |= dict.fromkeys((id(node.body), id(node.orelse)), node)
     ends: list[tuple[Variables, Branch, bool]] = []
     for side, body in ((True, node.body), (False, node.orelse)):
         frame.variables, frame.branch = dict(start), (*outer, id(body))
@@ -76,9 +85,14 @@ def run_if(frame: Frame, node: ast.If) -> None:
             run_dead_code(frame, body)
             continue
         narrow(frame, node.test, side)
+        device_uses = frame.state.device_uses
         frame.execute(body)
         if frame.is_live:
             ends.append((frame.variables, frame.branch, side))
+            if frame.run.is_program and _has_a_gpu(
+                side, switch, frame.state.device_uses > device_uses
+            ):
+                sides.note_gpu_side(frame, body, (*outer, id(body)))
     # After a path that returns, what follows is conditional; after one that raises, it is not.
     left_early = len(frame.exits) > exits
     frame.is_live, frame.mode = bool(ends), mode if left_early else outer_mode

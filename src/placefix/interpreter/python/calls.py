@@ -9,7 +9,7 @@ from placefix.interpreter.arguments import Arguments, Partial, indirect
 from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join_all, or_unknown
-from placefix.interpreter.objects import Instance, Loader, Model, Product, place_of
+from placefix.interpreter.objects import Instance, Loader, Model, Product, options_with, place_of
 from placefix.interpreter.operations import (
     attributes,
     containers,
@@ -22,6 +22,7 @@ from placefix.interpreter.operations import (
 from placefix.interpreter.operations.devices import destination
 from placefix.interpreter.operations.escapes import all_moved_unseen, hand_over_all, lose_sight_of
 from placefix.interpreter.operations.iteration import item_of
+from placefix.interpreter.operations.loaders import moved_batch
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.python import classes, functions
 from placefix.interpreter.python.names import note_change
@@ -140,6 +141,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
                     device_roots(destination(frame, name, arguments) or ()) or result.place
                 )
             return result
+        case Sequence(is_list=True) if name in ("to", "cuda"):  # so another path takes the lists
+            return moved_batch(receiver, destination(frame, name, arguments) or ())
         case Sequence() | Mapping():
             if name in _ADDS_ITEMS:
                 note_change(frame, func.value)
@@ -156,8 +159,9 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             result = _call_method(frame, Choice(tuple(known)), func, arguments)
             _call_method(frame, other, func, arguments)
             return or_unknown(result)
-        case Choice(options):
-            return join_all(_call_method(frame, o, func, arguments) for o in options) or Unknown()
+        case Choice():
+            each = (_call_method(frame, o, func, arguments) for o in options_with(receiver, name))
+            return join_all(each) or Unknown()
         case Device() if name == "format":  # `"cuda:{}".format(index)`
             return receiver
         case Distribution():

@@ -37,11 +37,9 @@ from placefix.semantic.nodes import (
 )
 from placefix.semantic.scopes import identifier
 from placefix.torchapi.checks import as_check
-from placefix.torchapi.devices import backend_named
+from placefix.torchapi.devices import GPU_QUERY, backend_named
 
 Side = list[ast.stmt] | list[ast.expr]
-
-_QUERY = "torch.cuda.is_available"
 
 
 def truth(value: Value) -> bool | None:
@@ -68,7 +66,13 @@ def device_test(operand: Operand) -> DeviceTest | None:
 def device_switch(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> DeviceTest | None:
     """As `device_test`, but an unknown flag counts too if it guards code that moves things."""
     if found := device_test((test, node.test)):
-        return _checked(frame, node.test) or found
+        found = _checked(frame, node.test) or found
+        if found.on_gpu is not None or found.is_about_several:
+            return found
+    return _by_its_sides(frame, node, test) or found
+
+
+def _by_its_sides(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> DeviceTest | None:
     sides = [side if isinstance(side, list) else [side] for side in (node.body, node.orelse)]
     flags = _flags_of(node.test) if frame.context.module.role.moves_things else []
     is_counter = any(identifier(flag) in frame.notes.loop_variables for flag in flags)
@@ -87,7 +91,7 @@ def guard_of(frame: Frame, test: ast.expr, outcome: Value) -> Guard:
     def value_of(operand: ast.expr) -> Value | None:
         if operand is test:
             return outcome
-        is_query = isinstance(operand, ast.Call) and library_name(frame, operand.func) == _QUERY
+        is_query = isinstance(operand, ast.Call) and library_name(frame, operand.func) == GPU_QUERY
         return GPU_IS_THERE if is_query else _held(frame, operand)
 
     return Guard(test, tuple((operand, value_of(operand)) for operand in _operands_of(test)))
@@ -136,7 +140,9 @@ def _places_on_gpu(frame: Frame, side: Side, other: Side, flags: list[ast.expr])
     """Whether a branch uses CUDA by name, or is the only one that moves things and does no more."""
     parts = [_value_of(one) for one in side]
     calls = [call for part in parts if part for call in _mentions(part).calls]
-    moved = filter(None, (receiver_of(call, "to", "cuda") for call in calls))
+    moved = list(filter(None, (receiver_of(call, "to", "cuda") for call in calls)))
+    if frame.state.needs_cuda and all(isinstance(one, ast.Call) for one in moved):
+        return False  # it only builds new things there, as all of the program does
     if any(same_code(one, flag) for one in moved for flag in flags):
         return False  # `if mask is not None: mask = mask.cuda()`
     if parts and all(part and method_of(part) == "to" for part in parts):

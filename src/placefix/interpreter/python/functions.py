@@ -43,12 +43,12 @@ from placefix.interpreter.python.substitution import Substitution, result_origin
 from placefix.interpreter.values import (
     DEFAULT_CPU,
     NONE,
-    Choice,
     Device,
     Placed,
     Tensor,
     Unknown,
     Value,
+    options_of,
 )
 from placefix.semantic.definitions import attributes_used
 
@@ -181,7 +181,7 @@ def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Oper
 
 
 def _as_result(frame: Frame, callee: Context, call: Arguments, value: Value, keys: Keys) -> Value:
-    for built in value.options if isinstance(value, Choice) else (value,):
+    for built in options_of(value):
         if isinstance(built, Instance | Loader | Product) and built.call_site and not keys:
             _note_return(frame, built.call_site.chain()[-1], call)
     if not isinstance(value, Placed):

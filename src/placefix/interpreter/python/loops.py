@@ -9,9 +9,10 @@ from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all, join_variables, or_unbound
 from placefix.interpreter.operations.containers import inserted
+from placefix.interpreter.operations.departures import departures_since, leave_on_host
 from placefix.interpreter.operations.iteration import item_of
-from placefix.interpreter.origins import origins_in
-from placefix.interpreter.places import is_on_host
+from placefix.interpreter.origins import data_of, origins_in
+from placefix.interpreter.places import is_chosen, is_on_host
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.python.conditions import truth
 from placefix.interpreter.python.names import assign, library_name
@@ -101,9 +102,14 @@ def _repeat(
                 frame.variables[name] = or_unbound(value)
         return _carry_over(frame, before) or frame.state.retypings > retypings
 
-    if (one_pass() or is_first_pass_special) and not mode.is_repeating:
+    loop, away = frame.statement, set(frame.state.departures)
+    has_news = one_pass() or is_first_pass_special
+    departed = departures_since(frame, away)
+    if (has_news and not mode.is_repeating) or departed:
+        leave_on_host(frame, departed, loop, is_after_loop=False)
         frame.mode = mode._replace(is_repeating=True)
         one_pass()
+        leave_on_host(frame, departed, loop, is_after_loop=True)
     exits.jumps = outer_jumps
     if len(exits.returns) > returns:
         frame.branch = (*branch, id(run_once))
@@ -120,6 +126,9 @@ def _carry_over(frame: Frame, before: Variables) -> bool:
         is_alike = all(type(one) is Tensor and is_on_host(one.place) for one in (old, new))
         if is_alike or not _holds_host_tensor(old):
             frame.variables[name] = join(narrowed(old, frame.branch), narrowed(new, frame.branch))
+        elif type(old) is Tensor and type(new) is Tensor and is_chosen(new.place):
+            for origin in data_of(old.place):
+                origin.usage.is_replaced = True
         is_flag = frame.run.is_program and type(constant_of(old)) is bool
         could_find_more |= old is NONE or is_flag or _holds_host_tensor(new)
         could_find_more |= frame.machine.is_exhaustive or other_type(new) is not other_type(old)

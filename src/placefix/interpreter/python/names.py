@@ -13,6 +13,7 @@ from placefix.interpreter.joins import join, of_length
 from placefix.interpreter.objects import Model
 from placefix.interpreter.operations import attributes, evidence, indexing, parts
 from placefix.interpreter.operations.iteration import item_of
+from placefix.interpreter.python.foresight import as_host_data
 from placefix.interpreter.values import (
     SLICE,
     Choice,
@@ -94,6 +95,7 @@ def assign(
     """`source` is the expression that gave `value`, or with `is_update` what was added to it."""
     match target:
         case ast.Name(name):
+            value = value if is_update else as_host_data(frame, value, target)
             if source is None:
                 value = parts.as_part(frame, value, target, name)
             elif not is_update:

@@ -26,9 +26,11 @@ def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
                     prove_tensor_or_array(value, frame.branch)
                 elif value.alternative is Other.NONE:
                     frame.variables[name] = _without_alternative(value)
-        case ast.Compare(ast.Call(function, [ast.Name(name)]), [sign], [kind]) if (
-            outcome == isinstance(sign, ast.Eq | ast.Is) and name in frame.variables
-        ):
+        case ast.Compare(
+            ast.Call(function, [ast.Name(name)]),
+            [ast.Eq() | ast.Is() | ast.NotEq() | ast.IsNot() as sign],
+            [kind],
+        ) if outcome == isinstance(sign, ast.Eq | ast.Is) and name in frame.variables:
             if library_name(frame, function) == "builtins.type":
                 _narrow_type(frame, name, library_name(frame, kind), True)
         case ast.Call(function, [ast.Name(name), *rest]) if name in frame.variables:

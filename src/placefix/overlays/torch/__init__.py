@@ -40,6 +40,7 @@ OVERLAY = Overlay(
         "torch.save": files.save,
         "torch.load": files.load,
         "torch.device": devices.device,
+        "torch.cuda.set_device": devices.set_device,
         "torch.set_default_device torch.set_default_tensor_type": devices.set_default,
         "torch.cuda.is_available torch.accelerator.is_available": devices.is_available,
         "torch.cuda.current_device torch.accelerator.current_accelerator": lambda *_: accelerator(

@@ -20,6 +20,11 @@ def is_available(_frame: Frame, _name: str, _arguments: Arguments) -> Value:
     return GPU_IS_THERE
 
 
+def set_device(frame: Frame, _name: str, _arguments: Arguments) -> Value:
+    frame.state.device_uses += 1
+    return NONE
+
+
 def set_default(frame: Frame, name: str, arguments: Arguments) -> Value:
     value, node = arguments.operand(0, "device", "t") or (NONE, None)
     if name == "torch.set_default_device":

@@ -56,8 +56,8 @@ def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
     if frame.state.default_place:
         return Tensor(frame.state.default_place, rank)
     is_pinned = arguments.get(None, "pin_memory") not in (None, FALSE)
-    # `torch.range` bypasses function modes, so with `device=` no simulated GPU could check it.
-    kind = Deliberate if is_pinned else Conversion if name == "torch.range" else Factory
+    is_unchecked = name in creation.UNCHECKED_FACTORIES
+    kind = Deliberate if is_pinned else Conversion if is_unchecked else Factory
     origin = on_host(frame, kind, arguments)
     origin.belongs_with = template
     may_share = (

@@ -8,7 +8,15 @@ from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import CallSite, Instance, Model, Optimizer, Weights, place_of
+from placefix.interpreter.objects import (
+    CallSite,
+    Instance,
+    Model,
+    Optimizer,
+    Weights,
+    is_in_forward,
+    place_of,
+)
 from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import creation, host, meetings
 from placefix.interpreter.operations.devices import given_place
@@ -22,7 +30,6 @@ from placefix.torchapi import layers
 
 
 def layer(frame: Frame, name: str, arguments: Arguments) -> Model:
-    name = name.replace("NLLLoss2d", "NLLLoss")  # its old name
     made = Model(name, call_site=CallSite(arguments.call), returns_tensor=True)
     short = name.rpartition(".")[2]
     given = [value for value, _ in arguments if isinstance(value, Tensor) and value.rank != 0]
@@ -70,8 +77,7 @@ def _is_moved_by_its_model(frame: Frame, parameter: ast.expr) -> bool:
     if isinstance(value, ast.BinOp) and parameter in (value.left, value.right):
         return False
     if isinstance(model, Model) and not frame.context.is_initialising:
-        is_running = any(c.function and c.function.name == "forward" for c in frame.context.stack())
-        return not ((is_running or is_chosen(model.place)) and value is parameter)
+        return not ((is_in_forward(frame.context) or is_chosen(model.place)) and value is parameter)
     is_in_object = any(context.receiver for context in frame.context.stack())
     return is_in_object or not frame.run.is_program or value is not parameter
 

@@ -6,7 +6,7 @@ import ast
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.joins import element_of
-from placefix.interpreter.objects import is_in_model
+from placefix.interpreter.objects import LeftOnHost, is_in_model
 from placefix.interpreter.observations import Contact, HostRead, Need
 from placefix.interpreter.origins import Conversion, Factory, beginnings_of
 from placefix.interpreter.places import is_chosen
@@ -27,6 +27,7 @@ from placefix.placement.causes import Mismatch
 from placefix.placement.copies import is_written_through
 from placefix.placement.facts import PlacementFacts
 from placefix.rules.repairs.origins import repair_in_open_calls
+from placefix.rules.repairs.paths import move_back
 from placefix.rules.repairs.spelling import spell
 from placefix.rules.repairs.uses import repair_at_use
 from placefix.semantic.nodes import method_of
@@ -80,7 +81,10 @@ def bring_other_to_host(mismatch: Mismatch) -> list[Change] | None:
     there, other = meeting.snapshot, meeting.other
     around = culprit.context.module.source.model.parent[culprit.node]
     is_moved = method_of(culprit.node) == "cpu" or method_of(around) == "to"
-    if not is_moved or culprit.context is not there.context or is_in_model(there.context):
+    is_asked_for = is_moved or (isinstance(around, ast.keyword) and around.arg == "device")
+    if isinstance(culprit, LeftOnHost) or not is_asked_for:
+        return None
+    if culprit.context is not there.context or is_in_model(there.context):
         return None
     is_plain = is_tensor(other, there.branch) or (has_shape(other) and is_chosen(other.place))
     is_trained = any(map(_may_have_graph, (meeting.stray, other)))
@@ -97,6 +101,8 @@ def bring_other_to_host(mismatch: Mismatch) -> list[Change] | None:
 def bring_back(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
     """A value went to the host to be stored, or to work with a tensor there, and that is done."""
     meeting = mismatch.meeting
+    if isinstance(mismatch.culprit, LeftOnHost):
+        return move_back(mismatch.culprit)
     starts = {type(start) for start in beginnings_of(meeting.stray.place)}
     was_stored = mismatch.culprit.context not in meeting.snapshot.context.stack()
     is_done = was_stored or not starts.isdisjoint((Factory, Conversion))
@@ -104,9 +110,9 @@ def bring_back(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
     is_own = is_in_model(meeting.snapshot.context) and mismatch.culprit in meeting.stray.place
     if meeting.contact is not Contact.OPERAND or not is_done or (was_stored and is_own):
         return None
-    return (repair_in_open_calls(facts, meeting) if was_stored else None) or repair_at_use(
-        facts, meeting
-    )
+    if was_stored:
+        return repair_in_open_calls(facts, meeting) or repair_at_use(facts, meeting)
+    return repair_at_use(facts, meeting) or repair_in_open_calls(facts, meeting)
 
 
 def _may_have_graph(value: Placed) -> bool:

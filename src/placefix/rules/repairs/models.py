@@ -11,10 +11,10 @@ from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import (
     Attribute,
     CallSite,
-    Instance,
     Model,
-    holds_model,
+    is_in_forward,
     is_in_model,
+    name_of,
 )
 from placefix.interpreter.observations import LateMove, Meeting
 from placefix.interpreter.origins import Origin
@@ -26,6 +26,7 @@ from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Cause, Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
+from placefix.rules.repairs.paths import move_in_side
 from placefix.rules.repairs.siblings import move_model_beside_siblings
 from placefix.rules.repairs.spelling import spell
 from placefix.semantic.definitions import names_bound, names_read
@@ -36,7 +37,7 @@ def move_models(facts: PlacementFacts) -> Iterator[tuple[Mismatch, list[Change] 
     """Each use of a model that was never moved, and the one repair for all its uses."""
     repairs: dict[Origin, list[Change] | None] = {}
     for mismatch in facts.caused_by(Cause.MODEL):
-        if not repairs.get(mismatch.culprit):
+        if mismatch.culprit not in repairs:
             repairs[mismatch.culprit] = move_model(facts, mismatch)
         yield mismatch, repairs[mismatch.culprit]
 
@@ -44,6 +45,9 @@ def move_models(facts: PlacementFacts) -> Iterator[tuple[Mismatch, list[Change] 
 def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
     assert mismatch.meeting.unmoved is not None
     model, uses = mismatch.meeting.unmoved.model, facts.uses_of(mismatch.culprit)
+    side = mismatch.meeting.unmoved.forgotten_in
+    if side and (change := move_in_side(facts, model, side, mismatch.meeting.place)):
+        return [change]
     if model.call_site is None or _also_runs_on_host(uses, model):
         return None
     if any(use.snapshot.context.is_building(model) for use in uses):
@@ -90,9 +94,9 @@ def _move_before(use: Meeting, model: Model) -> tuple[Change, Snapshot] | None:
 
 
 def _holders(use: Meeting) -> list[Snapshot]:
-    """No move goes inside a model, which runs at every step."""
+    """No move goes inside a `forward`, which runs at every step."""
     holders = use.unmoved.holders if use.unmoved else ()
-    return [*holders[:1], *(one for one in holders[1:] if not is_in_model(one.context))]
+    return [one for one in holders if not is_in_forward(one.context)]
 
 
 def _move_where_built(facts: PlacementFacts, mismatch: Mismatch, built: CallSite) -> Change | None:
@@ -135,11 +139,7 @@ def _also_runs_on_host(meetings: list[Meeting], model: Model) -> bool:
 
 def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | None:
     """Move the model by name, ahead of the loops around this point if it can be named there."""
-    visible = {**(snapshot.globals or {}), **snapshot.variables}
-    for holder, owner in snapshot.variables.items():
-        if isinstance(owner, Instance) and owner is snapshot.context.receiver:
-            visible |= {f"{holder}.{k}": v for k, v in owner.attributes.items() if k.isidentifier()}
-    name = next((name for name, value in visible.items() if holds_model(value, model)), None)
+    name = name_of(model, snapshot)
     anchors = sorted(anchors_for(snapshot, place), key=lambda one: one.code.startswith(f"{name}."))
     usable = (a for a in anchors if a.source < Source.TENSOR or not a.code.startswith(f"{name}."))
     anchor = next(usable, None)  # of its own parts, only a device that it was told will do

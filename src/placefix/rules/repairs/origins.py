@@ -27,6 +27,7 @@ from placefix.model.changes import AddKeyword, Append, Change
 from placefix.placement.anchors import Anchor, Source, anchor_at, anchors_for, anchors_in
 from placefix.placement.causes import is_callers_slip
 from placefix.placement.facts import PlacementFacts
+from placefix.placement.routes import bottlenecks
 from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.edits import build_there, can_be_copied, move_there
 from placefix.rules.repairs.parameters import device_parameter
@@ -125,7 +126,7 @@ class _Planner:
         for origin in queue:
             if origin in moved:
                 continue
-            step = self._repair(origin, place, None)
+            step = self._at_an_earlier_row(origin, place) or self._repair(origin, place, None)
             if step is None or len(plan.cuts) > _MOST_CUTS:
                 return None
             plan += step
@@ -185,8 +186,18 @@ class _Planner:
             )
         return self.planned[key]
 
+    def _at_an_earlier_row(self, origin: Origin, place: Place) -> _Plan | None:
+        """The first point where the program moves other data, and passes this value by."""
+        for earlier in filter(self.may_reach, bottlenecks(origin)):
+            plan = self._beside_siblings(earlier)
+            if plan is None and is_prepared_among_moves(earlier):
+                plan = self._here(earlier, place, None)
+            if plan:
+                return plan
+        return None
+
     def _beside_siblings(self, origin: Origin) -> _Plan | None:
-        is_wanted = self.may_append and not origin.usage.is_moved
+        is_wanted = self.may_append and not origin.is_moved_piecemeal
         if not is_wanted or is_callers_slip(origin.context, (origin,)):
             return None
         match move_beside_siblings(self.facts, origin, self.meeting):
@@ -220,7 +231,7 @@ class _Planner:
         if not is_wanted or not origin.sources or is_first_part:
             return None
         if isinstance(origin, Result):
-            is_data = origin.usage.is_moved and is_chosen(place)  # which is moved piece by piece
+            is_data = origin.is_moved_piecemeal and is_chosen(place)
             return None if is_data and told is None else self._inside_callee(origin, place, told)
         return self._each(origin.sources, place, told)
 
@@ -228,9 +239,9 @@ class _Planner:
         if is_callers_slip(origin.context, (origin,)):
             return None
         anchor = told or self._anchor(origin, place)
-        is_moved = origin.usage.is_moved and not isinstance(origin, Argument)
+        is_moved = origin.is_moved_piecemeal and not isinstance(origin, Argument)
         if told is None and is_moved and is_chosen(place) and not self.may_pin_state:
-            return None  # the program keeps it on the host, and moves copies
+            return None
         if told is None and anchor and self._is_needed_on_host(origin, anchor):
             return None
         changes = self._edit(origin, anchor) if anchor else None

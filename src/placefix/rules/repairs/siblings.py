@@ -32,7 +32,7 @@ def move_beside_siblings(
         return None
     if move is None or (name := _only_holder(move.snapshot, origin)) is None:
         return None
-    anchor = Anchor("", Source.LITERAL, move.place, _words_of(move))
+    anchor = Anchor("", Source.LITERAL, move.place, words_of(move))
     return anchor, _after(move, f"{name} = {name}{anchor.move}")
 
 
@@ -49,7 +49,7 @@ def move_model_beside_siblings(facts: PlacementFacts, mismatch: Mismatch) -> Cha
         return None
     held = () if weights.model.may_be_missing else _held(move.snapshot)
     holders = (name for name, value in held if holds_model(value, weights.model))
-    return next((_after(move, name + _words_of(move)) for name in holders), None)
+    return next((_after(move, name + words_of(move)) for name in holders), None)
 
 
 def is_prepared_among_moves(origin: Origin) -> bool:
@@ -171,7 +171,7 @@ def _only_holder(snapshot: Snapshot, origin: Origin) -> str | None:
     return None
 
 
-def _words_of(move: PlainMove) -> str:
+def words_of(move: PlainMove) -> str:
     call, file = move.call, move.snapshot.file
     given = ", ".join([*map(file.code, call.args), *map(file.code, call.keywords)])
     return f".{method_of(call)}({given})"

@@ -1,0 +1,55 @@
+"""A model that one side of an `if` moves, and that another side, on a GPU too, forgets.
+
+The interpreter has one place for a model on all paths, so such a model counts as moved.
+"""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Model, name_of
+from placefix.interpreter.observations import Contact, GpuSide, Meeting, UnmovedModel
+from placefix.interpreter.operations.meetings import PlacedOperand
+from placefix.interpreter.origins import origins_of
+from placefix.interpreter.values import SOME, Branch, Tensor
+from placefix.semantic.nodes import same_code, without_not
+
+
+def note_gpu_side(frame: Frame, body: list[ast.stmt], branch: Branch) -> None:
+    is_elif = len(body) == 1 and isinstance(body[0], ast.If)  # which has sides of its own
+    if body and not is_elif and not frame.is_in_model:
+        frame.state.gpu_sides[branch] = GpuSide(body, branch, frame.snapshot())
+
+
+def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOperand) -> None:
+    """Record a meeting if some GPU's path leads here without a move of the layer."""
+    model, home, _ = layer.history.arrivals[0]
+    built = origins_of(home)[0].snapshot
+    for side in frame.state.gpu_sides.values():
+        forks = [_fork(frame, side.branch, one.branch) for one in layer.history.arrivals]
+        if not all(forks) or _fork(frame, side.branch, frame.branch) or side.end.time < built.time:
+            continue
+        if name_of(model, side.end) and not any(_is_asked_again(frame, one) for one in forks):
+            weights, unmoved = Tensor(home, SOME), UnmovedModel(model, home, (), side)
+            operands = weights, None, *given, given[0].place
+            meeting = Meeting(Contact.WEIGHTS, node, frame.snapshot(), *operands, unmoved)
+            frame.observations.meetings.append(meeting)
+            for member in model.family():
+                member.history.arrivals = ()
+            return
+
+
+def _fork(frame: Frame, one: Branch, other: Branch) -> ast.If | None:
+    """The `if` at which two branches part, so that no path has both."""
+    blocks = next((pair for pair in zip(one, other, strict=False) if pair[0] != pair[1]), None)
+    first, second = map(frame.state.forks.get, blocks) if blocks else (None, None)
+    return first if first is second else None
+
+
+def _is_asked_again(frame: Frame, fork: ast.If | None) -> bool:
+    """Whether this point lies under the same condition, and so may follow the move only."""
+    around = filter(None, map(frame.state.forks.get, frame.branch))
+    return fork is not None and any(
+        same_code(without_not(one.test)[0], without_not(fork.test)[0]) for one in around
+    )

@@ -1,0 +1,57 @@
+"""Moves a model on the one path that leaves it on the host."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.objects import LeftOnHost, Model, name_of
+from placefix.interpreter.observations import GpuSide
+from placefix.interpreter.places import Place
+from placefix.model.changes import Change, InsertStatement
+from placefix.placement.anchors import Source, anchors_for
+from placefix.placement.facts import PlacementFacts
+from placefix.rules.repairs.siblings import words_of
+
+
+def move_in_side(facts: PlacementFacts, model: Model, side: GpuSide, place: Place) -> Change | None:
+    """In the side of an `if` that forgot it, before that side does anything else with it."""
+    end, name = side.end, name_of(model, side.end)
+    move = next(_own_moves(facts, side), None) or _named_move(end, place)
+    if name is None or move is None:
+        return None
+    syntax = end.context.module.source.model
+    uses = (one for one in side.body if name in map(ast.unparse, syntax.within(one, ast.expr)))
+    if use := next(uses, None):
+        return InsertStatement(end.file, use, "before", name + move)
+    return InsertStatement(end.file, side.body[-1], "after", name + move)
+
+
+def move_back(left: LeftOnHost) -> list[Change] | None:
+    """At the start of each pass, or after the last one: wherever it is wanted again."""
+    there, loop = left.loop, left.loop.statement
+    name, move = name_of(left.model, there), _named_move(there, left.home)
+    if name is None or move is None or not isinstance(loop, ast.For | ast.While):
+        return None
+    if not left.is_after_loop:
+        return [InsertStatement(there.file, loop.body[0], "before", name + move)]
+    runs_on_host = any(member.history.host_runs for member in left.model.family())
+    return None if runs_on_host else [InsertStatement(there.file, loop, "after", name + move)]
+
+
+def _own_moves(facts: PlacementFacts, side: GpuSide) -> Iterator[str]:
+    """What the side itself says on every path. Another side's `.cuda()` could fail here."""
+    moves = facts.moves_in(side.end.run)
+    yield from (words_of(move) for move in moves if move.snapshot.statement in side.body)
+    syntax = side.end.context.module.source.model
+    for statement in side.body:
+        match statement:
+            case ast.Expr(ast.Call(function, [index])):
+                if syntax.resolve_qualified_name(function) == "torch.cuda.set_device":
+                    yield f".cuda({side.end.file.code(index)})"
+
+
+def _named_move(snapshot: Snapshot, place: Place) -> str | None:
+    named = (one for one in anchors_for(snapshot, place) if one.source <= Source.LITERAL)
+    return next((anchor.move for anchor in named), None)
