@@ -94,9 +94,10 @@ def _move_before(use: Meeting, model: Model) -> tuple[Change, Snapshot] | None:
 
 
 def _holders(use: Meeting) -> list[Snapshot]:
-    """No move goes inside a `forward`, which runs at every step."""
+    """No move goes inside a model, unless its method is all that holds it, and is no `forward`."""
     holders = use.unmoved.holders if use.unmoved else ()
-    return [one for one in holders if not is_in_forward(one.context)]
+    outermost = [one for one in holders[:1] if not is_in_forward(one.context)]
+    return [*outermost, *(one for one in holders[1:] if not is_in_model(one.context))]
 
 
 def _move_where_built(facts: PlacementFacts, mismatch: Mismatch, built: CallSite) -> Change | None:

@@ -9,7 +9,15 @@ from itertools import takewhile
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import Attribute, Instance, Model, Weights, holds_model
 from placefix.interpreter.observations import Meeting, PlainMove
-from placefix.interpreter.origins import Assigned, Factory, Origin, Part, Unpacked, origins_in
+from placefix.interpreter.origins import (
+    Argument,
+    Assigned,
+    Factory,
+    Origin,
+    Part,
+    Unpacked,
+    origins_in,
+)
 from placefix.interpreter.places import Accelerator, Place, is_same_device
 from placefix.interpreter.proofs import is_tensor, is_within
 from placefix.interpreter.values import GPU_IS_THERE, Tensor, Unknown, Value, other_type
@@ -18,6 +26,7 @@ from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.habits import is_move, only_moves
+from placefix.placement.routes import is_cut_from_more
 from placefix.semantic.nodes import contains, method_of
 
 
@@ -54,7 +63,10 @@ def move_model_beside_siblings(facts: PlacementFacts, mismatch: Mismatch) -> Cha
 
 def is_prepared_among_moves(origin: Origin) -> bool:
     """Whether it is data, in a block that moves other data: `x = x.float()`, `y = y.cuda()`."""
-    return bool(_moves_in_block(origin)) and {*map(type, origin.beginnings())} != {Factory}
+    if not _moves_in_block(origin):
+        return False
+    is_batched = is_cut_from_more(origin) and any(type(o) is Argument for o in origin.sources)
+    return is_batched or {*map(type, origin.beginnings())} != {Factory}
 
 
 def devices_named_beside(origin: Origin) -> set[str]:
