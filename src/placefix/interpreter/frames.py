@@ -147,6 +147,7 @@ class Notes:
     origins: dict[tuple[ast.expr, object], Origin] = field(default_factory=dict)
     kept: dict[str, tuple[ast.expr, ast.stmt]] = field(default_factory=dict)  # in `self`, by name
     stored: dict[tuple[Instance, str], Stored] = field(default_factory=dict)
+    tested_place: Place = ()  # of a host tensor whose `.is_cuda` it has asked for
     has_failed: bool = False  # because its model was never moved
     leaves_device: bool = False  # it calls `.cpu()` or `.numpy()`, so it means to work there
 

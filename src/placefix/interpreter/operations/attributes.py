@@ -223,6 +223,7 @@ def _from_tensor(frame: Frame, tensor: Tensor, name: str) -> Value:
         case "device":
             return Device(tensor.place)
         case "is_cuda" if is_on_host(tensor.place):
+            frame.notes.tested_place = tensor.place
             return FALSE
         case "dtype":
             return DTypeOf(tensor)

@@ -6,11 +6,11 @@ import ast
 from functools import partial
 
 from placefix.interpreter.arguments import Arguments, indirect
-from placefix.interpreter.contents import Keys, map_leaves
+from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
-from placefix.interpreter.objects import Batch, Instance, Loader
+from placefix.interpreter.objects import Batch, Instance, Loader, place_of
 from placefix.interpreter.operations.creation import inside
 from placefix.interpreter.operations.escapes import keep_on_host
 from placefix.interpreter.origins import origins_of
@@ -36,11 +36,16 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
     if origin not in loader.batches:
         loader.batches.append(origin)
 
+    sample = _loaded(frame, loader.dataset, loader.collate, node)
+    lives_on_device = any(is_chosen(place_of(leaf)) for leaf in leaves(sample))
+
     def collated(value: Value, _keys: Keys) -> Value:
         if isinstance(value, Tensor) and device_roots(value.place) and not loader.pins_memory:
             return Tensor(device_roots(value.place), SOME)
         if isinstance(value, Unknown) and is_chosen(value.place):
             return value
+        if lives_on_device and isinstance(value, Placed) and not value.place:
+            return value  # it may well be with the rest
         if isinstance(value, Instance) and value.cls:
             loader.yields_objects = True
             loader.hides_tensors |= not value.cls.member("to")
@@ -53,7 +58,7 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
             return Unknown((origin,), SOME, has_shape=has_shape(value))
         return value
 
-    return map_leaves(_loaded(frame, loader.dataset, loader.collate, node), collated)
+    return map_leaves(sample, collated)
 
 
 def single_sample(frame: Frame, dataset: Instance, node: ast.expr) -> Value:

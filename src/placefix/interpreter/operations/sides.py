@@ -24,9 +24,9 @@ def note_gpu_side(frame: Frame, body: list[ast.stmt], branch: Branch) -> None:
 
 def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOperand) -> None:
     """Record a meeting if some GPU's path leads here without a move of the layer."""
-    model, home, _ = layer.history.arrivals[0]
+    model, home, first = layer.history.arrivals[0]
     built = origins_of(home)[0].snapshot
-    for side in frame.state.gpu_sides.values():
+    for side in (one for one in frame.state.gpu_sides.values() if _fork(frame, one.branch, first)):
         forks = [_fork(frame, side.branch, one.branch) for one in layer.history.arrivals]
         if not all(forks) or _fork(frame, side.branch, frame.branch) or side.end.time < built.time:
             continue
@@ -42,9 +42,11 @@ def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOp
 
 def _fork(frame: Frame, one: Branch, other: Branch) -> ast.If | None:
     """The `if` at which two branches part, so that no path has both."""
-    blocks = next((pair for pair in zip(one, other, strict=False) if pair[0] != pair[1]), None)
-    first, second = map(frame.state.forks.get, blocks) if blocks else (None, None)
-    return first if first is second else None
+    for block, rival in zip(one, other, strict=False):
+        if block != rival:
+            fork = frame.state.forks.get(block)
+            return fork if fork is frame.state.forks.get(rival) else None
+    return None
 
 
 def _is_asked_again(frame: Frame, fork: ast.If | None) -> bool:

@@ -19,6 +19,7 @@ from placefix.interpreter.operations import (
 )
 from placefix.interpreter.operations.escapes import keep_on_host, note_gradient, note_tensor_use
 from placefix.interpreter.origins import beginnings_of, origins_of
+from placefix.interpreter.places import device_roots
 from placefix.interpreter.proofs import is_tensor, prove_tensor, prove_tensor_or_array
 from placefix.interpreter.values import (
     ARRAY,
@@ -27,6 +28,8 @@ from placefix.interpreter.values import (
     SHAPE,
     SOME,
     TEXT,
+    Certainty,
+    Device,
     Other,
     Sequence,
     Tensor,
@@ -51,6 +54,8 @@ def call_method(
         return moves.move(frame, receiver, func, arguments)
     if operation.returns is Returns.ARRAY:
         return host.to_numpy(frame, receiver, func, arguments)
+    if func.attr == "get_device":  # an index, which names no device on a CPU
+        return Device(device_roots(receiver.place), certainty=Certainty.SOMETIMES)
     if isinstance(receiver, Tensor) and func.attr in ("copy", "astype"):  # tensors have neither
         return ARRAY
     may_be_container = receiver.alternative in (Other.SEQUENCE, Other.MAPPING)

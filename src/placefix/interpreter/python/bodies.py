@@ -12,11 +12,20 @@ from placefix.interpreter.joins import join_all, join_optional
 from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.observations import NonTensorArgument
 from placefix.interpreter.operations.iteration import any_spread_item
-from placefix.interpreter.places import Symbol, connect
+from placefix.interpreter.places import Symbol, connect, is_on_host
 from placefix.interpreter.python.annotations import refine
 from placefix.interpreter.python.definitions import default_value
 from placefix.interpreter.python.suspicions import note_associates
-from placefix.interpreter.values import NONE, External, Mapping, Placed, Sequence, Unknown, Value
+from placefix.interpreter.values import (
+    NONE,
+    Device,
+    External,
+    Mapping,
+    Placed,
+    Sequence,
+    Unknown,
+    Value,
+)
 from placefix.semantic import signatures
 from placefix.torchapi.creation import LEGACY_CONSTRUCTORS
 
@@ -34,6 +43,8 @@ def run_body(frame: Frame, function: Function) -> Value:
         return Sequence(None, frame.exits.yielded)
     result = join_all(returned.value for returned in frame.exits.returns)
     result = join_optional(result, NONE if frame.is_live else None) or Unknown()
+    if isinstance(result, Device) and is_on_host(result.place) and frame.notes.tested_place:
+        return Device(frame.notes.tested_place)  # a long way to say `x.device`
     if isinstance(result, Unknown) and result.place and node.returns is not None:
         return refine(frame, result, node.returns, may_be_none=False)
     return result
