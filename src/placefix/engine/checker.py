@@ -34,8 +34,7 @@ def checked(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
     """The same findings, without the fixes that would not run."""
     edits = [
         (change, written, model)
-        for finding in findings
-        for change in changes_of(finding)
+        for change in dict.fromkeys(one for finding in findings for one in changes_of(finding))
         if (written := new_code(change)) and (model := _model_of(analysis, change.file, written))
     ]
     if not edits:
@@ -49,7 +48,9 @@ def checked(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
             if change in located:
                 yield from _objections(change, *located[change], trace, provided)
 
-    reasons = (next(filter(None, objections(changes_of(one))), None) for one in findings)
+    fixes = [tuple(changes_of(one)) for one in findings]  # many findings may share one
+    verdicts = {fix: next(filter(None, objections(fix)), None) for fix in set(fixes)}
+    reasons = map(verdicts.get, fixes)
     return [withhold(one, why) if why else one for one, why in zip(findings, reasons, strict=True)]
 
 

@@ -93,6 +93,7 @@ class RunState:
     forks: dict[int, ast.If] = field(default_factory=dict)  # by each of their two blocks
     gpu_sides: dict[Branch, GpuSide] = field(default_factory=dict)
     departures: dict[Model, Departure] = field(default_factory=dict)  # of those not back yet
+    failed_calls: set[Hashable] = field(default_factory=set)  # of models that were never moved
     device_uses: int = 0
     needs_cuda: bool = False  # it has called `.cuda()` under no condition
     model_changes: int = 0  # after each of which a model may go another way
@@ -148,7 +149,6 @@ class Notes:
     kept: dict[str, tuple[ast.expr, ast.stmt]] = field(default_factory=dict)  # in `self`, by name
     stored: dict[tuple[Instance, str], Stored] = field(default_factory=dict)
     tested_place: Place = ()  # of a host tensor whose `.is_cuda` it has asked for
-    has_failed: bool = False  # because its model was never moved
     leaves_device: bool = False  # it calls `.cpu()` or `.numpy()`, so it means to work there
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 
-from placefix.interpreter.contexts import Run, Snapshot
+from placefix.interpreter.contexts import Context, Run, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.observations import HostRead, Meeting, NonTensorArgument, PlainMove
 from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
@@ -28,6 +28,7 @@ class PlacementFacts:
         self.host_reads = interpretation.host_reads
         self.late_moves = interpretation.late_moves
         self._observations = interpretation.everything.values()
+        self._met: dict[Origin, list[Snapshot]] = {}
 
     @cached_property
     def mismatches(self) -> list[Mismatch]:
@@ -61,10 +62,17 @@ class PlacementFacts:
 
     def meetings_of(self, origin: Origin) -> list[Snapshot]:
         """The points at which its value meets a device."""
-        return [one for use in self.downstream(origin) for one in self._meetings.get(use, ())]
+        if origin not in self._met:
+            uses = self.downstream(origin)
+            self._met[origin] = [one for use in uses for one in self._meetings.get(use, ())]
+        return self._met[origin]
 
     def moves_in(self, run: Run) -> list[PlainMove]:
         return self._moves.get(run, [])
+
+    def moves_of(self, call: Context) -> list[PlainMove]:
+        """Its own, without those of its callees."""
+        return self._moves.get(call, [])
 
     def on_a_device(self, branch: Branch) -> Branch:
         """Without each `if use_cuda:`. Where `if gpu is not None:` fails, a GPU may be in use."""
@@ -141,10 +149,11 @@ class PlacementFacts:
         return found
 
     @cached_property
-    def _moves(self) -> dict[Run, list[PlainMove]]:
-        found = defaultdict(list)
+    def _moves(self) -> dict[Run | Context, list[PlainMove]]:
+        found: dict[Run | Context, list[PlainMove]] = defaultdict(list)
         for move in (move for seen in self._observations for move in seen.moves):
             found[move.snapshot.run].append(move)
+            found[move.snapshot.context].append(move)
         return found
 
     @cached_property

@@ -15,8 +15,10 @@ def reachable(
     seen = set(queue := list(dict.fromkeys(roots)))
     for item in queue:
         yield item
-        queue += (fresh := [new for new in dict.fromkeys(successors(item)) if new not in seen])
-        seen.update(fresh)
+        for new in successors(item):
+            if new not in seen:
+                seen.add(new)
+                queue.append(new)
 
 
 def successors_first(

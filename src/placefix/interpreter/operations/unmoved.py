@@ -35,11 +35,13 @@ def _has_own_weights(model: Model) -> bool:
 
 def has_failed_already(frame: Frame, model: Model) -> bool:
     """One meeting for each call of an unmoved model says all that one for each layer would."""
-    calls = [one for one in frame.stack() if one.context.receiver is model]
-    if not calls or (call := calls[-1]).context.is_initialising:
+    own = [call for call in frame.context.stack() if call.receiver is model]
+    if own and own[-1].is_initialising:
         return False
-    has_failed, call.notes.has_failed = call.notes.has_failed, True
-    return has_failed
+    call = own[-1] if own else (model, frame.context, frame.statement)
+    is_known = call in frame.state.failed_calls
+    frame.state.failed_calls.add(call)
+    return is_known
 
 
 def blame(frame: Frame, chain: list[Model]) -> UnmovedModel:

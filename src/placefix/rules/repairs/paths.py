@@ -42,7 +42,7 @@ def move_back(left: LeftOnHost) -> list[Change] | None:
 
 def _own_moves(facts: PlacementFacts, side: GpuSide) -> Iterator[str]:
     """What the side itself says on every path. Another side's `.cuda()` could fail here."""
-    moves = facts.moves_in(side.end.run)
+    moves = facts.moves_of(side.end.context)
     yield from (words_of(move) for move in moves if move.snapshot.statement in side.body)
     syntax = side.end.context.module.source.model
     for statement in side.body:

@@ -34,7 +34,8 @@ def move_beside_siblings(
     facts: PlacementFacts, origin: Origin, meeting: Meeting
 ) -> tuple[Anchor, Change] | None:
     """`y = y.cuda()`, after the `x = x.cuda()` and under the same `if use_cuda:`."""
-    move = _next_move(facts, origin, meeting, facts.meetings_of(origin))
+    has_moves = bool(facts.moves_of(origin.context))
+    move = _next_move(facts, origin, meeting, facts.meetings_of(origin)) if has_moves else None
     if move is None and isinstance(origin, Attribute):
         move = _owners_move(facts, origin.owner, meeting)
     elif move is None or not _is_better_than_a_name(origin, move, meeting):
@@ -88,11 +89,7 @@ def _next_move(
 ) -> PlainMove | None:
     """The last in the first row of moves that lies between an origin and its uses."""
     uses = [use for use in uses if use.time > origin.snapshot.time]  # not a loop's earlier pass
-    moves = [
-        move
-        for move in facts.moves_in(origin.snapshot.run)
-        if move.snapshot.context is origin.context and _is_on_the_way(facts, move, origin, uses)
-    ]
+    moves = [m for m in facts.moves_of(origin.context) if _is_on_the_way(facts, m, origin, uses)]
     if not moves:
         return None
     model, first = origin.context.module.source.model, moves[0].snapshot.statement
