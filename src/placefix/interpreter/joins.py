@@ -191,8 +191,8 @@ def _join_places(first: Place, second: Place) -> Place:
     merged = {source for root in both if isinstance(root, Merge) for source in root.sources}
     both = tuple([root for root in both if root not in merged]) or both
     origins, devices = origins_of(both), device_roots(both)
-    if not devices and first and second:
-        return both
+    if not devices and first and second:  # a placeholder is overwritten before it is read
+        return tuple([origin for origin in origins if not is_empty(origin)]) or both
     if any(isinstance(origin, Deliberate) for origin in origins):
         return ()
     # A value that is moved on one path stays on the host on the other only for lack of a device.
@@ -236,6 +236,7 @@ def _join_placed(one: Placed, other: Value) -> Placed:
         joined.insertions = tuple(dict.fromkeys(i for side in sides for i in side.insertions))
     elif isinstance(joined, Unknown) and isinstance(one, Unknown):
         second = other if isinstance(other, Unknown) else Unknown()
+        joined.has_shape = one.has_shape and second.has_shape
         joined.as_flag = one.as_flag or second.as_flag
         joined.inside = second.inside and one.inside  # a layer of whichever backbone is picked
     return joined

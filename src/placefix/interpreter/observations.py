@@ -42,6 +42,7 @@ class GpuSide(NamedTuple):
     body: list[ast.stmt]
     branch: Branch
     end: Snapshot
+    is_guarded: bool  # by a condition that asks for one
 
 
 class UnmovedModel(NamedTuple):

@@ -8,8 +8,8 @@ from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Namespace, Super
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import element_of, join_optional
-from placefix.interpreter.objects import Instance, Loader, Model, place_of
+from placefix.interpreter.joins import element_of, join_all, join_optional
+from placefix.interpreter.objects import Instance, Loader, Model, models_in, place_of
 from placefix.interpreter.operations import attributes, containers, meetings, unknown
 from placefix.interpreter.operations.attributes import looked_up_in
 from placefix.interpreter.operations.escapes import forget_host_attributes, lose_sight_of
@@ -212,9 +212,17 @@ def _getattr(frame: Frame, _name: str, arguments: Arguments) -> Value:
         return Unknown(owner.place if isinstance(owner, Tensor) and is_chosen(owner.place) else ())
     if isinstance(key, str) and (found := attributes.read_known(frame, owner, key, arguments.node)):
         return join_optional(found, arguments.get(2)) or found
+    if not isinstance(key, str) and (layers := _layers_with_computed_names(owner)):
+        return layers
     if not isinstance(key, str) and not isinstance(owner, Model):  # it may be moving its models
         lose_sight_of(Sequence([v for v in owner.attributes.values() if isinstance(v, Model)]))
     return unknown_attribute(owner)
+
+
+def _layers_with_computed_names(owner: Instance) -> Value | None:
+    """What `setattr(self, f"layer{i}", ...)` has stored, if that is all layers."""
+    stored = [value for name, value in owner.attributes.items() if name.startswith("<")]
+    return join_all(stored) if owner.cls and all(map(models_in, stored)) else None
 
 
 def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:

@@ -29,7 +29,7 @@ from placefix.interpreter.operations.escapes import (
 )
 from placefix.interpreter.operations.weights import contents_of
 from placefix.interpreter.origins import Argument, has_parts, origins_of
-from placefix.interpreter.places import Place, is_off_host, is_on_host, may_be_on_host
+from placefix.interpreter.places import Place, is_chosen, is_off_host, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import (
     ARRAY,
@@ -38,6 +38,7 @@ from placefix.interpreter.values import (
     SHAPE,
     SLICE,
     SOME,
+    TEXT,
     Choice,
     Constant,
     External,
@@ -50,6 +51,7 @@ from placefix.interpreter.values import (
     Value,
     constant_of,
     has_graph,
+    has_shape,
     rank_of,
     widened,
 )
@@ -100,7 +102,7 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
         case External("typing.Union" | "typing.Optional" as name):
             types = tuple(index for index, _ in indices)
             return Choice((*types, NONE) if name == "typing.Optional" else types)
-    is_whole_rows = any(key in (SLICE, ARRAY) or isinstance(key, Sequence) for key, _ in indices)
+    is_whole_rows = any(_keeps_a_dimension(key) or widened(key) is TEXT for key, _ in indices)
     return ARRAY if owner is ARRAY and is_whole_rows else Unknown()
 
 
@@ -146,7 +148,7 @@ def _from_unknown(frame: Frame, node: ast.Subscript, owner: Unknown, keys: list[
     is_stray = may_be_on_host(owner.place)
     if is_stray or any(may_be_on_host(place_of(index)) for index, _ in keys):
         _check_indices(frame, node, owner, keys, Contact.INDEXED)
-    rank = _rank_after(owner.rank, keys) if is_stray or len(keys) > 1 else None
+    rank = _rank_after(owner.rank, keys) if is_stray or len(keys) > 1 or key is ARRAY else None
     item = Unknown(owner.place, rank, basis=owner)
     item.held_by, item.inside = owner.held_by, owner.inside
     item.has_shape = owner.has_shape or len(keys) > 1
@@ -168,6 +170,7 @@ def _check_indices(
         owner.rank = SOME  # a scalar has no items
     is_array = not (isinstance(owner, Tensor) or is_tensor(owner, frame.branch))
     is_array &= not is_on_host(owner.place)  # or else the index is its partner, and moves with it
+    is_array &= not is_chosen(owner.place)
     for index, index_node in meetings.tensors_among(indices):
         if not isinstance(index, Placed) or index.rank == 0:
             continue
@@ -196,12 +199,15 @@ def _rank_after(rank: int | None, indices: list[Operand]) -> int | None:
     added, dropped = keys.count(NONE), sum(widened(key) is NUMBER for key in keys)
     if rank is not None and rank > 0 and added + dropped + keys.count(SLICE) == len(keys):
         return max(rank + added - dropped, 0)
-    keeps_a_dimension = any(
-        key in (SLICE, ARRAY) or isinstance(key, Sequence) or (isinstance(key, Tensor) and key.rank)
-        for key in keys
-    )
     has_more = rank is not None and rank > len(keys)
-    return SOME if added or keeps_a_dimension or has_more else None
+    return SOME if added or has_more or any(map(_keeps_a_dimension, keys)) else None
+
+
+def _keeps_a_dimension(key: Value) -> bool:
+    is_tensor_like = isinstance(key, Tensor) or has_shape(key)
+    return (
+        key in (SLICE, ARRAY) or isinstance(key, Sequence) or bool(is_tensor_like and rank_of(key))
+    )
 
 
 def store(

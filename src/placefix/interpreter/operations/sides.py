@@ -19,7 +19,7 @@ from placefix.semantic.nodes import same_code, without_not
 def note_gpu_side(frame: Frame, body: list[ast.stmt], branch: Branch) -> None:
     is_elif = len(body) == 1 and isinstance(body[0], ast.If)  # which has sides of its own
     if body and not is_elif and not frame.is_in_model:
-        frame.state.gpu_sides[branch] = GpuSide(body, branch, frame.snapshot())
+        frame.state.gpu_sides[branch] = GpuSide(body, branch, frame.snapshot(), frame.mode.has_gpu)
 
 
 def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOperand) -> None:

@@ -42,11 +42,14 @@ from placefix.semantic.nodes import constant
 
 
 def _mode_on(side: bool, outer: Mode, switch: DeviceTest | None) -> Mode:
-    may_be_cpu_path = switch is not None and switch.on_gpu != side and not switch.is_about_several
-    return outer._replace(may_be_cpu_path=True) if may_be_cpu_path else outer
+    if switch is None or switch.is_about_several:
+        return outer
+    if switch.on_gpu == side:
+        return outer._replace(has_gpu=True)
+    return outer._replace(may_be_cpu_path=True)
 
 
-def _has_a_gpu(side: bool, switch: DeviceTest | None, names_a_device: bool) -> bool:
+def _is_on_a_gpu(side: bool, switch: DeviceTest | None, names_a_device: bool) -> bool:
     if switch and switch.on_gpu is not None and not switch.is_about_several:
         return switch.on_gpu == side
     return names_a_device or bool(switch and switch.is_about_several)
@@ -89,8 +92,9 @@ def run_if(frame: Frame, node: ast.If) -> None:
         frame.execute(body)
         if frame.is_live:
             ends.append((frame.variables, frame.branch, side))
-            if frame.run.is_program and _has_a_gpu(
-                side, switch, frame.state.device_uses > device_uses
+            names_a_device = frame.state.device_uses > device_uses
+            if frame.run.is_program and (
+                mode.has_gpu or _is_on_a_gpu(side, switch, names_a_device)
             ):
                 sides.note_gpu_side(frame, body, (*outer, id(body)))
     # After a path that returns, what follows is conditional; after one that raises, it is not.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import LeftOnHost, Model, name_of
 from placefix.interpreter.observations import GpuSide
-from placefix.interpreter.places import Place
+from placefix.interpreter.places import Place, backends_of
 from placefix.model.changes import Change, InsertStatement
 from placefix.placement.anchors import Source, anchors_for
 from placefix.placement.facts import PlacementFacts
@@ -19,6 +19,8 @@ def move_in_side(facts: PlacementFacts, model: Model, side: GpuSide, place: Plac
     """In the side of an `if` that forgot it, before that side does anything else with it."""
     end, name = side.end, name_of(model, side.end)
     move = next(_own_moves(facts, side), None) or _named_move(end, place)
+    if move is None and side.is_guarded and backends_of(place) == ["cuda"]:
+        move = ".cuda()"
     if name is None or move is None:
         return None
     syntax = end.context.module.source.model
