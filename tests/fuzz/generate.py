@@ -21,6 +21,8 @@ IMPORTS = {
     "argparse": "import argparse",
     "copy": "import copy",
     "dataclasses": "import dataclasses",
+    "io": "import io",
+    "pickle": "import pickle",
     "np": "import numpy as np",
     "torch": "import torch",
     "nn": "import torch.nn as nn",

@@ -93,6 +93,7 @@ class RunState:
     forks: dict[int, ast.If] = field(default_factory=dict)  # by each of their two blocks
     gpu_sides: dict[Branch, GpuSide] = field(default_factory=dict)
     departures: dict[Model, Departure] = field(default_factory=dict)  # of those not back yet
+    one_way: set[ast.expr] = field(default_factory=set)  # the departures that no pass undoes
     failed_calls: set[Hashable] = field(default_factory=set)  # of models that were never moved
     device_uses: int = 0
     needs_cuda: bool = False  # it has called `.cuda()` under no condition

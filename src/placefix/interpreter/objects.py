@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import CLOCK, Context, Snapshot
@@ -154,14 +154,21 @@ class Weights(Origin):
     model: Model
 
 
+class WayBack(NamedTuple):
+    """The last point at which a model can return to its device in time."""
+
+    snapshot: Snapshot
+    side: Literal["before", "after"]
+    neighbour: ast.stmt
+
+
 @dataclass(eq=False, slots=True, kw_only=True)
 class LeftOnHost(Deliberate):
     """A `model.cpu()` in a loop, which nothing later in the same pass undoes."""
 
     model: Model
     home: Place  # the device that it left
-    loop: Snapshot
-    is_after_loop: bool  # rather than on its next pass
+    way_back: WayBack
 
 
 @dataclass(eq=False, slots=True, kw_only=True)

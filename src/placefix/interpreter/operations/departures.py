@@ -7,13 +7,17 @@ of the pass, none has.
 from __future__ import annotations
 
 import ast
-from collections.abc import Set
+from collections.abc import Callable, Set
+from typing import Literal
 
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import LeftOnHost, Model
+from placefix.interpreter.objects import LeftOnHost, Model, WayBack
 from placefix.interpreter.observations import Departure
 from placefix.interpreter.operations.models import relocate
 from placefix.semantic.conditions import gives_up
+from placefix.semantic.definitions import names_read
+
+Loop = ast.For | ast.AsyncFor | ast.While
 
 
 def departures_since(frame: Frame, earlier: Set[Model]) -> dict[Model, Departure]:
@@ -30,16 +34,48 @@ def _ends_the_loop(frame: Frame, departure: Departure) -> bool:
     syntax = there.context.module.source.model
     last = syntax.block_of(there.statement)[-1]
     is_leaving = there.context is frame.context and isinstance(last, ast.Break | ast.Return)
-    return is_leaving or gives_up(syntax, last)
+    tests = (one.test for one in syntax.enclosing(there.statement) if isinstance(one, ast.If))
+    return is_leaving or gives_up(syntax, last) or any(_picks_one_pass(frame, t) for t in tests)
 
 
-def leave_on_host(
-    frame: Frame, departures: dict[Model, Departure], loop: ast.stmt, *, is_after_loop: bool
+def _picks_one_pass(frame: Frame, test: ast.expr) -> bool:
+    """`epoch == epochs - 1`, which unlike `epoch % 10 == 0` most likely picks the last."""
+    match test:
+        case ast.Compare(left, [ast.Eq()], [right]):
+            is_periodic = any(isinstance(n, ast.Mod) for s in (left, right) for n in ast.walk(s))
+            return not is_periodic and not {*names_read(test)}.isdisjoint(
+                frame.notes.loop_variables
+            )
+    return False
+
+
+def run_again(
+    frame: Frame, loop: Loop, departures: dict[Model, Departure], one_pass: Callable[[], object]
+) -> None:
+    """The next pass, and what follows the loop, find these models on the host."""
+    frame.state.one_way |= {one.call for one in departures.values()}
+    frame.statement = loop
+    _leave_on_host(frame, departures, "before", loop.body[0])
+    one_pass()
+    frame.statement = loop
+    _leave_on_host(frame, departures, "after", loop)
+
+
+def note_departure(frame: Frame, model: Model, departure: Departure) -> None:
+    frame.state.departures[model] = departure
+    if departure.call in frame.state.one_way:  # so the rest of this pass finds it there too
+        block = frame.context.module.source.model.block_of(frame.statement)
+        _leave_on_host(frame, {model: departure}, "after", block[-1])
+
+
+def _leave_on_host(
+    frame: Frame,
+    departures: dict[Model, Departure],
+    side: Literal["before", "after"],
+    neighbour: ast.stmt,
 ) -> None:
     for model, (call, there, home) in departures.items():
-        frame.statement = loop
-        origin = LeftOnHost(
-            call, there, model=model, home=home, loop=frame.snapshot(), is_after_loop=is_after_loop
-        )
+        way_back = WayBack(frame.snapshot(), side, neighbour)
+        origin = LeftOnHost(call, there, model=model, home=home, way_back=way_back)
         relocate(frame, model, (origin,), call)
     frame.state.departures |= departures  # for the loops around this one

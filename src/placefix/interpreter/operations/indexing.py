@@ -51,7 +51,6 @@ from placefix.interpreter.values import (
     Value,
     constant_of,
     has_graph,
-    has_shape,
     rank_of,
     widened,
 )
@@ -204,10 +203,7 @@ def _rank_after(rank: int | None, indices: list[Operand]) -> int | None:
 
 
 def _keeps_a_dimension(key: Value) -> bool:
-    is_tensor_like = isinstance(key, Tensor) or has_shape(key)
-    return (
-        key in (SLICE, ARRAY) or isinstance(key, Sequence) or bool(is_tensor_like and rank_of(key))
-    )
+    return key in (SLICE, ARRAY) or isinstance(key, Sequence) or bool(rank_of(key))
 
 
 def store(

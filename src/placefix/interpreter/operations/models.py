@@ -18,6 +18,7 @@ from placefix.interpreter.objects import (
     Weights,
     is_with_weights,
     model_around,
+    models_in,
     place_of,
 )
 from placefix.interpreter.observations import LateMove
@@ -141,15 +142,11 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
     frame.state.model_changes += 1
     optimizers: dict[Optimizer, None] = {}
     was_idle = True
-    arrival = Arrival(model, model.place, frame.branch)
-    is_conditional = bool(frame.branch) and is_chosen(place)
+    family = model.family()
+    _note_arrival(frame, model, family, place)
     frame.state.departures.pop(model, None)
-    for member in model.family():
+    for member in family:
         mark_hidden_layers(member)
-        earlier = member.history.arrivals
-        is_first = is_with_weights(arrival.home) and is_with_weights(member.place)
-        is_in_doubt = is_conditional and (is_first or bool(earlier))
-        member.history.arrivals = (*earlier, arrival) if is_in_doubt else ()
         for root in member.place:
             if isinstance(root, Weights) and root.model is member:
                 root.usage.is_moved = True
@@ -171,6 +168,17 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
             LateMove(call, frame.snapshot(), place, model, was_idle, one, one.restored_in)
             for one in optimizers
         ]
+
+
+def _note_arrival(frame: Frame, model: Model, family: list[Model], place: Place) -> None:
+    bare = next(iter(models_in(model.contents)), model)  # out of its wrapper
+    arrival = Arrival(bare, bare.place, frame.branch)
+    is_conditional = bool(frame.branch) and is_chosen(place)
+    for member in family:
+        earlier = member.history.arrivals
+        is_first = is_with_weights(arrival.home) and is_with_weights(member.place)
+        is_in_doubt = is_conditional and (is_first or bool(earlier))
+        member.history.arrivals = (*earlier, arrival) if is_in_doubt else ()
 
 
 def register(frame: Frame, model: Model, arguments: Arguments) -> None:

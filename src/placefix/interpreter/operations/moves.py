@@ -9,6 +9,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Product, Weights
 from placefix.interpreter.observations import Departure, PlainMove
 from placefix.interpreter.operations import evidence, parts
+from placefix.interpreter.operations.departures import note_departure
 from placefix.interpreter.operations.devices import destination, tensor_type_name
 from placefix.interpreter.operations.escapes import lose_sight_of, note_tensor_use
 from placefix.interpreter.operations.models import relocate
@@ -51,13 +52,14 @@ def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) ->
     place = destination(frame, method, arguments)
     if place is None or (frame.mode.may_be_cpu_path and may_be_on_host(place)):
         return
-    left = model.place if may_be_on_host(place) else ()
+    earlier = frame.state.departures.get(model)
+    left = (earlier.place if earlier else model.place) if may_be_on_host(place) else ()
     if may_be_on_host(place) and frame.branch and not may_be_on_host(model.place):
         place = ()  # it may come back, or never have left
     _note_move(frame, arguments, place)
     relocate(frame, model, place, arguments.node)
     if is_chosen(left) and frame.run.is_program:
-        frame.state.departures[model] = Departure(arguments.node, frame.snapshot(), left)
+        note_departure(frame, model, Departure(arguments.node, frame.snapshot(), left))
 
 
 def move(

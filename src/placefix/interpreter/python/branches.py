@@ -73,6 +73,8 @@ def run_if(frame: Frame, node: ast.If) -> None:
     switch = device_switch(frame, node, test) if outcome is None else None
     is_selective = outcome is None and switch is None and test is not TYPE_TEST
     mode = outer_mode._replace(is_selective=True) if is_selective else outer_mode
+    if isinstance(test, DeviceTest) and outcome is not None:
+        mode = mode._replace(has_gpu=True)  # on the one side that is taken to run
     start, exits = frame.variables, len(frame.exits)
     _note_switch(frame, node, test, switch)
     if frame.run.is_program:

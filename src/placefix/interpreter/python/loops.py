@@ -9,7 +9,7 @@ from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all, join_variables, or_unbound
 from placefix.interpreter.operations.containers import inserted
-from placefix.interpreter.operations.departures import departures_since, leave_on_host
+from placefix.interpreter.operations.departures import Loop, departures_since, run_again
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import data_of, origins_in
 from placefix.interpreter.places import is_chosen, is_on_host
@@ -49,7 +49,7 @@ def run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
             frame.variables[counter] = FIRST_COUNT
         frame.execute(node.body)
 
-    _repeat(frame, run_once, is_first_pass_special=counter is not None)
+    _repeat(frame, node, run_once, is_first_pass_special=counter is not None)
     frame.execute(node.orelse)
 
 
@@ -74,12 +74,12 @@ def run_while(frame: Frame, node: ast.While) -> None:
         truth(frame.evaluate(node.test))
         frame.execute(node.body)
 
-    _repeat(frame, run_once)
+    _repeat(frame, node, run_once)
     frame.execute(node.orelse)
 
 
 def _repeat(
-    frame: Frame, run_once: Callable[[], None], is_first_pass_special: bool = False
+    frame: Frame, loop: Loop, run_once: Callable[[], None], is_first_pass_special: bool = False
 ) -> None:
     """Run a loop body, and again if the first pass leaves something for the second to find."""
     exits, branch, mode = frame.exits, frame.branch, frame.mode
@@ -102,14 +102,12 @@ def _repeat(
                 frame.variables[name] = or_unbound(value)
         return _carry_over(frame, before) or frame.state.retypings > retypings
 
-    loop, away = frame.statement, set(frame.state.departures)
+    away = set(frame.state.departures)
     has_news = one_pass() or is_first_pass_special
     departed = departures_since(frame, away)
-    if (has_news and not mode.is_repeating) or departed:
-        leave_on_host(frame, departed, loop, is_after_loop=False)
+    if departed or (has_news and not mode.is_repeating):
         frame.mode = mode._replace(is_repeating=True)
-        one_pass()
-        leave_on_host(frame, departed, loop, is_after_loop=True)
+        run_again(frame, loop, departed, one_pass)
     exits.jumps = outer_jumps
     if len(exits.returns) > returns:
         frame.branch = (*branch, id(run_once))

@@ -72,6 +72,7 @@ OVERLAY = Overlay(
         "torch.distributions.**.*": distributions.build,
         "torch.utils.data.**.DataLoader": data.loader,
         "torch.utils.data.**.Subset torch.utils.data.**.random_split": data.subset,
+        "torch.utils.data.**.BatchSampler": data.batch_sampler,
         "torch.utils.data.**.*Dataset": data.dataset,
         "torch.**.[A-Z]*": unknown.library_object,
         " ".join(f"{space}.*" for space in operations.NAMESPACES): tensors.call_function,

@@ -7,7 +7,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import CallSite, Instance, Loader
 from placefix.interpreter.operations.escapes import keep_on_host
 from placefix.interpreter.operations.loaders import batch_of
-from placefix.interpreter.values import NONE, TRUE, Sequence, Unknown, Value
+from placefix.interpreter.values import NONE, NUMBER, TRUE, Sequence, Unknown, Value
 
 
 def loader(frame: Frame, _name: str, arguments: Arguments) -> Loader:
@@ -28,6 +28,10 @@ def inherited_method(frame: Frame, own: Instance, name: str, arguments: Argument
         own.contents.collate = own.attributes.get("collate_fn", own.contents.collate)
         return batch_of(frame, own.contents, arguments.node)
     return None
+
+
+def batch_sampler(_frame: Frame, _name: str, _arguments: Arguments) -> Value:
+    return Sequence(None, Sequence(None, NUMBER, is_list=True))
 
 
 def subset(_frame: Frame, name: str, arguments: Arguments) -> Value:

@@ -31,15 +31,14 @@ def move_in_side(facts: PlacementFacts, model: Model, side: GpuSide, place: Plac
 
 
 def move_back(left: LeftOnHost) -> list[Change] | None:
-    """At the start of each pass, or after the last one: wherever it is wanted again."""
-    there, loop = left.loop, left.loop.statement
+    """As late as it can, so that all that may want it on the host still finds it there."""
+    there, side, neighbour = left.way_back
     name, move = name_of(left.model, there), _named_move(there, left.home)
-    if name is None or move is None or not isinstance(loop, ast.For | ast.While):
-        return None
-    if not left.is_after_loop:
-        return [InsertStatement(there.file, loop.body[0], "before", name + move)]
     runs_on_host = any(member.history.host_runs for member in left.model.family())
-    return None if runs_on_host else [InsertStatement(there.file, loop, "after", name + move)]
+    is_reached = side == "before" or not isinstance(neighbour, ast.Return | ast.Continue)
+    if name is None or move is None or not is_reached or (runs_on_host and side == "after"):
+        return None
+    return [InsertStatement(there.file, neighbour, side, name + move)]
 
 
 def _own_moves(facts: PlacementFacts, side: GpuSide) -> Iterator[str]:
