@@ -125,6 +125,12 @@ def test_the_factory_gets_its_device(text):
             length = queue.size()
             return torch.zeros(length)
         """,
+        """
+        import torchsummary
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        model = torch.nn.Linear(3, 1)«.to(device)»
+        torchsummary.summary(model, (3,), device=device)
+        """,
     ],
     ids=[
         "collective",
@@ -134,6 +140,7 @@ def test_the_factory_gets_its_device(text):
         "torchaudio",
         "collective of numbers",
         "size of a queue",
+        "torchsummary",
     ],
 )
 def test_code_that_cannot_run_here_gets_exactly_these_edits(text):

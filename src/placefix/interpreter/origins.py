@@ -130,10 +130,9 @@ class Part(Unpacked):
 
     @property
     def is_of_a_tensor(self) -> bool:
-        """Whether it was, or lay in, one part with a `.to()` of its own before it got here."""
-        earlier = (
-            one.value for one in self.upstream() if isinstance(one, Part) and one is not self
-        )
+        """Whether it was, or lay in, one value with a `.to()` of its own before it got here."""
+        held = (one for one in self.upstream() if isinstance(one, Part | Assigned))
+        earlier = (one.value for one in held if one is not self)
         return any(has_shape(value) or was_ever_a_tensor(value) for value in earlier)
 
 
@@ -152,6 +151,8 @@ class Follower(Origin):
 @dataclass(eq=False, slots=True)
 class Assigned(Origin):
     """What a program makes of host data and names, as in `x = batch[:, 0].float()`."""
+
+    value: Placed | None = None
 
 
 @dataclass(eq=False, slots=True)

@@ -9,7 +9,14 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Namespace, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all, join_optional
-from placefix.interpreter.objects import Instance, Loader, Model, models_in, place_of
+from placefix.interpreter.objects import (
+    Instance,
+    Loader,
+    Model,
+    is_with_weights,
+    models_in,
+    place_of,
+)
 from placefix.interpreter.operations import attributes, containers, meetings, unknown
 from placefix.interpreter.operations.attributes import looked_up_in
 from placefix.interpreter.operations.escapes import forget_host_attributes, lose_sight_of
@@ -216,7 +223,10 @@ def _getattr(frame: Frame, _name: str, arguments: Arguments) -> Value:
         return layers
     if not isinstance(key, str) and not isinstance(owner, Model):  # it may be moving its models
         lose_sight_of(Sequence([v for v in owner.attributes.values() if isinstance(v, Model)]))
-    return unknown_attribute(owner)
+    value = unknown_attribute(owner)
+    if not isinstance(key, str) and isinstance(owner, Model) and is_with_weights(owner.place):
+        value.inside = owner  # most likely one of its layers
+    return value
 
 
 def _layers_with_computed_names(owner: Instance) -> Value | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -31,6 +32,7 @@ from placefix.interpreter.origins import (
 from placefix.interpreter.places import Place, Symbol, is_chosen
 from placefix.interpreter.proofs import was_ever_a_tensor
 from placefix.interpreter.values import Placed, Tensor, Unknown, Value
+from placefix.semantic.definitions import names_bound
 from placefix.source.file import Span
 
 Downstream = Callable[[Origin], Iterable[Origin]]
@@ -76,6 +78,14 @@ class Mismatch:
             value = value.basis
         is_in_a_tensor = any(part.is_of_a_tensor for part in self.parts)
         return value is None and self.meeting.other_node is None and not is_in_a_tensor
+
+    @property
+    def accumulator(self) -> ast.Name | None:
+        """The `total` of `total = torch.cat((total, part.cpu()))`, which began on the device."""
+        other = self.meeting.other_node
+        if self.cause is not Cause.DELIBERATE or not isinstance(other, ast.Name):
+            return None
+        return other if other.id in names_bound(self.meeting.snapshot.statement) else None
 
     @property
     def span(self) -> Span:

@@ -16,7 +16,14 @@ def without_consequences(found: list[Mismatch]) -> list[Mismatch]:
     slips = {one for one in found if _is_a_slip(one)}
     misfed = {call for one in slips for call in _calls(one) if is_in_model(call)}
 
+    gathered = [one.meeting.snapshot for one in found if one.accumulator]
+
     def is_consequence(mismatch: Mismatch) -> bool:
+        there = mismatch.meeting.snapshot
+        if mismatch.cause is not Cause.DELIBERATE and any(
+            there.context is one.context and there.time > one.time for one in gathered
+        ):
+            return True  # it may have met that result, which is to be on the host
         if mismatch in models and not unmoved.isdisjoint(_originals(models[mismatch])):
             return True  # a copy goes where the original does
         if mismatch.cause in (Cause.MODEL, Cause.BATCH):

@@ -148,7 +148,9 @@ def as_assigned(frame: Frame, value: Value, source: ast.expr) -> Value:
     )
     if is_made_here or not is_data or not is_tensor_like:
         return value
-    return value.at(through(frame.origin(Assigned, source), value.place))
+    origin = frame.origin(Assigned, source)
+    origin.value = value.at(through(origin, value.place))
+    return origin.value
 
 
 def beside(frame: Frame, place: Place, node: ast.expr) -> Place:

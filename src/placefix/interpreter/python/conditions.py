@@ -32,7 +32,6 @@ from placefix.semantic.nodes import (
     in_order,
     method_of,
     receiver_of,
-    root_of,
     same_code,
     without_not,
 )
@@ -118,7 +117,7 @@ def _checked(frame: Frame, test: ast.expr) -> DeviceTest | None:
     """Which side of `if x.is_cuda` is the GPU's. Neither, where `x` is known to be on the host."""
     test, holds_if = without_not(test)
     check = as_check(test, partial(library_name, frame))
-    if not (check and check.subject and isinstance(root_of(check.subject), ast.Name)):
+    if not (check and check.subject):
         return None
     held = (_held(frame, part) for part in in_order(check.subject) if isinstance(part, ast.expr))
     if any(isinstance(v, Constant) or may_be_on_host(place_of(v)) for v in held if v):

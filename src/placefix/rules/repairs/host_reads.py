@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.contents import leaves
+from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.joins import element_of
 from placefix.interpreter.objects import LeftOnHost, is_in_model
 from placefix.interpreter.observations import Contact, HostRead, Need
@@ -30,7 +31,9 @@ from placefix.rules.repairs.origins import repair_in_open_calls
 from placefix.rules.repairs.paths import move_back
 from placefix.rules.repairs.spelling import spell
 from placefix.rules.repairs.uses import repair_at_use
+from placefix.semantic.flow import assigned_value
 from placefix.semantic.nodes import method_of
+from placefix.semantic.scopes import bindings, variable_of
 
 
 def insertions_of(read: HostRead) -> list[Insertion]:
@@ -95,7 +98,18 @@ def bring_other_to_host(mismatch: Mismatch) -> list[Change] | None:
         or not (is_idle or meeting.contact is Contact.INDEXED)
     ):
         return None
-    return [Append(there.file, meeting.other_node, ".cpu()")]
+    first = mismatch.accumulator and _first_value(there, mismatch.accumulator)
+    return [Append(there.file, first or meeting.other_node, ".cpu()")]
+
+
+def _first_value(there: Snapshot, accumulator: ast.Name) -> ast.expr | None:
+    """What its one other assignment gives it, if that is a method's result."""
+    model = there.context.module.source.model
+    every = bindings(model, variable_of(model, accumulator))
+    match [one for one in every if model.statement_of(one) is not there.statement]:
+        case [ast.Name() as target] if value := assigned_value(model, target):
+            return value if method_of(value) else None
+    return None
 
 
 def bring_back(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:

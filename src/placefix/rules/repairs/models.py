@@ -83,8 +83,10 @@ def _move_before(use: Meeting, model: Model) -> tuple[Change, Snapshot] | None:
     """Before its optimizer is built, or else where a variable holds it on the way to this use."""
     optimizers = (one for member in model.family() for one in member.history.optimizers)
     built = (at for one in optimizers for at in one.built_in if at.time < use.snapshot.time)
+    made = model.call_site and model.call_site.snapshot
+    branches = [point.branch for point in (use.snapshot, made) if point]
     for snapshot in (
-        *(at for at in built if is_within(use.snapshot.branch, at.branch)),
+        *(at for at in built if any(is_within(branch, at.branch) for branch in branches)),
         *_holders(use),
         None if any(map(is_in_model, use.snapshot.context.stack())) else use.snapshot,
     ):
