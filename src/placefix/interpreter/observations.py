@@ -152,7 +152,8 @@ class Observations:
     # Those of them that stand for all the callee's callers: in a program, or of a private function.
     followed: Calls = field(default_factory=set)
     summarised: Calls = field(default_factory=set)
-    non_tensor_reads: set[tuple[Function | None, ast.expr]] = field(default_factory=set)
+    # The expressions on which, in some call, a `.cpu()` or an `.item()` would raise.
+    unconvertible: set[tuple[Function | None, ast.expr]] = field(default_factory=set)
     non_tensor_arguments: set[NonTensorArgument] = field(default_factory=set)
     traces: dict[Function | None, Trace] = field(default_factory=dict)
     steps: int = 0  # statements interpreted, over all of these runs

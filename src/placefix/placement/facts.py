@@ -10,11 +10,11 @@ from itertools import accumulate
 
 from placefix.interpreter.contexts import Context, Run, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
-from placefix.interpreter.observations import HostRead, Meeting, NonTensorArgument, PlainMove
+from placefix.interpreter.observations import Meeting, NonTensorArgument, PlainMove
 from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.results import Interpretation
-from placefix.interpreter.values import Branch, Insertion
+from placefix.interpreter.values import Branch
 from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.placement.consequences import without_consequences
 from placefix.semantic.project import Project
@@ -94,13 +94,9 @@ class PlacementFacts:
         uses, parts = self.mismatches_at[mismatch.culprit.node], mismatch.parts
         return all(use.may_be_no_tensor for use in (mismatch, *uses) if use.parts == parts)
 
-    def may_be_other_than_tensor(self, read: HostRead) -> bool:
-        """Whether another call of the same function hands numpy an array or a list there."""
-        return read.snapshot.context.caller is not None and read.node in self._non_tensor_reads
-
-    def is_inserted_as_other(self, insertion: Insertion) -> bool:
-        """Whether another call puts a number, say, into the container there."""
-        return insertion.node in self._non_tensor_reads
+    def is_unconvertible(self, node: ast.expr) -> bool:
+        """Whether some call has a number or an array there, or needs a device tensor."""
+        return node in self._unconvertible
 
     def may_lack_a_device(self, snapshot: Snapshot, node: ast.expr, place: Place) -> bool:
         """Whether another call of the function can make `node` a number, an array or None."""
@@ -172,6 +168,6 @@ class PlacementFacts:
         return found
 
     @cached_property
-    def _non_tensor_reads(self) -> set[ast.expr]:
-        reads = (read for seen in self._observations for read in seen.non_tensor_reads)
+    def _unconvertible(self) -> set[ast.expr]:
+        reads = (read for seen in self._observations for read in seen.unconvertible)
         return {node for entry, node in reads if entry not in self.interpretation.has_known_callers}

@@ -35,7 +35,7 @@ _MOST_KEPT_APART = 6
 def inserted(frame: Frame, value: Value, node: ast.expr | None) -> Value:
     """Note where a device tensor goes into a container, in case the whole is read on the host."""
     if isinstance(node, ast.Name) and frame.caller and other_type(value):
-        frame.observations.non_tensor_reads.add((frame.run.entry, node))
+        frame.observations.unconvertible.add((frame.run.entry, node))
     if not isinstance(value, Tensor) or node is None or not is_chosen(value.place):
         return value
     if isinstance(frame.statement, ast.AugAssign) and node is frame.statement.value:

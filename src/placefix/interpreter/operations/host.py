@@ -68,7 +68,7 @@ def require(frame: Frame, need: Need, reader: ast.expr, operand: Operand) -> Non
     if node is None:
         return
     if not is_tensor(value, frame.branch):
-        frame.observations.non_tensor_reads.add((frame.run.entry, node))
+        frame.observations.unconvertible.add((frame.run.entry, node))
     if not frame.mode.may_be_cpu_path and any(_fails(frame, v, need) for v in leaves(value)):
         frame.observations.host_reads.append(HostRead(need, reader, node, frame.snapshot(), value))
 

@@ -86,6 +86,9 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         case _ if isinstance(contents := model.contents, Sequence | Mapping):
             result = containers.call_method(frame, contents, name, arguments)
             models.adopt(model, contents)
+            for layer in (one for value, _ in arguments for one in models_in(value)):
+                if layer.parent is not model:  # one of more kinds than its items can list
+                    models.graft(model, layer)
             return result
         case _ if not name.startswith(("save_", "named_", "flatten_", "resize_")):
             return unknown.call(frame, arguments, Unknown())

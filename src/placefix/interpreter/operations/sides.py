@@ -13,6 +13,7 @@ from placefix.interpreter.observations import Contact, GpuSide, Meeting, Unmoved
 from placefix.interpreter.operations.meetings import PlacedOperand
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.values import SOME, Branch, Tensor
+from placefix.semantic.definitions import attributes_assigned
 from placefix.semantic.nodes import same_code, without_not
 
 
@@ -28,9 +29,10 @@ def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOp
     built = origins_of(home)[0].snapshot
     for side in (one for one in frame.state.gpu_sides.values() if _fork(frame, one.branch, first)):
         forks = [_fork(frame, side.branch, one.branch) for one in layer.history.arrivals]
-        if not all(forks) or _fork(frame, side.branch, frame.branch) or side.end.time < built.time:
+        is_apart = any(_fork(frame, side.branch, one) for one in (built.branch, frame.branch))
+        if not all(forks) or is_apart or side.end.time < built.time:
             continue
-        if name_of(model, side.end) and not any(_is_asked_again(frame, one) for one in forks):
+        if _is_kept(model, side) and not any(_is_asked_again(frame, one) for one in forks):
             weights, unmoved = Tensor(home, SOME), UnmovedModel(model, home, (), side)
             operands = weights, None, *given, given[0].place
             meeting = Meeting(Contact.WEIGHTS, node, frame.snapshot(), *operands, unmoved)
@@ -38,6 +40,12 @@ def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOp
             for member in model.family():
                 member.history.arrivals = ()
             return
+
+
+def _is_kept(model: Model, side: GpuSide) -> bool:
+    """Whether the side leaves it in its variable, rather than put another model there."""
+    name = name_of(model, side.end)
+    return name is not None and name.partition(".")[2] not in attributes_assigned(side.body)
 
 
 def _fork(frame: Frame, one: Branch, other: Branch) -> ast.If | None:

@@ -71,7 +71,7 @@ def call_method(
         prove(receiver, frame.branch)
     elif receiver.is_module:
         return unknown.call_method(frame, receiver, func, arguments)
-    elif receiver.is_tensor_or_none or _only_tensors_have(frame, operation, arguments):
+    elif receiver.is_tensor_or_none or only_tensors_have(frame, operation, arguments):
         prove_tensor(receiver, frame.branch)
     elif operation.returns is Returns.SHAPE:  # queues and graphs have a size too
         receiver.note_shape(frame.branch)
@@ -97,7 +97,7 @@ def call_method(
     return result
 
 
-def _only_tensors_have(frame: Frame, operation: Operation, arguments: Arguments) -> bool:
+def only_tensors_have(frame: Frame, operation: Operation, arguments: Arguments) -> bool:
     match operation.method:
         case Method.TENSOR_ONLY_WITH_INTEGERS if operation.returns is Returns.SHAPE:
             return bool(arguments.positional) or frame.is_in_model or _is_unpacked(frame, arguments)

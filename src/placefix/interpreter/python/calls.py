@@ -47,6 +47,7 @@ from placefix.interpreter.values import (
     widened,
 )
 from placefix.torchapi.names import names
+from placefix.torchapi.operations import operation
 
 _ARRAY_TO_NUMBER = names("item sum mean max min std argmax argmin")
 _ADDS_ITEMS = names("append extend insert add update setdefault")
@@ -175,6 +176,10 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             return item_of(frame, receiver, arguments.node)
         case IterableWrapper():
             return Unknown()
+        case _ if receiver is ARRAY and tensors.only_tensors_have(
+            frame, operation(name), arguments
+        ):
+            return Unknown()  # so the program makes this call for tensors only
         case _ if receiver is ARRAY and name == "tolist":
             return Sequence(None, Unknown(), is_list=True)
         case _ if receiver is ARRAY:

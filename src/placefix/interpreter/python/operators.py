@@ -11,7 +11,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_optional
-from placefix.interpreter.objects import Attribute, Loader, Model
+from placefix.interpreter.objects import Attribute, Loader, Model, place_of
 from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import containers, host, meetings, models
 from placefix.interpreter.places import is_chosen, may_be_on_host
@@ -82,6 +82,8 @@ def in_place(frame: Frame, node: ast.AugAssign, target: Value, change: Value) ->
     if target is ARRAY and isinstance(change, Tensor) and change.rank and not change.has_graph:
         host.require(frame, Need.HOST_LIBRARY, node.value, (change, node.value))
         return ARRAY
+    if frame.caller and is_chosen(place_of(target)):  # so a `.cpu()` would break this call
+        frame.observations.unconvertible.add((frame.run.entry, node.value))
     result = _apply(frame, node, (target, node.target), (change, node.value), node.op)
     if not isinstance(result, Tensor):
         return result

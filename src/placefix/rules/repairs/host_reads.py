@@ -55,11 +55,13 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     is_single = isinstance(value, Unknown) or is_tensor(value, read.snapshot.branch)
     is_single |= other_type(value) is Other.UNBOUND
     if isinstance(value, Placed) and (is_single or read.need is Need.NUMPY_METHOD):
-        is_mixed = isinstance(value, Tensor) and facts.may_be_other_than_tensor(read)
+        has_callers = read.snapshot.context.caller is not None
+        is_mixed = isinstance(value, Tensor) and has_callers and facts.is_unconvertible(read.node)
         if is_mixed and read.need is not Need.NUMPY_METHOD:
             return None
         return [Append(file, read.node, _to_host(value, read.need))]
-    if isinstance(value, Sequence) and any(map(facts.is_inserted_as_other, insertions_of(read))):
+    inserted = (one.node for one in insertions_of(read))
+    if isinstance(value, Sequence) and any(map(facts.is_unconvertible, inserted)):
         return None
     if changes := _convert_on_insertion(read):
         return changes
@@ -85,7 +87,8 @@ def bring_other_to_host(mismatch: Mismatch) -> list[Change] | None:
     around = culprit.context.module.source.model.parent[culprit.node]
     is_moved = method_of(culprit.node) == "cpu" or method_of(around) == "to"
     is_asked_for = is_moved or (isinstance(around, ast.keyword) and around.arg == "device")
-    if isinstance(culprit, LeftOnHost) or not is_asked_for:
+    is_from_last_pass = culprit.node.lineno > (meeting.node.end_lineno or 0)
+    if isinstance(culprit, LeftOnHost) or not is_asked_for or is_from_last_pass:
         return None
     if culprit.context is not there.context or is_in_model(there.context):
         return None
