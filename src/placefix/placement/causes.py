@@ -88,6 +88,12 @@ class Mismatch:
         return other if other.id in names_bound(self.meeting.snapshot.statement) else None
 
     @property
+    def is_from_last_pass(self) -> bool:
+        """Whether the culprit comes after the meeting, in a loop around both."""
+        is_here = self.culprit.context is self.meeting.snapshot.context
+        return is_here and self.culprit.node.lineno > (self.meeting.node.end_lineno or 0)
+
+    @property
     def span(self) -> Span:
         """Where its finding points."""
         if self.cause is Cause.DISCARDED_MOVE and (move := self.culprit.discarded_move):

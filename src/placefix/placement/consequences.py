@@ -17,9 +17,12 @@ def without_consequences(found: list[Mismatch]) -> list[Mismatch]:
     misfed = {call for one in slips for call in _calls(one) if is_in_model(call)}
 
     gathered = [one.meeting.snapshot for one in found if one.accumulator]
+    accidental = {one.meeting.node for one in found if one.cause is not Cause.DELIBERATE}
 
     def is_consequence(mismatch: Mismatch) -> bool:
         there = mismatch.meeting.snapshot
+        if mismatch.cause is Cause.DELIBERATE and mismatch.is_from_last_pass:
+            return mismatch.meeting.node in accidental  # the first pass has the same fault
         if mismatch.cause is not Cause.DELIBERATE and any(
             there.context is one.context and there.time > one.time for one in gathered
         ):

@@ -87,8 +87,7 @@ def bring_other_to_host(mismatch: Mismatch) -> list[Change] | None:
     around = culprit.context.module.source.model.parent[culprit.node]
     is_moved = method_of(culprit.node) == "cpu" or method_of(around) == "to"
     is_asked_for = is_moved or (isinstance(around, ast.keyword) and around.arg == "device")
-    is_from_last_pass = culprit.node.lineno > (meeting.node.end_lineno or 0)
-    if isinstance(culprit, LeftOnHost) or not is_asked_for or is_from_last_pass:
+    if isinstance(culprit, LeftOnHost) or not is_asked_for or mismatch.is_from_last_pass:
         return None
     if culprit.context is not there.context or is_in_model(there.context):
         return None
