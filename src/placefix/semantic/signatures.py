@@ -25,13 +25,12 @@ def all_parameters(signature: ast.arguments) -> list[ast.arg]:
 
 def defaults(signature: ast.arguments) -> dict[ast.arg, ast.expr]:
     """Each optional parameter, and its default."""
-    pairs = [
-        *zip(
-            reversed(positional_parameters(signature)), reversed(signature.defaults), strict=False
-        ),
-        *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
-    ]
-    return {parameter: default for parameter, default in pairs if default is not None}
+    last_first = reversed(positional_parameters(signature))
+    found = dict(zip(last_first, reversed(signature.defaults), strict=False))
+    for parameter, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True):
+        if default is not None:
+            found[parameter] = default
+    return found
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,12 @@ from placefix.interpreter.operations.escapes import (
     moved_copy,
 )
 from placefix.interpreter.operations.tensors import rank_of_loss
-from placefix.interpreter.operations.weights import meet_weights, prove_input, weight_at
+from placefix.interpreter.operations.weights import (
+    listed_weights,
+    meet_weights,
+    prove_input,
+    weight_at,
+)
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import Place, device_roots, is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import prove_tensor
@@ -68,8 +73,7 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         case _ if name.startswith(_RUNS_A_PART) and model.has_weights and not model.contents:
             return Unknown(meet_weights(frame, model, arguments).place, SOME, is_output=True)
         case _ if name in _LISTS_TENSORS:
-            weight = weight_at(frame, model.place)
-            return Sequence(None, Sequence([Unknown(), weight]) if "named" in name else weight)
+            return listed_weights(frame, model.place, name)
         case "register_forward_pre_hook":
             model.pre_hooks += (arguments.get(0, "hook") or NONE,)
         case "register_forward_hook":

@@ -24,7 +24,11 @@ from placefix.interpreter.operations.escapes import (
     lose_sight_of,
     note_tensor_use,
 )
-from placefix.interpreter.operations.weights import meet_weights, prove_input, weight_at
+from placefix.interpreter.operations.weights import (
+    listed_weights,
+    meet_weights,
+    prove_input,
+)
 from placefix.interpreter.places import (
     Symbol,
     derived_from,
@@ -166,8 +170,7 @@ def call_method(
             receiver.is_module = True
             if not receiver.inside and not receiver.held_by:
                 frame.note_blind_spot(func.value, Obstacle.MODEL)
-            weight = weight_at(frame, receiver.held_by or receiver.place)
-            return Sequence(None, weight if func.attr == "parameters" else Sequence([TEXT, weight]))
+            return listed_weights(frame, receiver.held_by or receiver.place, func.attr)
         case "children" if receiver.inside:
             return Sequence(None, Unknown(held_by=receiver.held_by, inside=receiver.inside))
         case "forward" | "generate":

@@ -21,12 +21,18 @@ from placefix.interpreter.places import (
     union,
 )
 from placefix.interpreter.proofs import prove_tensor
-from placefix.interpreter.values import NONE, SOME, Mapping, Sequence, Tensor, Value
+from placefix.interpreter.values import NONE, SOME, TEXT, Mapping, Sequence, Tensor, Value
 
 
 def weight_at(frame: Frame, place: Place) -> Tensor:
     """A parameter, or what is computed from one."""
     return Tensor(place, SOME, has_graph=not frame.mode.no_grad)
+
+
+def listed_weights(frame: Frame, place: Place, method: str) -> Sequence:
+    """What `parameters()` or `named_buffers()` gives."""
+    weight = weight_at(frame, place)
+    return Sequence(None, Sequence([TEXT, weight]) if method.startswith("named_") else weight)
 
 
 def _note_clash(frame: Frame, node: ast.expr, given: Place, wanted: Place) -> None:

@@ -16,8 +16,8 @@ from placefix.semantic.sources import bound_together, sources_of
 
 
 def as_host_data(frame: Frame, value: Value, target: ast.Name) -> Value:
-    """What a variable is given, as far as the rest of its function shows where that is."""
-    if type(value) is not Unknown or not frame.run.is_program or frame.is_in_model:
+    """What a program gives a variable, as far as the rest of its function shows where that is."""
+    if type(value) is not Unknown or frame.is_in_model:
         return value
     is_placed = is_chosen(value.place) or may_be_on_host(value.place) or value.held_by
     if (

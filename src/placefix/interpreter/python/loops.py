@@ -8,6 +8,7 @@ from collections.abc import Callable
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all, join_variables, or_unbound
+from placefix.interpreter.objects import place_of
 from placefix.interpreter.operations.containers import inserted
 from placefix.interpreter.operations.departures import Loop, departures_since, run_again
 from placefix.interpreter.operations.iteration import item_of
@@ -27,6 +28,7 @@ from placefix.interpreter.values import (
     Tensor,
     Value,
     constant_of,
+    is_certain,
     other_type,
 )
 from placefix.semantic.definitions import names_tested
@@ -120,9 +122,10 @@ def _carry_over(frame: Frame, before: Variables) -> bool:
         new = frame.variables.get(name, old)
         if new is old:
             continue
-        # A placeholder that the loop takes off the host is gone: loops are taken to run.
+        # A value that the loop takes off the host, or to it, is gone: loops are taken to run.
         is_alike = all(type(one) is Tensor and is_on_host(one.place) for one in (old, new))
-        if is_alike or not _holds_host_tensor(old):
+        is_sent_back = is_chosen(place_of(old)) and is_certain(new) and is_on_host(place_of(new))
+        if not is_sent_back and (is_alike or not _holds_host_tensor(old)):
             frame.variables[name] = join(narrowed(old, frame.branch), narrowed(new, frame.branch))
         elif type(old) is Tensor and type(new) is Tensor and is_chosen(new.place):
             for origin in data_of(old.place):

@@ -95,7 +95,8 @@ def assign(
     """`source` is the expression that gave `value`, or with `is_update` what was added to it."""
     match target:
         case ast.Name(name):
-            value = value if is_update else as_host_data(frame, value, target)
+            if frame.run.is_program and not is_update:
+                value = as_host_data(frame, value, target)
             if source is None:
                 value = parts.as_part(frame, value, target, name)
             elif not is_update:

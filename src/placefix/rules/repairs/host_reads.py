@@ -121,7 +121,9 @@ def bring_back(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
         return move_back(mismatch.culprit)
     starts = {type(start) for start in beginnings_of(meeting.stray.place)}
     was_stored = mismatch.culprit.context not in meeting.snapshot.context.stack()
-    is_done = was_stored or not starts.isdisjoint((Factory, Conversion))
+    is_done = (
+        was_stored or mismatch.is_from_last_pass or not starts.isdisjoint((Factory, Conversion))
+    )
     # A model that was left on the host is not mended by a copy of its weights at every step.
     is_own = is_in_model(meeting.snapshot.context) and mismatch.culprit in meeting.stray.place
     if meeting.contact is not Contact.OPERAND or not is_done or (was_stored and is_own):

@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.objects import Attribute, Instance, Model, Weights, holds_model
+from placefix.interpreter.objects import (
+    Attribute,
+    Instance,
+    Model,
+    Weights,
+    holds_model,
+    names_in_reach,
+)
 from placefix.interpreter.observations import Meeting, PlainMove
 from placefix.interpreter.origins import (
     Argument,
@@ -156,12 +163,9 @@ def _is_better_than_a_name(origin: Origin, move: PlainMove, meeting: Meeting) ->
 
 def _held(snapshot: Snapshot) -> Iterator[tuple[str, Value]]:
     """The variables, and the attributes that `self` is sure to have."""
-    for name, value in snapshot.variables.items():
-        yield name, value
-        if isinstance(value, Instance) and value is snapshot.context.receiver:
-            for attribute in sorted(value.always_set):
-                if attribute.isidentifier() and (held := value.value_at(attribute, snapshot.time)):
-                    yield f"{name}.{attribute}", held
+    owner = snapshot.context.receiver
+    sure = {"", *(owner.always_set if isinstance(owner, Instance) else ())}
+    return (pair for pair in names_in_reach(snapshot) if pair[0].partition(".")[2] in sure)
 
 
 def _only_holder(snapshot: Snapshot, origin: Origin) -> str | None:
