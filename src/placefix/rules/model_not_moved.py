@@ -2,8 +2,8 @@
 
 This covers second models (target, teacher, averaged), reloaded ones, those from a factory function
 or from torchvision, timm and transformers, and losses with class weights. The fix moves the module
-where it is built, which is before its optimizer is, or in the one GPU branch that forgets it. If the
-module is also run on CPU tensors, the right edit depends on intent, and there is only advice.
+where it is built, which is before its optimizer is, or in the one GPU branch that forgets it. If
+the module is also run on CPU tensors, the right edit depends on intent, and there is only advice.
 
 ```diff
 -model = nn.Linear(4, 2)
