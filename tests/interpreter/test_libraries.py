@@ -131,6 +131,12 @@ def test_the_factory_gets_its_device(text):
         model = torch.nn.Linear(3, 1)«.to(device)»
         torchsummary.summary(model, (3,), device=device)
         """,
+        """
+        from torchvision import datasets
+        model = torch.nn.Linear(28, 1).cuda()
+        pictures = datasets.MNIST("data").data.float()«.cuda()»
+        model(pictures)
+        """,
     ],
     ids=[
         "collective",
@@ -141,6 +147,7 @@ def test_the_factory_gets_its_device(text):
         "collective of numbers",
         "size of a queue",
         "torchsummary",
+        "the tensors of MNIST",
     ],
 )
 def test_code_that_cannot_run_here_gets_exactly_these_edits(text):

@@ -145,3 +145,22 @@ def test_a_repository_that_is_a_package_is_still_where_its_imports_start(tmp_pat
     texts["repo/net/tables.py"] = TABLES
     texts["repo/net/user.py"] = USER.format("from net.tables import ramp", "ramp")
     assert culprits(project_of(tmp_path, texts))
+
+
+def test_a_module_of_a_package_that_parses_options_is_a_program(tmp_path):
+    script = """import argparse, torch
+options = argparse.ArgumentParser().parse_args()
+from pkg.steps import Stepper
+Stepper(torch.nn.Linear(3, 1)).step()
+"""
+    steps = """import torch
+class Stepper:
+    def __init__(self, model):
+        self.model = model
+    def step(self):
+        return self.model(torch.ones(3).cuda())
+"""
+    project = project_of(
+        tmp_path, {"pkg/__init__.py": "", "pkg/run.py": script, "pkg/steps.py": steps}
+    )
+    assert culprits(project) == [("run.py", "torch.nn.Linear(3, 1)")]

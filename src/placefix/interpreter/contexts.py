@@ -27,7 +27,7 @@ class Run:
     @property
     def has_unseen_callers(self) -> bool:
         """Whether it starts at a library's function, even if others in that file train."""
-        is_library = self.module.role.is_in_package and not self.module.source.has_main_guard
+        is_library = self.module.role.is_in_package and not self.module.role.is_started
         return not self.is_program or (self.entry is not None and is_library)
 
 

@@ -196,7 +196,7 @@ def _join_places(first: Place, second: Place) -> Place:
     if any(isinstance(origin, Deliberate) for origin in origins):
         return ()
     # A value that is moved on one path stays on the host on the other only for lack of a device.
-    return (*devices, *(o for o in origins if not o.usage.is_moved and not is_empty(o)))
+    return (*devices, *(o for o in origins if not o.is_moved_piecemeal and not is_empty(o)))
 
 
 def _join_ranks(one: Placed, other: Placed) -> int | None:

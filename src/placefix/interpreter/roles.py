@@ -10,7 +10,7 @@ from placefix.model.changes import FunctionNode
 from placefix.semantic.definitions import names_bound
 from placefix.semantic.imports import statements_in
 from placefix.semantic.modules import SourceModule
-from placefix.semantic.nodes import receiver_of
+from placefix.semantic.nodes import method_of, receiver_of
 from placefix.semantic.scopes import identifier
 
 
@@ -56,7 +56,13 @@ class FileRole:
     @cached_property
     def is_program(self) -> bool:
         """Whether its top level may start a run on a device, rather than only define things."""
-        return not self.is_in_package or self.trains or self.source.has_main_guard
+        return not self.is_in_package or self.trains or self.is_started
+
+    @cached_property
+    def is_started(self) -> bool:
+        """Whether it is meant for the command line, rather than for import."""
+        values = (one.value for one in self.source.tree.body if isinstance(one, ast.Assign))
+        return self.source.has_main_guard or any(method_of(v) == "parse_args" for v in values)
 
     def is_entry_point(self, function: FunctionNode | ast.Lambda, *, is_method: bool) -> bool:
         """Whether it may start a run too. A trainer that is built by a computed name does."""

@@ -11,7 +11,9 @@ from placefix.interpreter.values import ARRAY, NUMBER, Sequence, Unknown, Value,
 from placefix.torchapi.names import names
 
 # These ask a tensor for an attribute or a method instead of converting it.
-LEAVES_ALONE = names("shape ndim size isscalar iterable squeeze swapaxes random.seed", "numpy.")
+LEAVES_ALONE = names(
+    "shape ndim size isscalar iterable squeeze swapaxes random.seed random.shuffle", "numpy."
+)
 REDUCES = names("mean sum prod max min amax amin std var median argmax argmin", "numpy.")
 ELEMENTWISE = names("sqrt log exp ceil floor", "numpy.")
 MAKES_ARRAY = names(

@@ -10,6 +10,7 @@ from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.operations import creation, loaders, meetings, unknown
 from placefix.interpreter.operations.models import pretrained
 from placefix.interpreter.operations.tensors import keep_device
+from placefix.interpreter.origins import Conversion
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.places import is_on_host
 from placefix.interpreter.values import (
@@ -21,12 +22,14 @@ from placefix.interpreter.values import (
     Tensor,
     Unknown,
     Value,
+    constant_of,
 )
 from placefix.torchapi.names import names
 
 _MAKE_TENSORS = ("ToTensor", "ToImage")  # out of pictures and arrays
 _MAKES_PICTURES = "ToPILImage"
 _LABELLED = ("MNIST", "CIFAR10", "CIFAR100", "ImageFolder", "ImageNet", "SVHN", "STL10")
+_TENSORS_OF_MNIST = names("data targets train_data test_data train_labels test_labels")
 _DATASETS = "torchvision.datasets.**.* torchaudio.datasets.**.*"
 
 
@@ -90,6 +93,11 @@ def _picture(frame: Frame, transform: Value, arguments: Arguments) -> Value:
 
 
 def _dataset(frame: Frame, dataset: Instance, name: str, arguments: Arguments) -> Value | None:
+    if name == "__getattr__" and dataset.kind.endswith("MNIST"):
+        is_tensor = constant_of(arguments.get(0)) in _TENSORS_OF_MNIST
+        return (
+            Tensor((creation.on_host(frame, Conversion, arguments),), SOME) if is_tensor else None
+        )
     return loaders.single_sample(frame, dataset, arguments.node) if name == "__getitem__" else None
 
 

@@ -108,7 +108,18 @@ def is_callers_slip(context: Context, stray: Place) -> bool:
     passed = (one for one in history_of(stray) if isinstance(one, kinds))
     if any(isinstance(one, Batch) and one.is_moved_by_model for one in beginnings_of(stray)):
         return False
-    return is_in_model(context) and any(not is_in_model(one.context) for one in passed)
+    is_passed = any(not is_in_model(one.context) for one in passed)
+    return is_in_model(context) and (is_passed or _is_brought_in(context, stray))
+
+
+def _is_brought_in(context: Context, stray: Place) -> bool:
+    """Whether a function outside all models made it, and it came in a list or a dict."""
+    history = history_of(stray)
+    made_in = [call for one in history if not one.sources for call in one.context.stack()]
+    is_kept = any(isinstance(one, Attribute | Weights | Batch) for one in history)
+    is_global = any(one.context.function is None for one in history if not one.sources)
+    is_outside = not any(map(is_in_model, made_in))
+    return is_in_forward(context) and bool(history) and is_outside and not (is_kept or is_global)
 
 
 def diagnose(meeting: Meeting, downstream: Downstream) -> Mismatch | None:

@@ -105,6 +105,13 @@ def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr |
         owner.rest = join_optional(owner.rest, value)
 
 
+def share_new_keys(item: Mapping, source: Sequence) -> None:
+    """What a loop has stored in its variable is in each of the dicts that this stood for."""
+    for member in source.members():
+        if isinstance(member, Mapping):
+            member.items = item.items | member.items
+
+
 def _had_an_item_moved(frame: Frame, owner: Value) -> bool:
     own = set(origins_in(owner))
     moved = (o for o in (*own, *frame.notes.origins.values()) if own and o.usage.is_moved)

@@ -102,6 +102,14 @@ def combine(
     return result
 
 
+def check_items(frame: Frame, node: ast.expr, listed: Value | None) -> None:
+    """A list that passes of a loop have filled, some from the host, is on no one device."""
+    item = listed.rest if isinstance(listed, Sequence) and not listed.appended else None
+    if type(item) is Tensor and item.rank and is_chosen(item.place) and may_be_on_host(item.place):
+        stray, other = item.at(tuple(origins_of(item.place))), item.at(device_roots(item.place))
+        record(frame, Contact.OPERAND, node, (stray, None), (other, None))
+
+
 def _is_doubtful(frame: Frame, value: Placed) -> bool:
     return isinstance(value, Unknown) and not is_tensor(value, frame.branch)
 

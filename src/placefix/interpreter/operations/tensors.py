@@ -162,6 +162,7 @@ def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
         operands = operands[:1]
     elif operation.placement is Placement.LIST:
         operands = list(meetings.tensors_among(arguments.positional[:1] or arguments))
+        meetings.check_items(frame, arguments.node, arguments.get(0))
     result = meetings.combine(
         frame,
         arguments.node,

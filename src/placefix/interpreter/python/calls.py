@@ -108,6 +108,8 @@ def _call_library(frame: Frame, name: str, arguments: Arguments) -> Value:
 def _call_library_method(frame: Frame, owner: Instance, name: str, arguments: Arguments) -> Value:
     if known := frame.machine.libraries.call_method(frame, owner, name, arguments):
         return known
+    if isinstance(owner, Model) and name == "__call__":
+        return _call_model(frame, owner, arguments)
     if isinstance(owner, Model):
         return layers.call_method(frame, owner, name, arguments)
     if owner.cls and any(base.startswith("torch.") for base in owner.cls.library_bases):
@@ -207,13 +209,18 @@ def _call_one_of(frame: Frame, callee: Choice, arguments: Arguments) -> Value:
 
 
 def _call_instance(frame: Frame, instance: Instance, arguments: Arguments) -> Value:
-    if not isinstance(instance, Model):
-        if method := instance.method("__call__"):
-            return functions.call(frame, method, arguments.after(instance))
-        known = frame.machine.libraries.call_method(frame, instance, "__call__", arguments)
-        return known or unknown.call(frame, arguments, instance)
+    if method := instance.method("__call__"):
+        return functions.call(frame, method, arguments.after(instance))
+    if isinstance(instance, Model):
+        return _call_model(frame, instance, arguments)
+    known = frame.machine.libraries.call_method(frame, instance, "__call__", arguments)
+    return known or unknown.call(frame, arguments, instance)
+
+
+def _call_model(frame: Frame, instance: Model, arguments: Arguments) -> Value:
+    """`nn.Module.__call__`."""
     arguments = all_moved_unseen(arguments) if instance.pre_hooks else arguments
-    if method := instance.method("forward") or instance.method("__call__"):
+    if method := instance.method("forward"):
         result = functions.call(frame, method, arguments.after(instance))
     else:
         result = layers.call_layer(frame, instance, arguments)

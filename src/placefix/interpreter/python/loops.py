@@ -9,7 +9,7 @@ from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all, join_variables, or_unbound
 from placefix.interpreter.objects import place_of
-from placefix.interpreter.operations.containers import inserted
+from placefix.interpreter.operations.containers import inserted, share_new_keys
 from placefix.interpreter.operations.departures import Loop, departures_since, run_again
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import data_of, origins_in
@@ -39,7 +39,8 @@ _MOST_UNROLLED = 12
 
 
 def run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
-    item = item_of(frame, frame.evaluate(node.iter), node.iter)
+    source = frame.evaluate(node.iter)
+    item = item_of(frame, source, node.iter)
     targets = node.target.elts if isinstance(node.target, ast.Tuple) else [node.target]
     frame.notes.loop_variables += tuple(one.id for one in targets if isinstance(one, ast.Name))
     counter = _guarding_counter(frame, node)
@@ -52,6 +53,8 @@ def run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
         frame.execute(node.body)
 
     _repeat(frame, node, run_once, is_first_pass_special=counter is not None)
+    if isinstance(source, Sequence) and isinstance(item, Mapping):
+        share_new_keys(item, source)
     frame.execute(node.orelse)
 
 
@@ -129,7 +132,7 @@ def _carry_over(frame: Frame, before: Variables) -> bool:
             frame.variables[name] = join(narrowed(old, frame.branch), narrowed(new, frame.branch))
         elif type(old) is Tensor and type(new) is Tensor and is_chosen(new.place):
             for origin in data_of(old.place):
-                origin.usage.is_replaced = True
+                origin.usage.is_replaced = could_find_more = True
         is_flag = frame.run.is_program and type(constant_of(old)) is bool
         could_find_more |= old is NONE or is_flag or _holds_host_tensor(new)
         could_find_more |= frame.machine.is_exhaustive or other_type(new) is not other_type(old)

@@ -109,6 +109,8 @@ def sparse(frame: Frame, _name: str, arguments: Arguments) -> Value:
         if any(isinstance(one, Attribute) for one in history_of(places[0])):
             return Tensor(places[0], SOME)  # it is rebuilt from one that is kept
         return Tensor((on_host(frame, Conversion, arguments),), SOME)
+    if not places and arguments.get(0, "indices") is ARRAY:
+        return Tensor((on_host(frame, Conversion, arguments),), SOME)
     return Tensor(next(filter(is_off_host, places), ()), SOME)
 
 

@@ -22,6 +22,7 @@ from placefix.interpreter.values import (
     has_graph,
     has_shape,
     other_type,
+    rank_of,
 )
 from placefix.model.changes import Append, Change, Wrap
 from placefix.placement.causes import Mismatch
@@ -43,7 +44,8 @@ def insertions_of(read: HostRead) -> list[Insertion]:
 def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     value, file = read.value, read.snapshot.file
     model = read.snapshot.context.module.source.model
-    if read.need is Need.NUMPY_METHOD and is_written_through(model, read.call, read.node):
+    is_shared = read.need is Need.NUMPY_METHOD and rank_of(value) != 0  # nothing fills a scalar
+    if is_shared and is_written_through(model, read.call, read.node):
         return None  # a copy on the host would take the write with it
     if (
         read.need is Need.LENGTHS
