@@ -109,7 +109,6 @@ class Mode(NamedTuple):
     no_grad: bool = False
     is_repeating: bool = False  # a loop is on its second pass
     may_be_cpu_path: bool = False  # so nothing counts as a mismatch
-    has_gpu: bool = False  # a condition around it has asked for one
     is_selective: bool = False  # a condition may pick some items of a container and not others
 
 

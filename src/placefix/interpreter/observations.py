@@ -42,7 +42,6 @@ class GpuSide(NamedTuple):
     body: list[ast.stmt]
     branch: Branch
     end: Snapshot
-    is_guarded: bool  # by a condition that asks for one
 
 
 class UnmovedModel(NamedTuple):
@@ -124,6 +123,7 @@ class Departure(NamedTuple):
     call: ast.expr
     snapshot: Snapshot
     place: Place  # that it left
+    saved_at: Snapshot | None = None  # by a `torch.save` that follows
 
 
 class NonTensorArgument(NamedTuple):

@@ -6,14 +6,13 @@ import ast
 
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.definitions import Namespace, Super
+from placefix.interpreter.definitions import Method, Namespace, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all, join_optional
 from placefix.interpreter.objects import (
     Instance,
     Loader,
     Model,
-    is_with_weights,
     models_in,
     place_of,
 )
@@ -53,6 +52,7 @@ from placefix.interpreter.values import (
     widened,
 )
 from placefix.model.blind_spot import Obstacle
+from placefix.semantic.nodes import text_prefix
 from placefix.torchapi.names import names
 
 _OF_EVERY_TENSOR = names("to cpu cuda item detach numpy tolist shape device")
@@ -219,20 +219,28 @@ def _getattr(frame: Frame, _name: str, arguments: Arguments) -> Value:
         return Unknown(owner.place if isinstance(owner, Tensor) and is_chosen(owner.place) else ())
     if isinstance(key, str) and (found := attributes.read_known(frame, owner, key, arguments.node)):
         return join_optional(found, arguments.get(2)) or found
-    if not isinstance(key, str) and (layers := _layers_with_computed_names(owner)):
-        return layers
+    if not isinstance(key, str) and (members := _members_named_alike(frame, owner, arguments)):
+        return members
     if not isinstance(key, str) and not isinstance(owner, Model):  # it may be moving its models
         lose_sight_of(Sequence([v for v in owner.attributes.values() if isinstance(v, Model)]))
-    value = unknown_attribute(owner)
-    if not isinstance(key, str) and isinstance(owner, Model) and is_with_weights(owner.place):
-        value.inside = owner  # most likely one of its layers
-    return value
+    return unknown_attribute(owner)
 
 
-def _layers_with_computed_names(owner: Instance) -> Value | None:
-    """What `setattr(self, f"layer{i}", ...)` has stored, if that is all layers."""
-    stored = [value for name, value in owner.attributes.items() if name.startswith("<")]
-    return join_all(stored) if owner.cls and all(map(models_in, stored)) else None
+def _members_named_alike(frame: Frame, owner: Instance, arguments: Arguments) -> Value | None:
+    """The layers, or the methods, that `getattr(self, f"layer{i}")` may pick."""
+    prefix, cls = _prefix_of_name(arguments), owner.cls
+    if not prefix or cls is None or owner.is_generic:
+        return None
+    every = (*owner.attributes, *(name for base in cls.lineage for name in base.members))
+    alike = (name for name in dict.fromkeys(every) if name.lstrip("<").startswith(prefix))
+    found = [attributes.read_known(frame, owner, name, arguments.node) or NONE for name in alike]
+    is_of_a_kind = all(map(models_in, found)) or all(isinstance(one, Method) for one in found)
+    return join_all(found) if is_of_a_kind else None
+
+
+def _prefix_of_name(arguments: Arguments) -> str:
+    _, name = arguments.operand(1) or (NONE, None)
+    return text_prefix(name)
 
 
 def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
@@ -241,7 +249,9 @@ def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
         return _other(frame, name, arguments)
     if not isinstance(key, str) and is_chosen(place_of(value)):
         forget_host_attributes(owner)
-    attribute = key if isinstance(key, str) else f"<{id(arguments.node)}>"
+    attribute = (
+        key if isinstance(key, str) else f"<{_prefix_of_name(arguments)}{id(arguments.node)}>"
+    )
     attributes.store(frame, owner, attribute, value, None)
     return NONE
 

@@ -127,6 +127,18 @@ def field_name(node: ast.AST) -> str:
     return ""
 
 
+def text_prefix(node: ast.AST | None) -> str:
+    """`"net"`, for `"net" + name`, `f"net{name}"`, `"net%s" % name` and `"net{}".format(name)`."""
+    match node:
+        case ast.Constant(str(text)):
+            return text.partition("%")[0].partition("{")[0]
+        case ast.BinOp(first, ast.Add() | ast.Mod()) | ast.JoinedStr([first, *_]):
+            return text_prefix(first)
+        case ast.Call(ast.Attribute(template, "format")):
+            return text_prefix(template)
+    return ""
+
+
 def parse_expression(code: str) -> ast.expr | None:
     try:
         return ast.parse(code.strip(), mode="eval").body

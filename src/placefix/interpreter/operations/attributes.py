@@ -40,6 +40,7 @@ from placefix.interpreter.operations.escapes import (
     note_tensor_use,
 )
 from placefix.interpreter.operations.layers import layer_name
+from placefix.interpreter.operations.sides import place_here
 from placefix.interpreter.operations.weights import weight_at
 from placefix.interpreter.origins import Deliberate, beginnings_of, through
 from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
@@ -177,7 +178,7 @@ def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Valu
             return member
         if value := inheritance.inherit(frame, owner, owner.cls, name):
             owner.attributes[name] = value
-    return weight_at(frame, owner.place) if value is WEIGHT else value
+    return weight_at(frame, place_here(frame, owner)) if value is WEIGHT else value
 
 
 def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
@@ -189,7 +190,7 @@ def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
             return Device(owner.place)
         is_layer = layer_name(owner) in WITH_WEIGHTS if owner.cls else owner.has_weights
         if name in ("weight", "bias") and is_layer:
-            weight = weight_at(frame, owner.place)
+            weight = weight_at(frame, place_here(frame, owner))
             return weight if name == "weight" else weight.as_doubtful()
         if name == "module" and owner.contents is not None:
             return owner.contents

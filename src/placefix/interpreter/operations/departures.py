@@ -14,6 +14,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import LeftOnHost, Model, WayBack
 from placefix.interpreter.observations import Departure
 from placefix.interpreter.operations.models import relocate
+from placefix.interpreter.proofs import is_within
 from placefix.semantic.conditions import gives_up
 from placefix.semantic.definitions import names_read
 
@@ -21,11 +22,11 @@ Loop = ast.For | ast.AsyncFor | ast.While
 
 
 def departures_since(frame: Frame, earlier: Set[Model]) -> dict[Model, Departure]:
-    """Those of the pass that has just ended."""
+    """Those of the pass that has just ended. One that saves nothing may be meant to last."""
     return {
         model: departure
         for model, departure in frame.state.departures.items()
-        if model not in earlier and not _ends_the_loop(frame, departure)
+        if model not in earlier and departure.saved_at and not _ends_the_loop(frame, departure)
     }
 
 
@@ -41,7 +42,7 @@ def _ends_the_loop(frame: Frame, departure: Departure) -> bool:
 def _picks_one_pass(frame: Frame, test: ast.expr) -> bool:
     """`epoch == epochs - 1`, which unlike `epoch % 10 == 0` most likely picks the last."""
     match test:
-        case ast.Compare(left, [ast.Eq()], [right]):
+        case ast.Compare(left, [ast.Eq() | ast.GtE()], [right]):
             is_periodic = any(isinstance(n, ast.Mod) for s in (left, right) for n in ast.walk(s))
             return not is_periodic and not {*names_read(test)}.isdisjoint(
                 frame.notes.loop_variables
@@ -61,11 +62,12 @@ def run_again(
     _leave_on_host(frame, departures, "after", loop)
 
 
-def note_departure(frame: Frame, model: Model, departure: Departure) -> None:
-    frame.state.departures[model] = departure
-    if departure.call in frame.state.one_way:  # so the rest of this pass finds it there too
-        block = frame.context.module.source.model.block_of(frame.statement)
-        _leave_on_host(frame, {model: departure}, "after", block[-1])
+def note_save(frame: Frame) -> None:
+    for model, departure in [*frame.state.departures.items()]:
+        if departure.saved_at is None and is_within(frame.branch, departure.snapshot.branch):
+            saved = frame.state.departures[model] = departure._replace(saved_at=frame.snapshot())
+            if departure.call in frame.state.one_way:  # so the rest of this pass finds it there too
+                _leave_on_host(frame, {model: saved}, "after", frame.statement)
 
 
 def _leave_on_host(
@@ -74,7 +76,7 @@ def _leave_on_host(
     side: Literal["before", "after"],
     neighbour: ast.stmt,
 ) -> None:
-    for model, (call, there, home) in departures.items():
+    for model, (call, there, home, _) in departures.items():
         way_back = WayBack(frame.snapshot(), side, neighbour)
         origin = LeftOnHost(call, there, model=model, home=home, way_back=way_back)
         relocate(frame, model, (origin,), call)

@@ -109,17 +109,16 @@ def note_first_input(frame: Frame, model: Unknown, given: Value | None) -> None:
 
 
 def possible_loss(frame: Frame, callee: Unknown, arguments: Arguments) -> Unknown | None:
-    """The result of `criterion(output, target[, weights])`, where one is still on the host."""
+    """The result of `criterion(output, target)`, where only the target is still on the host."""
     match arguments.positional:
-        case [(Placed() as output, output_node), *rest] if frame.run.is_program and len(rest) < 3:
-            unmoved = [(value, node) for value, node in rest if _is_of_a_batch(value)]
-            others = [value for value, _ in rest if not _is_of_a_batch(value)]
+        case [(Placed() as output, output_node), (Placed() as target, target_node), *weights]:
+            is_batch = any(isinstance(one, Batch) for one in beginnings_of(target.place))
+            others = (output, *(value for value, _ in weights))
         case _:
             return None
-    if not unmoved or not all(is_chosen(place_of(value)) for value in (output, *others)):
+    if not frame.run.is_program or not is_batch or not all(is_chosen(place_of(o)) for o in others):
         return None
-    target, target_node = unmoved[0]
-    operands = Tensor(place_of(target), SOME), target_node, output, output_node
+    operands = Tensor(target.place, SOME), target_node, output, output_node
     meeting = Meeting(
         Contact.OPERAND, arguments.node, frame.snapshot(), *operands, device_roots(output.place)
     )
@@ -131,10 +130,6 @@ def possible_loss(frame: Frame, callee: Unknown, arguments: Arguments) -> Unknow
     hand_over_all(frame, arguments)
     loss.place = ()
     return loss
-
-
-def _is_of_a_batch(value: Value) -> bool:
-    return any(isinstance(start, Batch) for start in beginnings_of(place_of(value)))
 
 
 def note_backward(frame: Frame, value: Unknown | None) -> None:

@@ -9,7 +9,7 @@ from placefix.interpreter.arguments import Operand
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Weights
+from placefix.interpreter.objects import Batch, Weights
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.operations.escapes import (
     keep_on_host,
@@ -23,6 +23,7 @@ from placefix.interpreter.origins import (
     Factory,
     Merge,
     Origin,
+    beginnings_of,
     history_of,
     origins_of,
     through,
@@ -73,7 +74,10 @@ def combine(
     """The result of an operation that needs all its operands on one device."""
     placed: list[PlacedOperand] = []
     has_strays = has_array = False
+    operands = list(operands)
     for value, source in operands:
+        if type(value) is Unknown and _may_be_a_number(value, operands):
+            continue
         if isinstance(value, Placed) and not isinstance(value, Device):
             placed.append((value, source))
             has_strays = has_strays or may_be_on_host(value.place)
@@ -100,6 +104,15 @@ def combine(
             result.place = union(result.place, value.place)
     result.place = result.place or doubtful
     return result
+
+
+def _may_be_a_number(value: Unknown, operands: list[Operand]) -> bool:
+    """What came beside moved data from out of sight may be its mean, say, and so meet nothing."""
+    if not may_be_on_host(value.place) or value.has_shape or was_ever_a_tensor(value):
+        return False
+    is_alone = sum(isinstance(one, Placed) for one, _ in operands) == 1
+    starts = beginnings_of(value.place)
+    return not is_alone and all(isinstance(one, Batch) and one.loader.is_inferred for one in starts)
 
 
 def check_items(frame: Frame, node: ast.expr, listed: Value | None) -> None:

@@ -144,7 +144,8 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
     was_idle = True
     family = model.family()
     _note_arrival(frame, model, family, place)
-    frame.state.departures.pop(model, None)
+    for away in [one for one in frame.state.departures if one in family or model in one.family()]:
+        del frame.state.departures[away]
     for member in family:
         mark_hidden_layers(member)
         for root in member.place:

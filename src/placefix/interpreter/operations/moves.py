@@ -9,7 +9,6 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Product, Weights
 from placefix.interpreter.observations import Departure, PlainMove
 from placefix.interpreter.operations import evidence, parts
-from placefix.interpreter.operations.departures import note_departure
 from placefix.interpreter.operations.devices import destination, tensor_type_name
 from placefix.interpreter.operations.escapes import lose_sight_of, note_tensor_use
 from placefix.interpreter.operations.models import relocate
@@ -59,7 +58,7 @@ def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) ->
     _note_move(frame, arguments, place)
     relocate(frame, model, place, arguments.node)
     if is_chosen(left) and frame.run.is_program:
-        note_departure(frame, model, Departure(arguments.node, frame.snapshot(), left))
+        frame.state.departures[model] = Departure(arguments.node, frame.snapshot(), left)
 
 
 def move(
@@ -123,8 +122,10 @@ def _is_taken_out_by_a_model(frame: Frame, part: Place) -> bool:
 def _note_move(frame: Frame, arguments: Arguments, place: Place) -> None:
     if not frame.run.is_program or not is_chosen(place):
         return
+    if not arguments.keywords.keys() <= {"device", "non_blocking"}:
+        return
     given = [value for value, _ in arguments.positional]
-    given += (value for key, (value, _) in arguments.keywords.items() if key != "non_blocking")
+    given += filter(None, [arguments.get(None, "device")])
     is_device_only = all(is_device(value) or widened(value) is NUMBER for value in given)
     method = method_of(arguments.node)
     if method == "cuda" or (method == "to" and is_device_only):

@@ -7,20 +7,48 @@ from __future__ import annotations
 
 import ast
 
+from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Model, name_of
+from placefix.interpreter.objects import Instance, Model, name_of
 from placefix.interpreter.observations import Contact, GpuSide, Meeting, UnmovedModel
 from placefix.interpreter.operations.meetings import PlacedOperand
 from placefix.interpreter.origins import origins_of
-from placefix.interpreter.values import SOME, Branch, Tensor
+from placefix.interpreter.places import Place, is_chosen
+from placefix.interpreter.proofs import is_within
+from placefix.interpreter.values import SOME, Branch, Placed, Tensor, Value
 from placefix.semantic.definitions import attributes_assigned
-from placefix.semantic.nodes import same_code, without_not
+from placefix.semantic.nodes import contains, structure, without_not
 
 
 def note_gpu_side(frame: Frame, body: list[ast.stmt], branch: Branch) -> None:
     is_elif = len(body) == 1 and isinstance(body[0], ast.If)  # which has sides of its own
     if body and not is_elif and not frame.is_in_model:
-        frame.state.gpu_sides[branch] = GpuSide(body, branch, frame.snapshot(), frame.mode.has_gpu)
+        frame.state.gpu_sides[branch] = GpuSide(body, branch, frame.snapshot())
+
+
+def compare_ends(frame: Frame, fork: ast.If, one: Variables, other: Variables) -> None:
+    """Sides that differ in where they put data, or in what the device is, differ on purpose."""
+    pairs = ((one.get(name), other.get(name)) for name in {*one, *other})
+    is_uneven = any(
+        _is_on_device(first) != _is_on_device(second)
+        for first, second in pairs
+        if first is not second
+    )
+    stored = (s.value for s in frame.notes.stored.values() if contains(fork, s.at.statement))
+    if is_uneven or any(map(_is_on_device, stored)):
+        blocks, known = {id(fork.body), id(fork.orelse)}, frame.state.gpu_sides
+        frame.state.gpu_sides = {at: side for at, side in known.items() if blocks.isdisjoint(at)}
+
+
+def _is_on_device(value: Value | None) -> bool:
+    return isinstance(value, Placed) and is_chosen(value.place)
+
+
+def place_here(frame: Frame, owner: Instance) -> Place:
+    """Unknown for a model that only other paths have moved."""
+    arrivals = owner.history.arrivals if isinstance(owner, Model) else ()
+    is_elsewhere = arrivals and all(_fork(frame, frame.branch, one.branch) for one in arrivals)
+    return () if is_elsewhere else owner.place
 
 
 def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOperand) -> None:
@@ -32,7 +60,7 @@ def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOp
         is_apart = any(_fork(frame, side.branch, one) for one in (built.branch, frame.branch))
         if not all(forks) or is_apart or side.end.time < built.time:
             continue
-        if _is_kept(model, side) and not any(_is_asked_again(frame, one) for one in forks):
+        if _is_forgotten(model, side) and _is_always_reached(frame, side, [*filter(None, forks)]):
             weights, unmoved = Tensor(home, SOME), UnmovedModel(model, home, (), side)
             operands = weights, None, *given, given[0].place
             meeting = Meeting(Contact.WEIGHTS, node, frame.snapshot(), *operands, unmoved)
@@ -42,10 +70,13 @@ def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOp
             return
 
 
-def _is_kept(model: Model, side: GpuSide) -> bool:
-    """Whether the side leaves it in its variable, rather than put another model there."""
+def _is_forgotten(model: Model, side: GpuSide) -> bool:
+    """Not if the side puts another model in its place, or moves some parts of it."""
     name = name_of(model, side.end)
-    return name is not None and name.partition(".")[2] not in attributes_assigned(side.body)
+    moves = (one for member in model.family() for one in member.history.arrivals)
+    if name is None or any(is_within(one.branch, side.branch) for one in moves):
+        return False
+    return name.partition(".")[2] not in attributes_assigned(side.body)
 
 
 def _fork(frame: Frame, one: Branch, other: Branch) -> ast.If | None:
@@ -57,9 +88,14 @@ def _fork(frame: Frame, one: Branch, other: Branch) -> ast.If | None:
     return None
 
 
-def _is_asked_again(frame: Frame, fork: ast.If | None) -> bool:
-    """Whether this point lies under the same condition, and so may follow the move only."""
-    around = filter(None, map(frame.state.forks.get, frame.branch))
-    return fork is not None and any(
-        same_code(without_not(one.test)[0], without_not(fork.test)[0]) for one in around
-    )
+def _is_always_reached(frame: Frame, side: GpuSide, forks: list[ast.If]) -> bool:
+    """Whether no later condition may keep the side's path, or its data, from this point."""
+    known = frame.state.forks
+    user = next((one for one in frame.stack() if not one.is_in_model), frame)
+    before = (*side.branch, *(user.caller.branch if user.caller else ()))
+    around = ((known.get(block), block) for block in frame.branch if block not in before)
+    if any(fork and (block == id(fork.body) or fork.orelse) for fork, block in around):
+        return False
+    asked = {structure(without_not(fork.test)[0]) for fork in forks}
+    others = (fork for fork in known.values() if fork not in forks)
+    return asked.isdisjoint(structure(without_not(fork.test)[0]) for fork in others)

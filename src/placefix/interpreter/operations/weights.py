@@ -68,7 +68,7 @@ def meet_weights(
                 hand_over(frame, value)
             if place and value.rank:
                 meetings.record(frame, Contact.HANDOFF, node, given, (weights, None))
-        elif not is_unmoved:
+        elif not is_unmoved and sides.place_here(frame, model):
             meetings.record(frame, Contact.OPERAND, node, given, (weights, None))
     if not place and inputs and is_unmoved:
         for value, _ in inputs:

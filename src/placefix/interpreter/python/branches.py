@@ -42,11 +42,8 @@ from placefix.semantic.nodes import constant
 
 
 def _mode_on(side: bool, outer: Mode, switch: DeviceTest | None) -> Mode:
-    if switch is None or switch.is_about_several:
-        return outer
-    if switch.on_gpu == side:
-        return outer._replace(has_gpu=True)
-    return outer._replace(may_be_cpu_path=True)
+    may_be_cpu_path = switch is not None and switch.on_gpu != side and not switch.is_about_several
+    return outer._replace(may_be_cpu_path=True) if may_be_cpu_path else outer
 
 
 def _is_on_a_gpu(side: bool, switch: DeviceTest | None, names_a_device: bool) -> bool:
@@ -73,8 +70,6 @@ def run_if(frame: Frame, node: ast.If) -> None:
     switch = device_switch(frame, node, test) if outcome is None else None
     is_selective = outcome is None and switch is None and test is not TYPE_TEST
     mode = outer_mode._replace(is_selective=True) if is_selective else outer_mode
-    if isinstance(test, DeviceTest) and outcome is not None:
-        mode = mode._replace(has_gpu=True)  # on the one side that is taken to run
     start, exits = frame.variables, len(frame.exits)
     _note_switch(frame, node, test, switch)
     if frame.run.is_program:
@@ -95,15 +90,15 @@ def run_if(frame: Frame, node: ast.If) -> None:
         if frame.is_live:
             ends.append((frame.variables, frame.branch, side))
             names_a_device = frame.state.device_uses > device_uses
-            if frame.run.is_program and (
-                mode.has_gpu or _is_on_a_gpu(side, switch, names_a_device)
-            ):
+            if frame.run.is_program and _is_on_a_gpu(side, switch, names_a_device):
                 sides.note_gpu_side(frame, body, (*outer, id(body)))
     # After a path that returns, what follows is conditional; after one that raises, it is not.
     left_early = len(frame.exits) > exits
     frame.is_live, frame.mode = bool(ends), mode if left_early else outer_mode
     frame.branch = (*outer, id(node)) if left_early else outer
     if len(ends) == 2:
+        if frame.state.gpu_sides:
+            sides.compare_ends(frame, node, ends[0][0], ends[1][0])
         note_siblings(ends[0][0], ends[1][0], start)
         uneven = _moved_on_one_side(ends[0][0], ends[1][0], start) if is_selective else {}
         frame.variables = join_variables(*ends[0][:2], *ends[1][:2])

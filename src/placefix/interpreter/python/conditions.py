@@ -24,7 +24,6 @@ from placefix.interpreter.values import (
     is_device,
 )
 from placefix.semantic.guesses import looks_like_gpu_option
-from placefix.semantic.imports import statements_in
 from placefix.semantic.nodes import (
     attribute_name,
     constant,
@@ -69,16 +68,11 @@ def device_switch(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> Device
         found = _checked(frame, node.test) or found
         if found.on_gpu is not None or found.is_about_several:
             return found
-    return _by_its_sides(frame, node, test, is_asked=found is not None) or found
+    return _by_its_sides(frame, node, test) or found
 
 
-def _by_its_sides(
-    frame: Frame, node: ast.If | ast.IfExp, test: Value, *, is_asked: bool
-) -> DeviceTest | None:
-    """Nested blocks count only under a test that is about the device anyway."""
-    sides: list[Side] = [s if isinstance(s, list) else [s] for s in (node.body, node.orelse)]
-    if is_asked and isinstance(node, ast.If):
-        sides = [[*statements_in(s, into_definitions=False)] for s in (node.body, node.orelse)]
+def _by_its_sides(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> DeviceTest | None:
+    sides = [side if isinstance(side, list) else [side] for side in (node.body, node.orelse)]
     flags = _flags_of(node.test) if frame.context.module.role.moves_things else []
     is_counter = any(identifier(flag) in frame.notes.loop_variables for flag in flags)
     if not flags or is_counter or isinstance(test, Constant):

@@ -6,9 +6,9 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import map_leaves
-from placefix.interpreter.definitions import Import
+from placefix.interpreter.definitions import Import, Method
 from placefix.interpreter.frames import Frame, Return
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.operations.devices import enter_device
@@ -121,18 +121,30 @@ def _import(frame: Frame, node: ast.Import | ast.ImportFrom) -> None:
 
 def _with(frame: Frame, node: ast.With | ast.AsyncWith) -> None:
     default_place, no_grad, sets_default = frame.state.default_place, frame.mode.no_grad, False
+    managers = []
     for item in node.items:
         manager = frame.evaluate(item.context_expr)
         sets_default |= enter_device(frame, manager, item.context_expr)
         if isinstance(manager, Instance):
-            entering = Arguments(item.context_expr, [])
-            frame.machine.libraries.call_method(frame, manager, "__enter__", entering)
+            _call_manager(frame, manager, "__enter__", item.context_expr)
+            managers.append((manager, item.context_expr))
         if item.optional_vars:
             assign(frame, item.optional_vars, manager, None)
     frame.execute(node.body)
+    for manager, opening in reversed(managers):
+        if manager.cls:
+            frame.statement = node
+            _call_manager(frame, manager, "__exit__", opening)
     frame.mode = frame.mode._replace(no_grad=no_grad)
     if sets_default:
         frame.state.default_place = default_place
+
+
+def _call_manager(frame: Frame, manager: Instance, name: str, node: ast.expr) -> None:
+    if method := manager.method(name):
+        frame.call(Method(manager, name, method), indirect(node))
+    else:
+        frame.machine.libraries.call_method(frame, manager, name, Arguments(node, []))
 
 
 _RULES: dict[type[ast.stmt], Callable[[Frame, Any], object]] = {

@@ -17,7 +17,7 @@ from placefix.interpreter.operations.creation import (
 )
 from placefix.interpreter.operations.devices import default_gpu, given_place
 from placefix.interpreter.origins import Conversion, Deliberate, Factory, history_of
-from placefix.interpreter.places import is_off_host, is_on_host, may_be_on_host
+from placefix.interpreter.places import device_roots, is_off_host, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
 from placefix.interpreter.values import (
     ARRAY,
@@ -50,7 +50,7 @@ def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
         if isinstance(data, Tensor) or is_tensor(data, frame.branch):
             return Tensor(data.place, data.rank)
         # It may be a tensor, which stays where it is. A program shows where it puts its tensors.
-        is_foreign_data = frame.run.is_program and not data.place
+        is_foreign_data = frame.run.is_program and not device_roots(data.place)
         if name != "torch.tensor" and not template and not is_foreign_data:
             return Tensor(data.place)
     if frame.state.default_place:

@@ -9,6 +9,7 @@ from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join_all
 from placefix.interpreter.operations.creation import on_host
+from placefix.interpreter.operations.departures import note_save
 from placefix.interpreter.operations.devices import place_named
 from placefix.interpreter.origins import Conversion
 from placefix.interpreter.places import is_on_host, may_be_on_host
@@ -28,6 +29,7 @@ from placefix.semantic.nodes import structure
 
 
 def save(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    note_save(frame)
     if (saved := arguments.get(0, "obj", "data")) is not None:
         frame.state.saved[_file_key(arguments.operand(1, "f", "file_or_path"))] = saved
     return NONE

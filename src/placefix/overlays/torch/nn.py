@@ -6,7 +6,7 @@ import ast
 
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.definitions import Function
+from placefix.interpreter.definitions import Function, Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
     CallSite,
@@ -80,6 +80,12 @@ def _is_moved_by_its_model(frame: Frame, parameter: ast.expr) -> bool:
         return not ((is_in_forward(frame.context) or is_chosen(model.place)) and value is parameter)
     is_in_object = any(context.receiver for context in frame.context.stack())
     return is_in_object or not frame.run.is_program or value is not parameter
+
+
+def inherited_call(frame: Frame, _name: str, arguments: Arguments) -> Value | None:
+    """`nn.Module.__call__(self, x)`."""
+    model, inputs = arguments.get(0), arguments.with_positional(arguments.positional[1:])
+    return frame.call(Method(model, "__call__"), inputs) if isinstance(model, Model) else None
 
 
 def first_argument(_frame: Frame, _name: str, arguments: Arguments) -> Value:

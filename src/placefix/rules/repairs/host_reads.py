@@ -107,12 +107,16 @@ def bring_other_to_host(mismatch: Mismatch) -> list[Change] | None:
 
 
 def _first_value(there: Snapshot, accumulator: ast.Name) -> ast.expr | None:
-    """What its one other assignment gives it, if that is a method's result."""
+    """What it starts with, in the other side of a loop's `if is_first:`."""
     model = there.context.module.source.model
     every = bindings(model, variable_of(model, accumulator))
+    fork = model.parent[there.statement]
+    is_in_loop = any(isinstance(one, ast.For | ast.While) for one in model.enclosing(fork))
     match [one for one in every if model.statement_of(one) is not there.statement]:
-        case [ast.Name() as target] if value := assigned_value(model, target):
-            return value if method_of(value) else None
+        case [ast.Name() as target] if isinstance(fork, ast.If) and is_in_loop:
+            start, value = model.statement_of(target), assigned_value(model, target)
+            is_apart = model.parent[start] is fork and start not in model.block_of(there.statement)
+            return value if value and is_apart and method_of(value) else None
     return None
 
 

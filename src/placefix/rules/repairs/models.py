@@ -27,7 +27,7 @@ from placefix.placement.causes import Cause, Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.paths import move_in_side
-from placefix.rules.repairs.siblings import move_model_beside_siblings
+from placefix.rules.repairs.siblings import has_a_name, move_model_beside_siblings
 from placefix.rules.repairs.spelling import spell
 from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.nodes import contains
@@ -46,8 +46,9 @@ def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
     assert mismatch.meeting.unmoved is not None
     model, uses = mismatch.meeting.unmoved.model, facts.uses_of(mismatch.culprit)
     side = mismatch.meeting.unmoved.forgotten_in
-    if side and (change := move_in_side(facts, model, side, mismatch.meeting.place)):
-        return [change]
+    if side and not has_a_name(mismatch.culprit, mismatch.meeting):  # which would serve all sides
+        change = move_in_side(facts, model, side, mismatch.meeting.place)
+        return [change] if change else None
     if model.call_site is None or _also_runs_on_host(uses, model):
         return None
     if any(use.snapshot.context.is_building(model) for use in uses):

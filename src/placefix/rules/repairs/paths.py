@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import LeftOnHost, Model, name_of
 from placefix.interpreter.observations import GpuSide
-from placefix.interpreter.places import Place, backends_of
+from placefix.interpreter.places import Place
 from placefix.model.changes import Change, InsertStatement
 from placefix.placement.anchors import Source, anchors_for
 from placefix.placement.facts import PlacementFacts
@@ -19,8 +19,6 @@ def move_in_side(facts: PlacementFacts, model: Model, side: GpuSide, place: Plac
     """In the side of an `if` that forgot it, before that side does anything else with it."""
     end, name = side.end, name_of(model, side.end)
     move = next(_own_moves(facts, side), None) or _named_move(end, place)
-    if move is None and side.is_guarded and backends_of(place) == ["cuda"]:
-        move = ".cuda()"
     if name is None or move is None:
         return None
     syntax = end.context.module.source.model
@@ -44,7 +42,7 @@ def move_back(left: LeftOnHost) -> list[Change] | None:
 def _own_moves(facts: PlacementFacts, side: GpuSide) -> Iterator[str]:
     """What the side itself says on every path. Another side's `.cuda()` could fail here."""
     moves = facts.moves_of(side.end.context)
-    yield from (words_of(move) for move in moves if move.snapshot.statement in side.body)
+    yield from (words_of(move) for move in moves if move.snapshot.branch == side.branch)
     syntax = side.end.context.module.source.model
     for statement in side.body:
         match statement:

@@ -62,7 +62,7 @@ def move_model_beside_siblings(facts: PlacementFacts, mismatch: Mismatch) -> Cha
     )
     if move is None and (owner := weights.context.receiver):
         move = _owners_move(facts, owner, meeting)
-    if move is None or not isinstance(weights, Weights) or _has_a_name(weights, meeting):
+    if move is None or not isinstance(weights, Weights) or has_a_name(weights, meeting):
         return None
     held = () if weights.model.may_be_missing else _held(move.snapshot)
     holders = (name for name, value in held if holds_model(value, weights.model))
@@ -150,7 +150,7 @@ def _owners_move(facts: PlacementFacts, owner: Value, meeting: Meeting) -> Plain
     return None
 
 
-def _has_a_name(origin: Origin, meeting: Meeting) -> bool:
+def has_a_name(origin: Origin, meeting: Meeting) -> bool:
     return any(one.source < Source.LITERAL for one in anchors_for(origin.snapshot, meeting.place))
 
 
@@ -158,7 +158,7 @@ def _is_better_than_a_name(origin: Origin, move: PlainMove, meeting: Meeting) ->
     """A named device needs no guard, and leaves no doubt about what the guard asks."""
     is_unguarded = is_within(meeting.snapshot.branch, move.snapshot.branch)
     is_data = isinstance(origin, Unpacked) and is_move(move.snapshot.statement)
-    return (is_data and is_unguarded) or not _has_a_name(origin, meeting)
+    return (is_data and is_unguarded) or not has_a_name(origin, meeting)
 
 
 def _held(snapshot: Snapshot) -> Iterator[tuple[str, Value]]:
