@@ -137,6 +137,14 @@ def test_the_factory_gets_its_device(text):
         pictures = datasets.MNIST("data").data.float()«.cuda()»
         model(pictures)
         """,
+        """
+        import torchvision
+        features = torchvision.models.vgg16().cuda().features
+        for picture, mask in torch.utils.data.DataLoader(pairs):
+            mask = mask.cuda()«
+            picture = picture.cuda()»
+            features[0](picture)
+        """,
     ],
     ids=[
         "collective",
@@ -148,6 +156,7 @@ def test_the_factory_gets_its_device(text):
         "size of a queue",
         "torchsummary",
         "the tensors of MNIST",
+        "a layer of torchvision's",
     ],
 )
 def test_code_that_cannot_run_here_gets_exactly_these_edits(text):

@@ -44,9 +44,8 @@ def _picks_one_pass(frame: Frame, test: ast.expr) -> bool:
     match test:
         case ast.Compare(left, [ast.Eq() | ast.GtE()], [right]):
             is_periodic = any(isinstance(n, ast.Mod) for s in (left, right) for n in ast.walk(s))
-            return not is_periodic and not {*names_read(test)}.isdisjoint(
-                frame.notes.loop_variables
-            )
+            counts_passes = any(name in frame.notes.loop_variables for name in names_read(test))
+            return counts_passes and not is_periodic
     return False
 
 

@@ -22,7 +22,6 @@ from placefix.interpreter.operations.tensors import rank_of_loss
 from placefix.interpreter.operations.weights import (
     listed_weights,
     meet_weights,
-    prove_input,
     weight_at,
 )
 from placefix.interpreter.origins import origins_in
@@ -211,8 +210,8 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
     if _takes_tensors(layer):
         for value, _ in arguments.positional[: 2 if is_loss else 1]:
             prove_tensor(value, frame.branch)
-    elif not name:
-        prove_input(frame, layer, arguments)
+    elif not name and layer.kind and ".detection." not in layer.kind:  # a library's, on tensors
+        prove_tensor(arguments.get(0) or NONE, frame.branch)
     if name == "CTCLoss":
         result = Tensor(place_of(arguments.get(0, "log_probs")))
     elif layer.has_weights or not name or layer.contents is not None:

@@ -10,6 +10,7 @@ from placefix.interpreter.objects import (
     CallSite,
     Instance,
     Loader,
+    Model,
     Product,
     model_around,
     models_in,
@@ -27,7 +28,6 @@ from placefix.interpreter.operations.escapes import (
 from placefix.interpreter.operations.weights import (
     listed_weights,
     meet_weights,
-    prove_input,
 )
 from placefix.interpreter.places import (
     Symbol,
@@ -37,7 +37,7 @@ from placefix.interpreter.places import (
     is_off_host,
     may_be_on_host,
 )
-from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.proofs import is_tensor, prove_tensor
 from placefix.interpreter.values import (
     ARRAY,
     NONE,
@@ -63,7 +63,8 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     if known := frame.machine.libraries.call_unknown(frame, arguments):
         return known
     if (model := model_around(callee)) and model.place:  # such as `vgg.features`
-        prove_input(frame, model, arguments)
+        if _has_only_layers(model):
+            prove_tensor(arguments.get(0) or NONE, frame.branch)
         return Unknown(meet_weights(frame, model, arguments).place, SOME, is_output=True)
     inputs = meetings.placed_leaves(arguments)
     if isinstance(callee, Unknown) and _is_likely_a_model(callee, has_inputs=bool(inputs)):
@@ -82,6 +83,12 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     sources = tuple(root for value in values for root in place_of(value))
     # A callable that the project was given takes tensors to tensors; a foreign one may not.
     return Unknown(derived_from(sources, is_peer=bool(tensors) and isinstance(callee, Unknown)))
+
+
+def _has_only_layers(network: Model) -> bool:
+    """Whether all its parts take tensors, as a tokenizer or a detector's transform does not."""
+    kinds = network.cls.library_bases if network.cls else [network.kind]
+    return any(kind.startswith("torchvision.") and ".detection." not in kind for kind in kinds)
 
 
 def _has_peer(value: Placed) -> bool:

@@ -20,8 +20,7 @@ from placefix.interpreter.places import (
     may_be_on_host,
     union,
 )
-from placefix.interpreter.proofs import prove_tensor
-from placefix.interpreter.values import NONE, SOME, TEXT, Mapping, Sequence, Tensor, Value
+from placefix.interpreter.values import SOME, TEXT, Mapping, Sequence, Tensor, Value
 
 
 def weight_at(frame: Frame, place: Place) -> Tensor:
@@ -79,14 +78,6 @@ def meet_weights(
             model.history.host_runs += (frame.context,)
         place = meetings.tie_together([weights, *(value for value, _ in inputs)])
     return weight_at(frame, place)
-
-
-def prove_input(frame: Frame, network: Model, arguments: Arguments) -> None:
-    """A library's network takes a tensor, unless it is a detector."""
-    bases = network.cls.library_bases if network.cls else []
-    kinds = [one for one in (network.kind, *bases) if one and not one.startswith("torch.nn.")]
-    if kinds and not any(".detection." in kind for kind in kinds):
-        prove_tensor(arguments.get(0) or NONE, frame.branch)
 
 
 def contents_of(frame: Frame, container: Model) -> Value | None:

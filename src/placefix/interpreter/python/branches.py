@@ -70,7 +70,7 @@ def run_if(frame: Frame, node: ast.If) -> None:
     switch = device_switch(frame, node, test) if outcome is None else None
     is_selective = outcome is None and switch is None and test is not TYPE_TEST
     mode = outer_mode._replace(is_selective=True) if is_selective else outer_mode
-    start, exits = frame.variables, len(frame.exits)
+    start, exits, earlier_uses = frame.variables, len(frame.exits), frame.state.device_uses
     _note_switch(frame, node, test, switch)
     if frame.run.is_program:
         frame.state.forks |= dict.fromkeys((id(node.body), id(node.orelse)), node)
@@ -97,7 +97,7 @@ def run_if(frame: Frame, node: ast.If) -> None:
     frame.is_live, frame.mode = bool(ends), mode if left_early else outer_mode
     frame.branch = (*outer, id(node)) if left_early else outer
     if len(ends) == 2:
-        if frame.state.gpu_sides:
+        if frame.state.gpu_sides and frame.state.device_uses > earlier_uses:
             sides.compare_ends(frame, node, ends[0][0], ends[1][0])
         note_siblings(ends[0][0], ends[1][0], start)
         uneven = _moved_on_one_side(ends[0][0], ends[1][0], start) if is_selective else {}

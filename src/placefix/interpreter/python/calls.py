@@ -23,6 +23,7 @@ from placefix.interpreter.operations.devices import destination
 from placefix.interpreter.operations.escapes import all_moved_unseen, hand_over_all, lose_sight_of
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.operations.loaders import moved_batch
+from placefix.interpreter.operations.tensors import only_tensors_have
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.python import classes, functions
 from placefix.interpreter.python.names import note_change
@@ -178,9 +179,7 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             return item_of(frame, receiver, arguments.node)
         case IterableWrapper():
             return Unknown()
-        case _ if receiver is ARRAY and tensors.only_tensors_have(
-            frame, operation(name), arguments
-        ):
+        case _ if receiver is ARRAY and only_tensors_have(frame, operation(name), arguments):
             return Unknown()  # so the program makes this call for tensors only
         case _ if receiver is ARRAY and name == "tolist":
             return Sequence(None, Unknown(), is_list=True)

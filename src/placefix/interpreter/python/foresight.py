@@ -20,12 +20,8 @@ def as_host_data(frame: Frame, value: Value, target: ast.Name) -> Value:
     if type(value) is not Unknown or frame.is_in_model:
         return value
     is_placed = is_chosen(value.place) or may_be_on_host(value.place) or value.held_by
-    if (
-        is_placed
-        or value.is_module
-        or value.is_output
-        or not frame.context.module.role.moves_things
-    ):
+    may_be_data = not value.is_module and not value.is_output
+    if is_placed or not may_be_data or not frame.context.module.role.moves_things:
         return value
     moves = _moves_beside(frame.context.module.source.model).get(target, ())
     if not any(_is_to_a_device(frame, move) for move in moves):
