@@ -73,7 +73,7 @@ print((tested(x) + x).sum().item())
 def library(text, keep):
     return {
         "lib/__init__.py": "",
-        "lib/code.py": HEAD + re.sub("«(.*?)»", r"\1" if keep else "", dedent(text)),
+        "lib/code.py": HEAD + re.sub("(?s)«(.*?)»", r"\1" if keep else "", dedent(text)),
     }
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -92,6 +92,15 @@ class Mismatch:
         """Whether the culprit comes after the meeting, in a loop around both."""
         is_here = self.culprit.context is self.meeting.snapshot.context
         return is_here and self.culprit.node.lineno > (self.meeting.node.end_lineno or 0)
+
+    @property
+    def slip(self) -> Hashable:
+        """The same for all the mismatches that one host input causes inside a model."""
+        stray = self.meeting.stray.place
+        if not is_callers_slip(self.meeting.snapshot.context, stray):
+            return self
+        outside = frozenset(one for one in history_of(stray) if not is_in_model(one.context))
+        return outside, self.meeting.contact, is_chosen(self.meeting.place)
 
     @property
     def span(self) -> Span:

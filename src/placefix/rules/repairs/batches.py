@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from placefix.interpreter.definitions import Class
@@ -55,9 +55,10 @@ class {name}:
 
 def repair_batches(facts: PlacementFacts) -> Iterator[tuple[Mismatch, list[Change] | None]]:
     """Each batch that is not moved, with a repair in the way that the program moves the others."""
-    repairs = {}
+    repairs, by_slip = {}, dict[Hashable, list[Change] | None]()
     for mismatch in facts.caused_by(Cause.BATCH):
-        repairs[mismatch] = _repair(facts, mismatch)
+        slip = mismatch.slip
+        repairs[mismatch] = by_slip[slip] = by_slip.get(slip) or _repair(facts, mismatch)
     lines: dict[ast.stmt, list[InsertStatement]] = defaultdict(list)
     for change in dict.fromkeys(one for changes in repairs.values() for one in changes or ()):
         if isinstance(change, InsertStatement):

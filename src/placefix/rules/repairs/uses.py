@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.origins import Argument, history_of, origins_of
@@ -24,9 +24,11 @@ from placefix.semantic.scopes import fresh_name
 
 def repairs(facts: PlacementFacts, cause: Cause) -> Iterator[tuple[Mismatch, list[Change] | None]]:
     """The mismatches with this cause that are worth reporting, each with its best repair."""
+    repaired: dict[Hashable, list[Change] | None] = {}
     for mismatch in facts.caused_by(cause):
         if not _is_repaired_nearer_home(facts, mismatch):
-            changes = repair(facts, mismatch.meeting)
+            slip = mismatch.slip
+            changes = repaired[slip] = repaired.get(slip) or repair(facts, mismatch.meeting)
             if is_worth_reporting(facts, mismatch.meeting, changes):
                 yield mismatch, changes
 
