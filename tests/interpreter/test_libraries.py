@@ -46,6 +46,28 @@ CASES = {
                 return torch.ones(3«, device=x.device»)
             return torch.ones_like(x)
     """,
+    "each layer's call passes its arguments on": """
+        class Layer(torch.nn.Module):
+            def __call__(self, *inputs):
+                return super().__call__(*inputs)
+        class Inner(Layer):
+            def forward(self, x, steps):
+                return x.relu() + steps
+        class Middle(Layer):
+            def __init__(self):
+                super().__init__()
+                self.inner = Inner()
+            def forward(self, x, steps):
+                return self.inner(x, steps)
+        class Outer(Layer):
+            def __init__(self):
+                super().__init__()
+                self.middle = Middle()
+            def forward(self, x, steps):
+                return self.middle(x, steps)
+        def tested(x: torch.Tensor):
+            return Outer()(x, torch.arange(3«, device=x.device»))
+    """,
     "it passes through two unseen callables": """
         def noised(x: torch.Tensor, first, second):
             steps = torch.arange(3«, device=x.device»)

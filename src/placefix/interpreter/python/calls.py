@@ -47,6 +47,9 @@ from placefix.interpreter.values import (
     Value,
     widened,
 )
+from placefix.semantic.flow import returned
+from placefix.semantic.nodes import attribute_name
+from placefix.semantic.signatures import named_parameters
 from placefix.torchapi.names import names
 from placefix.torchapi.operations import operation
 
@@ -208,12 +211,27 @@ def _call_one_of(frame: Frame, callee: Choice, arguments: Arguments) -> Value:
 
 
 def _call_instance(frame: Frame, instance: Instance, arguments: Arguments) -> Value:
-    if method := instance.method("__call__"):
+    method = instance.method("__call__")
+    is_spared = method and not frame.run.is_program and _only_passes_on(method)  # for the depth
+    if method and not (is_spared and isinstance(instance, Model)):
         return functions.call(frame, method, arguments.after(instance))
     if isinstance(instance, Model):
         return _call_model(frame, instance, arguments)
     known = frame.machine.libraries.call_method(frame, instance, "__call__", arguments)
     return known or unknown.call(frame, arguments, instance)
+
+
+def _only_passes_on(call: Function) -> bool:
+    """Whether an override, as for checkpointing, returns the inherited call of what it is given."""
+    signature, model = call.node.args, call.module.source.model
+    if signature.vararg is None or len(named_parameters(signature)) > 1:
+        return False
+    return all(
+        isinstance(result, ast.Call)
+        and any(isinstance(one, ast.Starred) for one in result.args)
+        and "__call__" in map(attribute_name, ast.walk(result))
+        for result in returned(model, call.node)
+    )
 
 
 def _call_model(frame: Frame, instance: Model, arguments: Arguments) -> Value:
