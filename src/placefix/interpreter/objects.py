@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -232,22 +231,6 @@ def is_with_weights(place: Place) -> bool:
     """Whether it is on the host only because some model's weights are."""
     origins = origins_of(place)
     return bool(origins) and all(isinstance(origin, Weights) for origin in origins)
-
-
-def names_in_reach(snapshot: Snapshot) -> Iterator[tuple[str, Value]]:
-    """The variables, and the attributes that `self` has by then."""
-    for name, value in snapshot.variables.items():
-        yield name, value
-        if isinstance(value, Instance) and value is snapshot.context.receiver:
-            for attribute in filter(str.isidentifier, value.attributes):
-                if held := value.value_at(attribute, snapshot.time):
-                    yield f"{name}.{attribute}", held
-
-
-def name_of(model: Model, snapshot: Snapshot) -> str | None:
-    """The code for a model at a point."""
-    visible = {**(snapshot.globals or {}), **dict(names_in_reach(snapshot))}
-    return next((name for name, value in visible.items() if holds_model(value, model)), None)
 
 
 def model_around(value: Value | None) -> Model | None:

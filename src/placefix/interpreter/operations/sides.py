@@ -9,12 +9,13 @@ import ast
 
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Instance, Model, name_of
+from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.observations import Contact, GpuSide, Meeting, UnmovedModel
 from placefix.interpreter.operations.meetings import PlacedOperand
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.places import Place, is_chosen
 from placefix.interpreter.proofs import is_within
+from placefix.interpreter.reach import name_of
 from placefix.interpreter.values import SOME, Branch, Placed, Tensor, Value
 from placefix.semantic.definitions import attributes_assigned
 from placefix.semantic.nodes import contains, structure, without_not

@@ -14,12 +14,12 @@ from placefix.interpreter.objects import (
     Model,
     is_in_forward,
     is_in_model,
-    name_of,
 )
 from placefix.interpreter.observations import LateMove, Meeting
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_within
+from placefix.interpreter.reach import name_of
 from placefix.interpreter.values import Choice, Mapping, Sequence
 from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
 from placefix.placement.anchors import Anchor, Source, anchors_for

@@ -6,9 +6,10 @@ import ast
 from collections.abc import Iterator
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.objects import LeftOnHost, Model, name_of
+from placefix.interpreter.objects import LeftOnHost, Model
 from placefix.interpreter.observations import GpuSide
 from placefix.interpreter.places import Place
+from placefix.interpreter.reach import name_of
 from placefix.model.changes import Change, InsertStatement
 from placefix.placement.anchors import Source, anchors_for
 from placefix.placement.facts import PlacementFacts
@@ -33,7 +34,7 @@ def move_back(left: LeftOnHost) -> list[Change] | None:
     there, side, neighbour = left.way_back
     name, move = name_of(left.model, there), _named_move(there, left.home)
     runs_on_host = any(member.history.host_runs for member in left.model.family())
-    is_reached = side == "before" or not isinstance(neighbour, ast.Return | ast.Continue)
+    is_reached = side == "before" or not isinstance(neighbour, ast.Return)
     if name is None or move is None or not is_reached or (runs_on_host and side == "after"):
         return None
     return [InsertStatement(there.file, neighbour, side, name + move)]

@@ -13,7 +13,6 @@ from placefix.interpreter.objects import (
     Model,
     Weights,
     holds_model,
-    names_in_reach,
 )
 from placefix.interpreter.observations import Meeting, PlainMove
 from placefix.interpreter.origins import (
@@ -27,6 +26,7 @@ from placefix.interpreter.origins import (
 )
 from placefix.interpreter.places import Accelerator, Place, is_same_device
 from placefix.interpreter.proofs import is_tensor, is_within
+from placefix.interpreter.reach import names_in_reach
 from placefix.interpreter.values import GPU_IS_THERE, Tensor, Unknown, Value, other_type
 from placefix.model.changes import Change, InsertStatement
 from placefix.placement.anchors import Anchor, Source, anchors_for

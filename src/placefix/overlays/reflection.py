@@ -1,0 +1,98 @@
+"""The builtins that reach attributes by name."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.definitions import Method, Namespace
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.joins import join_all, join_optional
+from placefix.interpreter.objects import (
+    Instance,
+    Model,
+    models_in,
+    place_of,
+)
+from placefix.interpreter.operations import attributes, unknown
+from placefix.interpreter.operations.attributes import looked_up_in
+from placefix.interpreter.operations.escapes import forget_host_attributes, lose_sight_of
+from placefix.interpreter.operations.inheritance import unknown_attribute
+from placefix.interpreter.overlay import Overlay
+from placefix.interpreter.places import is_chosen
+from placefix.interpreter.values import (
+    FALSE,
+    NONE,
+    External,
+    Mapping,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    constant_of,
+)
+from placefix.semantic.nodes import text_prefix
+
+
+def _vars(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    if isinstance(owner := arguments.get(0), Namespace | External):
+        return Mapping({}, looked_up_in(owner))
+    if not isinstance(owner, Instance):
+        return unknown.call(frame, arguments, Unknown())
+    attributes.expose(frame, owner, arguments.node)
+    return Unknown()
+
+
+def _getattr(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    owner, key = arguments.get(0), constant_of(arguments.get(1))
+    if isinstance(owner, Namespace | External):
+        known = (
+            attributes.read(frame, owner, ast.Attribute(arguments.node, key))
+            if isinstance(key, str)
+            else None
+        )
+        return known or looked_up_in(owner)
+    if not isinstance(owner, Instance):
+        return Unknown(owner.place if isinstance(owner, Tensor) and is_chosen(owner.place) else ())
+    if isinstance(key, str) and (found := attributes.read_known(frame, owner, key, arguments.node)):
+        return join_optional(found, arguments.get(2)) or found
+    if not isinstance(key, str) and (members := _members_named_alike(frame, owner, arguments)):
+        return members
+    if not isinstance(key, str) and not isinstance(owner, Model):  # it may be moving its models
+        lose_sight_of(Sequence([v for v in owner.attributes.values() if isinstance(v, Model)]))
+    return unknown_attribute(owner)
+
+
+def _members_named_alike(frame: Frame, owner: Instance, arguments: Arguments) -> Value | None:
+    """The layers, or the methods, that `getattr(self, f"layer{i}")` may pick."""
+    prefix, cls = _prefix_of_name(arguments), owner.cls
+    if not prefix or cls is None or owner.is_generic:
+        return None
+    every = (*owner.attributes, *(name for base in cls.lineage for name in base.members))
+    alike = (name for name in dict.fromkeys(every) if name.lstrip("<").startswith(prefix))
+    found = [attributes.read_known(frame, owner, name, arguments.node) or NONE for name in alike]
+    is_of_a_kind = all(map(models_in, found)) or all(isinstance(one, Method) for one in found)
+    return join_all(found) if is_of_a_kind else None
+
+
+def _prefix_of_name(arguments: Arguments) -> str:
+    _, name = arguments.operand(1) or (NONE, None)
+    return text_prefix(name)
+
+
+def _setattr(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    owner, key, value = arguments.get(0), constant_of(arguments.get(1)), arguments.get(2) or FALSE
+    if not isinstance(owner, Instance):
+        return unknown.call(frame, arguments, Unknown())
+    if not isinstance(key, str) and is_chosen(place_of(value)):
+        forget_host_attributes(owner)
+    attribute = (
+        key if isinstance(key, str) else f"<{_prefix_of_name(arguments)}{id(arguments.node)}>"
+    )
+    attributes.store(frame, owner, attribute, value, None)
+    return NONE
+
+
+OVERLAY = Overlay(
+    {"builtins.vars": _vars, "builtins.getattr": _getattr, "builtins.setattr": _setattr}
+)
