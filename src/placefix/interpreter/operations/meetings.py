@@ -228,7 +228,8 @@ def record(
         passed = (one.snapshot for one in history_of(stray[0].place) if isinstance(one, Argument))
         frame.observations.on_device.update(at.statement for at in (snapshot or frame, *passed))
     around = unmoved_around(weights[0].model) if weights else []
-    if around and is_sure and was_ever_a_tensor(other[0]) and has_failed_already(frame, around[-1]):
+    is_failing = around and is_sure and was_ever_a_tensor(other[0])
+    if is_failing and has_failed_already(frame, around[-1], place):
         return
     unmoved = blame(frame, around) if around else None
     meeting = Meeting(contact, node, snapshot or frame.snapshot(), *stray, *other, place, unmoved)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, Model, models_in
 from placefix.interpreter.observations import UnmovedModel
-from placefix.interpreter.places import is_chosen, may_be_on_host
+from placefix.interpreter.places import Place, is_chosen, may_be_on_host
 from placefix.interpreter.values import WEIGHT, Value
 
 
@@ -33,12 +33,13 @@ def _has_own_weights(model: Model) -> bool:
     return model.has_weights and (is_layer or WEIGHT in model.attributes.values())
 
 
-def has_failed_already(frame: Frame, model: Model) -> bool:
+def has_failed_already(frame: Frame, model: Model, place: Place) -> bool:
     """One meeting for each call of an unmoved model says all that one for each layer would."""
     own = [call for call in frame.context.stack() if call.receiver is model]
     if own and own[-1].is_initialising:
         return False
-    call = own[-1] if own else (model, frame.context, frame.statement)
+    # Of two calls in one statement, only one may have a name for its device.
+    call = own[-1] if own else (model, frame.context, frame.statement, place)
     is_known = call in frame.state.failed_calls
     frame.state.failed_calls.add(call)
     return is_known
