@@ -99,6 +99,8 @@ class ClassKind:
     is_model: bool = False
     is_dataset: bool = False
     has_layers: bool = False  # a whole network, as one from a zoo is
+    has_only_layers: bool = False  # so all its parts take tensors, as a tokenizer does not
+    takes_lists: bool = False  # of pictures, as a detector does
     methods_of: str = ""  # the library's class whose overlay answers for its inherited methods
     manages_buffers: bool = False  # loading it builds and casts its buffers anew
     steps: frozenset[str] = frozenset()  # the methods that a library calls with a moved batch

@@ -87,6 +87,8 @@ class Overlays:
             is_model=any(kind.is_model for kind in kinds),
             is_dataset=any(kind.is_dataset for kind in kinds),
             has_layers=any(kind.has_layers for kind in kinds),
+            has_only_layers=any(kind.has_only_layers for kind in kinds),
+            takes_lists=any(kind.takes_lists for kind in kinds),
             methods_of=max((kind.methods_of for kind in kinds), default=""),
             manages_buffers=any(kind.manages_buffers for kind in kinds),
             steps=frozenset(step for kind in kinds for step in kind.steps),

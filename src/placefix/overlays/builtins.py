@@ -158,7 +158,7 @@ def _next(frame: Frame, _name: str, arguments: Arguments) -> Value:
 
 def _map(frame: Frame, name: str, arguments: Arguments) -> Value:
     if len(arguments.positional) != 2:
-        return _other(frame, name, arguments)
+        return unknown.call_opaque(frame, name, arguments)
     (function, _), (iterable, _) = arguments.positional
     source = containers.to_list(frame, iterable, arguments.node)
 
@@ -191,11 +191,7 @@ def _aggregate(frame: Frame, name: str, arguments: Arguments) -> Value:
 def _exec(frame: Frame, name: str, arguments: Arguments) -> Value:
     if frame.context.module.role.uses_torch:
         frame.note_blind_spot(arguments.node, Obstacle.STRING)
-    return _other(frame, name, arguments)
-
-
-def _other(frame: Frame, _name: str, arguments: Arguments) -> Value:
-    return unknown.call(frame, arguments, Unknown())
+    return unknown.call_opaque(frame, name, arguments)
 
 
 _FUNCTIONS = {
@@ -221,6 +217,6 @@ _FUNCTIONS = {
     "eval": lambda *_: Unknown(is_looked_up=True),
     "exec": _exec,
     "globals": lambda *_: Mapping({}, Unknown(is_looked_up=True)),
-    "*": _other,
+    "*": unknown.call_opaque,
 }
 OVERLAY = Overlay({" ".join(names(keys, "builtins.")): one for keys, one in _FUNCTIONS.items()})

@@ -34,11 +34,11 @@ from placefix.interpreter.values import (
 from placefix.semantic.nodes import text_prefix
 
 
-def _vars(frame: Frame, _name: str, arguments: Arguments) -> Value:
+def _vars(frame: Frame, name: str, arguments: Arguments) -> Value:
     if isinstance(owner := arguments.get(0), Namespace | External):
         return Mapping({}, looked_up_in(owner))
     if not isinstance(owner, Instance):
-        return unknown.call(frame, arguments, Unknown())
+        return unknown.call_opaque(frame, name, arguments)
     attributes.expose(frame, owner, arguments.node)
     return Unknown()
 
@@ -80,10 +80,10 @@ def _prefix_of_name(arguments: Arguments) -> str:
     return text_prefix(name)
 
 
-def _setattr(frame: Frame, _name: str, arguments: Arguments) -> Value:
+def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
     owner, key, value = arguments.get(0), constant_of(arguments.get(1)), arguments.get(2) or FALSE
     if not isinstance(owner, Instance):
-        return unknown.call(frame, arguments, Unknown())
+        return unknown.call_opaque(frame, name, arguments)
     if not isinstance(key, str) and is_chosen(place_of(value)):
         forget_host_attributes(owner)
     attribute = (

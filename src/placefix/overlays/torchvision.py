@@ -122,6 +122,8 @@ OVERLAY = Overlay(
     methods={"torchvision.transforms.**.*": _transform, _DATASETS: _dataset},
     bases={
         _DATASETS: ClassKind(is_dataset=True),
-        _NETWORKS: ClassKind(is_model=True, has_layers=True),
+        _NETWORKS: ClassKind(is_model=True, has_layers=True, has_only_layers=True),
+        "torchvision.models.detection.**.*": ClassKind(takes_lists=True),
+        "torchvision.models.**.*": ClassKind(has_only_layers=True),
     },
 )

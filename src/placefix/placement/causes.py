@@ -113,22 +113,21 @@ class Mismatch:
 def is_callers_slip(context: Context, stray: Place) -> bool:
     """Whether a model has the stray from outside, where the repair then belongs."""
     # A `training_step` may be meant to take a batch as it comes, but a `forward` is not.
-    kinds = (Argument, Batch) if is_in_forward(context) else Argument
-    passed = (one for one in history_of(stray) if isinstance(one, kinds))
-    if any(isinstance(one, Batch) and one.is_moved_by_model for one in beginnings_of(stray)):
+    history = history_of(stray) if is_in_model(context) else []
+    if not history or any(isinstance(one, Batch) and one.is_moved_by_model for one in history):
         return False
-    is_passed = any(not is_in_model(one.context) for one in passed)
-    return is_in_model(context) and (is_passed or _is_brought_in(context, stray))
+    kinds = (Argument, Batch) if is_in_forward(context) else Argument
+    is_passed = any(isinstance(one, kinds) and not is_in_model(one.context) for one in history)
+    return is_passed or (is_in_forward(context) and _is_brought_in(history))
 
 
-def _is_brought_in(context: Context, stray: Place) -> bool:
+def _is_brought_in(history: list[Origin]) -> bool:
     """Whether a function outside all models made it, and it came in a list or a dict."""
-    history = history_of(stray)
-    made_in = [call for one in history if not one.sources for call in one.context.stack()]
     is_kept = any(isinstance(one, Attribute | Weights | Batch) for one in history)
-    is_global = any(one.context.function is None for one in history if not one.sources)
-    is_outside = not any(map(is_in_model, made_in))
-    return is_in_forward(context) and bool(history) and is_outside and not (is_kept or is_global)
+    makers = (one.context for one in history if not one.sources)
+    return not is_kept and all(
+        maker.function and not any(map(is_in_model, maker.stack())) for maker in makers
+    )
 
 
 def diagnose(meeting: Meeting, downstream: Downstream) -> Mismatch | None:

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 
-from placefix.interpreter.contexts import Context, Run, Snapshot
+from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.observations import Meeting, NonTensorArgument, PlainMove
 from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.results import Interpretation
-from placefix.interpreter.values import Branch
+from placefix.interpreter.values import Branch, Value
 from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.placement.consequences import without_consequences
 from placefix.semantic.project import Project
@@ -67,8 +67,9 @@ class PlacementFacts:
             self._met[origin] = [one for use in uses for one in self._meetings.get(use, ())]
         return self._met[origin]
 
-    def moves_in(self, run: Run) -> list[PlainMove]:
-        return self._moves.get(run, [])
+    def calls_on(self, receiver: Value) -> list[Context]:
+        """Those of its methods that move something, in the order of their first moves."""
+        return [call for call in self._moves if call.receiver is receiver]
 
     def moves_of(self, call: Context) -> list[PlainMove]:
         """Its own, without those of its callees."""
@@ -145,10 +146,9 @@ class PlacementFacts:
         return found
 
     @cached_property
-    def _moves(self) -> dict[Run | Context, list[PlainMove]]:
-        found: dict[Run | Context, list[PlainMove]] = defaultdict(list)
+    def _moves(self) -> dict[Context, list[PlainMove]]:
+        found = defaultdict(list)
         for move in (move for seen in self._observations for move in seen.moves):
-            found[move.snapshot.run].append(move)
             found[move.snapshot.context].append(move)
         return found
 

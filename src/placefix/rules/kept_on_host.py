@@ -3,8 +3,8 @@
 Where a function brings one result to the CPU and then indexes it, or combines it with another
 that needs no gradient, the fix brings the other side too. Where it went there to be stored, as in
 a replay buffer, or to fill a CPU tensor, the fix moves it back for this use. A module that a loop
-sends there, to save it, goes back at the start of each pass. Otherwise either side could be the one
-to move, and there is only advice.
+sends there, to save it, goes back before its next use: after the save, at the start of the next
+pass, or after the loop. Otherwise either side could be the one to move, and there is only advice.
 
 ```diff
  guesses = model(x).argmax(dim=1).cpu()

@@ -7,7 +7,8 @@ of the pass, none has.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Set
+from collections.abc import Iterator, Set
+from contextlib import contextmanager
 from typing import Literal
 
 from placefix.interpreter.frames import Frame
@@ -49,14 +50,13 @@ def _picks_one_pass(frame: Frame, test: ast.expr) -> bool:
     return False
 
 
-def run_again(
-    frame: Frame, loop: Loop, departures: dict[Model, Departure], one_pass: Callable[[], object]
-) -> None:
+@contextmanager
+def left_on_host(frame: Frame, loop: Loop, departures: dict[Model, Departure]) -> Iterator[None]:
     """The next pass, and what follows the loop, find these models on the host."""
     frame.state.one_way |= {one.call for one in departures.values()}
     frame.statement = loop
     _leave_on_host(frame, departures, "before", loop.body[0])
-    one_pass()
+    yield
     frame.statement = loop
     _leave_on_host(frame, departures, "after", loop)
 

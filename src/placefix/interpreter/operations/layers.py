@@ -20,6 +20,7 @@ from placefix.interpreter.operations.escapes import (
 )
 from placefix.interpreter.operations.tensors import rank_of_loss
 from placefix.interpreter.operations.weights import (
+    kind_of,
     listed_weights,
     meet_weights,
     weight_at,
@@ -210,7 +211,7 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
     if _takes_tensors(layer):
         for value, _ in arguments.positional[: 2 if is_loss else 1]:
             prove_tensor(value, frame.branch)
-    elif not name and layer.kind and ".detection." not in layer.kind:  # a library's, on tensors
+    elif not name and layer.kind and not kind_of(frame, layer).takes_lists:  # a library's network
         prove_tensor(arguments.get(0) or NONE, frame.branch)
     if name == "CTCLoss":
         result = Tensor(place_of(arguments.get(0, "log_probs")))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 from placefix.interpreter.arguments import Operand
 from placefix.interpreter.contents import leaves
@@ -66,7 +66,7 @@ _MOST_ORIGINS = 12
 def combine(
     frame: Frame,
     node: ast.expr | ast.stmt,
-    operands: Iterable[Operand],
+    operands: Collection[Operand],
     *,
     scalars_pass: bool = True,
     in_place: bool = False,
@@ -74,7 +74,6 @@ def combine(
     """The result of an operation that needs all its operands on one device."""
     placed: list[PlacedOperand] = []
     has_strays = has_array = False
-    operands = list(operands)
     for value, source in operands:
         if type(value) is Unknown and _may_be_a_number(value, operands):
             continue
@@ -106,7 +105,7 @@ def combine(
     return result
 
 
-def _may_be_a_number(value: Unknown, operands: list[Operand]) -> bool:
+def _may_be_a_number(value: Unknown, operands: Collection[Operand]) -> bool:
     """What came beside moved data from out of sight may be its mean, say, and so meet nothing."""
     if not may_be_on_host(value.place) or value.has_shape or was_ever_a_tensor(value):
         return False
@@ -236,19 +235,21 @@ def record(
     frame.observations.meetings.append(meeting)
 
 
-def tensors_among(operands: Iterable[Operand]) -> Iterator[Operand]:
+def tensors_among(operands: Iterable[Operand]) -> list[Operand]:
     """The operands, with lists and tuples opened up."""
+    found: list[Operand] = []
     for value, node in operands:
         if not isinstance(value, Sequence):
-            yield value, node
+            found.append((value, node))
             continue
         parts = node.elts if isinstance(node, ast.List | ast.Tuple) else []
         if value.items and len(parts) == len(value.items):
             sources = (None if isinstance(part, ast.Starred) else part for part in parts)
-            yield from tensors_among(zip(value.items, sources, strict=True))
+            found += tensors_among(zip(value.items, sources, strict=True))
         else:
             kinds = value.appended if value.items is None and value.appended else [value]
-            yield from ((leaf, None) for kind in kinds for leaf in leaves(kind))
+            found += [(leaf, None) for kind in kinds for leaf in leaves(kind)]
+    return found
 
 
 def placed_leaves(operands: Iterable[Operand]) -> list[PlacedOperand]:

@@ -157,11 +157,11 @@ def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
     for parameter in operation.host_arguments:
         keep_on_host(arguments.get(*parameter) or NONE)
     sizes = [o for key, o in arguments.keywords.items() if key in operations.SIZE_KEYWORDS]
-    operands = list(meetings.tensors_among(o for o in arguments if o not in sizes))
+    operands = meetings.tensors_among(o for o in arguments if o not in sizes)
     if operation.placement is Placement.FIRST:
         operands = operands[:1]
     elif operation.placement is Placement.LIST:
-        operands = list(meetings.tensors_among(arguments.positional[:1] or arguments))
+        operands = meetings.tensors_among(arguments.positional[:1] or arguments)
         meetings.check_items(frame, arguments.node, arguments.get(0))
     result = meetings.combine(
         frame,

@@ -10,7 +10,6 @@ from placefix.interpreter.objects import (
     CallSite,
     Instance,
     Loader,
-    Model,
     Product,
     model_around,
     models_in,
@@ -26,6 +25,7 @@ from placefix.interpreter.operations.escapes import (
     note_tensor_use,
 )
 from placefix.interpreter.operations.weights import (
+    kind_of,
     listed_weights,
     meet_weights,
 )
@@ -63,7 +63,7 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     if known := frame.machine.libraries.call_unknown(frame, arguments):
         return known
     if (model := model_around(callee)) and model.place:  # such as `vgg.features`
-        if _has_only_layers(model):
+        if kind_of(frame, model).has_only_layers:
             prove_tensor(arguments.get(0) or NONE, frame.branch)
         return Unknown(meet_weights(frame, model, arguments).place, SOME, is_output=True)
     inputs = meetings.placed_leaves(arguments)
@@ -85,10 +85,9 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     return Unknown(derived_from(sources, is_peer=bool(tensors) and isinstance(callee, Unknown)))
 
 
-def _has_only_layers(network: Model) -> bool:
-    """Whether all its parts take tensors, as a tokenizer or a detector's transform does not."""
-    kinds = network.cls.library_bases if network.cls else [network.kind]
-    return any(kind.startswith("torchvision.") and ".detection." not in kind for kind in kinds)
+def call_opaque(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    """A callable that the analysis knows by name, and that may do anything with its arguments."""
+    return call(frame, arguments, Unknown())
 
 
 def _has_peer(value: Placed) -> bool:

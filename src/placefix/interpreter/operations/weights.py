@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.definitions import ClassKind
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Weights
 from placefix.interpreter.observations import Clash, Contact
@@ -21,6 +22,10 @@ from placefix.interpreter.places import (
     union,
 )
 from placefix.interpreter.values import SOME, TEXT, Mapping, Sequence, Tensor, Value
+
+
+def kind_of(frame: Frame, model: Model) -> ClassKind:
+    return model.cls.kind if model.cls else frame.machine.libraries.class_kind([model.kind])
 
 
 def weight_at(frame: Frame, place: Place) -> Tensor:

@@ -47,7 +47,10 @@ from placefix.interpreter.values import (
     Value,
     widened,
 )
+from placefix.model.changes import FunctionNode
+from placefix.semantic.caching import remembered
 from placefix.semantic.flow import returned
+from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import attribute_name
 from placefix.semantic.signatures import named_parameters
 from placefix.torchapi.names import names
@@ -223,14 +226,18 @@ def _call_instance(frame: Frame, instance: Instance, arguments: Arguments) -> Va
 
 def _only_passes_on(call: Function) -> bool:
     """Whether an override, as for checkpointing, returns the inherited call of what it is given."""
-    signature, model = call.node.args, call.module.source.model
-    if signature.vararg is None or len(named_parameters(signature)) > 1:
-        return False
-    return all(
+    takes_anything = call.node.args.vararg and len(named_parameters(call.node.args)) <= 1
+    return bool(takes_anything) and _returns_inherited_call(call.module.source.model, call.node)
+
+
+@remembered
+def _returns_inherited_call(model: SemanticModel, function: FunctionNode | ast.Lambda) -> bool:
+    results = [*returned(model, function)]
+    return bool(results) and all(
         isinstance(result, ast.Call)
         and any(isinstance(one, ast.Starred) for one in result.args)
         and "__call__" in map(attribute_name, ast.walk(result))
-        for result in returned(model, call.node)
+        for result in results
     )
 
 

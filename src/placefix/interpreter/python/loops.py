@@ -10,7 +10,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all, join_variables, or_unbound
 from placefix.interpreter.objects import place_of
 from placefix.interpreter.operations.containers import inserted, share_new_keys
-from placefix.interpreter.operations.departures import Loop, departures_since, run_again
+from placefix.interpreter.operations.departures import Loop, departures_since, left_on_host
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import data_of, origins_in
 from placefix.interpreter.places import is_chosen, is_on_host
@@ -112,7 +112,8 @@ def _repeat(
     departed = departures_since(frame, away)
     if departed or (has_news and not mode.is_repeating):
         frame.mode = mode._replace(is_repeating=True)
-        run_again(frame, loop, departed, one_pass)
+        with left_on_host(frame, loop, departed):
+            one_pass()
     exits.jumps = outer_jumps
     if len(exits.returns) > returns:
         frame.branch = (*branch, id(run_once))

@@ -48,7 +48,7 @@ def run_on_example(frame: Frame, name: str, arguments: Arguments) -> Value:
     """`torch.jit.trace(model, x)` and its like call `model(x)`, or `model(*x)` for a tuple."""
     function = arguments.get(0, "func", "model") or NONE
     example = arguments.operand(1, "example_inputs", "args", "inputs")
-    inputs = list(meetings.tensors_among([example] if example else []))
+    inputs = meetings.tensors_among([example] if example else [])
     result = frame.call(function, Arguments(arguments.node, inputs, is_indirect=True))
     if name.startswith("torch.autograd.") and example and isinstance(example[0], Tensor):
         return Tensor(place_of(result))

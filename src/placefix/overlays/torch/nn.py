@@ -100,7 +100,7 @@ def pack(frame: Frame, name: str, arguments: Arguments) -> Value:
     """The helpers of `torch.nn.utils.rnn`."""
     if name.endswith("pack_padded_sequence") and (lengths := arguments.operand(1, "lengths")):
         host.require(frame, Need.LENGTHS, arguments.node, lengths)
-    data = list(meetings.tensors_among(arguments.positional[:1]))[:1]  # the others are copied
+    data = meetings.tensors_among(arguments.positional[:1])[:1]  # the others are copied
     packed = meetings.combine(frame, arguments.node, data)
     packed.rank, packed.is_packed = SOME, ".pack_" in name
     if name.endswith("pad_packed_sequence"):

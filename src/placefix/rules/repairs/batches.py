@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from placefix.interpreter.definitions import Class
@@ -20,7 +20,7 @@ from placefix.placement.habits import moves_in_loops, moves_several_at_once
 from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.origins import repair_at_origin
 from placefix.rules.repairs.spelling import spell
-from placefix.rules.repairs.uses import repair
+from placefix.rules.repairs.uses import once_per_slip, repair
 from placefix.semantic.nodes import is_store, start
 
 _NAME = "DeviceLoader"
@@ -55,10 +55,7 @@ class {name}:
 
 def repair_batches(facts: PlacementFacts) -> Iterator[tuple[Mismatch, list[Change] | None]]:
     """Each batch that is not moved, with a repair in the way that the program moves the others."""
-    repairs, by_slip = {}, dict[Hashable, list[Change] | None]()
-    for mismatch in facts.caused_by(Cause.BATCH):
-        slip = mismatch.slip
-        repairs[mismatch] = by_slip[slip] = by_slip.get(slip) or _repair(facts, mismatch)
+    repairs = dict(once_per_slip(facts.caused_by(Cause.BATCH), lambda one: _repair(facts, one)))
     lines: dict[ast.stmt, list[InsertStatement]] = defaultdict(list)
     for change in dict.fromkeys(one for changes in repairs.values() for one in changes or ()):
         if isinstance(change, InsertStatement):

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 from itertools import takewhile
 
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import (
     Attribute,
-    Instance,
     Model,
     Weights,
     holds_model,
@@ -26,7 +24,7 @@ from placefix.interpreter.origins import (
 )
 from placefix.interpreter.places import Accelerator, Place, is_same_device
 from placefix.interpreter.proofs import is_tensor, is_within
-from placefix.interpreter.reach import names_in_reach
+from placefix.interpreter.reach import sure_names
 from placefix.interpreter.values import GPU_IS_THERE, Tensor, Unknown, Value, other_type
 from placefix.model.changes import Change, InsertStatement
 from placefix.placement.anchors import Anchor, Source, anchors_for
@@ -41,8 +39,7 @@ def move_beside_siblings(
     facts: PlacementFacts, origin: Origin, meeting: Meeting
 ) -> tuple[Anchor, Change] | None:
     """`y = y.cuda()`, after the `x = x.cuda()` and under the same `if use_cuda:`."""
-    has_moves = bool(facts.moves_of(origin.context))
-    move = _next_move(facts, origin, meeting, facts.meetings_of(origin)) if has_moves else None
+    move = _next_move(facts, origin, meeting, facts.meetings_of(origin))
     if move is None and isinstance(origin, Attribute):
         move = _owners_move(facts, origin.owner, meeting)
     elif move is None or not _is_better_than_a_name(origin, move, meeting):
@@ -64,7 +61,7 @@ def move_model_beside_siblings(facts: PlacementFacts, mismatch: Mismatch) -> Cha
         move = _owners_move(facts, owner, meeting)
     if move is None or not isinstance(weights, Weights) or has_a_name(weights, meeting):
         return None
-    held = () if weights.model.may_be_missing else _held(move.snapshot)
+    held = () if weights.model.may_be_missing else sure_names(move.snapshot)
     holders = (name for name, value in held if holds_model(value, weights.model))
     return next((_after(move, name + words_of(move)) for name in holders), None)
 
@@ -140,9 +137,9 @@ def _is_on_the_way(
 
 def _owners_move(facts: PlacementFacts, owner: Value, meeting: Meeting) -> PlainMove | None:
     """The last `self.a = self.a.to(device)`, in the `to` that an object has for its tensors."""
-    for move in reversed(facts.moves_in(meeting.snapshot.run)):
+    for move in reversed([one for call in facts.calls_on(owner) for one in facts.moves_of(call)]):
         there, method = move.snapshot, move.snapshot.function
-        if method and method.name in ("to", "cuda") and there.context.receiver is owner:
+        if method and method.name in ("to", "cuda") and there.run is meeting.snapshot.run:
             is_unconditional = method.module.source.model.parent[there.statement] is method.node
             is_in_time = is_unconditional and there.time < meeting.snapshot.time
             if is_in_time and only_moves(there.statement):
@@ -161,19 +158,12 @@ def _is_better_than_a_name(origin: Origin, move: PlainMove, meeting: Meeting) ->
     return (is_data and is_unguarded) or not has_a_name(origin, meeting)
 
 
-def _held(snapshot: Snapshot) -> Iterator[tuple[str, Value]]:
-    """The variables, and the attributes that `self` is sure to have."""
-    owner = snapshot.context.receiver
-    sure = {"", *(owner.always_set if isinstance(owner, Instance) else ())}
-    return (pair for pair in names_in_reach(snapshot) if pair[0].partition(".")[2] in sure)
-
-
 def _only_holder(snapshot: Snapshot, origin: Origin) -> str | None:
     """What the value is in, if nothing else has it and it is nothing else."""
     owner = origin.owner if isinstance(origin, Attribute) else None
     holders = [
         (name, value)
-        for name, value in _held(snapshot)
+        for name, value in sure_names(snapshot)
         if any(origin in one.upstream() for one in origins_in(value))
     ]
     match holders:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.origins import Argument, history_of, origins_of
@@ -24,13 +24,21 @@ from placefix.semantic.scopes import fresh_name
 
 def repairs(facts: PlacementFacts, cause: Cause) -> Iterator[tuple[Mismatch, list[Change] | None]]:
     """The mismatches with this cause that are worth reporting, each with its best repair."""
-    repaired: dict[Hashable, list[Change] | None] = {}
-    for mismatch in facts.caused_by(cause):
-        if not _is_repaired_nearer_home(facts, mismatch):
-            slip = mismatch.slip
-            changes = repaired[slip] = repaired.get(slip) or repair(facts, mismatch.meeting)
-            if is_worth_reporting(facts, mismatch.meeting, changes):
-                yield mismatch, changes
+    own = (one for one in facts.caused_by(cause) if not _is_repaired_nearer_home(facts, one))
+    for mismatch, changes in once_per_slip(own, lambda one: repair(facts, one.meeting)):
+        if is_worth_reporting(facts, mismatch.meeting, changes):
+            yield mismatch, changes
+
+
+def once_per_slip(
+    mismatches: Iterable[Mismatch], plan: Callable[[Mismatch], list[Change] | None]
+) -> Iterator[tuple[Mismatch, list[Change] | None]]:
+    """One input may fail all through a model, and the first repair that is found serves for all."""
+    planned: dict[Hashable, list[Change] | None] = {}
+    for mismatch in mismatches:
+        slip = mismatch.slip
+        planned[slip] = planned.get(slip) or plan(mismatch)
+        yield mismatch, planned[slip]
 
 
 def _is_repaired_nearer_home(facts: PlacementFacts, mismatch: Mismatch) -> bool:
