@@ -164,3 +164,10 @@ class Stepper:
         tmp_path, {"pkg/__init__.py": "", "pkg/run.py": script, "pkg/steps.py": steps}
     )
     assert culprits(project) == [("run.py", "torch.nn.Linear(3, 1)")]
+
+
+def test_a_repository_that_is_a_package_also_imports_by_one_word(tmp_path):
+    texts = dict.fromkeys(["repo/__init__.py", "repo/net/__init__.py", "repo/job/__init__.py"], "")
+    texts["repo/net/tables.py"] = TABLES
+    texts["repo/job/user.py"] = USER.format("from net import tables", "tables.ramp")
+    assert culprits(project_of(tmp_path, texts))

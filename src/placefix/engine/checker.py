@@ -14,11 +14,13 @@ from placefix.analysis import Analysis
 from placefix.engine.demands import NewCode, names_provided, new_code
 from placefix.engine.findings import withhold
 from placefix.engine.footprint import changes_of
+from placefix.interpreter import values
 from placefix.interpreter.contexts import CLOCK, Snapshot
 from placefix.interpreter.definitions import Variables
+from placefix.interpreter.operations.inputs import holds_only_tensors
 from placefix.interpreter.trace import Trace
-from placefix.interpreter.values import Unknown
-from placefix.model.changes import Append, Change
+from placefix.interpreter.values import Mapping, Unknown
+from placefix.model.changes import Append, Change, MoveItems
 from placefix.model.finding import Finding
 from placefix.placement.validity import lacks, objection
 from placefix.semantic.definitions import names_bound, names_read
@@ -69,6 +71,8 @@ def _objections(
         yield _is_pointless(change, model)
         if attribute_name(model.parent[change.node]) not in _ONLY_OF_TENSORS:
             yield from _of_receiver(change, statement, trace)
+    if isinstance(change, MoveItems):
+        yield from _of_container(change, statement, trace)
     is_read_anyway = set(names_read(written.near) if written.near is not statement else ())
     for path in written.paths():
         root = names_read(path)[0]
@@ -98,6 +102,15 @@ def _of_receiver(change: Append, statement: ast.stmt, trace: Trace) -> Iterator[
         others = [lacks(snapshot, value, method) for snapshot in snapshots]
         if others and all(others):
             yield f"`{ast.unparse(change.node)}` may be {others[0]} there"
+
+
+def _of_container(change: MoveItems, statement: ast.stmt, trace: Trace) -> Iterator[str]:
+    kind = Mapping if change.container is dict else values.Sequence
+    branches = [snapshot.branch for snapshot in trace.snapshots.get(statement, [])]
+    for value in trace.values.get(change.node, ()):
+        if not (isinstance(value, kind) and any(holds_only_tensors(value, b) for b in branches)):
+            name = change.container.__name__
+            yield f"`{ast.unparse(change.node)}` may be something other than a {name} of tensors"
 
 
 def _is_pointless(change: Append, model: SemanticModel) -> str | None:

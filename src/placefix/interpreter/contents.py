@@ -41,7 +41,8 @@ def map_leaves(value: Value, change: Callable[[Value, Keys], Value], keys: Keys 
     rest = value.rest and map_leaves(value.rest, change, (*keys, None))
     if isinstance(value, Mapping):
         named = {key: map_leaves(item, change, (*keys, key)) for key, item in value.items.items()}
-        return value if named == value.items and rest is value.rest else Mapping(named, rest)
+        is_same = named == value.items and rest is value.rest
+        return value if is_same else Mapping(named, rest, may_be_missing=value.may_be_missing)
     items = value.items and [
         map_leaves(item, change, (*keys, index)) for index, item in enumerate(value.items)
     ]
@@ -50,4 +51,6 @@ def map_leaves(value: Value, change: Callable[[Value, Keys], Value], keys: Keys 
         return value
     changed = (map_leaves(form, change, keys) for form in value.forms)
     forms = tuple(form for form in changed if isinstance(form, Sequence))
-    return Sequence(items, rest, value.is_list, value.fields, forms=forms)
+    return Sequence(
+        items, rest, value.is_list, value.fields, forms=forms, may_be_missing=value.may_be_missing
+    )

@@ -29,6 +29,7 @@ from placefix.interpreter.values import (
     Certainty,
     Choice,
     Constant,
+    Container,
     Device,
     DeviceTest,
     Distribution,
@@ -78,12 +79,9 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
         if isinstance(second, kind):
             return _join_placed(second, first)
     if isinstance(first, Sequence) and isinstance(second, Sequence):
-        return _join_sequences(first, second, depth + 1)
+        return _as_either(_join_sequences(first, second, depth + 1), first, second)
     if isinstance(first, Mapping) and isinstance(second, Mapping):
-        items = {**second.items, **first.items}
-        for key in first.items.keys() & second.items.keys():
-            items[key] = join(first.items[key], second.items[key], depth + 1)
-        return Mapping(items, join_optional(first.rest, second.rest, depth + 1))
+        return _as_either(_join_mappings(first, second, depth + 1), first, second)
     if isinstance(first, _OBJECTS) and isinstance(second, _OBJECTS):
         return _choice(first, second)
     return _join_types(first, second)
@@ -116,6 +114,8 @@ def _known_sibling(known: Value, other: Value) -> Value | None:
     is_moved_alike = is_bare and is_chosen(place_of(other)) and is_chosen(place_of(known))
     is_loaded_alike = is_bare and has_parts(place_of(other)) and is_on_host(place_of(known))
     is_blank = isinstance(other, Unknown) and (not other.place or is_moved_alike or is_loaded_alike)
+    # `torch.load(path).float()` reads like a tensor.
+    is_blank |= is_bare and isinstance(other, Tensor) and not other.place
     is_name = isinstance(constant_of(other), str)  # as after `if model == "vae": model = VAE()`
     if not is_name and not (is_blank and other_type(other) in (None, Other.UNBOUND)):
         return None
@@ -166,7 +166,7 @@ def or_missing(value: Value, *, is_none: bool) -> Value:
         if is_none:
             doubtful.certainty = min(value.certainty, Certainty.UNLESS_NONE)
         return doubtful
-    if isinstance(value, Instance):
+    if isinstance(value, Instance | Container):
         value.may_be_missing = True
     return Unknown(alternative=missing) if isinstance(value, Constant) else value
 
@@ -240,6 +240,18 @@ def _join_placed(one: Placed, other: Value) -> Placed:
         joined.as_flag = one.as_flag or second.as_flag
         joined.inside = second.inside and one.inside  # a layer of whichever backbone is picked
     return joined
+
+
+def _as_either(joined: Container, first: Container, second: Container) -> Container:
+    joined.may_be_missing = first.may_be_missing or second.may_be_missing
+    return joined
+
+
+def _join_mappings(first: Mapping, second: Mapping, depth: int) -> Mapping:
+    items = {**second.items, **first.items}
+    for key in first.items.keys() & second.items.keys():
+        items[key] = join(first.items[key], second.items[key], depth)
+    return Mapping(items, join_optional(first.rest, second.rest, depth))
 
 
 def _join_sequences(first: Sequence, second: Sequence, depth: int) -> Sequence:

@@ -160,6 +160,13 @@ class Argument(Origin):
     """A host value that is passed to one of the project's functions."""
 
 
+@dataclass(eq=False, slots=True, kw_only=True)
+class ListedArgument(Argument):
+    """A list, tuple or dict of tensors that is passed to a model, and that moves item by item."""
+
+    container: type
+
+
 @dataclass(eq=False, slots=True)
 class Result(Origin):
     """A call of one of the project's functions that returns a host value."""
@@ -179,8 +186,13 @@ def origins_of(place: Place) -> list[Origin]:
 
 
 def data_of(place: Place) -> list[Origin]:
-    """Its origins, and what each that is a mere assignment was made from."""
-    return list(reachable(origins_of(place), lambda o: o.sources * isinstance(o, Assigned)))
+    """Its origins, what each mere assignment was made from, and the list that each item is in."""
+
+    def wholes(origin: Origin) -> list[Origin]:
+        is_same = isinstance(origin, Assigned)
+        return [one for one in origin.sources if is_same or isinstance(one, ListedPart)]
+
+    return list(reachable(origins_of(place), wholes))
 
 
 def history_of(place: Place) -> list[Origin]:

@@ -238,8 +238,14 @@ class DTypeOf(Value):
     source: Placed
 
 
+@dataclass(eq=False, slots=True, kw_only=True)
+class Container(Value):
+    may_be_missing: bool = False  # it is None, or not bound, along some other path
+    is_changed: bool = False  # in place, which a copy of it would not share
+
+
 @dataclass(eq=False, slots=True)
-class Sequence(Value):
+class Sequence(Container):
     """A list, tuple or iterator: exactly `items` if they are known, else any number of `rest`."""
 
     items: list[Value] | None = None
@@ -256,7 +262,7 @@ class Sequence(Value):
 
 
 @dataclass(eq=False, slots=True)
-class Mapping(Value):
+class Mapping(Container):
     """A dict with the constant keys in `items`, and other keys if there is a `rest`."""
 
     items: dict[object, Value]

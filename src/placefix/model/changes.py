@@ -90,6 +90,13 @@ class Wrap(Change):
 
 
 @dataclass(frozen=True)
+class MoveItems(Wrap):
+    """Put a comprehension around a list, tuple or dict, which moves each of its tensors."""
+
+    container: type
+
+
+@dataclass(frozen=True)
 class Replace(Change):
     """Replace an expression or a statement."""
 

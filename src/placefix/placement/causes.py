@@ -22,6 +22,7 @@ from placefix.interpreter.origins import (
     Conversion,
     Deliberate,
     Factory,
+    ListedArgument,
     Origin,
     Part,
     Result,
@@ -116,8 +117,8 @@ def is_callers_slip(context: Context, stray: Place) -> bool:
     history = history_of(stray) if is_in_model(context) else []
     if not history or any(isinstance(one, Batch) and one.is_moved_by_model for one in history):
         return False
-    kinds = (Argument, Batch) if is_in_forward(context) else Argument
-    is_passed = any(isinstance(one, kinds) and not is_in_model(one.context) for one in history)
+    kinds = (Argument, ListedArgument, Batch) if is_in_forward(context) else (Argument,)
+    is_passed = any(type(one) in kinds and not is_in_model(one.context) for one in history)
     return is_passed or (is_in_forward(context) and _is_brought_in(history))
 
 
@@ -209,12 +210,13 @@ def _diagnose_tensor(meeting: Meeting, history: list[Origin]) -> Mismatch | None
         return Mismatch(meeting, Cause.BATCH, origin) if is_placed else None
     if not starts or first(Weights):
         return None
-    origin, passed = starts[0], {type(one) for one in history}
-    if origin.snapshot.function is None and meeting.snapshot.function and Argument not in passed:
+    origin, is_passed = starts[0], any(isinstance(one, Argument) for one in history)
+    if origin.snapshot.function is None and meeting.snapshot.function and not is_passed:
         return Mismatch(meeting, Cause.CONSTANT, origin)
     if isinstance(origin, Conversion):
         return Mismatch(meeting, Cause.CONVERSION, origin)
-    return Mismatch(meeting, Cause.HELPER if Result in passed else Cause.FACTORY, origin)
+    is_returned = any(isinstance(one, Result) for one in history)
+    return Mismatch(meeting, Cause.HELPER if is_returned else Cause.FACTORY, origin)
 
 
 def _is_state(attribute: Attribute) -> bool:

@@ -20,6 +20,11 @@ def looks_like_cuda_code(qualified_name: str) -> bool:
     return "cud" in qualified_name.lower()
 
 
+def looks_like_count(option: str) -> bool:
+    """Whether `args.num_gpus` or `args.ngpu` says how many, unlike the flag `args.no_cuda`."""
+    return option.lower().startswith(("n_", "num", "ngpu"))
+
+
 @lru_cache(maxsize=4096)
 def looks_like_gpu_option(attribute: str) -> bool:
     """Whether a test of `args.no_cuda` or `config["n_gpu"]` may choose between CPU and GPU."""

@@ -66,8 +66,7 @@ class Layout:
                 roots = [importer.parents[min(imported.level, len(importer.parents)) - 1]]
             else:
                 roots = self._roots_of(importer.parent, imported.package)
-                if not roots and parts[1:]:
-                    roots = self._packages_with(importer, parts)
+                roots = roots or self._packages_with(importer, parts)
             self._candidates[key] = [root.joinpath(*parts) for root in roots]
         return self._candidates[key]
 
@@ -107,9 +106,10 @@ class Layout:
 
     def _packages_with(self, importer: Path, parts: list[str]) -> list[Path]:
         """Many repositories have an `__init__.py` in the folder that their scripts are run from."""
-        packages = takewhile(self.is_package, importer.parents)
-        is_local = parts[0] not in _NEVER_LOCAL
-        return [one for one in packages if is_local and self.module_at(one.joinpath(*parts))]
+        packages = [] if parts[0] in _NEVER_LOCAL else importer.parents
+        around = [*takewhile(self.is_package, packages)]
+        likely = around if parts[1:] else around[-1:]  # one word may well name a library
+        return [one for one in likely if self.module_at(one.joinpath(*parts))]
 
     def _is_importable(self, stem: Path) -> bool:
         return bool(self.module_at(stem)) or self.presence(stem) is Presence.FOLDER

@@ -18,6 +18,7 @@ from placefix.interpreter.values import (
     SLICE,
     TEXT,
     Constant,
+    Container,
     Insertion,
     Mapping,
     Placed,
@@ -28,8 +29,10 @@ from placefix.interpreter.values import (
     constant_of,
     other_type,
 )
+from placefix.torchapi.names import names
 
 _MOST_KEPT_APART = 6
+_ONLY_READS = names("items values keys get copy index count")
 
 
 def inserted(frame: Frame, value: Value, node: ast.expr | None) -> Value:
@@ -54,6 +57,7 @@ def record(fields: tuple[str, ...], arguments: Arguments) -> Sequence:
 
 
 def append(sequence: Sequence, value: Value) -> None:
+    sequence.is_changed = True
     earlier = sequence.appended or tuple(sequence.members())
     sequence.appended = (*earlier, value) if len(earlier) < _MOST_KEPT_APART else ()
     sequence.items, sequence.rest = None, join_optional(element_of(sequence), value)
@@ -78,6 +82,8 @@ def index_in(sequence: Sequence, key: Value) -> int | None:
 def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr | None) -> None:
     value = inserted(frame, value, source)
     is_any_key = not isinstance(key, Constant)
+    if isinstance(owner, Container):
+        owner.is_changed = True
     # `batch[key] = batch[key].to(device)` in a loop leaves nothing behind on the host.
     is_a_move = is_any_key and is_chosen(place_of(value)) and _had_an_item_moved(frame, owner)
     for origin in origins_in(owner) if is_a_move else ():
@@ -136,6 +142,7 @@ def to_list(frame: Frame, source: Value, node: ast.expr) -> Sequence:
 def call_method(
     frame: Frame, receiver: Sequence | Mapping, name: str, arguments: Arguments
 ) -> Value:
+    receiver.is_changed |= name not in _ONLY_READS
     if isinstance(receiver, Sequence):
         return _sequence_method(frame, receiver, name, arguments)
     if name in ("items", "values", "keys"):

@@ -77,13 +77,16 @@ def lose_sight_of(value: Value, may_need_host: bool = True, at: ast.stmt | None 
 
 
 def may_want_host(frame: Frame, value: Value) -> bool:
-    """Whether unseen code may need it there. A moved model wants its inputs on its device."""
-    if not frame.run.is_program:
-        return False
+    """Whether unseen code may need it there."""
+    return frame.run.is_program and not is_models_input(frame, value)
+
+
+def is_models_input(frame: Frame, value: Value) -> bool:
+    """Whether it came from outside into a moved model, which wants its inputs on its device."""
     if not any(is_moved_model(context.receiver) for context in frame.context.stack()):
-        return True
+        return False
     starts = (start for origin in origins_in(value) for start in origin.beginnings())
-    return any(is_in_model(call) for start in starts for call in start.context.stack())
+    return not any(is_in_model(call) for start in starts for call in start.context.stack())
 
 
 def hand_over(frame: Frame, value: Value) -> None:

@@ -9,7 +9,7 @@ from placefix.interpreter.arguments import Operand
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Batch, Weights
+from placefix.interpreter.objects import Batch, Weights, is_moved_model
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.operations.escapes import (
     keep_on_host,
@@ -167,7 +167,11 @@ def _meet(
     place = _places_of(value for value, _ in sure)
     if is_chosen(place):
         frame.observations.on_device.add(frame.statement)
-    elif not place and any(may_want_host(frame, value) for value, _ in strays):
+    elif (
+        not place
+        and not is_moved_model(frame.context.receiver)
+        and any(may_want_host(frame, value) for value, _ in strays)
+    ):
         # The others could be anywhere, so moving the strays may be what breaks.
         for origin in origins_of(_places_of(value for value, _ in strays)):
             origin.usage.escapes |= {frame.statement}

@@ -20,7 +20,12 @@ from placefix.interpreter.operations import (
     unknown,
 )
 from placefix.interpreter.operations.devices import destination
-from placefix.interpreter.operations.escapes import all_moved_unseen, hand_over_all, lose_sight_of
+from placefix.interpreter.operations.escapes import (
+    all_moved_unseen,
+    hand_over_all,
+    is_models_input,
+    lose_sight_of,
+)
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.operations.loaders import moved_batch
 from placefix.interpreter.operations.tensors import only_tensors_have
@@ -40,6 +45,7 @@ from placefix.interpreter.values import (
     External,
     IterableWrapper,
     Mapping,
+    Placed,
     RecordType,
     Sequence,
     Tensor,
@@ -108,7 +114,8 @@ def _call_library(frame: Frame, name: str, arguments: Arguments) -> Value:
         hand_over_all(frame, arguments)
         return Unknown(is_loss=name.endswith(("Loss", "CrossEntropy")) and "CTC" not in name)
     for value, _ in arguments:
-        lose_sight_of(value)
+        if not (isinstance(value, Placed) and is_models_input(frame, value)):
+            lose_sight_of(value)
     return unknown.call(frame, arguments)
 
 

@@ -78,7 +78,7 @@ def _by_its_sides(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> Device
     if not flags or is_counter or isinstance(test, Constant):
         return None
     places = [_places_on_gpu(frame, side, other, flags) for side, other in permutations(sides)]
-    if places[0] == places[1]:
+    if places[0] == places[1] or _uses_cuda(frame, sides[places[0]]):
         return None
     plain, holds_if = without_not(node.test)
     for flag in flags:
@@ -146,9 +146,15 @@ def _places_on_gpu(frame: Frame, side: Side, other: Side, flags: list[ast.expr])
         return False  # `if mask is not None: mask = mask.cuda()`
     if parts and all(part and method_of(part) == "to" for part in parts):
         return not any(part and method_of(part) == "to" for part in map(_value_of, other))
-    words = (word for part in parts if part for word in _mentions(part).words)
+    return _uses_cuda(frame, side)
+
+
+def _uses_cuda(frame: Frame, side: Side) -> bool:
+    mentions = [_mentions(part) for part in map(_value_of, side) if part]
+    words = (word for one in mentions for word in one.words)
     if not (naming := {word for word in words if _names_cuda(frame, word)}):
         return False
+    calls = (call for one in mentions for call in one.calls)
     aside = (call for call in calls if _places_nothing(library_name(frame, call.func)))
     return bool(naming.difference(*map(in_order, aside)))
 

@@ -24,6 +24,7 @@ from placefix.interpreter.objects import (
 )
 from placefix.interpreter.operations import unknown
 from placefix.interpreter.operations.escapes import all_moved_unseen, lose_sight_of
+from placefix.interpreter.operations.inputs import passed_by_item
 from placefix.interpreter.operations.models import relocate
 from placefix.interpreter.operations.weights import meet_weights
 from placefix.interpreter.origins import (
@@ -66,9 +67,13 @@ def call(frame: Frame, function: Function, arguments: Arguments) -> Value:
         return Unknown()
     if "contextmanager" in function.decorators:  # the caller's block runs in the middle of it
         return _enter_context(frame, function, arguments)
-    if budget.is_worth_following(frame, function, arguments):
+    if not budget.is_worth_following(frame, function, arguments):
+        return _call_by_summary(frame, function, arguments)
+    model = arguments.get(0) if function.owner and frame.run.is_program else None
+    if not isinstance(model, Model) or frame.is_in_model or not is_chosen(model.place):
         return followed_once(frame, function, arguments, follow)
-    return _call_by_summary(frame, function, arguments)
+    with passed_by_item(frame, model, arguments) as inputs:
+        return followed_once(frame, function, inputs, follow)
 
 
 def _is_wrapped_in_moves(function: Function) -> bool:
@@ -164,8 +169,7 @@ def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Oper
     if not isinstance(value, Placed):
         return value
     if not value.place:  # from out of sight, so a moved model may well be given it on its device
-        is_input = callee.is_in_model and not frame.is_in_model and not isinstance(value, Device)
-        is_on_device = is_input and is_chosen(place_of(callee.context.receiver))
+        is_on_device = is_moved_model(callee.context.receiver) and not isinstance(value, Device)
         return value.at((Symbol(),)) if is_on_device else value
     if not may_be_on_host(value.place):
         # A root of its own lets a repair name the very parameter that the mismatch is with.

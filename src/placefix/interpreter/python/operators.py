@@ -47,7 +47,8 @@ from placefix.interpreter.values import (
     is_certain,
     widened,
 )
-from placefix.semantic.nodes import constant
+from placefix.semantic.guesses import looks_like_count
+from placefix.semantic.nodes import constant, field_name
 from placefix.torchapi.devices import DEVICE_WORDS
 from placefix.torchapi.names import names
 
@@ -205,7 +206,10 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
 
 
 def _truth_on_gpu(test: ast.Compare) -> bool | None:
-    """True for `device.type == "cuda"`, and for `device.type != "cpu"`."""
+    """True for `device.type == "cuda"`, `device.type != "cpu"` and `len(gpus) == 1`."""
+    match test:
+        case ast.Compare(count, [ast.Eq()], [ast.Constant(1)]):
+            return isinstance(count, ast.Call) or looks_like_count(field_name(count)) or None
     named = [
         word
         for side in (test.left, *test.comparators)

@@ -19,7 +19,7 @@ from placefix.interpreter.python import branches, budget, definitions, loops, op
 from placefix.interpreter.python.annotations import refine
 from placefix.interpreter.python.names import assign
 from placefix.interpreter.python.narrowing import narrow
-from placefix.interpreter.values import NONE, Sequence, Unknown, Value
+from placefix.interpreter.values import NONE, Container, Sequence, Unknown, Value
 from placefix.semantic.imports import STAR, bindings_of
 
 
@@ -103,7 +103,13 @@ def _assert(frame: Frame, node: ast.Assert) -> None:
 
 
 def _delete(frame: Frame, node: ast.Delete) -> None:
-    frame.variables |= {one.id: Unknown() for one in node.targets if isinstance(one, ast.Name)}
+    for target in node.targets:
+        if isinstance(target, ast.Name):
+            frame.variables[target.id] = Unknown()
+        elif isinstance(target, ast.Subscript):
+            owner = frame.evaluate(target.value)
+            if isinstance(owner, Container):
+                owner.is_changed = True
 
 
 def _global(frame: Frame, node: ast.Global | ast.Nonlocal) -> None:

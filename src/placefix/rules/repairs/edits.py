@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from itertools import takewhile
 
+from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import Batch, Weights
 from placefix.interpreter.origins import (
     Assigned,
@@ -12,13 +13,16 @@ from placefix.interpreter.origins import (
     Creation,
     Deliberate,
     Factory,
+    ListedArgument,
     ListedPart,
     Origin,
+    Part,
     Result,
     Unpacked,
 )
 from placefix.interpreter.places import may_be_on_host
-from placefix.model.changes import AddKeyword, Append, Change, InsertStatement, Replace
+from placefix.interpreter.values import Other, Placed
+from placefix.model.changes import AddKeyword, Append, Change, InsertStatement, MoveItems, Replace
 from placefix.placement.anchors import Anchor
 from placefix.placement.copies import would_miss_a_write
 from placefix.placement.facts import PlacementFacts
@@ -69,6 +73,8 @@ def move_there(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> list[Ch
     if isinstance(origin, ListedPart):
         items, item = origin.variable, fresh_name({*origin.snapshot.variables}, "t", "item")
         return _rebind(origin, f"{items} = [{item}{anchor.move} for {item} in {items}]")
+    if isinstance(origin, ListedArgument):
+        return move_items(origin.snapshot, node, origin.container, anchor)
     if isinstance(origin, Unpacked) and origin.variable:
         return _rebind(origin, f"{origin.variable} = {origin.variable}{anchor.move}")
     if is_store(node) or facts.may_lack_a_device(origin.snapshot, node, (origin,)):
@@ -82,12 +88,30 @@ def move_there(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> list[Ch
     return [] if is_moved else [Append(file, end, anchor.move)]
 
 
+def move_items(
+    there: Snapshot, node: ast.expr, container: type, anchor: Anchor
+) -> list[Change] | None:
+    """`xs` becomes `[t.to(device) for t in xs]`."""
+    if not isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call):
+        return None
+    taken = {*there.variables, *anchor.variables}
+    key, item = fresh_name(taken, "k", "key"), fresh_name(taken, "t", "item")
+    forms: dict[type, tuple[str, str]] = {
+        list: (f"[{item}{anchor.move} for {item} in ", "]"),
+        tuple: (f"tuple({item}{anchor.move} for {item} in ", ")"),
+        dict: (f"{{{key}: {item}{anchor.move} for {key}, {item} in ", ".items()}"),
+    }
+    return [MoveItems(there.file, node, *forms[container], container)]
+
+
 def can_be_copied(facts: PlacementFacts, origin: Origin) -> bool:
     """Whether the result of `.to()` can stand in for the value."""
     match origin:
         case Deliberate() | Weights() | Batch() | Creation(needs_gradient=True):
             return False
         case Assigned() if any(one.needs_a_leaf for one in origin.sources):
+            return False
+        case Part(value=Placed(alternative=Other.SEQUENCE | Other.MAPPING)):
             return False
     return origin.is_whole and not would_miss_a_write(facts, origin)
 

@@ -13,6 +13,7 @@ from placefix.interpreter.origins import (
     Argument,
     Assigned,
     Factory,
+    ListedArgument,
     Origin,
     Part,
     Result,
@@ -225,10 +226,10 @@ class _Planner:
 
     def _upstream(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
         is_first_part = isinstance(origin, Part) and not origin.is_of_a_tensor
-        is_wanted = all(map(self.may_reach, origin.sources)) or is_callers_slip(
-            origin.context, (origin,)
-        )
-        if not is_wanted or not origin.sources or is_first_part:
+        is_slip = is_callers_slip(origin.context, (origin,))
+        is_listed = is_slip and any(isinstance(one, ListedArgument) for one in origin.sources)
+        is_wanted = is_slip or all(map(self.may_reach, origin.sources))
+        if not is_wanted or not origin.sources or (is_first_part and not is_listed):
             return None
         if isinstance(origin, Result):
             is_data = origin.is_moved_piecemeal and is_chosen(place)

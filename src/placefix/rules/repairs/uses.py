@@ -6,27 +6,32 @@ import ast
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from placefix.interpreter.observations import Contact, Meeting
-from placefix.interpreter.origins import Argument, history_of, origins_of
+from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import Sequence, Unknown
-from placefix.model.changes import Append, Change, Wrap
+from placefix.model.changes import Append, Change
 from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Cause, Mismatch, is_callers_slip
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.visible import value_at
+from placefix.rules.repairs.edits import move_items
 from placefix.rules.repairs.holders import move_holder
 from placefix.rules.repairs.origins import pin_to_device, repair_at_origin
 from placefix.semantic.definitions import names_read
 from placefix.semantic.nodes import root_of
-from placefix.semantic.scopes import fresh_name
 
 
 def repairs(facts: PlacementFacts, cause: Cause) -> Iterator[tuple[Mismatch, list[Change] | None]]:
     """The mismatches with this cause that are worth reporting, each with its best repair."""
     own = (one for one in facts.caused_by(cause) if not _is_repaired_nearer_home(facts, one))
+    unrepaired: set[Origin] = set()
     for mismatch, changes in once_per_slip(own, lambda one: repair(facts, one.meeting)):
+        # What a failed operation may have left on the host is no fault of its own.
+        if mismatch.culprit in unrepaired and device_roots(mismatch.meeting.stray.place):
+            continue
         if is_worth_reporting(facts, mismatch.meeting, changes):
+            unrepaired.update(() if changes else [mismatch.culprit])
             yield mismatch, changes
 
 
@@ -99,9 +104,8 @@ def _move_each(meeting: Meeting) -> list[Change] | None:
             case Sequence(list(items), is_list=False, fields=()) if (
                 anchor and meeting.stray in items
             ):
-                name = fresh_name({*snapshot.variables}, "t", "part")
-                each = Wrap(snapshot.file, node, f"tuple({name}{anchor.move} for {name} in ", ")")
-                return [each] if all(is_tensor(one, snapshot.branch) for one in items) else None
+                is_plain = all(is_tensor(one, snapshot.branch) for one in items)
+                return move_items(snapshot, node, tuple, anchor) if is_plain else None
     return None
 
 
