@@ -244,3 +244,39 @@ class Matcher(nn.Module):
 Matcher().cuda()(torch.ones(2).cuda())
 """
     assert "costs = torch.ones(2)\n" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_no_move_is_put_between_a_tensor_and_its_update():
+    program = """
+import unseen
+for step in range(2):
+    total = torch.zeros(3) if step % 2 else torch.ones(3).cuda()
+    unseen.inspect(total)
+    total.data.add_(torch.ones(3).cuda())
+"""
+    result = placefix.fix_source(PRELUDE + program)
+    assert result.findings
+    assert not result.fixed
+
+
+def test_a_class_that_a_looked_up_recipe_names_builds_on_the_host():
+    program = """
+import recipes, sys
+net = getattr(recipes, sys.argv[1]).base(3)
+optimizer = torch.optim.SGD(net.parameters())
+net(torch.ones(3).cuda())
+"""
+    assert ".base(3).cuda()" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_results_out_of_sight_do_not_erase_those_of_another_path():
+    program = """
+import sys, unseen
+def split(batch):
+    if sys.argv[1:]:
+        return unseen.split(batch.shape)
+    return batch[:, :2], batch[:, 2:]
+x, y = split(torch.ones(2, 4))
+nn.Linear(2, 2).cuda()(x)
+"""
+    assert placefix.fix_source(PRELUDE + program).fixed

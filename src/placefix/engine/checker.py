@@ -25,9 +25,17 @@ from placefix.model.finding import Finding
 from placefix.placement.validity import lacks, objection
 from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import attribute_name, is_store, method_of, parse_expression, same_code
+from placefix.semantic.nodes import (
+    attribute_name,
+    is_store,
+    method_of,
+    parse_expression,
+    root_of,
+    same_code,
+)
 from placefix.semantic.scopes import lookup
 from placefix.source.file import SourceFile
+from placefix.torchapi.operations import operation
 
 _ONLY_OF_TENSORS = ("numpy", "detach")  # what has these has `.cpu()` too
 
@@ -68,7 +76,7 @@ def _objections(
     before = trace.snapshots.get(statement, [])
     snapshots = list(_after(statement, before, model, trace)) if written.is_after else before
     if isinstance(change, Append):
-        yield _is_pointless(change, model)
+        yield _is_pointless(change, model) or _would_lose_an_update(change, model)
         if attribute_name(model.parent[change.node]) not in _ONLY_OF_TENSORS:
             yield from _of_receiver(change, statement, trace)
     if isinstance(change, MoveItems):
@@ -111,6 +119,14 @@ def _of_container(change: MoveItems, statement: ast.stmt, trace: Trace) -> Itera
         if not (isinstance(value, kind) and any(holds_only_tensors(value, b) for b in branches)):
             name = change.container.__name__
             yield f"`{ast.unparse(change.node)}` may be something other than a {name} of tensors"
+
+
+def _would_lose_an_update(change: Append, model: SemanticModel) -> str | None:
+    """`total.cpu().add_(x)` adds to a copy."""
+    target, call = change.node, model.call_of(model.parent[change.node])
+    is_held = isinstance(root_of(target), ast.Name) and not isinstance(target, ast.Call)
+    is_updated = call and model.as_statement(call) and operation(method_of(call)).in_place
+    return "a copy would take the update in its place" if is_held and is_updated else None
 
 
 def _is_pointless(change: Append, model: SemanticModel) -> str | None:

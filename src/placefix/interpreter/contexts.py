@@ -23,6 +23,7 @@ class Run:
     entry: Function | None
     is_program: bool  # so it follows every call, not only those whose arguments bear on devices
     symbols: dict[str, Symbol] = field(default_factory=dict)  # of the entry's parameters
+    need_cuda: set[Function] = field(default_factory=set)  # call `.cuda()` without asking
 
     @property
     def has_unseen_callers(self) -> bool:

@@ -239,6 +239,9 @@ def _join_placed(one: Placed, other: Value) -> Placed:
         joined.has_shape = one.has_shape and second.has_shape
         joined.as_flag = one.as_flag or second.as_flag
         joined.inside = second.inside and one.inside  # a layer of whichever backbone is picked
+        if isinstance(other, Sequence) and other.items and not other.is_list and not one.place:
+            # Results that are out of sight on one path do not erase those of the other.
+            joined.parts = {f"<{n}>": or_unknown(item) for n, item in enumerate(other.items)}
     return joined
 
 

@@ -10,7 +10,7 @@ from placefix.interpreter.places import Accelerator, Guard, Place, Root, Use, wi
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import GPU_IS_THERE, DeviceTest, Unknown
 from placefix.placement.visible import value_at
-from placefix.semantic.nodes import method_of, root_of, same_code
+from placefix.semantic.nodes import root_of, same_code
 from placefix.semantic.scopes import bindings, lookup, variable_of
 from placefix.torchapi.devices import GPU_QUERY
 
@@ -19,26 +19,12 @@ _QUERY = ast.parse(f"{GPU_QUERY}()", mode="eval").body
 
 def literals(snapshot: Snapshot, place: Place) -> Iterator[tuple[str, str, Accelerator]]:
     """A hard-coded device, and its move if that is not `.to()`. Other files may serve a CPU."""
-    is_bound = snapshot.context.module is snapshot.run.module or _insists_on_cuda(snapshot)
+    run = snapshot.run
+    is_bound = snapshot.context.module is run.module or snapshot.function in run.need_cuda
     for root in _in_use(snapshot, place) if is_bound else ():
         if root.literal is not None:
             code = root.literal or f"{snapshot.file.quote}cuda{snapshot.file.quote}"
             yield code, "" if root.literal else ".cuda()", root
-
-
-def _insists_on_cuda(snapshot: Snapshot) -> bool:
-    """Whether the function calls `.cuda()` whenever this point runs."""
-    function, model = snapshot.function, snapshot.context.module.source.model
-    calls = model.own(function.node, ast.Call) if function else ()
-    moves = (call for call in calls if method_of(call) == "cuda" and not call.args)
-    return bool(function) and any(
-        not model.is_conditional(move, model.scope_of(move))
-        or (
-            snapshot.statement in model.block_of(statement := model.statement_of(move))
-            and not model.is_conditional(move, statement)
-        )
-        for move in moves
-    )
 
 
 def indices(snapshot: Snapshot, place: Place) -> list[tuple[str, str]]:

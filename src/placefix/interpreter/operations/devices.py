@@ -39,6 +39,9 @@ def default_gpu(frame: Frame, *, is_hard_coded: bool) -> Place:
     gpu = Accelerator("cuda", is_used=True, use=frame.conditional_use())
     if is_hard_coded:
         frame.state.needs_cuda |= not frame.branch
+        function, asked = frame.context.function, frame.observations.device_branches
+        if function and asked.keys().isdisjoint(frame.branch):
+            frame.run.need_cuda.add(function)
         gpu.literal, gpu.guard = "", _guard(frame) if frame.branch else None
     return (gpu,)
 

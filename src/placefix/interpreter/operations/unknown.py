@@ -207,7 +207,8 @@ def call_method(
         frame.observations.on_device.add(frame.statement)  # its methods take device tensors
     is_located = is_chosen(receiver.place) or may_be_on_host(receiver.place)
     callee = Unknown(() if is_located else receiver.place, held_by=receiver.held_by)
-    callee.is_looked_up = receiver.is_looked_up and func.attr[0].isupper()  # a class of a module
+    # A class of a module or of a recipe, unlike `from_pretrained`, builds on the host.
+    callee.is_looked_up = receiver.is_looked_up and not func.attr.startswith(("from_", "load"))
     return call(frame, arguments, callee)
 
 

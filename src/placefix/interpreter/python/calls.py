@@ -58,7 +58,8 @@ from placefix.semantic.caching import remembered
 from placefix.semantic.flow import returned
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import attribute_name
-from placefix.semantic.signatures import named_parameters
+from placefix.semantic.scopes import mentions
+from placefix.semantic.signatures import named_parameters, positional_parameters
 from placefix.torchapi.names import names
 from placefix.torchapi.operations import operation
 
@@ -250,7 +251,8 @@ def _returns_inherited_call(model: SemanticModel, function: FunctionNode | ast.L
 
 def _call_model(frame: Frame, instance: Model, arguments: Arguments) -> Value:
     """`nn.Module.__call__`."""
-    arguments = all_moved_unseen(arguments) if instance.pre_hooks else arguments
+    if not all(map(_leaves_inputs, instance.pre_hooks)):
+        arguments = all_moved_unseen(arguments)
     if method := instance.method("forward"):
         result = functions.call(frame, method, arguments.after(instance))
     else:
@@ -259,6 +261,17 @@ def _call_model(frame: Frame, instance: Model, arguments: Arguments) -> Value:
         changed = call(frame, hook, indirect(arguments.node, instance, Unknown(), result))
         result = result if changed is NONE else changed
     return result
+
+
+def _leaves_inputs(hook: Value) -> bool:
+    """Whether a hook that runs before `forward` never looks at them, as a weight norm does not."""
+    function = hook.method("__call__") if isinstance(hook, Instance) else hook
+    if not isinstance(function, Function) or isinstance(function.node, ast.Lambda):
+        return False
+    syntax, signature = function.module.source.model, function.node.args
+    inputs = positional_parameters(signature)[2 if isinstance(hook, Instance) else 1 :]
+    is_read = signature.vararg or any(mentions(syntax, one) for one in inputs)
+    return not is_read and not any(returned(syntax, function.node))
 
 
 def _arguments(frame: Frame, node: ast.Call) -> Arguments:

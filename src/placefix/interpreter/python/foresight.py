@@ -6,7 +6,7 @@ import ast
 from collections import defaultdict
 
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import inferred_batch, place_of
+from placefix.interpreter.objects import inferred_batch, models_in, place_of
 from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.values import SOME, Unknown, Value, is_device
 from placefix.semantic.caching import remembered
@@ -21,6 +21,7 @@ def as_host_data(frame: Frame, value: Value, target: ast.Name) -> Value:
         return value
     is_placed = is_chosen(value.place) or may_be_on_host(value.place) or value.held_by
     may_be_data = not value.is_module and not value.is_output
+    may_be_data &= not models_in(frame.variables.get(target.id))  # as in `net = quantise(net)`
     if is_placed or not may_be_data or not frame.context.module.role.moves_things:
         return value
     moves = _moves_beside(frame.context.module.source.model).get(target, ())

@@ -36,7 +36,7 @@ from placefix.interpreter.origins import (
     through,
 )
 from placefix.interpreter.places import Place, Symbol, device_roots, is_chosen, may_be_on_host
-from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.proofs import is_tensor, prove_tensor
 from placefix.interpreter.python import bodies, budget
 from placefix.interpreter.python.annotations import refine
 from placefix.interpreter.python.repeats import followed_once
@@ -130,10 +130,11 @@ def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:
     receiver = arguments.get(0) if function.owner else None
     context = Context(run, function.module, function, frame.context, receiver)
     callee = Frame(frame.state, context, frame)
-    for parameter, operand in bodies.bind(frame, function, arguments).items():
+    bound = bodies.bind(frame, function, arguments)
+    for parameter, operand in bound.items():
         value = callee.variables[parameter.arg] = _as_parameter(frame, callee, parameter, operand)
         frame.trace(parameter, value)
-    given = [*callee.variables.values()]
+    given = [(own, callee.variables[parameter.arg]) for parameter, (own, _) in bound.items()]
     meetings, origins = len(seen.meetings), len(seen.origins)
     result = bodies.run_body(callee, function)
     _note_proven(frame, given)
@@ -154,10 +155,11 @@ def _recovered(caller: Frame, output: Value, model: Place) -> Value:
     return output.at(device_roots(model)) if is_from_inputs and not caller.is_in_model else output
 
 
-def _note_proven(frame: Frame, arguments: list[Value]) -> None:
-    """What the callee has gone on to use as a tensor can be moved in the call."""
-    for value in arguments:
+def _note_proven(frame: Frame, arguments: list[tuple[Value, Value]]) -> None:
+    """What the callee has gone on to use as a tensor is one here, and can be moved in the call."""
+    for own, value in arguments:
         if type(value) is Tensor and not value.is_certain and is_tensor(value, frame.branch):
+            prove_tensor(own, frame.branch)
             for origin in origins_of(value.place):
                 origin.is_whole |= type(origin) is Argument and origin.context is frame.context
 

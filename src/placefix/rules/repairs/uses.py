@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
-from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
+from placefix.interpreter.places import device_roots, is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import Sequence, Unknown
 from placefix.model.changes import Append, Change
@@ -78,7 +78,9 @@ def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
     if device_roots(meeting.stray.place) and not is_chosen(meeting.place):
         return None  # the path on which it is on the host may never be taken
     if meeting.contact is Contact.INDEXED or (
-        meeting.contact is Contact.TARGET and is_chosen(meeting.place)
+        meeting.contact is Contact.TARGET
+        and is_chosen(meeting.place)
+        and is_on_host(meeting.stray.place)
     ):
         if meeting.other_node is None or not is_tensor(meeting.other, snapshot.branch):
             return None
