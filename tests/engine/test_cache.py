@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from support.fixtures import ROOT
 
 from placefix.analysis import Analysis
 from placefix.engine import run, survey
@@ -151,6 +152,16 @@ def test_an_edit_to_a_file_that_is_only_imported_counts(folder, tmp_path):
     assert result(run.check, folder, store, named="pkg/layers.py")["left"]
     write(folder, "pkg/tables.py", VERSIONS["pkg/tables.py"][2])
     assert not result(run.check, folder, store, named="pkg/layers.py")["left"]
+
+
+def test_a_kind_of_change_that_extends_another_is_stored(tmp_path, interpreted):
+    folder, store = tmp_path / "project", Store(tmp_path / "cache")
+    program = ROOT / "fix/tensor-not-moved/list_passed_to_a_model.py"
+    write(folder, "main.py", program.read_text())
+    first = result(run.check, folder, store)
+    interpreted.clear()
+    assert first["left"]
+    assert (result(run.check, folder, store), interpreted) == (first, set())
 
 
 def test_other_settings_do_not_share_an_entry(folder, tmp_path):

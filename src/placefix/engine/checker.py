@@ -113,12 +113,11 @@ def _of_receiver(change: Append, statement: ast.stmt, trace: Trace) -> Iterator[
 
 
 def _of_container(change: MoveItems, statement: ast.stmt, trace: Trace) -> Iterator[str]:
-    kind = Mapping if change.container is dict else values.Sequence
+    kind = Mapping if change.container == "dict" else values.Sequence
     branches = [snapshot.branch for snapshot in trace.snapshots.get(statement, [])]
     for value in trace.values.get(change.node, ()):
         if not (isinstance(value, kind) and any(holds_only_tensors(value, b) for b in branches)):
-            name = change.container.__name__
-            yield f"`{ast.unparse(change.node)}` may be something other than a {name} of tensors"
+            yield f"`{ast.unparse(change.node)}` may not be a {change.container} of tensors there"
 
 
 def _would_lose_an_update(change: Append, model: SemanticModel) -> str | None:

@@ -15,6 +15,7 @@ from placefix.model.blind_spot import BlindSpot, Obstacle
 from placefix.model.changes import Change
 from placefix.model.finding import Finding, Fix, Label, Safety
 from placefix.semantic.modules import nodes_on
+from placefix.semantic.search import reachable
 from placefix.source.file import Located, SourceFile, Span, Splice
 from placefix.source.problem import FileProblem
 
@@ -29,7 +30,8 @@ class _Position(NamedTuple):
     end_column: int | None
 
 
-_RECORDS = (Outcome, FileChange, Finding, Fix, Label, Span, BlindSpot, *Change.__subclasses__())
+_CHANGES = reachable([Change], lambda kind: kind.__subclasses__())
+_RECORDS = (Outcome, FileChange, Finding, Fix, Label, Span, BlindSpot, *_CHANGES)
 _VALUES = (Safety, Obstacle, Splice, FileProblem, _Position)
 _BUILDERS: dict[str, Callable[..., object]] = {
     **{kind.__name__: kind for kind in (*_RECORDS, *_VALUES)},

@@ -14,6 +14,7 @@ from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.places import Host, Place, device_roots
 from placefix.interpreter.proofs import was_ever_a_tensor
 from placefix.interpreter.values import Placed, Value, has_shape
+from placefix.model.changes import ContainerKind
 from placefix.semantic.search import reachable
 
 
@@ -164,7 +165,7 @@ class Argument(Origin):
 class ListedArgument(Argument):
     """A list, tuple or dict of tensors that is passed to a model, and that moves item by item."""
 
-    container: type
+    container: ContainerKind
 
 
 @dataclass(eq=False, slots=True)

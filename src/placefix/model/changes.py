@@ -14,6 +14,7 @@ from typing import Literal
 
 from placefix.source.file import Located, SourceFile
 
+ContainerKind = Literal["list", "tuple", "dict"]
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -93,7 +94,7 @@ class Wrap(Change):
 class MoveItems(Wrap):
     """Put a comprehension around a list, tuple or dict, which moves each of its tensors."""
 
-    container: type
+    container: ContainerKind
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ from placefix.interpreter.values import (
     has_shape,
     is_certain,
 )
+from placefix.model.changes import ContainerKind
 
 
 @contextmanager
@@ -92,8 +93,8 @@ def _written_out(frame: Frame, value: Sequence | Mapping, node: ast.expr) -> Val
     return value
 
 
-def _type_of(value: Sequence | Mapping) -> type:
-    return dict if isinstance(value, Mapping) else list if value.is_list else tuple
+def _type_of(value: Sequence | Mapping) -> ContainerKind:
+    return "dict" if isinstance(value, Mapping) else "list" if value.is_list else "tuple"
 
 
 def _take_contents(original: Sequence | Mapping, copy: Sequence | Mapping) -> None:

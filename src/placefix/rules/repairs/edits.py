@@ -22,7 +22,15 @@ from placefix.interpreter.origins import (
 )
 from placefix.interpreter.places import may_be_on_host
 from placefix.interpreter.values import Other, Placed
-from placefix.model.changes import AddKeyword, Append, Change, InsertStatement, MoveItems, Replace
+from placefix.model.changes import (
+    AddKeyword,
+    Append,
+    Change,
+    ContainerKind,
+    InsertStatement,
+    MoveItems,
+    Replace,
+)
 from placefix.placement.anchors import Anchor
 from placefix.placement.copies import would_miss_a_write
 from placefix.placement.facts import PlacementFacts
@@ -89,17 +97,17 @@ def move_there(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> list[Ch
 
 
 def move_items(
-    there: Snapshot, node: ast.expr, container: type, anchor: Anchor
+    there: Snapshot, node: ast.expr, container: ContainerKind, anchor: Anchor
 ) -> list[Change] | None:
     """`xs` becomes `[t.to(device) for t in xs]`."""
     if not isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call):
         return None
     taken = {*there.variables, *anchor.variables}
     key, item = fresh_name(taken, "k", "key"), fresh_name(taken, "t", "item")
-    forms: dict[type, tuple[str, str]] = {
-        list: (f"[{item}{anchor.move} for {item} in ", "]"),
-        tuple: (f"tuple({item}{anchor.move} for {item} in ", ")"),
-        dict: (f"{{{key}: {item}{anchor.move} for {key}, {item} in ", ".items()}"),
+    forms = {
+        "list": (f"[{item}{anchor.move} for {item} in ", "]"),
+        "tuple": (f"tuple({item}{anchor.move} for {item} in ", ")"),
+        "dict": (f"{{{key}: {item}{anchor.move} for {key}, {item} in ", ".items()}"),
     }
     return [MoveItems(there.file, node, *forms[container], container)]
 

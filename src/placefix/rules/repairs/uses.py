@@ -107,7 +107,7 @@ def _move_each(meeting: Meeting) -> list[Change] | None:
                 anchor and meeting.stray in items
             ):
                 is_plain = all(is_tensor(one, snapshot.branch) for one in items)
-                return move_items(snapshot, node, tuple, anchor) if is_plain else None
+                return move_items(snapshot, node, "tuple", anchor) if is_plain else None
     return None
 
 
