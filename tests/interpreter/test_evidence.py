@@ -280,3 +280,36 @@ x, y = split(torch.ones(2, 4))
 nn.Linear(2, 2).cuda()(x)
 """
     assert placefix.fix_source(PRELUDE + program).fixed
+
+
+def test_a_loss_is_not_brought_to_a_host_total():
+    program = """
+import unseen
+net, total = nn.Linear(2, 1).cuda(), torch.zeros(1)
+unseen.inspect(total)
+total += net(torch.ones(3, 2).cuda()).sum(0)
+total.backward()
+"""
+    result = placefix.fix_source(PRELUDE + program)
+    assert result.findings
+    assert not result.fixed
+
+
+def test_a_method_that_is_given_moved_labels_wants_its_first_input_moved():
+    program = """
+import zoo
+net = zoo.load()
+net.cuda()
+for x, y in zoo.batches():
+    flat, y = x.view(x.size(0), -1), y.cuda()
+    net.observe(flat, y)
+"""
+    assert placefix.fix_source(PRELUDE + program).fixed
+
+
+def test_a_scatter_needs_its_index_on_the_device():
+    program = """
+from torch_scatter import scatter_add
+scatter_add(torch.ones(3).cuda(), torch.arange(3))
+"""
+    assert 'arange(3, device="cuda")' in placefix.fix_source(PRELUDE + program).source

@@ -17,7 +17,10 @@ from placefix.engine.footprint import changes_of
 from placefix.interpreter import values
 from placefix.interpreter.contexts import CLOCK, Snapshot
 from placefix.interpreter.definitions import Variables
+from placefix.interpreter.objects import place_of
 from placefix.interpreter.operations.inputs import holds_only_tensors
+from placefix.interpreter.places import may_be_on_host
+from placefix.interpreter.proofs import is_blank
 from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Mapping, Unknown
 from placefix.model.changes import Append, Change, MoveItems
@@ -106,7 +109,11 @@ def _after(
 def _of_receiver(change: Append, statement: ast.stmt, trace: Trace) -> Iterator[str]:
     method = change.suffix.removeprefix(".").partition("(")[0]
     snapshots = trace.snapshots.get(statement, [])
-    for value in trace.values.get(change.node, ()):
+    seen = trace.values.get(change.node, ())
+    is_stray = any(may_be_on_host(place_of(value)) for value in seen)
+    if is_stray and any(map(is_blank, seen)) and all(one.run.is_program for one in snapshots):
+        yield f"`{ast.unparse(change.node)}` may be no tensor in another call"
+    for value in seen:
         others = [lacks(snapshot, value, method) for snapshot in snapshots]
         if others and all(others):
             yield f"`{ast.unparse(change.node)}` may be {others[0]} there"

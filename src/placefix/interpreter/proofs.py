@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.values import (
     Branch,
     Other,
@@ -72,3 +73,11 @@ def has_a_device(value: Placed, branch: Branch) -> bool:
     is_array = isinstance(value, Unknown) and is_within(branch, value.shaped_in)
     may_be_numpy = isinstance(value, Unknown) and (value.may_be_array or value.is_module)
     return is_array and not may_be_numpy and was_ever_a_tensor(value)
+
+
+def is_blank(value: Value) -> bool:
+    """Whether nothing that the program does with it tells a tensor from a number."""
+    if not isinstance(value, Unknown) or was_ever_a_tensor(value):
+        return False
+    is_placed = may_be_on_host(value.place) or is_chosen(value.place)
+    return not (is_placed or value.has_shape or value.is_output or value.is_module)

@@ -191,7 +191,12 @@ def register(frame: Frame, model: Model, arguments: Arguments) -> None:
         graft(model, child)
     adopt(model, value)
     if (children or model_around(value)) and isinstance(model.contents, Sequence):
-        model.contents = Sequence(None, Unknown())
+        earlier = model.contents.items if children and frame.run.is_program else None
+        model.contents = (
+            Sequence(None, Unknown())
+            if earlier is None
+            else Sequence([*earlier, value], None, True)
+        )
     keep_on_host(value)
     model.has_weights |= isinstance(value, Tensor) and value.is_certain
     if not isinstance(name, str):

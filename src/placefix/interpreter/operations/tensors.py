@@ -151,6 +151,14 @@ def keep_device(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
     return result if first and is_tensor(first[0][0], frame.branch) else result.as_doubtful()
 
 
+def need_one_device(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
+    """A library's function that combines all the tensors that it is given."""
+    given = [operand for operand in arguments if is_tensor(operand[0], frame.branch)]
+    result = meetings.combine(frame, arguments.node, given)
+    result.rank = SOME
+    return result
+
+
 def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
     if operation.returns is Returns.NUMBER and len(operation.tensor_arguments) < 2:
         return NUMBER

@@ -13,6 +13,7 @@ from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.observations import NonTensorArgument
 from placefix.interpreter.operations.iteration import any_spread_item
 from placefix.interpreter.places import Symbol, connect, is_on_host
+from placefix.interpreter.proofs import is_blank
 from placefix.interpreter.python.annotations import refine
 from placefix.interpreter.python.definitions import default_value
 from placefix.interpreter.python.suspicions import note_associates
@@ -129,7 +130,8 @@ def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg
                 bound[parameter] = Unknown(), None
             else:
                 bound[parameter] = default_value(function, parameter, defaults[parameter]), None
-        if not isinstance(value := bound[parameter][0], Placed):
+        value = bound[parameter][0]
+        if not isinstance(value, Placed) or (function.name == "__init__" and is_blank(value)):
             given = NonTensorArgument(function, parameter.arg, value is NONE)
             frame.observations.non_tensor_arguments.add(given)
     if signature.vararg:

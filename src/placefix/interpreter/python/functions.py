@@ -30,6 +30,7 @@ from placefix.interpreter.operations.weights import meet_weights
 from placefix.interpreter.origins import (
     Argument,
     Conversion,
+    Deliberate,
     Factory,
     history_of,
     origins_of,
@@ -143,7 +144,16 @@ def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:
         frame.machine.note_dependence(run.module, function.module)
     if is_moved_model(receiver) and meetings < len(seen.meetings):
         result = map_leaves(result, lambda leaf, _: _recovered(frame, leaf, place_of(receiver)))
+    is_pass = is_moved_model(receiver) and function.name == "forward" and not frame.is_in_model
+    if is_pass and not any(isinstance(one, Deliberate) for one in seen.origins[origins:]):
+        result = map_leaves(result, lambda leaf, _: _as_output(leaf, place_of(receiver)))
     return map_leaves(result, lambda leaf, keys: _as_result(frame, context, arguments, leaf, keys))
+
+
+def _as_output(output: Value, model: Place) -> Value:
+    """What was lost track of, in a model that sends nothing to the host, is on its device."""
+    is_lost = isinstance(output, Tensor) and not output.place
+    return output.at(device_roots(model)) if isinstance(output, Tensor) and is_lost else output
 
 
 def _recovered(caller: Frame, output: Value, model: Place) -> Value:

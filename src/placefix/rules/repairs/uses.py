@@ -9,7 +9,7 @@ from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
 from placefix.interpreter.places import device_roots, is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor
-from placefix.interpreter.values import Sequence, Unknown
+from placefix.interpreter.values import Sequence, Unknown, has_graph
 from placefix.model.changes import Append, Change
 from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Cause, Mismatch, is_callers_slip
@@ -84,6 +84,8 @@ def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
     ):
         if meeting.other_node is None or not is_tensor(meeting.other, snapshot.branch):
             return None
+        if meeting.contact is Contact.TARGET and _would_train_on_host(facts, meeting):
+            return None
         return [Append(snapshot.file, meeting.other_node, ".cpu()")]
     if meeting.contact is not Contact.OPERAND:
         return None
@@ -96,6 +98,12 @@ def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
         return None
     anchor = _anchor(meeting)
     return [Append(snapshot.file, _without_numbers(node), anchor.move)] if anchor else None
+
+
+def _would_train_on_host(facts: PlacementFacts, meeting: Meeting) -> bool:
+    """As `loss += term.cpu()` would, where nothing needs `loss` there."""
+    uses = (use for origin in origins_of(meeting.stray.place) for use in facts.downstream(origin))
+    return has_graph(meeting.other) and not any(use.usage.needs_host for use in uses)
 
 
 def _move_each(meeting: Meeting) -> list[Change] | None:
