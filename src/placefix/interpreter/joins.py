@@ -111,9 +111,9 @@ def _known_sibling(known: Value, other: Value) -> Value | None:
     """A branch that cannot be resolved does not erase the model or the loader of one that can."""
     # A wrapper, unlike the model in it, takes inputs from the host.
     is_bare = isinstance(known, Model) and known.contents is None
-    is_moved_alike = is_bare and is_chosen(place_of(other)) and is_chosen(place_of(known))
+    is_resumed = is_bare and is_chosen(place_of(other)) and bool(place_of(known))
     is_loaded_alike = is_bare and has_parts(place_of(other)) and is_on_host(place_of(known))
-    is_blank = isinstance(other, Unknown) and (not other.place or is_moved_alike or is_loaded_alike)
+    is_blank = isinstance(other, Unknown) and (not other.place or is_resumed or is_loaded_alike)
     # `torch.load(path).float()` reads like a tensor.
     is_blank |= is_bare and isinstance(other, Tensor) and not other.place
     is_name = isinstance(constant_of(other), str)  # as after `if model == "vae": model = VAE()`

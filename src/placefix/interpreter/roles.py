@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from placefix.model.changes import FunctionNode
-from placefix.semantic.definitions import names_bound
+from placefix.semantic.definitions import attributes_used, names_bound
 from placefix.semantic.imports import statements_in
 from placefix.semantic.modules import SourceModule
 from placefix.semantic.nodes import method_of, receiver_of
@@ -71,8 +71,9 @@ class FileRole:
         if not is_method:
             return not function.name.startswith("_")
         is_for_others = function.name.endswith("__") or function.name == "forward"
-        body = statements_in(function.body, into_definitions=False)
-        return not is_for_others and any(map(_moves_its_items, body))
+        body = () if is_for_others else statements_in(function.body, into_definitions=False)
+        loops = [statement for statement in body if isinstance(statement, ast.For)]
+        return any(map(_moves_its_items, loops)) or (bool(loops) and _trains_on_a_device(function))
 
     @cached_property
     def is_test(self) -> bool:
@@ -83,8 +84,11 @@ class FileRole:
         )
 
 
-def _moves_its_items(loop: ast.stmt) -> bool:
-    if not isinstance(loop, ast.For):
-        return False
+def _trains_on_a_device(method: FunctionNode) -> bool:
+    used = attributes_used(method)
+    return "backward" in used and not used.isdisjoint(("to", "cuda"))
+
+
+def _moves_its_items(loop: ast.For) -> bool:
     moved = filter(None, (receiver_of(node, "to", "cuda") for node in ast.walk(loop)))
     return not names_bound(loop.target).isdisjoint(map(identifier, moved))

@@ -125,7 +125,9 @@ def _as_listed_part(frame: Frame, items: Sequence, node: ast.expr, variable: str
 
 def _is_one_of_several_results(frame: Frame, value: Placed) -> bool:
     match frame.statement:
-        case ast.Assign([ast.Tuple()], ast.Call()) | ast.For(ast.Tuple(), ast.Call()):
+        case ast.Assign([ast.Tuple()], ast.Call() | ast.Subscript()) | ast.For(
+            ast.Tuple(), ast.Call()
+        ):
             is_data = not any(isinstance(root, Weights) for root in value.place)
             return value.is_certain and is_on_host(value.place) and is_data
     return False

@@ -6,15 +6,17 @@ The interpreter has one place for a model on all paths, so such a model counts a
 from __future__ import annotations
 
 import ast
+from collections.abc import Hashable
 
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.observations import Contact, GpuSide, Meeting, UnmovedModel
 from placefix.interpreter.operations.meetings import PlacedOperand
+from placefix.interpreter.operations.unmoved import holders_of
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.places import Place, is_chosen
-from placefix.interpreter.proofs import is_within
+from placefix.interpreter.proofs import is_within, was_ever_a_tensor
 from placefix.interpreter.reach import name_of
 from placefix.interpreter.values import SOME, Branch, Placed, Tensor, Value
 from placefix.semantic.definitions import attributes_assigned
@@ -48,8 +50,45 @@ def _is_on_device(value: Value | None) -> bool:
 def place_here(frame: Frame, owner: Instance) -> Place:
     """Unknown for a model that only other paths have moved."""
     arrivals = owner.history.arrivals if isinstance(owner, Model) else ()
-    is_elsewhere = arrivals and all(_fork(frame, frame.branch, one.branch) for one in arrivals)
+    is_elsewhere = arrivals and all(_are_apart(frame, one.branch) for one in arrivals)
     return () if is_elsewhere else owner.place
+
+
+def _are_apart(frame: Frame, other: Branch) -> bool:
+    """Whether no path leads through that branch to here."""
+    if _fork(frame, frame.branch, other):
+        return True
+    parting = next(
+        (pair for pair in zip(frame.branch, other, strict=False) if len({*pair}) > 1), ()
+    )
+    match [_case_of(frame.state.forks.get(block), block) for block in parting]:
+        case [(subject, one), (same, another)]:
+            return subject == same and one != another
+    return False
+
+
+def _case_of(fork: ast.If | None, block: int) -> tuple[Hashable, str] | None:
+    """What an `if args.action == "train":` asks about, and the answer that leads into `block`."""
+    match fork:
+        case ast.If(ast.Compare(subject, [ast.Eq()], [ast.Constant(str(answer))]), body):
+            return (structure(subject), answer) if block == id(body) else None
+    return None
+
+
+def check_this_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOperand) -> None:
+    """Record a meeting if only other sides move the layer, as `train()` may and `test()` not."""
+    model, home, _ = layer.history.arrivals[0]
+    if not frame.mode.may_be_cpu_path and was_ever_a_tensor(given[0]):
+        unmoved = UnmovedModel(model, home, holders_of(frame, model))
+        _record(frame, node, given, unmoved)
+
+
+def _record(frame: Frame, node: ast.expr, given: PlacedOperand, unmoved: UnmovedModel) -> None:
+    operands = Tensor(unmoved.place, SOME), None, *given, given[0].place
+    meeting = Meeting(Contact.WEIGHTS, node, frame.snapshot(), *operands, unmoved)
+    frame.observations.meetings.append(meeting)
+    for member in unmoved.model.family():
+        member.history.arrivals = ()
 
 
 def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOperand) -> None:
@@ -62,12 +101,7 @@ def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOp
         if not all(forks) or is_apart or side.end.time < built.time:
             continue
         if _is_forgotten(model, side) and _is_always_reached(frame, side, [*filter(None, forks)]):
-            weights, unmoved = Tensor(home, SOME), UnmovedModel(model, home, (), side)
-            operands = weights, None, *given, given[0].place
-            meeting = Meeting(Contact.WEIGHTS, node, frame.snapshot(), *operands, unmoved)
-            frame.observations.meetings.append(meeting)
-            for member in model.family():
-                member.history.arrivals = ()
+            _record(frame, node, given, UnmovedModel(model, home, (), side))
             return
 
 

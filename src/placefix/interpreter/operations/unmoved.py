@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, Model, models_in
 from placefix.interpreter.observations import UnmovedModel
@@ -47,13 +48,17 @@ def has_failed_already(frame: Frame, model: Model, place: Place) -> bool:
 
 def blame(frame: Frame, chain: list[Model]) -> UnmovedModel:
     model = _forgotten_part(chain)
+    return UnmovedModel(model, model.place, holders_of(frame, model))
+
+
+def holders_of(frame: Frame, model: Model) -> tuple[Snapshot, ...]:
     holders = [
         caller
         for caller in frame.stack()
         if caller.context.receiver is not model
         if any(model in models_in(value) for value in _held_by(caller))
     ]
-    return UnmovedModel(model, model.place, tuple(one.snapshot() for one in reversed(holders)))
+    return tuple(one.snapshot() for one in reversed(holders))
 
 
 def _held_by(frame: Frame) -> list[Value]:

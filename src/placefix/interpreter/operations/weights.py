@@ -65,7 +65,9 @@ def meet_weights(
                 connect(place, value.place)
                 _note_clash(frame, given[1] or node, value.place, model.place)
                 if model.history.arrivals and model.has_weights and is_chosen(value.place):
-                    sides.check_every_side(frame, model, node, given)
+                    is_moved_here = sides.place_here(frame, model)
+                    check = sides.check_every_side if is_moved_here else sides.check_this_side
+                    check(frame, model, node, given)
             place = union(value.place, place) if value is inputs[0][0] else place
         elif not model.has_weights or not is_librarys:
             if not is_chosen(model.place):
@@ -79,7 +81,8 @@ def meet_weights(
             keep_on_host(value)
         # Unmoved batches do not count: they are the same mistake as an unmoved model.
         starts = (start for value, _ in inputs for start in beginnings_of(value.place))
-        if not all(isinstance(start, Batch | Weights) for start in starts):
+        is_own_data = not all(isinstance(start, Batch | Weights) for start in starts)
+        if is_own_data and not frame.mode.may_be_cpu_path:
             model.history.host_runs += (frame.context,)
         place = meetings.tie_together([weights, *(value for value, _ in inputs)])
     return weight_at(frame, place)

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from placefix.interpreter.objects import Attribute
 from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import origins_of
+from placefix.interpreter.places import is_chosen, is_off_host
+from placefix.interpreter.values import Tensor
 from placefix.model.changes import Change, InsertStatement, Replace, ReplaceAround
 from placefix.placement.buffers import registration_point
 from placefix.placement.causes import Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.rules.repairs.origins import pin_to_device
 from placefix.rules.repairs.uses import repair_at_use
+from placefix.semantic.definitions import attributes_assigned
 from placefix.torchapi.distributions import PARAMETERS_OF_DISTRIBUTIONS
 
 
@@ -44,6 +48,20 @@ def register_buffers(facts: PlacementFacts, meeting: Meeting) -> list[Change] | 
         head = f"{owner}.register_buffer({file.quote}{attribute.name}{file.quote}, "
         changes.append(ReplaceAround(file, statement, attribute.node, head, ", persistent=False)"))
     return changes
+
+
+def place_like_siblings(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
+    """A model that puts its other tensors on the device as it is built may never be moved."""
+    attribute = mismatch.attribute
+    function = attribute.snapshot.function
+    if function is None or isinstance(function.node, ast.Lambda):
+        return None
+    stores = attribute.owner.stores
+    siblings = sorted(attributes_assigned(function.node.body) & stores.keys())
+    first = (stores[name][0][1] for name in siblings)
+    places = (one.place for one in first if isinstance(one, Tensor) and is_off_host(one.place))
+    place = next(filter(is_chosen, places), None)
+    return pin_to_device(facts, replace(mismatch.meeting, place=place)) if place else None
 
 
 def repair_without_buffers(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
