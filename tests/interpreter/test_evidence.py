@@ -313,3 +313,16 @@ from torch_scatter import scatter_add
 scatter_add(torch.ones(3).cuda(), torch.arange(3))
 """
     assert 'arange(3, device="cuda")' in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_trainer_that_nothing_in_sight_builds_is_on_the_device_of_its_options():
+    program = """
+class Runner:
+    def __init__(self, options):
+        self.options = options
+    def train(self):
+        net = nn.Linear(2, 1).to(self.options.device)
+        for x in torch.utils.data.DataLoader(torch.ones(4, 2)):
+            net(x).sum().backward()
+"""
+    assert "x = x.to(self.options.device)" in placefix.fix_source(PRELUDE + program).source

@@ -24,6 +24,7 @@ from placefix.interpreter.origins import (
 )
 from placefix.interpreter.places import (
     Place,
+    Symbol,
     device_roots,
     is_chosen,
     is_off_host,
@@ -34,6 +35,7 @@ from placefix.interpreter.proofs import is_tensor, prove_tensor
 from placefix.interpreter.values import (
     DEFAULT_CPU,
     NUMBER,
+    Device,
     Tensor,
     Unknown,
     Value,
@@ -48,6 +50,7 @@ from placefix.torchapi.creation import DTYPES_OF_LEGACY
 def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) -> None:
     if arguments.get(0, "device") is DEFAULT_CPU and is_on_host(model.place):
         return  # the caller did not ask for it
+    _note_setting(frame, arguments.get(0, "device"))
     place = destination(frame, method, arguments)
     if place is None or (frame.mode.may_be_cpu_path and may_be_on_host(place)):
         return
@@ -59,6 +62,14 @@ def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) ->
     relocate(frame, model, place, arguments.node)
     if is_chosen(left) and frame.run.is_program:
         frame.state.departures[model] = Departure(arguments.node, frame.snapshot(), left)
+
+
+def _note_setting(frame: Frame, device: Value | None) -> None:
+    """An `options.device` that a program puts its model on is its choice, whoever set it."""
+    is_read = isinstance(device, Device) and device.first_read is not None
+    if isinstance(device, Device) and is_read and frame.run.is_program and not frame.is_in_model:
+        is_open = is_off_host(device.place) and not is_chosen(device.place)
+        device.place = (Symbol(is_chosen=True, peers=device.place),) if is_open else device.place
 
 
 def move(
