@@ -1,3 +1,4 @@
+import pytest
 from support.reveal import PRELUDE
 
 import placefix
@@ -295,18 +296,6 @@ total.backward()
     assert not result.fixed
 
 
-def test_a_method_that_is_given_moved_labels_wants_its_first_input_moved():
-    program = """
-import zoo
-net = zoo.load()
-net.cuda()
-for x, y in zoo.batches():
-    flat, y = x.view(x.size(0), -1), y.cuda()
-    net.observe(flat, y)
-"""
-    assert placefix.fix_source(PRELUDE + program).fixed
-
-
 def test_a_scatter_needs_its_index_on_the_device():
     program = """
 from torch_scatter import scatter_add
@@ -326,3 +315,41 @@ class Runner:
             net(x).sum().backward()
 """
     assert "x = x.to(self.options.device)" in placefix.fix_source(PRELUDE + program).source
+
+
+TAKES_VIEWS = """
+import collections
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(2, 2)
+    def forward(self, views):
+        {}
+        return out
+net = Net().cuda()
+x = torch.ones(2)
+x.numpy()
+views = {}
+net(views)
+"""
+FIRST = "out = self.fc(views[0])"
+
+
+@pytest.mark.parametrize(
+    ("body", "views", "is_copied"),
+    [
+        (FIRST, "[x]", True),
+        (FIRST, "(x, x + 1)", True),
+        (FIRST, "(x, x)", False),
+        (FIRST, "collections.deque([x])", False),
+        ("out = self.fc(next(views))", "(view for view in [x])", False),
+        ("out = self.fc(views['a'])", "collections.OrderedDict(a=x)", False),
+        ("out = self.fc(views['a']); views |= {'b': 1}", "{'a': x}", False),
+        (FIRST + ", views", "[x]", False),
+        (FIRST + "; self.last = views", "[x]", False),
+        (FIRST + "; del views[0]", "[x]", False),
+    ],
+)
+def test_a_container_is_copied_only_where_nothing_can_tell(body, views, is_copied):
+    source = placefix.fix_source(PRELUDE + TAKES_VIEWS.format(body, views)).source
+    assert ("net(views)" not in source) == is_copied

@@ -14,15 +14,14 @@ from placefix.analysis import Analysis
 from placefix.engine.demands import NewCode, names_provided, new_code
 from placefix.engine.findings import withhold
 from placefix.engine.footprint import changes_of
-from placefix.interpreter import values
 from placefix.interpreter.contexts import CLOCK, Snapshot
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.objects import place_of
-from placefix.interpreter.operations.inputs import holds_only_tensors
+from placefix.interpreter.operations.inputs import is_made_of_tensors
 from placefix.interpreter.places import may_be_on_host
 from placefix.interpreter.proofs import is_blank
 from placefix.interpreter.trace import Trace
-from placefix.interpreter.values import Mapping, Unknown
+from placefix.interpreter.values import Unknown
 from placefix.model.changes import Append, Change, MoveItems
 from placefix.model.finding import Finding
 from placefix.placement.validity import lacks, objection
@@ -120,10 +119,9 @@ def _of_receiver(change: Append, statement: ast.stmt, trace: Trace) -> Iterator[
 
 
 def _of_container(change: MoveItems, statement: ast.stmt, trace: Trace) -> Iterator[str]:
-    kind = Mapping if change.container == "dict" else values.Sequence
     branches = [snapshot.branch for snapshot in trace.snapshots.get(statement, [])]
     for value in trace.values.get(change.node, ()):
-        if not (isinstance(value, kind) and any(holds_only_tensors(value, b) for b in branches)):
+        if not any(is_made_of_tensors(value, change.container, branch) for branch in branches):
             yield f"`{ast.unparse(change.node)}` may not be a {change.container} of tensors there"
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from placefix.interpreter.values import Choice, IterableWrapper, Mapping, Sequence, Value
 
@@ -32,6 +32,14 @@ def leaves(value: Value, depth: int = 0) -> list[Value]:
     return found
 
 
+def containers_in(value: Value, depth: int = 0) -> Iterator[Value]:
+    """Itself too, if it is one."""
+    if isinstance(value, Sequence | Mapping) and depth < DEEPEST:
+        yield value
+        for member in value.members():
+            yield from containers_in(member, depth + 1)
+
+
 def map_leaves(value: Value, change: Callable[[Value, Keys], Value], keys: Keys = ()) -> Value:
     """Apply `change` inside containers. One with nothing changed stays the same object."""
     if not isinstance(value, Sequence | Mapping):
@@ -42,7 +50,7 @@ def map_leaves(value: Value, change: Callable[[Value, Keys], Value], keys: Keys 
     if isinstance(value, Mapping):
         named = {key: map_leaves(item, change, (*keys, key)) for key, item in value.items.items()}
         is_same = named == value.items and rest is value.rest
-        return value if is_same else Mapping(named, rest, may_be_missing=value.may_be_missing)
+        return value if is_same else Mapping(named, rest, builtin=value.builtin)
     items = value.items and [
         map_leaves(item, change, (*keys, index)) for index, item in enumerate(value.items)
     ]
@@ -51,6 +59,4 @@ def map_leaves(value: Value, change: Callable[[Value, Keys], Value], keys: Keys 
         return value
     changed = (map_leaves(form, change, keys) for form in value.forms)
     forms = tuple(form for form in changed if isinstance(form, Sequence))
-    return Sequence(
-        items, rest, value.is_list, value.fields, forms=forms, may_be_missing=value.may_be_missing
-    )
+    return Sequence(items, rest, value.is_list, value.fields, forms=forms, builtin=value.builtin)

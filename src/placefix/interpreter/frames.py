@@ -86,7 +86,7 @@ class RunState:
     default_place: Place | None = None  # after `torch.set_default_device`
     collective_place: Place = ()  # after `init_process_group("nccl")`
     possible_losses: dict[Unknown, tuple[Unknown, Meeting]] = field(default_factory=dict)
-    conjectures: list[Meeting] = field(default_factory=list)  # with models of no known place
+    lent: dict[Value, Origin] = field(default_factory=dict)  # containers that a model has for now
     loop_items: dict[Unknown, LoopItem] = field(default_factory=dict)  # by themselves and by part
     prepared: dict[Value, Unknown] = field(default_factory=dict)  # from parts, as `x.float()` is
     saved: dict[object, Value] = field(default_factory=dict)  # by `torch.save`, for each file

@@ -111,9 +111,9 @@ def _known_sibling(known: Value, other: Value) -> Value | None:
     """A branch that cannot be resolved does not erase the model or the loader of one that can."""
     # A wrapper, unlike the model in it, takes inputs from the host.
     is_bare = isinstance(known, Model) and known.contents is None
-    is_resumed = is_bare and is_chosen(place_of(other)) and bool(place_of(known))
+    is_moved_alike = is_bare and is_chosen(place_of(other)) and is_chosen(place_of(known))
     is_loaded_alike = is_bare and has_parts(place_of(other)) and is_on_host(place_of(known))
-    is_blank = isinstance(other, Unknown) and (not other.place or is_resumed or is_loaded_alike)
+    is_blank = isinstance(other, Unknown) and (not other.place or is_moved_alike or is_loaded_alike)
     # `torch.load(path).float()` reads like a tensor.
     is_blank |= is_bare and isinstance(other, Tensor) and not other.place
     is_name = isinstance(constant_of(other), str)  # as after `if model == "vae": model = VAE()`
@@ -166,8 +166,10 @@ def or_missing(value: Value, *, is_none: bool) -> Value:
         if is_none:
             doubtful.certainty = min(value.certainty, Certainty.UNLESS_NONE)
         return doubtful
-    if isinstance(value, Instance | Container):
+    if isinstance(value, Instance):
         value.may_be_missing = True
+    elif isinstance(value, Container) and is_none:
+        value.builtin = None
     return Unknown(alternative=missing) if isinstance(value, Constant) else value
 
 
@@ -240,13 +242,14 @@ def _join_placed(one: Placed, other: Value) -> Placed:
         joined.as_flag = one.as_flag or second.as_flag
         joined.inside = second.inside and one.inside  # a layer of whichever backbone is picked
         if isinstance(other, Sequence) and other.items and not other.is_list and not one.place:
-            # Results that are out of sight on one path do not erase those of the other.
-            joined.parts = {f"<{n}>": or_unknown(item) for n, item in enumerate(other.items)}
+            # Results that are out of sight on one path do not erase the other's host tensors.
+            strays = (pair for pair in enumerate(other.items) if is_on_host(place_of(pair[1])))
+            joined.parts = {f"<{index}>": or_unknown(item) for index, item in strays}
     return joined
 
 
 def _as_either(joined: Container, first: Container, second: Container) -> Container:
-    joined.may_be_missing = first.may_be_missing or second.may_be_missing
+    joined.builtin = first.builtin if first.builtin == second.builtin else None
     return joined
 
 

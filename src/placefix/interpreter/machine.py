@@ -18,7 +18,6 @@ from placefix.interpreter.frames import Frame, Libraries, RunState
 from placefix.interpreter.links import Links, Matters, links_of
 from placefix.interpreter.objects import place_of
 from placefix.interpreter.observations import Calls, Observations
-from placefix.interpreter.operations.evidence import settle_conjectures
 from placefix.interpreter.places import Place, may_be_on_host
 from placefix.interpreter.python import bodies, budget, calls, expressions, statements
 from placefix.interpreter.python.summarising import summarise
@@ -242,7 +241,6 @@ class Interpreter:
             run = Run(module, None, role.is_program)
             module.top_level = loaded.frame = frame = Frame(self._begin(run), Context(run, module))
             self._guarded(path, lambda: frame.execute(source.tree.body))
-            settle_conjectures(frame.state)
         return self._loaded.get(path)
 
     def _summarised(self, path: Path) -> _Loaded | None:

@@ -70,6 +70,7 @@ class Arrival(NamedTuple):
     model: Model  # that the program names, and that takes its parts with it
     home: Place  # where that was built
     branch: Branch
+    is_in_loop: bool  # whose next pass may take another branch
 
 
 @dataclass(slots=True)

@@ -49,6 +49,7 @@ class UnmovedModel(NamedTuple):
     place: Place  # at the time
     holders: tuple[Snapshot, ...]  # the calls in which a variable holds it, outermost first
     forgotten_in: GpuSide | None = None  # where other sides of the same `if` do move it
+    is_moved_elsewhere: bool = False  # in a branch that no path shares with this use
 
 
 @dataclass(frozen=True, eq=False, slots=True)

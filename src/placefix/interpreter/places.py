@@ -11,8 +11,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from placefix.semantic.search import reachable
-
 
 class Root:
     __slots__ = ()
@@ -143,12 +141,6 @@ def connect(first: Place, second: Place) -> None:
     for one, other in ((first, second), (second, first)):
         if isinstance(root := one[0], Symbol) and other[0] not in root.peers:
             root.peers = union(root.peers, other)
-
-
-def chosen_peers(place: Place) -> Place:
-    """The devices that the program picked, and that this place was found to be."""
-    peers = reachable(place, lambda root: root.peers if isinstance(root, Symbol) else ())
-    return tuple(root for root in peers if is_chosen((root,)))
 
 
 def with_peers(place: Iterable[Root]) -> set[Root]:

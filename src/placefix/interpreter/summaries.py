@@ -71,14 +71,12 @@ class SequenceSummary:
     rest: ValueSummary | None
     is_list: bool
     fields: tuple[str, ...]
-    may_be_missing: bool
 
 
 @dataclass(frozen=True, slots=True)
 class MappingSummary:
     items: tuple[tuple[object, ValueSummary], ...]
     rest: ValueSummary | None
-    may_be_missing: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Final, NamedTuple, Self
 
 from placefix.interpreter.places import Place
+from placefix.model.changes import ContainerKind
 from placefix.source.file import SourceFile
 
 # A rank is a number of dimensions, None where it is unknown, or SOME for "one or more".
@@ -238,9 +239,16 @@ class DTypeOf(Value):
     source: Placed
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class TypeName(Value):
+    """`x.type()`, which names the device too: `"torch.cuda.FloatTensor"`."""
+
+    place: Place
+
+
 @dataclass(eq=False, slots=True, kw_only=True)
 class Container(Value):
-    may_be_missing: bool = False  # it is None, or not bound, along some other path
+    builtin: ContainerKind | None = None  # its exact type, if it has that on every path
     is_changed: bool = False  # in place, which a copy of it would not share
 
 
@@ -338,4 +346,4 @@ def widened(value: Value) -> Value:
         return TEXT if isinstance(value.value, str) else Unknown()
     if value is TYPE_TEST or isinstance(value, DeviceTest):
         return NUMBER
-    return DTYPE if isinstance(value, DTypeOf) else value
+    return DTYPE if isinstance(value, DTypeOf) else TEXT if isinstance(value, TypeName) else value

@@ -13,7 +13,7 @@ from placefix.interpreter.objects import (
 )
 from placefix.interpreter.operations import containers, meetings, unknown
 from placefix.interpreter.operations.iteration import item_of
-from placefix.interpreter.overlay import Overlay, constant
+from placefix.interpreter.overlay import FunctionHandler, Overlay, constant
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import (
@@ -28,6 +28,7 @@ from placefix.interpreter.values import (
     Branch,
     Certainty,
     Constant,
+    Container,
     DeviceTest,
     External,
     IterableWrapper,
@@ -44,6 +45,7 @@ from placefix.interpreter.values import (
     widened,
 )
 from placefix.model.blind_spot import Obstacle
+from placefix.model.changes import ContainerKind
 from placefix.torchapi.names import names
 
 _OF_EVERY_TENSOR = names("to cpu cuda item detach numpy tolist shape device")
@@ -126,6 +128,16 @@ def make_list(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return containers.to_list(frame, source, arguments.node)
 
 
+def _exactly(builtin: ContainerKind, make: FunctionHandler) -> FunctionHandler:
+    def handler(frame: Frame, name: str, arguments: Arguments) -> Value | None:
+        made = make(frame, name, arguments)
+        if isinstance(made, Container):
+            made.builtin = builtin
+        return made
+
+    return handler
+
+
 def _in_another_order(frame: Frame, name: str, arguments: Arguments) -> Value:
     made = make_list(frame, name, arguments)
     is_filled = isinstance(made, Sequence) and made.members()
@@ -204,8 +216,9 @@ _FUNCTIONS = {
     "type": _type,
     "bool": _bool,
     "super": _super,
-    "dict": make_dict,
-    "list tuple": make_list,
+    "dict": _exactly("dict", make_dict),
+    "list": _exactly("list", make_list),
+    "tuple": _exactly("tuple", make_list),
     "sorted set": _in_another_order,
     "enumerate zip iter reversed": _lazy,
     "filter": lambda frame, name, given: _in_another_order(

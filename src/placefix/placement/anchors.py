@@ -61,6 +61,7 @@ class Source(IntEnum):
     WEIGHTS = 7
     GLOBAL_WEIGHTS = 8
     FLAG = 9
+    LAST_RESORT = 10  # a literal, in a file that the program imports
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ class Anchor:
     def is_fixed(self) -> bool:
         """Whether it names the same device whoever calls the function."""
         is_global = self.source in (Source.GLOBAL_DEVICE, Source.GLOBAL_WEIGHTS)
-        return is_global or self.source in (Source.LITERAL, Source.FLAG)
+        return is_global or self.source in (Source.LITERAL, Source.FLAG, Source.LAST_RESORT)
 
     @property
     def steps(self) -> int:
@@ -198,8 +199,9 @@ def _may_read_global(snapshot: Snapshot, function: Function, name: str) -> bool:
 
 
 def _spelt_out(snapshot: Snapshot, place: Place) -> Iterator[Anchor]:
+    is_own_file = snapshot.context.module is snapshot.run.module
     for code, move, root in spellings.literals(snapshot, place):
-        yield Anchor(code, Source.LITERAL, (root,), move)
+        yield Anchor(code, Source.LITERAL if is_own_file else Source.LAST_RESORT, (root,), move)
     for code, move in spellings.indices(snapshot, place):
         yield Anchor(code, Source.LITERAL, place, move)
     for code in spellings.by_flag(snapshot, place):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 
-from placefix.interpreter.objects import Attribute
+from placefix.interpreter.objects import Attribute, Instance
 from placefix.interpreter.origins import Assigned, Creation, Origin, Result, data_of
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.caching import remembered
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import attribute_name, contains, is_store, start
-from placefix.semantic.scopes import bindings, mentions, path_of, variable_of
+from placefix.semantic.scopes import bindings, identifier, mentions, path_of, variable_of
 from placefix.semantic.signatures import bind
 from placefix.torchapi.names import names
 
@@ -32,8 +32,22 @@ def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
         return is_written and not is_store(node) and _is_read_again(model, node)
     if not origin.shares_memory or not isinstance(node, ast.Call) or not node.args:
         return False
-    later = _later_uses(model, _viewed(node.args[0]))
-    return any(is_written or _may_write(model, use) for use in later)
+    array = _viewed(node.args[0])
+    is_filled = any(is_written or _may_write(model, use) for use in _later_uses(model, array))
+    return is_filled or _is_filled_by_the_builder(origin, array)
+
+
+def _is_filled_by_the_builder(origin: Origin, array: ast.expr) -> bool:
+    """As in `net = Net(table); table *= 2`, where `__init__` makes the tensor of `table`."""
+    owner, function = origin.context.receiver, origin.snapshot.function
+    site = owner.call_site if isinstance(owner, Instance) else None
+    if not (site and site.snapshot and function and function.name == "__init__"):
+        return False
+    keywords = {one.arg or "": one.value for one in site.node.keywords}
+    given = bind(function.node.args, [site.node.func, *site.node.args], keywords).given
+    model = site.snapshot.context.module.source.model
+    passed = (node for one, node in given.items() if one.arg == identifier(array) and node in model)
+    return any(_may_write(model, use) for one in passed for use in _later_uses(model, _viewed(one)))
 
 
 def _is_its_base_written(facts: PlacementFacts, view: Assigned) -> bool:

@@ -37,6 +37,7 @@ from placefix.interpreter.operations.escapes import (
     keep_on_host,
     lose_sight_of,
     note_gradient,
+    note_kept,
     note_tensor_use,
 )
 from placefix.interpreter.operations.layers import layer_name
@@ -253,6 +254,7 @@ def _from_unknown(frame: Frame, owner: Unknown, node: ast.Attribute) -> Value:
 
 
 def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr | None) -> None:
+    note_kept(frame, value)
     has_strays = frame.state.outputs and any(may_be_on_host(place_of(v)) for v in leaves(value))
     frame.state.model_changes += isinstance(owner, Model) or bool(has_strays)
     if isinstance(owner, Instance) and is_private(name) and not _is_in_class(frame):

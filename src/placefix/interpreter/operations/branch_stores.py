@@ -7,26 +7,23 @@ from placefix.interpreter.joins import join
 from placefix.interpreter.objects import Instance, Model, place_of
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_within
-from placefix.interpreter.values import Constant, Mapping, Sequence, Unknown, Value
+from placefix.interpreter.values import Constant, Sequence, Unknown, Value
 
 
 def store(frame: Frame, owner: Instance, name: str, value: Value) -> Value:
-    """What the attribute holds after the branch. Inside it, that is just `value`.
-
-    An empty container is the exception, since what the branch then puts in it outlasts the branch.
-    """
+    """What the attribute holds after the branch. Inside it, that is just `value`."""
     old, last = owner.attributes.get(name), value
     # What is unknown does not erase a tensor or an object, but leaves a flag undecided.
     is_replaced = isinstance(old, Unknown) and not isinstance(value, Constant)
     is_replaced &= not (isinstance(value, Model) and is_chosen(place_of(old)))  # only wrapped
+    # An empty list adds nothing, and a join would miss what the branch goes on to append.
+    is_replaced |= isinstance(old, Sequence) and isinstance(value, Sequence) and not old.members()
     before = None if is_replaced else old
     if (earlier := latest(frame, owner, name)) and not is_replaced:
         before = earlier.before
         last = value if earlier.at.branch == frame.branch else join(earlier.value, value)
     joined = join(before, last) if before else last
-    is_to_be_filled = isinstance(value, Sequence | Mapping) and not value.members()
-    inside = joined if is_to_be_filled and type(joined) is type(value) else value
-    frame.notes.stored[owner, name] = Stored(inside, before, joined, frame.now())
+    frame.notes.stored[owner, name] = Stored(value, before, joined, frame.now())
     return joined
 
 

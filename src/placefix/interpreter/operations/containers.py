@@ -9,7 +9,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join, join_all, join_optional
 from placefix.interpreter.objects import place_of
-from placefix.interpreter.operations.escapes import lose_sight_of
+from placefix.interpreter.operations.escapes import lose_sight_of, note_kept
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import is_chosen
@@ -29,14 +29,26 @@ from placefix.interpreter.values import (
     constant_of,
     other_type,
 )
+from placefix.model.changes import ContainerKind
 from placefix.torchapi.names import names
 
 _MOST_KEPT_APART = 6
+_BUILTINS: dict[type, ContainerKind] = {
+    ast.List: "list",
+    ast.ListComp: "list",
+    ast.Tuple: "tuple",
+    ast.DictComp: "dict",
+}
 _ONLY_READS = names("items values keys get copy index count")
+
+
+def builtin_made_by(display: ast.expr) -> ContainerKind | None:
+    return _BUILTINS.get(type(display))
 
 
 def inserted(frame: Frame, value: Value, node: ast.expr | None) -> Value:
     """Note where a device tensor goes into a container, in case the whole is read on the host."""
+    note_kept(frame, value)
     if isinstance(node, ast.Name) and frame.caller and other_type(value):
         frame.observations.unconvertible.add((frame.run.entry, node))
     if not isinstance(value, Tensor) or node is None or not is_chosen(value.place):

@@ -40,7 +40,7 @@ def default_gpu(frame: Frame, *, is_hard_coded: bool) -> Place:
     if is_hard_coded:
         frame.state.needs_cuda |= not frame.branch
         function, asked = frame.context.function, frame.observations.device_branches
-        if function and asked.keys().isdisjoint(frame.branch):
+        if function and frame.is_unconditional and asked.keys().isdisjoint(frame.branch):
             frame.run.need_cuda.add(function)
         gpu.literal, gpu.guard = "", _guard(frame) if frame.branch else None
     return (gpu,)

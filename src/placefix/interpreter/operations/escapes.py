@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments, Partial
-from placefix.interpreter.contents import leaves, map_leaves
+from placefix.interpreter.contents import containers_in, leaves, map_leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
     Instance,
@@ -32,6 +32,13 @@ from placefix.interpreter.values import (
 def keep_on_host(value: Value) -> None:
     for origin in origins_in(value):
         origin.usage.needs_host = True
+
+
+def note_kept(frame: Frame, value: Value) -> None:
+    """A container that outlasts the call of a model is no longer one that a copy can replace."""
+    for container in containers_in(value) if frame.state.lent else ():
+        if origin := frame.state.lent.get(container):
+            origin.is_whole = False
 
 
 def note_write(value: Placed) -> None:
@@ -92,6 +99,7 @@ def is_models_input(frame: Frame, value: Value) -> bool:
 def hand_over(frame: Frame, value: Value) -> None:
     """Give a value to unseen code. In a library, that is nearly always more tensor code."""
     if type(value) is not Constant:  # most arguments are
+        note_kept(frame, value)
         lose_sight_of(value, may_want_host(frame, value), frame.statement)
 
 

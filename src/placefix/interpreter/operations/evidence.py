@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import replace
 
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.frames import Frame, LoopItem, RunState
+from placefix.interpreter.frames import Frame, LoopItem
 from placefix.interpreter.objects import (
     Batch,
     CallSite,
@@ -21,13 +20,8 @@ from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.operations.escapes import hand_over_all
 from placefix.interpreter.origins import Part, beginnings_of, data_of, through
 from placefix.interpreter.places import (
-    Place,
-    Symbol,
-    chosen_peers,
-    connect,
     device_roots,
     is_chosen,
-    is_off_host,
     may_be_on_host,
 )
 from placefix.interpreter.proofs import is_tensor
@@ -116,37 +110,6 @@ def note_first_input(frame: Frame, model: Unknown, given: Value | None) -> None:
         model.parts[_FIRST_INPUT] = given
     elif isinstance(given, Unknown) and _FIRST_INPUT in (model.parts or ()):
         given.has_shape |= any(isinstance(origin, Part) for origin in data_of(given.place))
-
-
-def place_by_use(
-    frame: Frame, model: Unknown, call: ast.expr, inputs: list[tuple[Placed, ast.expr | None]]
-) -> Place:
-    """A model from out of sight is wherever its other inputs, and what its outputs meet, are."""
-    model.place = home = model.place or (Symbol(),)
-    for given, node in inputs[:1]:
-        if is_off_host(given.place):
-            connect(home, given.place)
-        elif any(isinstance(start, Batch) for start in beginnings_of(given.place)):
-            operands = given, node, Tensor(home, SOME), None
-            meeting = Meeting(Contact.OPERAND, call, frame.snapshot(), *operands, home)
-            frame.state.conjectures += [] if frame.mode.may_be_cpu_path else [meeting]
-    return home
-
-
-def settle_conjectures(state: RunState) -> None:
-    """At the end of a run: the batches that were given to what turned out to be on a device."""
-    for meeting in state.conjectures:
-        if device := chosen_peers(meeting.place):
-            state.observations.meetings.append(replace(meeting, place=device))
-            state.observations.on_device.add(meeting.snapshot.statement)
-
-
-def note_scored(arguments: Arguments) -> None:
-    """`criterion(output, target)` has both on one device."""
-    match arguments.positional:
-        case [(Unknown(is_output=True) as output, _), (Placed() as target, _)]:
-            if is_off_host(output.place) and is_off_host(target.place):
-                connect(output.place, target.place)
 
 
 def possible_loss(frame: Frame, callee: Unknown, arguments: Arguments) -> Unknown | None:

@@ -34,8 +34,8 @@ class Freezer:
         def inner(part: Value) -> ValueSummary:
             return self.freeze(part, depth + 1) if depth <= DEEPEST else PlacedSummary()
 
-        if isinstance(value, values.DTypeOf):
-            return values.DTYPE
+        if isinstance(value, values.DTypeOf | values.TypeName):
+            value = values.widened(value)
         if isinstance(value, summaries.Immutable):
             return value
         for name, parameter in self.parameters.items():
@@ -44,16 +44,14 @@ class Freezer:
         match narrowed(value, ()):
             case Placed() as placed:
                 return self._placed(placed)
-            case values.Sequence(items, rest, is_list, fields, may_be_missing=may_be_missing):
+            case values.Sequence(items, rest, is_list, fields):
                 frozen = None if items is None else tuple(map(inner, items))
                 return summaries.SequenceSummary(
-                    frozen, inner(rest) if rest else None, is_list, fields, may_be_missing
+                    frozen, inner(rest) if rest else None, is_list, fields
                 )
-            case values.Mapping(entries, rest, may_be_missing=may_be_missing):
+            case values.Mapping(entries, rest):
                 pairs = tuple((key, inner(item)) for key, item in entries.items())
-                return summaries.MappingSummary(
-                    pairs, inner(rest) if rest else None, may_be_missing
-                )
+                return summaries.MappingSummary(pairs, inner(rest) if rest else None)
             case values.Choice(options):
                 return summaries.ChoiceSummary(tuple(map(inner, options)))
             case Instance() as instance:
@@ -129,13 +127,10 @@ def thaw(
         return leaf(summary, keys)
     rest = thaw(summary.rest, leaf, (*keys, None)) if summary.rest else None
     if isinstance(summary, summaries.MappingSummary):
-        named = {key: thaw(item, leaf, (*keys, key)) for key, item in summary.items}
-        return values.Mapping(named, rest, may_be_missing=summary.may_be_missing)
+        return values.Mapping({k: thaw(v, leaf, (*keys, k)) for k, v in summary.items}, rest)
     items = [thaw(item, leaf, (*keys, index)) for index, item in enumerate(summary.items or ())]
     known = None if summary.items is None else items
-    return values.Sequence(
-        known, rest, summary.is_list, summary.fields, may_be_missing=summary.may_be_missing
-    )
+    return values.Sequence(known, rest, summary.is_list, summary.fields)
 
 
 def thaw_placed(summary: PlacedSummary, place: Place) -> Placed:

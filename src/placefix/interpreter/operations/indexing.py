@@ -118,8 +118,8 @@ def _from_sequence(owner: Sequence, key: Value, node: ast.expr) -> Value:
         bounds: list[Any] = [b.value if isinstance(b, ast.Constant) else b for b in written]
         is_exact = all(b is None or type(b) is int for b in bounds) and bounds[2] != 0
         if is_exact and owner.items is not None:
-            return Sequence(owner.items[slice(*bounds)], None, owner.is_list)
-        return Sequence(None, element_of(owner), owner.is_list)
+            return Sequence(owner.items[slice(*bounds)], None, owner.is_list, builtin=owner.builtin)
+        return Sequence(None, element_of(owner), owner.is_list, builtin=owner.builtin)
     if owner.items and (index := containers.index_in(owner, key)) is not None:
         return owner.items[index]
     return element_of(owner) or Unknown()

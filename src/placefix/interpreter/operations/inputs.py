@@ -13,7 +13,7 @@ from functools import partial
 from placefix.interpreter.arguments import Arguments, Operand
 from placefix.interpreter.contents import map_leaves
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Model, is_with_weights, place_of
+from placefix.interpreter.objects import is_with_weights, place_of
 from placefix.interpreter.origins import Argument, ListedArgument, Origin, through
 from placefix.interpreter.places import may_be_on_host
 from placefix.interpreter.proofs import is_tensor
@@ -30,44 +30,46 @@ from placefix.model.changes import ContainerKind
 
 
 @contextmanager
-def passed_by_item(frame: Frame, model: Model, arguments: Arguments) -> Iterator[Arguments]:
+def passed_by_item(frame: Frame, arguments: Arguments) -> Iterator[Arguments]:
     """The arguments as the model sees them, for as long as the call lasts."""
-    copies: list[tuple[Sequence | Mapping, Sequence | Mapping, ListedArgument]] = []
+    copies: list[tuple[Sequence | Mapping, Sequence | Mapping]] = []
 
     def passed(operand: Operand) -> Operand:
         value, node = operand
         if node is None or not isinstance(value, Sequence | Mapping):
             return operand
-        if isinstance(node, ast.List | ast.Tuple) or not _holds_strays(frame, value):
+        is_display = isinstance(node, ast.List | ast.Tuple)
+        if is_display or not value.builtin or not any(map(_is_stray, value.members())):
             return _written_out(frame, value, node), node
-        origin = frame.origin(partial(ListedArgument, container=_type_of(value)), node)
+        has_twins = len({*value.members()}) < len(value.members())  # which `q is k` would notice
+        if has_twins or not is_made_of_tensors(value, value.builtin, frame.branch):
+            return operand
+        origin = frame.origin(partial(ListedArgument, container=value.builtin), node)
         copy = map_leaves(value, lambda item, _: _through(origin, item))
         assert isinstance(copy, Sequence | Mapping)
-        copies.append((value, copy, origin))
+        copies.append((value, copy))
+        frame.state.lent[copy] = origin
         return copy, node
 
     seen = arguments.with_positional([*map(passed, arguments.positional)])
     seen.keywords = {name: passed(operand) for name, operand in arguments.keywords.items()}
     yield seen
-    for original, copy, origin in copies:
-        origin.is_whole &= not copy.is_changed and copy not in model.attributes.values()
+    for original, copy in copies:
+        frame.state.lent.pop(copy).is_whole &= not copy.is_changed
         if copy.is_changed:
             _take_contents(original, copy)
 
 
-def holds_only_tensors(value: Value | None, branch: Branch) -> bool:
-    """Whether a comprehension can move its items, and give what serves in its place."""
-    if not isinstance(value, Sequence | Mapping) or value.may_be_missing:
-        return False
-    is_record = isinstance(value, Sequence) and bool(value.fields)
-    return not is_record and all(
-        is_tensor(item, branch) or (has_shape(item) and bool(place_of(item)))
-        for item in value.members()
+def is_made_of_tensors(value: Value, builtin: ContainerKind, branch: Branch) -> bool:
+    """Whether a comprehension of that type can move its items, and serve in its place."""
+    return (
+        isinstance(value, Sequence | Mapping)
+        and value.builtin == builtin
+        and all(
+            is_tensor(item, branch) or (has_shape(item) and bool(place_of(item)))
+            for item in value.members()
+        )
     )
-
-
-def _holds_strays(frame: Frame, value: Sequence | Mapping) -> bool:
-    return any(map(_is_stray, value.members())) and holds_only_tensors(value, frame.branch)
 
 
 def _is_stray(item: Value) -> bool:
@@ -89,12 +91,8 @@ def _written_out(frame: Frame, value: Sequence | Mapping, node: ast.expr) -> Val
                 else item
                 for item, part in zip(items, parts, strict=True)
             ]
-            return Sequence(own, is_list=isinstance(node, ast.List))
+            return Sequence(own, is_list=value.is_list, builtin=value.builtin)
     return value
-
-
-def _type_of(value: Sequence | Mapping) -> ContainerKind:
-    return "dict" if isinstance(value, Mapping) else "list" if value.is_list else "tuple"
 
 
 def _take_contents(original: Sequence | Mapping, copy: Sequence | Mapping) -> None:

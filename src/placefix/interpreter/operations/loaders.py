@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 from functools import partial
 
 from placefix.interpreter.arguments import Arguments, indirect
@@ -58,7 +59,9 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
             return Unknown((origin,), SOME, has_shape=has_shape(value))
         return value
 
-    return map_leaves(sample, collated)
+    batch = map_leaves(sample, collated)
+    is_listed = loader.collate is None and isinstance(batch, Sequence) and batch.builtin
+    return replace(batch, builtin="list") if isinstance(batch, Sequence) and is_listed else batch
 
 
 def single_sample(frame: Frame, dataset: Instance, node: ast.expr) -> Value:

@@ -173,7 +173,9 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
 
 def _note_arrival(frame: Frame, model: Model, family: list[Model], place: Place) -> None:
     bare = next(iter(models_in(model.contents)), model)  # out of its wrapper
-    arrival = Arrival(bare, bare.place, frame.branch)
+    arrival = Arrival(
+        bare, bare.place, frame.branch, any(f.notes.loop_variables for f in frame.stack())
+    )
     is_conditional = bool(frame.branch) and is_chosen(place)
     for member in family:
         earlier = member.history.arrivals
@@ -191,7 +193,8 @@ def register(frame: Frame, model: Model, arguments: Arguments) -> None:
         graft(model, child)
     adopt(model, value)
     if (children or model_around(value)) and isinstance(model.contents, Sequence):
-        earlier = model.contents.items if children and frame.run.is_program else None
+        is_new = children and name not in model.attributes
+        earlier = model.contents.items if is_new and frame.run.is_program else None
         model.contents = (
             Sequence(None, Unknown())
             if earlier is None

@@ -37,6 +37,7 @@ from placefix.interpreter.values import (
     NUMBER,
     Device,
     Tensor,
+    TypeName,
     Unknown,
     Value,
     has_graph,
@@ -76,7 +77,7 @@ def move(
     frame: Frame, receiver: Tensor | Unknown, func: ast.Attribute, arguments: Arguments
 ) -> Value:
     if func.attr == "type" and not arguments.positional and not arguments.keywords:
-        return Unknown()
+        return TypeName(receiver.place)
     note_tensor_use(receiver)
     if func.attr in ("type_as", "pin_memory") or receiver.is_tensor_or_none:
         prove_tensor(receiver, frame.branch)

@@ -77,9 +77,9 @@ def _case_of(fork: ast.If | None, block: int) -> tuple[Hashable, str] | None:
 
 def check_this_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOperand) -> None:
     """Record a meeting if only other sides move the layer, as `train()` may and `test()` not."""
-    model, home, _ = layer.history.arrivals[0]
-    if not frame.mode.may_be_cpu_path and was_ever_a_tensor(given[0]):
-        unmoved = UnmovedModel(model, home, holders_of(frame, model))
+    model, home, _, is_in_loop = layer.history.arrivals[0]
+    if not is_in_loop and not frame.mode.may_be_cpu_path and was_ever_a_tensor(given[0]):
+        unmoved = UnmovedModel(model, home, holders_of(frame, model), is_moved_elsewhere=True)
         _record(frame, node, given, unmoved)
 
 
@@ -93,7 +93,7 @@ def _record(frame: Frame, node: ast.expr, given: PlacedOperand, unmoved: Unmoved
 
 def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOperand) -> None:
     """Record a meeting if some GPU's path leads here without a move of the layer."""
-    model, home, first = layer.history.arrivals[0]
+    model, home, first, _ = layer.history.arrivals[0]
     built = origins_of(home)[0].snapshot
     for side in (one for one in frame.state.gpu_sides.values() if _fork(frame, one.branch, first)):
         forks = [_fork(frame, side.branch, one.branch) for one in layer.history.arrivals]

@@ -7,7 +7,6 @@ import ast
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
-    Batch,
     CallSite,
     Instance,
     Loader,
@@ -30,7 +29,6 @@ from placefix.interpreter.operations.weights import (
     listed_weights,
     meet_weights,
 )
-from placefix.interpreter.origins import beginnings_of
 from placefix.interpreter.places import (
     Symbol,
     derived_from,
@@ -75,7 +73,6 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
         frame.observations.on_device.add(frame.statement)  # the callee takes device tensors
     if isinstance(callee, Unknown) and (loss := evidence.possible_loss(frame, callee, arguments)):
         return loss
-    evidence.note_scored(arguments)
     hand_over_all(frame, arguments)
     if frame.run.is_program:
         is_constructor = isinstance(callee, Unknown) and callee.is_looked_up
@@ -132,9 +129,6 @@ def _call_model(
     if may_be_on_host(callee.place) and sure:
         meetings.record(frame, Contact.WEIGHTS, node, (callee, arguments.callee_node), sure[0])
     evidence.note_first_input(frame, callee, arguments.get(0))
-    is_unplaced = callee.is_module and not is_chosen(home) and not may_be_on_host(callee.place)
-    if is_placed_by_use := is_unplaced and frame.run.is_program and not frame.is_in_model:
-        home = evidence.place_by_use(frame, callee, node, inputs)
     for operand in inputs:
         if not may_be_on_host(operand[0].place):
             note_tensor_use(operand[0])
@@ -154,8 +148,6 @@ def _call_model(
         return Unknown(home, SOME, is_output=True)
     if callee.is_module and frame.run.is_program and is_chosen(beside):
         return Unknown(beside, SOME, is_output=True)
-    if is_placed_by_use:
-        return Unknown(home, is_output=True)
     return Unknown((Symbol(peers=(*beside, *home)),) if beside or home else (), is_output=True)
 
 
@@ -213,22 +205,11 @@ def call_method(
         return frame.call(method, arguments)
     if receiver.is_module and is_chosen(receiver.place):
         frame.observations.on_device.add(frame.statement)  # its methods take device tensors
-        _check_first_input(frame, receiver, arguments)
     is_located = is_chosen(receiver.place) or may_be_on_host(receiver.place)
     callee = Unknown(() if is_located else receiver.place, held_by=receiver.held_by)
     # A class of a module or of a recipe, unlike `from_pretrained`, builds on the host.
     callee.is_looked_up = receiver.is_looked_up and not func.attr.startswith(("from_", "load"))
     return call(frame, arguments, callee)
-
-
-def _check_first_input(frame: Frame, model: Unknown, arguments: Arguments) -> None:
-    """A method that is given moved labels, as in `model.observe(x, y)`, wants `x` there too."""
-    match meetings.placed_leaves(arguments.positional):
-        case [(Tensor() as first, node), *others] if node is arguments.positional[0][1]:
-            is_data = any(isinstance(start, Batch) for start in beginnings_of(first.place))
-            if is_data and any(is_chosen(value.place) for value, _ in others):
-                weights = Tensor(model.place, SOME), None
-                meetings.record(frame, Contact.OPERAND, arguments.node, (first, node), weights)
 
 
 def library_object(frame: Frame, kind: str, arguments: Arguments) -> Instance:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_optional
 from placefix.interpreter.operations import attributes, indexing
-from placefix.interpreter.operations.containers import inserted
+from placefix.interpreter.operations.containers import builtin_made_by, inserted
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.python import branches, calls, loops, operators
 from placefix.interpreter.python.definitions import define_function, literal
@@ -67,12 +68,12 @@ def _sequence(frame: Frame, node: ast.List | ast.Tuple | ast.Set) -> Value:
         else:
             items.append(item_of(frame, spread, part.value))
             is_exact = False
-    whole = Sequence(items, is_list=is_list)
-    return whole if is_exact else Sequence(None, element_of(whole), is_list)
+    whole = Sequence(items, is_list=is_list, builtin=builtin_made_by(node))
+    return whole if is_exact else replace(whole, items=None, rest=element_of(whole))
 
 
 def _dict(frame: Frame, node: ast.Dict) -> Value:
-    mapping = Mapping({})
+    mapping = Mapping({}, builtin="dict")
     for key_node, value_node in zip(node.keys, node.values, strict=True):
         key = evaluate(frame, key_node) if key_node else None
         value = evaluate(frame, value_node)

@@ -30,7 +30,6 @@ from placefix.interpreter.operations.weights import meet_weights
 from placefix.interpreter.origins import (
     Argument,
     Conversion,
-    Deliberate,
     Factory,
     history_of,
     origins_of,
@@ -71,23 +70,27 @@ def call(frame: Frame, function: Function, arguments: Arguments) -> Value:
     if not budget.is_worth_following(frame, function, arguments):
         return _call_by_summary(frame, function, arguments)
     model = arguments.get(0) if function.owner and frame.run.is_program else None
-    if not isinstance(model, Model) or frame.is_in_model or not is_chosen(model.place):
+    if (
+        not (isinstance(model, Model) and is_chosen(model.place))
+        or frame.is_in_model
+        or model.hooks
+    ):
         return followed_once(frame, function, arguments, follow)
-    with passed_by_item(frame, model, arguments) as inputs:
+    with passed_by_item(frame, arguments) as inputs:
         return followed_once(frame, function, inputs, follow)
 
 
 def _is_wrapped_in_moves(function: Function) -> bool:
     """Whether a decorator may move its arguments or its result."""
-    return "singledispatch" in function.decorators or any(map(_moves_things, function.wrappers))
+    return "singledispatch" in function.decorators or any(map(moves_things, function.wrappers))
 
 
-def _moves_things(function: Function) -> bool:
+def moves_things(function: Function) -> bool:
     return not attributes_used(function.node).isdisjoint(("to", "cuda", "cpu"))
 
 
 def _enter_context(frame: Frame, function: Function, arguments: Arguments) -> Value:
-    for value, _ in arguments if _moves_things(function) else ():
+    for value, _ in arguments if moves_things(function) else ():
         lose_sight_of(value)
         for leaf in leaves(value):
             if isinstance(leaf, Model):
@@ -144,16 +147,7 @@ def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:
         frame.machine.note_dependence(run.module, function.module)
     if is_moved_model(receiver) and meetings < len(seen.meetings):
         result = map_leaves(result, lambda leaf, _: _recovered(frame, leaf, place_of(receiver)))
-    is_pass = is_moved_model(receiver) and function.name == "forward" and not frame.is_in_model
-    if is_pass and not any(isinstance(one, Deliberate) for one in seen.origins[origins:]):
-        result = map_leaves(result, lambda leaf, _: _as_output(leaf, place_of(receiver)))
     return map_leaves(result, lambda leaf, keys: _as_result(frame, context, arguments, leaf, keys))
-
-
-def _as_output(output: Value, model: Place) -> Value:
-    """What was lost track of, in a model that sends nothing to the host, is on its device."""
-    is_lost = isinstance(output, Tensor) and not output.place
-    return output.at(device_roots(model)) if isinstance(output, Tensor) and is_lost else output
 
 
 def _recovered(caller: Frame, output: Value, model: Place) -> Value:

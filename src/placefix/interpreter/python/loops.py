@@ -9,7 +9,7 @@ from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all, join_variables, or_unbound
 from placefix.interpreter.objects import place_of
-from placefix.interpreter.operations.containers import inserted, share_new_keys
+from placefix.interpreter.operations.containers import builtin_made_by, inserted, share_new_keys
 from placefix.interpreter.operations.departures import Loop, departures_since, left_on_host
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import data_of, origins_in
@@ -22,6 +22,7 @@ from placefix.interpreter.values import (
     FIRST_COUNT,
     NONE,
     Constant,
+    Container,
     Mapping,
     Placed,
     Sequence,
@@ -166,10 +167,18 @@ def evaluate_comprehension(frame: Frame, node: Comprehension) -> Value:
         part = node.value if isinstance(node, ast.DictComp) else node.elt
         results.append((key, inserted(frame, narrowed(frame.evaluate(part), frame.branch), part)))
     frame.variables, frame.branch = outer, branch
+    made = _collected(node, results, is_exact=is_exact and not first.ifs)
+    made.builtin = builtin_made_by(node)
+    return made
+
+
+def _collected(
+    node: Comprehension, results: list[tuple[Value, Value]], *, is_exact: bool
+) -> Container:
     values = [value for _, value in results]
     if isinstance(node, ast.DictComp):
         named = {key.value: value for key, value in results if isinstance(key, Constant)}
         return Mapping(named) if len(named) == len(results) else Mapping({}, join_all(values))
-    if is_exact and not first.ifs:
+    if is_exact:
         return Sequence(values, is_list=True)
     return Sequence(None, join_all(values), is_list=True)

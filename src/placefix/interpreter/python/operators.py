@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import operator as python
 from collections.abc import Callable
+from itertools import permutations
 
 from placefix.interpreter.arguments import Operand
 from placefix.interpreter.contents import leaves
@@ -14,7 +15,7 @@ from placefix.interpreter.joins import element_of, join_optional
 from placefix.interpreter.objects import Attribute, Loader, Model, place_of
 from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import containers, host, meetings, models
-from placefix.interpreter.places import is_chosen, may_be_on_host
+from placefix.interpreter.places import is_chosen, is_off_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, prove_tensor_or_array
 from placefix.interpreter.python.conditions import device_test, truth
 from placefix.interpreter.values import (
@@ -35,10 +36,12 @@ from placefix.interpreter.values import (
     DeviceTest,
     External,
     Insertion,
+    Mapping,
     Other,
     Placed,
     Sequence,
     Tensor,
+    TypeName,
     Unknown,
     Value,
     constant_of,
@@ -73,6 +76,8 @@ def binary(frame: Frame, node: ast.BinOp) -> Value:
 
 
 def in_place(frame: Frame, node: ast.AugAssign, target: Value, change: Value) -> Value:
+    if isinstance(target, Mapping):
+        target.is_changed = True
     if isinstance(target, Sequence) and target.is_list:
         containers.extend(frame, target, change, node.value)
         return target
@@ -190,6 +195,13 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
             isinstance(left, Unknown) and left.is_device
         )
         return DeviceTest() if is_about_option and device_test(operands[0]) else TYPE_TEST
+    if isinstance(left, TypeName) and isinstance(right, TypeName):
+        is_apart = any(
+            may_be_on_host(a.place) and is_off_host(b.place) for a, b in permutations((left, right))
+        )
+        return (
+            DeviceTest(isinstance(operator, ast.NotEq), is_assumed=True) if is_apart else TYPE_TEST
+        )
     if any(map(device_test, operands)) or _names_a_device(left) or _names_a_device(right):
         return DeviceTest(_truth_on_gpu(node), is_about_several=_asks_for_several(node))
     if isinstance(left, External) or isinstance(right, External):

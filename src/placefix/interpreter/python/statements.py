@@ -12,6 +12,7 @@ from placefix.interpreter.definitions import Import, Method
 from placefix.interpreter.frames import Frame, Return
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.operations.devices import enter_device
+from placefix.interpreter.operations.escapes import note_kept
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.proofs import narrowed
@@ -80,6 +81,7 @@ def _augmented_assign(frame: Frame, node: ast.AugAssign) -> None:
 
 def _return(frame: Frame, node: ast.Return) -> None:
     value = frame.evaluate(node.value) if node.value else NONE
+    note_kept(frame, value)
     snapshot = frame.snapshot() if frame.caller is None and any(origins_in(value)) else None
     value = map_leaves(value, lambda leaf, _: narrowed(leaf, frame.branch))
     frame.exits.returns.append(Return(value, node.value, snapshot))

@@ -9,7 +9,6 @@ from placefix.interpreter.contexts import Context, Run
 from placefix.interpreter.definitions import Function, Variables
 from placefix.interpreter.frames import Frame, Mode, RunState
 from placefix.interpreter.objects import Instance, Loader, Model
-from placefix.interpreter.operations.evidence import settle_conjectures
 from placefix.interpreter.operations.freezing import Freezer
 from placefix.interpreter.operations.models import mark_hidden_layers
 from placefix.interpreter.places import is_on_host
@@ -42,7 +41,6 @@ def summarise(function: Function, start: Start) -> None:
     frame.mode = mode
     suspicions.note_results(frame, list(parameters.values()))
     suspicions.note_associates(frame)
-    settle_conjectures(frame.state)
     function.summary = _function_summary(frame, parameters, result)
     if cls and is_initialiser and isinstance(receiver, Instance):
         cls.summary = _class_summary(frame, receiver)

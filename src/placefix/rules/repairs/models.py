@@ -49,6 +49,11 @@ def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
     if side and not has_a_name(mismatch.culprit, mismatch.meeting):  # which would serve all sides
         change = move_in_side(facts, model, side, mismatch.meeting.place)
         return [change] if change else None
+    if mismatch.meeting.unmoved.is_moved_elsewhere:  # a third branch may want it on the host
+        points = (*_holders(mismatch.meeting), mismatch.meeting.snapshot)
+        outside = (one for one in points if not is_in_forward(one.context))
+        inserted = (_insert_move(one, model, mismatch.meeting.place) for one in outside)
+        return [*filter(None, inserted)][:1] or None
     if model.call_site is None or _also_runs_on_host(uses, model):
         return None
     if any(use.snapshot.context.is_building(model) for use in uses):
