@@ -353,3 +353,8 @@ FIRST = "out = self.fc(views[0])"
 def test_a_container_is_copied_only_where_nothing_can_tell(body, views, is_copied):
     source = placefix.fix_source(PRELUDE + TAKES_VIEWS.format(body, views)).source
     assert ("net(views)" not in source) == is_copied
+
+
+def test_a_container_that_a_hook_sees_is_not_copied():
+    program = TAKES_VIEWS.format(FIRST, "[x]; net.register_forward_hook(print)")
+    assert "net(views)" in placefix.fix_source(PRELUDE + program).source

@@ -47,7 +47,10 @@ from placefix.torchapi.operations import operation
 
 _LISTS_TENSORS = names("parameters buffers named_parameters named_buffers")
 _REGISTERS = names("register_buffer register_parameter add_module")
-_OTHER_METHODS = names("state_dict load_state_dict zero_grad children modules")
+_OTHER_METHODS = names(
+    """state_dict load_state_dict zero_grad children modules
+    register_forward_hook register_forward_pre_hook"""
+)
 _RUNS_A_PART = ("encode", "decode", "forward_", "extract_feat", "get_image_f", "get_text_f")
 _METHODS = layers.CHAINING_METHODS | _LISTS_TENSORS | _REGISTERS | _OTHER_METHODS
 

@@ -173,15 +173,18 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
 
 def _note_arrival(frame: Frame, model: Model, family: list[Model], place: Place) -> None:
     bare = next(iter(models_in(model.contents)), model)  # out of its wrapper
-    arrival = Arrival(
-        bare, bare.place, frame.branch, any(f.notes.loop_variables for f in frame.stack())
-    )
     is_conditional = bool(frame.branch) and is_chosen(place)
+    arrival = Arrival(bare, bare.place, frame.branch, is_conditional and _is_in_loop(frame))
     for member in family:
         earlier = member.history.arrivals
         is_first = is_with_weights(arrival.home) and is_with_weights(member.place)
         is_in_doubt = is_conditional and (is_first or bool(earlier))
         member.history.arrivals = (*earlier, arrival) if is_in_doubt else ()
+
+
+def _is_in_loop(frame: Frame) -> bool:
+    around = (one.context.module.source.model.enclosing(one.statement) for one in frame.stack())
+    return any(isinstance(node, ast.For | ast.While) for nodes in around for node in nodes)
 
 
 def register(frame: Frame, model: Model, arguments: Arguments) -> None:

@@ -206,7 +206,7 @@ def evaluate_boolean(frame: Frame, node: ast.BoolOp) -> Value:
         frame.evaluate(skipped)
     frame.branch, result = outer, reduce(join, values)
     if asked and not any(isinstance(value, Device | Tensor) for value in values):
-        outcome = truth(result)
+        outcome = stops_at if outcome == stops_at else truth(result)
         if outcome is None:
             # `wanted and torch.cuda.is_available()` holds only on a GPU.
             is_telling = any(test.on_gpu is (not stops_at) for test in asked)
