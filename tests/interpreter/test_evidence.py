@@ -358,3 +358,35 @@ def test_a_container_is_copied_only_where_nothing_can_tell(body, views, is_copie
 def test_a_container_that_a_hook_sees_is_not_copied():
     program = TAKES_VIEWS.format(FIRST, "[x]; net.register_forward_hook(print)")
     assert "net(views)" in placefix.fix_source(PRELUDE + program).source
+
+
+@pytest.mark.parametrize(("use", "is_fixed"), [("", True), ("if len(net.bias) > 5: ", False)])
+def test_a_device_that_only_a_gpu_sets_serves_where_it_is_read_anyway(use, is_fixed):
+    program = f"""
+net = nn.Linear(2, 2)
+if torch.cuda.is_available():
+    device = torch.device("cuda")
+{use}net.to(device)
+x = torch.from_numpy(np.ones(2))
+net(x)
+"""
+    assert (".ones(2)).to(device)" in placefix.fix_source(PRELUDE + program).source) == is_fixed
+
+
+def test_a_solver_calls_its_function_on_the_device():
+    program = """
+from torchdiffeq import odeint
+mixing = torch.eye(2)
+odeint(lambda t, y: mixing @ y, torch.ones(2).cuda(), torch.tensor([0.0, 1.0]))
+"""
+    assert 'eye(2, device="cuda")' in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_shuffled_list_keeps_its_tensors():
+    program = """
+import random
+rows = [torch.ones(2), torch.zeros(2)]
+random.shuffle(rows)
+nn.Linear(2, 2).cuda()(rows[0])
+"""
+    assert 'zeros(2, device="cuda")' in placefix.fix_source(PRELUDE + program).source

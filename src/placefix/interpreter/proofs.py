@@ -5,6 +5,7 @@ from __future__ import annotations
 from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.values import (
     Branch,
+    Device,
     Other,
     Placed,
     Tensor,
@@ -43,6 +44,17 @@ def prove_tensor(value: Value, branch: Branch) -> None:
             value.note_array_use()
             if value.same_type_as is not None:
                 prove_tensor_or_array(value.same_type_as, branch)
+
+
+def is_bound(value: Placed, branch: Branch) -> bool:
+    """Whether a variable is set on every path through `branch`, or would crash there anyway."""
+    is_read = isinstance(value, Device) and _is_proven_in(value, branch)
+    return value.alternative is not Other.UNBOUND or is_read or is_tensor(value, branch)
+
+
+def prove_bound(device: Device, branch: Branch) -> None:
+    """Note that `branch` reads a `device` which only the path with a GPU sets."""
+    device.proofs += () if is_bound(device, branch) else (branch,)
 
 
 def prove_tensor_or_array(value: Value, branch: Branch) -> None:

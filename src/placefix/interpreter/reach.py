@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.objects import Instance, Model, holds_model
-from placefix.interpreter.values import Value
+from placefix.interpreter.objects import Instance, Model, holds_model, models_in
+from placefix.interpreter.values import Mapping, Value
 
 
 def sure_names(snapshot: Snapshot) -> Iterator[tuple[str, Value]]:
-    """The variables, and the attributes that `self` has by then on every path."""
+    """Variables, the models in dicts, and the attributes that `self` has by then on every path."""
     return _names(snapshot, lambda owner: (a for a in owner.attributes if a in owner.always_set))
 
 
@@ -23,6 +23,9 @@ def _names(
             for attribute in filter(str.isidentifier, attributes(value)):
                 if held := value.value_at(attribute, snapshot.time):
                     yield f"{name}.{attribute}", held
+        for key, item in value.items.items() if isinstance(value, Mapping) else ():
+            if isinstance(key, str) and key.isidentifier() and models_in(item):
+                yield f"{name}[{snapshot.file.quote}{key}{snapshot.file.quote}]", item
 
 
 def name_of(model: Model, snapshot: Snapshot) -> str | None:

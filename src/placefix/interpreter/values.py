@@ -111,6 +111,7 @@ class Other(StrEnum):
     SEQUENCE = "a list or tuple"
     MAPPING = "a dict"
     FUNCTION = "a function"
+    NO_DEVICE = "something other than a device"
     WITHOUT_PARAMETERS = "a model without parameters"
     PACKED = "a `PackedSequence`"
 

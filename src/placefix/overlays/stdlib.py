@@ -10,6 +10,7 @@ from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all
 from placefix.interpreter.objects import CallSite, Instance, Model, Product, models_in, place_of
+from placefix.interpreter.operations import containers
 from placefix.interpreter.operations.iteration import item_of, pass_through
 from placefix.interpreter.operations.models import start_on_host
 from placefix.interpreter.origins import Argument, through
@@ -120,6 +121,13 @@ def _chain(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return Unknown() if arguments.spread else Sequence(None, join_all(items))
 
 
+def _shuffle(_frame: Frame, _name: str, arguments: Arguments) -> Value | None:
+    if not isinstance(items := arguments.get(0), Sequence):
+        return None
+    containers.reorder(items)
+    return NONE
+
+
 def _choice(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return item_of(frame, arguments.get(0, "population") or NONE, arguments.node)
 
@@ -137,6 +145,7 @@ OVERLAY = Overlay(
         "functools.reduce": _reduce,
         "itertools.chain": _chain,
         "itertools.cycle itertools.islice": pass_through,
+        "random.shuffle": _shuffle,
         "random.choice": _choice,
         "random.sample random.choices": lambda *call: Sequence(None, _choice(*call), is_list=True),
         "importlib.import_module": lambda *_: external("<module>"),

@@ -22,13 +22,14 @@ from placefix.interpreter.places import (
     union,
     with_peers,
 )
-from placefix.interpreter.proofs import has_a_device, is_within
+from placefix.interpreter.proofs import has_a_device, is_bound, is_within
 from placefix.interpreter.summaries import InstanceSummary
 from placefix.interpreter.values import (
     WEIGHT,
     Choice,
     Device,
     Mapping,
+    Other,
     Placed,
     Sequence,
     Tensor,
@@ -213,7 +214,8 @@ def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iter
         value = value.resolved or value
     of_tensor = Source.STORED_TENSOR if depth else Source.TENSOR
     if isinstance(value, Placed) and (depth == 0 or _exists_yet(snapshot, value)):
-        if is_device(value) and (value.is_certain or isinstance(value, Unknown)):
+        is_read = value.alternative is Other.UNBOUND and is_bound(value, snapshot.branch)
+        if is_device(value) and (value.is_certain or is_read or isinstance(value, Unknown)):
             source = Source.STORED_DEVICE if depth else Source.DEVICE
             is_text = isinstance(value, Device) and value.may_be_text
             yield Anchor(code, source, value.place, is_text=is_text)

@@ -9,7 +9,7 @@ from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Function, Method
 from placefix.interpreter.objects import Model
 from placefix.interpreter.origins import Origin
-from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.proofs import is_bound, is_tensor
 from placefix.interpreter.values import External, Other, Placed, Tensor, Value, other_type
 from placefix.placement.anchors import Anchor, Source, anchor_at
 from placefix.placement.facts import PlacementFacts
@@ -43,8 +43,7 @@ def objection(snapshot: Snapshot, path: ast.expr) -> str | None:
         if other := lacks(snapshot, value_at(snapshot, path.value), path.attr):
             return f"`{ast.unparse(path.value)}` may be {other} there"
     value = value_at(snapshot, path)
-    is_unbound = isinstance(value, Placed) and value.alternative is Other.UNBOUND
-    if is_unbound and not is_tensor(value, snapshot.branch):
+    if isinstance(value, Placed) and not is_bound(value, snapshot.branch):
         return f"`{ast.unparse(path)}` may not be set yet there"
     return None
 

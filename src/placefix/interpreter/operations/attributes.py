@@ -327,6 +327,8 @@ def _kind_of(value: Value) -> tuple[Other | None, bool]:
 def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | None) -> None:
     """`t.data = t.data.to(device)` is the one way to move a tensor in place."""
     place = place_of(data)
+    is_new_parameter = isinstance(data, Tensor) and data.is_parameter and not place
+    has_left = not may_be_on_host(place) and not is_new_parameter
     is_by_accident = not any(isinstance(one, Deliberate) for one in beginnings_of(place))
     if (
         isinstance(data, Tensor)
@@ -343,9 +345,9 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
             is_early = frame.is_in_model and frame.context.is_initialising
             is_late = bool(root.model.history.optimizers)  # for any move that comes in time
             root.model.history.is_patched |= not (is_early or is_late or is_with_weights(place))
-            if not may_be_on_host(place):
+            if has_left:
                 lose_sight_of(root.model)
-    if not may_be_on_host(place):
+    if has_left:
         tensor.place = place
 
 

@@ -75,6 +75,11 @@ def append(sequence: Sequence, value: Value) -> None:
     sequence.items, sequence.rest = None, join_optional(element_of(sequence), value)
 
 
+def reorder(sequence: Sequence) -> None:
+    """Its items are still among those that it had, but no longer at known positions."""
+    sequence.items, sequence.rest, sequence.is_changed = None, element_of(sequence), True
+
+
 def extend(frame: Frame, sequence: Sequence, source: Value, node: ast.expr) -> None:
     if isinstance(source, Sequence) and element_of(source) is None:
         return
@@ -174,7 +179,7 @@ def _sequence_method(frame: Frame, receiver: Sequence, name: str, arguments: Arg
     elif name == "extend":
         extend(frame, receiver, last, node or arguments.node)
     elif name in ("pop", "popleft", "sort", "reverse", "remove", "clear"):
-        receiver.items, receiver.rest = None, element_of(receiver)
+        reorder(receiver)
         return receiver.rest or Unknown()
     elif name == "__next__":  # of a generator
         return element_of(receiver) or Unknown()

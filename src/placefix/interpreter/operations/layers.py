@@ -32,6 +32,7 @@ from placefix.interpreter.values import (
     DTYPE,
     NONE,
     SOME,
+    TEXT,
     External,
     Mapping,
     Sequence,
@@ -48,7 +49,7 @@ from placefix.torchapi.operations import operation
 _LISTS_TENSORS = names("parameters buffers named_parameters named_buffers")
 _REGISTERS = names("register_buffer register_parameter add_module")
 _OTHER_METHODS = names(
-    """state_dict load_state_dict zero_grad children modules
+    """state_dict load_state_dict zero_grad children modules named_children named_modules
     register_forward_hook register_forward_pre_hook"""
 )
 _RUNS_A_PART = ("encode", "decode", "forward_", "extract_feat", "get_image_f", "get_text_f")
@@ -85,9 +86,9 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
             return Mapping({}, Tensor(device_roots(model.place) or model.place, SOME))
         case _ if name in _REGISTERS:
             models.register(frame, model, arguments)
-        case "children" | "modules":
-            inside = model if model.cls is None else None
-            return Sequence(None, Unknown(held_by=device_roots(model.place), inside=inside))
+        case "children" | "modules" | "named_children" | "named_modules":
+            part = Unknown(held_by=device_roots(model.place), inside=None if model.cls else model)
+            return Sequence(None, Sequence([TEXT, part]) if name.startswith("named_") else part)
         case _ if name in _OTHER_METHODS:
             pass
         case _ if isinstance(contents := model.contents, Sequence | Mapping):

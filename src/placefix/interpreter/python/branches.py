@@ -24,9 +24,11 @@ from placefix.interpreter.values import (
     TEXT,
     TYPE_TEST,
     Branch,
+    Certainty,
     Constant,
     Device,
     DeviceTest,
+    Other,
     Placed,
     Tensor,
     Unknown,
@@ -170,7 +172,7 @@ def evaluate_if(frame: Frame, node: ast.IfExp) -> Value:
     frame.variables, frame.branch, frame.mode = start, outer, mode
     result = join(values[0], values[-1])
     if isinstance(result, Device) and without_gpu is not None and not _is_a_device(without_gpu):
-        return or_missing(result, is_none=False)
+        return Device(result.place, certainty=Certainty.SOMETIMES, alternative=Other.NO_DEVICE)
     if isinstance(result, Device) and "cpu" in map(constant, (node.body, node.orelse)):
         for root in (root for root in result.place if isinstance(root, Accelerator)):
             root.is_for_cpu_too = True

@@ -145,8 +145,17 @@ def _places_on_gpu(frame: Frame, side: Side, other: Side, flags: list[ast.expr])
     if any(same_code(one, flag) for one in moved for flag in flags):
         return False  # `if mask is not None: mask = mask.cuda()`
     if parts and all(part and method_of(part) == "to" for part in parts):
-        return not any(part and method_of(part) == "to" for part in map(_value_of, other))
+        return _is_without_the_moves(other, moved)
     return _uses_cuda(frame, side)
+
+
+def _is_without_the_moves(side: Side, moved: list[ast.expr]) -> bool:
+    """Whether it leaves alone what the other side moves, or builds just the same on the host."""
+    parts = list(filter(None, map(_value_of, side)))
+    if any(method_of(call) == "to" for part in parts for call in _mentions(part).calls):
+        return False
+    built = (one for one in moved if isinstance(one, ast.Call))
+    return not parts or all(any(same_code(one, part) for part in parts) for one in built)
 
 
 def _uses_cuda(frame: Frame, side: Side) -> bool:

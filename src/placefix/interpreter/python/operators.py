@@ -206,6 +206,10 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
         return DeviceTest(_truth_on_gpu(node), is_about_several=_asks_for_several(node))
     if isinstance(left, External) or isinstance(right, External):
         return TYPE_TEST
+    if isinstance(operator, ast.In | ast.NotIn) and all(
+        type(one) is Tensor for one in (left, right)
+    ):
+        meetings.combine(frame, node, operands[:2])
     is_elementwise = len(operands) == 2 and not isinstance(operator, ast.In | ast.NotIn)
     if not is_elementwise or isinstance(left, Sequence) or isinstance(right, Sequence):
         return NUMBER

@@ -92,7 +92,8 @@ def move_there(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> list[Ch
     for cast in () if anchor.own_move else (end, after):
         if isinstance(cast, ast.Call) and _is_only_a_cast(cast):
             return [AddKeyword(file, cast, "device", anchor.code)]
-    is_moved = after and method_of(after) == "to" and names_read(after)[-1:] == [anchor.code]
+    moves = (call for call in (end, after) if call and method_of(call) == "to")
+    is_moved = any(names_read(call)[-1:] == [anchor.code] for call in moves)
     return [] if is_moved else [Append(file, end, anchor.move)]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -157,7 +158,7 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
     is_own = snapshot.context.module.role.is_program or (built and built.file is snapshot.file)
     if name is None or anchor is None or not is_own:
         return None
-    needed, neighbour = {name.partition(".")[0], *anchor.variables}, snapshot.statement
+    needed, neighbour = {re.split(r"\W", name)[0], *anchor.variables}, snapshot.statement
     for outer in snapshot.context.module.source.model.enclosing(neighbour):
         if isinstance(outer, ast.For | ast.While) and not needed & names_bound(outer):
             neighbour = outer

@@ -53,5 +53,6 @@ def _own_moves(facts: PlacementFacts, side: GpuSide) -> Iterator[str]:
 
 
 def _named_move(snapshot: Snapshot, place: Place) -> str | None:
-    named = (one for one in anchors_for(snapshot, place) if one.source <= Source.LITERAL)
+    anchors = anchors_for(snapshot, place)
+    named = (one for one in anchors if one.source <= Source.LITERAL or one.source is Source.FLAG)
     return next((anchor.move for anchor in named), None)

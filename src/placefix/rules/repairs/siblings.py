@@ -98,7 +98,8 @@ def _next_move(
         return None
     model, first = origin.context.module.source.model, moves[0].snapshot.statement
     row = [first, *takewhile(only_moves, model.after(first))]
-    last = [move for move in moves if move.snapshot.statement in row][-1]
+    in_row = (move for move in moves if move.snapshot.statement in row)
+    last = max(in_row, key=lambda move: row.index(move.snapshot.statement))  # on its first pass
     is_alike = is_same_device(last.place, meeting.place)
     return last if is_alike and not _is_under_another_option(last.place, meeting.place) else None
 
