@@ -390,3 +390,42 @@ random.shuffle(rows)
 nn.Linear(2, 2).cuda()(rows[0])
 """
     assert 'zeros(2, device="cuda")' in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_model_that_is_loaded_from_where_it_was_saved_is_followed():
+    program = """
+class Pairs(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rows = nn.Embedding(4, 2)
+    def forward(self, left, right):
+        return self.rows(left) * self.rows(right)
+torch.save(Pairs().cuda(), "pairs.pt")
+torch.load("pairs.pt")(torch.arange(2).cuda(), torch.arange(3))
+"""
+    assert 'arange(3, device="cuda")' in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_star_import_of_tqdm_gives_tqdm():
+    program = """
+from tqdm import *
+for x in tqdm(torch.utils.data.DataLoader(torch.ones(4, 2))):
+    nn.Linear(2, 1).cuda()(x)
+"""
+    assert "x = x.cuda()" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_an_option_is_no_switch_if_a_nested_block_of_the_other_side_uses_cuda():
+    program = """
+def start(x, options):
+    if options.is_random:
+        if options.is_normal:
+            return x + torch.randn(2).cuda()
+        x = x + torch.rand(2)
+    else:
+        x = x.cuda()
+    return x
+import options
+start(torch.ones(2).cuda(), options)
+"""
+    assert "torch.rand(2, device=" in placefix.fix_source(PRELUDE + program).source

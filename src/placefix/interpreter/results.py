@@ -12,6 +12,7 @@ from typing import TypeVar
 from placefix.interpreter.contexts import Run
 from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.observations import Clash, HostRead, LateMove, Meeting, Observations
+from placefix.interpreter.origins import origins_of
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.trace import Trace, joined
 
@@ -51,7 +52,7 @@ class Interpretation:
         switched_off = (
             one
             for one in every
-            if is_chosen(one.place) and self._switched_off & {*one.snapshot.branch}
+            if is_chosen(one.place) and self._is_switched_off(one)
             if one.snapshot.run.module not in self.set_a_default_device
         )
         meetings = dict.fromkeys([*self._current(every), *switched_off])
@@ -104,6 +105,12 @@ class Interpretation:
             one for one in self.everything[run.module].origins if not one.snapshot.run.entry
         )
         return any(origin.usage.is_moved for origin in top_level)
+
+    def _is_switched_off(self, meeting: Meeting) -> bool:
+        """Whether it happens, or its stray is made, in a branch that no real call takes."""
+        made = (origin.snapshot for origin in origins_of(meeting.stray.place))
+        points = (meeting.snapshot, *made)
+        return any(not self._switched_off.isdisjoint(point.branch) for point in points)
 
     @cached_property
     def _switched_off(self) -> set[int]:

@@ -226,6 +226,7 @@ class Device(Placed):
 
     certainty: Certainty = Certainty.ALWAYS
     may_be_text: bool = False
+    may_be_unset: bool = False  # an option that the program tests, as in `args.device or "cuda"`
 
 
 @dataclass(eq=False, slots=True, kw_only=True)

@@ -7,12 +7,13 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.operations import host
 from placefix.interpreter.overlay import Overlay
-from placefix.interpreter.values import ARRAY, NUMBER, Sequence, Unknown, Value, widened
+from placefix.interpreter.values import ARRAY, NUMBER, Sequence, Tensor, Unknown, Value, widened
 from placefix.torchapi.names import names
 
 # These ask a tensor for an attribute or a method instead of converting it.
-LEAVES_ALONE = names(
-    "shape ndim size isscalar iterable squeeze swapaxes random.seed random.shuffle", "numpy."
+_RESHAPES = names("squeeze swapaxes", "numpy.")
+LEAVES_ALONE = _RESHAPES | names(
+    "shape ndim size isscalar iterable random.seed random.shuffle", "numpy."
 )
 REDUCES = names("mean sum prod max min amax amin std var median argmax argmin", "numpy.")
 ELEMENTWISE = names("sqrt log exp ceil floor", "numpy.")
@@ -28,6 +29,8 @@ _MAY_MAKE_SEVERAL = names("load where nonzero unique meshgrid", "numpy.")
 
 
 def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
+    if name in _RESHAPES and isinstance(tensor := arguments.get(0), Tensor):
+        return tensor.at(tensor.place)
     if name not in LEAVES_ALONE:
         host.require_all(frame, arguments)
     if len(arguments.positional) == 1 and not arguments.keywords:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 from placefix.interpreter.arguments import Arguments, Partial, indirect
-from placefix.interpreter.contents import Keys, leaves, map_leaves
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all
-from placefix.interpreter.objects import CallSite, Instance, Model, Product, models_in, place_of
+from placefix.interpreter.objects import Instance, Product, models_in, place_of
 from placefix.interpreter.operations import containers
 from placefix.interpreter.operations.iteration import item_of, pass_through
-from placefix.interpreter.operations.models import start_on_host
+from placefix.interpreter.operations.models import copy_of
 from placefix.interpreter.origins import Argument, through
 from placefix.interpreter.overlay import Overlay, constant
 from placefix.interpreter.places import is_chosen, may_be_on_host
@@ -37,32 +35,10 @@ def _deep_copy(frame: Frame, _name: str, arguments: Arguments) -> Value:
     """This is how target, teacher and averaged models are made."""
     original = arguments.get(0)
     if not isinstance(original, Product) and (models := models_in(original)):
-        return reduce(join, (_copy_of_model(frame, model, arguments) for model in models))
+        return join_all(copy_of(frame, model, arguments) for model in models) or Unknown()
     if isinstance(original, Mapping) and isinstance(original.rest, Tensor) and not original.items:
         return Mapping({}, original.rest.at(original.rest.place))  # a state dict
     return original.at(original.place) if isinstance(original, Placed) else Unknown()
-
-
-def _copy_of_model(frame: Frame, original: Model, arguments: Arguments) -> Value:
-    copies = {old: Model(old.kind, old.cls, CallSite(arguments.call)) for old in original.family()}
-
-    def copied(value: Value, _keys: Keys) -> Value:
-        return copies.get(value, value) if isinstance(value, Model) else value
-
-    for old, new in copies.items():
-        new.is_generic, new.place, new.returns_tensor = (
-            old.is_generic,
-            old.place,
-            old.returns_tensor,
-        )
-        new.has_weights, new.learns, new.history.copy_of = old.has_weights, old.learns, old
-        new.hidden_by, new.registry = old.hidden_by, old.registry
-        new.parent = copies.get(old.parent) if old.parent else None
-        new.attributes = {name: map_leaves(value, copied) for name, value in old.attributes.items()}
-        new.contents = old.contents and map_leaves(old.contents, copied)
-        if may_be_on_host(old.place):
-            start_on_host(frame, new)
-    return copies[original]
 
 
 def _named_tuple(_frame: Frame, _name: str, arguments: Arguments) -> Value:

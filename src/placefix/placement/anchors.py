@@ -212,6 +212,8 @@ def _spelt_out(snapshot: Snapshot, place: Place) -> Iterator[Anchor]:
 def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iterator[Anchor]:
     if isinstance(value, Import):
         value = value.resolved or value
+    if isinstance(value, Device) and value.may_be_unset:
+        return
     of_tensor = Source.STORED_TENSOR if depth else Source.TENSOR
     if isinstance(value, Placed) and (depth == 0 or _exists_yet(snapshot, value)):
         is_read = value.alternative is Other.UNBOUND and is_bound(value, snapshot.branch)

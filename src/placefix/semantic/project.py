@@ -192,7 +192,9 @@ class Project:
         for source in (star for star in self._starred[path] if isinstance(star, Path)):
             if self._may_offer(source, name) and (found := self.resolve_global(source, name)):
                 return found
-        # What a library offers cannot be listed, so only PyTorch is trusted to have the name.
+        # What a library offers cannot be listed: each has its own name, and PyTorch any.
+        if ImportedName(name) in self._starred[path]:
+            return LibraryName(f"{name}.{name}")
         match self._starred[path]:
             case [ImportedName(package="torch") as last, *_] if name not in vars(builtins):
                 return LibraryName(f"{last.module}.{name}")

@@ -6,7 +6,7 @@ import ast
 from functools import partial
 
 from placefix.interpreter.arguments import Arguments
-from placefix.interpreter.contents import leaves
+from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
@@ -61,6 +61,28 @@ def pretrained(frame: Frame, name: str, arguments: Arguments) -> Model:
     model = Model(name, call_site=CallSite(arguments.call), has_weights=True, learns=True)
     placing = (word in key for key in arguments.keywords for word in ("device", "load_in", "quant"))
     return model if any(placing) or arguments.spread else start_on_host(frame, model)
+
+
+def copy_of(frame: Frame, original: Model, arguments: Arguments) -> Model:
+    copies = {old: Model(old.kind, old.cls, CallSite(arguments.call)) for old in original.family()}
+
+    def copied(value: Value, _keys: Keys) -> Value:
+        return copies.get(value, value) if isinstance(value, Model) else value
+
+    for old, new in copies.items():
+        new.is_generic, new.place, new.returns_tensor = (
+            old.is_generic,
+            old.place,
+            old.returns_tensor,
+        )
+        new.has_weights, new.learns, new.history.copy_of = old.has_weights, old.learns, old
+        new.hidden_by, new.registry = old.hidden_by, old.registry
+        new.parent = copies.get(old.parent) if old.parent else None
+        new.attributes = {name: map_leaves(value, copied) for name, value in old.attributes.items()}
+        new.contents = old.contents and map_leaves(old.contents, copied)
+        if may_be_on_host(old.place):
+            start_on_host(frame, new)
+    return copies[original]
 
 
 def adopt(parent: Model, value: Value) -> None:

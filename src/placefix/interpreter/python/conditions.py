@@ -17,6 +17,7 @@ from placefix.interpreter.values import (
     GPU_IS_THERE,
     NUMBER,
     Constant,
+    Device,
     DeviceTest,
     Tensor,
     Unknown,
@@ -24,6 +25,7 @@ from placefix.interpreter.values import (
     is_device,
 )
 from placefix.semantic.guesses import looks_like_gpu_option
+from placefix.semantic.imports import statements_in
 from placefix.semantic.nodes import (
     attribute_name,
     constant,
@@ -44,9 +46,15 @@ Side = list[ast.stmt] | list[ast.expr]
 def truth(value: Value) -> bool | None:
     if isinstance(value, DeviceTest):
         return value.on_gpu if value.is_assumed else None
+    note_doubt(value)
     for origin in origins_of(value.place) if isinstance(value, Tensor) else ():
         origin.usage.is_tested = True
     return bool(value.value) if isinstance(value, Constant) else None
+
+
+def note_doubt(value: Value) -> None:
+    if isinstance(value, Device) and value.first_read is not None:
+        value.may_be_unset = True
 
 
 def device_test(operand: Operand) -> DeviceTest | None:
@@ -68,17 +76,35 @@ def device_switch(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> Device
         found = _checked(frame, node.test) or found
         if found.on_gpu is not None or found.is_about_several:
             return found
-    return _by_its_sides(frame, node, test) or found
+    return _by_its_sides(frame, node, test) or (found and _by_elimination(frame, node, found))
+
+
+def _by_elimination(frame: Frame, node: ast.If | ast.IfExp, test: DeviceTest) -> DeviceTest | None:
+    """Which side of `if args.gpu != "-1":` a GPU takes. If one side raises, all take the other."""
+    sides = _sides_of(node)
+    if any(side and isinstance(side[-1], ast.Raise) for side in sides):
+        return None
+    body, orelse = (_uses_cuda(frame, side) for side in sides)
+    return test if body == orelse else DeviceTest(on_gpu=body)
+
+
+def _sides_of(node: ast.If | ast.IfExp) -> list[Side]:
+    return [side if isinstance(side, list) else [side] for side in (node.body, node.orelse)]
+
+
+def _at_any_depth(side: Side) -> Side:
+    statements = [one for one in side if isinstance(one, ast.stmt)]
+    return [*statements_in(statements, into_definitions=False)] or side
 
 
 def _by_its_sides(frame: Frame, node: ast.If | ast.IfExp, test: Value) -> DeviceTest | None:
-    sides = [side if isinstance(side, list) else [side] for side in (node.body, node.orelse)]
+    sides = _sides_of(node)
     flags = _flags_of(node.test) if frame.context.module.role.moves_things else []
     is_counter = any(identifier(flag) in frame.notes.loop_variables for flag in flags)
     if not flags or is_counter or isinstance(test, Constant):
         return None
     places = [_places_on_gpu(frame, side, other, flags) for side, other in permutations(sides)]
-    if places[0] == places[1] or _uses_cuda(frame, sides[places[0]]):
+    if places[0] == places[1] or _uses_cuda(frame, _at_any_depth(sides[places[0]])):
         return None
     plain, holds_if = without_not(node.test)
     for flag in flags:

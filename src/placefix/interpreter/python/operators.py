@@ -17,7 +17,7 @@ from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import containers, host, meetings, models
 from placefix.interpreter.places import is_chosen, is_off_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, prove_tensor_or_array
-from placefix.interpreter.python.conditions import device_test, truth
+from placefix.interpreter.python.conditions import device_test, note_doubt, truth
 from placefix.interpreter.values import (
     ARRAY,
     DEFAULT_CPU,
@@ -191,6 +191,7 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
     if len(operands) == 2 and (outcome := _known_outcome(node, left, right)) is not None:
         return TRUE if outcome else FALSE
     if isinstance(operator, ast.Is | ast.IsNot):
+        note_doubt(left)
         is_about_option = not isinstance(left, Device) and not (
             isinstance(left, Unknown) and left.is_device
         )

@@ -8,9 +8,11 @@ from placefix.interpreter.arguments import Arguments, Operand
 from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join_all
+from placefix.interpreter.objects import Model, is_moved_model
 from placefix.interpreter.operations.creation import on_host
 from placefix.interpreter.operations.departures import note_save
 from placefix.interpreter.operations.devices import place_named
+from placefix.interpreter.operations.models import copy_of
 from placefix.interpreter.origins import Conversion
 from placefix.interpreter.places import is_on_host, may_be_on_host
 from placefix.interpreter.values import (
@@ -37,6 +39,8 @@ def save(frame: Frame, _name: str, arguments: Arguments) -> Value:
 
 def load(frame: Frame, _name: str, arguments: Arguments) -> Value:
     saved = frame.state.saved.get(_file_key(arguments.operand(0, "f")))
+    if isinstance(saved, Model) and is_moved_model(saved) and not arguments.get(1, "map_location"):
+        return copy_of(frame, saved, arguments)
     location, node = arguments.operand(1, "map_location") or (NONE, None)
     if location is not NONE:
         place = place_named(frame, DEFAULT_CPU if _keeps_storage(node) else location, node)

@@ -51,6 +51,18 @@ def layer(frame: Frame, name: str, arguments: Arguments) -> Model:
     return made
 
 
+def embedding_of(frame: Frame, name: str, arguments: Arguments) -> Model | None:
+    """`nn.Embedding.from_pretrained(table)`, which is where its table is."""
+    table = arguments.get(0, "embeddings")
+    if not isinstance(table, Tensor) or not table.place:
+        return None
+    keep_on_host(table)  # until the model moves
+    made = Model(name.removesuffix(".from_pretrained"), call_site=CallSite(arguments.call))
+    made.has_weights = made.learns = made.returns_tensor = True
+    made.place = table.place
+    return start_on_host(frame, made) if may_be_on_host(table.place) else made
+
+
 def parameter(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
     data = arguments.get(0, "data") or NONE
     place = place_of(data)
