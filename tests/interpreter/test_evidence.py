@@ -429,3 +429,15 @@ import options
 start(torch.ones(2).cuda(), options)
 """
     assert "torch.rand(2, device=" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_read_in_the_other_side_of_an_if_misses_no_write():
+    program = """
+from .scores import rmse
+guesses = torch.ones(2).cuda()
+if len(guesses) > 1:
+    rmse(guesses.numpy())
+else:
+    print(guesses)
+"""
+    assert "guesses.cpu().numpy()" in placefix.fix_source(PRELUDE + program).source

@@ -171,3 +171,13 @@ def test_a_repository_that_is_a_package_also_imports_by_one_word(tmp_path):
     texts["repo/net/tables.py"] = TABLES
     texts["repo/job/user.py"] = USER.format("from net import tables", "tables.ramp")
     assert culprits(project_of(tmp_path, texts))
+
+
+def test_a_module_of_a_package_that_only_calls_things_is_a_program(tmp_path):
+    texts = {
+        "rl/__init__.py": "",
+        "rl/agent.py": "import torch\ndef build(): return torch.nn.Linear(2, 1)\n"
+        "def act(net): return net(torch.ones(2).cuda())\n",
+        "rl/play.py": "from .agent import act, build\nact(build())\n",
+    }
+    assert culprits(project_of(tmp_path, texts)) == [("agent.py", "torch.nn.Linear(2, 1)")]

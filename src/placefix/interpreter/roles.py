@@ -62,7 +62,18 @@ class FileRole:
     def is_started(self) -> bool:
         """Whether it is meant for the command line, rather than for import."""
         values = (one.value for one in self.source.tree.body if isinstance(one, ast.Assign))
-        return self.source.has_main_guard or any(method_of(v) == "parse_args" for v in values)
+        parses_options = any(method_of(value) == "parse_args" for value in values)
+        return self.source.has_main_guard or parses_options or self._only_runs
+
+    @property
+    def _only_runs(self) -> bool:
+        """Whether it defines nothing, and ends by calling something, as in `train(agent)`."""
+        body = self.source.tree.body
+        last = body[-1].value if body and isinstance(body[-1], ast.Expr | ast.Assign) else None
+        defines = any(isinstance(one, FunctionNode | ast.ClassDef) for one in body)
+        return (
+            isinstance(last, ast.Call) and not defines and self.source.file.path.stem != "__init__"
+        )
 
     def is_entry_point(self, function: FunctionNode | ast.Lambda, *, is_method: bool) -> bool:
         """Whether it may start a run too. A trainer that is built by a computed name does."""

@@ -72,7 +72,15 @@ def _viewed(node: ast.expr) -> ast.expr:
 
 
 def _is_read_again(model: SemanticModel, node: ast.expr) -> bool:
-    return any(not is_store(use) for use in _later_uses(model, _viewed(node)))
+    forks = (one for one in model.enclosing(node) if isinstance(one, ast.If))
+    rivals = [
+        statement
+        for fork in forks
+        if any(contains(one, node) for one in fork.body)
+        for statement in fork.orelse
+    ]
+    reads = (use for use in _later_uses(model, _viewed(node)) if not is_store(use))
+    return any(not any(contains(rival, use) for rival in rivals) for use in reads)
 
 
 def _later_uses(model: SemanticModel, node: ast.expr) -> list[ast.expr]:

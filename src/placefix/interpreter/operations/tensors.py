@@ -252,5 +252,8 @@ def _reduced_rank(operation: Operation, arguments: Arguments, rank: int | None) 
         return rank
     if rank and rank > 0 and not isinstance(dim, Sequence):
         return rank - 1
+    if isinstance(dim, Sequence):  # `dim=(1, 2, 3)` leaves the first
+        indices = [constant_of(one) for one in dim.members()]
+        return SOME if indices and all(type(one) is int and one > 0 for one in indices) else None
     index = constant_of(dim)
     return SOME if type(index) is int and index not in (0, -1) else None

@@ -22,9 +22,11 @@ def unmoved_around(layer: Model) -> list[Model]:
 
 def _forgotten_part(chain: list[Model]) -> Model:
     """Which of those has to move: the outermost, unless all the rest of it was placed by hand."""
-    owners = [member for member in chain[-1].family() if _has_own_weights(member)]
+    family = chain[-1].family()
+    owners = [member for member in family if _has_own_weights(member)]
     left = {member for member in owners if may_be_on_host(member.place)}
-    if any(is_chosen(member.place) for member in owners):
+    # A layer that it shares with another model has moved with that one.
+    if any(is_chosen(member.place) and member.parent in family for member in owners):
         return next((part for part in chain if left.issubset(part.family())), chain[-1])
     return chain[-1]
 
