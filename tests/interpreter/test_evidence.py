@@ -441,3 +441,36 @@ else:
     print(guesses)
 """
     assert "guesses.cpu().numpy()" in placefix.fix_source(PRELUDE + program).source
+
+
+@pytest.mark.parametrize("function", ["clip", "steps['clip']"])
+def test_the_other_side_of_an_if_reads_a_write_on_the_next_pass(function):
+    program = f"""
+from .scores import steps
+def clip(array): array[:] = 0
+guesses = torch.ones(2).cuda()
+for index in range(2):
+    if len(guesses) > index * 5:
+        {function}(guesses.numpy())
+    else:
+        print(guesses)
+"""
+    assert ".cpu()" not in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_model_that_was_saved_before_its_move_loads_on_the_host():
+    program = """
+model = nn.Linear(2, 1)
+torch.save(model, "model.pt")
+model.cuda()
+torch.load("model.pt")(torch.ones(3, 2))
+"""
+    assert placefix.fix_source(PRELUDE + program).source == PRELUDE + program
+
+
+def test_a_vector_that_numpy_squeezes_may_be_a_scalar():
+    program = """
+import numpy
+numpy.squeeze(torch.ones(1)) * torch.ones(2).cuda()
+"""
+    assert placefix.fix_source(PRELUDE + program).source == PRELUDE + program

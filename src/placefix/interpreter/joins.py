@@ -116,12 +116,8 @@ def _known_sibling(known: Value, other: Value) -> Value | None:
     is_blank = isinstance(other, Unknown) and (not other.place or is_moved_alike or is_loaded_alike)
     # `torch.load(path).float()` reads like a tensor.
     is_blank |= is_bare and isinstance(other, Tensor) and not other.place
-    # As after `if model == "vae": model = VAE()`, or with an `else: model = []`.
-    is_placeholder = isinstance(constant_of(other), str)
-    is_placeholder |= (
-        isinstance(other, Sequence) and isinstance(known, Model) and not other.members()
-    )
-    if not is_placeholder and not (is_blank and other_type(other) in (None, Other.UNBOUND)):
+    is_name = isinstance(constant_of(other), str)  # as after `if model == "vae": model = VAE()`
+    if not is_name and not (is_blank and other_type(other) in (None, Other.UNBOUND)):
         return None
     options = options_of(known)
     if not all(isinstance(option, Model | Loader) for option in options):

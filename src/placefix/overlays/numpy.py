@@ -30,7 +30,10 @@ _MAY_MAKE_SEVERAL = names("load where nonzero unique meshgrid", "numpy.")
 
 def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
     if name in _RESHAPES and isinstance(tensor := arguments.get(0), Tensor):
-        return tensor.at(tensor.place)
+        result = tensor.at(tensor.place)
+        # Data keeps a dimension, but a tensor that was built as a vector may be left with none.
+        result.rank = None if tensor.rank == 1 else tensor.rank
+        return result
     if name not in LEAVES_ALONE:
         host.require_all(frame, arguments)
     if len(arguments.positional) == 1 and not arguments.keywords:

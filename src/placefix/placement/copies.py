@@ -72,15 +72,19 @@ def _viewed(node: ast.expr) -> ast.expr:
 
 
 def _is_read_again(model: SemanticModel, node: ast.expr) -> bool:
-    forks = (one for one in model.enclosing(node) if isinstance(one, ast.If))
-    rivals = [
-        statement
-        for fork in forks
-        if any(contains(one, node) for one in fork.body)
-        for statement in fork.orelse
-    ]
     reads = (use for use in _later_uses(model, _viewed(node)) if not is_store(use))
-    return any(not any(contains(rival, use) for rival in rivals) for use in reads)
+    return any(not _is_run_instead(model, use, node) for use in reads)
+
+
+def _is_run_instead(model: SemanticModel, use: ast.expr, node: ast.expr) -> bool:
+    """Whether `use` is in the `else` of an `if` that holds `node`, with no loop to run both."""
+    around = list(model.enclosing(node))
+    return not any(isinstance(one, ast.For | ast.While) for one in around) and any(
+        isinstance(fork, ast.If)
+        and any(contains(one, node) for one in fork.body)
+        and any(contains(one, use) for one in fork.orelse)
+        for fork in around
+    )
 
 
 def _later_uses(model: SemanticModel, node: ast.expr) -> list[ast.expr]:
@@ -118,6 +122,8 @@ def _may_write(model: SemanticModel, array: ast.expr) -> bool:
             return method in _WRITE_TO_ARRAY
         case ast.keyword(name):
             return name == "out"
+        case ast.Call(ast.Call() | ast.Subscript()):  # a computed function may do anything
+            return True
         case ast.Call(function):
             called = model.resolve_qualified_name(function)
             is_own = not called and isinstance(function, ast.Name)

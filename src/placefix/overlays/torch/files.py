@@ -32,14 +32,17 @@ from placefix.semantic.nodes import structure
 
 def save(frame: Frame, _name: str, arguments: Arguments) -> Value:
     note_save(frame)
-    if (saved := arguments.get(0, "obj", "data")) is not None:
+    saved = arguments.get(0, "obj", "data")
+    if isinstance(saved, Model):  # a later move does not reach the file
+        saved = copy_of(frame, saved, arguments) if is_moved_model(saved) else Unknown()
+    if saved is not None:
         frame.state.saved[_file_key(arguments.operand(1, "f", "file_or_path"))] = saved
     return NONE
 
 
 def load(frame: Frame, _name: str, arguments: Arguments) -> Value:
     saved = frame.state.saved.get(_file_key(arguments.operand(0, "f")))
-    if isinstance(saved, Model) and is_moved_model(saved) and not arguments.get(1, "map_location"):
+    if isinstance(saved, Model) and not arguments.get(1, "map_location"):
         return copy_of(frame, saved, arguments)
     location, node = arguments.operand(1, "map_location") or (NONE, None)
     if location is not NONE:
