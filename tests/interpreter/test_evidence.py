@@ -474,3 +474,35 @@ import numpy
 numpy.squeeze(torch.ones(1)) * torch.ones(2).cuda()
 """
     assert placefix.fix_source(PRELUDE + program).source == PRELUDE + program
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        """
+nets = {name: nn.Linear(2, 1) for name in "ab"}
+nets["a"].cuda()
+nets["b"](torch.ones(3, 2))
+""",
+        """
+net = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2)).cuda()
+net[1].cpu()
+for name, layer in net.named_children():
+    if name == "1":
+        layer.weight * torch.ones(2, 2)
+""",
+        """
+net = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2)).cuda()
+for layer in net.children():
+    layer.cpu()
+net(torch.ones(3, 2))
+""",
+        """
+torch.save(nn.Linear(2, 1).cuda(), "runs/net.pt")
+torch.save(nn.Linear(2, 1), "runs/" + "net.pt")
+torch.load("runs/net.pt")(torch.ones(3, 2))
+""",
+    ],
+)
+def test_a_model_on_the_host_among_moved_ones_keeps_its_inputs_there(program):
+    assert placefix.fix_source(PRELUDE + program).source == PRELUDE + program

@@ -87,7 +87,9 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         case _ if name in _REGISTERS:
             models.register(frame, model, arguments)
         case "children" | "modules" | "named_children" | "named_modules":
-            part = Unknown(held_by=device_roots(model.place), inside=None if model.cls else model)
+            is_split = any(may_be_on_host(member.place) for member in model.family())
+            held_by = () if is_split else device_roots(model.place)
+            part = Unknown(held_by=held_by, inside=None if model.cls else model)
             return Sequence(None, Sequence([TEXT, part]) if name.startswith("named_") else part)
         case _ if name in _OTHER_METHODS:
             pass

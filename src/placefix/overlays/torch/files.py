@@ -33,8 +33,11 @@ from placefix.semantic.nodes import structure
 def save(frame: Frame, _name: str, arguments: Arguments) -> Value:
     note_save(frame)
     saved = arguments.get(0, "obj", "data")
-    if isinstance(saved, Model):  # a later move does not reach the file
-        saved = copy_of(frame, saved, arguments) if is_moved_model(saved) else Unknown()
+    if isinstance(saved, Model) and is_moved_model(saved):
+        saved = copy_of(frame, saved, arguments)  # a later move does not reach the file
+    elif isinstance(saved, Model):  # it may replace any of those, under another spelling
+        files, saved = frame.state.saved, Unknown()
+        files.update({key: saved for key, old in files.items() if isinstance(old, Model)})
     if saved is not None:
         frame.state.saved[_file_key(arguments.operand(1, "f", "file_or_path"))] = saved
     return NONE
