@@ -10,6 +10,7 @@ from placefix.interpreter.roles import FileRole
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.values import External, Value
 from placefix.model.changes import FunctionNode
+from placefix.semantic.definitions import attributes_used
 from placefix.semantic.imports import ImportedName
 from placefix.semantic.modules import Address, SourceModule
 from placefix.source.file import SourceFile
@@ -90,6 +91,10 @@ class Function(Value):
     @property
     def address(self) -> Address:
         return self.module.source.address(self.node.lineno)
+
+    @property
+    def moves_things(self) -> bool:
+        return not attributes_used(self.node).isdisjoint(("to", "cuda", "cpu"))
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ from placefix.interpreter.definitions import (
     Namespace,
     Variables,
 )
-from placefix.interpreter.objects import Instance, Model, Weights
+from placefix.interpreter.objects import Instance, Model, RunningLoop, Weights
 from placefix.interpreter.observations import Departure, GpuSide, Meeting, Observations
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place, Use
@@ -96,6 +96,8 @@ class RunState:
     departures: dict[Model, Departure] = field(default_factory=dict)  # of those not back yet
     one_way: set[ast.expr] = field(default_factory=set)  # the departures that no pass undoes
     failed_calls: set[Hashable] = field(default_factory=set)  # of models that were never moved
+    loops: list[RunningLoop] = field(default_factory=list)  # in all frames, outermost first
+    moved_models: dict[Model, None] = field(default_factory=dict)
     device_uses: int = 0
     needs_cuda: bool = False  # it has called `.cuda()` under no condition
     model_changes: int = 0  # after each of which a model may go another way
@@ -205,6 +207,14 @@ class Frame(Environment):
         outer, self.mode = self.mode, self.mode._replace(may_be_cpu_path=True)
         yield
         self.mode = outer
+
+    @contextmanager
+    def in_loop(self, target: ast.expr, iterable: ast.expr, source: Value) -> Iterator[RunningLoop]:
+        self.state.loops.append(RunningLoop(self.context, self.branch, target, iterable, source))
+        try:
+            yield self.state.loops[-1]
+        finally:
+            self.state.loops.pop()
 
     def note_blind_spot(self, node: ast.expr, obstacle: Obstacle) -> None:
         if self.run.entry is None:  # a run with unknown arguments sees little anyway

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -73,6 +74,18 @@ class Arrival(NamedTuple):
     is_in_loop: bool  # whose next pass may take another branch
 
 
+@dataclass(eq=False, slots=True)
+class RunningLoop:
+    """One run of a loop or a comprehension. The test of a `while` is its target and iterable."""
+
+    context: Context
+    branch: Branch
+    target: ast.expr
+    iterable: ast.expr
+    source: Value  # of the iterable
+    is_filtered: bool = False
+
+
 @dataclass(slots=True)
 class History:
     """What the program has done with a model, as far as it bears on where to move it."""
@@ -82,6 +95,10 @@ class History:
     optimizers: tuple[Optimizer, ...] = ()
     host_runs: tuple[Context, ...] = ()  # where it was given inputs that were made on the host
     copy_of: Model | None = None
+    built_in: RunningLoop | None = None
+    visited_by: RunningLoop | None = None  # which takes each member of its group in turn
+    picks: frozenset[Hashable] = frozenset()  # the ways in which one member was taken out
+    is_partly_moved: bool = False  # its place is that of the member that was picked
     rivals: int = 0  # the models that other branches build in its place
     is_exposed: bool = False  # through its `__dict__`, which holds no buffers
     is_cast: bool = False  # to another dtype, which its buffers follow

@@ -188,6 +188,7 @@ class Unknown(Placed):
     is_dtype: bool = False  # likewise
     as_flag: DeviceTest | None = None  # if a condition on it chooses between the CPU and a GPU
     is_looked_up: bool = False  # by a computed name, in a module or in a table of constructors
+    is_layer: bool = False  # one of a model's `children()` or `modules()`
     is_loss: bool = False  # a function or object that computes one, from tensors on one device
     is_module: bool = False
     is_output: bool = False  # of a module, so its parts are on the same device
@@ -265,6 +266,7 @@ class Sequence(Container):
     first_read_in: Branch | None = None  # where `[0]` shows that it is not empty
     appended: tuple[Value, ...] = ()  # the values behind `rest`, while they are few
     forms: tuple[Sequence, ...] = ()  # the tuples of different lengths that it is one of
+    is_subset: bool = False  # of another, from a slice or a filter
 
     def members(self) -> list[Value]:
         known = self.items or []

@@ -140,10 +140,10 @@ def _exactly(builtin: ContainerKind, make: FunctionHandler) -> FunctionHandler:
 
 def _in_another_order(frame: Frame, name: str, arguments: Arguments) -> Value:
     made = make_list(frame, name, arguments)
-    is_filled = isinstance(made, Sequence) and made.members()
-    return (
-        Sequence(None, element_of(made), True) if isinstance(made, Sequence) and is_filled else made
-    )
+    if not isinstance(made, Sequence) or not made.members():
+        return made
+    is_subset = made.is_subset or name == "builtins.filter"
+    return Sequence(None, element_of(made), True, is_subset=is_subset)
 
 
 def _lazy(_frame: Frame, name: str, arguments: Arguments) -> Value:

@@ -339,6 +339,8 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
         meetings.record(frame, Contact.OPERAND, frame.statement, (data, source), (tensor, None))
     else:
         lose_sight_of(data)
+        if source and may_be_on_host(place) and is_chosen(tensor.place):
+            models.forget_moves(frame, source)  # it may be a parameter
     for root in tensor.place:
         if isinstance(root, Weights):
             # What a model does to its weights as it is built is over before any move.

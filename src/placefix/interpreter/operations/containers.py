@@ -9,6 +9,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join, join_all, join_optional
 from placefix.interpreter.objects import place_of
+from placefix.interpreter.operations import groups
 from placefix.interpreter.operations.escapes import lose_sight_of, note_kept
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import origins_in
@@ -30,6 +31,7 @@ from placefix.interpreter.values import (
     other_type,
 )
 from placefix.model.changes import ContainerKind
+from placefix.semantic.nodes import receiver_of
 from placefix.torchapi.names import names
 
 _MOST_KEPT_APART = 6
@@ -152,7 +154,8 @@ def _forget_items(owner: Value) -> None:
 
 def to_list(frame: Frame, source: Value, node: ast.expr) -> Sequence:
     if isinstance(source, Sequence):
-        return Sequence(source.items and list(source.items), source.rest, is_list=True)
+        items = source.items and list(source.items)
+        return Sequence(items, source.rest, is_list=True, is_subset=source.is_subset)
     return Sequence(None, item_of(frame, source, node), is_list=True)
 
 
@@ -165,7 +168,12 @@ def call_method(
     if name in ("items", "values", "keys"):
         return _view(receiver, name)
     if name in ("get", "pop", "setdefault"):
-        return _look_up(frame, receiver, name, arguments)
+        found = _look_up(frame, receiver, name, arguments)
+        key = arguments.operand(0) or (NONE, None)
+        groups.note_lookup(
+            frame, found, (receiver, receiver_of(arguments.node, name) or arguments.node), key
+        )
+        return found
     if name == "update":
         _update(receiver, arguments)
         return NONE
@@ -180,9 +188,9 @@ def _sequence_method(frame: Frame, receiver: Sequence, name: str, arguments: Arg
         extend(frame, receiver, last, node or arguments.node)
     elif name in ("pop", "popleft", "sort", "reverse", "remove", "clear"):
         reorder(receiver)
-        return receiver.rest or Unknown()
+        return item_of(frame, receiver, arguments.node) if name.startswith("pop") else NONE
     elif name == "__next__":  # of a generator
-        return element_of(receiver) or Unknown()
+        return item_of(frame, receiver, arguments.node)
     else:
         return to_list(frame, receiver, arguments.node) if name == "copy" else Unknown()
     return NONE

@@ -14,6 +14,7 @@ from placefix.interpreter.observations import Contact, Need
 from placefix.interpreter.operations import (
     containers,
     evidence,
+    groups,
     host,
     loaders,
     meetings,
@@ -92,12 +93,17 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
         case Sequence():
             if constant_of(key) == 0 and owner.first_read_in is None:
                 owner.first_read_in = frame.branch
-            return parts.as_part(frame, _from_sequence(owner, key, node.slice), node)
+            found = _from_sequence(owner, key, node.slice)
+            if key is not SLICE:
+                groups.note_lookup(frame, found, (owner, node.value), indices[0])
+            return parts.as_part(frame, found, node)
         case Mapping():
             known = owner.items.get(key.value) if isinstance(key, Constant) else element_of(owner)
             if known is None and owner.rest is None:  # a registry that decorators fill, say
                 return Unknown(is_looked_up=True)
-            return parts.as_part(frame, known or owner.rest or Unknown(), node)
+            found = known or owner.rest or Unknown()
+            groups.note_lookup(frame, found, (owner, node.value), indices[0])
+            return parts.as_part(frame, found, node)
         case External("typing.Union" | "typing.Optional" as name):
             types = tuple(index for index, _ in indices)
             return Choice((*types, NONE) if name == "typing.Optional" else types)
@@ -119,7 +125,8 @@ def _from_sequence(owner: Sequence, key: Value, node: ast.expr) -> Value:
         is_exact = all(b is None or type(b) is int for b in bounds) and bounds[2] != 0
         if is_exact and owner.items is not None:
             return Sequence(owner.items[slice(*bounds)], None, owner.is_list, builtin=owner.builtin)
-        return Sequence(None, element_of(owner), owner.is_list, builtin=owner.builtin)
+        rest = element_of(owner)
+        return Sequence(None, rest, owner.is_list, builtin=owner.builtin, is_subset=True)
     if owner.items and (index := containers.index_in(owner, key)) is not None:
         return owner.items[index]
     return element_of(owner) or Unknown()

@@ -9,7 +9,7 @@ from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
 from placefix.interpreter.objects import Batch, Instance, Loader, Model
-from placefix.interpreter.operations import evidence, loaders, parts
+from placefix.interpreter.operations import evidence, groups, loaders, parts
 from placefix.interpreter.operations.weights import contents_of
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.values import (
@@ -30,7 +30,9 @@ from placefix.semantic.nodes import contains
 def item_of(frame: Frame, source: Value, node: ast.expr) -> Value:
     match source:
         case Sequence():
-            return element_of(source) or Unknown()
+            item = element_of(source) or Unknown()
+            groups.note_item(frame, item, node, is_of_subset=source.is_subset)
+            return item
         case Unknown():
             parts.note_container(source)
             item = parts.part_of(frame, source, parts.ANY_ITEM, is_item=True)
@@ -67,6 +69,8 @@ def _item_of_wrapper(frame: Frame, wrapper: IterableWrapper, node: ast.expr) -> 
     if wrapper.kind == "builtins.zip":
         return Sequence(items)
     item = join_all(items) or Unknown()
+    if wrapper.kind == "itertools.islice":
+        groups.note_item(frame, item, node, is_of_subset=True)
     if wrapper.kind == "builtins.enumerate":
         return Sequence([NUMBER, item])
     return loaders.moved_batch(item, wrapper.place) if wrapper.place else item

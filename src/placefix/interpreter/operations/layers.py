@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of
 from placefix.interpreter.objects import Model, Product, models_in, place_of, revealed
@@ -48,12 +49,13 @@ from placefix.torchapi.operations import operation
 
 _LISTS_TENSORS = names("parameters buffers named_parameters named_buffers")
 _REGISTERS = names("register_buffer register_parameter add_module")
-_OTHER_METHODS = names(
-    """state_dict load_state_dict zero_grad children modules named_children named_modules
-    register_forward_hook register_forward_pre_hook"""
-)
+_LISTS_LAYERS = names("children modules named_children named_modules")
+_HOOKS = names("register_forward_hook register_forward_pre_hook")
+_OTHER_METHODS = names("state_dict load_state_dict zero_grad get_submodule")
 _RUNS_A_PART = ("encode", "decode", "forward_", "extract_feat", "get_image_f", "get_text_f")
-_METHODS = layers.CHAINING_METHODS | _LISTS_TENSORS | _REGISTERS | _OTHER_METHODS
+_METHODS = (
+    layers.CHAINING_METHODS | _LISTS_TENSORS | _LISTS_LAYERS | _REGISTERS | _HOOKS | _OTHER_METHODS
+)
 
 
 def has_library_method(model: Model, name: str) -> bool:
@@ -70,6 +72,9 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
     match name:
         case "__init__":
             initialise(frame, model, arguments)
+        case "apply" if isinstance(visit := arguments.get(0), Function) and visit.moves_things:
+            frame.call(visit, indirect(arguments.node, _any_layer(model)))
+            return model
         case _ if name in layers.CHAINING_METHODS:
             return model
         case "forward" | "generate":
@@ -86,11 +91,11 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
             return Mapping({}, Tensor(device_roots(model.place) or model.place, SOME))
         case _ if name in _REGISTERS:
             models.register(frame, model, arguments)
-        case "children" | "modules" | "named_children" | "named_modules":
-            is_split = any(may_be_on_host(member.place) for member in model.family())
-            held_by = () if is_split else device_roots(model.place)
-            part = Unknown(held_by=held_by, inside=None if model.cls else model)
+        case _ if name in _LISTS_LAYERS:
+            part = _any_layer(model)
             return Sequence(None, Sequence([TEXT, part]) if name.startswith("named_") else part)
+        case "get_submodule":
+            return _any_layer(model)
         case _ if name in _OTHER_METHODS:
             pass
         case _ if isinstance(contents := model.contents, Sequence | Mapping):
@@ -103,6 +108,12 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         case _ if not name.startswith(("save_", "named_", "flatten_", "resize_")):
             return unknown.call(frame, arguments, Unknown())
     return Unknown()
+
+
+def _any_layer(model: Model) -> Unknown:
+    is_split = any(may_be_on_host(member.place) for member in model.family())
+    held_by = () if is_split else device_roots(model.place)
+    return Unknown(held_by=held_by, inside=None if model.cls else model, is_layer=True)
 
 
 def _has_dtype(arguments: Arguments) -> bool:

@@ -48,6 +48,7 @@ from placefix.torchapi.operations import TENSOR_ATTRIBUTES
 def start_on_host(frame: Frame, model: Model) -> Model:
     """Place a model that has just been built."""
     assert model.call_site is not None
+    model.history.built_in = next(reversed(frame.state.loops), None)
     if frame.state.default_place:
         model.place = frame.state.default_place
     else:
@@ -162,6 +163,7 @@ def mark_hidden_layers(model: Model) -> None:
 
 def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
     frame.state.model_changes += 1
+    frame.state.moved_models[model] = None
     optimizers: dict[Optimizer, None] = {}
     was_idle = True
     family = model.family()
@@ -177,7 +179,7 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
                 optimizers |= dict.fromkeys(member.history.optimizers)
         if may_be_on_host(member.place) or may_be_on_host(place):
             member.history.moved_at = next(CLOCK)
-        member.place = place
+        member.place, member.history.is_partly_moved = place, False
         if member.method("_apply"):
             forget_host_attributes(member)
         for value in member.attributes.values():
@@ -196,7 +198,7 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
 def _note_arrival(frame: Frame, model: Model, family: list[Model], place: Place) -> None:
     bare = next(iter(models_in(model.contents)), model)  # out of its wrapper
     is_conditional = bool(frame.branch) and is_chosen(place)
-    arrival = Arrival(bare, bare.place, frame.branch, is_conditional and _is_in_loop(frame))
+    arrival = Arrival(bare, bare.place, frame.branch, is_conditional and bool(frame.state.loops))
     for member in family:
         earlier = member.history.arrivals
         is_first = is_with_weights(arrival.home) and is_with_weights(member.place)
@@ -204,9 +206,10 @@ def _note_arrival(frame: Frame, model: Model, family: list[Model], place: Place)
         member.history.arrivals = (*earlier, arrival) if is_in_doubt else ()
 
 
-def _is_in_loop(frame: Frame) -> bool:
-    around = (one.context.module.source.model.enclosing(one.statement) for one in frame.stack())
-    return any(isinstance(node, ast.For | ast.While) for nodes in around for node in nodes)
+def forget_moves(frame: Frame, node: ast.expr) -> None:
+    """A part of some model has gone back to the host, and there is no telling of which."""
+    for model in [one for one in frame.state.moved_models if is_chosen(one.place)]:
+        relocate(frame, model, (), node)
 
 
 def register(frame: Frame, model: Model, arguments: Arguments) -> None:

@@ -8,10 +8,10 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Product, Weights
 from placefix.interpreter.observations import Departure, PlainMove
-from placefix.interpreter.operations import evidence, parts
+from placefix.interpreter.operations import evidence, groups, parts
 from placefix.interpreter.operations.devices import destination, tensor_type_name
 from placefix.interpreter.operations.escapes import lose_sight_of, note_tensor_use
-from placefix.interpreter.operations.models import relocate
+from placefix.interpreter.operations.models import forget_moves, relocate
 from placefix.interpreter.origins import (
     Assigned,
     Conversion,
@@ -59,22 +59,10 @@ def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) ->
     left = (earlier.place if earlier else model.place) if may_be_on_host(place) else ()
     if may_be_on_host(place) and frame.branch and not may_be_on_host(model.place):
         place = ()  # it may come back, or never have left
-    if _moves_one_of_many(model, arguments.node):
-        place = ()  # the others stay where they were
     _note_move(frame, arguments, place)
-    relocate(frame, model, place, arguments.node)
+    groups.move_member(frame, model, place, arguments.node)
     if is_chosen(left) and frame.run.is_program:
         frame.state.departures[model] = Departure(arguments.node, frame.snapshot(), left)
-
-
-def _moves_one_of_many(model: Model, call: ast.expr) -> bool:
-    """As in `nets["a"].cuda()`, where `model` stands for all that a loop has built."""
-    site = model.call_site
-    match call:
-        case ast.Call(ast.Attribute(ast.Subscript(_, ast.Constant()))) if site and site.snapshot:
-            around = site.snapshot.context.module.source.model.enclosing(site.node)
-            return any(isinstance(one, ast.For | ast.ListComp | ast.DictComp) for one in around)
-    return False
 
 
 def _note_setting(frame: Frame, device: Value | None) -> None:
@@ -129,8 +117,8 @@ def move(
         return Tensor(place, receiver.rank, has_graph=has_graph(receiver), is_packed=is_packed)
     if receiver.inside and func.attr in ("to", "cuda"):
         lose_sight_of(receiver.inside)  # a part of it has moved
-    if isinstance(receiver.inside, Model) and is_discarded and may_be_on_host(place):
-        relocate(frame, receiver.inside, (), arguments.node)
+    if (is_discarded or receiver.is_layer) and may_be_on_host(place):
+        _send_layer_to_host(frame, receiver, arguments.node)
     if is_discarded and not batches:  # only a model's `.to()` is of any use as a statement
         receiver.is_module = True
         is_fallback = frame.mode.may_be_cpu_path and may_be_on_host(place)
@@ -138,6 +126,13 @@ def move(
     moved = Unknown(place, receiver.rank, basis=receiver, is_module=receiver.is_module)
     moved.has_shape = receiver.has_shape or bool(batches)
     return moved
+
+
+def _send_layer_to_host(frame: Frame, layer: Unknown, call: ast.expr) -> None:
+    if isinstance(layer.inside, Model):
+        relocate(frame, layer.inside, (), call)
+    elif (layer.is_layer or is_chosen(layer.held_by)) and not frame.mode.may_be_cpu_path:
+        forget_moves(frame, call)
 
 
 def _is_taken_out_by_a_model(frame: Frame, part: Place) -> bool:

@@ -271,11 +271,7 @@ def _leaves_inputs(hook: Value) -> bool:
     syntax, signature = function.module.source.model, function.node.args
     inputs = positional_parameters(signature)[2 if isinstance(hook, Instance) else 1 :]
     is_read = signature.vararg or any(mentions(syntax, one) for one in inputs)
-    return (
-        not is_read
-        and not functions.moves_things(function)
-        and not any(returned(syntax, function.node))
-    )
+    return not is_read and not function.moves_things and not any(returned(syntax, function.node))
 
 
 def _arguments(frame: Frame, node: ast.Call) -> Arguments:

@@ -82,15 +82,13 @@ def call(frame: Frame, function: Function, arguments: Arguments) -> Value:
 
 def _is_wrapped_in_moves(function: Function) -> bool:
     """Whether a decorator may move its arguments or its result."""
-    return "singledispatch" in function.decorators or any(map(moves_things, function.wrappers))
-
-
-def moves_things(function: Function) -> bool:
-    return not attributes_used(function.node).isdisjoint(("to", "cuda", "cpu"))
+    return "singledispatch" in function.decorators or any(
+        one.moves_things for one in function.wrappers
+    )
 
 
 def _enter_context(frame: Frame, function: Function, arguments: Arguments) -> Value:
-    for value, _ in arguments if moves_things(function) else ():
+    for value, _ in arguments if function.moves_things else ():
         lose_sight_of(value)
         for leaf in leaves(value):
             if isinstance(leaf, Model):

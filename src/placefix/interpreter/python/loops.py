@@ -9,6 +9,7 @@ from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all, join_variables, or_unbound
 from placefix.interpreter.objects import place_of
+from placefix.interpreter.operations import groups
 from placefix.interpreter.operations.containers import builtin_made_by, inserted, share_new_keys
 from placefix.interpreter.operations.departures import Loop, departures_since, left_on_host
 from placefix.interpreter.operations.iteration import item_of
@@ -41,6 +42,12 @@ _MOST_UNROLLED = 12
 
 def run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
     source = frame.evaluate(node.iter)
+    with frame.in_loop(node.target, node.iter, source):
+        _run_passes(frame, node, source)
+    frame.execute(node.orelse)
+
+
+def _run_passes(frame: Frame, node: ast.For | ast.AsyncFor, source: Value) -> None:
     item = item_of(frame, source, node.iter)
     targets = node.target.elts if isinstance(node.target, ast.Tuple) else [node.target]
     frame.notes.loop_variables += tuple(one.id for one in targets if isinstance(one, ast.Name))
@@ -56,7 +63,6 @@ def run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
     _repeat(frame, node, run_once, is_first_pass_special=counter is not None)
     if isinstance(source, Sequence) and isinstance(item, Mapping):
         share_new_keys(item, source)
-    frame.execute(node.orelse)
 
 
 def _guarding_counter(frame: Frame, node: ast.For | ast.AsyncFor) -> str | None:
@@ -80,7 +86,8 @@ def run_while(frame: Frame, node: ast.While) -> None:
         truth(frame.evaluate(node.test))
         frame.execute(node.body)
 
-    _repeat(frame, node, run_once)
+    with frame.in_loop(node.test, node.test, NONE):
+        _repeat(frame, node, run_once)
     frame.execute(node.orelse)
 
 
@@ -117,7 +124,7 @@ def _repeat(
             one_pass()
     exits.jumps = outer_jumps
     if len(exits.returns) > returns:
-        frame.branch = (*branch, id(run_once))
+        frame.branch = (*branch, id(loop))
 
 
 def _carry_over(frame: Frame, before: Variables) -> bool:
@@ -146,15 +153,27 @@ def _holds_host_tensor(value: Value) -> bool:
 
 
 def evaluate_comprehension(frame: Frame, node: Comprehension) -> Value:
+    first = node.generators[0]
+    source = frame.evaluate(first.iter)
+    with frame.in_loop(first.target, first.iter, source) as loop:
+        loop.is_filtered = any(generator.ifs for generator in node.generators)
+        made = _comprehend(frame, node, source)
+    if isinstance(made, Sequence):
+        made.is_subset = loop.is_filtered or (isinstance(source, Sequence) and source.is_subset)
+    return made
+
+
+def _comprehend(frame: Frame, node: Comprehension, source: Value) -> Container:
     outer, branch = frame.variables, frame.branch
     frame.variables = dict(outer)
     first, *others = node.generators
-    source = frame.evaluate(first.iter)
     items = source.items if isinstance(source, Sequence) else None
     is_exact = bool(items and len(items) <= _MOST_UNROLLED and not others)
     results: list[tuple[Value, Value]] = []
     for item in items if items and is_exact else [item_of(frame, source, first.iter)]:
         frame.branch = branch
+        if is_exact:
+            groups.note_item(frame, item, first.iter, is_of_subset=False)
         for generator in node.generators:
             if generator is not first:
                 item = item_of(frame, frame.evaluate(generator.iter), generator.iter)
