@@ -81,6 +81,7 @@ class Function(Value):
     wrappers: tuple[Function, ...] = ()  # those decorators that the project defines
     defaults: dict[ast.arg, Value] | None = None  # those that are not literals
     summary: FunctionSummary | None = None
+    setter: Function | None = None  # of a property
     was_followed: bool = False
     stores: frozenset[str] = frozenset()  # the attributes that a method assigns
 

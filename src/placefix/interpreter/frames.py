@@ -27,7 +27,7 @@ from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place, Use
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.trace import Trace
-from placefix.interpreter.values import Branch, Moment, Unknown, Value
+from placefix.interpreter.values import Branch, Moment, Tensor, Unknown, Value
 from placefix.model.blind_spot import BlindSpot, Obstacle
 from placefix.source.file import SourceFile
 
@@ -76,6 +76,13 @@ class LoopItem(NamedTuple):
     parts: dict[Unknown, tuple[ast.expr, Snapshot]]  # and the targets that they were unpacked into
 
 
+class OptionalBlock(NamedTuple):
+    """One that a run takes or skips for some reason other than its device."""
+
+    otherwise: int | None = None  # the block that runs in its place
+    is_last: bool = False  # it ends the process
+
+
 @dataclass(eq=False, slots=True)
 class RunState:
     """What all the frames of one run share."""
@@ -92,12 +99,15 @@ class RunState:
     saved: dict[object, Value] = field(default_factory=dict)  # by `torch.save`, for each file
     outputs: dict[Hashable, Value] = field(default_factory=dict)  # of the calls of models
     forks: dict[int, ast.If] = field(default_factory=dict)  # by each of their two blocks
+    modes: dict[int, OptionalBlock] = field(default_factory=dict)
     gpu_sides: dict[Branch, GpuSide] = field(default_factory=dict)
     departures: dict[Model, Departure] = field(default_factory=dict)  # of those not back yet
     one_way: set[ast.expr] = field(default_factory=set)  # the departures that no pass undoes
     failed_calls: set[Hashable] = field(default_factory=set)  # of models that were never moved
     loops: list[RunningLoop] = field(default_factory=list)  # in all frames, outermost first
     moved_models: dict[Model, None] = field(default_factory=dict)
+    parameters: list[Tensor] = field(default_factory=list)  # that moved models have handed out
+    deferred: dict[Value, list[Meeting]] = field(default_factory=dict)  # by unread generators
     device_uses: int = 0
     needs_cuda: bool = False  # it has called `.cuda()` under no condition
     model_changes: int = 0  # after each of which a model may go another way

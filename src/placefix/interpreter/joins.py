@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import reduce
 
-from placefix.interpreter.contents import DEEPEST, map_leaves
+from placefix.interpreter.contents import DEEPEST, Keys, leaves, map_leaves
 from placefix.interpreter.definitions import Class, Function, Import, Method, Namespace, Variables
 from placefix.interpreter.objects import Instance, Loader, Model, models_in, place_of, revealed
 from placefix.interpreter.origins import Deliberate, Merge, has_parts, is_empty, origins_of
 from placefix.interpreter.places import (
+    EITHER_SIDE,
     Accelerator,
     Place,
     device_roots,
@@ -156,6 +157,32 @@ def element_of(container: Sequence | Mapping) -> Value | None:
     return join_all(container.members())
 
 
+def any_member(sequence: Sequence) -> Value | None:
+    """One of values that all occur, so that those on the host are no fallback for the others."""
+    members = sequence.members()
+    joined = join_all(members)
+    if (
+        joined is None
+        or len(members) < 2
+        or not any(is_chosen(place_of(v)) for v in leaves(joined))
+    ):
+        return joined
+    on_host: set[Keys] = set()
+
+    def note(leaf: Value, keys: Keys) -> Value:
+        if constant_of(leaf) == "cpu" or (isinstance(leaf, Placed) and is_on_host(leaf.place)):
+            on_host.add(keys)
+        return leaf
+
+    def in_doubt(leaf: Value, keys: Keys) -> Value:
+        is_lost = isinstance(leaf, Placed) and keys in on_host and not may_be_on_host(leaf.place)
+        return leaf.at(()) if isinstance(leaf, Placed) and is_lost else leaf
+
+    for member in members:
+        map_leaves(member, note)
+    return map_leaves(joined, in_doubt)
+
+
 def or_missing(value: Value, *, is_none: bool) -> Value:
     """A value that along another path is None, or not bound at all."""
     missing = Other.NONE if is_none else Other.UNBOUND
@@ -187,6 +214,8 @@ def or_unbound(value: Value) -> Value:
 
 
 def _join_places(first: Place, second: Place) -> Place:
+    if first is EITHER_SIDE or second is EITHER_SIDE:
+        return EITHER_SIDE
     both = union(first, second)
     if not may_be_on_host(both):
         return both
@@ -196,7 +225,7 @@ def _join_places(first: Place, second: Place) -> Place:
     if not devices and first and second:  # a placeholder is overwritten before it is read
         return tuple([origin for origin in origins if not is_empty(origin)]) or both
     if any(isinstance(origin, Deliberate) for origin in origins):
-        return ()
+        return EITHER_SIDE if devices else ()
     # A value that is moved on one path stays on the host on the other only for lack of a device.
     return (*devices, *(o for o in origins if not o.is_moved_piecemeal and not is_empty(o)))
 

@@ -101,6 +101,7 @@ class History:
     is_partly_moved: bool = False  # its place is that of the member that was picked
     rivals: int = 0  # the models that other branches build in its place
     is_exposed: bool = False  # through its `__dict__`, which holds no buffers
+    lists_buffers: bool = False  # among which a new one would show up
     is_cast: bool = False  # to another dtype, which its buffers follow
     is_patched: bool = False  # its weights, or all of it, may be replaced after it is built
 

@@ -206,6 +206,10 @@ def beginnings_of(place: Place) -> list[Origin]:
     return [origin for origin in history_of(place) if not origin.sources]
 
 
+def was_sent_to_host(place: Place) -> bool:
+    return any(isinstance(start, Deliberate) for start in beginnings_of(place))
+
+
 def origins_in(value: Value) -> Iterator[Origin]:
     for leaf in leaves(value):
         if isinstance(leaf, Placed):

@@ -66,6 +66,13 @@ class Symbol(Root):
 
 Place = tuple[Root, ...]
 
+
+class _EitherSide(tuple[Root, ...]):
+    """An unknown place that a join with a device does not settle: some path asks for the host."""
+
+
+EITHER_SIDE: Place = _EitherSide()
+
 _MOST_DEVICE_ROOTS = 6  # keeps long chains of operations linear
 
 

@@ -45,6 +45,17 @@ class FileRole:
         return any(not name.endswith(".forward") for name in functions)
 
     @cached_property
+    def has_self_placing_model(self) -> bool:
+        return any(name.endswith(".__init__") for name in self.source.functions_using("cuda"))
+
+    @cached_property
+    def computes_on_host(self) -> bool:
+        """Whether one of its functions, which may be a loss, takes or makes host tensors."""
+        fetching = self.source.functions_using("cpu")
+        reading = self.source.functions_using("numpy") - fetching - {""}
+        return bool(reading) or any(name.endswith((".forward", ".__call__")) for name in fetching)
+
+    @cached_property
     def may_be_scripted(self) -> bool:
         """TorchScript compiles only a subset of Python, which an edit then has to stay within."""
         return self.source.uses_member("script", "script_method")

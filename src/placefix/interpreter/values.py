@@ -191,6 +191,7 @@ class Unknown(Placed):
     is_layer: bool = False  # one of a model's `children()` or `modules()`
     is_loss: bool = False  # a function or object that computes one, from tensors on one device
     is_module: bool = False
+    is_picked: bool = False  # out of others that it stands for
     is_output: bool = False  # of a module, so its parts are on the same device
     may_be_array: bool = False  # the code allows for its being a tensor or a numpy array
     has_shape: bool = False
@@ -266,6 +267,7 @@ class Sequence(Container):
     first_read_in: Branch | None = None  # where `[0]` shows that it is not empty
     appended: tuple[Value, ...] = ()  # the values behind `rest`, while they are few
     forms: tuple[Sequence, ...] = ()  # the tuples of different lengths that it is one of
+    is_lazy: bool = False  # a generator, whose code runs only when it is read
     is_subset: bool = False  # of another, from a slice or a filter
 
     def members(self) -> list[Value]:

@@ -200,6 +200,10 @@ def _aggregate(frame: Frame, name: str, arguments: Arguments) -> Value:
     return result
 
 
+def _any_global(frame: Frame) -> Unknown:
+    return Unknown(is_looked_up=not frame.context.module.role.has_self_placing_model)
+
+
 def _exec(frame: Frame, name: str, arguments: Arguments) -> Value:
     if frame.context.module.role.uses_torch:
         frame.note_blind_spot(arguments.node, Obstacle.STRING)
@@ -227,9 +231,9 @@ _FUNCTIONS = {
     "next": _next,
     "map": _map,
     "sum min max abs": _aggregate,
-    "eval": lambda *_: Unknown(is_looked_up=True),
+    "eval": lambda frame, *_: _any_global(frame),
     "exec": _exec,
-    "globals": lambda *_: Mapping({}, Unknown(is_looked_up=True)),
+    "globals": lambda frame, *_: Mapping({}, _any_global(frame)),
     "*": unknown.call_opaque,
 }
 OVERLAY = Overlay({" ".join(names(keys, "builtins.")): one for keys, one in _FUNCTIONS.items()})

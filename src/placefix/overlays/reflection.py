@@ -16,13 +16,19 @@ from placefix.interpreter.objects import (
 )
 from placefix.interpreter.operations import attributes, unknown
 from placefix.interpreter.operations.attributes import looked_up_in
-from placefix.interpreter.operations.escapes import forget_host_attributes, lose_sight_of
+from placefix.interpreter.operations.escapes import (
+    forget_attributes,
+    forget_host_attributes,
+    lose_sight_of,
+)
 from placefix.interpreter.operations.inheritance import unknown_attribute
+from placefix.interpreter.origins import was_sent_to_host
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.values import (
     FALSE,
     NONE,
+    Choice,
     External,
     Mapping,
     Sequence,
@@ -43,8 +49,14 @@ def _vars(frame: Frame, name: str, arguments: Arguments) -> Value:
     return Unknown()
 
 
-def _getattr(frame: Frame, _name: str, arguments: Arguments) -> Value:
+def _getattr(frame: Frame, name: str, arguments: Arguments) -> Value:
     owner, key = arguments.get(0), constant_of(arguments.get(1))
+    if isinstance(owner, Choice) and all(type(one) is Instance for one in owner.options):
+        each = (
+            arguments.with_positional([(one, None), *arguments.positional[1:]])
+            for one in owner.options
+        )
+        return join_all(_getattr(frame, name, one) for one in each) or Unknown()
     if isinstance(owner, Namespace | External):
         known = (
             attributes.read(frame, owner, ast.Attribute(arguments.node, key))
@@ -86,6 +98,8 @@ def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
         return unknown.call_opaque(frame, name, arguments)
     if not isinstance(key, str) and is_chosen(place_of(value)):
         forget_host_attributes(owner)
+    elif not isinstance(key, str) and was_sent_to_host(place_of(value)):
+        forget_attributes(frame, owner)
     attribute = (
         key if isinstance(key, str) else f"<{_prefix_of_name(arguments)}{id(arguments.node)}>"
     )
@@ -93,6 +107,21 @@ def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
     return NONE
 
 
+def _plain_setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """`object.__setattr__`, by which a model holds another without taking it along."""
+    owner, key = arguments.get(0), constant_of(arguments.get(1))
+    if isinstance(owner, Instance) and isinstance(key, str):
+        owner.store(key, Unknown(), is_unconditional=frame.is_unconditional)
+    if isinstance(owner, Model):
+        owner.history.is_exposed = True
+    return unknown.call_opaque(frame, name, arguments.with_positional(arguments.positional[1:]))
+
+
 OVERLAY = Overlay(
-    {"builtins.vars": _vars, "builtins.getattr": _getattr, "builtins.setattr": _setattr}
+    {
+        "builtins.object.__setattr__": _plain_setattr,
+        "builtins.vars": _vars,
+        "builtins.getattr": _getattr,
+        "builtins.setattr": _setattr,
+    }
 )

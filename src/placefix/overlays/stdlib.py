@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+
 from placefix.interpreter.arguments import Arguments, Partial, indirect
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all
-from placefix.interpreter.objects import Instance, Product, models_in, place_of
+from placefix.interpreter.objects import Instance, Model, Product, models_in, place_of
 from placefix.interpreter.operations import containers
 from placefix.interpreter.operations.iteration import item_of, pass_through
 from placefix.interpreter.operations.models import copy_of
@@ -17,9 +19,11 @@ from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.values import (
     NONE,
     NUMBER,
+    Constant,
     Device,
     Mapping,
     Placed,
+    Plain,
     RecordType,
     Sequence,
     Tensor,
@@ -36,9 +40,28 @@ def _deep_copy(frame: Frame, _name: str, arguments: Arguments) -> Value:
     original = arguments.get(0)
     if not isinstance(original, Product) and (models := models_in(original)):
         return join_all(copy_of(frame, model, arguments) for model in models) or Unknown()
+    if type(original) is Instance and original.cls and frame.run.is_program:
+        return _with_copied_models(frame, original, arguments)
     if isinstance(original, Mapping) and isinstance(original.rest, Tensor) and not original.items:
         return Mapping({}, original.rest.at(original.rest.place))  # a state dict
     return original.at(original.place) if isinstance(original, Placed) else Unknown()
+
+
+def _with_copied_models(frame: Frame, original: Instance, arguments: Arguments) -> Value:
+    """An agent, say. What else it holds is not followed."""
+    if not any(map(models_in, original.attributes.values())):
+        return Unknown()
+    made = Instance(original.kind, original.cls, always_set=set(original.always_set))
+    for name, value in original.attributes.items():
+        is_simple = isinstance(value, Constant | Plain | Device)
+        held = arguments.with_positional([(value if models_in(value) else NONE, None)])
+        made.attributes[name] = value if is_simple else _deep_copy(frame, "", held)
+    return made
+
+
+def _shallow_copy(_frame: Frame, _name: str, arguments: Arguments) -> Value | None:
+    """That of a model shares its weights, and so moves with it."""
+    return original if isinstance(original := arguments.get(0), Model) else None
 
 
 def _named_tuple(_frame: Frame, _name: str, arguments: Arguments) -> Value:
@@ -49,7 +72,11 @@ def _named_tuple(_frame: Frame, _name: str, arguments: Arguments) -> Value:
 
 
 def _default_dict(_frame: Frame, _name: str, arguments: Arguments) -> Value:
-    makes_lists = arguments.get(0) is external("builtins.list")
+    factory = arguments.get(0)
+    match factory:
+        case Function(ast.Lambda(_, ast.Constant(None))):
+            return Mapping({}, NONE)
+    makes_lists = factory is external("builtins.list")
     return Mapping({}, Sequence(None, None, is_list=True) if makes_lists else Unknown())
 
 
@@ -111,6 +138,7 @@ def _choice(frame: Frame, _name: str, arguments: Arguments) -> Value:
 OVERLAY = Overlay(
     {
         "copy.deepcopy": _deep_copy,
+        "copy.copy": _shallow_copy,
         "collections.namedtuple": _named_tuple,
         "collections.defaultdict": _default_dict,
         "collections.OrderedDict": make_dict,

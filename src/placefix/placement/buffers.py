@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from placefix.interpreter.definitions import Class, Namespace
-from placefix.interpreter.objects import Attribute, Model
+from placefix.interpreter.objects import Attribute, History, Model
 from placefix.interpreter.origins import Origin
 from placefix.placement.copies import would_miss_a_write
 from placefix.placement.facts import PlacementFacts
@@ -93,6 +93,7 @@ def _suits_uses(facts: PlacementFacts, attribute: Attribute) -> bool:
 
 
 def _would_notice(attribute: Origin) -> bool:
-    """Unlike a plain attribute, a buffer follows `.half()` and is not in `__dict__`."""
+    """Unlike a plain attribute, a buffer follows `.half()`, is listed, and is not in `__dict__`."""
     owner = attribute.owner if isinstance(attribute, Attribute) else None
-    return isinstance(owner, Model) and (owner.history.is_cast or owner.history.is_exposed)
+    history = owner.history if isinstance(owner, Model) else History()
+    return history.is_cast or history.lists_buffers or history.is_exposed

@@ -8,13 +8,15 @@ from placefix.interpreter.objects import Attribute, Instance
 from placefix.interpreter.origins import Assigned, Creation, Origin, Result, data_of
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.caching import remembered
+from placefix.semantic.flow import reaching
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import attribute_name, contains, is_store, start
+from placefix.semantic.nodes import attribute_name, contains, is_store, method_of, start
 from placefix.semantic.scopes import bindings, identifier, mentions, path_of, variable_of
 from placefix.semantic.signatures import bind
 from placefix.torchapi.names import names
 
 _WRITE_TO_ARRAY = names("fill sort put itemset partition resize")
+_LISTS_WEIGHTS = names("parameters named_parameters buffers named_buffers")
 _WRITE_TO_ARGUMENT = names("copyto put place putmask fill_diagonal random.shuffle", "numpy.")
 
 
@@ -34,7 +36,18 @@ def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
         return False
     array = _viewed(node.args[0])
     is_filled = any(is_written or _may_write(model, use) for use in _later_uses(model, array))
+    is_filled = is_filled or _is_filled_by_its_owner(facts, origin, array)
     return is_filled or _is_filled_by_the_builder(origin, array)
+
+
+def _is_filled_by_its_owner(facts: PlacementFacts, origin: Origin, array: ast.expr) -> bool:
+    """As in `seen = torch.from_numpy(env.state)`, ahead of a loop in which `env` updates that."""
+    model = origin.context.module.source.model
+    if not isinstance(array, ast.Attribute) or model.is_in_loop(array):
+        return False
+    points = (one.statement for one in facts.meetings_of(origin) if one.context is origin.context)
+    writes = (_may_write(model, use) for use in model.attributes(array.attr))
+    return any(map(model.is_in_loop, points)) and any(writes)
 
 
 def _is_filled_by_the_builder(origin: Origin, array: ast.expr) -> bool:
@@ -58,14 +71,29 @@ def _is_its_base_written(facts: PlacementFacts, view: Assigned) -> bool:
 
 def is_written_through(model: SemanticModel, call: ast.expr, tensor: ast.expr) -> bool:
     """Whether the array from `tensor.numpy()` is written to, for the tensor to be read later."""
-    return _may_write(model, call) and _is_read_again(model, tensor)
+    return _may_write(model, call) and (_is_weight(model, tensor) or _is_read_again(model, tensor))
+
+
+def _is_weight(model: SemanticModel, tensor: ast.expr) -> bool:
+    """Whether it lives on in its model, as `layer.weight.data` does."""
+    match _viewed(tensor):
+        case ast.Attribute(_, name):
+            return name in ("weight", "bias", "grad")
+        case ast.Name() as name:
+            bound = (model.statement_of(one) for one in reaching(model, name))
+            return any(
+                isinstance(s, ast.For) and method_of(s.iter) in _LISTS_WEIGHTS for s in bound
+            )
+    return False
 
 
 def _viewed(node: ast.expr) -> ast.expr:
     """The `a` of `a[2:]` and of `a.reshape(-1)`."""
     match node:
-        case ast.Subscript(whole) | ast.Call(
-            ast.Attribute(whole, "reshape" | "ravel" | "view" | "detach")
+        case (
+            ast.Subscript(whole)
+            | ast.Attribute(whole, "data")
+            | ast.Call(ast.Attribute(whole, "reshape" | "ravel" | "view" | "detach"))
         ):
             return _viewed(whole)
     return node
@@ -78,12 +106,11 @@ def _is_read_again(model: SemanticModel, node: ast.expr) -> bool:
 
 def _is_run_instead(model: SemanticModel, use: ast.expr, node: ast.expr) -> bool:
     """Whether `use` is in the `else` of an `if` that holds `node`, with no loop to run both."""
-    around = list(model.enclosing(node))
-    return not any(isinstance(one, ast.For | ast.While) for one in around) and any(
+    return not model.is_in_loop(node) and any(
         isinstance(fork, ast.If)
         and any(contains(one, node) for one in fork.body)
         and any(contains(one, use) for one in fork.orelse)
-        for fork in around
+        for fork in model.enclosing(node)
     )
 
 

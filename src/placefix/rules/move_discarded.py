@@ -1,7 +1,8 @@
 """The result of `tensor.to(device)` is thrown away.
 
 A module moves in place, but a tensor does not: `.to()` and `.cuda()` return a copy. The fix binds
-the copy to the same name.
+the copy to the same name. Where that cannot be assigned to, or the tensor has to stay the same
+object, it is moved where it is made or used instead.
 
 ```diff
  for x, y in loader:
@@ -19,13 +20,12 @@ from placefix.interpreter.origins import DiscardedMove
 from placefix.model.changes import Change, ReplaceAround
 from placefix.model.finding import Finding, Fix, Label
 from placefix.placement.causes import Cause
+from placefix.placement.rebinding import can_be_replaced, is_assignable
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.origins import stays_on_host
 from placefix.rules.repairs.uses import repair
 from placefix.torchapi.operations import operation
-
-_ASSIGNABLE = (ast.Name, ast.Attribute, ast.Subscript)
 
 
 def check(facts: Facts) -> Iterator[Finding]:
@@ -34,6 +34,7 @@ def check(facts: Facts) -> Iterator[Finding]:
         assert move is not None
         file = move.snapshot.file
         may_rebind = move.is_of_original and not stays_on_host(facts.placement, mismatch.culprit)
+        may_rebind = may_rebind and can_be_replaced(facts.placement, mismatch.culprit)
         changes = (_rebind(move) if may_rebind else None) or repair(
             facts.placement, mismatch.meeting
         )
@@ -50,9 +51,9 @@ def _rebind(move: DiscardedMove) -> list[Change] | None:
     file, targets = move.snapshot.file, []
     for call in move.siblings.elts if move.siblings else [move.call]:
         match call:
-            case ast.Call(ast.Attribute(target, method)) if operation(method).moves and isinstance(
-                target, _ASSIGNABLE
-            ):
+            case ast.Call(ast.Attribute(target, method)) if operation(
+                method
+            ).moves and is_assignable(move.snapshot, target):
                 targets.append(file.code(target))
             case _:
                 return None

@@ -27,6 +27,11 @@ def names_tested(body: Iterable[ast.stmt]) -> set[str]:
     return {name for one in statements if isinstance(one, ast.If) for name in names_read(one.test)}
 
 
+def may_end_early(loop_body: Iterable[ast.stmt]) -> bool:
+    statements = statements_in(loop_body, into_definitions=False)
+    return any(isinstance(one, ast.Break | ast.Return) for one in statements)
+
+
 def attributes_assigned(body: Iterable[ast.stmt]) -> frozenset[str]:
     """The `b` of each `a.b = ...` and `a.b, c = ...` in a block."""
     statements = statements_in(body, into_definitions=False)

@@ -143,6 +143,9 @@ class Syntax:
                 return
             yield outer
 
+    def is_in_loop(self, node: ast.AST) -> bool:
+        return any(isinstance(one, ast.For | ast.While) for one in self.enclosing(node))
+
     def is_within(self, node: ast.AST, outer: ast.AST) -> bool:
         return node is outer or outer in self.ancestors(node)
 

@@ -83,7 +83,7 @@ def best_values(program: Program) -> Iterator[ast.stmt]:
         if not isinstance(statement, ast.Assign) or loops_running(program, call):
             continue
         others = [given for given in call.args if not same_code(given, statement.targets[0])]
-        is_repeated = any(isinstance(n, ast.For | ast.While) for n in program.enclosing(call))
+        is_repeated = program.is_in_loop(call)
         is_update = len(call.args) == 2 and len(others) == 1
         if is_repeated and is_update and is_on_device(program, others[0]):
             yield statement

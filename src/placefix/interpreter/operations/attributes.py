@@ -6,7 +6,7 @@ import ast
 from functools import partial
 from itertools import takewhile
 
-from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
 from placefix.interpreter.frames import Frame
@@ -32,18 +32,19 @@ from placefix.interpreter.operations import (
     parts,
 )
 from placefix.interpreter.operations.escapes import (
-    forget_host_attributes,
+    forget_attributes,
     hand_over,
     keep_on_host,
     lose_sight_of,
+    moved_unseen,
     note_gradient,
     note_kept,
     note_tensor_use,
 )
 from placefix.interpreter.operations.layers import layer_name
-from placefix.interpreter.operations.sides import place_here
-from placefix.interpreter.operations.weights import weight_at
-from placefix.interpreter.origins import Deliberate, beginnings_of, through
+from placefix.interpreter.operations.modes import place_here
+from placefix.interpreter.operations.weights import parameter_at
+from placefix.interpreter.origins import through, was_sent_to_host
 from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import prove_tensor_or_array
 from placefix.interpreter.values import (
@@ -148,7 +149,7 @@ def expose(frame: Frame, owner: Instance, dictionary: ast.expr) -> None:
         (owner.history.copy_of or owner).history.is_exposed = True
     tests = (node for node in in_order(frame.statement) if isinstance(node, ast.Compare))
     if not any(dictionary in test.comparators for test in tests):
-        forget_host_attributes(owner)
+        forget_attributes(frame, owner)
 
 
 def looked_up_in(module: External | Namespace) -> Unknown:
@@ -179,7 +180,7 @@ def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Valu
             return member
         if value := inheritance.inherit(frame, owner, owner.cls, name):
             owner.attributes[name] = value
-    return weight_at(frame, place_here(frame, owner)) if value is WEIGHT else value
+    return parameter_at(frame, place_here(frame, owner)) if value is WEIGHT else value
 
 
 def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
@@ -191,8 +192,10 @@ def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
             return Device(owner.place)
         is_layer = layer_name(owner) in WITH_WEIGHTS if owner.cls else owner.has_weights
         if name in ("weight", "bias") and is_layer:
-            weight = weight_at(frame, place_here(frame, owner))
+            weight = parameter_at(frame, place_here(frame, owner))
             return weight if name == "weight" else weight.as_doubtful()
+        if name in ("cpu", "to"):  # for someone else to call
+            models.relocate(frame, owner, (), node)
         if name == "module" and owner.contents is not None:
             return owner.contents
         if name == "_modules" and isinstance(owner.contents, Sequence | Mapping):
@@ -259,8 +262,19 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
     frame.state.model_changes += isinstance(owner, Model) or bool(has_strays)
     if isinstance(owner, Instance) and is_private(name) and not _is_in_class(frame):
         hand_over(frame, value)  # only code in a class means the attribute of that name
+    elif (
+        isinstance(owner, Instance) and source and (getter := owner.method(name)) and getter.setter
+    ):
+        frame.call(Method(owner, name, getter.setter), indirect(source, value))
+    elif (
+        isinstance(owner, Instance) and (hook := owner.method("__setattr__")) and hook.moves_things
+    ):
+        _store_on_instance(frame, owner, name, moved_unseen(value), None)
     elif isinstance(owner, Instance):
         _store_on_instance(frame, owner, name, value, source)
+    elif isinstance(owner, Loader):
+        owner.escapes = True  # a wrapper around it would take the store
+        hand_over(frame, value)
     elif isinstance(owner, Class):
         owner.members[name] = value
     elif isinstance(owner, Namespace):
@@ -290,7 +304,8 @@ def _store_on_instance(
         is_buffer = name in owner.registry.buffers or owner.registry.has_computed_buffer_names
         if is_buffer and isinstance(value, Placed) and not is_device(value):
             keep_on_host(value)  # until the model moves
-            owner.attributes[name] = WEIGHT if isinstance(value, Tensor) else Unknown()
+            is_weight = isinstance(value, Tensor) and not models.comes_too_late(owner, value)
+            owner.attributes[name] = WEIGHT if is_weight else Unknown()
             return
     if isinstance(value, Tensor | Distribution) and source is not None:
         value = _as_attribute(frame, owner, name, value, source)
@@ -329,7 +344,7 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
     place = place_of(data)
     is_new_parameter = isinstance(data, Tensor) and data.is_parameter and not place
     has_left = not may_be_on_host(place) and not is_new_parameter
-    is_by_accident = not any(isinstance(one, Deliberate) for one in beginnings_of(place))
+    is_by_accident = not was_sent_to_host(place)
     if (
         isinstance(data, Tensor)
         and is_on_host(place)
@@ -341,6 +356,7 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
         lose_sight_of(data)
         if source and may_be_on_host(place) and is_chosen(tensor.place):
             models.forget_moves(frame, source)  # it may be a parameter
+            tensor.place = ()
     for root in tensor.place:
         if isinstance(root, Weights):
             # What a model does to its weights as it is built is over before any move.

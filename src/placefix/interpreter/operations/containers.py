@@ -12,7 +12,7 @@ from placefix.interpreter.objects import place_of
 from placefix.interpreter.operations import groups
 from placefix.interpreter.operations.escapes import lose_sight_of, note_kept
 from placefix.interpreter.operations.iteration import item_of
-from placefix.interpreter.origins import origins_in
+from placefix.interpreter.origins import origins_in, was_sent_to_host
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.values import (
     NONE,
@@ -122,6 +122,8 @@ def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr |
             owner.items = [join(old, value) for old in owner.items]
         else:
             append(owner, value)
+            if was_sent_to_host(place_of(value)):  # in place of one that was on the device
+                owner.appended = ()
     elif isinstance(owner, Mapping) and isinstance(key, Constant):
         old = owner.items.get(key.value)
         owner.items[key.value] = join(old, value) if old and frame.branch else value
@@ -220,6 +222,8 @@ def _look_up(frame: Frame, mapping: Mapping, name: str, arguments: Arguments) ->
 def _update(mapping: Mapping, arguments: Arguments) -> None:
     mapping.items |= {key: value for key, (value, _) in arguments.keywords.items()}
     if isinstance(other := arguments.get(0), Mapping):
+        if (any_item := other.rest) is not None:  # which may replace each
+            mapping.items = {key: join(old, any_item) for key, old in mapping.items.items()}
         mapping.items |= other.items
         mapping.rest = join_optional(mapping.rest, other.rest)
     elif other is not None:

@@ -12,11 +12,12 @@ from placefix.interpreter.objects import (
     Loader,
     Model,
     Product,
+    Weights,
     is_in_model,
     is_moved_model,
 )
 from placefix.interpreter.origins import origins_in, origins_of
-from placefix.interpreter.places import Place, may_be_on_host
+from placefix.interpreter.places import Place, is_chosen, may_be_on_host
 from placefix.interpreter.values import (
     NONE,
     Constant,
@@ -32,6 +33,14 @@ from placefix.interpreter.values import (
 def keep_on_host(value: Value) -> None:
     for origin in origins_in(value):
         origin.usage.needs_host = True
+
+
+def note_generator(drawn: Value, call: Arguments) -> None:
+    """A generator draws on its own device only, so weights may move only afterwards."""
+    for origin in origins_in(drawn) if "generator" in call.keywords else ():
+        origin.usage.needs_host = True
+        if isinstance(origin, Weights):
+            origin.model.history.is_patched = True
 
 
 def note_kept(frame: Frame, value: Value) -> None:
@@ -122,6 +131,15 @@ def all_moved_unseen(arguments: Arguments) -> Arguments:
     unseen = arguments.with_positional([(moved_unseen(v), None) for v, _ in arguments.positional])
     unseen.keywords = {name: (moved_unseen(v), None) for name, (v, _) in arguments.keywords.items()}
     return unseen
+
+
+def forget_attributes(frame: Frame, owner: Instance) -> None:
+    """Some are set by computed names, and by code that moves things also back to the host."""
+    forget_host_attributes(owner)
+    function = frame.context.function
+    for name, value in owner.attributes.items() if function and function.moves_things else ():
+        if any(isinstance(leaf, Tensor) and is_chosen(leaf.place) for leaf in leaves(value)):
+            owner.attributes[name] = Unknown()
 
 
 def forget_host_attributes(owner: Instance) -> None:

@@ -120,6 +120,8 @@ def possible_loss(frame: Frame, callee: Unknown, arguments: Arguments) -> Unknow
             others = (output, *(value for value, _ in weights))
         case _:
             return None
+    if frame.context.module.role.computes_on_host and not callee.is_loss:
+        return None  # it may be one of those functions
     if not frame.run.is_program or not is_batch or not all(is_chosen(place_of(o)) for o in others):
         return None
     operands = Tensor(target.place, SOME), target_node, output, output_node

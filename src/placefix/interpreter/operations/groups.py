@@ -11,18 +11,32 @@ from collections.abc import Hashable, Iterator
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Instance, Model, RunningLoop
+from placefix.interpreter.objects import Instance, Model, RunningLoop, revealed
 from placefix.interpreter.operations.models import relocate
 from placefix.interpreter.places import Place
-from placefix.interpreter.values import Constant, Container, Mapping, Sequence, Value, constant_of
+from placefix.interpreter.values import (
+    Constant,
+    Container,
+    Mapping,
+    Sequence,
+    Unknown,
+    Value,
+    constant_of,
+)
+from placefix.semantic.definitions import names_bound
+from placefix.semantic.flow import reaching
 from placefix.semantic.nodes import contains, receiver_of, same_code, structure
+from placefix.semantic.scopes import identifier
 from placefix.semantic.search import reachable
 
 _ANY = object()  # a pick that may give another member each time
+_SLICE = object()  # of a container of layers, which then stands for its slice too
 
 
 def note_item(frame: Frame, item: Value, node: ast.expr, *, is_of_subset: bool) -> None:
     """The program takes this item by iterating over `node`."""
+    if isinstance(item, Unknown):
+        item.is_picked = is_of_subset
     for model in _models_behind(frame, item):
         own = (one for one in frame.state.loops if one.context is frame.context)
         loop = next((one for one in own if contains(one.iterable, node)), None)
@@ -39,20 +53,29 @@ def note_lookup(
 ) -> None:
     """The program takes this item by its key or position."""
     (container, node), (key_value, key_node) = owner, key
-    for model in _models_behind(frame, item):
+    if isinstance(item, Unknown) and not _is_exact(container, key_value):
         loop = _loop_that_binds(frame, key_node)
+        item.is_picked = not (loop and _gives_every_key(loop, container, node, None))
+    for model in _models_behind(frame, item):
+        loop, history = _loop_that_binds(frame, key_node), model.history
+        is_newest = constant_of(key_value) == -1 and history.built_in in frame.state.loops
         if _is_exact(container, key_value):
             _forget_partial_move(frame, model, node)
-        elif loop and _gives_every_key(loop, container, node, model):
+        elif loop and _gives_every_key(loop, container, node, history.built_in):
             _visit(frame, model, loop, node)
-        elif constant_of(key_value) == -1 and model.history.built_in in frame.state.loops:
-            model.history.visited_by = model.history.built_in  # which has just appended it
+        elif is_newest and not history.picks:
+            history.visited_by = history.built_in  # which has just appended it
         elif loop:
             _pick(frame, model, structure(loop.iterable), node)
         elif isinstance(key_value, Constant):
             _pick(frame, model, key_value.value, node)
         else:
-            _pick(frame, model, (frame.context, structure(key_node)) if key_node else _ANY, node)
+            _pick(frame, model, _as_computed(frame, key_node) if key_node else _ANY, node)
+
+
+def note_slice(frame: Frame, layers: Model, node: ast.expr) -> None:
+    for model in _models_behind(frame, layers):
+        _pick(frame, model, _SLICE, node)
 
 
 def move_member(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
@@ -62,13 +85,21 @@ def move_member(frame: Frame, model: Model, place: Place, call: ast.expr) -> Non
         is_partial = is_in_doubt = _skips_passes(frame, history.visited_by)
     elif history.picks:
         is_partial = True
-        is_in_doubt = len(history.picks) > 1 or _ANY in history.picks or _has_a_name(frame, model)
+        is_vague = len(history.picks) > 1 or not history.picks.isdisjoint((_ANY, _SLICE))
+        is_in_doubt = is_vague or _has_a_name(frame, model)
     else:
-        is_partial = history.built_in in running and _skips_passes(frame, history.built_in)
-        is_in_doubt = False
+        builder, is_in_doubt = history.built_in, False
+        is_partial = _skips_passes(frame, builder) if builder in running else builder is not None
     is_news = place != model.place or history.is_partly_moved
     relocate(frame, model, () if is_in_doubt and is_news else place, call)
     history.is_partly_moved = is_partial and is_news
+
+
+def is_one_of_many(frame: Frame, model: Unknown, node: ast.expr) -> bool:
+    """Whether a move of a model that is out of sight may leave others of its group behind."""
+    loop = next((one for one in frame.state.loops[-1:] if one.context is frame.context), None)
+    is_its_item = loop is not None and identifier(node) in names_bound(loop.target)
+    return model.is_picked or (is_its_item and _skips_passes(frame, loop))
 
 
 def _models_behind(frame: Frame, item: Value) -> Iterator[Model]:
@@ -79,7 +110,8 @@ def _models_behind(frame: Frame, item: Value) -> Iterator[Model]:
 
 
 def _instances_in(*values: Value | None) -> list[Instance]:
-    return [one for value in values if value for one in leaves(value) if isinstance(one, Instance)]
+    held = (revealed(one) for value in values if value for one in leaves(value))
+    return [one for one in held if isinstance(one, Instance)]
 
 
 def _held_by(instance: Instance) -> list[Instance]:
@@ -88,7 +120,7 @@ def _held_by(instance: Instance) -> list[Instance]:
 
 def _visit(frame: Frame, model: Model, loop: RunningLoop, node: ast.expr) -> None:
     _forget_partial_move(frame, model, node)
-    model.history.visited_by = loop
+    model.history.visited_by = None if _SLICE in model.history.picks else loop
 
 
 def _pick(frame: Frame, model: Model, way: Hashable, node: ast.expr) -> None:
@@ -109,6 +141,13 @@ def _is_exact(container: Container, key: Value) -> bool:
     return isinstance(container, Sequence) and bool(container.items) and isinstance(key, Constant)
 
 
+def _as_computed(frame: Frame, key: ast.expr) -> Hashable:
+    """Equal for the same code, until one of its variables gets another value."""
+    syntax = frame.context.module.source.model
+    variables = syntax.within(key, ast.Name)
+    return frame.context, structure(key), *(tuple(reaching(syntax, one)) for one in variables)
+
+
 def _loop_that_binds(frame: Frame, key: ast.expr | None) -> RunningLoop | None:
     for loop in reversed(frame.state.loops):
         counter = loop.target.elts[0] if isinstance(loop.target, ast.Tuple) else loop.target
@@ -117,13 +156,14 @@ def _loop_that_binds(frame: Frame, key: ast.expr | None) -> RunningLoop | None:
     return None
 
 
-def _gives_every_key(loop: RunningLoop, group: Container, node: ast.expr, model: Model) -> bool:
+def _gives_every_key(
+    loop: RunningLoop, group: Container, node: ast.expr, builder: RunningLoop | None
+) -> bool:
     if loop.is_filtered:
         return False
     keys = set(map(constant_of, loop.source.members())) if type(loop.source) is Sequence else set()
     if isinstance(group, Mapping) and group.rest is None and group.items.keys() <= keys:
         return True
-    builder = model.history.built_in
     lists = (node, builder.iterable) if builder else (node,)
     return any(same_code(_counted(loop.iterable), _counted(one)) for one in lists)
 

@@ -8,7 +8,7 @@ from typing import Any
 from placefix.interpreter.arguments import Arguments, Operand
 from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import element_of, join_all, or_unknown
+from placefix.interpreter.joins import any_member, element_of, join_all, or_unknown
 from placefix.interpreter.objects import Instance, Model, model_around, place_of
 from placefix.interpreter.observations import Contact, Need
 from placefix.interpreter.operations import (
@@ -60,6 +60,8 @@ from placefix.semantic.nodes import attribute_name
 
 def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]) -> Value:
     key = indices[0][0] if len(indices) == 1 else SLICE
+    if isinstance(owner, Tensor) and owner.is_packed and constant_of(key) != 0:
+        return Unknown()  # its batch sizes are on the host
     if isinstance(owner, Tensor) or (isinstance(owner, Unknown) and is_tensor(owner, frame.branch)):
         is_first = constant_of(key) == 0 and attribute_name(node.value) == "data"
         if is_first and not owner.rank:  # `loss.data[0]`, which PyTorch 0.3 had for `.item()`
@@ -81,6 +83,7 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
             lose_sight_of(index)
     if isinstance(owner, Model) and owner.contents is not None:
         if key is SLICE:
+            groups.note_slice(frame, owner, node)
             return owner
         owner = contents_of(frame, owner) or owner
     match owner:
@@ -129,7 +132,7 @@ def _from_sequence(owner: Sequence, key: Value, node: ast.expr) -> Value:
         return Sequence(None, rest, owner.is_list, builtin=owner.builtin, is_subset=True)
     if owner.items and (index := containers.index_in(owner, key)) is not None:
         return owner.items[index]
-    return element_of(owner) or Unknown()
+    return (any_member(owner) if key is NUMBER else element_of(owner)) or Unknown()
 
 
 def _from_instance(frame: Frame, node: ast.Subscript, owner: Instance, key: Value) -> Value:

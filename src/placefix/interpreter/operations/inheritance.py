@@ -35,7 +35,8 @@ def unknown_attribute(owner: Instance) -> Unknown:
         return Unknown(owner.place)
     value = Unknown(derived_from(owner.place) if owner.is_generic else ())
     if isinstance(owner, Model):
-        value.held_by = () if may_be_on_host(owner.place) else owner.place
+        may_stay = owner.history.is_exposed and not owner.is_generic  # it may not be registered
+        value.held_by = () if may_be_on_host(owner.place) or may_stay else owner.place
         value.inside = owner if owner.has_unseen_layers else None
     return value
 

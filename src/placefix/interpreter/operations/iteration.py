@@ -7,7 +7,7 @@ import ast
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import element_of, join_all
+from placefix.interpreter.joins import any_member, element_of, join_all
 from placefix.interpreter.objects import Batch, Instance, Loader, Model
 from placefix.interpreter.operations import evidence, groups, loaders, parts
 from placefix.interpreter.operations.weights import contents_of
@@ -30,7 +30,8 @@ from placefix.semantic.nodes import contains
 def item_of(frame: Frame, source: Value, node: ast.expr) -> Value:
     match source:
         case Sequence():
-            item = element_of(source) or Unknown()
+            frame.state.deferred.pop(source, None)
+            item = any_member(source) or Unknown()
             groups.note_item(frame, item, node, is_of_subset=source.is_subset)
             return item
         case Unknown():
@@ -38,6 +39,8 @@ def item_of(frame: Frame, source: Value, node: ast.expr) -> Value:
             item = parts.part_of(frame, source, parts.ANY_ITEM, is_item=True)
             evidence.note_loop_item(frame, item, node)
             return item
+        case Tensor(is_packed=True):  # its batch sizes are on the host
+            return Unknown()
         case Tensor(place=place, rank=rank):
             return Tensor(
                 place, rank - 1 if rank and rank > 0 else None, has_graph=source.has_graph
@@ -67,6 +70,10 @@ def _item_of_wrapper(frame: Frame, wrapper: IterableWrapper, node: ast.expr) -> 
             if isinstance(origin, Batch) and origin.node is node:
                 origin.is_whole = False  # `node` is the wrapper, not the loader
     if wrapper.kind == "builtins.zip":
+        lengths = [len(s.items or ()) if isinstance(s, Sequence) else 0 for s in wrapper.sources]
+        for item, length in zip(items, lengths, strict=True):
+            if any(other and not 0 < length <= other for other in lengths):  # which may end first
+                groups.note_item(frame, item, node, is_of_subset=True)
         return Sequence(items)
     item = join_all(items) or Unknown()
     if wrapper.kind == "itertools.islice":

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of
@@ -31,6 +32,7 @@ from placefix.interpreter.places import Place, device_roots, is_chosen, is_on_ho
 from placefix.interpreter.proofs import prove_tensor
 from placefix.interpreter.values import (
     DTYPE,
+    FALSE,
     NONE,
     SOME,
     TEXT,
@@ -81,7 +83,12 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
             return call_layer(frame, model, arguments)
         case _ if name.startswith(_RUNS_A_PART) and model.has_weights and not model.contents:
             return Unknown(meet_weights(frame, model, arguments).place, SOME, is_output=True)
+        case "load_state_dict" if arguments.get(2, "assign") not in (None, FALSE):
+            if not any(is_chosen(place_of(one)) for one in leaves(arguments.get(0) or NONE)):
+                models.relocate(frame, model, (), arguments.node)  # it keeps the given tensors
         case _ if name in _LISTS_TENSORS:
+            for member in model.family() if name.endswith("buffers") else ():
+                (member.history.copy_of or member).history.lists_buffers = True
             return listed_weights(frame, model.place, name)
         case "register_forward_pre_hook":
             model.pre_hooks += (arguments.get(0, "hook") or NONE,)

@@ -23,6 +23,7 @@ from placefix.interpreter.objects import (
 )
 from placefix.interpreter.observations import LateMove
 from placefix.interpreter.operations.escapes import forget_host_attributes, keep_on_host
+from placefix.interpreter.origins import origins_of, was_sent_to_host
 from placefix.interpreter.places import (
     Place,
     backends_of,
@@ -42,6 +43,7 @@ from placefix.interpreter.values import (
     Value,
     constant_of,
 )
+from placefix.semantic.definitions import attributes_used
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES
 
 
@@ -83,6 +85,7 @@ def copy_of(frame: Frame, original: Model, arguments: Arguments) -> Model:
         new.contents = old.contents and map_leaves(old.contents, copied)
         if may_be_on_host(old.place):
             start_on_host(frame, new)
+    frame.state.moved_models[copies[original]] = None
     return copies[original]
 
 
@@ -128,6 +131,8 @@ def set_attribute(
     """`nn.Module.__setattr__`, which registers modules and parameters. Returns what is stored."""
     if isinstance(value, Tensor) and (value.is_parameter or _is_borrowed(value, source)):
         if may_be_on_host(value.place) and is_off_host(model.place) and value.is_parameter:
+            if model.cls is None:  # whose `forward` now works wherever that is
+                relocate(frame, model, (), origins_of(value.place)[0].node)
             return value  # it comes too late for the model's move
         # `if use_gpu: self.w = Parameter(w.cuda())` places it by hand, for both sides.
         placed = model.attributes.get(name, value) if frame.mode.may_be_cpu_path else value
@@ -145,6 +150,12 @@ def set_attribute(
         holder = frame.origin(partial(Attribute, owner=model, name=name), source, name)
         holder.is_whole, model.registry.plain_containers[name] = False, holder
     return value
+
+
+def comes_too_late(model: Model, buffer: Value) -> bool:
+    """Whether it is on the host, and stays there since its model has moved already."""
+    place = place_of(buffer)
+    return was_sent_to_host(place) or (is_on_host(place) and is_chosen(model.place))
 
 
 def _is_borrowed(value: Tensor, source: ast.expr | None) -> bool:
@@ -168,6 +179,8 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
     was_idle = True
     family = model.family()
     _note_arrival(frame, model, family, place)
+    if is_chosen(model.place) and not is_off_host(place):
+        _note_return_to_host(frame)
     for away in [one for one in frame.state.departures if one in family or model in one.family()]:
         del frame.state.departures[away]
     for member in family:
@@ -183,16 +196,34 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
         if member.method("_apply"):
             forget_host_attributes(member)
         for value in member.attributes.values():
-            if isinstance(value, Unknown):
+            if isinstance(value, Unknown) and not member.history.is_exposed:
                 value.held_by = device_roots(place)
             for leaf in leaves(value):  # a parameter moves in place, whatever else holds it
                 if isinstance(leaf, Tensor) and (leaf.is_parameter or is_with_weights(leaf.place)):
                     leaf.place = place
+    for stubborn in filter(_ignores_moves, family):
+        for member in stubborn.family():
+            member.place = ()
     if device_roots(place) and isinstance(call, ast.Call):
         frame.observations.late_moves += [
             LateMove(call, frame.snapshot(), place, model, was_idle, one, one.restored_in)
             for one in optimizers
         ]
+
+
+def _ignores_moves(model: Model) -> bool:
+    own = model.method("_apply")
+    return own is not None and "_apply" not in attributes_used(own.node)
+
+
+def _note_return_to_host(frame: Frame) -> None:
+    """Parameters that were read earlier go along, and generators that run later find it there."""
+    state, seen = frame.state, frame.observations
+    while state.parameters:
+        state.parameters.pop().place = ()
+    if too_early := {meeting for each in state.deferred.values() for meeting in each}:
+        seen.meetings = [one for one in seen.meetings if one not in too_early]
+    state.deferred.clear()
 
 
 def _note_arrival(frame: Frame, model: Model, family: list[Model], place: Place) -> None:
@@ -234,5 +265,6 @@ def register(frame: Frame, model: Model, arguments: Arguments) -> None:
         model.registry.has_computed_buffer_names |= not children
         return
     model.registry.buffers.add(name)
-    stored = WEIGHT if isinstance(value, Tensor) else value if children else Unknown()
+    is_weight = isinstance(value, Tensor) and not comes_too_late(model, value)
+    stored = WEIGHT if is_weight else value if children else Unknown()
     model.store(name, stored, is_unconditional=frame.is_unconditional)

@@ -106,6 +106,7 @@ def move(
         return _moved_in_place(receiver, ())
     for origin in origins_of(receiver.place) if place is not None else ():
         if is_discarded and (is_sure or batches):
+            origin.usage.gets_gradient |= isinstance(receiver, Tensor) and receiver.is_parameter
             if device_roots(place or ()):
                 origin.discarded_move = _discarded(frame, func, arguments, origin)
         elif not isinstance(origin, Weights) and not may_be_on_host(place or ()):
@@ -121,6 +122,7 @@ def move(
         _send_layer_to_host(frame, receiver, arguments.node)
     if is_discarded and not batches:  # only a model's `.to()` is of any use as a statement
         receiver.is_module = True
+        place = () if groups.is_one_of_many(frame, receiver, func.value) else place
         is_fallback = frame.mode.may_be_cpu_path and may_be_on_host(place)
         return receiver if is_fallback else _moved_in_place(receiver, place)
     moved = Unknown(place, receiver.rank, basis=receiver, is_module=receiver.is_module)

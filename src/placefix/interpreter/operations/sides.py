@@ -6,16 +6,16 @@ The interpreter has one place for a model on all paths, so such a model counts a
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable
 
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Instance, Model
+from placefix.interpreter.objects import Model
 from placefix.interpreter.observations import Contact, GpuSide, Meeting, UnmovedModel
 from placefix.interpreter.operations.meetings import PlacedOperand
+from placefix.interpreter.operations.modes import fork_between
 from placefix.interpreter.operations.unmoved import holders_of
 from placefix.interpreter.origins import origins_of
-from placefix.interpreter.places import Place, is_chosen
+from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_within, was_ever_a_tensor
 from placefix.interpreter.reach import name_of
 from placefix.interpreter.values import SOME, Branch, Placed, Tensor, Value
@@ -47,34 +47,6 @@ def _is_on_device(value: Value | None) -> bool:
     return isinstance(value, Placed) and is_chosen(value.place)
 
 
-def place_here(frame: Frame, owner: Instance) -> Place:
-    """Unknown for a model that only other paths have moved."""
-    arrivals = owner.history.arrivals if isinstance(owner, Model) else ()
-    is_elsewhere = arrivals and all(_are_apart(frame, one.branch) for one in arrivals)
-    return () if is_elsewhere else owner.place
-
-
-def _are_apart(frame: Frame, other: Branch) -> bool:
-    """Whether no path leads through that branch to here."""
-    if _fork(frame, frame.branch, other):
-        return True
-    parting = next(
-        (pair for pair in zip(frame.branch, other, strict=False) if len({*pair}) > 1), ()
-    )
-    match [_case_of(frame.state.forks.get(block), block) for block in parting]:
-        case [(subject, one), (same, another)]:
-            return subject == same and one != another
-    return False
-
-
-def _case_of(fork: ast.If | None, block: int) -> tuple[Hashable, str] | None:
-    """What an `if args.action == "train":` asks about, and the answer that leads into `block`."""
-    match fork:
-        case ast.If(ast.Compare(subject, [ast.Eq()], [ast.Constant(str(answer))]), body):
-            return (structure(subject), answer) if block == id(body) else None
-    return None
-
-
 def check_this_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOperand) -> None:
     """Record a meeting if only other sides move the layer, as `train()` may and `test()` not."""
     model, home, _, is_in_loop = layer.history.arrivals[0]
@@ -95,9 +67,13 @@ def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOp
     """Record a meeting if some GPU's path leads here without a move of the layer."""
     model, home, first, _ = layer.history.arrivals[0]
     built = origins_of(home)[0].snapshot
-    for side in (one for one in frame.state.gpu_sides.values() if _fork(frame, one.branch, first)):
-        forks = [_fork(frame, side.branch, one.branch) for one in layer.history.arrivals]
-        is_apart = any(_fork(frame, side.branch, one) for one in (built.branch, frame.branch))
+    for side in (
+        one for one in frame.state.gpu_sides.values() if fork_between(frame, one.branch, first)
+    ):
+        forks = [fork_between(frame, side.branch, one.branch) for one in layer.history.arrivals]
+        is_apart = any(
+            fork_between(frame, side.branch, one) for one in (built.branch, frame.branch)
+        )
         if not all(forks) or is_apart or side.end.time < built.time:
             continue
         if _is_forgotten(model, side) and _is_always_reached(frame, side, [*filter(None, forks)]):
@@ -112,15 +88,6 @@ def _is_forgotten(model: Model, side: GpuSide) -> bool:
     if name is None or any(is_within(one.branch, side.branch) for one in moves):
         return False
     return name.partition(".")[2] not in attributes_assigned(side.body)
-
-
-def _fork(frame: Frame, one: Branch, other: Branch) -> ast.If | None:
-    """The `if` at which two branches part, so that no path has both."""
-    for block, rival in zip(one, other, strict=False):
-        if block != rival:
-            fork = frame.state.forks.get(block)
-            return fork if fork is frame.state.forks.get(rival) else None
-    return None
 
 
 def _is_always_reached(frame: Frame, side: GpuSide, forks: list[ast.If]) -> bool:

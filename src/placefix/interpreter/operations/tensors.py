@@ -17,7 +17,12 @@ from placefix.interpreter.operations import (
     parts,
     unknown,
 )
-from placefix.interpreter.operations.escapes import keep_on_host, note_gradient, note_tensor_use
+from placefix.interpreter.operations.escapes import (
+    keep_on_host,
+    note_generator,
+    note_gradient,
+    note_tensor_use,
+)
 from placefix.interpreter.origins import beginnings_of, origins_of
 from placefix.interpreter.places import device_roots
 from placefix.interpreter.proofs import is_tensor, prove_tensor, prove_tensor_or_array
@@ -180,8 +185,7 @@ def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
     )
     for origin in origins_of(result.place) if operation.is_random else ():
         origin.usage.is_random = True
-    if "generator" in arguments.keywords:
-        keep_on_host(result)
+    note_generator(result, arguments)
     if operation.returns is Returns.NUMBER:
         return NUMBER
     result.has_graph &= not operation.cuts_graph

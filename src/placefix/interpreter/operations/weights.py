@@ -9,10 +9,11 @@ from placefix.interpreter.definitions import ClassKind
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Weights
 from placefix.interpreter.observations import Clash, Contact
-from placefix.interpreter.operations import meetings, sides
+from placefix.interpreter.operations import meetings, modes, sides
 from placefix.interpreter.operations.escapes import hand_over, keep_on_host
-from placefix.interpreter.origins import beginnings_of
+from placefix.interpreter.origins import beginnings_of, was_sent_to_host
 from placefix.interpreter.places import (
+    EITHER_SIDE,
     Place,
     backends_of,
     connect,
@@ -33,9 +34,17 @@ def weight_at(frame: Frame, place: Place) -> Tensor:
     return Tensor(place, SOME, has_graph=not frame.mode.no_grad)
 
 
+def parameter_at(frame: Frame, place: Place) -> Tensor:
+    """One that its model hands out, and takes along if it goes back to the host."""
+    weight = weight_at(frame, place)
+    if is_chosen(place):
+        frame.state.parameters.append(weight)
+    return weight
+
+
 def listed_weights(frame: Frame, place: Place, method: str) -> Sequence:
     """What `parameters()` or `named_buffers()` gives."""
-    weight = weight_at(frame, place)
+    weight = parameter_at(frame, place)
     return Sequence(None, Sequence([TEXT, weight]) if method.startswith("named_") else weight)
 
 
@@ -65,8 +74,8 @@ def meet_weights(
                 connect(place, value.place)
                 _note_clash(frame, given[1] or node, value.place, model.place)
                 if model.history.arrivals and model.has_weights and is_chosen(value.place):
-                    is_moved_here = sides.place_here(frame, model)
-                    check = sides.check_every_side if is_moved_here else sides.check_this_side
+                    is_apart = modes.is_moved_only_elsewhere(frame, model)
+                    check = sides.check_this_side if is_apart else sides.check_every_side
                     check(frame, model, node, given)
             place = union(value.place, place) if value is inputs[0][0] else place
         elif not model.has_weights or not is_librarys:
@@ -74,7 +83,7 @@ def meet_weights(
                 hand_over(frame, value)
             if place and value.rank:
                 meetings.record(frame, Contact.HANDOFF, node, given, (weights, None))
-        elif not is_unmoved and sides.place_here(frame, model):
+        elif not is_unmoved and modes.place_here(frame, model):
             meetings.record(frame, Contact.OPERAND, node, given, (weights, None))
     if not place and inputs and is_unmoved:
         for value, _ in inputs:
@@ -85,7 +94,7 @@ def meet_weights(
         if is_own_data and not frame.mode.may_be_cpu_path:
             model.history.host_runs += (frame.context,)
         place = meetings.tie_together([weights, *(value for value, _ in inputs)])
-    return weight_at(frame, place)
+    return weight_at(frame, place or (EITHER_SIDE if was_sent_to_host(model.place) else ()))
 
 
 def contents_of(frame: Frame, container: Model) -> Value | None:

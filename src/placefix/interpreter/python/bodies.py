@@ -41,7 +41,7 @@ def run_body(frame: Frame, function: Function) -> Value:
     frame.execute(node.body)
     visit_closures(frame)
     if frame.exits.yielded is not None:
-        return Sequence(None, frame.exits.yielded)
+        return Sequence(None, frame.exits.yielded, is_lazy=True)
     result = join_all(returned.value for returned in frame.exits.returns)
     result = join_optional(result, NONE if frame.is_live else None) or Unknown()
     if isinstance(result, Device) and is_on_host(result.place) and frame.notes.tested_place:

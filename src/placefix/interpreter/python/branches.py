@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+from contextlib import nullcontext
 from functools import reduce
 from itertools import permutations
 
 from placefix.interpreter.definitions import Variables
-from placefix.interpreter.frames import Exits, Frame, Mode
+from placefix.interpreter.frames import Exits, Frame, Mode, OptionalBlock
 from placefix.interpreter.joins import join, join_variables, or_missing
 from placefix.interpreter.objects import Batch, place_of
 from placefix.interpreter.operations import sides
@@ -76,6 +77,10 @@ def run_if(frame: Frame, node: ast.If) -> None:
     _note_switch(frame, node, test, switch)
     if frame.run.is_program:
         frame.state.forks |= dict.fromkeys((id(node.body), id(node.orelse)), node)
+        for body, other in permutations((node.body, node.orelse)) if is_selective else ():
+            is_last = bool(body) and _ends_the_process(frame, body[-1])
+            if not (other and _gives_up(frame, other[-1])) or is_last:
+                frame.state.modes[id(body)] = OptionalBlock(id(other), is_last)
     ends: list[tuple[Variables, Branch, bool]] = []
     for side, body in ((True, node.body), (False, node.orelse)):
         frame.variables, frame.branch = dict(start), (*outer, id(body))
@@ -145,10 +150,20 @@ def _doubt_without_gpu(frame: Frame, start: Variables, other_side: list[ast.stmt
 
 
 def _leaves(frame: Frame, statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Return) or _gives_up(frame, statement)
+
+
+def _gives_up(frame: Frame, statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Raise) or _ends_the_process(frame, statement)
+
+
+def _ends_the_process(frame: Frame, statement: ast.stmt) -> bool:
     match statement:
-        case ast.Expr(ast.Call(function)):
-            return library_name(frame, function) in EXITS
-    return isinstance(statement, ast.Raise | ast.Return)
+        case ast.Expr(ast.Call(function)) | ast.Raise(
+            ast.Call(function) | (ast.Name() as function)
+        ):
+            return library_name(frame, function) in (*EXITS, "builtins.SystemExit")
+    return False
 
 
 def evaluate_if(frame: Frame, node: ast.IfExp) -> Value:
@@ -232,7 +247,8 @@ def run_dead_code(frame: Frame, body: list[ast.stmt]) -> None:
 def run_try(frame: Frame, node: ast.Try | ast.TryStar) -> None:
     outer, before = frame.branch, dict(frame.variables)
     frame.branch = (*outer, id(node.body)) if node.handlers else outer
-    frame.execute(node.body)
+    with frame.on_cpu_path() if _expects_an_error(frame, node) else nullcontext():
+        frame.execute(node.body)
     frame.execute(node.orelse)
     result, result_branch = frame.variables if frame.is_live else None, frame.branch
     # A fallback for a failed import hides nothing.
@@ -251,12 +267,22 @@ def run_try(frame: Frame, node: ast.Try | ast.TryStar) -> None:
     frame.is_live &= result is not None
 
 
+def _expects_an_error(frame: Frame, node: ast.Try | ast.TryStar) -> bool:
+    """Whether it shows a `RuntimeError`, rather than guards training against a lack of memory."""
+    match node.body, node.handlers:
+        case [_], [ast.ExceptHandler(ast.Name("RuntimeError"), _, handling)]:
+            statements = statements_in(handling, into_definitions=False)
+            return not frame.state.loops and not any(_leaves(frame, one) for one in statements)
+    return False
+
+
 def run_match(frame: Frame, node: ast.Match) -> None:
     frame.evaluate(node.subject)
     outer, start = frame.branch, frame.variables
     result = dict(start)
     for case in node.cases:
         frame.variables, frame.branch, frame.is_live = dict(start), (*outer, id(case)), True
+        frame.state.modes[id(case)] = OptionalBlock()
         frame.variables |= {name: Unknown() for name in names_bound(case.pattern)}
         frame.execute(case.body)
         if frame.is_live:

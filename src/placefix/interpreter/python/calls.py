@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 from placefix.interpreter.arguments import Arguments, Partial, indirect
 from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
-from placefix.interpreter.frames import Frame
+from placefix.interpreter.frames import Frame, OptionalBlock
 from placefix.interpreter.joins import join_all, or_unknown
 from placefix.interpreter.objects import Instance, Loader, Model, Product, options_with, place_of
 from placefix.interpreter.operations import (
@@ -218,7 +218,18 @@ def _call_one_of(frame: Frame, callee: Choice, arguments: Arguments) -> Value:
     """Between `np.ceil` and `torch.ceil`, the program picks the one that suits the arguments."""
     packages = {o.name.partition(".")[0] for o in callee.options if isinstance(o, External)}
     with frame.on_cpu_path() if len(packages) > 1 else nullcontext():
-        return join_all(call(frame, option, arguments) for option in callee.options) or Unknown()
+        return join_all(_call_option(frame, one, arguments) for one in callee.options) or Unknown()
+
+
+def _call_option(frame: Frame, option: Value, arguments: Arguments) -> Value:
+    """Each function of a table of commands is a mode of the program."""
+    function = option.function if isinstance(option, Method) else option
+    if not isinstance(function, Function) or not frame.run.is_program or frame.is_in_model:
+        return call(frame, option, arguments)
+    outer, frame.branch = frame.branch, (*frame.branch, id(function))
+    frame.state.modes[id(function)] = OptionalBlock()
+    result, frame.branch = call(frame, option, arguments), outer
+    return result
 
 
 def _call_instance(frame: Frame, instance: Instance, arguments: Arguments) -> Value:
@@ -253,7 +264,9 @@ def _call_model(frame: Frame, instance: Model, arguments: Arguments) -> Value:
     """`nn.Module.__call__`."""
     if not all(map(_leaves_inputs, instance.pre_hooks)):
         arguments = all_moved_unseen(arguments)
-    if method := instance.method("forward"):
+    if "forward" in instance.stores:  # the program has put another in its place
+        result = call(frame, instance.attributes["forward"], arguments)
+    elif method := instance.method("forward"):
         result = functions.call(frame, method, arguments.after(instance))
     else:
         result = layers.call_layer(frame, instance, arguments)

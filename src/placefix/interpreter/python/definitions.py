@@ -73,7 +73,12 @@ def define_function(frame: Frame, node: FunctionNode | ast.Lambda) -> Function:
 
 def run_function(frame: Frame, node: FunctionNode) -> None:
     function = define_function(frame, node)
-    if not function.decorators & {"setter", "deleter"}:
+    if (
+        "setter" in function.decorators
+        and type(getter := frame.variables.get(node.name)) is Function
+    ):
+        getter.setter = function
+    elif not function.decorators & {"setter", "deleter"}:
         frame.variables[node.name] = function
 
 

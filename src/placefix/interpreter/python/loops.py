@@ -33,7 +33,7 @@ from placefix.interpreter.values import (
     is_certain,
     other_type,
 )
-from placefix.semantic.definitions import names_tested
+from placefix.semantic.definitions import may_end_early, names_tested
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
@@ -42,7 +42,8 @@ _MOST_UNROLLED = 12
 
 def run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
     source = frame.evaluate(node.iter)
-    with frame.in_loop(node.target, node.iter, source):
+    with frame.in_loop(node.target, node.iter, source) as loop:
+        loop.is_filtered = frame.run.is_program and may_end_early(node.body)
         _run_passes(frame, node, source)
     frame.execute(node.orelse)
 
@@ -137,6 +138,7 @@ def _carry_over(frame: Frame, before: Variables) -> bool:
         # A value that the loop takes off the host, or to it, is gone: loops are taken to run.
         is_alike = all(type(one) is Tensor and is_on_host(one.place) for one in (old, new))
         is_sent_back = is_chosen(place_of(old)) and is_certain(new) and is_on_host(place_of(new))
+        is_sent_back |= frame.notes.leaves_device and type(new) is Tensor and not new.place
         if not is_sent_back and (is_alike or not _holds_host_tensor(old)):
             frame.variables[name] = join(narrowed(old, frame.branch), narrowed(new, frame.branch))
         elif type(old) is Tensor and type(new) is Tensor and is_chosen(new.place):
@@ -159,6 +161,7 @@ def evaluate_comprehension(frame: Frame, node: Comprehension) -> Value:
         loop.is_filtered = any(generator.ifs for generator in node.generators)
         made = _comprehend(frame, node, source)
     if isinstance(made, Sequence):
+        made.is_lazy = isinstance(node, ast.GeneratorExp)
         made.is_subset = loop.is_filtered or (isinstance(source, Sequence) and source.is_subset)
     return made
 

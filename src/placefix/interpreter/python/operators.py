@@ -205,13 +205,12 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
         )
     if any(map(device_test, operands)) or _names_a_device(left) or _names_a_device(right):
         return DeviceTest(_truth_on_gpu(node), is_about_several=_asks_for_several(node))
-    if isinstance(left, External) or isinstance(right, External):
+    is_a_search = isinstance(operator, ast.In | ast.NotIn)  # as in `"--eval" in sys.argv`
+    if isinstance(left, External) or (isinstance(right, External) and not is_a_search):
         return TYPE_TEST
-    if isinstance(operator, ast.In | ast.NotIn) and all(
-        type(one) is Tensor for one in (left, right)
-    ):
+    if is_a_search and all(type(one) is Tensor for one in (left, right)):
         meetings.combine(frame, node, operands[:2])
-    is_elementwise = len(operands) == 2 and not isinstance(operator, ast.In | ast.NotIn)
+    is_elementwise = len(operands) == 2 and not is_a_search
     if not is_elementwise or isinstance(left, Sequence) or isinstance(right, Sequence):
         return NUMBER
     if left is ARRAY and widened(right) is TEXT:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from placefix.interpreter.arguments import Arguments, indirect
@@ -22,6 +23,9 @@ from placefix.interpreter.python.names import assign
 from placefix.interpreter.python.narrowing import narrow
 from placefix.interpreter.values import NONE, Container, Sequence, Unknown, Value
 from placefix.semantic.imports import STAR, bindings_of
+from placefix.semantic.nodes import method_of
+
+_EXPECT_AN_ERROR = ("raises", "assertRaises", "assertRaisesRegex")
 
 
 def execute(frame: Frame, body: list[ast.stmt]) -> None:
@@ -39,7 +43,10 @@ def execute(frame: Frame, body: list[ast.stmt]) -> None:
 
 
 def _assign(frame: Frame, node: ast.Assign) -> None:
+    earlier = len(frame.observations.meetings)
     value = _spread_over(frame, node) or frame.evaluate(node.value)
+    if type(value) is Sequence and value.is_lazy:
+        frame.state.deferred.setdefault(value, frame.observations.meetings[earlier:])
     for target in node.targets:
         assign(frame, target, value, node.value)
 
@@ -138,7 +145,9 @@ def _with(frame: Frame, node: ast.With | ast.AsyncWith) -> None:
             managers.append((manager, item.context_expr))
         if item.optional_vars:
             assign(frame, item.optional_vars, manager, None)
-    frame.execute(node.body)
+    is_to_fail = any(method_of(item.context_expr) in _EXPECT_AN_ERROR for item in node.items)
+    with frame.on_cpu_path() if is_to_fail else nullcontext():
+        frame.execute(node.body)
     for manager, opening in reversed(managers):
         if manager.cls:
             frame.statement = node

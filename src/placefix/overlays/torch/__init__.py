@@ -62,7 +62,7 @@ OVERLAY = Overlay(
         "torch.autograd.**.Variable": autograd.variable,
         "torch.nn.SyncBatchNorm.convert_sync_batchnorm": nn.first_argument,
         "torch.nn.**.Embedding.from_pretrained": nn.embedding_of,
-        "torch.nn.**.__call__": nn.inherited_call,
+        "torch.nn.**.__call__ torch.nn.Module.cpu torch.nn.Module.to": nn.inherited_call,
         "torch.nn.**.Parameter torch.nn.Buffer": nn.parameter,
         "torch.nn.utils.rnn.[a-z]*": nn.pack,
         "torch.nn.utils.clip_grad_*": nn.gradient_norm,

@@ -32,5 +32,8 @@ def set_default(frame: Frame, name: str, arguments: Arguments) -> Value:
     else:
         may_be_cuda = ".cuda." in (tensor_type_name(value) or ".cuda.")
         place = default_gpu(frame, is_hard_coded=False) if may_be_cuda else ()
-    frame.state.default_place = device_roots(place) or frame.state.default_place
+    if device_roots(place):
+        frame.state.default_place = device_roots(place)
+    elif frame.state.default_place and not frame.mode.may_be_cpu_path:
+        frame.state.default_place = (Symbol(),) if frame.branch else None
     return NONE

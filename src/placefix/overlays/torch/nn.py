@@ -20,7 +20,7 @@ from placefix.interpreter.objects import (
 from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import creation, host, meetings
 from placefix.interpreter.operations.devices import given_place
-from placefix.interpreter.operations.escapes import keep_on_host
+from placefix.interpreter.operations.escapes import keep_on_host, note_generator
 from placefix.interpreter.operations.layers import initialise
 from placefix.interpreter.operations.models import start_on_host
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
@@ -94,14 +94,17 @@ def _is_moved_by_its_model(frame: Frame, parameter: ast.expr) -> bool:
     return is_in_object or not frame.run.is_program or value is not parameter
 
 
-def inherited_call(frame: Frame, _name: str, arguments: Arguments) -> Value | None:
-    """`nn.Module.__call__(self, x)`."""
+def inherited_call(frame: Frame, name: str, arguments: Arguments) -> Value | None:
+    """`nn.Module.__call__(self, x)`, or `nn.Module.cpu(self)`."""
     model, inputs = arguments.get(0), arguments.with_positional(arguments.positional[1:])
-    return frame.call(Method(model, "__call__"), inputs) if isinstance(model, Model) else None
+    method = name.rpartition(".")[2]
+    return frame.call(Method(model, method), inputs) if isinstance(model, Model) else None
 
 
 def first_argument(_frame: Frame, _name: str, arguments: Arguments) -> Value:
-    return arguments.get(0, "data", "tensor", "module", "model") or Unknown()
+    first = arguments.get(0, "data", "tensor", "module", "model") or Unknown()
+    note_generator(first, arguments)
+    return first
 
 
 def gradient_norm(_frame: Frame, _name: str, arguments: Arguments) -> Value:

@@ -42,10 +42,12 @@ class {name}:
         return getattr(object.__getattribute__(self, {q}loader{q}), name)
 
     def _move(self, item):
-        if hasattr(item, {q}to{q}):
+        if hasattr(type(item), {q}to{q}):
             return item.to(self.device)
         if isinstance(item, {mapping}):
-            return {{key: self._move(value) for key, value in item.items()}}
+            moved = {copy}.copy(item) if isinstance(item, dict) else {{}}
+            moved.update({{key: self._move(value) for key, value in item.items()}})
+            return moved
         if isinstance(item, (list, tuple)):
             moved = [self._move(value) for value in item]
             return item._make(moved) if hasattr(item, {q}_make{q}) else type(item)(moved)
@@ -139,14 +141,15 @@ def _wrap_loader(
             continue
         file, module = snapshot.file, snapshot.context.module
         mapping, imports = spell(module, "collections.abc.Mapping")
+        copy, more_imports = spell(module, "copy")
         name = _NAME
         while name in module.variables and not _is_ours(module.variables[name]):
             name = f"_{name}"
         wrap = Wrap(file, node, f"{name}(", f", {anchors[0].code})")
         if name in module.variables:
             return [wrap]
-        code = _CLASS.format(name=name, q=file.quote, mapping=mapping)
-        return [wrap, AddDefinition(file, code, node), *imports]
+        code = _CLASS.format(name=name, q=file.quote, mapping=mapping, copy=copy)
+        return [wrap, AddDefinition(file, code, node), *imports, *more_imports]
     return None
 
 

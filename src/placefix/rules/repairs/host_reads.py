@@ -111,9 +111,8 @@ def _first_value(there: Snapshot, accumulator: ast.Name) -> ast.expr | None:
     model = there.context.module.source.model
     every = bindings(model, variable_of(model, accumulator))
     fork = model.parent[there.statement]
-    is_in_loop = any(isinstance(one, ast.For | ast.While) for one in model.enclosing(fork))
     match [one for one in every if model.statement_of(one) is not there.statement]:
-        case [ast.Name() as target] if isinstance(fork, ast.If) and is_in_loop:
+        case [ast.Name() as target] if isinstance(fork, ast.If) and model.is_in_loop(fork):
             start, value = model.statement_of(target), assigned_value(model, target)
             is_apart = model.parent[start] is fork and start not in model.block_of(there.statement)
             return value if value and is_apart and method_of(value) else None

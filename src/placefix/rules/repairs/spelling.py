@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from placefix.interpreter.definitions import Namespace
 from placefix.model.changes import AddImport, Change
+from placefix.semantic.scopes import fresh_name, names_in
 
 
 def spell(module: Namespace, name: str) -> tuple[str, list[Change]]:
@@ -17,4 +18,6 @@ def spell(module: Namespace, name: str) -> tuple[str, list[Change]]:
     if name.startswith("torch."):
         return name, [AddImport(module.file, "torch")]
     package, _, member = name.rpartition(".")
-    return member, [AddImport(module.file, package, member)]
+    own = fresh_name(names_in(module.source.model, module.source.tree), member, f"_{member}")
+    source, part = (package, member) if package else (member, None)
+    return own, [AddImport(module.file, source, part, None if own == member else own)]
