@@ -506,3 +506,27 @@ torch.load("runs/net.pt")(torch.ones(3, 2))
 )
 def test_a_model_on_the_host_among_moved_ones_keeps_its_inputs_there(program):
     assert placefix.fix_source(PRELUDE + program).source == PRELUDE + program
+
+
+@pytest.mark.parametrize("optimizer", ["torch.optim.LBFGS", "zoo.optimizer"])
+def test_an_optimizer_calls_the_method_that_it_is_given(optimizer):
+    program = f"""
+import zoo
+class Fit:
+    def __init__(self, target):
+        self.net, self.target = nn.Linear(2, 2).cuda(), target
+    def loss(self):
+        return (self.net.weight - self.target).sum()
+{optimizer}([]).step(Fit(torch.ones(2)).loss)
+"""
+    assert placefix.fix_source(PRELUDE + program).fixed
+
+
+def test_a_loop_over_a_library_data_set_gives_host_samples():
+    program = """
+from torchvision import datasets, transforms
+pictures = datasets.MNIST("data", transform=transforms.ToTensor())
+batch = torch.stack([sample[0] for sample in pictures])
+nn.Linear(28, 2).cuda()(batch)
+"""
+    assert "sample[0].cuda()" in placefix.fix_source(PRELUDE + program).source

@@ -29,6 +29,7 @@ from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Branch, Moment, Tensor, Unknown, Value
 from placefix.model.blind_spot import BlindSpot, Obstacle
+from placefix.semantic.imports import ImportedName
 from placefix.source.file import SourceFile
 
 AnOrigin = TypeVar("AnOrigin", bound=Origin)
@@ -61,6 +62,7 @@ class Machine(Protocol):
     def class_summary(self, cls: Class) -> ClassSummary: ...
     def resolve(self, name: Import) -> Value: ...
     def member(self, importer: Namespace, module: Namespace, name: str) -> Value | None: ...
+    def starred(self, module: Namespace, stars: list[ImportedName], name: str) -> Value | None: ...
     def default_place_of(self, name: Import) -> Place | None: ...
     def observations_of(self, module: Namespace) -> Observations: ...
     def note_dependence(self, user: Namespace, used: Namespace) -> None: ...
@@ -108,6 +110,7 @@ class RunState:
     moved_models: dict[Model, None] = field(default_factory=dict)
     parameters: list[Tensor] = field(default_factory=list)  # that moved models have handed out
     deferred: dict[Value, list[Meeting]] = field(default_factory=dict)  # by unread generators
+    move_data: set[Context] = field(default_factory=set)  # as in `torch.tensor(a).to(device)`
     device_uses: int = 0
     needs_cuda: bool = False  # it has called `.cuda()` under no condition
     model_changes: int = 0  # after each of which a model may go another way
@@ -157,6 +160,7 @@ class Notes:
     """What a function has declared or done so far."""
 
     outer_names: frozenset[str] = frozenset()  # `global` or `nonlocal`
+    star_imports: list[ImportedName] = field(default_factory=list)  # that a script has run
     loop_variables: tuple[str, ...] = ()
     closures: list[Function] = field(default_factory=list)
     origins: dict[tuple[ast.expr, object], Origin] = field(default_factory=dict)

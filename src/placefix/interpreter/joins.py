@@ -7,7 +7,15 @@ from functools import reduce
 
 from placefix.interpreter.contents import DEEPEST, Keys, leaves, map_leaves
 from placefix.interpreter.definitions import Class, Function, Import, Method, Namespace, Variables
-from placefix.interpreter.objects import Instance, Loader, Model, models_in, place_of, revealed
+from placefix.interpreter.objects import (
+    Instance,
+    Loader,
+    Model,
+    is_with_weights,
+    models_in,
+    place_of,
+    revealed,
+)
 from placefix.interpreter.origins import Deliberate, Merge, has_parts, is_empty, origins_of
 from placefix.interpreter.places import (
     EITHER_SIDE,
@@ -74,6 +82,8 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
     for one, other in ((first, second), (second, first)):
         if isinstance(other, Unknown) and (objects := _own_objects(one)):
             return Choice((*objects, other))  # as in `mask = mask or CausalMask(size)`
+        if _is_tuple_of_models(one) and len(models_in(other)) == len(options_of(other)):
+            return Choice((one, *options_of(other)))  # a builder that gives some a second model
     for kind in (Device, Tensor, Distribution, Unknown):
         if isinstance(first, kind):
             return _join_placed(first, second)
@@ -86,6 +96,11 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
     if isinstance(first, _OBJECTS) and isinstance(second, _OBJECTS):
         return _choice(first, second)
     return _join_types(first, second)
+
+
+def _is_tuple_of_models(value: Value) -> bool:
+    items = value.items if isinstance(value, Sequence) and not value.is_list else None
+    return any(map(models_in, items or ()))
 
 
 def _own_objects(value: Value) -> list[Value]:
@@ -112,7 +127,8 @@ def _known_sibling(known: Value, other: Value) -> Value | None:
     """A branch that cannot be resolved does not erase the model or the loader of one that can."""
     # A wrapper, unlike the model in it, takes inputs from the host.
     is_bare = isinstance(known, Model) and known.contents is None
-    is_moved_alike = is_bare and is_chosen(place_of(other)) and is_chosen(place_of(known))
+    is_settled = is_chosen(place_of(known)) or is_with_weights(place_of(known))
+    is_moved_alike = is_bare and is_chosen(place_of(other)) and is_settled
     is_loaded_alike = is_bare and has_parts(place_of(other)) and is_on_host(place_of(known))
     is_blank = isinstance(other, Unknown) and (not other.place or is_moved_alike or is_loaded_alike)
     # `torch.load(path).float()` reads like a tensor.
@@ -303,7 +319,8 @@ def _join_sequences(first: Sequence, second: Sequence, depth: int) -> Sequence:
 
 def of_length(value: Value, length: int) -> Value:
     """What unpacks without an error, where a function returns tuples of different lengths."""
-    forms = value.forms if isinstance(value, Sequence) else ()
+    tuples = [one for one in options_of(value) if isinstance(one, Sequence)]
+    forms = value.forms if isinstance(value, Sequence) else tuples
     return join_all(form for form in forms if len(form.members()) == length) or value
 
 

@@ -27,6 +27,7 @@ from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Unknown, Value, external
 from placefix.model.blind_spot import BlindSpot, Obstacle
+from placefix.semantic.imports import ImportedName
 from placefix.semantic.modules import Address
 from placefix.semantic.project import LibraryName, Project, ProjectName, Target
 from placefix.semantic.search import reachable
@@ -199,6 +200,11 @@ class Interpreter:
             )
             return self._value_of(importer, find(module.path, name))
         return value
+
+    def starred(self, module: Namespace, stars: list[ImportedName], name: str) -> Value | None:
+        """What these star imports have left in a name, whatever the file binds to it later."""
+        sources = [self.project.locate(module.path, star) for star in reversed(stars)]
+        return self._value_of(module, self.project.resolve_among(sources, name))
 
     def default_place_of(self, name: Import) -> Place | None:
         """The default device that importing a module sets."""

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import CLOCK, Context, Snapshot
-from placefix.interpreter.definitions import Class, Function, Variables
+from placefix.interpreter.definitions import Class, Function, Namespace, Variables
 from placefix.interpreter.origins import Deliberate, Origin, origins_of
 from placefix.interpreter.places import Place, is_chosen
 from placefix.interpreter.values import NONE, Branch, Choice, Placed, Unknown, Value, options_of
@@ -228,7 +228,10 @@ def models_in(value: Value | None) -> list[Model]:
 
 
 def options_with(choice: Choice, member: str) -> tuple[Value, ...]:
-    """Of a model and its optional `DataParallel`, the one that would not raise for this member."""
+    """Those that would not raise for it: of some files, or of a model and its `DataParallel`."""
+    files = [one for one in choice.options if isinstance(one, Namespace)]
+    if len(files) == len(choice.options) and not any(one.source.star_imports for one in files):
+        return tuple(one for one in files if member in one.variables) or choice.options
     wrappers = [one for one in models_in(choice) if models_in(one.contents)]
     wrapped = [inner for one in wrappers for inner in models_in(one.contents)]
     is_own = any(one.method(member) or member in one.attributes for one in wrapped)

@@ -29,6 +29,7 @@ from placefix.interpreter.origins import (
     beginnings_of,
     history_of,
     is_empty,
+    was_sent_to_host,
 )
 from placefix.interpreter.places import Place, Symbol, is_chosen
 from placefix.interpreter.proofs import was_ever_a_tensor
@@ -154,7 +155,10 @@ def is_real(meeting: Meeting) -> bool:
     starts = beginnings_of(meeting.stray.place)
     is_batch = any(isinstance(start, Batch) and not start.loader.is_inferred for start in starts)
     is_operand = meeting.contact is not Contact.INDEXED
-    return _is_likely_a_tensor(meeting.stray) or is_input or (is_batch and is_operand)
+    is_fetched = bool(meeting.stray.rank) and was_sent_to_host(meeting.stray.place)
+    return (
+        _is_likely_a_tensor(meeting.stray) or is_input or ((is_batch or is_fetched) and is_operand)
+    )
 
 
 def _is_with_first_input(meeting: Meeting) -> bool:

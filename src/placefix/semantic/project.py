@@ -153,6 +153,13 @@ class Project:
         self._looked_in |= looked_in
         return target
 
+    def resolve_among(self, starred: Iterable[object], name: str) -> Target | None:
+        """What a name refers to after star imports of these files, the latest first."""
+        for source in (star for star in starred if isinstance(star, Path)):
+            if self._may_offer(source, name) and (found := self.resolve_global(source, name)):
+                return found
+        return None
+
     def _by_position(self, importer: Path, imported: ImportedName) -> Target | None:
         member = imported.member
         for stem in self._candidates(importer, imported):
@@ -189,9 +196,8 @@ class Project:
         if path not in self._starred:
             stars = reversed(module.star_imports)
             self._starred[path] = [self.locate(path, star) or star for star in stars]
-        for source in (star for star in self._starred[path] if isinstance(star, Path)):
-            if self._may_offer(source, name) and (found := self.resolve_global(source, name)):
-                return found
+        if found := self.resolve_among(self._starred[path], name):
+            return found
         # What a library offers cannot be listed: each has its own name, and PyTorch any.
         if ImportedName(name) in self._starred[path]:
             return LibraryName(f"{name}.{name}")

@@ -13,7 +13,6 @@ from placefix.interpreter.operations import parts
 from placefix.interpreter.operations.devices import given_place
 from placefix.interpreter.origins import Conversion, Creation
 from placefix.interpreter.values import (
-    ARRAY,
     FALSE,
     NONE,
     NUMBER,
@@ -96,6 +95,6 @@ def rank_of_data(data: Value) -> int | None:
             return SOME
         rank = rank_of_data(inner)
         return SOME if rank is None or rank == SOME else rank + 1
-    if data is ARRAY or data is SHAPE or rank_of(data) or has_shape(data):
+    if other_type(data) is Other.ARRAY or data is SHAPE or rank_of(data) or has_shape(data):
         return SOME
     return 0 if widened(data) is NUMBER else None

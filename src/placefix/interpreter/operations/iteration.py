@@ -93,6 +93,8 @@ def _item_of_instance(frame: Frame, source: Instance, node: ast.expr) -> Value:
         return Unknown() if isinstance(iterator, Instance) else item_of(frame, iterator, node)
     if source.cls and source.cls.kind.is_dataset and source.method("__getitem__"):
         return loaders.single_sample(frame, source, node)
+    if type(source) is Instance and source.cls is None and isinstance(source.contents, Sequence):
+        return loaders.single_sample(frame, source, node)  # a library's data set
     if isinstance(source, Model) and (contents := contents_of(frame, source)):
         return item_of(frame, contents, node)
     item = frame.machine.libraries.call_method(frame, source, "__next__", Arguments(node, []))

@@ -150,7 +150,7 @@ def _meet(
     candidates = [o for o in sure if o[0].place] or [o for o in others if o[0].place]
     for stray in strays:
         value, is_target = stray[0], in_place and stray is operands[0]
-        if scalars_pass and not is_target and not value.rank:
+        if scalars_pass and not is_target and not value.rank and not _is_likely_data(frame, value):
             for origin in origins_of(value.place):
                 origin.usage.is_scalar_operand |= value.rank == 0 or _is_made_by_arithmetic(origin)
             continue
@@ -176,6 +176,19 @@ def _meet(
         for origin in origins_of(_places_of(value for value, _ in strays)):
             origin.usage.escapes |= {frame.statement}
     return place
+
+
+def _is_likely_data(frame: Frame, value: Placed) -> bool:
+    """A `torch.tensor(values)` of unknown rank, in a call that moves the others that it makes."""
+    starts = beginnings_of(value.place) if value.rank is None and frame.state.move_data else ()
+    return bool(starts) and all(
+        isinstance(one, Factory)
+        and one.is_from_data
+        and one.rank is None
+        and one.context in frame.state.move_data
+        and not (one.usage.is_moved or _is_made_by_arithmetic(one))
+        for one in starts
+    )
 
 
 def _is_models_output(value: Placed) -> bool:

@@ -16,6 +16,7 @@ from placefix.interpreter.origins import (
     Assigned,
     Conversion,
     DiscardedMove,
+    Factory,
     Origin,
     Part,
     beginnings_of,
@@ -90,6 +91,9 @@ def move(
         receiver.call_site = None
     if is_chosen(place or ()):
         evidence.note_move(frame, receiver)
+        for one in origins_of(receiver.place) if frame.run.is_program else ():
+            if isinstance(one, Factory) and one.is_from_data and one.rank != 0:
+                frame.state.move_data.add(one.context)
     if func.attr == "pin_memory" and may_be_on_host(receiver.place):  # on its way to a device
         place = (frame.origin(Conversion, arguments.node),)
     for root in place if place and func.attr == "type" and is_off_host(receiver.place) else ():

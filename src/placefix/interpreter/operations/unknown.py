@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.definitions import Function, Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
     CallSite,
@@ -187,6 +188,8 @@ def call_method(
             name.startswith("get_") and name.endswith(_LAYERS) and is_chosen(receiver.place)
         ):
             return Unknown(held_by=receiver.place)
+        case "step" if isinstance(first, Function | Method):  # an optimizer, with a closure
+            return frame.call(first, indirect(arguments.node))
         case "backward":
             evidence.note_backward(frame, receiver)
         case "info" | "debug" | "warning" if not receiver.held_by:  # a logger only looks

@@ -218,7 +218,8 @@ def _call_one_of(frame: Frame, callee: Choice, arguments: Arguments) -> Value:
     """Between `np.ceil` and `torch.ceil`, the program picks the one that suits the arguments."""
     packages = {o.name.partition(".")[0] for o in callee.options if isinstance(o, External)}
     with frame.on_cpu_path() if len(packages) > 1 else nullcontext():
-        return join_all(_call_option(frame, one, arguments) for one in callee.options) or Unknown()
+        options = (one for one in callee.options if not isinstance(one, Sequence))
+        return join_all(_call_option(frame, one, arguments) for one in options) or Unknown()
 
 
 def _call_option(frame: Frame, option: Value, arguments: Arguments) -> Value:

@@ -35,7 +35,9 @@ def look_up(frame: Frame, name: str) -> Value:
         module, outer = frame.context.module, frame.enclosing
         value = ((outer and _owner(outer, name)) or module.top_level).variables.get(name)
         if value is None and module.source.star_imports:
-            value = frame.machine.member(module, module, name)
+            stars = frame.notes.star_imports
+            value = frame.machine.starred(module, stars, name) if stars else None
+            value = value or frame.machine.member(module, module, name)
             if isinstance(value, Device):  # so that a repair can name it
                 module.variables[name] = value
         if value is None:

@@ -130,6 +130,8 @@ def _import(frame: Frame, node: ast.Import | ast.ImportFrom) -> None:
         imported, state = Import(frame.context.module, target), frame.state
         if name != STAR:
             frame.variables[name] = imported
+        elif frame.run.is_program:
+            frame.notes.star_imports.append(target)
         if frame.context.function is None and frame.run.is_program:
             state.default_place = frame.machine.default_place_of(imported) or state.default_place
 

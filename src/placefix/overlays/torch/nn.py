@@ -136,7 +136,7 @@ def optimizer(frame: Frame, name: str, arguments: Arguments) -> Optimizer:
 
 
 def optimizer_method(frame: Frame, receiver: Instance, name: str, given: Arguments) -> Value | None:
-    if name == "step" and isinstance(closure := given.get(0, "closure"), Function):
+    if name == "step" and isinstance(closure := given.get(0, "closure"), Function | Method):
         frame.call(closure, indirect(given.node))
     if name == "load_state_dict" and isinstance(receiver, Optimizer):
         receiver.restored_in = frame.snapshot()
