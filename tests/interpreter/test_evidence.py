@@ -530,3 +530,17 @@ batch = torch.stack([sample[0] for sample in pictures])
 nn.Linear(28, 2).cuda()(batch)
 """
     assert "sample[0].cuda()" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_move_is_not_taken_ahead_of_a_copy_that_stays_on_the_host():
+    program = """
+import copy
+model = nn.Linear(2, 2)
+optimizer = torch.optim.Adam(model.parameters())
+optimizer.load_state_dict(torch.load("optimizer.pt"))
+average = copy.deepcopy(model)
+model.cuda()
+"""
+    result = placefix.fix_source(PRELUDE + program)
+    assert [one.rule for one in result.findings] == ["optimizer-restored-before-move"]
+    assert not result.fixed

@@ -99,10 +99,11 @@ class History:
     visited_by: RunningLoop | None = None  # which takes each member of its group in turn
     picks: frozenset[Hashable] = frozenset()  # the ways in which one member was taken out
     is_partly_moved: bool = False  # its place is that of the member that was picked
+    copied_at: tuple[int, ...] = ()
+    borrowed: tuple[Origin, ...] = ()  # the host tensors that it was built around
     rivals: int = 0  # the models that other branches build in its place
     is_exposed: bool = False  # through its `__dict__`, which holds no buffers
-    lists_buffers: bool = False  # among which a new one would show up
-    is_cast: bool = False  # to another dtype, which its buffers follow
+    minds_buffers: bool = False  # it is cast, say, which a new buffer would follow
     is_patched: bool = False  # its weights, or all of it, may be replaced after it is built
 
 

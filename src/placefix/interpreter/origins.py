@@ -25,12 +25,16 @@ class Usage:
     needs_host: bool = False
     escapes: frozenset[ast.stmt | None] = frozenset()  # at these points, into unseen code
     gets_gradient: bool = False  # by `requires_grad`; a moved copy would be no leaf
-    is_written: bool = False  # in place, which a moved copy would not share
+    written_at: int = -1  # last, in place, which a moved copy would not share; by the `CLOCK`
     is_moved: bool = False
     is_replaced: bool = False  # by a device tensor, on a loop's next pass
     is_tested: bool = False  # by a condition, which is fast only on the host
     is_scalar_operand: bool = False  # which arithmetic takes from the host
     is_random: bool = False  # its device picks the stream that random numbers are drawn from
+
+    @property
+    def is_written(self) -> bool:
+        return self.written_at >= 0
 
 
 @dataclass(frozen=True, slots=True)

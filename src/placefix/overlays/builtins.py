@@ -188,9 +188,7 @@ def _aggregate(frame: Frame, name: str, arguments: Arguments) -> Value:
         is_number = [widened(value) is NUMBER or value is SHAPE for value in values]
         picks_one = name in ("builtins.min", "builtins.max")
         return NUMBER if all(is_number) or (picks_one and any(is_number)) else Unknown()
-    result = meetings.combine(
-        frame, arguments.node, [(t.without_insertions(), None) for t in tensors]
-    )
+    result = meetings.combine(frame, arguments.node, [(one, None) for one in tensors])
     is_elementwise = name == "builtins.abs"
     result.certainty = tensors[0].certainty if is_elementwise else Certainty.SOMETIMES
     has_number = name != "builtins.sum" and Other.NUMBER in map(other_type, values)

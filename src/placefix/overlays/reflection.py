@@ -22,6 +22,7 @@ from placefix.interpreter.operations.escapes import (
     lose_sight_of,
 )
 from placefix.interpreter.operations.inheritance import unknown_attribute
+from placefix.interpreter.operations.models import note_use_of_buffers
 from placefix.interpreter.origins import was_sent_to_host
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.places import is_chosen
@@ -36,6 +37,7 @@ from placefix.interpreter.values import (
     Unknown,
     Value,
     constant_of,
+    other_type,
 )
 from placefix.semantic.nodes import text_prefix
 
@@ -100,6 +102,8 @@ def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
         forget_host_attributes(owner)
     elif not isinstance(key, str) and was_sent_to_host(place_of(value)):
         forget_attributes(frame, owner)
+    if isinstance(owner, Model) and other_type(value):
+        note_use_of_buffers(owner)  # which take only tensors
     attribute = (
         key if isinstance(key, str) else f"<{_prefix_of_name(arguments)}{id(arguments.node)}>"
     )

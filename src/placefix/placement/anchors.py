@@ -192,6 +192,8 @@ def _may_read_global(snapshot: Snapshot, function: Function, name: str) -> bool:
     model = function.module.source.model
     if is_bound_in(model, function.node, name):
         return False
+    if function.module.role.may_be_scripted:  # TorchScript reads no globals
+        return name in names_in(model, function.node)
     if function.owner and function.owner.kind.is_model:
         return name in names_in(model, function.owner.node)
     is_imported = snapshot.run.module is not function.module  # so its main block has not run

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from placefix.interpreter.definitions import Class, Namespace
 from placefix.interpreter.objects import Attribute, History, Model
 from placefix.interpreter.origins import Origin
-from placefix.placement.copies import would_miss_a_write
+from placefix.placement.copies import is_shared_and_written, would_miss_a_write
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.definitions import changes_nothing
 from placefix.semantic.model import SemanticModel
@@ -38,6 +38,17 @@ def registration_point(
             )
             return (statement, owner) if is_ready and is_safe else None
     return None
+
+
+def can_be_rebuilt(facts: PlacementFacts, distribution: Attribute) -> bool:
+    """A property gives a new one each time, which keeps no store and cannot be scripted."""
+    modules = {one.snapshot.run.module for one in facts.every_context_of(distribution)}
+    modules.add(distribution.context.module)
+    models = [module.source.model for module in modules]
+    fields = (m.parent[use] for m in models for use in m.attributes(distribution.name))
+    is_changed = any(isinstance(one, ast.Attribute) and is_store(one) for one in fields)
+    is_shared = any(type(one) is ast.Attribute for one in distribution.distribution_arguments or ())
+    return not (is_changed or is_shared or any(one.role.may_be_scripted for one in modules))
 
 
 def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> bool:
@@ -88,7 +99,9 @@ def _suits_uses(facts: PlacementFacts, attribute: Attribute) -> bool:
         any(map(_would_notice, contexts))
         or any(map(facts.may_need_host, uses))
         or any(one.needs_a_leaf for one in history)
-        or would_miss_a_write(facts, attribute)
+        or any(
+            would_miss_a_write(facts, one) or is_shared_and_written(facts, one) for one in contexts
+        )
     )
 
 
@@ -96,4 +109,5 @@ def _would_notice(attribute: Origin) -> bool:
     """Unlike a plain attribute, a buffer follows `.half()`, is listed, and is not in `__dict__`."""
     owner = attribute.owner if isinstance(attribute, Attribute) else None
     history = owner.history if isinstance(owner, Model) else History()
-    return history.is_cast or history.lists_buffers or history.is_exposed
+    is_listed = attribute.snapshot.run.module.source.uses_member("_buffers")
+    return is_listed or history.minds_buffers or history.is_exposed

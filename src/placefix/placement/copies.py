@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
+from itertools import takewhile
 
-from placefix.interpreter.objects import Attribute, Instance
+from placefix.interpreter.objects import Attribute, Instance, Model
 from placefix.interpreter.origins import Assigned, Creation, Origin, Result, data_of
 from placefix.placement.facts import PlacementFacts
 from placefix.semantic.caching import remembered
-from placefix.semantic.flow import reaching
+from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import attribute_name, contains, is_store, method_of, start
 from placefix.semantic.scopes import bindings, identifier, mentions, path_of, variable_of
 from placefix.semantic.signatures import bind
 from placefix.torchapi.names import names
+from placefix.torchapi.operations import operation
 
 _WRITE_TO_ARRAY = names("fill sort put itemset partition resize")
 _LISTS_WEIGHTS = names("parameters named_parameters buffers named_buffers")
+_VIEWS = names("reshape ravel view squeeze transpose")
 _WRITE_TO_ARGUMENT = names("copyto put place putmask fill_diagonal random.shuffle", "numpy.")
 
 
@@ -38,6 +42,38 @@ def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
     is_filled = any(is_written or _may_write(model, use) for use in _later_uses(model, array))
     is_filled = is_filled or _is_filled_by_its_owner(facts, origin, array)
     return is_filled or _is_filled_by_the_builder(origin, array)
+
+
+def is_shared_and_written(facts: PlacementFacts, attribute: Origin) -> bool:
+    """Whether a model's move would part it from a caller's tensor, or from another attribute."""
+    since, own = attribute.snapshot.time, set(facts.downstream(attribute))
+    if any(one.usage.written_at > since for one in attribute.upstream() if one not in own):
+        return True
+    model, function = attribute.context.module.source.model, attribute.snapshot.function
+    names = model.attributes(attribute.name) if isinstance(attribute, Attribute) else []
+    reads = (one for one in names if function and model.scope_of(one) is function.node)
+    is_kept_twice = any(_is_kept_again(model, one) for one in reads if not is_store(one))
+    return is_kept_twice and any(one.usage.written_at > since for one in own)
+
+
+def _is_kept_again(model: SemanticModel, tensor: ast.expr) -> bool:
+    """As in `self.head = self.memory[0]` and `self.states = [self.hidden]`."""
+    around = takewhile(lambda one: not isinstance(one, ast.stmt), model.ancestors(tensor))
+    is_same = all(
+        isinstance(one, ast.Subscript | ast.List | ast.Tuple | ast.Dict) for one in around
+    )
+    return is_same and isinstance(model.statement_of(tensor), ast.Assign)
+
+
+def shares_what_is_written(facts: PlacementFacts, model: Model) -> bool:
+    """As a loss does with class weights that the program updates in place."""
+    return any(
+        use.usage.written_at > built.time
+        for member in model.family()
+        if (built := member.call_site and member.call_site.snapshot)
+        for origin in member.history.borrowed
+        for use in facts.downstream(origin)
+    )
 
 
 def _is_filled_by_its_owner(facts: PlacementFacts, origin: Origin, array: ast.expr) -> bool:
@@ -70,8 +106,47 @@ def _is_its_base_written(facts: PlacementFacts, view: Assigned) -> bool:
 
 
 def is_written_through(model: SemanticModel, call: ast.expr, tensor: ast.expr) -> bool:
-    """Whether the array from `tensor.numpy()` is written to, for the tensor to be read later."""
-    return _may_write(model, call) and (_is_weight(model, tensor) or _is_read_again(model, tensor))
+    """Whether a tensor and its `.numpy()` are meant to see each other's writes."""
+    array = _end_of_views(model, call)
+    name = assigned_to(model, array)
+    uses = _later_uses(model, name) if name else []
+    if _is_written_to(model, array) or (name and _is_read_after_a_write(model, name, tensor)):
+        return True
+    if not _may_write(model, array):
+        return _is_weight(model, tensor) and any(
+            _is_in_later_training(model, call, u) for u in uses
+        )
+    writing = {model.statement_of(use) for use in uses if _is_written_to(model, use)}
+    is_only_written = bool(uses) and writing.issuperset(map(model.statement_of, uses))
+    return is_only_written or _is_weight(model, tensor) or _is_read_again(model, tensor)
+
+
+def _is_read_after_a_write(model: SemanticModel, view: ast.expr, tensor: ast.expr) -> bool:
+    def uses(node: ast.expr) -> Sequence[ast.expr]:
+        return (
+            model.attributes(node.attr) if type(node) is ast.Attribute else _later_uses(model, node)
+        )
+
+    writes = (use for use in uses(_viewed(tensor)) if _is_updated_in_place(model, use))
+    first = min(map(start, writes), default=None)
+    return first is not None and any(start(use) > first and not is_store(use) for use in uses(view))
+
+
+def _is_updated_in_place(model: SemanticModel, tensor: ast.expr) -> bool:
+    return _is_written_to(model, tensor) or operation(attribute_name(model.parent[tensor])).in_place
+
+
+def _end_of_views(model: SemanticModel, array: ast.expr) -> ast.expr:
+    """`a.reshape(-1)`, given `a`."""
+    outer = model.call_of(model.parent[array])
+    return _end_of_views(model, outer) if outer and method_of(outer) in _VIEWS else array
+
+
+def _is_in_later_training(model: SemanticModel, view: ast.expr, use: ast.expr) -> bool:
+    """Whether a view of weights is made once, and read after each step that changes them."""
+    loops = (one for one in model.enclosing(use) if isinstance(one, ast.For | ast.While))
+    calls = (c for loop in loops if not contains(loop, view) for c in model.within(loop, ast.Call))
+    return any(method_of(call) == "step" for call in calls)
 
 
 def _is_weight(model: SemanticModel, tensor: ast.expr) -> bool:
@@ -134,17 +209,27 @@ def _is_rebound(model: SemanticModel, name: ast.Name) -> bool:
     return False
 
 
+def _part_of(model: SemanticModel, array: ast.expr) -> ast.expr:
+    """`a.flat[2]`, given `a`."""
+    match model.parent[array]:
+        case ast.Subscript(whole) | ast.Attribute(whole, "flat" | "T") as part if whole is array:
+            return _part_of(model, part)
+    return array
+
+
+def _is_written_to(model: SemanticModel, array: ast.expr) -> bool:
+    part = _part_of(model, array)
+    return is_store(part) and (part is not array or isinstance(model.parent[part], ast.AugAssign))
+
+
 @remembered
 def _may_write(model: SemanticModel, array: ast.expr) -> bool:
-    while isinstance(parent := model.parent[array], ast.Subscript) and parent.value is array:
-        if is_store(array := parent):
-            return True
-    match parent:
+    if _is_written_to(model, array):
+        return True
+    match parent := model.parent[array := _part_of(model, array)]:
         case ast.Assign([ast.Name() as view], value) if value is array:
             uses = (use for use in _later_uses(model, view) if not contains(parent, use))
             return any(_may_write(model, use) for use in uses if start(use) > start(view))
-        case ast.AugAssign(target):
-            return target is array
         case ast.Attribute(_, method):
             return method in _WRITE_TO_ARRAY
         case ast.keyword(name):

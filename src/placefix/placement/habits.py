@@ -50,3 +50,12 @@ def moves_in_loops(model: SemanticModel) -> list[ast.Assign]:
 def moves_several_at_once(model: SemanticModel) -> bool:
     moves = moves_in_loops(model)
     return 2 * sum(isinstance(move.value, ast.Tuple) for move in moves) >= len(moves) > 0
+
+
+def is_bare_move(call: ast.expr) -> bool:
+    """Whether it sends what has a name to a device, and neither wraps nor casts it."""
+    match call:
+        case ast.Call(ast.Attribute(moved, "to" | "cuda"), [] | [_], options):
+            is_held = isinstance(moved, ast.Name | ast.Attribute | ast.Subscript)
+            return is_held and all(one.arg in ("device", "non_blocking") for one in options)
+    return False

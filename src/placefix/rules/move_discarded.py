@@ -20,12 +20,12 @@ from placefix.interpreter.origins import DiscardedMove
 from placefix.model.changes import Change, ReplaceAround
 from placefix.model.finding import Finding, Fix, Label
 from placefix.placement.causes import Cause
+from placefix.placement.habits import is_bare_move
 from placefix.placement.rebinding import can_be_replaced, is_assignable
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
 from placefix.rules.repairs.origins import stays_on_host
 from placefix.rules.repairs.uses import repair
-from placefix.torchapi.operations import operation
 
 
 def check(facts: Facts) -> Iterator[Finding]:
@@ -51,9 +51,9 @@ def _rebind(move: DiscardedMove) -> list[Change] | None:
     file, targets = move.snapshot.file, []
     for call in move.siblings.elts if move.siblings else [move.call]:
         match call:
-            case ast.Call(ast.Attribute(target, method)) if operation(
-                method
-            ).moves and is_assignable(move.snapshot, target):
+            case ast.Call(ast.Attribute(target)) if is_bare_move(call) and is_assignable(
+                move.snapshot, target
+            ):
                 targets.append(file.code(target))
             case _:
                 return None

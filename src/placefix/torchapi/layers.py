@@ -25,7 +25,7 @@ CONTAINERS = names("Sequential ModuleList ModuleDict ParameterList ParameterDict
 # These scatter their inputs themselves, so host inputs are right.
 PARALLEL_WRAPPERS = names("DataParallel DistributedDataParallel")
 
-CASTS = names("half bfloat16 double type")
+REBUILD_BUFFERS = names("half bfloat16 float double type to_empty")
 
 # Methods of a module that return the module.
 CHAINING_METHODS = names("train eval float double half bfloat16 requires_grad_ apply share_memory")

@@ -272,6 +272,8 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
         _store_on_instance(frame, owner, name, moved_unseen(value), None)
     elif isinstance(owner, Instance):
         _store_on_instance(frame, owner, name, value, source)
+    elif isinstance(owner, Distribution):
+        owner.place = ()  # its tensors are being moved, or replaced, one by one
     elif isinstance(owner, Loader):
         owner.escapes = True  # a wrapper around it would take the store
         hand_over(frame, value)

@@ -6,6 +6,7 @@ import ast
 
 from placefix.interpreter.arguments import Arguments, Partial
 from placefix.interpreter.contents import containers_in, leaves, map_leaves
+from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
     Instance,
@@ -52,7 +53,7 @@ def note_kept(frame: Frame, value: Value) -> None:
 
 def note_write(value: Placed) -> None:
     for origin in origins_of(value.place):
-        origin.usage.is_written = True
+        origin.usage.written_at = next(CLOCK)
 
 
 def note_gradient(value: Placed) -> None:

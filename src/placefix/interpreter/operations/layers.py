@@ -36,6 +36,7 @@ from placefix.interpreter.values import (
     NONE,
     SOME,
     TEXT,
+    Choice,
     External,
     Mapping,
     Sequence,
@@ -61,13 +62,17 @@ _METHODS = (
 
 
 def has_library_method(model: Model, name: str) -> bool:
-    return name in _METHODS or operation(name).moves or model.contents is not None
+    return (
+        name in _METHODS
+        or operation(name).moves
+        or name in layers.REBUILD_BUFFERS
+        or model.contents is not None
+    )
 
 
 def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> Value:
-    if name in layers.CASTS or (name == "to" and _has_dtype(arguments)):
-        for member in model.family():
-            (member.history.copy_of or member).history.is_cast = True
+    if name in layers.REBUILD_BUFFERS or (name == "to" and _has_dtype(arguments)):
+        models.note_use_of_buffers(model)
     if operation(name).moves:
         moves.move_model(frame, model, name, arguments)
         return model
@@ -87,8 +92,8 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
             if not any(is_chosen(place_of(one)) for one in leaves(arguments.get(0) or NONE)):
                 models.relocate(frame, model, (), arguments.node)  # it keeps the given tensors
         case _ if name in _LISTS_TENSORS:
-            for member in model.family() if name.endswith("buffers") else ():
-                (member.history.copy_of or member).history.lists_buffers = True
+            if name.endswith("buffers"):
+                models.note_use_of_buffers(model)
             return listed_weights(frame, model.place, name)
         case "register_forward_pre_hook":
             model.pre_hooks += (arguments.get(0, "hook") or NONE,)
@@ -124,8 +129,9 @@ def _any_layer(model: Model) -> Unknown:
 
 
 def _has_dtype(arguments: Arguments) -> bool:
-    given = (value for value, _ in arguments.positional)
-    is_named = any(isinstance(value, External) or widened(value) is DTYPE for value in given)
+    first = arguments.get(0) or NONE
+    is_computed = isinstance(first, Unknown) and (first.is_looked_up or first.is_dtype)
+    is_named = is_computed or isinstance(first, External | Choice) or widened(first) is DTYPE
     return is_named or "dtype" in arguments.keywords or len(arguments.positional) > 1
 
 

@@ -79,6 +79,7 @@ def copy_of(frame: Frame, original: Model, arguments: Arguments) -> Model:
             old.returns_tensor,
         )
         new.has_weights, new.learns, new.history.copy_of = old.has_weights, old.learns, old
+        old.history.copied_at += (next(CLOCK),)
         new.hidden_by, new.registry = old.hidden_by, old.registry
         new.parent = copies.get(old.parent) if old.parent else None
         new.attributes = {name: map_leaves(value, copied) for name, value in old.attributes.items()}
@@ -87,6 +88,11 @@ def copy_of(frame: Frame, original: Model, arguments: Arguments) -> Model:
             start_on_host(frame, new)
     frame.state.moved_models[copies[original]] = None
     return copies[original]
+
+
+def note_use_of_buffers(model: Model) -> None:
+    for member in model.family():
+        (member.history.copy_of or member).history.minds_buffers = True
 
 
 def adopt(parent: Model, value: Value) -> None:

@@ -15,6 +15,7 @@ from placefix.interpreter.objects import (
     Optimizer,
     Weights,
     is_in_forward,
+    models_in,
     place_of,
 )
 from placefix.interpreter.observations import Need
@@ -22,7 +23,8 @@ from placefix.interpreter.operations import creation, host, meetings
 from placefix.interpreter.operations.devices import given_place
 from placefix.interpreter.operations.escapes import keep_on_host, note_generator
 from placefix.interpreter.operations.layers import initialise
-from placefix.interpreter.operations.models import start_on_host
+from placefix.interpreter.operations.models import note_use_of_buffers, start_on_host
+from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.values import FALSE, NONE, SOME, Sequence, Tensor, Unknown, Value, rank_of
 from placefix.semantic.nodes import receiver_of
@@ -46,6 +48,7 @@ def layer(frame: Frame, name: str, arguments: Arguments) -> Model:
         keeps_statistics = arguments.get(None, "track_running_stats") is not FALSE
         made.has_weights = is_affine or ("BatchNorm" in short and keeps_statistics)
         made.learns = is_affine and short not in layers.WEIGHTED_LOSSES
+    made.history.borrowed = tuple(origins_in(Sequence([*given])))
     if reduction := arguments.get(None, "reduction"):
         made.attributes["reduction"] = reduction
     return made
@@ -59,7 +62,7 @@ def embedding_of(frame: Frame, name: str, arguments: Arguments) -> Model | None:
     keep_on_host(table)  # until the model moves
     made = Model(name.removesuffix(".from_pretrained"), call_site=CallSite(arguments.call))
     made.has_weights = made.learns = made.returns_tensor = True
-    made.place = table.place
+    made.place, made.history.borrowed = table.place, tuple(origins_in(table))
     return start_on_host(frame, made) if may_be_on_host(table.place) else made
 
 
@@ -146,6 +149,10 @@ def optimizer_method(frame: Frame, receiver: Instance, name: str, given: Argumen
 def averaged_model(frame: Frame, name: str, arguments: Arguments) -> Value:
     """A copy of a model, on the same device unless it is given another."""
     place = place_of(arguments.get(0, "model"))
+    for model in (
+        models_in(arguments.get(0, "model")) if "use_buffers" in arguments.keywords else ()
+    ):
+        note_use_of_buffers(model)
     if is_chosen(place) and arguments.get(1, "device") is None:
         return Unknown(place, is_module=True)
     return optimizer(frame, name, arguments)

@@ -11,7 +11,7 @@ from placefix.interpreter.origins import origins_of
 from placefix.interpreter.places import is_chosen, is_off_host
 from placefix.interpreter.values import Tensor
 from placefix.model.changes import Change, InsertStatement, Replace, ReplaceAround
-from placefix.placement.buffers import registration_point
+from placefix.placement.buffers import can_be_rebuilt, registration_point
 from placefix.placement.causes import Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.rules.repairs.origins import pin_to_device
@@ -77,6 +77,8 @@ def rebuild_from_buffers(facts: PlacementFacts, attribute: Attribute) -> list[Ch
     sole, file = registration_point(facts, attribute), attribute.snapshot.file
     function = attribute.snapshot.function
     if sole is None or function is None or isinstance(function.node, ast.Lambda):
+        return None
+    if not can_be_rebuilt(facts, attribute):
         return None
     statement, owner = sole
     buffers: dict[str, ast.expr] = {}

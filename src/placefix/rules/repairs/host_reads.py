@@ -52,8 +52,7 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
         and isinstance(value, Unknown)
         and not _is_surely_a_tensor(read, value)
     ):
-        as_tensor, imports = spell(read.snapshot.context.module, "torch.as_tensor")
-        return [Wrap(file, read.node, f"{as_tensor}(", ").cpu()"), *imports]  # it may be a list
+        return _as_host_tensor(read, value)  # it may be a list
     is_single = isinstance(value, Unknown) or is_tensor(value, read.snapshot.branch)
     is_single |= other_type(value) is Other.UNBOUND
     if isinstance(value, Placed) and (is_single or read.need is Need.NUMPY_METHOD):
@@ -68,7 +67,7 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     if changes := _convert_on_insertion(read):
         return changes
     if isinstance(value, Tensor) and value.rank == 0:  # a sum that began as a Python number
-        return [Wrap(file, read.node, "float(", ")")]
+        return _as_host_tensor(read, value)
     element = element_of(value) if isinstance(value, Sequence) else None
     if not isinstance(element, Tensor) or isinstance(read.node, ast.GeneratorExp):
         return None
@@ -80,6 +79,12 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
         if element.rank == 0
         else None
     )
+
+
+def _as_host_tensor(read: HostRead, value: Placed) -> list[Change]:
+    as_tensor, imports = spell(read.snapshot.context.module, "torch.as_tensor")
+    after = ")" + _to_host(value, read.need)
+    return [Wrap(read.snapshot.file, read.node, f"{as_tensor}(", after), *imports]
 
 
 def bring_other_to_host(mismatch: Mismatch) -> list[Change] | None:

@@ -25,7 +25,9 @@ from placefix.interpreter.values import Choice, Mapping, Sequence
 from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
 from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Cause, Mismatch
+from placefix.placement.copies import shares_what_is_written
 from placefix.placement.facts import PlacementFacts
+from placefix.placement.habits import is_bare_move
 from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.paths import move_in_side
 from placefix.rules.repairs.siblings import has_a_name, move_model_beside_siblings
@@ -56,6 +58,8 @@ def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
         inserted = (_insert_move(one, model, mismatch.meeting.place) for one in outside)
         return [*filter(None, inserted)][:1] or None
     if model.call_site is None or _also_runs_on_host(uses, model):
+        return None
+    if shares_what_is_written(facts, model):
         return None
     if any(use.snapshot.context.is_building(model) for use in uses):
         return None  # no move can come in time
@@ -168,15 +172,15 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
 def move_before_optimizer(late: LateMove) -> list[Change] | None:
     built = next(iter(late.optimizer.built_in), None)
     snapshot, statement = late.snapshot, late.snapshot.statement
-    if built is None:
+    if built is None or _needs_the_host_meanwhile(late, built):
         return None
 
     def is_available(node: ast.expr) -> bool:
         return all(built.variables.get(n) is snapshot.variables.get(n) for n in names_read(node))
 
     is_movable = built.context is snapshot.context and isinstance(statement, ast.Expr | ast.Assign)
-    if not is_movable or not is_available(late.call):
-        change = _insert_move(built, late.model, late.place) if late.was_idle else None
+    if not (is_movable and is_bare_move(late.call) and is_available(late.call)):
+        change = _insert_move(built, late.model, late.place)
         return [change] if change else None
     moved, code = statement, snapshot.file.code(statement)
     if not is_within(built.branch, snapshot.branch):  # the `if use_cuda:` around it goes up too
@@ -189,6 +193,14 @@ def move_before_optimizer(late: LateMove) -> list[Change] | None:
         InsertStatement(snapshot.file, built.statement, "before", code),
         DeleteStatement(snapshot.file, moved),
     ]
+
+
+def _needs_the_host_meanwhile(late: LateMove, built: Snapshot) -> bool:
+    histories = [member.history for member in late.model.family()]
+    is_copied = any(
+        built.time < at < late.snapshot.time for one in histories for at in one.copied_at
+    )
+    return is_copied or not late.was_idle or any(one.is_patched for one in histories)
 
 
 def register_layers(holder: Attribute) -> list[Change] | None:
