@@ -544,3 +544,23 @@ model.cuda()
     result = placefix.fix_source(PRELUDE + program)
     assert [one.rule for one in result.findings] == ["optimizer-restored-before-move"]
     assert not result.fixed
+
+
+@pytest.mark.parametrize(
+    ("settings", "flag"),
+    [
+        ("class options:\n    cuda = 1", "options.cuda"),
+        ("options = {'cuda': 1}", "options['cuda']"),
+    ],
+)
+def test_a_flag_that_is_set_in_code_names_the_device(settings, flag):
+    program = f"""
+{settings}
+net = nn.Linear(2, 2)
+if {flag}:
+    net.cuda()
+for _ in range(2):
+    net(torch.ones(2))
+net.cpu()
+"""
+    assert f"if {flag} else" in placefix.fix_source(PRELUDE + program).source

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.operations import host
+from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.values import ARRAY, NUMBER, Sequence, Tensor, Unknown, Value, widened
 from placefix.torchapi.names import names
@@ -48,6 +50,16 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
     return ARRAY if is_array and name not in _MAY_MAKE_SEVERAL else Unknown()
 
 
+def _choice(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """Of the project's objects, such as federated clients, it gives the very same."""
+    population = arguments.get(0, "a")
+    members = leaves(population) if isinstance(population, Sequence) else []
+    if not population or not members or not all(isinstance(one, Instance) for one in members):
+        return _function(frame, name, arguments)
+    one = item_of(frame, population, arguments.node)
+    return Sequence(None, one, is_subset=True) if arguments.get(1, "size") else one
+
+
 def _has_size(arguments: Arguments) -> bool:
     return "size" in arguments.keywords or len(arguments.positional) > 2
 
@@ -60,6 +72,7 @@ def _draw(frame: Frame, generator: Instance, name: str, arguments: Arguments) ->
 OVERLAY = Overlay(
     functions={
         "numpy.random.default_rng numpy.random.RandomState": lambda _f, name, _a: Instance(name),
+        "numpy.random.choice": _choice,
         "numpy.**.*": _function,
     },
     methods={"numpy.random.*": _draw},

@@ -151,7 +151,9 @@ OVERLAY = Overlay(
         "itertools.cycle itertools.islice": pass_through,
         "random.shuffle": _shuffle,
         "random.choice": _choice,
-        "random.sample random.choices": lambda *call: Sequence(None, _choice(*call), is_list=True),
+        "random.sample random.choices": lambda *call: Sequence(
+            None, _choice(*call), True, is_subset=True
+        ),
         "importlib.import_module": lambda *_: external("<module>"),
         "typing.cast": lambda _frame, _name, arguments: arguments.get(1),
         "pickle.dump": _pickle,

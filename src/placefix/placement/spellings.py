@@ -20,8 +20,8 @@ _QUERY = ast.parse(f"{GPU_QUERY}()", mode="eval").body
 def literals(snapshot: Snapshot, place: Place) -> Iterator[tuple[str, str, Accelerator]]:
     """A hard-coded device, and its move if that is not `.to()`. Other files may serve a CPU."""
     run = snapshot.run
-    is_bound = snapshot.context.module is run.module or snapshot.function in run.need_cuda
-    for root in _in_use(snapshot, place) if is_bound else ():
+    may_be_spelt = snapshot.context.module is run.module or snapshot.function in run.need_cuda
+    for root in _in_use(snapshot, place) if may_be_spelt else ():
         if root.literal is not None:
             code = root.literal or f"{snapshot.file.quote}cuda{snapshot.file.quote}"
             yield code, "" if root.literal else ".cuda()", root
@@ -60,7 +60,7 @@ def _is_sure_of(snapshot: Snapshot, use: Use) -> bool:
 def _holds(snapshot: Snapshot, node: ast.expr, value: object) -> bool:
     """Whether code from elsewhere has the same value at this point."""
     model = snapshot.context.module.source.model
-    name = root_of(node)
+    name = root_of(node.value if isinstance(node, ast.Subscript) else node)
     if not isinstance(name, ast.Name) or value_at(snapshot, node) is not value:
         return isinstance(node, ast.Constant)
     if isinstance(value, Unknown | DeviceTest):

@@ -6,9 +6,9 @@ import ast
 import builtins
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.definitions import Function, Import
+from placefix.interpreter.definitions import Class, Function, Import
 from placefix.interpreter.objects import Instance, Model
-from placefix.interpreter.values import Other, Unknown, Value
+from placefix.interpreter.values import Mapping, Other, Unknown, Value
 from placefix.semantic.scopes import bindings, lookup
 
 _UNBOUND = Unknown(alternative=Other.UNBOUND)
@@ -18,13 +18,19 @@ def value_at(snapshot: Snapshot, path: ast.expr) -> Value | None:
     """None where nothing is known."""
     match path:
         case ast.Name(name):
-            return _variable(snapshot, name)
+            value = _variable(snapshot, name)
+            return (value.resolved or value) if isinstance(value, Import) else value
         case ast.Attribute(owner, name):
             match value_at(snapshot, owner):
                 case Instance() as instance:
                     return _attribute(snapshot, instance, name)
+                case Class() as settings:
+                    return settings.member(name)
                 case Unknown(parts=parts) if parts:
                     return parts.get(f".{name}")
+        case ast.Subscript(owner, ast.Constant(key)):
+            if isinstance(table := value_at(snapshot, owner), Mapping) and not table.is_changed:
+                return table.items.get(key)
     return None
 
 
@@ -39,8 +45,10 @@ def _variable(snapshot: Snapshot, name: str) -> Value | None:
     if variable.scope is model.scope_of(snapshot.statement):
         return _UNBOUND
     is_global = isinstance(variable.scope, ast.Module)
-    if not is_global or isinstance(module.variables.get(name), Function | Import):
+    if not is_global or isinstance(module.variables.get(name), Function):
         return None
+    if isinstance(imported := module.variables.get(name), Import):
+        return imported.resolved if isinstance(imported.resolved, Class | Mapping) else None
     return (
         module.variables.get(name)
         if snapshot.globals is None

@@ -32,6 +32,8 @@ class HostBatch:
 
 def host_batches(program: Program) -> Iterator[HostBatch]:
     """`x` and `y`, in `for x, y in loader` and in `x, y = next_batch()`."""
+    if not _meetings(program):
+        return
     statements: list[ast.For | ast.Assign] = [*program.every(ast.For), *program.every(ast.Assign)]
     for statement in statements:
         match statement:
@@ -78,7 +80,7 @@ def _moved_by(line: ast.Assign) -> set[str | None]:
 
 def batch_slices(program: Program) -> Iterator[ast.Subscript]:
     """`data[i : i + 32]`, where the loop changes `i` and not `data`."""
-    for piece in program.every(ast.Subscript):
+    for piece in program.every(ast.Subscript) if _meetings(program) else ():
         loop, user = _loop_around(program, piece), program.parent[piece]
         if not loop or is_store(piece) or not is_tensor(program, piece.value):
             continue

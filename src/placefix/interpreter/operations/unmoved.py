@@ -27,7 +27,8 @@ def _forgotten_part(chain: list[Model]) -> Model:
     left = {member for member in owners if may_be_on_host(member.place)}
     # A layer that it shares with another model has moved with that one.
     if any(is_chosen(member.place) and member.parent in family for member in owners):
-        return next((part for part in chain if left.issubset(part.family())), chain[-1])
+        unmoved = [one for one in chain if not any(is_chosen(part.place) for part in one.family())]
+        return next((part for part in reversed(unmoved) if left.issubset(part.family())), chain[-1])
     return chain[-1]
 
 

@@ -58,7 +58,8 @@ def _is_on_a_gpu(side: bool, switch: DeviceTest | None, names_a_device: bool) ->
 def _note_switch(
     frame: Frame, node: ast.If | ast.IfExp, test: Value, switch: DeviceTest | None
 ) -> None:
-    if switch or isinstance(test, DeviceTest):
+    is_set_in_code = isinstance(test, Constant) and device_test((test, node.test))
+    if switch or isinstance(test, DeviceTest) or is_set_in_code:
         guards = {id(node.body): guard_of(frame, node.test, test), id(node.orelse): None}
         frame.observations.device_branches |= guards
 

@@ -8,6 +8,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from placefix.interpreter.arguments import Operand
+from placefix.interpreter.definitions import Class
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.origins import origins_of
@@ -19,6 +20,7 @@ from placefix.interpreter.values import (
     Constant,
     Device,
     DeviceTest,
+    Mapping,
     Tensor,
     Unknown,
     Value,
@@ -250,6 +252,11 @@ def _held(frame: Frame, node: ast.expr) -> Value | None:
             match _held(frame, owner):
                 case Instance(attributes=known):
                     return known.get(name)
+                case Class() as settings:
+                    return settings.member(name)
                 case Unknown(parts=parts) if parts:
                     return parts.get(f".{name}")
+        case ast.Subscript(owner, ast.Constant(key)):
+            if isinstance(table := _held(frame, owner), Mapping):
+                return table.items.get(key)
     return None
