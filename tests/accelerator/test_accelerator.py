@@ -150,3 +150,13 @@ def test_an_object_that_may_lack_to_is_not_given_it():
     text = ported_text(own, "def step(batch):\n    return batch.cuda()")
     assert "self.rows.to(" in text
     assert "batch.cuda()" in text
+
+
+def test_a_deprecated_module_of_a_library_is_no_script():
+    library = {
+        "lib/__init__.py": "",
+        "lib/old.py": 'import warnings\n\nfrom .tools import *\n\nwarnings.warn("moved")\n',
+        "lib/tools.py": "from torch import nn\n\nHEAD = nn.Linear(2, 1)\nHEAD.zero_grad()\n\n\n"
+        "def head():\n    return HEAD\n",
+    }
+    assert port(library)[0] == library

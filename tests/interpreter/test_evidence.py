@@ -550,7 +550,7 @@ model.cuda()
     ("settings", "flag"),
     [
         ("class options:\n    cuda = 1", "options.cuda"),
-        ("options = {'cuda': 1}", "options['cuda']"),
+        ("options = {'use_cuda': 1}", "options['use_cuda']"),
     ],
 )
 def test_a_flag_that_is_set_in_code_names_the_device(settings, flag):

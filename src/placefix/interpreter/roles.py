@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from placefix.model.changes import FunctionNode
 from placefix.semantic.definitions import attributes_used, names_bound
 from placefix.semantic.imports import statements_in
 from placefix.semantic.modules import SourceModule
-from placefix.semantic.nodes import method_of, receiver_of
+from placefix.semantic.nodes import method_of, receiver_of, root_of
 from placefix.semantic.scopes import identifier
 
 
@@ -82,9 +83,10 @@ class FileRole:
         body = self.source.tree.body
         last = body[-1].value if body and isinstance(body[-1], ast.Expr | ast.Assign) else None
         defines = any(isinstance(one, FunctionNode | ast.ClassDef) for one in body)
-        return (
-            isinstance(last, ast.Call) and not defines and self.source.file.path.stem != "__init__"
-        )
+        if not isinstance(last, ast.Call) or defines or self.source.file.path.stem == "__init__":
+            return False
+        imported = self.source.globals.get(identifier(root_of(last.func)) or "")
+        return not (imported and imported.package in sys.stdlib_module_names)  # `warnings.warn`
 
     def is_entry_point(self, function: FunctionNode | ast.Lambda, *, is_method: bool) -> bool:
         """Whether it may start a run too. A trainer that is built by a computed name does."""
