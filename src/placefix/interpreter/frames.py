@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple, Protocol, TypeVar, cast
 
 from placefix.interpreter.arguments import Arguments
-from placefix.interpreter.contexts import CLOCK, Context, Run, Snapshot
+from placefix.interpreter.contexts import CLOCK, Context, Snapshot
 from placefix.interpreter.definitions import (
     Class,
     ClassKind,
@@ -171,31 +171,34 @@ class Notes:
 
 
 class Frame(Environment):
-    __slots__ = ("branch", "caller", "context", "exits", "is_live", "mode", "notes", "state")
+    __slots__ = (
+        "branch",
+        "caller",
+        "context",
+        "exits",
+        "is_live",
+        "machine",
+        "mode",
+        "notes",
+        "observations",
+        "run",
+        "state",
+    )
 
     def __init__(self, state: RunState, context: Context, caller: Frame | None = None) -> None:
         super().__init__(context.function.closure if context.function else None)
         self.state, self.context, self.caller = state, context, caller
+        self.run, self.machine, self.observations = context.run, state.machine, state.observations
         self.branch: Branch = caller.branch if caller else ()
-        self.mode: Mode = caller.mode._replace(is_selective=False) if caller else Mode()
+        self.mode: Mode = caller.mode if caller else Mode()
+        if self.mode.is_selective:
+            self.mode = self.mode._replace(is_selective=False)
         self.is_live = True  # False after a `return`, `raise`, `break` or `continue`
         self.exits, self.notes = Exits(), Notes()
 
     @property
-    def run(self) -> Run:
-        return self.context.run
-
-    @property
     def file(self) -> SourceFile:
         return self.context.module.file
-
-    @property
-    def machine(self) -> Machine:
-        return self.state.machine
-
-    @property
-    def observations(self) -> Observations:
-        return self.state.observations
 
     @property
     def is_in_model(self) -> bool:
@@ -207,13 +210,13 @@ class Frame(Environment):
         return self.branch == (self.caller.branch if self.caller else ())
 
     def evaluate(self, node: ast.expr) -> Value:
-        return self.state.machine.evaluate(self, node)
+        return self.machine.evaluate(self, node)
 
     def execute(self, body: list[ast.stmt]) -> None:
-        self.state.machine.execute(self, body)
+        self.machine.execute(self, body)
 
     def call(self, callee: Value, arguments: Arguments) -> Value:
-        return self.state.machine.call(self, callee, arguments)
+        return self.machine.call(self, callee, arguments)
 
     @contextmanager
     def on_cpu_path(self) -> Iterator[None]:

@@ -61,6 +61,7 @@ from placefix.interpreter.values import (
 
 _DEFINITIONS = (Function, Class, Method, Namespace, External, Import)
 _OBJECTS = (*_DEFINITIONS, Instance, Loader, IterableWrapper, Choice)
+_HOLDERS = (Instance, Loader, Choice)
 _SIMPLE = (Constant, Plain)
 _MOST_OPTIONS = 20
 
@@ -70,6 +71,10 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
         return first
     if depth > DEEPEST:
         return Unknown()
+    if type(first) is Sequence and type(second) is Sequence:
+        return _as_either(_join_sequences(first, second, depth + 1), first, second)
+    if type(first) is Mapping and type(second) is Mapping:
+        return _as_either(_join_mappings(first, second, depth + 1), first, second)
     if first is NONE or second is NONE:
         return or_missing(second if first is NONE else first, is_none=True)
     if isinstance(first, DeviceTest) or isinstance(second, DeviceTest):
@@ -77,6 +82,20 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
     if isinstance(first, _SIMPLE) and isinstance(second, _SIMPLE):  # as in any table of settings
         return _join_types(first, second)
     first, second = revealed(first), revealed(second)
+    has_object = isinstance(first, _HOLDERS) or isinstance(second, _HOLDERS)
+    if has_object and (kept := _keeping_objects(first, second)):
+        return kept
+    for kind in (Device, Tensor, Distribution, Unknown):
+        if isinstance(first, kind):
+            return _join_placed(first, second)
+        if isinstance(second, kind):
+            return _join_placed(second, first)
+    if isinstance(first, _OBJECTS) and isinstance(second, _OBJECTS):
+        return _choice(first, second)
+    return _join_types(first, second)
+
+
+def _keeping_objects(first: Value, second: Value) -> Value | None:
     if known := _known_sibling(first, second) or _known_sibling(second, first):
         return known
     for one, other in ((first, second), (second, first)):
@@ -84,18 +103,7 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
             return Choice((*objects, other))  # as in `mask = mask or CausalMask(size)`
         if _is_tuple_of_models(one) and len(models_in(other)) == len(options_of(other)):
             return Choice((one, *options_of(other)))  # a builder that gives some a second model
-    for kind in (Device, Tensor, Distribution, Unknown):
-        if isinstance(first, kind):
-            return _join_placed(first, second)
-        if isinstance(second, kind):
-            return _join_placed(second, first)
-    if isinstance(first, Sequence) and isinstance(second, Sequence):
-        return _as_either(_join_sequences(first, second, depth + 1), first, second)
-    if isinstance(first, Mapping) and isinstance(second, Mapping):
-        return _as_either(_join_mappings(first, second, depth + 1), first, second)
-    if isinstance(first, _OBJECTS) and isinstance(second, _OBJECTS):
-        return _choice(first, second)
-    return _join_types(first, second)
+    return None
 
 
 def _is_tuple_of_models(value: Value) -> bool:
@@ -312,7 +320,7 @@ def _join_sequences(first: Sequence, second: Sequence, depth: int) -> Sequence:
     rest = None
     for item in (*first.members(), *second.members()):
         rest = join_optional(rest, item, depth)
-    forms = tuple(form for side in (first, second) for form in side.forms or [side])
+    forms = (*(first.forms or [first]), *(second.forms or [second]))
     is_exact = len(forms) <= _MOST_OPTIONS and all(f.items and not f.is_list for f in forms)
     return Sequence(None, rest, first.is_list, forms=forms if is_exact else ())
 

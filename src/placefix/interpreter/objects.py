@@ -215,7 +215,7 @@ def inferred_batch(node: ast.expr, snapshot: Snapshot) -> Batch:
 
 
 def place_of(value: Value | None) -> Place:
-    return value.place if isinstance(value, Placed | Instance) else ()
+    return value.place if isinstance(value, (Placed, Instance)) else ()
 
 
 def revealed(value: Value) -> Value:

@@ -100,10 +100,10 @@ def device_roots(place: Place) -> Place:
 
 def is_chosen(place: Place) -> bool:
     """Whether the program itself picked this device, rather than being handed a tensor on it."""
-    return any(
-        isinstance(root, Accelerator) or (isinstance(root, Symbol) and root.is_chosen)
-        for root in place
-    )
+    for root in place:
+        if type(root) is Accelerator or (type(root) is Symbol and root.is_chosen):
+            return True
+    return False
 
 
 def backends_of(place: Place) -> list[str]:

@@ -13,7 +13,7 @@ from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame, RunState
 from placefix.interpreter.objects import Instance, Loader, Model
 from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
-from placefix.interpreter.values import Placed, Value
+from placefix.interpreter.values import Constant, Placed, Value
 from placefix.model.blind_spot import Obstacle
 
 
@@ -48,7 +48,9 @@ def is_worth_following(frame: Frame, function: Function, arguments: Arguments) -
     is_program = frame.run.is_program
     is_early = frame.state.steps < _STEPS_FOLLOWED_IN_FULL or frame.machine.is_exhaustive
     matters = _bears_on_devices if is_program else _needs_a_caller
-    given = [leaf for value, _ in arguments for leaf in leaves(value)]
+    given = [
+        leaf for value, _ in arguments if type(value) is not Constant for leaf in leaves(value)
+    ]
     if not is_program and _is_deep_in_a_base(frame, function):
         given = [leaf for leaf in given if leaf is not frame.context.receiver]
     is_wanted = (

@@ -40,6 +40,8 @@ def evaluate(frame: Frame, node: ast.expr) -> Value:
             value = value.once_read()
         elif type(value) is Device and value.alternative is Other.UNBOUND:
             prove_bound(value, frame.branch)
+    elif type(node) is ast.Constant:  # and another quarter
+        value = literal(node.value)
     else:
         rule = _RULES.get(type(node))
         value = rule(frame, node) if rule else Unknown()
@@ -110,7 +112,6 @@ def _yield(frame: Frame, node: ast.Yield | ast.YieldFrom) -> Value:
 
 
 _RULES: dict[type[ast.expr], Callable[[Frame, Any], Value]] = {
-    ast.Constant: lambda _, node: literal(node.value),
     ast.Attribute: lambda frame, node: attributes.read(frame, evaluate(frame, node.value), node),
     ast.Await: lambda frame, node: evaluate(frame, node.value),
     ast.JoinedStr: _formatted_text,

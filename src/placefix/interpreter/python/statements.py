@@ -53,11 +53,11 @@ def _assign(frame: Frame, node: ast.Assign) -> None:
 
 def _spread_over(frame: Frame, node: ast.Assign) -> Value | None:
     """The right side of `b, n, device = *x.shape, x.device`, whose length the left side gives."""
-    match node:
-        case ast.Assign([ast.Tuple(targets)], ast.Tuple(parts)):
-            stars = [one for one in (*targets, *parts) if isinstance(one, ast.Starred)]
-        case _:
-            return None
+    target, *others = node.targets
+    if type(node.value) is not ast.Tuple or type(target) is not ast.Tuple or others:
+        return None
+    targets, parts = target.elts, node.value.elts
+    stars = [one for one in (*targets, *parts) if isinstance(one, ast.Starred)]
     if len(stars) != 1 or stars[0] not in parts:
         return None
     items: list[Value] = []
