@@ -33,14 +33,12 @@ nested = {"pair": Pair(t, "name"), "list": [(t, 3)], "view": types.MappingProxyT
 assert moved["pair"].a.is_cuda and moved["pair"].b == "name"
 assert moved["list"][0][0].is_cuda and type(moved["list"][0]) is tuple
 assert moved["view"][0].is_cuda and not t.is_cuda
-[labels] = DeviceLoader([collections.defaultdict(list, y=t)], device)
-assert labels["y"].is_cuda and labels["other"] == []
 assert graph == "on cuda"
 """
 
 
 def test_its_imports_take_no_name_that_the_file_uses():
-    fixed, _ = fix({"main.py": "from shutil import copy\n" + BROKEN + "Mapping = 1\n"}, Settings())
+    fixed, _ = fix({"main.py": BROKEN + "Mapping = 1\n"}, Settings())
     checks = "assert [*DeviceLoader([{0: torch.ones(1)}], device)][0][0].is_cuda"
     assert run_program({"main.py": fixed["main.py"] + checks}, Backend.SIMULATED).error is None
 

@@ -102,6 +102,8 @@ class RunState:
     outputs: dict[Hashable, Value] = field(default_factory=dict)  # of the calls of models
     forks: dict[int, ast.If] = field(default_factory=dict)  # by each of their two blocks
     modes: dict[int, OptionalBlock] = field(default_factory=dict)
+    undecided: set[int] = field(default_factory=set)  # the blocks that a run may take or skip
+    gpu_checks: set[int] = field(default_factory=set)  # those that it takes if there is a GPU
     gpu_sides: dict[Branch, GpuSide] = field(default_factory=dict)
     departures: dict[Model, Departure] = field(default_factory=dict)  # of those not back yet
     one_way: set[ast.expr] = field(default_factory=set)  # the departures that no pass undoes

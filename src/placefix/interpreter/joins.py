@@ -18,6 +18,7 @@ from placefix.interpreter.objects import (
 )
 from placefix.interpreter.origins import Deliberate, Merge, has_parts, is_empty, origins_of
 from placefix.interpreter.places import (
+    BY_OPTION,
     EITHER_SIDE,
     Accelerator,
     Place,
@@ -274,6 +275,7 @@ def _join_placed(one: Placed, other: Value) -> Placed:
     if isinstance(other, Placed):
         joined.place, joined.rank = _join_places(one.place, other.place), _join_ranks(one, other)
         joined.certainty = min(one.certainty, other.certainty)
+    is_optional = is_chosen(one.place) != is_chosen(place_of(other)) and _may_stay(one, other)
     if isinstance(joined, Device):  # the CPU is only the fallback
         joined.place = device_roots(union(one.place, place_of(other))) or joined.place
         is_named = is_certain(other) or (isinstance(other, Unknown) and other.is_device)
@@ -298,7 +300,15 @@ def _join_placed(one: Placed, other: Value) -> Placed:
             # Results that are out of sight on one path do not erase the other's host tensors.
             strays = (pair for pair in enumerate(other.items) if is_on_host(place_of(pair[1])))
             joined.parts = {f"<{index}>": or_unknown(item) for index, item in strays}
+    if is_optional and is_chosen(joined.place) and not may_be_on_host(joined.place):
+        joined.place = union(joined.place, (BY_OPTION,))
     return joined
+
+
+def _may_stay(one: Placed, other: Value) -> bool:
+    """Whether the side that names no device has a value on the host, or names the CPU."""
+    is_named = isinstance(one, Device) and constant_of(other) == "cpu"
+    return is_named or may_be_on_host(one.place) or may_be_on_host(place_of(other))
 
 
 def _as_either(joined: Container, first: Container, second: Container) -> Container:

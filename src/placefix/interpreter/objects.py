@@ -103,6 +103,7 @@ class History:
     borrowed: tuple[Origin, ...] = ()  # the host tensors that it was built around
     rivals: int = 0  # the models that other branches build in its place
     is_exposed: bool = False  # through its `__dict__`, which holds no buffers
+    draws_on_host: bool = False  # its weights are filled by a generator, before it can move
     minds_buffers: bool = False  # it is cast, say, which a new buffer would follow
     is_patched: bool = False  # its weights, or all of it, may be replaced after it is built
 
@@ -163,7 +164,8 @@ class Loader(Value):
     escapes: bool = False
     yields_objects: bool = False  # of the project's classes, whose `.to()` may work in place
     is_inferred: bool = False  # from a move of a part of what it gives
-    hides_tensors: bool = False  # in objects that have no `.to()`
+    is_opaque: bool = False  # its `collate_fn` gives something unknown
+    hides_tensors: bool = False  # in objects that have no `.to()`, or in a special kind of dict
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -171,6 +173,7 @@ class Weights(Origin):
     """A model that was built and not moved."""
 
     model: Model
+    is_fallback: bool = False  # on the side of an `if` that has no GPU
 
 
 class WayBack(NamedTuple):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 
 class Root:
@@ -20,6 +20,18 @@ class Host(Root):
     """The CPU. Each such root is an `Origin`, which also says how the value got there."""
 
     __slots__ = ()
+
+
+class Proviso(Root):
+    """No device, but a mark on a place that some runs do not reach, and stay on the host."""
+
+    __slots__ = ()
+
+
+BY_OPTION: Final = Proviso()  # even where there is a GPU
+IF_AVAILABLE: Final = Proviso()
+
+Conditions = frozenset[frozenset[int]]  # for each move, its run and the blocks that it may skip
 
 
 class GpuIndex(NamedTuple):
@@ -53,6 +65,7 @@ class Accelerator(Root):
     use: Use | None = None  # of the literal or the index, if that is conditional
     index: GpuIndex | None = None
     guard: Guard | None = None  # the one condition under which `.cuda()` runs
+    used_under: Conditions = frozenset()
 
 
 @dataclass(eq=False, slots=True)
@@ -62,6 +75,7 @@ class Symbol(Root):
     is_chosen: bool = False  # the value is itself a device, which the program moves things to
     peers: Place = ()  # roots that it was combined with, and so shares a device with
     needs_host: bool = False  # `.numpy()` is called on it, so the code is meant for the host
+    used_under: Conditions = frozenset()
 
 
 Place = tuple[Root, ...]
@@ -124,6 +138,10 @@ def derived_from(place: Place, *, is_peer: bool = False) -> Place:
     return (Symbol(peers=place[:1] if is_peer else ()),) if is_off_host(place) else ()
 
 
+def without_provisos(place: Place) -> Place:
+    return tuple([root for root in place if type(root) is not Proviso])
+
+
 def union(first: Place, second: Place) -> Place:
     if first is second or not second:
         return first
@@ -158,4 +176,4 @@ def with_peers(place: Iterable[Root]) -> set[Root]:
             fresh = [peer for peer in device_roots(root.peers) if peer not in seen]
             seen.update(fresh)
             queue += fresh
-    return seen
+    return seen - {BY_OPTION, IF_AVAILABLE}

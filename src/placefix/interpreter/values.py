@@ -281,6 +281,7 @@ class Mapping(Container):
 
     items: dict[object, Value]
     rest: Value | None = None
+    has_default: bool = False  # for a missing key, as a `defaultdict` has
 
     def members(self) -> list[Value]:
         return [*self.items.values()] if self.rest is None else [*self.items.values(), self.rest]

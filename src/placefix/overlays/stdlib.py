@@ -75,9 +75,10 @@ def _default_dict(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     factory = arguments.get(0)
     match factory:
         case Function(ast.Lambda(_, ast.Constant(None))):
-            return Mapping({}, NONE)
+            return Mapping({}, NONE, has_default=True)
     makes_lists = factory is external("builtins.list")
-    return Mapping({}, Sequence(None, None, is_list=True) if makes_lists else Unknown())
+    default = Sequence(None, None, is_list=True) if makes_lists else Unknown()
+    return Mapping({}, default, has_default=True)
 
 
 def _namespace(_frame: Frame, name: str, arguments: Arguments) -> Value:

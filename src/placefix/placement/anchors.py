@@ -12,8 +12,12 @@ from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Class, Function, Import, Namespace, Variables
 from placefix.interpreter.objects import Instance, Model, models_in
 from placefix.interpreter.places import (
+    BY_OPTION,
+    IF_AVAILABLE,
     Accelerator,
     Place,
+    Root,
+    Symbol,
     backends_of,
     device_roots,
     is_chosen,
@@ -21,6 +25,7 @@ from placefix.interpreter.places import (
     may_be_on_host,
     union,
     with_peers,
+    without_provisos,
 )
 from placefix.interpreter.proofs import has_a_device, is_bound, is_within
 from placefix.interpreter.summaries import InstanceSummary
@@ -100,7 +105,10 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
     ranked: list[tuple[tuple[int, ...], Anchor]] = []
     forgotten: list[Anchor] = []
     backends = backends_of(tuple(peers))
-    for anchor in (*anchors_in(snapshot), *_spelt_out(snapshot, place)):
+    known = (*anchors_in(snapshot), *_spelt_out(snapshot, place))
+    followers = [one for one in known if _follows_provisos(snapshot, one, place)]
+    place = without_provisos(place)
+    for anchor in followers:
         shared = [index for index, root in enumerate(place) if root in anchor.place]
         is_sometimes_host = may_be_on_host(anchor.place)
         if is_sometimes_host and (len(shared) < len(place) or is_chosen(place)):
@@ -118,9 +126,26 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
     return [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])] + forgotten
 
 
+def _follows_provisos(snapshot: Snapshot, anchor: Anchor, place: Place) -> bool:
+    """After `if use_cuda: model.to(device)`, a run may have a GPU in `device` and not use it."""
+    if anchor.source in (Source.LITERAL, Source.FLAG, Source.LAST_RESORT):
+        return True  # each is offered only where it holds
+    is_ahead = BY_OPTION in place and BY_OPTION not in anchor.place
+    if IF_AVAILABLE in place and {BY_OPTION, IF_AVAILABLE}.isdisjoint(anchor.place):
+        is_ahead |= any(map(_has_no_fallback, anchor.place))
+    named = (root for root in anchor.place if isinstance(root, Accelerator | Symbol))
+    uses = (conditions for root in named for conditions in root.used_under)
+    here = {id(snapshot.run), *snapshot.branch}
+    return not is_ahead or any(conditions <= here for conditions in uses)
+
+
+def _has_no_fallback(root: Root) -> bool:
+    return isinstance(root, Accelerator) and not root.is_for_cpu_too and root.use is None
+
+
 def _is_forgotten(anchor: Anchor, backends: list[str]) -> bool:
     """Whether it is a `device = "cuda" if ... else "cpu"` whose one use is the missing move."""
-    match anchor.place:
+    match without_provisos(anchor.place):
         case [Accelerator(backend, is_for_cpu_too=True)]:
             return backends == [backend]
     return False

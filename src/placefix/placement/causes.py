@@ -31,7 +31,7 @@ from placefix.interpreter.origins import (
     is_empty,
     was_sent_to_host,
 )
-from placefix.interpreter.places import Place, Symbol, is_chosen
+from placefix.interpreter.places import BY_OPTION, Place, Symbol, is_chosen
 from placefix.interpreter.proofs import was_ever_a_tensor
 from placefix.interpreter.values import Placed, Tensor, Unknown, Value
 from placefix.semantic.definitions import names_bound
@@ -235,6 +235,8 @@ def _diagnose_model(meeting: Meeting, unmoved: UnmovedModel) -> Mismatch | None:
     origin = next((o for o in unmoved.place if isinstance(o, Weights) and o.model is model), None)
     if origin is None or not meeting.contact.is_proven or not model.has_weights:
         return None
+    if origin.is_fallback and BY_OPTION in meeting.place:
+        return None  # the same option keeps its inputs on the host
     context = origin.context
     if is_in_model(context) and not context.is_initialising:
         return Mismatch(meeting, Cause.LAYER_IN_FORWARD, origin)

@@ -17,6 +17,7 @@ from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Branch, Value
 from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.placement.consequences import without_consequences
+from placefix.semantic.modules import SourceModule
 from placefix.semantic.project import Project
 from placefix.semantic.search import reachable
 
@@ -119,13 +120,12 @@ class PlacementFacts:
     def is_named(self, module: Namespace) -> bool:
         return module.path in self._project.files
 
-    def is_name_shared(self, method: Function) -> bool:
-        """Whether another class has a method of its name, which may be called in its place."""
-        modules = (
-            self._project.module(file.path) for file in self._project.files_with(method.name)
-        )
-        counts = accumulate(module.count_methods(method.name) for module in modules if module)
-        return any(count > 1 for count in counts)
+    def is_name_shared(self, function: Function) -> bool:
+        """Whether something else has its name, and so may be called in its place."""
+        name, project = function.name, self._project
+        modules = filter(None, (project.module(file.path) for file in project.files_with(name)))
+        count = SourceModule.count_methods if function.owner else SourceModule.count_definitions
+        return any(total > 1 for total in accumulate(count(module, name) for module in modules))
 
     @cached_property
     def _on_device(self) -> set[ast.stmt]:

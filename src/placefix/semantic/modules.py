@@ -14,7 +14,14 @@ from typing import NamedTuple
 from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import STAR, ImportedName, bindings_of, statements_in
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import constant, in_order, literal_names, method_of, receiver_of
+from placefix.semantic.nodes import (
+    constant,
+    in_order,
+    is_store,
+    literal_names,
+    method_of,
+    receiver_of,
+)
 from placefix.semantic.scopes import identifier
 from placefix.source.file import SourceFile
 
@@ -92,6 +99,12 @@ class SourceModule:
 
     def count_methods(self, name: str) -> int:
         return sum(qualified.endswith(f".{name}") for qualified, _ in self._functions)
+
+    def count_definitions(self, name: str) -> int:
+        """Those of a global of that name, in this file or, as in `utils.name = ...`, in another."""
+        statements = statements_in(self.tree.body, into_definitions=False)
+        patches = sum(map(is_store, self._attributes((name,))))
+        return patches + sum(name in defined_by(statement) for statement in statements)
 
     @cached_property
     def _functions(self) -> list[tuple[str, FunctionNode]]:

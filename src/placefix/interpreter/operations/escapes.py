@@ -41,7 +41,7 @@ def note_generator(drawn: Value, call: Arguments) -> None:
     for origin in origins_in(drawn) if "generator" in call.keywords else ():
         origin.usage.needs_host = True
         if isinstance(origin, Weights):
-            origin.model.history.is_patched = True
+            origin.model.history.is_patched = origin.model.history.draws_on_host = True
 
 
 def note_kept(frame: Frame, value: Value) -> None:

@@ -13,7 +13,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, Model, RunningLoop, revealed
 from placefix.interpreter.operations.models import relocate
-from placefix.interpreter.places import Place
+from placefix.interpreter.places import Place, without_provisos
 from placefix.interpreter.values import (
     Constant,
     Container,
@@ -90,7 +90,7 @@ def move_member(frame: Frame, model: Model, place: Place, call: ast.expr) -> Non
     else:
         builder, is_in_doubt = history.built_in, False
         is_partial = _skips_passes(frame, builder) if builder in running else builder is not None
-    is_news = place != model.place or history.is_partly_moved
+    is_news = without_provisos(place) != without_provisos(model.place) or history.is_partly_moved
     relocate(frame, model, () if is_in_doubt and is_news else place, call)
     history.is_partly_moved = is_partial and is_news
 

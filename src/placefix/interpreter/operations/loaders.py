@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from placefix.interpreter.arguments import Arguments, indirect
-from placefix.interpreter.contents import Keys, leaves, map_leaves
+from placefix.interpreter.contents import Keys, containers_in, leaves, map_leaves
 from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
@@ -22,6 +22,7 @@ from placefix.interpreter.values import (
     SOME,
     TEXT,
     Choice,
+    Mapping,
     Placed,
     Sequence,
     Tensor,
@@ -38,6 +39,10 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
         loader.batches.append(origin)
 
     sample = _loaded(frame, loader.dataset, loader.collate, node)
+    loader.is_opaque = loader.collate is not None and isinstance(sample, Unknown)
+    loader.hides_tensors |= any(
+        isinstance(one, Mapping) and one.has_default for one in containers_in(sample)
+    )
     lives_on_device = any(is_chosen(place_of(leaf)) for leaf in leaves(sample))
 
     def collated(value: Value, _keys: Keys) -> Value:

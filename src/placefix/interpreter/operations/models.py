@@ -55,6 +55,7 @@ def start_on_host(frame: Frame, model: Model) -> Model:
         model.place = frame.state.default_place
     else:
         origin = frame.new_origin(partial(Weights, model=model), model.call_site.node)
+        origin.is_fallback = frame.mode.may_be_cpu_path
         model.call_site.snapshot, model.place = origin.snapshot, (origin,)
     return model
 

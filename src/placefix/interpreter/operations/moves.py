@@ -8,7 +8,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Product, Weights
 from placefix.interpreter.observations import Departure, PlainMove
-from placefix.interpreter.operations import evidence, groups, parts
+from placefix.interpreter.operations import conditional_moves, evidence, groups, parts
 from placefix.interpreter.operations.devices import destination, tensor_type_name
 from placefix.interpreter.operations.escapes import lose_sight_of, note_tensor_use
 from placefix.interpreter.operations.models import forget_moves, relocate
@@ -54,14 +54,19 @@ def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) ->
         return  # the caller did not ask for it
     _note_setting(frame, arguments.get(0, "device"))
     place = destination(frame, method, arguments)
-    if place is None or (frame.mode.may_be_cpu_path and may_be_on_host(place)):
+    if place is None:
+        return
+    if frame.mode.may_be_cpu_path and may_be_on_host(place):
+        conditional_moves.note_way_out(frame, model)
         return
     earlier = frame.state.departures.get(model)
     left = (earlier.place if earlier else model.place) if may_be_on_host(place) else ()
     if may_be_on_host(place) and frame.branch and not may_be_on_host(model.place):
         place = ()  # it may come back, or never have left
     _note_move(frame, arguments, place)
-    groups.move_member(frame, model, place, arguments.node)
+    groups.move_member(
+        frame, model, conditional_moves.of_model(frame, model, place), arguments.node
+    )
     if is_chosen(left) and frame.run.is_program:
         frame.state.departures[model] = Departure(arguments.node, frame.snapshot(), left)
 
@@ -116,7 +121,9 @@ def move(
         elif not isinstance(origin, Weights) and not may_be_on_host(place or ()):
             origin.note_move()
     _note_move(frame, arguments, place or ())
-    place = receiver.place if place is None else parts.beside(frame, place, arguments.node)
+    if place is not None:
+        place = conditional_moves.of_tensor(frame, parts.beside(frame, place, arguments.node))
+    place = receiver.place if place is None else place
     if is_sure or isinstance(receiver, Tensor):
         is_packed = isinstance(receiver, Tensor) and receiver.is_packed
         return Tensor(place, receiver.rank, has_graph=has_graph(receiver), is_packed=is_packed)

@@ -13,6 +13,7 @@ from placefix.interpreter.operations import meetings, modes, sides
 from placefix.interpreter.operations.escapes import hand_over, keep_on_host
 from placefix.interpreter.origins import beginnings_of, was_sent_to_host
 from placefix.interpreter.places import (
+    BY_OPTION,
     EITHER_SIDE,
     Place,
     backends_of,
@@ -85,6 +86,8 @@ def meet_weights(
                 meetings.record(frame, Contact.HANDOFF, node, given, (weights, None))
         elif not is_unmoved and modes.place_here(frame, model):
             meetings.record(frame, Contact.OPERAND, node, given, (weights, None))
+    if is_chosen(model.place) and BY_OPTION not in model.place:  # so its inputs have to be there
+        place = tuple(root for root in place if root is not BY_OPTION)
     if not place and inputs and is_unmoved:
         for value, _ in inputs:
             keep_on_host(value)

@@ -58,6 +58,14 @@ def _is_on_a_gpu(side: bool, switch: DeviceTest | None, names_a_device: bool) ->
 def _note_switch(
     frame: Frame, node: ast.If | ast.IfExp, test: Value, switch: DeviceTest | None
 ) -> None:
+    if frame.run.is_program and not frame.machine.is_exhaustive:  # a port takes a device for given
+        is_decided = isinstance(test, Constant) or (
+            isinstance(test, DeviceTest) and test.is_assumed
+        )
+        if not is_decided:
+            frame.state.undecided |= {id(node), id(node.body), id(node.orelse)}
+        elif isinstance(test, DeviceTest):
+            frame.state.gpu_checks |= {id(node.body), id(node.orelse)}
     is_set_in_code = isinstance(test, Constant) and device_test((test, node.test))
     if switch or isinstance(test, DeviceTest) or is_set_in_code:
         guards = {id(node.body): guard_of(frame, node.test, test), id(node.orelse): None}
@@ -256,6 +264,7 @@ def run_try(frame: Frame, node: ast.Try | ast.TryStar) -> None:
     is_for_import = any(isinstance(one, ast.Import | ast.ImportFrom) for one in node.body)
     for handler in node.handlers:
         frame.variables, frame.branch, frame.is_live = dict(before), (*outer, id(handler)), True
+        frame.state.undecided.add(id(handler))
         if handler.name:
             frame.variables[handler.name] = Unknown()
         frame.execute(handler.body)
@@ -284,6 +293,7 @@ def run_match(frame: Frame, node: ast.Match) -> None:
     for case in node.cases:
         frame.variables, frame.branch, frame.is_live = dict(start), (*outer, id(case)), True
         frame.state.modes[id(case)] = OptionalBlock()
+        frame.state.undecided.add(id(case))
         frame.variables |= {name: Unknown() for name in names_bound(case.pattern)}
         frame.execute(case.body)
         if frame.is_live:

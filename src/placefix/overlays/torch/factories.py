@@ -8,7 +8,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Attribute, Instance, place_of
-from placefix.interpreter.operations import tensors
+from placefix.interpreter.operations import conditional_moves, tensors
 from placefix.interpreter.operations.creation import (
     is_gathered,
     on_host,
@@ -43,7 +43,7 @@ def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
     data, is_from_data = arguments.get(0, "data", "obj"), name in creation.DATA_FACTORIES
     is_told = arguments.get(None, "device") is not DEFAULT_CPU
     if is_told and (place := given_place(frame, arguments)) is not None:
-        return Tensor(place, rank)
+        return Tensor(conditional_moves.of_tensor(frame, place), rank)
     if "out" in arguments.keywords or _may_hide_a_device(arguments):
         return Tensor((), rank)
     if is_from_data and isinstance(data, Placed):

@@ -42,12 +42,10 @@ class {name}:
         return getattr(object.__getattribute__(self, {q}loader{q}), name)
 
     def _move(self, item):
-        if hasattr(type(item), {q}to{q}):
+        if hasattr(item, {q}to{q}):
             return item.to(self.device)
         if isinstance(item, {mapping}):
-            moved = {copy}.copy(item) if isinstance(item, dict) else {{}}
-            moved.update({{key: self._move(value) for key, value in item.items()}})
-            return moved
+            return {{key: self._move(value) for key, value in item.items()}}
         if isinstance(item, (list, tuple)):
             moved = [self._move(value) for value in item]
             return item._make(moved) if hasattr(item, {q}_make{q}) else type(item)(moved)
@@ -119,6 +117,7 @@ def _wrap_loader(
     if (
         loader.hides_tensors
         or loader.is_inferred
+        or _has_named_fields(facts, batch)
         or not all(_moves_whole(facts, other) for other in contexts)
     ):
         return None
@@ -141,16 +140,21 @@ def _wrap_loader(
             continue
         file, module = snapshot.file, snapshot.context.module
         mapping, imports = spell(module, "collections.abc.Mapping")
-        copy, more_imports = spell(module, "copy")
         name = _NAME
         while name in module.variables and not _is_ours(module.variables[name]):
             name = f"_{name}"
         wrap = Wrap(file, node, f"{name}(", f", {anchors[0].code})")
         if name in module.variables:
             return [wrap]
-        code = _CLASS.format(name=name, q=file.quote, mapping=mapping, copy=copy)
-        return [wrap, AddDefinition(file, code, node), *imports, *more_imports]
+        code = _CLASS.format(name=name, q=file.quote, mapping=mapping)
+        return [wrap, AddDefinition(file, code, node), *imports]
     return None
+
+
+def _has_named_fields(facts: PlacementFacts, batch: Batch) -> bool:
+    """A batch from out of sight with attributes may be a dict, which would become a plain one."""
+    parts = (one.node for one in facts.downstream(batch) if isinstance(one, Part))
+    return batch.loader.is_opaque and any(isinstance(node, ast.Attribute) for node in parts)
 
 
 def _is_ours(value: Value) -> bool:

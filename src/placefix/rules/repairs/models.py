@@ -200,7 +200,7 @@ def _needs_the_host_meanwhile(late: LateMove, built: Snapshot) -> bool:
     is_copied = any(
         built.time < at < late.snapshot.time for one in histories for at in one.copied_at
     )
-    return is_copied or not late.was_idle or any(one.is_patched for one in histories)
+    return is_copied or not late.was_idle or any(one.draws_on_host for one in histories)
 
 
 def register_layers(holder: Attribute) -> list[Change] | None:

@@ -47,7 +47,8 @@ def device_parameter(facts: PlacementFacts, result: Result) -> Parameter | None:
     )
     if is_fixed or is_taken or not facts.is_named(function.module):
         return None
-    if function.owner and facts.is_name_shared(function):
+    may_be_overridden = result.snapshot.run.has_unseen_callers and function.name[0] != "_"
+    if facts.is_name_shared(function) or (function.owner and may_be_overridden):
         return None
     annotation, imports = _annotation(result, function)
     added = AddParameter(function.module.file, function.node, NAME, "None", annotation)

@@ -19,5 +19,4 @@ def spell(module: Namespace, name: str) -> tuple[str, list[Change]]:
         return name, [AddImport(module.file, "torch")]
     package, _, member = name.rpartition(".")
     own = fresh_name(names_in(module.source.model, module.source.tree), member, f"_{member}")
-    source, part = (package, member) if package else (member, None)
-    return own, [AddImport(module.file, source, part, None if own == member else own)]
+    return own, [AddImport(module.file, package, member, None if own == member else own)]

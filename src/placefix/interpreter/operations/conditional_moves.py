@@ -1,0 +1,65 @@
+"""Moves that a run may skip, after which a value is not sure to be on the device that it names."""
+
+from __future__ import annotations
+
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import Model
+from placefix.interpreter.operations.modes import fork_between
+from placefix.interpreter.origins import origins_of
+from placefix.interpreter.places import (
+    BY_OPTION,
+    IF_AVAILABLE,
+    Accelerator,
+    Place,
+    Symbol,
+    is_chosen,
+    union,
+)
+
+
+def of_tensor(frame: Frame, place: Place) -> Place:
+    """Where a move sends it. A join with the path that skips the move says the rest."""
+    if not is_chosen(place) or not frame.run.is_program:
+        return place
+    _note_use(frame, place)
+    is_asked = not frame.state.gpu_checks.isdisjoint(frame.branch)
+    return union(place, (IF_AVAILABLE,)) if is_asked else place
+
+
+def of_model(frame: Frame, model: Model, place: Place) -> Place:
+    """Where a move sends it, on this path and on all the others, which share its one place."""
+    if not is_chosen(place) or not frame.run.is_program:
+        return place
+    if _conditions(frame):  # otherwise it says nothing of where the program wants its data
+        place = of_tensor(frame, place)
+    is_optional = any(_may_stay_behind(frame, member) for member in model.family())
+    return union(place, (BY_OPTION,)) if is_optional else place
+
+
+def _may_stay_behind(frame: Frame, model: Model) -> bool:
+    """Whether a run may build it and skip this move, with no other side moving it instead."""
+    arrivals = model.history.arrivals
+    homes = origins_of(arrivals[0].home if arrivals else model.place)
+    if not homes or any(fork_between(frame, frame.branch, one.branch) for one in arrivals):
+        return False
+    since_built = set(frame.branch).difference(homes[0].snapshot.branch)
+    return not since_built.isdisjoint(frame.state.undecided)
+
+
+def note_way_out(frame: Frame, model: Model) -> None:
+    """The side without a GPU takes the model to the host, which a run may choose to do."""
+    for member in model.family() if not frame.state.undecided.isdisjoint(frame.branch) else ():
+        member.place = (
+            union(member.place, (BY_OPTION,)) if is_chosen(member.place) else member.place
+        )
+
+
+def _note_use(frame: Frame, place: Place) -> None:
+    for root in place:
+        if isinstance(root, Accelerator | Symbol):
+            root.used_under |= {_conditions(frame) | {id(frame.run)}}
+
+
+def _conditions(frame: Frame) -> frozenset[int]:
+    open_blocks = frame.state.undecided, frame.state.gpu_checks
+    return frozenset(one for one in frame.branch if any(one in some for some in open_blocks))
