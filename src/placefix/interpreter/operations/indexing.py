@@ -260,6 +260,9 @@ def _store_in_tensor(
     # Unlike a read, a store accepts indices from the device.
     _check_indices(frame, target, owner, indices, Contact.ASSOCIATE)
     note_write(owner)
+    for origin in origins_of(owner.place) if frame.state.loops else ():
+        origin.usage.is_filled_in_a_loop = True
+        origin.usage.is_filled_in_evaluation |= frame.mode.no_grad
     if not isinstance(value, Placed):
         return
     is_advanced = any(_selects_many(frame, index) for index in indices)

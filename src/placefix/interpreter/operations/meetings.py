@@ -143,8 +143,10 @@ def _meet(
     strays = [operand for operand in operands if may_be_on_host(operand[0].place)]
     others = [o for o in operands if o not in strays and not _is_likely_a_number(frame, o[0])]
     for value, _ in others:
-        # numpy arrays have a shape too, but hardly in a model, or without numpy.
-        if has_shape(value) and (frame.is_in_model or not frame.context.module.role.uses_numpy):
+        # numpy arrays have a shape too, but hardly in a model, and they refuse `array + tensor`.
+        is_left = value is operands[0][0] and _is_refused_by_arrays(node)
+        has_no_arrays = frame.is_in_model or not frame.context.module.role.uses_numpy
+        if has_shape(value) and (is_left or has_no_arrays):
             prove_tensor_or_array(value, frame.branch)
     sure = [o for o in others if not _is_doubtful(frame, o[0]) or _is_models_output(o[0])]
     candidates = [o for o in sure if o[0].place] or [o for o in others if o[0].place]
@@ -176,6 +178,11 @@ def _meet(
         for origin in origins_of(_places_of(value for value, _ in strays)):
             origin.usage.escapes |= {frame.statement}
     return place
+
+
+def _is_refused_by_arrays(node: ast.expr | ast.stmt) -> bool:
+    operator = node.op if isinstance(node, ast.BinOp) else None
+    return isinstance(operator, ast.Add | ast.Sub | ast.Mult | ast.MatMult)
 
 
 def _is_likely_data(frame: Frame, value: Placed) -> bool:

@@ -6,6 +6,7 @@ it goes on to do with the tensor decides.
 
 from __future__ import annotations
 
+import ast
 from dataclasses import replace
 from functools import partial
 
@@ -15,7 +16,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Attribute, Model
 from placefix.interpreter.observations import Contact
 from placefix.interpreter.operations import meetings
-from placefix.interpreter.origins import Factory, origins_of
+from placefix.interpreter.origins import Factory, Origin, origins_of
 from placefix.interpreter.places import device_roots, is_chosen, is_off_host
 from placefix.interpreter.proofs import was_ever_a_tensor
 from placefix.interpreter.values import (
@@ -26,6 +27,7 @@ from placefix.interpreter.values import (
     Value,
     has_shape,
 )
+from placefix.semantic.nodes import attribute_name
 
 
 def note_results(frame: Frame, parameters: list[Value]) -> None:
@@ -40,6 +42,8 @@ def note_results(frame: Frame, parameters: list[Value]) -> None:
     is_mixed = any(device_roots(result.place) for result, _, _ in results)
     for result, node, snapshot in results:
         for origin in origins_of(result.place) if snapshot and node else ():
+            if _collects_results(origin):
+                continue
             assert snapshot and node
             others = [origin.belongs_with] if was_ever_a_tensor(origin.belongs_with) else []
             is_table = result.rank and not (isinstance(origin, Factory) and origin.is_from_data)
@@ -48,6 +52,12 @@ def note_results(frame: Frame, parameters: list[Value]) -> None:
             for other in filter(None, others):
                 stray = result.at((origin,)), None
                 meetings.record(frame, Contact.RESULT, node, stray, (other, None), snapshot)
+
+
+def _collects_results(table: Origin) -> bool:
+    """Whether an evaluation fills it, or a loop with mere numbers: such a table is for the host."""
+    is_counted = table.usage.is_filled_in_a_loop and table.belongs_with is None
+    return is_counted or table.usage.is_filled_in_evaluation
 
 
 def note_siblings(one: Variables, other: Variables, before: Variables) -> None:
@@ -66,9 +76,25 @@ def note_siblings(one: Variables, other: Variables, before: Variables) -> None:
 def note_associates(frame: Frame) -> None:
     """A factory that copies a tensor's dtype, or is filled from one, belongs with that tensor."""
     for one in list(frame.notes.origins.values()):
-        if isinstance(one, Factory) and one.belongs_with and not one.usage.is_scalar_operand:
+        is_meant = one.usage.is_scalar_operand or _collects_results(one)
+        if (
+            isinstance(one, Factory)
+            and one.belongs_with
+            and not is_meant
+            and not _is_read_by_numpy(one)
+        ):
             stray, other = (Tensor((one,), one.rank), None), (one.belongs_with, None)
             meetings.record(frame, Contact.ASSOCIATE, one.node, stray, other, one.snapshot)
+
+
+def _is_read_by_numpy(origin: Origin) -> bool:
+    """Whether it goes into an attribute on which some method calls `.numpy()`."""
+    source = origin.context.module.source
+    match origin.snapshot.statement:
+        case ast.Assign([ast.Attribute(_, name)]) if origin.context.module.role.uses_numpy:
+            uses = source.model.attributes(name)
+            return any(attribute_name(source.model.parent[use]) == "numpy" for use in uses)
+    return False
 
 
 def note_kept_arguments(frame: Frame, model: Model) -> None:

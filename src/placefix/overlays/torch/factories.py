@@ -145,7 +145,7 @@ def _dtype_source(frame: Frame, arguments: Arguments) -> Placed | None:
         is_array = source.has_shape or source.is_indexed or was_ever_a_tensor(source)
         if is_array or (is_input and not source.is_module):
             source.note_array_use()
-    return source if is_off_host(source.place) else None
+    return source if device_roots(source.place) else None
 
 
 def _rank(name: str, arguments: Arguments) -> int | None:

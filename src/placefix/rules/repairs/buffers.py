@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from placefix.interpreter.objects import Attribute
+from placefix.interpreter.objects import Attribute, Model
 from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import origins_of
-from placefix.interpreter.places import is_chosen, is_off_host
+from placefix.interpreter.places import is_chosen, is_off_host, with_peers
 from placefix.interpreter.values import Tensor
 from placefix.model.changes import Change, InsertStatement, Replace, ReplaceAround
 from placefix.placement.buffers import can_be_rebuilt, registration_point
@@ -22,6 +22,8 @@ from placefix.torchapi.distributions import PARAMETERS_OF_DISTRIBUTIONS
 
 def register_buffers(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
     """Register the attributes behind a stray, and those that they are combined with."""
+    if _may_take_host_inputs(meeting):
+        return None
     group = origins_of(meeting.stray.place)
     attributes: dict[Attribute, None] = {}
     for origin in group:
@@ -48,6 +50,15 @@ def register_buffers(facts: PlacementFacts, meeting: Meeting) -> list[Change] | 
         head = f"{owner}.register_buffer({file.quote}{attribute.name}{file.quote}, "
         changes.append(ReplaceAround(file, statement, attribute.node, head, ", persistent=False)"))
     return changes
+
+
+def _may_take_host_inputs(meeting: Meeting) -> bool:
+    """Only `forward` is sure to get its inputs on the model's device, unlike `preprocess`, say."""
+    entry = meeting.snapshot.run.entry
+    if entry is None or is_chosen(meeting.place) or entry.name.startswith(("_", "forward")):
+        return False
+    own = meeting.snapshot.context.receiver
+    return isinstance(own, Model) and with_peers(meeting.place).isdisjoint(own.place)
 
 
 def place_like_siblings(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:

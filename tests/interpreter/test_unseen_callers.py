@@ -1,0 +1,80 @@
+"""A library's callers are out of sight, so an edit there must suit any that works today."""
+
+import pytest
+from support.fixtures import fix
+
+from placefix.model.settings import Settings
+
+START = "import numpy as np\nimport torch\nfrom torch import nn\n"
+MODEL = """
+class Policy(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale = torch.ones(2)
+"""
+
+
+def fixed(code):
+    return fix({"lib/__init__.py": "", "lib/a.py": START + code}, Settings())[0]["lib/a.py"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        """
+def confusion(guesses: torch.Tensor, labels: torch.Tensor):
+    table = torch.zeros(3, 3)
+    for guess, label in zip(guesses, labels):
+        table[guess, label] += 1
+    return table
+""",
+        """
+@torch.no_grad()
+def features(x: torch.Tensor):
+    table = torch.zeros(x.size(0), 3)
+    for i in range(x.size(0)):
+        table[i] = x[i].sum(0)
+    return table
+""",
+        """
+class Meter:
+    def update(self, x: torch.Tensor):
+        self.last = torch.zeros(3, dtype=x.dtype)
+    def mean(self):
+        return self.last.numpy().mean()
+""",
+    ],
+)
+def test_a_table_of_results_stays_on_the_host(code):
+    assert fixed(code) == START + code
+
+
+def test_an_attribute_that_only_a_helper_method_uses_follows_its_argument():
+    method = "    def rescale(self, action: torch.Tensor):\n        return action * self.scale\n"
+    assert "self.scale.to(action.device)" in fixed(MODEL + method)
+
+
+def test_a_method_that_may_be_overridden_gets_no_parameter():
+    methods = """
+    def start(self, n):
+        return torch.zeros(n)
+    def forward(self, x: torch.Tensor):
+        return x + self.start(2)
+"""
+    assert "self.start(2).to(x.device)" in fixed(MODEL + methods)
+
+
+def test_what_has_a_shape_and_takes_a_tensor_on_its_right_is_no_array():
+    code = "def rank(scores):\n    return scores + torch.arange(scores.shape[0])\n"
+    assert "device=scores.device" in fixed(code)
+
+
+def test_a_dtype_names_a_device_even_if_another_slip_may_leave_it_on_the_host():
+    code = """
+def _padded(x: torch.Tensor):
+    return x if x.numel() else torch.zeros(1, dtype=x.dtype)
+def blocks(x: torch.Tensor):
+    x = _padded(x)
+    return torch.empty(4, dtype=x.dtype) if x.ndim else x
+"""
+    assert fixed(code).count("dtype=x.dtype, device=x.device") == 2
