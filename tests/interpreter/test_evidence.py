@@ -564,3 +564,40 @@ for _ in range(2):
 net.cpu()
 """
     assert f"if {flag} else" in placefix.fix_source(PRELUDE + program).source
+
+
+@pytest.mark.parametrize("function", ["shuffle", "resample"])
+def test_scikit_learn_picks_rows_on_any_device(function):
+    program = f"""
+from sklearn.utils import {function}
+x, y = {function}(torch.ones(4, 2).cuda(), torch.ones(4, 2).cuda())
+nn.Linear(2, 2).cuda()(x + y)
+"""
+    result = placefix.fix_source(PRELUDE + program)
+    assert not result.fixed and not result.findings
+
+
+def test_a_list_of_fields_is_not_moved_whole_if_some_may_be_no_tensors():
+    program = """
+import zoo
+def collate(rows):
+    return [torch.stack(rows[i]) if i < 2 else rows[i].tolist() for i in zoo.columns()]
+net = nn.Linear(2, 2).cuda()
+for fields in torch.utils.data.DataLoader(zoo.data(), collate_fn=collate):
+    x, y = [field for field in fields[:-1]]
+    net(x).cuda()
+"""
+    assert "in fields]" not in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_model_may_be_moved_by_two_modes():
+    program = """
+net = nn.Linear(2, 2)
+if sys.argv[1] == "train":
+    net.cuda()
+if sys.argv[2] == "tune":
+    net.cuda()
+    if len(sys.argv) > 3:
+        net(torch.ones(2))
+"""
+    assert "device=" in placefix.fix_source(PRELUDE + program).source

@@ -16,8 +16,8 @@ _PACKAGES = ("scipy", "sklearn", "skimage", "seaborn")
 _EVERYTHING = " ".join(f"{package}.**.*" for package in _PACKAGES)
 
 
-def _split(frame: Frame, name: str, arguments: Arguments) -> Value:
-    """`train_test_split` only picks rows, so it gives tensors for tensors, where those were."""
+def _pick_rows(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """These only pick rows, so they give tensors for tensors, where those were."""
     if arguments.spread:
         return host.call_function(frame, name, arguments)
     for option in arguments.keywords.values():
@@ -29,7 +29,9 @@ def _split(frame: Frame, name: str, arguments: Arguments) -> Value:
             return Tensor((origin,) if is_on_host(data.place) else data.place, SOME)
         return ARRAY if data is ARRAY else Unknown()
 
-    return Sequence([rows_of(data) for data, _ in arguments.positional for _ in range(2)])
+    parts = 2 if name.endswith("split") else 1
+    rows = [rows_of(data) for data, _ in arguments.positional for _ in range(parts)]
+    return rows[0] if len(rows) == 1 else Sequence(rows)
 
 
 def _metric(frame: Frame, name: str, arguments: Arguments) -> Value:
@@ -47,7 +49,8 @@ def _method(frame: Frame, estimator: Instance, name: str, arguments: Arguments) 
 
 OVERLAY = Overlay(
     functions={
-        "sklearn.model_selection.train_test_split": _split,
+        "sklearn.model_selection.train_test_split": _pick_rows,
+        "sklearn.utils.shuffle sklearn.utils.resample": _pick_rows,
         "sklearn.metrics.*_score sklearn.metrics.*_error sklearn.metrics.confusion_matrix": _metric,
         _EVERYTHING: host.call_function,
     },

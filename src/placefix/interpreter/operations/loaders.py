@@ -65,6 +65,8 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
         return value
 
     batch = map_leaves(sample, collated)
+    rest = sample.rest if isinstance(sample, Sequence) and loader.collate else None
+    loader.has_mixed_fields = isinstance(rest, Tensor) and not rest.is_certain
     is_listed = loader.collate is None and isinstance(batch, Sequence) and batch.builtin
     return replace(batch, builtin="list") if isinstance(batch, Sequence) and is_listed else batch
 

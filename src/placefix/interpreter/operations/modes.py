@@ -31,7 +31,7 @@ def is_moved_only_elsewhere(frame: Frame, model: Model) -> bool:
 
 def _may_be_skipped(frame: Frame, move: Arrival, every: tuple[Arrival, ...]) -> bool:
     """Whether it is in one mode, and this point is in another or past the end of that one."""
-    modes, built = frame.state.modes, origins_of(move.home)[0].snapshot.branch
+    modes, built = frame.state.modes, origins_of(every[0].home)[0].snapshot.branch
     passed = {block for one in every for block in one.branch}
     is_in_another = any(block in modes and block not in move.branch for block in frame.branch)
     return any(

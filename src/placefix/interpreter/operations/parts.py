@@ -121,6 +121,8 @@ def _as_listed_part(frame: Frame, items: Sequence, node: ast.expr, variable: str
         return items
     origin = frame.origin(ListedPart, node)
     origin.variable, origin.value = variable, members[0]
+    batches = (one for one in origins_of(members[0].place) if isinstance(one, Batch))
+    origin.is_whole &= not any(batch.loader.has_mixed_fields for batch in batches)
     passed = {id(one): one.at(through(origin, one.place)) for one in members}
     return map_leaves(items, lambda leaf, _: passed[id(leaf)])
 
