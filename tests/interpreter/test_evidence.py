@@ -601,3 +601,27 @@ if sys.argv[2] == "tune":
         net(torch.ones(2))
 """
     assert "device=" in placefix.fix_source(PRELUDE + program).source
+
+
+def test_what_a_helper_differentiates_by_is_not_copied_at_the_call():
+    program = """
+import zoo
+def slope(output, point):
+    return torch.autograd.grad(output, point)[0]
+net = nn.Linear(2, 1).cuda()
+x = torch.ones(3, 2, requires_grad=True)
+zoo.plot(x)
+slope(net(x).sum(), x) * torch.ones(3, 2).cuda()
+"""
+    assert ", x.cuda())" not in placefix.fix_source(PRELUDE + program).source
+
+
+def test_a_forward_pass_that_sums_a_list_with_numpy_keeps_its_gradients():
+    program = """
+class Net(nn.Linear):
+    def forward(self, x):
+        return np.sum([self.weight * x, self.weight], 0)
+Net(2, 2).cuda()(torch.ones(2).cuda())
+"""
+    result = placefix.fix_source(PRELUDE + program)
+    assert result.findings and not result.fixed

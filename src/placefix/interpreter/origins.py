@@ -26,6 +26,7 @@ class Usage:
     escapes: frozenset[ast.stmt | None] = frozenset()  # at these points, into unseen code
     gets_gradient: bool = False  # by `requires_grad`; a moved copy would be no leaf
     written_at: int = -1  # last, in place, which a moved copy would not share; by the `CLOCK`
+    is_differentiated: bool = False  # by `autograd.grad`, for which a new copy is in no graph
     is_filled_in_a_loop: bool = False
     is_filled_in_evaluation: bool = False  # by such a loop, without gradients
     is_moved: bool = False

@@ -8,6 +8,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.operations import meetings
 from placefix.interpreter.operations.escapes import note_gradient
+from placefix.interpreter.origins import origins_in
 from placefix.interpreter.proofs import prove_tensor
 from placefix.interpreter.values import (
     FALSE,
@@ -25,6 +26,8 @@ def gradients(frame: Frame, _name: str, arguments: Arguments) -> Value:
     given = filter(None, (arguments.operand(0, "outputs"), arguments.operand(2, "grad_outputs")))
     outputs = meetings.combine(frame, arguments.node, meetings.tensors_among(given))
     first = next(iter(leaves(arguments.get(1, "inputs") or NONE)), NONE)
+    for origin in origins_in(arguments.get(1, "inputs") or NONE):
+        origin.usage.is_differentiated = True
     has_graph = arguments.constant("create_graph") is True
     return Sequence(
         None, Tensor(place_of(first) or outputs.place, rank_of(first), has_graph=has_graph)

@@ -8,6 +8,7 @@ from itertools import takewhile
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import Batch, Weights
 from placefix.interpreter.origins import (
+    Argument,
     Assigned,
     Conversion,
     Creation,
@@ -119,6 +120,8 @@ def can_be_copied(facts: PlacementFacts, origin: Origin) -> bool:
         case Deliberate() | Weights() | Batch() | Creation(needs_gradient=True):
             return False
         case Assigned() if any(one.needs_a_leaf for one in origin.sources):
+            return False
+        case Argument() if any(use.usage.is_differentiated for use in facts.downstream(origin)):
             return False
         case Part(value=Placed(alternative=Other.SEQUENCE | Other.MAPPING)):
             return False

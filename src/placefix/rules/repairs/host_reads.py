@@ -7,7 +7,7 @@ import ast
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.joins import element_of
-from placefix.interpreter.objects import LeftOnHost, is_in_model
+from placefix.interpreter.objects import LeftOnHost, is_in_forward, is_in_model
 from placefix.interpreter.observations import Contact, HostRead, Need
 from placefix.interpreter.origins import Conversion, Factory, beginnings_of
 from placefix.interpreter.places import is_chosen
@@ -61,6 +61,9 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
         if is_mixed and read.need is not Need.NUMPY_METHOD:
             return None
         return [Append(file, read.node, _to_host(value, read.need))]
+    is_trained = any(map(has_graph, leaves(value))) and is_in_forward(read.snapshot.context)
+    if is_trained:  # old numpy summed a list of tensors as objects, gradients and all
+        return None
     inserted = (one.node for one in insertions_of(read))
     if isinstance(value, Sequence) and any(map(facts.is_unconvertible, inserted)):
         return None
