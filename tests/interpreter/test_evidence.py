@@ -625,3 +625,15 @@ Net(2, 2).cuda()(torch.ones(2).cuda())
 """
     result = placefix.fix_source(PRELUDE + program)
     assert result.findings and not result.fixed
+
+
+def test_a_handler_around_all_of_training_hides_no_mismatch():
+    program = """
+def train():
+    nn.Linear(2, 2).cuda()(torch.ones(2))
+try:
+    train()
+except RuntimeError as error:
+    print(error)
+"""
+    assert placefix.fix_source(PRELUDE + program).fixed

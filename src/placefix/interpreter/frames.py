@@ -112,7 +112,7 @@ class RunState:
     moved_models: dict[Model, None] = field(default_factory=dict)
     parameters: list[Tensor] = field(default_factory=list)  # that moved models have handed out
     deferred: dict[Value, list[Meeting]] = field(default_factory=dict)  # by unread generators
-    move_data: set[Context] = field(default_factory=set)  # as in `torch.tensor(a).to(device)`
+    data_movers: set[Context] = field(default_factory=set)  # as in `torch.tensor(a).to(device)`
     device_uses: int = 0
     needs_cuda: bool = False  # it has called `.cuda()` under no condition
     model_changes: int = 0  # after each of which a model may go another way

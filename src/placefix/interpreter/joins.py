@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import reduce
 
+from placefix.interpreter.choices import MOST_OPTIONS, choice_of, keeping_objects
 from placefix.interpreter.contents import DEEPEST, Keys, leaves, map_leaves
 from placefix.interpreter.definitions import Class, Function, Import, Method, Namespace, Variables
 from placefix.interpreter.objects import (
     Instance,
     Loader,
-    Model,
-    is_with_weights,
-    models_in,
     place_of,
     revealed,
 )
-from placefix.interpreter.origins import Deliberate, Merge, has_parts, is_empty, origins_of
+from placefix.interpreter.origins import Deliberate, Merge, is_empty, origins_of
 from placefix.interpreter.places import (
     BY_OPTION,
     EITHER_SIDE,
@@ -64,7 +62,6 @@ _DEFINITIONS = (Function, Class, Method, Namespace, External, Import)
 _OBJECTS = (*_DEFINITIONS, Instance, Loader, IterableWrapper, Choice)
 _HOLDERS = (Instance, Loader, Choice)
 _SIMPLE = (Constant, Plain)
-_MOST_OPTIONS = 20
 
 
 def join(first: Value, second: Value, depth: int = 0) -> Value:
@@ -84,7 +81,7 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
         return _join_types(first, second)
     first, second = revealed(first), revealed(second)
     has_object = isinstance(first, _HOLDERS) or isinstance(second, _HOLDERS)
-    if has_object and (kept := _keeping_objects(first, second)):
+    if has_object and (kept := keeping_objects(first, second)):
         return kept
     for kind in (Device, Tensor, Distribution, Unknown):
         if isinstance(first, kind):
@@ -92,30 +89,8 @@ def join(first: Value, second: Value, depth: int = 0) -> Value:
         if isinstance(second, kind):
             return _join_placed(second, first)
     if isinstance(first, _OBJECTS) and isinstance(second, _OBJECTS):
-        return _choice(first, second)
+        return choice_of(first, second)
     return _join_types(first, second)
-
-
-def _keeping_objects(first: Value, second: Value) -> Value | None:
-    if known := _known_sibling(first, second) or _known_sibling(second, first):
-        return known
-    for one, other in ((first, second), (second, first)):
-        if isinstance(other, Unknown) and (objects := _own_objects(one)):
-            return Choice((*objects, other))  # as in `mask = mask or CausalMask(size)`
-        if _is_tuple_of_models(one) and len(models_in(other)) == len(options_of(other)):
-            return Choice((one, *options_of(other)))  # a builder that gives some a second model
-    return None
-
-
-def _is_tuple_of_models(value: Value) -> bool:
-    items = value.items if isinstance(value, Sequence) and not value.is_list else None
-    return any(map(models_in, items or ()))
-
-
-def _own_objects(value: Value) -> list[Value]:
-    """Those of the project's classes that it may be, if it is nothing else that is known."""
-    known = [option for option in options_of(value) if not isinstance(option, Unknown)]
-    return known if all(type(one) is Instance and one.cls for one in known) else []
 
 
 def _join_tests(*sides: Value) -> DeviceTest:
@@ -130,30 +105,6 @@ def _join_types(first: Value, second: Value) -> Value:
     if common is widened(second):
         return common
     return Unknown(alternative=other_type(first) or other_type(second))
-
-
-def _known_sibling(known: Value, other: Value) -> Value | None:
-    """A branch that cannot be resolved does not erase the model or the loader of one that can."""
-    # A wrapper, unlike the model in it, takes inputs from the host.
-    is_bare = isinstance(known, Model) and known.contents is None
-    is_settled = is_chosen(place_of(known)) or is_with_weights(place_of(known))
-    is_moved_alike = is_bare and is_chosen(place_of(other)) and is_settled
-    is_loaded_alike = is_bare and has_parts(place_of(other)) and is_on_host(place_of(known))
-    is_blank = isinstance(other, Unknown) and (not other.place or is_moved_alike or is_loaded_alike)
-    # `torch.load(path).float()` reads like a tensor.
-    is_blank |= is_bare and isinstance(other, Tensor) and not other.place
-    is_name = isinstance(constant_of(other), str)  # as after `if model == "vae": model = VAE()`
-    if not is_name and not (is_blank and other_type(other) in (None, Other.UNBOUND)):
-        return None
-    options = options_of(known)
-    if not all(isinstance(option, Model | Loader) for option in options):
-        return None
-    for option in options:  # an edit where it is built would miss the other branch
-        if isinstance(option, Model):
-            option.history.is_patched = True
-        elif isinstance(option, Loader):
-            option.escapes = True
-    return known
 
 
 def join_optional(first: Value | None, second: Value | None, depth: int = 0) -> Value | None:
@@ -331,7 +282,7 @@ def _join_sequences(first: Sequence, second: Sequence, depth: int) -> Sequence:
     for item in (*first.members(), *second.members()):
         rest = join_optional(rest, item, depth)
     forms = (*(first.forms or [first]), *(second.forms or [second]))
-    is_exact = len(forms) <= _MOST_OPTIONS and all(f.items and not f.is_list for f in forms)
+    is_exact = len(forms) <= MOST_OPTIONS and all(f.items and not f.is_list for f in forms)
     return Sequence(None, rest, first.is_list, forms=forms if is_exact else ())
 
 
@@ -340,22 +291,3 @@ def of_length(value: Value, length: int) -> Value:
     tuples = [one for one in options_of(value) if isinstance(one, Sequence)]
     forms = value.forms if isinstance(value, Sequence) else tuples
     return join_all(form for form in forms if len(form.members()) == length) or value
-
-
-def _choice(first: Value, second: Value) -> Value:
-    options = tuple(dict.fromkeys((*options_of(first), *options_of(second))))
-    # `torch.cuda.FloatTensor if ... else torch.FloatTensor`: follow the path that has a GPU.
-    for option in options:
-        if isinstance(option, External) and option.name.startswith("torch.cuda."):
-            return option
-    _note_rivals(models_in(Choice(options)))
-    return Choice(options[:_MOST_OPTIONS])
-
-
-def _note_rivals(models: list[Model]) -> None:
-    """Those that different branches built, unlike the layers of one list."""
-    built = (model.call_site and model.call_site.snapshot for model in models)
-    branches = {snapshot.branch for snapshot in built if snapshot}
-    for model in models if len(branches) == len(models) else ():
-        model.history.rivals = max(model.history.rivals, len(models) - 1)
-        model.history.is_patched |= len(models) > _MOST_OPTIONS  # an edit would miss the rest

@@ -262,16 +262,8 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
     frame.state.model_changes += isinstance(owner, Model) or bool(has_strays)
     if isinstance(owner, Instance) and is_private(name) and not _is_in_class(frame):
         hand_over(frame, value)  # only code in a class means the attribute of that name
-    elif (
-        isinstance(owner, Instance) and source and (getter := owner.method(name)) and getter.setter
-    ):
-        frame.call(Method(owner, name, getter.setter), indirect(source, value))
-    elif (
-        isinstance(owner, Instance) and (hook := owner.method("__setattr__")) and hook.moves_things
-    ):
-        _store_on_instance(frame, owner, name, moved_unseen(value), None)
     elif isinstance(owner, Instance):
-        _store_on_instance(frame, owner, name, value, source)
+        _set_attribute(frame, owner, name, value, source)
     elif isinstance(owner, Distribution):
         owner.place = ()  # its tensors are being moved, or replaced, one by one
     elif isinstance(owner, Loader):
@@ -291,6 +283,18 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
         hand_over(frame, value)
         if isinstance(owner, Unknown):
             parts.replace_part(frame, owner, f".{name}", value)
+
+
+def _set_attribute(
+    frame: Frame, owner: Instance, name: str, value: Value, source: ast.expr | None
+) -> None:
+    getter, hook = owner.method(name), owner.method("__setattr__")
+    if getter and getter.setter and source:
+        frame.call(Method(owner, name, getter.setter), indirect(source, value))
+    elif hook and hook.moves_things:
+        _store_on_instance(frame, owner, name, moved_unseen(value), None)
+    else:
+        _store_on_instance(frame, owner, name, value, source)
 
 
 def _is_in_class(frame: Frame) -> bool:

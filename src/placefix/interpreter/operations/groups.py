@@ -150,7 +150,8 @@ def _as_computed(frame: Frame, key: ast.expr) -> Hashable:
 
 def _loop_that_binds(frame: Frame, key: ast.expr | None) -> RunningLoop | None:
     for loop in reversed(frame.state.loops):
-        counter = loop.target.elts[0] if isinstance(loop.target, ast.Tuple) else loop.target
+        parts = loop.target.elts if isinstance(loop.target, ast.Tuple) else []
+        counter = next(iter(parts), loop.target)
         if key and loop.context is frame.context and same_code(counter, key):
             return loop
     return None

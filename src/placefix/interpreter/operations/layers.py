@@ -50,14 +50,18 @@ from placefix.torchapi import layers
 from placefix.torchapi.names import names
 from placefix.torchapi.operations import operation
 
-_LISTS_TENSORS = names("parameters buffers named_parameters named_buffers")
 _REGISTERS = names("register_buffer register_parameter add_module")
 _LISTS_LAYERS = names("children modules named_children named_modules")
 _HOOKS = names("register_forward_hook register_forward_pre_hook")
 _OTHER_METHODS = names("state_dict load_state_dict zero_grad get_submodule")
 _RUNS_A_PART = ("encode", "decode", "forward_", "extract_feat", "get_image_f", "get_text_f")
 _METHODS = (
-    layers.CHAINING_METHODS | _LISTS_TENSORS | _LISTS_LAYERS | _REGISTERS | _HOOKS | _OTHER_METHODS
+    layers.CHAINING_METHODS
+    | layers.LIST_TENSORS
+    | _LISTS_LAYERS
+    | _REGISTERS
+    | _HOOKS
+    | _OTHER_METHODS
 )
 
 
@@ -91,7 +95,7 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         case "load_state_dict" if arguments.get(2, "assign") not in (None, FALSE):
             if not any(is_chosen(place_of(one)) for one in leaves(arguments.get(0) or NONE)):
                 models.relocate(frame, model, (), arguments.node)  # it keeps the given tensors
-        case _ if name in _LISTS_TENSORS:
+        case _ if name in layers.LIST_TENSORS:
             if name.endswith("buffers"):
                 models.note_use_of_buffers(model)
             return listed_weights(frame, model.place, name)

@@ -187,12 +187,12 @@ def _is_refused_by_arrays(node: ast.expr | ast.stmt) -> bool:
 
 def _is_likely_data(frame: Frame, value: Placed) -> bool:
     """A `torch.tensor(values)` of unknown rank, in a call that moves the others that it makes."""
-    starts = beginnings_of(value.place) if value.rank is None and frame.state.move_data else ()
+    starts = beginnings_of(value.place) if value.rank is None and frame.state.data_movers else ()
     return bool(starts) and all(
         isinstance(one, Factory)
         and one.is_from_data
         and one.rank is None
-        and one.context in frame.state.move_data
+        and one.context in frame.state.data_movers
         and not (one.usage.is_moved or _is_made_by_arithmetic(one))
         for one in starts
     )

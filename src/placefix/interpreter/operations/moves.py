@@ -98,7 +98,7 @@ def move(
         evidence.note_move(frame, receiver)
         for one in origins_of(receiver.place) if frame.run.is_program else ():
             if isinstance(one, Factory) and one.is_from_data and one.rank != 0:
-                frame.state.move_data.add(one.context)
+                frame.state.data_movers.add(one.context)
     if func.attr == "pin_memory" and may_be_on_host(receiver.place):  # on its way to a device
         place = (frame.origin(Conversion, arguments.node),)
     for root in place if place and func.attr == "type" and is_off_host(receiver.place) else ():
@@ -121,9 +121,10 @@ def move(
         elif not isinstance(origin, Weights) and not may_be_on_host(place or ()):
             origin.note_move()
     _note_move(frame, arguments, place or ())
-    if place is not None:
+    if place is None:
+        place = receiver.place
+    else:
         place = conditional_moves.of_tensor(frame, parts.beside(frame, place, arguments.node))
-    place = receiver.place if place is None else place
     if is_sure or isinstance(receiver, Tensor):
         is_packed = isinstance(receiver, Tensor) and receiver.is_packed
         return Tensor(place, receiver.rank, has_graph=has_graph(receiver), is_packed=is_packed)

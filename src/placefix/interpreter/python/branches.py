@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from functools import reduce
 from itertools import permutations
 
-from placefix.interpreter.definitions import Variables
+from placefix.interpreter.definitions import Function, Variables
 from placefix.interpreter.frames import Exits, Frame, Mode, OptionalBlock
 from placefix.interpreter.joins import join, join_variables, or_missing
 from placefix.interpreter.objects import Batch, place_of
@@ -16,7 +16,7 @@ from placefix.interpreter.origins import beginnings_of, origins_in
 from placefix.interpreter.places import Accelerator, Place, is_chosen, is_off_host, is_on_host
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.python.conditions import device_switch, device_test, guard_of, truth
-from placefix.interpreter.python.names import library_name, settle_outer_names
+from placefix.interpreter.python.names import library_name, peek, settle_outer_names
 from placefix.interpreter.python.narrowing import narrow
 from placefix.interpreter.python.suspicions import note_siblings
 from placefix.interpreter.values import (
@@ -280,6 +280,10 @@ def run_try(frame: Frame, node: ast.Try | ast.TryStar) -> None:
 def _expects_an_error(frame: Frame, node: ast.Try | ast.TryStar) -> bool:
     """Whether it shows a `RuntimeError`, rather than guards training against a lack of memory."""
     match node.body, node.handlers:
+        case [ast.Expr(ast.Call(work)) | ast.Assign(_, ast.Call(work))], _ if isinstance(
+            work, ast.Attribute
+        ) or isinstance(peek(frame, work), Function):
+            return False  # as around a whole `train()`
         case [_], [ast.ExceptHandler(ast.Name("RuntimeError"), _, handling)]:
             statements = statements_in(handling, into_definitions=False)
             return not frame.state.loops and not any(_leaves(frame, one) for one in statements)

@@ -26,8 +26,8 @@ from placefix.interpreter.values import (
 )
 from placefix.model.changes import Append, Change, Wrap
 from placefix.placement.causes import Mismatch
-from placefix.placement.copies import is_written_through
 from placefix.placement.facts import PlacementFacts
+from placefix.placement.views import is_written_through
 from placefix.rules.repairs.origins import repair_in_open_calls
 from placefix.rules.repairs.paths import move_back
 from placefix.rules.repairs.spelling import spell

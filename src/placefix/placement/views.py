@@ -1,0 +1,176 @@
+"""The later reads and writes of an array or a tensor, and of the views that share its memory."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+from placefix.semantic.caching import remembered
+from placefix.semantic.flow import assigned_to, reaching
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import attribute_name, contains, is_store, method_of, start
+from placefix.semantic.scopes import bindings, mentions, path_of, variable_of
+from placefix.semantic.signatures import bind
+from placefix.torchapi.layers import LIST_TENSORS
+from placefix.torchapi.names import names
+from placefix.torchapi.operations import operation
+
+_WRITE_TO_ARRAY = names("fill sort put itemset partition resize")
+_VIEWS = names("reshape ravel view squeeze transpose")
+_WRITE_TO_ARGUMENT = names("copyto put place putmask fill_diagonal random.shuffle", "numpy.")
+
+
+def is_written_through(model: SemanticModel, call: ast.expr, tensor: ast.expr) -> bool:
+    """Whether a tensor and its `.numpy()` are meant to see each other's writes."""
+    array = _end_of_views(model, call)
+    name = assigned_to(model, array)
+    uses = later_uses(model, name) if name else []
+    if _is_written_to(model, array) or (name and _is_read_after_a_write(model, name, tensor)):
+        return True
+    if not may_write(model, array):
+        return _is_weight(model, tensor) and any(
+            _is_in_later_training(model, call, u) for u in uses
+        )
+    writing = {model.statement_of(use) for use in uses if _is_written_to(model, use)}
+    is_only_written = bool(uses) and writing.issuperset(map(model.statement_of, uses))
+    return is_only_written or _is_weight(model, tensor) or is_read_again(model, tensor)
+
+
+def _is_read_after_a_write(model: SemanticModel, view: ast.expr, tensor: ast.expr) -> bool:
+    def uses(node: ast.expr) -> Sequence[ast.expr]:
+        return (
+            model.attributes(node.attr) if type(node) is ast.Attribute else later_uses(model, node)
+        )
+
+    writes = (use for use in uses(viewed(tensor)) if _is_updated_in_place(model, use))
+    first = min(map(start, writes), default=None)
+    return first is not None and any(start(use) > first and not is_store(use) for use in uses(view))
+
+
+def _is_updated_in_place(model: SemanticModel, tensor: ast.expr) -> bool:
+    return _is_written_to(model, tensor) or operation(attribute_name(model.parent[tensor])).in_place
+
+
+def _end_of_views(model: SemanticModel, array: ast.expr) -> ast.expr:
+    """`a.reshape(-1)`, given `a`."""
+    outer = model.call_of(model.parent[array])
+    return _end_of_views(model, outer) if outer and method_of(outer) in _VIEWS else array
+
+
+def _is_in_later_training(model: SemanticModel, view: ast.expr, use: ast.expr) -> bool:
+    """Whether a view of weights is made once, and read after each step that changes them."""
+    loops = (one for one in model.enclosing(use) if isinstance(one, ast.For | ast.While))
+    calls = (c for loop in loops if not contains(loop, view) for c in model.within(loop, ast.Call))
+    return any(method_of(call) == "step" for call in calls)
+
+
+def _is_weight(model: SemanticModel, tensor: ast.expr) -> bool:
+    """Whether it lives on in its model, as `layer.weight.data` does."""
+    match viewed(tensor):
+        case ast.Attribute(_, name):
+            return name in ("weight", "bias", "grad")
+        case ast.Name() as name:
+            bound = (model.statement_of(one) for one in reaching(model, name))
+            return any(isinstance(s, ast.For) and method_of(s.iter) in LIST_TENSORS for s in bound)
+    return False
+
+
+def viewed(node: ast.expr) -> ast.expr:
+    """The `a` of `a[2:]` and of `a.reshape(-1)`."""
+    match node:
+        case (
+            ast.Subscript(whole)
+            | ast.Attribute(whole, "data")
+            | ast.Call(ast.Attribute(whole, "reshape" | "ravel" | "view" | "detach"))
+        ):
+            return viewed(whole)
+    return node
+
+
+def is_read_again(model: SemanticModel, node: ast.expr) -> bool:
+    reads = (use for use in later_uses(model, viewed(node)) if not is_store(use))
+    return any(not _is_run_instead(model, use, node) for use in reads)
+
+
+def _is_run_instead(model: SemanticModel, use: ast.expr, node: ast.expr) -> bool:
+    """Whether `use` is in the `else` of an `if` that holds `node`, with no loop to run both."""
+    return not model.is_in_loop(node) and any(
+        isinstance(fork, ast.If)
+        and any(contains(one, node) for one in fork.body)
+        and any(contains(one, use) for one in fork.orelse)
+        for fork in model.enclosing(node)
+    )
+
+
+def later_uses(model: SemanticModel, node: ast.expr) -> list[ast.expr]:
+    """The mentions of the same variable or attribute further down, or in other functions."""
+    same: list[ast.expr] = []
+    if isinstance(node, ast.Name) and not _is_rebound(model, node):
+        same += model.names(model.tree_of(node), node.id)
+    elif isinstance(node, ast.Attribute):
+        same += model.attributes(node.attr)
+    scope, path = model.scope_of(node), path_of(model, node)
+    uses = [one for one in same if one is not node and path and path_of(model, one) == path]
+    return [one for one in uses if model.scope_of(one) is not scope or start(one) > start(node)]
+
+
+def _is_rebound(model: SemanticModel, name: ast.Name) -> bool:
+    """As in `x = torch.from_numpy(x)`, after which the name means something else."""
+    match model.statement_of(name):
+        case ast.Assign([ast.Name(target)]):
+            return target == name.id and not is_store(name)
+    return False
+
+
+def _part_of(model: SemanticModel, array: ast.expr) -> ast.expr:
+    """`a.flat[2]`, given `a`."""
+    match model.parent[array]:
+        case ast.Subscript(whole) | ast.Attribute(whole, "flat" | "T") as part if whole is array:
+            return _part_of(model, part)
+    return array
+
+
+def _is_written_to(model: SemanticModel, array: ast.expr) -> bool:
+    part = _part_of(model, array)
+    return is_store(part) and (part is not array or isinstance(model.parent[part], ast.AugAssign))
+
+
+@remembered
+def may_write(model: SemanticModel, array: ast.expr) -> bool:
+    if _is_written_to(model, array):
+        return True
+    match parent := model.parent[array := _part_of(model, array)]:
+        case ast.Assign([ast.Name() as view], value) if value is array:
+            uses = (use for use in later_uses(model, view) if not contains(parent, use))
+            return any(may_write(model, use) for use in uses if start(use) > start(view))
+        case ast.Attribute(_, method):
+            return method in _WRITE_TO_ARRAY
+        case ast.keyword(name):
+            return name == "out"
+        case ast.Call(ast.Call() | ast.Subscript()):  # a computed function may do anything
+            return True
+        case ast.Call(function):
+            called = model.resolve_qualified_name(function)
+            is_own = not called and isinstance(function, ast.Name)
+            return called in _WRITE_TO_ARGUMENT or (is_own and _may_be_filled(model, parent, array))
+    return False
+
+
+def _may_be_filled(model: SemanticModel, call: ast.Call, array: ast.expr) -> bool:
+    """Not by a function of the same file that only reads its items."""
+    assert isinstance(call.func, ast.Name)
+    match bindings(model, variable_of(model, call.func)):
+        case [ast.FunctionDef(args=signature)] if array in call.args:
+            given = bind(signature, call.args, {}).given
+            uses = [use for one in given if given[one] is array for use in mentions(model, one)]
+            is_exact = not any(isinstance(one, ast.Starred) for one in call.args)
+            return not (is_exact and uses and all(_reads_a_number(model, use) for use in uses))
+    return True
+
+
+def _reads_a_number(model: SemanticModel, array: ast.Name) -> bool:
+    """`a.shape`, or the `a[i, j]` of `a[i, j] + b`, which leaves no view of it behind."""
+    parent = model.parent[array]
+    if isinstance(parent, ast.Subscript):
+        return isinstance(model.parent[parent], ast.BinOp | ast.UnaryOp | ast.Compare)
+    return attribute_name(parent) in ("shape", "ndim", "dtype", "size")
