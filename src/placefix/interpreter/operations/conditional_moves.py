@@ -48,10 +48,11 @@ def _may_stay_behind(frame: Frame, model: Model) -> bool:
 
 def note_way_out(frame: Frame, model: Model) -> None:
     """The side without a GPU takes the model to the host, which a run may choose to do."""
-    for member in model.family() if not frame.state.undecided.isdisjoint(frame.branch) else ():
-        member.place = (
-            union(member.place, (BY_OPTION,)) if is_chosen(member.place) else member.place
-        )
+    if frame.state.undecided.isdisjoint(frame.branch):
+        return
+    for member in model.family():
+        if is_chosen(member.place):
+            member.place = union(member.place, (BY_OPTION,))
 
 
 def _note_use(frame: Frame, place: Place) -> None:

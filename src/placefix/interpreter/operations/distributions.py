@@ -7,7 +7,7 @@ import ast
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.operations import creation, meetings, unknown
-from placefix.interpreter.origins import Conversion, Deliberate, beginnings_of
+from placefix.interpreter.origins import Conversion, was_sent_to_host
 from placefix.interpreter.proofs import prove_tensor
 from placefix.interpreter.values import SOME, Distribution, Tensor, Value
 
@@ -24,7 +24,7 @@ def call_method(
         return unknown.call(frame, arguments)
     if not any(arguments):
         return Tensor(receiver.place, receiver.rank and SOME)
-    is_from_numbers = any(isinstance(one, Deliberate) for one in beginnings_of(receiver.place))
+    is_from_numbers = was_sent_to_host(receiver.place)
     if receiver.rank == 0 and is_from_numbers:  # which have no device to give
         return Tensor((creation.on_host(frame, Conversion, arguments),), SOME)
     return Tensor(receiver.place, SOME)

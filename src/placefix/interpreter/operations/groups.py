@@ -57,11 +57,12 @@ def note_lookup(
         loop = _loop_that_binds(frame, key_node)
         item.is_picked = not (loop and _gives_every_key(loop, container, node, None))
     for model in _models_behind(frame, item):
-        loop, history = _loop_that_binds(frame, key_node), model.history
-        is_newest = constant_of(key_value) == -1 and history.built_in in frame.state.loops
         if _is_exact(container, key_value):
             _forget_partial_move(frame, model, node)
-        elif loop and _gives_every_key(loop, container, node, history.built_in):
+            continue
+        loop, history = _loop_that_binds(frame, key_node), model.history
+        is_newest = constant_of(key_value) == -1 and history.built_in in frame.state.loops
+        if loop and _gives_every_key(loop, container, node, history.built_in):
             _visit(frame, model, loop, node)
         elif is_newest and not history.picks:
             history.visited_by = history.built_in  # which has just appended it

@@ -76,13 +76,9 @@ def note_siblings(one: Variables, other: Variables, before: Variables) -> None:
 def note_associates(frame: Frame) -> None:
     """A factory that copies a tensor's dtype, or is filled from one, belongs with that tensor."""
     for one in list(frame.notes.origins.values()):
-        is_meant = one.usage.is_scalar_operand or _collects_results(one)
-        if (
-            isinstance(one, Factory)
-            and one.belongs_with
-            and not is_meant
-            and not _is_read_by_numpy(one)
-        ):
+        if not isinstance(one, Factory) or not one.belongs_with:
+            continue
+        if not (one.usage.is_scalar_operand or _collects_results(one) or _is_read_by_numpy(one)):
             stray, other = (Tensor((one,), one.rank), None), (one.belongs_with, None)
             meetings.record(frame, Contact.ASSOCIATE, one.node, stray, other, one.snapshot)
 
