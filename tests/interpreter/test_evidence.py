@@ -399,3 +399,21 @@ for _ in sys.argv[1:]:
 x.clamp(min=floor)
 """
     assert "floor = torch.zeros(3)\n" not in placefix.fix_source(PRELUDE + program).source
+
+
+def test_an_entry_of_a_dict_names_the_device_of_what_it_meets():
+    program = """
+def masked(batch):
+    return batch["ids"] * torch.from_numpy(np.ones(2))
+masked({"ids": torch.ones(2, device=torch.accelerator.current_accelerator())})
+"""
+    assert '.to(batch["ids"].device)' in placefix.fix_source(PRELUDE + program).source
+
+
+def test_the_function_data_parallel_moves_the_inputs_and_not_the_model():
+    program = """
+device, net = torch.device("cuda"), nn.Linear(2, 2)
+nn.parallel.data_parallel(net, torch.ones(4, 2)) + torch.ones(2, device=device)
+"""
+    fixed = placefix.fix_source(PRELUDE + program).source
+    assert fixed == PRELUDE + program.replace("nn.parallel", "net.to(device)\nnn.parallel")

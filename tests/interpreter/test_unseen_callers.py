@@ -3,7 +3,7 @@
 import pytest
 from support.fixtures import fix
 
-from placefix.model.settings import Settings
+from placefix.model.settings import DEFAULTS, Settings
 
 START = "import numpy as np\nimport torch\nfrom torch import nn\n"
 MODEL = """
@@ -14,8 +14,8 @@ class Policy(nn.Module):
 """
 
 
-def fixed(code):
-    return fix({"lib/__init__.py": "", "lib/a.py": START + code}, Settings())[0]["lib/a.py"]
+def fixed(code, settings=DEFAULTS):
+    return fix({"lib/__init__.py": "", "lib/a.py": START + code}, settings)[0]["lib/a.py"]
 
 
 @pytest.mark.parametrize(
@@ -78,3 +78,64 @@ def blocks(x: torch.Tensor):
     return torch.empty(4, dtype=x.dtype) if x.ndim else x
 """
     assert fixed(code).count("dtype=x.dtype, device=x.device") == 2
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        """
+def shorten(x: torch.Tensor, lengths):
+    return x[:, ::2], torch.tensor([n // 2 for n in lengths])
+""",
+        """
+def subsample(x: torch.Tensor):
+    rows = torch.arange(0, x.size(0), 2)
+    return x[rows], rows
+""",
+        """
+def snapshot(weight: torch.Tensor):
+    return torch.empty(weight.size(), dtype=weight.dtype).copy_(weight)
+""",
+        """
+def distances(a: torch.Tensor, b: torch.Tensor):
+    table = torch.zeros(a.size(0), b.size(0))
+    for i in range(a.size(0)):
+        table[i] = (a[i] - b).pow(2).sum(1)
+    return table
+""",
+        """
+class Encoder(nn.Module):
+    def forward(self, x: torch.Tensor):
+        return self.rnn(x, torch.full((x.size(0),), x.size(1)))
+""",
+    ],
+    ids=["lengths", "indices", "copy", "table", "lengths for a layer"],
+)
+def test_moving_what_unseen_code_may_want_on_the_host_is_unsafe(code):
+    assert fixed(code) == START + code
+    assert "device=" in fixed(code, Settings(unsafe_fixes=True))
+
+
+def test_a_caller_that_gets_a_device_tensor_on_one_path_can_take_one_on_all():
+    code = """
+def best(scores: torch.Tensor):
+    if scores.size(1) == 0:
+        return torch.full((scores.size(0),), -1)
+    return scores.argmax(1)
+"""
+    assert "device=scores.device" in fixed(code)
+
+
+def test_a_crash_in_sight_settles_where_indices_belong():
+    code = """
+def positions(x: torch.Tensor):
+    return torch.arange(x.size(0))
+def shifted(x: torch.Tensor):
+    return x + positions(x)
+"""
+    assert "device=x.device" in fixed(code)
+
+
+def test_an_attribute_that_meets_a_full_precision_copy_is_kept_out_of_a_callers_cast():
+    method = "    def forward(self, x: torch.Tensor):\n        return x.float() * self.scale\n"
+    assert "self.scale.to(" in fixed(MODEL + method)

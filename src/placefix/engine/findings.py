@@ -52,10 +52,10 @@ def screen(findings: Iterable[Finding], named: Container[Path]) -> dict[Key, Fin
         if not any(label.span.file.path in named for label in labels):
             continue
         twin = kept.get(key(finding))
-        if (twin and twin.fix) or is_silenced(finding.at.span, finding.rule):
+        if (twin and twin.safety is Safety.SAFE) or is_silenced(finding.at.span, finding.rule):
             continue
         screened = _with_allowed_fix(finding, named)
-        if not twin or screened.fix:
+        if not twin or (screened.fix and (not twin.fix or screened.safety is Safety.SAFE)):
             kept[key(finding)] = screened
     return kept
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from placefix.interpreter.roles import FileRole
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
-from placefix.interpreter.values import External, Value
+from placefix.interpreter.values import External, Unknown, Value
 from placefix.model.changes import FunctionNode
 from placefix.semantic.definitions import attributes_used
 from placefix.semantic.imports import ImportedName
@@ -62,6 +62,13 @@ class Namespace(Value):
         return {name: variables[name] for name in self._data_names[1] if name in variables}
 
 
+@dataclass(eq=False, slots=True, kw_only=True)
+class Member(Unknown):
+    """One of a file's globals, picked by a computed name."""
+
+    module: Namespace
+
+
 @dataclass(eq=False, slots=True)
 class Import(Value):
     """An imported name, which is resolved on first use so that import cycles stay harmless."""
@@ -88,6 +95,14 @@ class Function(Value):
     @property
     def name(self) -> str:
         return "<lambda>" if isinstance(self.node, ast.Lambda) else self.node.name
+
+    @property
+    def takes_a_receiver(self) -> bool:
+        return self.owner is not None and "staticmethod" not in self.decorators
+
+    @property
+    def is_public(self) -> bool:
+        return not self.name.startswith("_")
 
     @property
     def address(self) -> Address:

@@ -62,6 +62,7 @@ class Machine(Protocol):
     def class_summary(self, cls: Class) -> ClassSummary: ...
     def resolve(self, name: Import) -> Value: ...
     def member(self, importer: Namespace, module: Namespace, name: str) -> Value | None: ...
+    def members(self, importer: Namespace, module: Namespace) -> list[Value]: ...
     def starred(self, module: Namespace, stars: list[ImportedName], name: str) -> Value | None: ...
     def default_place_of(self, name: Import) -> Place | None: ...
     def observations_of(self, module: Namespace) -> Observations: ...
@@ -103,6 +104,7 @@ class RunState:
     forks: dict[int, ast.If] = field(default_factory=dict)  # by each of their two blocks
     modes: dict[int, OptionalBlock] = field(default_factory=dict)
     undecided: set[int] = field(default_factory=set)  # the blocks that a run may take or skip
+    decided: set[int] = field(default_factory=set)  # by a constant, when it last came to them
     gpu_checks: set[int] = field(default_factory=set)  # those that it takes if there is a GPU
     gpu_sides: dict[Branch, GpuSide] = field(default_factory=dict)
     departures: dict[Model, Departure] = field(default_factory=dict)  # of those not back yet
@@ -210,6 +212,12 @@ class Frame(Environment):
     def is_unconditional(self) -> bool:
         """Whether every call of the function gets this far."""
         return self.branch == (self.caller.branch if self.caller else ())
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether this call is sure to get this far, by what it was given."""
+        own = self.branch[len(self.caller.branch if self.caller else ()) :]
+        return self.state.decided.issuperset(own)
 
     def evaluate(self, node: ast.expr) -> Value:
         return self.machine.evaluate(self, node)

@@ -201,6 +201,11 @@ class Interpreter:
             return self._value_of(importer, find(module.path, name))
         return value
 
+    def members(self, importer: Namespace, module: Namespace) -> list[Value]:
+        names = self.project.names_at(module.path)
+        self.dependencies.lookups[importer.path] |= self.project.take_lookups()
+        return list(filter(None, (self.member(importer, module, name) for name in names)))
+
     def starred(self, module: Namespace, stars: list[ImportedName], name: str) -> Value | None:
         """What these star imports have left in a name, whatever the file binds to it later."""
         sources = [self.project.locate(module.path, star) for star in reversed(stars)]

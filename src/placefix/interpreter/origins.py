@@ -29,6 +29,9 @@ class Usage:
     is_differentiated: bool = False  # by `autograd.grad`, for which a new copy is in no graph
     is_filled_in_a_loop: bool = False
     is_filled_in_evaluation: bool = False  # by such a loop, without gradients
+    is_copied_into: bool = False  # by `copy_`, which is how data crosses between devices
+    has_device_sibling: bool = False  # which another path gives in its place
+    is_returned: bool = False  # by a public function, to callers out of sight
     is_moved: bool = False
     is_replaced: bool = False  # by a device tensor, on a loop's next pass
     is_tested: bool = False  # by a condition, which is fast only on the host
@@ -108,6 +111,7 @@ class Factory(Creation):
 
     rank: int | None = None
     is_from_data: bool = False  # rather than from sizes
+    takes_a_dtype: bool = False  # from a tensor that may be on a device
 
 
 @dataclass(eq=False, slots=True)

@@ -7,6 +7,15 @@ from collections.abc import Callable, Iterable, Iterator
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import Instance, Model, holds_model, models_in
 from placefix.interpreter.values import Mapping, Value
+from placefix.semantic.scopes import is_private
+
+
+def can_spell(snapshot: Snapshot, owner: Instance, attribute: str) -> bool:
+    """Whether `owner.attribute` means it here. Python mangles a `__name` for each class."""
+    if not is_private(attribute):
+        return attribute.isidentifier()
+    cls = snapshot.function and snapshot.function.owner
+    return cls is not None and cls is owner.cls and len(cls.lineage) == 1
 
 
 def sure_names(snapshot: Snapshot) -> Iterator[tuple[str, Value]]:
@@ -20,7 +29,7 @@ def _names(
     for name, value in snapshot.variables.items():
         yield name, value
         if isinstance(value, Instance) and value is snapshot.context.receiver:
-            for attribute in filter(str.isidentifier, attributes(value)):
+            for attribute in (a for a in attributes(value) if can_spell(snapshot, value, a)):
                 if held := value.value_at(attribute, snapshot.time):
                     yield f"{name}.{attribute}", held
         for key, item in value.items.items() if isinstance(value, Mapping) else ():

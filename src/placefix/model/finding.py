@@ -12,7 +12,7 @@ from placefix.source.file import Span
 
 class Safety(StrEnum):
     SAFE = "safe"  # a CPU-only run computes the same
-    UNSAFE = "unsafe"  # it may not
+    UNSAFE = "unsafe"  # it may not, or a caller out of sight may notice
     MANUAL = "manual"  # advice only
 
 

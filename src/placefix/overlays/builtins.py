@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.definitions import Super
+from placefix.interpreter.definitions import Member, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_optional
 from placefix.interpreter.objects import (
@@ -199,7 +199,8 @@ def _aggregate(frame: Frame, name: str, arguments: Arguments) -> Value:
 
 
 def _any_global(frame: Frame) -> Unknown:
-    return Unknown(is_looked_up=not frame.context.module.role.has_self_placing_model)
+    module = frame.context.module
+    return Member(module=module, is_looked_up=not module.role.has_self_placing_model)
 
 
 def _exec(frame: Frame, name: str, arguments: Arguments) -> Value:

@@ -40,6 +40,7 @@ from placefix.interpreter.values import (
     other_type,
 )
 from placefix.semantic.nodes import text_prefix
+from placefix.torchapi.layers import BY_DIMENSION
 
 
 def _vars(frame: Frame, name: str, arguments: Arguments) -> Value:
@@ -59,6 +60,9 @@ def _getattr(frame: Frame, name: str, arguments: Arguments) -> Value:
             for one in owner.options
         )
         return join_all(_getattr(frame, name, one) for one in each) or Unknown()
+    is_torchs = isinstance(owner, External) and owner.name.startswith("torch.nn")
+    if is_torchs and key is None and (family := _prefix_of_name(arguments)) in BY_DIMENSION:
+        key = f"{family}2d"
     if isinstance(owner, Namespace | External):
         known = (
             attributes.read(frame, owner, ast.Attribute(arguments.node, key))

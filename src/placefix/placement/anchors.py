@@ -28,6 +28,7 @@ from placefix.interpreter.places import (
     without_provisos,
 )
 from placefix.interpreter.proofs import has_a_device, is_bound, is_within
+from placefix.interpreter.reach import can_spell
 from placefix.interpreter.summaries import InstanceSummary
 from placefix.interpreter.values import (
     WEIGHT,
@@ -313,7 +314,8 @@ def _attributes(snapshot: Snapshot, owner: Instance) -> Iterator[tuple[str, Valu
         weights = (n for n, value in built.attributes if value is WEIGHT and n in built.always_set)
         members |= dict.fromkeys(weights, Tensor(owner.place))
     for name, part in members.items():
-        if name.isidentifier() and not (isinstance(part, Instance) and isinstance(owner, Model)):
+        is_layer = isinstance(part, Instance) and isinstance(owner, Model)
+        if can_spell(snapshot, owner, name) and not is_layer:
             yield name, part
 
 
@@ -326,7 +328,7 @@ def _weights_of(
         return
     # A function's `model` may be any model, whatever this call passes.
     is_any_model = is_one_of_several or (snapshot.function and code in snapshot.variables)
-    path = next(_own_weights(model), None) if is_own else None
+    path = next(_own_weights(snapshot, model), None) if is_own else None
     if model.kind.endswith(_HAVE_A_WEIGHT) and not is_any_model:
         path = ".weight"
     if path:
@@ -360,11 +362,11 @@ def _surely_learns(model: Model) -> bool:
     return model.learns and not model.is_generic and (has_one or not is_a_list)
 
 
-def _own_weights(model: Model) -> Iterator[str]:
+def _own_weights(snapshot: Snapshot, model: Model) -> Iterator[str]:
     """The paths to the weights that it is sure to have: `.table`, `.fc.weight`."""
     built = model.cls.built if model.cls and model.is_generic else model
     for name, child in dict(built.attributes).items():
-        if name.isidentifier() and name in built.always_set:
+        if can_spell(snapshot, model, name) and name in built.always_set:
             if child is WEIGHT:
                 yield f".{name}"
             elif isinstance(child, Model | InstanceSummary) and not child.may_be_missing:

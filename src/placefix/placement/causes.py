@@ -33,7 +33,7 @@ from placefix.interpreter.origins import (
 )
 from placefix.interpreter.places import BY_OPTION, Place, Symbol, is_chosen
 from placefix.interpreter.proofs import was_ever_a_tensor
-from placefix.interpreter.values import Placed, Tensor, Unknown, Value
+from placefix.interpreter.values import SOME, Placed, Tensor, Unknown, Value
 from placefix.semantic.definitions import names_bound
 from placefix.source.file import Span
 
@@ -80,6 +80,22 @@ class Mismatch:
             value = value.basis
         is_in_a_tensor = any(part.is_of_a_tensor for part in self.parts)
         return value is None and self.meeting.other_node is None and not is_in_a_tensor
+
+    @property
+    def may_be_wanted_on_host(self) -> bool:
+        """Whether it is only suspected, and of a kind that unseen code often keeps there."""
+        made, stray = self.culprit, self.meeting.stray
+        if self.meeting.contact.is_proven or not isinstance(made, Factory):
+            return False
+        if made.usage.has_device_sibling or made.is_empty:
+            return False
+        is_vector = stray.rank == 1 or (made.is_from_data and stray.rank == SOME)
+        is_table = made.usage.is_filled_in_a_loop and made.usage.is_returned
+        return (
+            made.usage.is_copied_into
+            or (is_vector and made.belongs_with is None)  # lengths, indices, an axis
+            or (is_table and not made.takes_a_dtype)
+        )
 
     @property
     def accumulator(self) -> ast.Name | None:

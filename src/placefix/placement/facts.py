@@ -12,7 +12,7 @@ from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.observations import Meeting, NonTensorArgument, PlainMove
 from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
-from placefix.interpreter.places import Place
+from placefix.interpreter.places import Place, is_chosen
 from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Branch, Value
 from placefix.placement.causes import Cause, Mismatch, diagnose
@@ -96,6 +96,19 @@ class PlacementFacts:
         uses, parts = self.mismatches_at[mismatch.culprit.node], mismatch.parts
         return all(use.may_be_no_tensor for use in (mismatch, *uses) if use.parts == parts)
 
+    def may_serve_the_host(self, call: Context, stray: Place) -> bool:
+        """Whether another call of the function, which cannot be followed, may work there."""
+        function = call.function
+        if function is None or isinstance(function.node, ast.Lambda):
+            return False
+        own = [one for one in history_of(stray) if one.context is call]
+        every = [other for one in own for other in self.every_context_of(one)]
+        if any(self._meets_a_device(one) for one in every if not one.context.caller):
+            return False  # whatever it is given
+        idle = (one for one in every if one.context.caller and not self._meets_a_device(one))
+        is_lost = any(one.usage.escapes for one in idle)
+        return is_lost or function.module.source.is_handed_on(function.node)
+
     def is_unconvertible(self, node: ast.expr) -> bool:
         """Whether some call has a number or an array there, or needs a device tensor."""
         return node in self._unconvertible
@@ -126,6 +139,14 @@ class PlacementFacts:
         modules = filter(None, (project.module(file.path) for file in project.files_with(name)))
         count = SourceModule.count_methods if function.owner else SourceModule.count_definitions
         return any(total > 1 for total in accumulate(count(module, name) for module in modules))
+
+    def _meets_a_device(self, origin: Origin) -> bool:
+        return not self._on_a_chosen_device.isdisjoint(self.downstream(origin))
+
+    @cached_property
+    def _on_a_chosen_device(self) -> set[Origin]:
+        met = (one for seen in self._observations for one in seen.meetings if is_chosen(one.place))
+        return {origin for meeting in met for origin in origins_of(meeting.stray.place)}
 
     @cached_property
     def _on_device(self) -> set[ast.stmt]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Partial
-from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Method
 from placefix.interpreter.objects import Model
 from placefix.interpreter.origins import Origin
+from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_bound, is_tensor
 from placefix.interpreter.values import External, Other, Placed, Tensor, Value, other_type
 from placefix.placement.anchors import Anchor, Source, anchor_at
@@ -33,6 +34,14 @@ def is_always_valid(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> bo
     is_optional = anchor.source is not Source.DEVICE and not optional.isdisjoint(anchor.variables)
     contexts = facts.every_context_of(origin) if is_optional else facts.contexts_of(origin)
     return all(other is origin or anchor_at(other.snapshot, anchor.code) for other in contexts)
+
+
+def for_every_caller(
+    facts: PlacementFacts, anchors: list[Anchor], call: Context, stray: Place
+) -> list[Anchor]:
+    """Without those that would pin a function to the device, if another call may need the host."""
+    following = [one for one in anchors if not one.is_fixed]
+    return following if following != anchors and facts.may_serve_the_host(call, stray) else anchors
 
 
 def objection(snapshot: Snapshot, path: ast.expr) -> str | None:

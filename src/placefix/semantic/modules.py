@@ -22,7 +22,7 @@ from placefix.semantic.nodes import (
     method_of,
     receiver_of,
 )
-from placefix.semantic.scopes import identifier
+from placefix.semantic.scopes import identifier, lookup, variable_of
 from placefix.source.file import SourceFile
 
 
@@ -127,6 +127,21 @@ class SourceModule:
         written = ([constant(one) for one in in_order(call.args[-1])] for call in calls)
         parts = ([one.lstrip("/") for one in each if isinstance(one, str)] for each in written)
         return [Path(normpath(self.file.path.parent.joinpath(*each))) for each in parts if each]
+
+    def is_handed_on(self, function: FunctionNode) -> bool:
+        """Whether code out of sight may call it: as a callback, through a lambda, or by name."""
+        model, name = self.model, function.name
+        own = lookup(model, name, function)
+        uses = (
+            model.attributes(name)
+            if isinstance(model.scope_of(function), ast.ClassDef)
+            else [use for use in model.names(self.tree, name) if variable_of(model, use) == own]
+        )
+        return self.uses_name("globals") or any(
+            not model.call_of(use) or isinstance(model.scope_of(use), ast.Lambda)
+            for use in uses
+            if not is_store(use)
+        )
 
     def uses_name(self, *names: str) -> bool:
         return any(isinstance(n, ast.Name) and n.id in names for n in self._nodes_near("", names))

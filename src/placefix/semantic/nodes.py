@@ -55,6 +55,14 @@ def root_of(node: ast.expr) -> ast.expr:
     return node
 
 
+def is_path(node: ast.expr) -> bool:
+    """`a.b` or `a["b"]`, which can be read again at no cost and to no effect."""
+    match node:
+        case ast.Attribute(owner) | ast.Subscript(owner, ast.Constant(str())):
+            return is_path(owner)
+    return isinstance(node, ast.Name)
+
+
 def without_not(test: ast.expr) -> tuple[ast.expr, bool]:
     """`(a, False)` for `not a`: what a condition asks, and the answer that makes it hold."""
     answer = True

@@ -11,6 +11,7 @@ from placefix.semantic.exports import Exports
 from placefix.semantic.imports import ImportedName
 from placefix.semantic.layout import Layout
 from placefix.semantic.modules import Address, SourceModule
+from placefix.semantic.search import reachable
 from placefix.source.file import SourceFile
 from placefix.source.problem import FileProblem
 from placefix.source.syntax import parse
@@ -152,6 +153,18 @@ class Project:
         target, looked_in = self._globals[path, name]
         self._looked_in |= looked_in
         return target
+
+    def names_at(self, path: Path) -> list[str]:
+        """A file's globals, with those that its star imports of the project's files may add."""
+
+        def starred(one: Path) -> Iterable[Path]:
+            stars = module.star_imports if (module := self.module(one)) else []
+            return filter(None, (self.locate(one, star) for star in stars))
+
+        paths = list(reachable([path], starred))
+        self._looked_in.update(paths)
+        modules = filter(None, map(self.module, paths))
+        return list(dict.fromkeys(name for module in modules for name in module.globals))
 
     def resolve_among(self, starred: Iterable[object], name: str) -> Target | None:
         """What a name refers to after star imports of these files, the latest first."""

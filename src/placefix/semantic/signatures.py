@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -38,6 +38,16 @@ class BoundArguments(Generic[Argument]):
     given: dict[ast.arg, Argument]
     extra_positional: Sequence[Argument]  # for `*args`
     extra_keywords: dict[str, Argument]  # for `**kwargs`
+
+
+def accepts(signature: ast.arguments, positional: int, keywords: Iterable[str]) -> bool:
+    """Whether a call with that many arguments, and these keywords, binds without an error."""
+    found = bind(signature, range(positional), dict.fromkeys(keywords, positional))
+    is_complete = {*found.given, *defaults(signature)}.issuperset(named_parameters(signature))
+    has_surplus = (found.extra_positional and not signature.vararg) or (
+        found.extra_keywords and not signature.kwarg
+    )
+    return is_complete and not has_surplus
 
 
 def bind(

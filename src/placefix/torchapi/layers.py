@@ -11,6 +11,11 @@ WITH_WEIGHTS = RETURNS_A_PAIR | names(
     RMSNorm PReLU RNNCell GRUCell Transformer TransformerEncoder TransformerDecoder
     TransformerEncoderLayer TransformerDecoderLayer LazyLinear LazyConv1d LazyConv2d LazyConv3d"""
 )
+# Layers and functions that come as 1d, 2d and 3d, and treat devices alike in all three.
+BY_DIMENSION = names(
+    """Conv ConvTranspose BatchNorm InstanceNorm MaxPool AvgPool AdaptiveMaxPool AdaptiveAvgPool
+    Dropout conv conv_transpose max_pool avg_pool adaptive_max_pool adaptive_avg_pool"""
+)
 # Keywords that, when false, leave such a layer with nothing to learn.
 AFFINE_KEYWORDS = names("affine elementwise_affine")
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
+from placefix.interpreter.definitions import Class, Function, Member, Method, Namespace, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
 from placefix.interpreter.objects import (
@@ -55,6 +55,7 @@ from placefix.interpreter.values import (
     NUMBER,
     SHAPE,
     SOME,
+    TRUE,
     WEIGHT,
     Choice,
     Constant,
@@ -154,9 +155,9 @@ def expose(frame: Frame, owner: Instance, dictionary: ast.expr) -> None:
 
 def looked_up_in(module: External | Namespace) -> Unknown:
     """A member with a computed name. If the module moves things, it may build anywhere."""
-    return Unknown(
-        is_looked_up=not (isinstance(module, Namespace) and module.role.may_build_elsewhere)
-    )
+    if isinstance(module, External):
+        return Unknown(is_looked_up=True)
+    return Member(module=module, is_looked_up=not module.role.may_build_elsewhere)
 
 
 def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Value | None:
@@ -323,7 +324,7 @@ def _store_on_instance(
     if old is WEIGHT and isinstance(value, Placed):
         is_other_branch = frame.context.is_initialising and name not in owner.always_set
         value = value if is_other_branch else old  # a buffer stays one when it is assigned to
-    elif frame.branch and not _is_always_built_with(frame, owner):
+    elif frame.branch and not _is_always_built_with(frame, owner, value):
         if is_new and not frame.is_unconditional and isinstance(value, Tensor):
             value = value.at(value.place)
             value.first_read = frame.now()  # it exists only from here on
@@ -331,13 +332,14 @@ def _store_on_instance(
     owner.store(name, value, is_unconditional=frame.is_unconditional)
 
 
-def _is_always_built_with(frame: Frame, owner: Instance) -> bool:
-    """Whether no object of the class misses this store, whichever branch builds it."""
+def _is_always_built_with(frame: Frame, owner: Instance, value: Value) -> bool:
+    """Whether no path that builds it misses this store. A flag need hold only for this object."""
     own = takewhile(lambda one: one.context.receiver is owner, frame.stack())
+    is_flag = value in (TRUE, FALSE)
     return (
         frame.context.is_building(owner)
         and frame.context.receiver is owner
-        and all(one.is_unconditional for one in own)
+        and all(one.is_decided if is_flag else one.is_unconditional for one in own)
     )
 
 

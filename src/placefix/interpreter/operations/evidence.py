@@ -17,7 +17,7 @@ from placefix.interpreter.objects import (
     place_of,
 )
 from placefix.interpreter.observations import Contact, Meeting
-from placefix.interpreter.operations.escapes import hand_over_all
+from placefix.interpreter.operations.escapes import hand_over_all, lose_sight_of
 from placefix.interpreter.origins import Part, beginnings_of, data_of, through
 from placefix.interpreter.places import (
     device_roots,
@@ -52,6 +52,8 @@ def as_model(frame: Frame, value: Product, method: str, arguments: Arguments) ->
         frame.observations.origins.append(weights)
         frame.note_blind_spot(arguments.node, Obstacle.MODEL)
         model.place, value.is_module = frame.state.default_place or (weights,), True
+        if any(is_chosen(place_of(part)) for part in (value.parts or {}).values()):
+            lose_sight_of(model)  # that part may be all of it that learns
     return value.inside if isinstance(value.inside, Model) else None
 
 

@@ -185,6 +185,9 @@ def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
     )
     for origin in origins_of(result.place) if operation.is_random else ():
         origin.usage.is_random = True
+    is_copy = operation is operations.operation("copy_")
+    for origin in origins_of(result.place) if is_copy else ():
+        origin.usage.is_copied_into = True
     note_generator(result, arguments)
     if operation.returns is Returns.NUMBER:
         return NUMBER

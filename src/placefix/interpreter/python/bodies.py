@@ -78,7 +78,7 @@ def unknown_receiver(function: Function, symbols: dict[str, Symbol]) -> Value | 
     """The `self` or `cls` of a method, about which only its class says anything."""
     cls = function.owner
     has_first = signatures.positional_parameters(function.node.args)
-    if cls is None or not has_first or "staticmethod" in function.decorators:
+    if cls is None or not has_first or not function.takes_a_receiver:
         return None
     if "classmethod" in function.decorators or function.name == "__new__":
         return cls

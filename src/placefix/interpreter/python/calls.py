@@ -6,10 +6,19 @@ import ast
 from contextlib import nullcontext
 
 from placefix.interpreter.arguments import Arguments, Partial, indirect
-from placefix.interpreter.definitions import Class, Function, Method, Namespace, Super
+from placefix.interpreter.contents import leaves
+from placefix.interpreter.definitions import Class, Function, Member, Method, Namespace, Super
 from placefix.interpreter.frames import Frame, OptionalBlock
 from placefix.interpreter.joins import join_all, or_unknown
-from placefix.interpreter.objects import Instance, Loader, Model, Product, options_with, place_of
+from placefix.interpreter.objects import (
+    Instance,
+    Loader,
+    Model,
+    Product,
+    models_in,
+    options_with,
+    place_of,
+)
 from placefix.interpreter.operations import (
     attributes,
     containers,
@@ -29,7 +38,7 @@ from placefix.interpreter.operations.escapes import (
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.operations.loaders import moved_batch
 from placefix.interpreter.operations.tensors import only_tensors_have
-from placefix.interpreter.places import device_roots
+from placefix.interpreter.places import device_roots, is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.python import classes, functions
 from placefix.interpreter.python.names import note_change
 from placefix.interpreter.values import (
@@ -105,6 +114,8 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
             return containers.record(fields, arguments)
         case Choice():
             return _call_one_of(frame, callee, arguments)
+        case Member() if is_written_out and (models := classes.fitting(frame, callee, arguments)):
+            return _call_one_of(frame, Choice(tuple(models)), arguments)
     return unknown.call(frame, arguments, callee)
 
 
@@ -179,7 +190,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             return or_unknown(result)
         case Choice():
             each = (_call_method(frame, o, func, arguments) for o in options_with(receiver, name))
-            return join_all(each) or Unknown()
+            with frame.on_cpu_path() if _may_pair_up(receiver, arguments) else nullcontext():
+                return join_all(each) or Unknown()
         case Device() if name == "format":  # `"cuda:{}".format(index)`
             return receiver
         case Distribution():
@@ -217,9 +229,19 @@ def _completed(given: Arguments, arguments: Arguments) -> Arguments:
 def _call_one_of(frame: Frame, callee: Choice, arguments: Arguments) -> Value:
     """Between `np.ceil` and `torch.ceil`, the program picks the one that suits the arguments."""
     packages = {o.name.partition(".")[0] for o in callee.options if isinstance(o, External)}
-    with frame.on_cpu_path() if len(packages) > 1 else nullcontext():
+    is_matched = len(packages) > 1 or _may_pair_up(callee, arguments)
+    with frame.on_cpu_path() if is_matched else nullcontext():
         options = (one for one in callee.options if not isinstance(one, Sequence))
         return join_all(_call_option(frame, one, arguments) for one in options) or Unknown()
+
+
+def _may_pair_up(callee: Choice, arguments: Arguments) -> bool:
+    """Whether the model and an input may each be on either side, as one option may decide."""
+    models = [model.place for model in models_in(callee)]
+    if not any(map(is_chosen, models)) or not any(map(is_on_host, models)):
+        return False
+    inputs = (place_of(leaf) for value, _ in arguments for leaf in leaves(value))
+    return any(is_chosen(place) and may_be_on_host(place) for place in inputs)
 
 
 def _call_option(frame: Frame, option: Value, arguments: Arguments) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments
-from placefix.interpreter.definitions import Class, Function
+from placefix.interpreter.definitions import Class, Function, Member
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import CallSite, Instance, Model
 from placefix.interpreter.operations import containers, layers
@@ -13,6 +13,9 @@ from placefix.interpreter.operations.escapes import hand_over_all, lose_sight_of
 from placefix.interpreter.operations.models import pretrained, start_on_host
 from placefix.interpreter.python import budget, functions
 from placefix.interpreter.values import Unknown, Value, is_device
+from placefix.semantic.signatures import accepts, named_parameters
+
+_MOST_CANDIDATES = 4
 
 
 def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
@@ -40,6 +43,30 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
         if any(is_device(value) for value, _ in arguments):
             lose_sight_of(instance)  # it may well place itself
     return instance
+
+
+def fitting(frame: Frame, callee: Member, arguments: Arguments) -> list[Class]:
+    """The few models that a computed name can mean, since nothing else takes these keywords."""
+    if not frame.run.is_program or not arguments.keywords or arguments.spread:
+        return []
+    members = dict.fromkeys(frame.machine.members(frame.context.module, callee.module))
+    found = [one for one in members if _takes(one, arguments)]
+    models = [one for one in found if isinstance(one, Class) and one.kind.is_model]
+    signatures = filter(None, map(_signature_of, models))
+    names = {parameter.arg for one in signatures for parameter in named_parameters(one)}
+    is_telling = names.issuperset(arguments.keywords) and len(models) <= _MOST_CANDIDATES
+    return models if models == found and is_telling else []
+
+
+def _takes(definition: Value, arguments: Arguments) -> bool:
+    count = len(arguments.positional) + isinstance(definition, Class)
+    signature = _signature_of(definition)
+    return signature is not None and accepts(signature, count, arguments.keywords)
+
+
+def _signature_of(definition: Value) -> ast.arguments | None:
+    function = definition.method("__init__") if isinstance(definition, Class) else definition
+    return function.node.args if isinstance(function, Function) else None
 
 
 def from_pretrained(frame: Frame, cls: Class, arguments: Arguments) -> Model:

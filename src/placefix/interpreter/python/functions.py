@@ -69,7 +69,7 @@ def call(frame: Frame, function: Function, arguments: Arguments) -> Value:
         return _enter_context(frame, function, arguments)
     if not budget.is_worth_following(frame, function, arguments):
         return _call_by_summary(frame, function, arguments)
-    model = arguments.get(0) if function.owner and frame.run.is_program else None
+    model = arguments.get(0) if function.takes_a_receiver and frame.run.is_program else None
     if (
         not (isinstance(model, Model) and is_chosen(model.place))
         or frame.is_in_model
@@ -101,7 +101,7 @@ def _enter_context(frame: Frame, function: Function, arguments: Arguments) -> Va
 
 def _call_by_summary(frame: Frame, function: Function, arguments: Arguments) -> Value:
     frame.observations.summarised.add((frame.run.entry, function))
-    receiver = arguments.get(0) if function.owner else None
+    receiver = arguments.get(0) if function.takes_a_receiver else None
     if isinstance(receiver, Model) and function.name == "forward":
         inputs = arguments.with_positional(arguments.positional[1:])
         meet_weights(frame, receiver, inputs, is_librarys=False)
@@ -127,9 +127,9 @@ def follow(frame: Frame, function: Function, arguments: Arguments) -> Value:
     frame.state.visits[function.node] += 1
     function.was_followed = True
     seen.entered.add((run.entry, function))
-    if run.is_program or function.name.startswith("_"):
+    if run.is_program or not function.is_public:
         seen.followed.add((run.entry, function))
-    receiver = arguments.get(0) if function.owner else None
+    receiver = arguments.get(0) if function.takes_a_receiver else None
     context = Context(run, function.module, function, frame.context, receiver)
     callee = Frame(frame.state, context, frame)
     bound = bodies.bind(frame, function, arguments)

@@ -16,7 +16,7 @@ from placefix.interpreter.objects import Attribute, Loader, Model, place_of
 from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import containers, host, meetings, models
 from placefix.interpreter.places import is_chosen, is_off_host, may_be_on_host
-from placefix.interpreter.proofs import is_tensor, prove_tensor_or_array
+from placefix.interpreter.proofs import is_tensor, prove_tensor, prove_tensor_or_array
 from placefix.interpreter.python.conditions import device_test, note_doubt, truth
 from placefix.interpreter.values import (
     ARRAY,
@@ -121,6 +121,9 @@ def _apply(
     if is_product and has_tensor:
         prove_tensor_or_array(one, frame.branch)
         prove_tensor_or_array(other, frame.branch)
+    for value in () if isinstance(node, ast.Compare) else (one, other):
+        if type(value) is Tensor and value.is_tensor_or_none:
+            prove_tensor(value, frame.branch)
     if isinstance(one, Tensor) and (is_update or kinds[1] is NUMBER):
         left = one.without_insertions(), left[1]  # this works on a Python number just as well
     # `totals[i] += x` on a number stores the sum, and updates no tensor.

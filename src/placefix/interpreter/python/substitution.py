@@ -60,7 +60,7 @@ class Substitution:
 
     @property
     def _receiver(self) -> Value | None:
-        return self.arguments.get(0) if self.function.owner else None
+        return self.arguments.get(0) if self.function.takes_a_receiver else None
 
     @property
     def _is_of_a_moved_model(self) -> bool:

@@ -13,11 +13,12 @@ from functools import partial
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Attribute, Model
+from placefix.interpreter.joins import join_all
+from placefix.interpreter.objects import Attribute, Model, place_of
 from placefix.interpreter.observations import Contact
 from placefix.interpreter.operations import meetings
 from placefix.interpreter.origins import Factory, Origin, origins_of
-from placefix.interpreter.places import device_roots, is_chosen, is_off_host
+from placefix.interpreter.places import device_roots, is_chosen, is_off_host, may_be_on_host
 from placefix.interpreter.proofs import was_ever_a_tensor
 from placefix.interpreter.values import (
     SOME,
@@ -40,8 +41,12 @@ def note_results(frame: Frame, parameters: list[Value]) -> None:
     ]
     # Some results on the device and others not is what no caller can have asked for.
     is_mixed = any(device_roots(result.place) for result, _, _ in results)
+    is_public = frame.run.entry is not None and frame.run.entry.is_public
+    if any(may_be_on_host(result.place) for result, _, _ in results):
+        _note_sibling_results([value for value, _, _ in frame.exits.returns])
     for result, node, snapshot in results:
         for origin in origins_of(result.place) if snapshot and node else ():
+            origin.usage.is_returned = is_public
             if _collects_results(origin):
                 continue
             assert snapshot and node
@@ -52,6 +57,13 @@ def note_results(frame: Frame, parameters: list[Value]) -> None:
             for other in filter(None, others):
                 stray = result.at((origin,)), None
                 meetings.record(frame, Contact.RESULT, node, stray, (other, None), snapshot)
+
+
+def _note_sibling_results(returned: list[Value]) -> None:
+    """A caller that gets a device tensor on one path cannot count on the host on another."""
+    for result in leaves(join_all(returned) or Unknown()):
+        for origin in origins_of(place_of(result)) if device_roots(place_of(result)) else ():
+            origin.usage.has_device_sibling = True
 
 
 def _collects_results(table: Origin) -> bool:
@@ -71,6 +83,7 @@ def note_siblings(one: Variables, other: Variables, before: Variables) -> None:
             if is_new and placed.is_certain and is_off_host(placed.place):
                 for origin in origins_of(stray.place):
                     origin.belongs_with = origin.belongs_with or placed
+                    origin.usage.has_device_sibling = True
 
 
 def note_associates(frame: Frame) -> None:

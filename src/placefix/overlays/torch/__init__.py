@@ -58,9 +58,10 @@ OVERLAY = Overlay(
             autograd.run_on_example
         ),
         "torch.no_grad torch.inference_mode torch.**.autocast": unknown.library_object,
-        "torch.compile torch.jit.script": nn.first_argument,
+        "torch.compile torch.jit.script torch.**.vmap": nn.first_argument,
         "torch.autograd.**.Variable": autograd.variable,
         "torch.nn.SyncBatchNorm.convert_sync_batchnorm": nn.first_argument,
+        "torch.nn.**.data_parallel": nn.data_parallel,
         "torch.nn.**.Embedding.from_pretrained": nn.embedding_of,
         "torch.nn.**.__call__ torch.nn.Module.cpu torch.nn.Module.to": nn.inherited_call,
         "torch.nn.**.Parameter torch.nn.Buffer": nn.parameter,

@@ -65,4 +65,5 @@ def _suspect_nccl(frame: Frame, arguments: Arguments) -> None:
     for stray in meetings.placed_leaves(given):
         for origin in origins_of(stray[0].place):
             if described := meetings.related_tensor(origin, frame.branch):
+                origin.belongs_with = origin.belongs_with or described
                 meetings.record(frame, Contact.HANDOFF, arguments.node, stray, (described, None))

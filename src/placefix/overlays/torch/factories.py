@@ -68,6 +68,7 @@ def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
     origin.is_empty = _has_no_elements(arguments, is_from_data)
     if isinstance(origin, Factory):
         origin.rank, origin.is_from_data = rank, is_from_data
+        origin.takes_a_dtype = template is not None
     return Tensor((origin,), rank)
 
 

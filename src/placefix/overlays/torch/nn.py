@@ -20,8 +20,8 @@ from placefix.interpreter.objects import (
 )
 from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import creation, host, meetings
-from placefix.interpreter.operations.devices import given_place
-from placefix.interpreter.operations.escapes import keep_on_host, note_generator
+from placefix.interpreter.operations.devices import default_gpu, given_place
+from placefix.interpreter.operations.escapes import keep_on_host, moved_copy, note_generator
 from placefix.interpreter.operations.layers import initialise
 from placefix.interpreter.operations.models import note_use_of_buffers, start_on_host
 from placefix.interpreter.origins import origins_in
@@ -102,6 +102,17 @@ def inherited_call(frame: Frame, name: str, arguments: Arguments) -> Value | Non
     model, inputs = arguments.get(0), arguments.with_positional(arguments.positional[1:])
     method = name.rpartition(".")[2]
     return frame.call(Method(model, method), inputs) if isinstance(model, Model) else None
+
+
+def data_parallel(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    """It scatters the inputs, but unlike the class leaves it to the program to move the model."""
+    gpu, given = default_gpu(frame, is_hard_coded=False), arguments.get(1, "inputs") or NONE
+    is_tuple = isinstance(given, Sequence) and not given.is_list and given.items is not None
+    inputs = given.members() if isinstance(given, Sequence) and is_tuple else [given]
+    scattered = indirect(arguments.node, *(moved_copy(one, gpu) for one in inputs))
+    if options := arguments.get(5, "module_kwargs"):
+        scattered.spread.append(moved_copy(options, gpu))
+    return frame.call(arguments.get(0, "module") or NONE, scattered)
 
 
 def first_argument(_frame: Frame, _name: str, arguments: Arguments) -> Value:

@@ -17,12 +17,13 @@ from placefix.placement.facts import PlacementFacts
 from placefix.rules.repairs.origins import pin_to_device
 from placefix.rules.repairs.uses import repair_at_use
 from placefix.semantic.definitions import attributes_assigned
+from placefix.semantic.nodes import method_of
 from placefix.torchapi.distributions import PARAMETERS_OF_DISTRIBUTIONS
 
 
 def register_buffers(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
     """Register the attributes behind a stray, and those that they are combined with."""
-    if _may_take_host_inputs(meeting):
+    if _may_take_host_inputs(meeting) or _needs_full_precision(meeting):
         return None
     group = origins_of(meeting.stray.place)
     attributes: dict[Attribute, None] = {}
@@ -59,6 +60,13 @@ def _may_take_host_inputs(meeting: Meeting) -> bool:
         return False
     own = meeting.snapshot.context.receiver
     return isinstance(own, Model) and with_peers(meeting.place).isdisjoint(own.place)
+
+
+def _needs_full_precision(meeting: Meeting) -> bool:
+    """An `x.float()` allows for a caller's `.half()`, which would round a buffer too."""
+    other = meeting.other_node
+    is_cast = other is not None and method_of(other) in ("float", "double")
+    return is_cast and meeting.snapshot.run.has_unseen_callers
 
 
 def place_like_siblings(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:

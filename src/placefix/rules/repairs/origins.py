@@ -29,7 +29,7 @@ from placefix.placement.anchors import Anchor, Source, anchor_at, anchors_for, a
 from placefix.placement.causes import is_callers_slip
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.routes import bottlenecks
-from placefix.placement.validity import is_always_valid
+from placefix.placement.validity import for_every_caller, is_always_valid
 from placefix.rules.repairs.edits import build_there, can_be_copied, move_there
 from placefix.rules.repairs.parameters import device_parameter
 from placefix.rules.repairs.siblings import (
@@ -331,6 +331,7 @@ class _Planner:
                 for a in anchors_in(snapshot)
                 if a.source is Source.PARAMETER and not may_be_on_host(a.place)
             ][:1]
+        anchors = for_every_caller(self.facts, anchors, origin.context, (origin,))
         return next((a for a in anchors if is_always_valid(self.facts, origin, a)), None)
 
     def _edit(self, origin: Origin, anchor: Anchor) -> list[Change] | None:

@@ -47,7 +47,7 @@ def device_parameter(facts: PlacementFacts, result: Result) -> Parameter | None:
     )
     if is_fixed or is_taken or not facts.is_named(function.module):
         return None
-    may_be_overridden = result.snapshot.run.has_unseen_callers and function.name[0] != "_"
+    may_be_overridden = result.snapshot.run.has_unseen_callers and function.is_public
     if facts.is_name_shared(function) or (function.owner and may_be_overridden):
         return None
     annotation, imports = _annotation(result, function)

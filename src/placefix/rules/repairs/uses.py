@@ -14,12 +14,13 @@ from placefix.model.changes import Append, Change
 from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Cause, Mismatch, is_callers_slip
 from placefix.placement.facts import PlacementFacts
+from placefix.placement.validity import for_every_caller
 from placefix.placement.visible import value_at
 from placefix.rules.repairs.edits import move_items
 from placefix.rules.repairs.holders import move_holder
 from placefix.rules.repairs.origins import pin_to_device, repair_at_origin
 from placefix.semantic.definitions import names_read
-from placefix.semantic.nodes import root_of
+from placefix.semantic.nodes import is_path
 
 
 def repairs(facts: PlacementFacts, cause: Cause) -> Iterator[tuple[Mismatch, list[Change] | None]]:
@@ -52,6 +53,7 @@ def _is_repaired_nearer_home(facts: PlacementFacts, mismatch: Mismatch) -> bool:
         return False
     return any(
         other.meeting.snapshot.context is other.culprit.context
+        and not other.may_be_wanted_on_host
         and repair_at_origin(facts, other.meeting)
         for other in facts.mismatches_at[mismatch.culprit.node]
     )
@@ -90,13 +92,13 @@ def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
     if meeting.contact is not Contact.OPERAND:
         return None
     if node is None:
-        return _move_each(meeting)
+        return _move_each(facts, meeting)
     is_input = isinstance(meeting.stray, Unknown) and is_chosen(meeting.place)
     if not is_tensor(meeting.stray, snapshot.branch) and not is_input:
         return None
     if facts.may_lack_a_device(snapshot, _without_numbers(node), meeting.stray.place):
         return None
-    anchor = _anchor(meeting)
+    anchor = _anchor(facts, meeting)
     return [Append(snapshot.file, _without_numbers(node), anchor.move)] if anchor else None
 
 
@@ -106,9 +108,9 @@ def _would_train_on_host(facts: PlacementFacts, meeting: Meeting) -> bool:
     return has_graph(meeting.other) and not any(use.usage.needs_host for use in uses)
 
 
-def _move_each(meeting: Meeting) -> list[Change] | None:
+def _move_each(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
     """Move a tuple of tensors, such as the state of an LSTM."""
-    snapshot, anchor = meeting.snapshot, _anchor(meeting)
+    snapshot, anchor = meeting.snapshot, _anchor(facts, meeting)
     for node in meeting.node.args if isinstance(meeting.node, ast.Call) and anchor else ():
         match value_at(snapshot, node):
             case Sequence(list(items), is_list=False, fields=()) if (
@@ -145,18 +147,16 @@ def is_worth_reporting(
     return bool(changes) or (meeting.contact.is_proven and is_chosen(meeting.place))
 
 
-def _anchor(meeting: Meeting) -> Anchor | None:
+def _anchor(facts: PlacementFacts, meeting: Meeting) -> Anchor | None:
     snapshot, other = meeting.snapshot, meeting.other_node
     anchors = [a for a in anchors_for(snapshot, meeting.place) if not may_be_on_host(a.place)]
     if snapshot.function is None and anchors:
         return anchors[0]
     # In a function, the other operand is the one anchor that is right for every caller.
-    if (
-        other is not None
-        and isinstance(root_of(other), ast.Name)
-        and is_tensor(meeting.other, snapshot.branch)
-    ):
-        return Anchor(f"{ast.unparse(other)}.device", Source.TENSOR, meeting.place)
+    if other is not None and is_path(other) and is_tensor(meeting.other, snapshot.branch):
+        code = ast.unparse(other).replace("'", snapshot.file.quote)
+        return Anchor(f"{code}.device", Source.TENSOR, meeting.place)
+    anchors = for_every_caller(facts, anchors, snapshot.context, meeting.stray.place)
     used = set(names_read(other or meeting.node))
     nearby = [a for a in anchors if not a.is_fixed and a.variables & used]
     return next(iter(nearby or anchors), None)

@@ -24,6 +24,7 @@ def finding(
     safety: Safety = Safety.SAFE,
 ) -> Finding:
     culprit, meeting = mismatch.culprit, mismatch.meeting
+    safety = Safety.UNSAFE if mismatch.may_be_wanted_on_host else safety
     return Finding(
         message,
         Label(culprit.snapshot.file.span(culprit.node), label),
