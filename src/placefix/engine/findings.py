@@ -9,11 +9,15 @@ from pathlib import Path
 from placefix.analysis import Facts
 from placefix.engine.footprint import changes_of, subject
 from placefix.engine.suppress import is_protected, is_silenced
-from placefix.model.finding import Finding, Safety
+from placefix.model.changes import Append
+from placefix.model.finding import Finding, Label, Safety
 from placefix.rule import Rule
 from placefix.source.file import SourceFile, short_path
 
 Key = tuple[Path, int, int, str, str]
+
+_MOST_COPIES = 5
+_SCATTERED = "it would take a copy at each of many uses"
 
 
 def key(finding: Finding) -> Key:
@@ -52,12 +56,34 @@ def screen(findings: Iterable[Finding], named: Container[Path]) -> dict[Key, Fin
         if not any(label.span.file.path in named for label in labels):
             continue
         twin = kept.get(key(finding))
-        if (twin and twin.safety is Safety.SAFE) or is_silenced(finding.at.span, finding.rule):
-            continue
-        screened = _with_allowed_fix(finding, named)
-        if not twin or (screened.fix and (not twin.fix or screened.safety is Safety.SAFE)):
-            kept[key(finding)] = screened
-    return kept
+        if not is_silenced(finding.at.span, finding.rule):
+            screened = _with_allowed_fix(finding, named)
+            kept[key(finding)] = _merged(twin, screened) if twin else screened
+    scattered = {one: found for one, found in kept.items() if _is_scattered(found)}
+    return kept | {one: withhold(found, _SCATTERED) for one, found in scattered.items()}
+
+
+def _merged(first: Finding, second: Finding) -> Finding:
+    """The one with the safer fix. Copies at separate uses go together, to spare a round each."""
+    if first.safety is not second.safety:
+        return min(first, second, key=lambda one: list(Safety).index(one.safety))
+    if first.fix and _is_at_its_use(first) and _is_at_its_use(second):
+        taken = {(one.file, one.nodes[0].lineno) for one in first.fix.changes}
+        more = [one for one in changes_of(second) if (one.file, one.nodes[0].lineno) not in taken]
+        return replace(first, fix=replace(first.fix, changes=(*first.fix.changes, *more)))
+    return first
+
+
+def _is_scattered(finding: Finding) -> bool:
+    return len(changes_of(finding)) > _MOST_COPIES and _is_at_its_use(finding)
+
+
+def _is_at_its_use(finding: Finding) -> bool:
+    match changes_of(finding), finding.related:
+        case [Append(file=file, node=node), *_], Label(use) if file is use.file:
+            is_origin = use.start <= finding.at.span.start < use.end
+            return use.start <= file.span(node).start < use.end and not is_origin
+    return False
 
 
 def withhold(finding: Finding, reason: str) -> Finding:

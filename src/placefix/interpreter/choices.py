@@ -89,6 +89,8 @@ def choice_of(first: Value, second: Value) -> Value:
 
 def _note_rivals(models: list[Model]) -> None:
     """Those that different branches built, unlike the layers of one list."""
+    for model in models if any(one.history.is_dispatched for one in models) else ():
+        model.history.is_patched = True  # a move of what holds them all would undo that
     built = (model.call_site and model.call_site.snapshot for model in models)
     branches = {snapshot.branch for snapshot in built if snapshot}
     for model in models if len(branches) == len(models) else ():

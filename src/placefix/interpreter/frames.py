@@ -6,7 +6,7 @@ import ast
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Protocol, TypeVar, cast
 
@@ -21,7 +21,7 @@ from placefix.interpreter.definitions import (
     Namespace,
     Variables,
 )
-from placefix.interpreter.objects import Instance, Model, RunningLoop, Weights
+from placefix.interpreter.objects import Instance, Model, RunningLoop, Weights, is_in_forward
 from placefix.interpreter.observations import Departure, GpuSide, Meeting, Observations
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place, Use
@@ -179,6 +179,7 @@ class Frame(Environment):
         "branch",
         "caller",
         "context",
+        "entered_at",
         "exits",
         "is_live",
         "machine",
@@ -198,7 +199,7 @@ class Frame(Environment):
         if self.mode.is_selective:
             self.mode = self.mode._replace(is_selective=False)
         self.is_live = True  # False after a `return`, `raise`, `break` or `continue`
-        self.exits, self.notes = Exits(), Notes()
+        self.exits, self.notes, self.entered_at = Exits(), Notes(), next(CLOCK)
 
     @property
     def file(self) -> SourceFile:
@@ -207,6 +208,12 @@ class Frame(Environment):
     @property
     def is_in_model(self) -> bool:
         return isinstance(self.context.receiver, Model)
+
+    @property
+    def rules_out_arrays(self) -> bool:
+        """Whether what has a shape here is a tensor, and not numpy's or SciPy's."""
+        is_run_by_model = self.is_in_model and is_in_forward(self.context)
+        return is_run_by_model or not self.context.module.role.uses_numpy
 
     @property
     def is_unconditional(self) -> bool:
@@ -279,9 +286,15 @@ class Frame(Environment):
             next(CLOCK),
         )
 
+    def snapshot_of(self, caller: Frame) -> Snapshot:
+        """Of any frame in its stack, as that was before it made the call that leads here."""
+        callee = next((one for one in self.stack() if one.caller is caller), None)
+        return replace(caller.snapshot(), time=callee.entered_at) if callee else self.snapshot()
+
     def new_origin(self, make: MakeOrigin[AnOrigin], node: ast.expr) -> AnOrigin:
         origin = make(node, self.snapshot())
-        origin.usage.is_moved = self.mode.may_be_cpu_path and not isinstance(origin, Weights)
+        origin.is_fallback = self.mode.may_be_cpu_path
+        origin.usage.is_moved = origin.is_fallback and not isinstance(origin, Weights)
         self.observations.origins.append(origin)
         return origin
 

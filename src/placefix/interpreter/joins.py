@@ -30,9 +30,12 @@ from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.values import (
     FALSE,
     NONE,
+    OPTIONAL_WEIGHT,
     SOME,
     TEXT,
     TRUE,
+    WEIGHT,
+    WEIGHTS,
     Branch,
     Certainty,
     Choice,
@@ -101,6 +104,8 @@ def _join_tests(*sides: Value) -> DeviceTest:
 
 
 def _join_types(first: Value, second: Value) -> Value:
+    if first in WEIGHTS and second in WEIGHTS:
+        return OPTIONAL_WEIGHT
     common = widened(first)
     if common is widened(second):
         return common
@@ -169,6 +174,8 @@ def or_missing(value: Value, *, is_none: bool) -> Value:
         if is_none:
             doubtful.certainty = min(value.certainty, Certainty.UNLESS_NONE)
         return doubtful
+    if value is WEIGHT and is_none:
+        return OPTIONAL_WEIGHT
     if isinstance(value, Instance):
         value.may_be_missing = True
     elif isinstance(value, Container) and is_none:
@@ -283,6 +290,8 @@ def _join_sequences(first: Sequence, second: Sequence, depth: int) -> Sequence:
         rest = join_optional(rest, item, depth)
     forms = (*(first.forms or [first]), *(second.forms or [second]))
     is_exact = len(forms) <= MOST_OPTIONS and all(f.items and not f.is_list for f in forms)
+    if is_exact and isinstance(rest, Placed) and is_chosen(rest.place) and origins_of(rest.place):
+        rest = rest.at(())  # each position has a place of its own
     return Sequence(None, rest, first.is_list, forms=forms if is_exact else ())
 
 

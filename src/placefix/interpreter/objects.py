@@ -12,6 +12,7 @@ from placefix.interpreter.contexts import CLOCK, Context, Snapshot
 from placefix.interpreter.definitions import Class, Function, Namespace, Variables
 from placefix.interpreter.origins import Deliberate, Origin, origins_of
 from placefix.interpreter.places import Place, is_chosen
+from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import NONE, Branch, Choice, Placed, Unknown, Value, options_of
 from placefix.semantic.search import reachable
 
@@ -91,6 +92,7 @@ class History:
     """What the program has done with a model, as far as it bears on where to move it."""
 
     moved_at: int = -1  # when it last left the host or returned to it, by the `CLOCK`
+    first_moves: dict[Branch, int] = field(default_factory=dict)  # in each branch, likewise
     arrivals: tuple[Arrival, ...] = ()  # while no move has been unconditional
     optimizers: tuple[Optimizer, ...] = ()
     host_runs: tuple[Context, ...] = ()  # where it was given inputs that were made on the host
@@ -102,10 +104,18 @@ class History:
     copied_at: tuple[int, ...] = ()
     borrowed: tuple[Origin, ...] = ()  # the host tensors that it was built around
     rivals: int = 0  # the models that other branches build in its place
+    is_dispatched: bool = False  # by the library that loads it, as `device_map=` asks
     is_exposed: bool = False  # through its `__dict__`, which holds no buffers
     draws_on_host: bool = False  # its weights are filled by a generator, before it can move
     minds_buffers: bool = False  # it is cast, say, which a new buffer would follow
     is_patched: bool = False  # its weights, or all of it, may be replaced after it is built
+
+    def is_settled_at(self, point: Snapshot) -> bool:
+        """Whether it is already where it ends up, on the path to that point."""
+        earlier = [branch for branch, time in self.first_moves.items() if time <= point.time]
+        is_last = len(earlier) == len(self.first_moves)
+        is_sure = any(is_within(point.branch, branch) for branch in earlier)
+        return self.moved_at <= point.time and (is_last or is_sure)
 
 
 @dataclass(slots=True)
@@ -174,7 +184,6 @@ class Weights(Origin):
     """A model that was built and not moved."""
 
     model: Model
-    is_fallback: bool = False  # on the side of an `if` that has no GPU
 
 
 class WayBack(NamedTuple):
@@ -245,9 +254,10 @@ def options_with(choice: Choice, member: str) -> tuple[Value, ...]:
 
 
 def holds_model(value: Value, model: Model) -> bool:
-    """Whether a variable holds this model, and on any other path another one."""
+    """Whether a variable holds this model, and on any other path one that may move too."""
     models = models_in(value)
-    return model in models and len(models) == len(options_of(value))
+    is_movable = not any(one.history.is_dispatched for one in models)
+    return model in models and len(models) == len(options_of(value)) and is_movable
 
 
 def is_moved_model(value: Value | None) -> bool:

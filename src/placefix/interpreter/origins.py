@@ -62,6 +62,7 @@ class Origin(Host):
     partners: list[Origin] = field(default_factory=list)  # combined with it, so they move together
     usage: Usage = field(default_factory=Usage)
     is_whole: bool = True  # `node` is the value itself, not a container that holds it
+    is_fallback: bool = False  # on the side of an `if` that has no GPU
     has_parts: bool = False  # that can be moved one by one, like the items of a batch
     belongs_with: Placed | None = None  # a device tensor that gives it its dtype, or fills it
     discarded_move: DiscardedMove | None = None

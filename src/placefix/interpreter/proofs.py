@@ -78,6 +78,12 @@ def was_ever_a_tensor(value: Placed | None) -> bool:
     return value is not None
 
 
+def may_be_an_array(value: Value | None) -> bool:
+    while isinstance(value, Unknown) and not value.may_be_array:
+        value = value.basis
+    return isinstance(value, Unknown)
+
+
 def has_a_device(value: Placed, branch: Branch) -> bool:
     """Whether `.device` works: it is a tensor, or has a shape here and is a tensor elsewhere."""
     if is_tensor(value, branch):

@@ -103,6 +103,8 @@ class FileRole:
     def is_test(self) -> bool:
         path = self.source.file.path
         has_runner = not self.source.packages.isdisjoint(("unittest", "pytest"))
+        if path.stem.endswith("_test"):  # as many a script for the test set is
+            return has_runner
         return path.name.startswith("test_") and (
             has_runner or path.parent.name in ("test", "tests")
         )

@@ -89,6 +89,8 @@ SLICE: Final = Plain("slice")
 DTYPE: Final = Plain("dtype")
 ARRAY: Final = Plain("numpy array")
 WEIGHT: Final = Plain("weight")  # a parameter or buffer, which is wherever its module is
+OPTIONAL_WEIGHT: Final = Plain("weight or None")  # as a `bias` is
+WEIGHTS: Final = (WEIGHT, OPTIONAL_WEIGHT)
 
 
 class Certainty(IntEnum):
@@ -111,6 +113,7 @@ class Other(StrEnum):
     SEQUENCE = "a list or tuple"
     MAPPING = "a dict"
     FUNCTION = "a function"
+    OBJECT = "an object without that method"
     NO_DEVICE = "something other than a device"
     WITHOUT_PARAMETERS = "a model without parameters"
     PACKED = "a `PackedSequence`"
@@ -191,6 +194,7 @@ class Unknown(Placed):
     is_layer: bool = False  # one of a model's `children()` or `modules()`
     is_loss: bool = False  # a function or object that computes one, from tensors on one device
     is_module: bool = False
+    moved_at: int = -1  # last, in place, by the `CLOCK`
     is_picked: bool = False  # out of others that it stands for
     is_output: bool = False  # of a module, so its parts are on the same device
     may_be_array: bool = False  # the code allows for its being a tensor or a numpy array

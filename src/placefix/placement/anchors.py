@@ -242,6 +242,8 @@ def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iter
         value = value.resolved or value
     if isinstance(value, Device) and value.may_be_unset:
         return
+    if isinstance(value, Unknown) and value.moved_at > snapshot.time:
+        return
     of_tensor = Source.STORED_TENSOR if depth else Source.TENSOR
     if isinstance(value, Placed) and (depth == 0 or _exists_yet(snapshot, value)):
         is_read = value.alternative is Other.UNBOUND and is_bound(value, snapshot.branch)
@@ -323,7 +325,7 @@ def _weights_of(
     snapshot: Snapshot, code: str, model: Model, is_one_of_several: bool = False
 ) -> Iterator[Anchor]:
     is_own = model is snapshot.context.receiver
-    is_settled = model.history.moved_at <= snapshot.time
+    is_settled = model.history.is_settled_at(snapshot)
     if not model.place or not is_settled or (is_own and snapshot.context.is_initialising):
         return
     # A function's `model` may be any model, whatever this call passes.

@@ -7,11 +7,20 @@ import ast
 from placefix.interpreter.arguments import Partial
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Method
-from placefix.interpreter.objects import Model
+from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_bound, is_tensor
-from placefix.interpreter.values import External, Other, Placed, Tensor, Value, other_type
+from placefix.interpreter.values import (
+    NONE,
+    External,
+    Other,
+    Placed,
+    Tensor,
+    Value,
+    options_of,
+    other_type,
+)
 from placefix.placement.anchors import Anchor, Source, anchor_at
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.visible import value_at
@@ -30,7 +39,8 @@ def is_always_valid(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> bo
     if anchor.is_fixed or function is None or origin.context.caller is None:
         return True
     # Callers that the analysis has not seen may leave an optional tensor out.
-    optional = {parameter.arg for parameter in defaults(function.node.args)}
+    signature = function.node.args
+    optional = {one.arg for one in (*defaults(signature), signature.kwarg) if one}
     is_optional = anchor.source is not Source.DEVICE and not optional.isdisjoint(anchor.variables)
     contexts = facts.every_context_of(origin) if is_optional else facts.contexts_of(origin)
     return all(other is origin or anchor_at(other.snapshot, anchor.code) for other in contexts)
@@ -65,10 +75,21 @@ def lacks(snapshot: Snapshot, value: Value | None, attribute: str) -> Other | No
         return Other.FUNCTION
     if attribute == "parameters" and isinstance(value, Model) and _has_no_parameters(value):
         return Other.WITHOUT_PARAMETERS
+    if attribute in OF_TENSORS - {"device"} and _is_without(value, attribute):
+        return Other.OBJECT
     other = other_type(value) if value else None
     if other is Other.UNBOUND or (attribute not in OF_TENSORS and other is not Other.NONE):
         return None
     return None if is_tensor(value, snapshot.branch) else other
+
+
+def _is_without(value: Value | None, method: str) -> bool:
+    """Whether it may be an object of one of the project's plain classes that lacks the method."""
+    classes = (one.cls for one in options_of(value or NONE) if type(one) is Instance)
+    return any(
+        cls and not cls.library_bases and not (cls.member(method) or cls.member("__getattr__"))
+        for cls in classes
+    )
 
 
 def _has_no_parameters(model: Model) -> bool:

@@ -8,7 +8,15 @@ from typing import Literal
 
 from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.places import device_roots, is_chosen
-from placefix.interpreter.values import WEIGHT, Distribution, Placed, Tensor, Unknown, Value
+from placefix.interpreter.values import (
+    WEIGHT,
+    WEIGHTS,
+    Distribution,
+    Placed,
+    Tensor,
+    Unknown,
+    Value,
+)
 from placefix.model.changes import FunctionNode
 from placefix.semantic.caching import inferred, remembered
 from placefix.semantic.flow import assigned_to, assigned_value, reaching, returned
@@ -211,7 +219,7 @@ def is_parameter(program: Program, node: ast.expr) -> bool:
     same = program.attributes(attribute_name(node)) if is_held else []
     stored = (assigned_value(program, other) for other in same)
     values = (value for one in (node, *stored) if one for value in program.values(one))
-    return any(v is WEIGHT or (isinstance(v, Tensor) and v.is_parameter) for v in values)
+    return any(v in WEIGHTS or (isinstance(v, Tensor) and v.is_parameter) for v in values)
 
 
 def is_module(program: Program, node: ast.expr) -> bool:

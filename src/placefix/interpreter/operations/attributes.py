@@ -53,10 +53,13 @@ from placefix.interpreter.values import (
     FALSE,
     HOST_TYPE,
     NUMBER,
+    OPTIONAL_WEIGHT,
     SHAPE,
     SOME,
     TRUE,
     WEIGHT,
+    WEIGHTS,
+    Certainty,
     Choice,
     Constant,
     Device,
@@ -181,7 +184,12 @@ def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Valu
             return member
         if value := inheritance.inherit(frame, owner, owner.cls, name):
             owner.attributes[name] = value
-    return parameter_at(frame, place_here(frame, owner)) if value is WEIGHT else value
+    if value not in WEIGHTS:
+        return value
+    weight = parameter_at(frame, place_here(frame, owner))
+    if value is OPTIONAL_WEIGHT:
+        weight.certainty, weight.alternative = Certainty.UNLESS_NONE, Other.NONE
+    return weight
 
 
 def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
@@ -249,7 +257,7 @@ def _from_unknown(frame: Frame, owner: Unknown, node: ast.Attribute) -> Value:
         return parts.as_part(frame, part, node)
     if name in ("shape", "ndim"):
         owner.note_shape(frame.branch)
-    is_input = owner.has_shape and frame.is_in_model  # arrays have a shape too, but hardly there
+    is_input = owner.has_shape and frame.is_in_model and frame.rules_out_arrays
     if owner.is_tensor_or_none or is_input or name in ("is_cuda", "requires_grad"):
         prove_tensor_or_array(owner, frame.branch)
     if name == "device":
@@ -321,7 +329,7 @@ def _store_on_instance(
     old = owner.attributes.get(name)
     is_new = old is None and not owner.is_generic and not (owner.cls and owner.cls.member(name))
     frame.state.retypings += old is not None and _kind_of(old) != _kind_of(value)
-    if old is WEIGHT and isinstance(value, Placed):
+    if old is not None and old in WEIGHTS and isinstance(value, Placed):
         is_other_branch = frame.context.is_initialising and name not in owner.always_set
         value = value if is_other_branch else old  # a buffer stays one when it is assigned to
     elif frame.branch and not _is_always_built_with(frame, owner, value):

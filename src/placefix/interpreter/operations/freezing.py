@@ -21,6 +21,7 @@ Referent = Value | Origin | CallSite
 AReferent = TypeVar("AReferent", bound=Referent)
 
 _SOME_OTHER_BRANCH = (-1,)
+_PLAIN_TENSOR, _PLAIN_UNKNOWN = Tensor(), Unknown()  # only read, for their defaults
 _CONTAINERS = (summaries.SequenceSummary, summaries.MappingSummary)
 
 
@@ -78,8 +79,8 @@ class Freezer:
         return PlaceSummary(tuple(roots), origins, has_symbols, is_chosen(place))
 
     def _placed(self, value: Placed) -> PlacedSummary:
-        tensor = value if isinstance(value, Tensor) else Tensor()
-        unknown = value if isinstance(value, Unknown) else Unknown()
+        tensor = value if isinstance(value, Tensor) else _PLAIN_TENSOR
+        unknown = value if isinstance(value, Unknown) else _PLAIN_UNKNOWN
         return PlacedSummary(
             Unknown if isinstance(value, Unknown) else type(value),
             self._place(value.place),

@@ -11,7 +11,7 @@ from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.observations import HostRead, Need
 from placefix.interpreter.operations.escapes import keep_on_host
 from placefix.interpreter.places import Symbol, is_chosen, is_off_host
-from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.proofs import is_tensor, may_be_an_array
 from placefix.interpreter.values import (
     ARRAY,
     TRUE,
@@ -78,7 +78,8 @@ def _fails(frame: Frame, value: Value, need: Need) -> bool:
     if not isinstance(value, Placed) or not is_off_host(value.place):
         return False
     is_sure = isinstance(value, Tensor) or is_tensor(value, frame.branch)
-    is_sure |= need is Need.NUMPY_METHOD or (has_shape(value) and not is_device(value))
+    is_shaped = has_shape(value) and not is_device(value) and not may_be_an_array(value)
+    is_sure |= need is Need.NUMPY_METHOD or is_shaped
     model = frame.context.receiver
     is_with_model = isinstance(model, Model) and bool(model.place) and model.place[0] in value.place
     # A model's inputs are moved together, so its lengths are as likely on the device as not.

@@ -31,7 +31,7 @@ from placefix.interpreter.operations.escapes import (
 from placefix.interpreter.operations.weights import contents_of
 from placefix.interpreter.origins import Argument, has_parts, origins_of
 from placefix.interpreter.places import Place, is_chosen, is_off_host, is_on_host, may_be_on_host
-from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.proofs import is_blank, is_tensor
 from placefix.interpreter.values import (
     ARRAY,
     NONE,
@@ -166,8 +166,9 @@ def _from_unknown(frame: Frame, node: ast.Subscript, owner: Unknown, keys: list[
     if len(keys) > 1 or key is NONE or (isinstance(key, Tensor) and key.rank):
         item.same_type_as = owner
         owner.note_shape(frame.branch)
-    # `views[i]` may be an item of a list, which has no `.to()`.
-    may_be_listed = len(keys) == 1 and widened(key) is NUMBER and not owner.has_shape
+    # `views[i]` may be an item of a list or a dict, which has no `.to()`.
+    is_a_key = widened(key) in (NUMBER, TEXT) or (isinstance(key, Unknown) and is_blank(key))
+    may_be_listed = len(keys) == 1 and is_a_key and not owner.has_shape
     return parts.as_part(frame, item, node) if may_be_listed else item
 
 

@@ -21,6 +21,7 @@ from placefix.interpreter.operations.escapes import (
     moved_copy,
 )
 from placefix.interpreter.operations.tensors import rank_of_loss
+from placefix.interpreter.operations.unmoved import place_of_weights
 from placefix.interpreter.operations.weights import (
     kind_of,
     listed_weights,
@@ -98,7 +99,7 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         case _ if name in layers.LIST_TENSORS:
             if name.endswith("buffers"):
                 models.note_use_of_buffers(model)
-            return listed_weights(frame, model.place, name)
+            return listed_weights(frame, place_of_weights(model), name)
         case "register_forward_pre_hook":
             model.pre_hooks += (arguments.get(0, "hook") or NONE,)
         case "register_forward_hook":

@@ -20,6 +20,7 @@ from placefix.interpreter.operations.escapes import (
 from placefix.interpreter.operations.unmoved import blame, has_failed_already, unmoved_around
 from placefix.interpreter.origins import (
     Argument,
+    Creation,
     Factory,
     Merge,
     Origin,
@@ -143,10 +144,9 @@ def _meet(
     strays = [operand for operand in operands if may_be_on_host(operand[0].place)]
     others = [o for o in operands if o not in strays and not _is_likely_a_number(frame, o[0])]
     for value, _ in others:
-        # numpy arrays have a shape too, but hardly in a model, and they refuse `array + tensor`.
+        # Arrays have a shape too, but they refuse `array + tensor`.
         is_left = value is operands[0][0] and _is_refused_by_arrays(node)
-        has_no_arrays = frame.is_in_model or not frame.context.module.role.uses_numpy
-        if has_shape(value) and (is_left or has_no_arrays):
+        if has_shape(value) and (is_left or frame.rules_out_arrays):
             prove_tensor_or_array(value, frame.branch)
     sure = [o for o in others if not _is_doubtful(frame, o[0]) or _is_models_output(o[0])]
     candidates = [o for o in sure if o[0].place] or [o for o in others if o[0].place]
@@ -246,6 +246,8 @@ def record(
         return  # what the program goes on to do will decide
     if frame.mode.may_be_cpu_path or not place or any(one.usage.is_moved for one in weights):
         return
+    if _is_a_fallback(frame, stray[0]):
+        return
     is_sure = contact.is_proven and is_chosen(place)
     if is_sure:
         passed = (one.snapshot for one in history_of(stray[0].place) if isinstance(one, Argument))
@@ -257,6 +259,15 @@ def record(
     unmoved = blame(frame, around) if around else None
     meeting = Meeting(contact, node, snapshot or frame.snapshot(), *stray, *other, place, unmoved)
     frame.observations.meetings.append(meeting)
+
+
+def _is_a_fallback(frame: Frame, stray: Placed) -> bool:
+    """Whether this call makes it only on the side of an `if` that has no GPU."""
+    origins = origins_of(stray.place)
+    return bool(origins) and all(
+        isinstance(one, Creation) and one.is_fallback and one.context is frame.context
+        for one in origins
+    )
 
 
 def tensors_among(operands: Iterable[Operand]) -> list[Operand]:

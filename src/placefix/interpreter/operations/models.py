@@ -35,13 +35,17 @@ from placefix.interpreter.places import (
 )
 from placefix.interpreter.values import (
     NONE,
+    OPTIONAL_WEIGHT,
+    SOME,
     WEIGHT,
     Mapping,
+    Other,
     Sequence,
     Tensor,
     Unknown,
     Value,
     constant_of,
+    other_type,
 )
 from placefix.semantic.definitions import attributes_used
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES
@@ -55,7 +59,6 @@ def start_on_host(frame: Frame, model: Model) -> Model:
         model.place = frame.state.default_place
     else:
         origin = frame.new_origin(partial(Weights, model=model), model.call_site.node)
-        origin.is_fallback = frame.mode.may_be_cpu_path
         model.call_site.snapshot, model.place = origin.snapshot, (origin,)
     return model
 
@@ -64,7 +67,8 @@ def pretrained(frame: Frame, name: str, arguments: Arguments) -> Model:
     """A model from a library's zoo, which starts on the host unless a keyword places it."""
     model = Model(name, call_site=CallSite(arguments.call), has_weights=True, learns=True)
     placing = (word in key for key in arguments.keywords for word in ("device", "load_in", "quant"))
-    return model if any(placing) or arguments.spread else start_on_host(frame, model)
+    model.history.is_dispatched = any(placing) or bool(arguments.spread)
+    return model if model.history.is_dispatched else start_on_host(frame, model)
 
 
 def copy_of(frame: Frame, original: Model, arguments: Arguments) -> Model:
@@ -197,8 +201,9 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
                 root.usage.is_moved = True
                 was_idle &= not root.partners
                 optimizers |= dict.fromkeys(member.history.optimizers)
-        if may_be_on_host(member.place) or may_be_on_host(place):
+        if not is_off_host(member.place) or may_be_on_host(place):
             member.history.moved_at = next(CLOCK)
+        member.history.first_moves.setdefault(frame.branch, next(CLOCK))
         member.place, member.history.is_partly_moved = place, False
         if member.method("_apply"):
             forget_host_attributes(member)
@@ -274,4 +279,9 @@ def register(frame: Frame, model: Model, arguments: Arguments) -> None:
     model.registry.buffers.add(name)
     is_weight = isinstance(value, Tensor) and not comes_too_late(model, value)
     stored = WEIGHT if is_weight else value if children else Unknown()
+    has_rival = not frame.is_unconditional and model.attributes.get(name, WEIGHT) is not WEIGHT
+    if is_weight and is_chosen(place_of(value)) and is_on_host(model.place):
+        stored = Tensor(place_of(value), SOME, is_parameter=True)  # placed by hand
+    elif is_weight and (has_rival or other_type(value) is Other.NONE):
+        stored = OPTIONAL_WEIGHT
     model.store(name, stored, is_unconditional=frame.is_unconditional)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Product, Weights
 from placefix.interpreter.observations import Departure, PlainMove
@@ -170,7 +171,7 @@ def _note_move(frame: Frame, arguments: Arguments, place: Place) -> None:
 def _moved_in_place(receiver: Tensor | Unknown, place: Place) -> Value:
     receiver.place = place
     if isinstance(receiver, Unknown):
-        receiver.parts = None
+        receiver.parts, receiver.moved_at = None, next(CLOCK)
     return receiver
 
 

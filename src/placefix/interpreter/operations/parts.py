@@ -65,6 +65,7 @@ def _unknown_part(owner: Unknown, key: str, is_item: bool) -> Unknown:
         is_row = key == ANY_ITEM and any(isinstance(one, Part) for one in history_of(owner.place))
         part.rank = SOME if owner.rank and has_parts(owner.place) and not is_row else None
         part.basis = owner if is_item else None
+        part.may_be_array = owner.is_output and key.startswith("['")  # boxes, say, or words
     elif key in (".weight", ".bias") and owner.held_by:  # of a layer of that model
         part.place = owner.held_by
     elif owner.place:

@@ -84,6 +84,8 @@ def call_method(
         return unknown.call_method(frame, receiver, func, arguments)
     if func.attr == "requires_grad_":
         note_gradient(receiver)
+        if isinstance(receiver, Tensor) and receiver.is_parameter:
+            return receiver
     if operation.returns is Returns.SHAPE:
         return NUMBER if arguments.positional or arguments.keywords else SHAPE
     if operation.returns is Returns.LIST:

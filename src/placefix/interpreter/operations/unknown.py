@@ -196,6 +196,11 @@ def call_method(
             return NONE
         case "astype":
             return ARRAY
+        case "tocsr" | "tocoo" | "tocsc" | "tolil" | "toarray" | "todense":  # SciPy's
+            receiver.may_be_array = True
+            return ARRAY
+        case "load_state_dict":  # which copies across devices
+            return Unknown()
         case "tolist":
             return Unknown()
         case "add" | "update" if receiver.held_by and not receiver.is_module:  # a meter, say

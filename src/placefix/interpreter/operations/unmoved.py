@@ -7,7 +7,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, Model, models_in
 from placefix.interpreter.observations import UnmovedModel
 from placefix.interpreter.places import Place, is_chosen, may_be_on_host
-from placefix.interpreter.values import WEIGHT, Value
+from placefix.interpreter.values import WEIGHTS, Value
 
 
 def unmoved_around(layer: Model) -> list[Model]:
@@ -32,9 +32,16 @@ def _forgotten_part(chain: list[Model]) -> Model:
     return chain[-1]
 
 
+def place_of_weights(model: Model) -> Place:
+    """Its own, unless some of its layers were moved without it."""
+    owners = filter(_has_own_weights, model.family() if may_be_on_host(model.place) else ())
+    return () if any(is_chosen(one.place) for one in owners) else model.place
+
+
 def _has_own_weights(model: Model) -> bool:
     is_layer = model.is_generic or (model.cls is None and model.contents is None)
-    return model.has_weights and (is_layer or WEIGHT in model.attributes.values())
+    holds_one = any(one in WEIGHTS for one in model.attributes.values())
+    return model.has_weights and (is_layer or holds_one)
 
 
 def has_failed_already(frame: Frame, model: Model, place: Place) -> bool:
@@ -61,7 +68,7 @@ def holders_of(frame: Frame, model: Model) -> tuple[Snapshot, ...]:
         if caller.context.receiver is not model
         if any(model in models_in(value) for value in _held_by(caller))
     ]
-    return tuple(one.snapshot() for one in reversed(holders))
+    return tuple(map(frame.snapshot_of, reversed(holders)))
 
 
 def _held_by(frame: Frame) -> list[Value]:

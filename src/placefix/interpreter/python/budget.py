@@ -13,7 +13,7 @@ from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame, RunState
 from placefix.interpreter.objects import Instance, Loader, Model
 from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
-from placefix.interpreter.values import Constant, Placed, Value
+from placefix.interpreter.values import Constant, Placed, Plain, Value
 from placefix.model.blind_spot import Obstacle
 
 
@@ -108,8 +108,10 @@ def _bears_on_devices(leaf: Value, depth: int = 0) -> bool:
         return True
     if isinstance(leaf, Placed) and (may_be_on_host(leaf.place) or is_chosen(leaf.place)):
         return True
-    attributes = leaf.attributes.values() if isinstance(leaf, Instance) and depth < 2 else ()
-    return any(_bears_on_devices(inner, depth + 1) for one in attributes for inner in leaves(one))
+    if not isinstance(leaf, Instance) or depth == 2:
+        return False
+    held = (one for one in leaf.attributes.values() if not isinstance(one, Constant | Plain))
+    return any(_bears_on_devices(inner, depth + 1) for one in held for inner in leaves(one))
 
 
 def _needs_a_caller(leaf: Value) -> bool:

@@ -13,6 +13,7 @@ from placefix.interpreter.operations.escapes import hand_over_all, lose_sight_of
 from placefix.interpreter.operations.models import pretrained, start_on_host
 from placefix.interpreter.python import budget, functions
 from placefix.interpreter.values import Unknown, Value, is_device
+from placefix.semantic.definitions import attributes_used
 from placefix.semantic.signatures import accepts, named_parameters
 
 _MOST_CANDIDATES = 4
@@ -40,7 +41,8 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
         instance.is_generic = True
         if isinstance(instance, Model):
             instance.has_weights = frame.machine.class_summary(cls).has_weights
-        if any(is_device(value) for value, _ in arguments):
+        is_told = any(is_device(value) for value, _ in arguments)
+        if is_told or (frame.run.is_program and "cuda" in attributes_used(initialiser.node)):
             lose_sight_of(instance)  # it may well place itself
     return instance
 

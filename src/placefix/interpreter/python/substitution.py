@@ -36,7 +36,16 @@ def result_origin(
     through(origin, made)
     is_one_tensor = (isinstance(value, Unknown) or value.is_certain) and not keys
     origin.is_whole = is_one_tensor and not arguments.is_indirect
+    origin.is_whole &= frame.caller is None or not _only_forwards(arguments.node)
     return origin
+
+
+def _only_forwards(call: ast.expr) -> bool:
+    """`job(*args, **kwargs)`, in a wrapper whose other jobs may return anything."""
+    match call:
+        case ast.Call(_, [ast.Starred()], [ast.keyword(None)]):
+            return True
+    return False
 
 
 @dataclass(slots=True)

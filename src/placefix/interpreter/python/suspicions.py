@@ -28,7 +28,8 @@ from placefix.interpreter.values import (
     Value,
     has_shape,
 )
-from placefix.semantic.nodes import attribute_name
+from placefix.semantic.nodes import attribute_name, method_of
+from placefix.torchapi.operations import OPERATIONS
 
 
 def note_results(frame: Frame, parameters: list[Value]) -> None:
@@ -106,6 +107,14 @@ def _is_read_by_numpy(origin: Origin) -> bool:
     return False
 
 
+def _has_other_methods(frame: Frame, attribute: str) -> bool:
+    """As a vocabulary has, whose `size()` reads like a tensor's."""
+    model = frame.context.module.source.model
+    calls = filter(None, (model.call_of(model.parent[use]) for use in model.attributes(attribute)))
+    methods = (method_of(call).removesuffix("_") for call in calls)
+    return any(method and method not in OPERATIONS for method in methods)
+
+
 def note_kept_arguments(frame: Frame, model: Model) -> None:
     """A tensor that `__init__` is given, and keeps as it is, does not follow the model's moves."""
     given = set(frame.run.symbols.values())
@@ -118,7 +127,7 @@ def note_kept_arguments(frame: Frame, model: Model) -> None:
             or was_ever_a_tensor(value)
             or (isinstance(value, Unknown) and has_shape(value.basis))
         )
-        if is_array and not is_chosen(value.place):
+        if is_array and not is_chosen(value.place) and not _has_other_methods(frame, name):
             origin = frame.new_origin(partial(Attribute, owner=model, name=name), node)
             origin.snapshot = replace(origin.snapshot, statement=statement)
             origin.is_whole = (

@@ -86,6 +86,8 @@ def legacy(frame: Frame, name: str, arguments: Arguments) -> Value:
             case ast.Attribute(package) if field_name(package) == "cuda":
                 return Tensor(default_gpu(frame, is_hard_coded=True), rank)
         return Tensor(default_gpu(frame, is_hard_coded=False), rank)
+    if "device" in arguments.keywords:  # which raises for any other than the default
+        return Tensor((), rank)
     if isinstance(data, Tensor):
         return Tensor(data.place if may_be_on_host(data.place) else (), data.rank)
     if name == "torch.Tensor" and frame.state.default_place:

@@ -142,7 +142,7 @@ def optimizer(frame: Frame, name: str, arguments: Arguments) -> Optimizer:
     made = Optimizer(
         name, call_site=CallSite(arguments.call, frame.snapshot()), contents=parameters
     )
-    made.built_in = tuple(one.snapshot() for one in frame.stack() if not one.is_in_model)
+    made.built_in = tuple(frame.snapshot_of(one) for one in frame.stack() if not one.is_in_model)
     for root in (root for leaf in leaves(parameters) for root in place_of(leaf)):
         if isinstance(root, Weights):
             root.model.history.optimizers += (made,)
@@ -152,7 +152,8 @@ def optimizer(frame: Frame, name: str, arguments: Arguments) -> Optimizer:
 def optimizer_method(frame: Frame, receiver: Instance, name: str, given: Arguments) -> Value | None:
     if name == "step" and isinstance(closure := given.get(0, "closure"), Function | Method):
         frame.call(closure, indirect(given.node))
-    if name == "load_state_dict" and isinstance(receiver, Optimizer):
+    is_a_model = receiver.kind.endswith("AveragedModel")  # whose state is copied across devices
+    if name == "load_state_dict" and isinstance(receiver, Optimizer) and not is_a_model:
         receiver.restored_in = frame.snapshot()
     return None if name.startswith("__") else Unknown()
 

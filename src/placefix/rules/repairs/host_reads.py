@@ -61,9 +61,9 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
         if is_mixed and read.need is not Need.NUMPY_METHOD:
             return None
         return [Append(file, read.node, _to_host(value, read.need))]
-    is_trained = any(map(has_graph, leaves(value))) and is_in_forward(read.snapshot.context)
-    if is_trained:  # old numpy summed a list of tensors as objects, gradients and all
-        return None
+    may_be_trained = isinstance(value, Sequence) or any(map(has_graph, leaves(value)))
+    if may_be_trained and is_in_forward(read.snapshot.context):
+        return None  # old numpy summed a list of tensors as objects, gradients and all
     inserted = (one.node for one in insertions_of(read))
     if isinstance(value, Sequence) and any(map(facts.is_unconvertible, inserted)):
         return None

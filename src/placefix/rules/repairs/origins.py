@@ -21,7 +21,7 @@ from placefix.interpreter.origins import (
     history_of,
     origins_of,
 )
-from placefix.interpreter.places import Place, is_chosen, may_be_on_host, with_peers
+from placefix.interpreter.places import Place, is_chosen, is_on_host, may_be_on_host, with_peers
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import NONE
 from placefix.model.changes import AddKeyword, Append, Change
@@ -349,7 +349,7 @@ class _Planner:
             return False
         for context in self.facts.contexts_of(cut):
             there = anchor_at(context.snapshot, anchor.code)
-            if may_be_on_host((there and there.place) or anchor.place):
+            if is_on_host((there and there.place) or anchor.place):
                 continue
             uses = list(self.facts.downstream(context))
             if stays_on_host(self.facts, context):

@@ -1,0 +1,221 @@
+"""Idioms of working repositories, in which an edit would crash or is of no use."""
+
+import pytest
+from support.reveal import PRELUDE
+
+import placefix
+
+DEVICE = 'device = torch.device("cuda")\n'
+
+LEFT_ALONE = {
+    "a state dict is copied into a wrapped model": """
+def restore(path, net):
+    stored = torch.load(path, map_location="cpu")["weights"]
+    merged = {key: stored[key] for key in net.state_dict()}
+    net.module.load_state_dict(merged)
+restore("net.pt", nn.Linear(3, 1).to(device))
+""",
+    "a SciPy matrix has a shape": """
+class Graph(nn.Module):
+    def refresh(self, links):
+        weights = torch.ones(4)
+        weights[0] = links.shape[0] / links.sum()
+        return weights
+""",
+    "a SciPy method gives an array": """
+def inverse_degrees(graph):
+    dense = torch.as_tensor(graph.toarray())
+    return torch.eye(dense.shape[0]) * dense.diag()
+""",
+    "an entry of an output may hold arrays": """
+import zoo
+found = zoo.detector().to(device)(torch.ones(3).to(device))
+for box in found["boxes"]:
+    np.min(box.reshape(-1, 2), axis=0)
+""",
+    "a vocabulary has a size": """
+class Decoder(nn.Module):
+    def __init__(self, vocab):
+        super().__init__()
+        self.vocab, self.out = None, nn.Linear(2, vocab.size()[0])
+        self.vocab = vocab
+    def forward(self, x, labels):
+        return self.out(x) + self.vocab.get_mask(labels)
+""",
+    "numpy sums a list of tensors in forward": """
+class Layers(nn.Module):
+    def forward(self, x):
+        return np.sum([x.relu(), x.sigmoid()], 0)
+Layers().to(device)(torch.ones(2).to(device))
+""",
+    "a library has dispatched one of the models": """
+from transformers import AutoModel
+def load():
+    if len(sys.argv) > 1:
+        net = AutoModel.from_pretrained("a", device_map="auto", load_in_8bit=True)
+    else:
+        net = AutoModel.from_pretrained("a")
+    return net
+def probe(net):
+    ids = torch.ones(2).cuda()
+    return net(input_ids=ids)
+probe(load())
+""",
+    "a helper gives tuples of two lengths": """
+from torch.utils.data import DataLoader
+import corpus
+def placed(batch):
+    if len(batch) == 3:
+        names, x, y = batch
+        return names, torch.from_numpy(x).to(device), torch.from_numpy(y).to(device)
+    names, x = batch
+    return names, torch.from_numpy(x).to(device)
+net = nn.Linear(2, 2).to(device)
+for batch in DataLoader(corpus.Rows(), collate_fn=corpus.pack):
+    batch = placed(batch)
+    x, y = batch[1:]
+    (net(x) * y.float()).sum().backward()
+""",
+    "the other side of is_cuda": """
+def padded(x, w):
+    h = x.mm(w)
+    rows = [h]
+    if h.is_cuda:
+        rows.append(torch.zeros(1, 2).cuda())
+    else:
+        rows.append(torch.zeros(1, 2))
+    return torch.cat(rows)
+""",
+    "requires_grad_ gives the parameter back": """
+class Gain(nn.Module):
+    def __init__(self, learns):
+        super().__init__()
+        self.factor = nn.Parameter(torch.ones(4)).requires_grad_(learns)
+    def forward(self, x):
+        return self.factor.unsqueeze(0) * x.t()
+""",
+    "a buffer is placed by hand": """
+class Store(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("rows", torch.rand(6, 2).to(device))
+Store().rows[torch.arange(3, device=device)]
+""",
+    "the layers are placed by hand": """
+class Scorer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = nn.Linear(4, 2)
+        self.head.to(device)
+for weight in Scorer().parameters():
+    weight - torch.ones(4, device=device)
+""",
+    "a legacy constructor is told a device": """
+def ranked(boxes: torch.Tensor):
+    return torch.Tensor([2, 0, 1], device=boxes.device) * boxes
+""",
+    "an averaged model is restored": """
+net = nn.Linear(4, 1)
+torch.optim.swa_utils.AveragedModel(net).load_state_dict(torch.load("net.pt"))
+net.to(device)
+""",
+}
+
+
+def fixed(program):
+    return placefix.fix_source(PRELUDE + DEVICE + program).source.removeprefix(PRELUDE + DEVICE)
+
+
+@pytest.mark.parametrize("idiom", LEFT_ALONE)
+def test_is_left_alone(idiom):
+    assert fixed(LEFT_ALONE[idiom]) == LEFT_ALONE[idiom]
+
+
+@pytest.mark.parametrize(
+    "shift",
+    [
+        "self.shift = nn.Parameter(torch.ones(2)) if shifted else None",
+        "self.shift = None\n        if shifted: self.shift = nn.Parameter(torch.ones(2))",
+        "if shifted: self.shift = nn.Parameter(torch.ones(2))\n        else: self.shift = None",
+        'if shifted: self.shift = None\n        else: self.register_buffer("shift", torch.ones(2))',
+    ],
+)
+def test_an_optional_weight_names_no_device(shift):
+    program = f"""
+class Gate(nn.Module):
+    def __init__(self, shifted):
+        super().__init__()
+        {shift}
+        self.gain = nn.Parameter(torch.ones(4))
+    def forward(self):
+        offset = None
+        if self.shift is not None:
+            offset = torch.cat((self.shift, self.shift))
+        return self.gain * torch.ones(4), offset
+"""
+    assert "torch.ones(4, device=self.gain.device), offset" in fixed(program)
+
+
+def test_a_wrapper_that_runs_any_job_is_not_edited_for_one():
+    program = """
+class Later:
+    def __init__(self, job, *args, **options):
+        self.job, self.args, self.options = job, args, options
+    def get(self):
+        return self.job(*self.args, **self.options)
+def load(size, **options):
+    return torch.from_numpy(np.ones(size))
+def blend(place):
+    return torch.ones(2, device=place) * Later(load, 2, device=place).get()
+blend(torch.accelerator.current_accelerator())
+"""
+    assert 'options["device"]' not in fixed(program)
+
+
+def test_a_model_that_this_path_moves_only_later_names_no_device():
+    program = """
+del device
+def fit(net, pull):
+    device = torch.accelerator.current_accelerator()
+    net.to(device)
+    return pull(net(torch.ones(2, device=device)))
+def main(is_quick):
+    net = nn.Linear(2, 2)
+    if is_quick:
+        fit(net, torch.relu)
+    else:
+        pull = nn.Linear(2, 1)
+        fit(net, pull)
+main(len(sys.argv) > 1)
+"""
+    assert "net.parameters()" not in fixed(program)
+
+
+def test_one_factor_does_not_move_without_the_other():
+    program = """
+def tilt(angle):
+    if not torch.is_tensor(angle):
+        angle = torch.tensor(angle)
+    return torch.tensor([[1, angle.tan()], [0, 1]], dtype=angle.dtype)
+def turn(angle):
+    return torch.from_numpy(np.eye(2)) @ tilt(angle)
+"""
+    assert fixed(program) == program
+
+
+def scattered(count):
+    uses = "".join(f"        x = x * {n} + table\n" for n in range(count))
+    start = "def run(x: torch.Tensor):\n    table = torch.ones(2)\n    if x.dim():\n"
+    return f"{start}{uses}    return x, table.numpy()\n"
+
+
+def test_the_copies_of_one_tensor_are_one_fix():
+    result = placefix.fix_source(PRELUDE + scattered(3))
+    assert len(result.fixed) == 1
+    assert result.source.count("table.to(x.device)") == 3
+
+
+def test_too_many_copies_are_left_as_advice():
+    result = placefix.fix_source(PRELUDE + scattered(6))
+    assert not result.fixed
+    assert "many uses" in result.findings[0].note
