@@ -74,6 +74,7 @@ net = nn.Linear(2, 2).to(device)
 for batch in DataLoader(corpus.Rows(), collate_fn=corpus.pack):
     batch = placed(batch)
     x, y = batch[1:]
+    net(batch[1])
     (net(x) * y.float()).sum().backward()
 """,
     "the other side of is_cuda": """
@@ -113,6 +114,43 @@ for weight in Scorer().parameters():
     "a legacy constructor is told a device": """
 def ranked(boxes: torch.Tensor):
     return torch.Tensor([2, 0, 1], device=boxes.device) * boxes
+""",
+    "a placeholder is replaced out of sight": """
+class Cloud:
+    def __init__(self):
+        self.points = torch.empty(0)
+    def prune(self, mask):
+        self.points = self.points[mask]
+cloud = Cloud()
+getattr(cloud, sys.argv[1])()
+cloud.prune(torch.ones(3, device=device) > 0)
+""",
+    "a SparseTensor has a method for its device": """
+from torch_sparse import SparseTensor
+def degrees(links: torch.Tensor):
+    return links.sum(dim=1) + torch.ones(3)
+""",
+    "a graph is moved field by field": """
+import graphs
+class Molecules(torch.utils.data.Dataset):
+    def __getitem__(self, index):
+        return graphs.read(index), 0
+net = graphs.network().to(device)
+graph, _ = Molecules()[0]
+graph.ndata["x"] = graph.ndata["x"].to(device)
+net(graph)
+""",
+    "the layers of a model are no batches": """
+import zoo
+for layer in zoo.load().modules():
+    mask = layer.weight.abs().gt(0).float().to(device)
+    layer.weight.grad.data.mul_(mask)
+""",
+    "a helper gives an array or what unseen code makes of it": """
+import tiles
+def picture(x, is_tiled):
+    return tiles.join(x).to(device) if is_tiled else x.cpu().numpy()
+np.ones_like(picture(torch.ones(2, 2, device=device), len(sys.argv) > 1).transpose([1, 0]))
 """,
     "an averaged model is restored": """
 net = nn.Linear(4, 1)

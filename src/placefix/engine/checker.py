@@ -128,6 +128,8 @@ def _of_container(change: MoveItems, statement: ast.stmt, trace: Trace) -> Itera
 def _would_lose_an_update(change: Append, model: SemanticModel) -> str | None:
     """`total.cpu().add_(x)` adds to a copy."""
     target, call = change.node, model.call_of(model.parent[change.node])
+    if attribute_name(model.parent[target]) == "grad":
+        return "a copy would have no gradient"
     is_held = isinstance(root_of(target), ast.Name) and not isinstance(target, ast.Call)
     is_updated = call and model.as_statement(call) and operation(method_of(call)).in_place
     return "a copy would take the update in its place" if is_held and is_updated else None

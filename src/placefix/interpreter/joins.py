@@ -142,6 +142,8 @@ def any_member(sequence: Sequence) -> Value | None:
     """One of values that all occur, so that those on the host are no fallback for the others."""
     members = sequence.members()
     joined = join_all(members)
+    if sequence.forms and isinstance(joined, Placed) and is_chosen(joined.place):
+        return joined.at(()) if may_be_on_host(joined.place) else joined  # it depends on which
     if (
         joined is None
         or len(members) < 2
@@ -290,8 +292,6 @@ def _join_sequences(first: Sequence, second: Sequence, depth: int) -> Sequence:
         rest = join_optional(rest, item, depth)
     forms = (*(first.forms or [first]), *(second.forms or [second]))
     is_exact = len(forms) <= MOST_OPTIONS and all(f.items and not f.is_list for f in forms)
-    if is_exact and isinstance(rest, Placed) and is_chosen(rest.place) and origins_of(rest.place):
-        rest = rest.at(())  # each position has a place of its own
     return Sequence(None, rest, first.is_list, forms=forms if is_exact else ())
 
 

@@ -79,9 +79,11 @@ def was_ever_a_tensor(value: Placed | None) -> bool:
 
 
 def may_be_an_array(value: Value | None) -> bool:
-    while isinstance(value, Unknown) and not value.may_be_array:
+    while isinstance(value, Unknown):
+        if value.may_be_array or value.alternative is Other.ARRAY:
+            return True
         value = value.basis
-    return isinstance(value, Unknown)
+    return False
 
 
 def has_a_device(value: Placed, branch: Branch) -> bool:

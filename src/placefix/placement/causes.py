@@ -34,8 +34,11 @@ from placefix.interpreter.origins import (
 from placefix.interpreter.places import BY_OPTION, Place, Symbol, is_chosen
 from placefix.interpreter.proofs import was_ever_a_tensor
 from placefix.interpreter.values import SOME, Placed, Tensor, Unknown, Value
-from placefix.semantic.definitions import names_bound
+from placefix.semantic.definitions import attributes_assigned, names_bound
+from placefix.semantic.nodes import method_of
 from placefix.source.file import Span
+from placefix.torchapi.operation import Placement
+from placefix.torchapi.operations import operation
 
 Downstream = Callable[[Origin], Iterable[Origin]]
 
@@ -164,7 +167,7 @@ def is_real(meeting: Meeting) -> bool:
     if not is_with_tensor or not _may_be_on_device(meeting):
         return False
     if not isinstance(meeting.stray, Unknown):
-        return True
+        return not _is_only_a_placeholder(meeting)
     if meeting.contact is Contact.WEIGHTS:  # what is called in a batch may be any function
         return not any(isinstance(start, Batch) for start in beginnings_of(meeting.stray.place))
     is_input = isinstance(meeting.other, Tensor) and meeting.other_node is None
@@ -175,6 +178,16 @@ def is_real(meeting: Meeting) -> bool:
     return (
         _is_likely_a_tensor(meeting.stray) or is_input or ((is_batch or is_fetched) and is_operand)
     )
+
+
+def _is_only_a_placeholder(meeting: Meeting) -> bool:
+    """A `self.points = torch.empty(0)` must have been replaced by now, unless a `cat` grows it."""
+    history = history_of(meeting.stray.place)
+    names = {one.name for one in history if isinstance(one, Attribute)}
+    is_joined = operation(method_of(meeting.node)).placement is Placement.LIST
+    if not names or (is_joined and names & attributes_assigned([meeting.snapshot.statement])):
+        return False
+    return all(is_empty(one) for one in history if not one.sources)
 
 
 def _is_with_first_input(meeting: Meeting) -> bool:

@@ -61,10 +61,21 @@ def objection(snapshot: Snapshot, path: ast.expr) -> str | None:
             return earlier
         if other := lacks(snapshot, value_at(snapshot, path.value), path.attr):
             return f"`{ast.unparse(path.value)}` may be {other} there"
+        if path.attr == "device" and _may_be_a_sparse_tensor(snapshot, path.value):
+            return f"`{ast.unparse(path.value)}` may be a `SparseTensor` there"
     value = value_at(snapshot, path)
     if isinstance(value, Placed) and not is_bound(value, snapshot.branch):
         return f"`{ast.unparse(path)}` may not be set yet there"
     return None
+
+
+def _may_be_a_sparse_tensor(snapshot: Snapshot, node: ast.expr) -> bool:
+    """One of torch_sparse, which is used like a tensor but has a method for its `device`."""
+    source = snapshot.context.module.source
+    is_in_use = "torch_sparse" in source.packages or "SparseTensor" in source.globals
+    is_given = isinstance(node, ast.Name) and node.id in snapshot.run.symbols
+    is_own = isinstance(value_at(snapshot, node), Instance)
+    return is_in_use and is_given and not is_own and snapshot.context.caller is None
 
 
 def lacks(snapshot: Snapshot, value: Value | None, attribute: str) -> Other | None:

@@ -30,6 +30,7 @@ CONTAINERS = names("Sequential ModuleList ModuleDict ParameterList ParameterDict
 # These scatter their inputs themselves, so host inputs are right.
 PARALLEL_WRAPPERS = names("DataParallel DistributedDataParallel")
 
+LIST_LAYERS = names("children modules named_children named_modules")
 LIST_TENSORS = names("parameters buffers named_parameters named_buffers")
 REBUILD_BUFFERS = names("half bfloat16 float double type to_empty")
 

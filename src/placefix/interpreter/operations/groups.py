@@ -56,22 +56,28 @@ def note_lookup(
     if isinstance(item, Unknown) and not _is_exact(container, key_value):
         loop = _loop_that_binds(frame, key_node)
         item.is_picked = not (loop and _gives_every_key(loop, container, node, None))
-    for model in _models_behind(frame, item):
-        if _is_exact(container, key_value):
+    models = list(_models_behind(frame, item))
+    if not models or _is_exact(container, key_value):
+        for model in models:
             _forget_partial_move(frame, model, node)
-            continue
-        loop, history = _loop_that_binds(frame, key_node), model.history
+        return
+    loop = _loop_that_binds(frame, key_node)
+    way = structure(loop.iterable) if loop else _way_of(frame, key_value, key_node)
+    for model in models:
+        history = model.history
         is_newest = constant_of(key_value) == -1 and history.built_in in frame.state.loops
         if loop and _gives_every_key(loop, container, node, history.built_in):
             _visit(frame, model, loop, node)
         elif is_newest and not history.picks:
             history.visited_by = history.built_in  # which has just appended it
-        elif loop:
-            _pick(frame, model, structure(loop.iterable), node)
-        elif isinstance(key_value, Constant):
-            _pick(frame, model, key_value.value, node)
         else:
-            _pick(frame, model, _as_computed(frame, key_node) if key_node else _ANY, node)
+            _pick(frame, model, way, node)
+
+
+def _way_of(frame: Frame, key: Value, node: ast.expr | None) -> Hashable:
+    if isinstance(key, Constant):
+        return key.value
+    return _as_computed(frame, node) if node else _ANY
 
 
 def note_slice(frame: Frame, layers: Model, node: ast.expr) -> None:

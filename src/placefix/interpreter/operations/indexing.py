@@ -6,6 +6,7 @@ import ast
 from typing import Any
 
 from placefix.interpreter.arguments import Arguments, Operand
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import any_member, element_of, join_all, or_unknown
@@ -128,10 +129,16 @@ def _from_sequence(owner: Sequence, key: Value, node: ast.expr) -> Value:
         is_exact = all(b is None or type(b) is int for b in bounds) and bounds[2] != 0
         if is_exact and owner.items is not None:
             return Sequence(owner.items[slice(*bounds)], None, owner.is_list, builtin=owner.builtin)
+        if is_exact and owner.forms:
+            slices = (_from_sequence(form, key, node) for form in owner.forms)
+            return join_all(filter(leaves, slices)) or Sequence([])
         rest = element_of(owner)
         return Sequence(None, rest, owner.is_list, builtin=owner.builtin, is_subset=True)
     if owner.items and (index := containers.index_in(owner, key)) is not None:
         return owner.items[index]
+    if owner.forms and type(constant_of(key)) is int:
+        found = ((form.members(), containers.index_in(form, key)) for form in owner.forms)
+        return join_all(items[index] for items, index in found if index is not None) or Unknown()
     return (any_member(owner) if key is NUMBER else element_of(owner)) or Unknown()
 
 

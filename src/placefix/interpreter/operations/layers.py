@@ -52,14 +52,13 @@ from placefix.torchapi.names import names
 from placefix.torchapi.operations import operation
 
 _REGISTERS = names("register_buffer register_parameter add_module")
-_LISTS_LAYERS = names("children modules named_children named_modules")
 _HOOKS = names("register_forward_hook register_forward_pre_hook")
 _OTHER_METHODS = names("state_dict load_state_dict zero_grad get_submodule")
 _RUNS_A_PART = ("encode", "decode", "forward_", "extract_feat", "get_image_f", "get_text_f")
 _METHODS = (
     layers.CHAINING_METHODS
     | layers.LIST_TENSORS
-    | _LISTS_LAYERS
+    | layers.LIST_LAYERS
     | _REGISTERS
     | _HOOKS
     | _OTHER_METHODS
@@ -108,7 +107,7 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
             return Mapping({}, Tensor(device_roots(model.place) or model.place, SOME))
         case _ if name in _REGISTERS:
             models.register(frame, model, arguments)
-        case _ if name in _LISTS_LAYERS:
+        case _ if name in layers.LIST_LAYERS:
             part = _any_layer(model)
             return Sequence(None, Sequence([TEXT, part]) if name.startswith("named_") else part)
         case "get_submodule":

@@ -83,6 +83,12 @@ def note_container(value: Unknown) -> None:
         value = value.basis  # the same value, before it was passed or returned
 
 
+def note_moved_field(owner: Value | None) -> None:
+    """After `graph.ndata["x"] = x.cuda()`, a sample is no longer on the host as a whole."""
+    if isinstance(owner, Unknown) and has_parts(owner.place):
+        owner.place = ()
+
+
 def replace_part(frame: Frame, owner: Unknown, key: str, value: Value) -> None:
     parts = owner.parts = owner.parts or {}
     is_data = any(not isinstance(origin, Weights) for origin in origins_of(owner.place))

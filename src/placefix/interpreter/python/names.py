@@ -10,9 +10,10 @@ from placefix.interpreter.arguments import Operand
 from placefix.interpreter.definitions import Class, Environment, Function, Import, Namespace
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, of_length
-from placefix.interpreter.objects import Model
+from placefix.interpreter.objects import Model, place_of
 from placefix.interpreter.operations import attributes, evidence, indexing, parts
 from placefix.interpreter.operations.iteration import item_of
+from placefix.interpreter.places import is_chosen
 from placefix.interpreter.python.foresight import as_host_data
 from placefix.interpreter.values import (
     SLICE,
@@ -115,6 +116,8 @@ def assign(
             container = frame.evaluate(owner)
             indices = evaluate_indices(frame, target)
             indexing.store(frame, target, container, indices, (value, source))
+            if isinstance(owner, ast.Attribute) and is_chosen(place_of(value)):
+                parts.note_moved_field(peek(frame, owner.value))
     frame.trace(target, value)
 
 
