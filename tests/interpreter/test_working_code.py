@@ -257,3 +257,55 @@ def test_too_many_copies_are_left_as_advice():
     result = placefix.fix_source(PRELUDE + scattered(6))
     assert not result.fixed
     assert "many uses" in result.findings[0].note
+
+
+def test_no_copy_is_made_for_the_sake_of_its_gradient():
+    program = """
+import zoo
+for layer in zoo.layers():
+    mask = layer.weight.data.abs().gt(0).float().to(device)
+    layer.weight.grad.data.mul_(mask)
+"""
+    assert fixed(program) == program
+
+
+def test_a_model_from_out_of_sight_names_no_device_before_its_move():
+    program = """
+del device
+import zoo
+def place(net):
+    net.to(torch.accelerator.current_accelerator())
+def run():
+    net = zoo.load()
+    x = torch.ones(2, 2)
+    place(net)
+    return net(x)
+run()
+"""
+    assert "x = torch.ones(2, 2)\n" in fixed(program)
+
+
+def test_a_model_that_places_itself_is_not_moved_where_it_is_not_followed():
+    program = "count = 0\n" * 1600
+    program += """
+class Centres(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.points = nn.Parameter(torch.ones(2).cuda())
+    def forward(self, x):
+        return x - self.points
+def first():
+    return second()
+def second():
+    return third()
+def third():
+    return Centres()
+first()(torch.ones(2).cuda())
+"""
+    assert fixed(program) == program
+
+
+@pytest.mark.parametrize(("start", "is_edited"), [("import pytest\n", False), ("", True)])
+def test_a_file_that_ends_in_test_is_one_if_it_has_a_runner(start, is_edited):
+    code = f"{PRELUDE}{start}def check(x: torch.Tensor):\n    return x + torch.ones(2)\n"
+    assert (placefix.fix_source(code, "shapes_test.py").source != code) is is_edited

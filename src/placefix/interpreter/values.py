@@ -113,7 +113,6 @@ class Other(StrEnum):
     SEQUENCE = "a list or tuple"
     MAPPING = "a dict"
     FUNCTION = "a function"
-    OBJECT = "an object without that method"
     NO_DEVICE = "something other than a device"
     WITHOUT_PARAMETERS = "a model without parameters"
     PACKED = "a `PackedSequence`"

@@ -11,16 +11,7 @@ from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_bound, is_tensor
-from placefix.interpreter.values import (
-    NONE,
-    External,
-    Other,
-    Placed,
-    Tensor,
-    Value,
-    options_of,
-    other_type,
-)
+from placefix.interpreter.values import External, Other, Placed, Tensor, Value, other_type
 from placefix.placement.anchors import Anchor, Source, anchor_at
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.visible import value_at
@@ -74,8 +65,8 @@ def _may_be_a_sparse_tensor(snapshot: Snapshot, node: ast.expr) -> bool:
     source = snapshot.context.module.source
     is_in_use = "torch_sparse" in source.packages or "SparseTensor" in source.globals
     is_given = isinstance(node, ast.Name) and node.id in snapshot.run.symbols
-    is_own = isinstance(value_at(snapshot, node), Instance)
-    return is_in_use and is_given and not is_own and snapshot.context.caller is None
+    is_receiver = isinstance(value_at(snapshot, node), Instance)
+    return is_in_use and is_given and not is_receiver and snapshot.context.caller is None
 
 
 def lacks(snapshot: Snapshot, value: Value | None, attribute: str) -> Other | None:
@@ -86,21 +77,10 @@ def lacks(snapshot: Snapshot, value: Value | None, attribute: str) -> Other | No
         return Other.FUNCTION
     if attribute == "parameters" and isinstance(value, Model) and _has_no_parameters(value):
         return Other.WITHOUT_PARAMETERS
-    if attribute in OF_TENSORS - {"device"} and _is_without(value, attribute):
-        return Other.OBJECT
     other = other_type(value) if value else None
     if other is Other.UNBOUND or (attribute not in OF_TENSORS and other is not Other.NONE):
         return None
     return None if is_tensor(value, snapshot.branch) else other
-
-
-def _is_without(value: Value | None, method: str) -> bool:
-    """Whether it may be an object of one of the project's plain classes that lacks the method."""
-    classes = (one.cls for one in options_of(value or NONE) if type(one) is Instance)
-    return any(
-        cls and not cls.library_bases and not (cls.member(method) or cls.member("__getattr__"))
-        for cls in classes
-    )
 
 
 def _has_no_parameters(model: Model) -> bool:

@@ -329,7 +329,7 @@ def _store_on_instance(
     old = owner.attributes.get(name)
     is_new = old is None and not owner.is_generic and not (owner.cls and owner.cls.member(name))
     frame.state.retypings += old is not None and _kind_of(old) != _kind_of(value)
-    if old is not None and old in WEIGHTS and isinstance(value, Placed):
+    if old and old in WEIGHTS and isinstance(value, Placed):
         is_other_branch = frame.context.is_initialising and name not in owner.always_set
         value = value if is_other_branch else old  # a buffer stays one when it is assigned to
     elif frame.branch and not _is_always_built_with(frame, owner, value):

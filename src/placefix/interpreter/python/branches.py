@@ -66,8 +66,10 @@ def _note_switch(
             frame.state.undecided |= {id(node), id(node.body), id(node.orelse)}
         elif isinstance(test, DeviceTest):
             frame.state.gpu_checks |= {id(node.body), id(node.orelse)}
-        decide = set.update if isinstance(test, Constant) else set.difference_update
-        decide(frame.state.decided, (id(node.body), id(node.orelse)))
+        if isinstance(test, Constant):
+            frame.state.decided |= {id(node.body), id(node.orelse)}
+        else:
+            frame.state.decided -= {id(node.body), id(node.orelse)}
     is_set_in_code = isinstance(test, Constant) and device_test((test, node.test))
     if switch or isinstance(test, DeviceTest) or is_set_in_code:
         guards = {id(node.body): guard_of(frame, node.test, test), id(node.orelse): None}
