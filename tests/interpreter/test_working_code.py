@@ -16,6 +16,7 @@ def restore(path, net):
 restore("net.pt", nn.Linear(3, 1).to(device))
 """,
     "a SciPy matrix has a shape": """
+import scipy.sparse as sp
 class Graph(nn.Module):
     def refresh(self, links):
         weights = torch.ones(4)

@@ -210,10 +210,12 @@ class Frame(Environment):
         return isinstance(self.context.receiver, Model)
 
     @property
-    def rules_out_arrays(self) -> bool:
-        """Whether what has a shape here is a tensor, and not numpy's or SciPy's."""
-        is_run_by_model = self.is_in_model and is_in_forward(self.context)
-        return is_run_by_model or not self.context.module.role.uses_numpy
+    def takes_only_tensors(self) -> bool:
+        """A model's methods do, though one beside `forward` may take a SciPy matrix."""
+        context = self.context
+        is_public = context.function is not None and context.function.is_public
+        may_take_one = is_public and context.module.role.uses_sparse_matrices
+        return self.is_in_model and (not may_take_one or is_in_forward(context))
 
     @property
     def is_unconditional(self) -> bool:

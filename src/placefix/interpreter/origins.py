@@ -31,7 +31,7 @@ class Usage:
     is_filled_in_evaluation: bool = False  # by such a loop, without gradients
     is_copied_into: bool = False  # by `copy_`, which is how data crosses between devices
     has_device_sibling: bool = False  # which another path gives in its place
-    is_returned: bool = False  # by a public function, to callers out of sight
+    is_returned: bool = False  # by a public function other than a `forward`
     is_moved: bool = False
     is_replaced: bool = False  # by a device tensor, on a loop's next pass
     is_tested: bool = False  # by a condition, which is fast only on the host

@@ -36,6 +36,12 @@ class FileRole:
         return is_imported or self.source.uses_member("numpy")
 
     @cached_property
+    def uses_sparse_matrices(self) -> bool:
+        source = self.source
+        is_imported = any(one.qualified_name.startswith("scipy.sparse") for one in source.imports)
+        return is_imported or ("scipy" in source.packages and source.uses_member("sparse"))
+
+    @cached_property
     def moves_things(self) -> bool:
         return self.source.uses_member("to", "cuda")
 

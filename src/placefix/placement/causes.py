@@ -92,7 +92,10 @@ class Mismatch:
             return False
         if made.usage.has_device_sibling or made.is_empty:
             return False
-        is_vector = stray.rank == 1 or (made.is_from_data and stray.rank == SOME)
+        if self.meeting.contact is Contact.HANDOFF:  # a layer's only input is its data
+            is_vector = stray.rank == 1 and self.meeting.other_node is not None
+        else:
+            is_vector = stray.rank == 1 or (made.is_from_data and stray.rank == SOME)
         is_table = made.usage.is_filled_in_a_loop and made.usage.is_returned
         return (
             made.usage.is_copied_into

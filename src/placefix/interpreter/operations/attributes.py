@@ -257,7 +257,7 @@ def _from_unknown(frame: Frame, owner: Unknown, node: ast.Attribute) -> Value:
         return parts.as_part(frame, part, node)
     if name in ("shape", "ndim"):
         owner.note_shape(frame.branch)
-    is_input = owner.has_shape and frame.is_in_model and frame.rules_out_arrays
+    is_input = owner.has_shape and frame.takes_only_tensors
     if owner.is_tensor_or_none or is_input or name in ("is_cuda", "requires_grad"):
         prove_tensor_or_array(owner, frame.branch)
     if name == "device":

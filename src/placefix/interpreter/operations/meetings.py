@@ -146,7 +146,8 @@ def _meet(
     for value, _ in others:
         # Arrays have a shape too, but they refuse `array + tensor`.
         is_left = value is operands[0][0] and _is_refused_by_arrays(node)
-        if has_shape(value) and (is_left or frame.rules_out_arrays):
+        has_no_arrays = frame.takes_only_tensors or not frame.context.module.role.uses_numpy
+        if has_shape(value) and (is_left or has_no_arrays):
             prove_tensor_or_array(value, frame.branch)
     sure = [o for o in others if not _is_doubtful(frame, o[0]) or _is_models_output(o[0])]
     candidates = [o for o in sure if o[0].place] or [o for o in others if o[0].place]

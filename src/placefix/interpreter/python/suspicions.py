@@ -42,7 +42,8 @@ def note_results(frame: Frame, parameters: list[Value]) -> None:
     ]
     # Some results on the device and others not is what no caller can have asked for.
     is_mixed = any(device_roots(result.place) for result, _, _ in results)
-    is_public = frame.run.entry is not None and frame.run.entry.is_public
+    entry = frame.run.entry
+    is_public = entry is not None and entry.is_public and entry.name != "forward"
     if any(may_be_on_host(result.place) for result, _, _ in results):
         _note_sibling_results([value for value, _, _ in frame.exits.returns])
     for result, node, snapshot in results:

@@ -349,7 +349,8 @@ class _Planner:
             return False
         for context in self.facts.contexts_of(cut):
             there = anchor_at(context.snapshot, anchor.code)
-            if is_on_host((there and there.place) or anchor.place):
+            place = (there and there.place) or anchor.place
+            if is_on_host(place) or (self.may_append and may_be_on_host(place)):
                 continue
             uses = list(self.facts.downstream(context))
             if stays_on_host(self.facts, context):
