@@ -242,6 +242,19 @@ def turn(angle):
     assert fixed(program) == program
 
 
+def test_a_factor_moves_if_its_caller_combines_it_with_the_anchor():
+    program = """
+def draw(angle: torch.Tensor):
+    return angle * 2, torch.ones(2, 2)
+def turn(angle):
+    if not torch.is_tensor(angle):
+        angle = torch.tensor([angle, angle])
+    doubled, scale = draw(angle)
+    return doubled * scale, scale * torch.from_numpy(np.eye(2))
+"""
+    assert "torch.ones(2, 2, device=angle.device)" in fixed(program)
+
+
 def scattered(count):
     uses = "".join(f"        x = x * {n} + table\n" for n in range(count))
     start = "def run(x: torch.Tensor):\n    table = torch.ones(2)\n    if x.dim():\n"

@@ -98,6 +98,12 @@ def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:
     )
 
 
+def _follows(partner: Origin, anchor: Place) -> bool:
+    """Whether it is made from the anchor, and so is on the device whenever that is."""
+    starts = {start for origin in origins_of(anchor) for start in origin.beginnings()}
+    return not starts.isdisjoint(partner.beginnings())
+
+
 def _can_be_left(partner: Origin, moved: set[ast.expr]) -> bool:
     """Whether it moves anyway, as another result of the same lines, or may be just a scalar."""
     return all(
@@ -356,8 +362,9 @@ class _Planner:
             if stays_on_host(self.facts, context):
                 return False
             own = moved | {use.node for use in uses}
-            if any(
-                p.node not in own and not _can_be_left(p, own) for use in uses for p in use.partners
-            ):
+            partners = [partner for use in uses for partner in use.partners]
+            if any(_follows(partner, place) for partner in partners):
+                continue  # so this call fails already wherever the edit makes a difference
+            if any(p.node not in own and not _can_be_left(p, own) for p in partners):
                 return False
         return True
