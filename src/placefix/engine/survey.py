@@ -19,7 +19,7 @@ from placefix.interpreter.links import Links
 
 SMALL_PROJECT = 300_000  # characters; up to here a project is one unit, since that is quick
 MOST_LINES_HELD = 150_000  # their trees take about 250 MB
-_RELEASES_IN_A_ROW = 3
+_RELEASES_IN_A_ROW = 4
 
 
 @dataclass
@@ -80,11 +80,9 @@ class Survey:
     def _run(self, unit: Unit) -> Unit:
         analysis = self.analysis
         held = analysis.project.trees_held
-        needed = self._lines_in(unit.paths - held.keys())
+        needed = sum(analysis.files[path].line_count for path in unit.paths - held.keys())
         if needed and self._is_full(needed):
             self._release(needed)
-        if self._is_large and self._lines_in(unit.links.reads - held.keys()) > MOST_LINES_HELD:
-            self._release(MOST_LINES_HELD)  # a script that imports much of the project
         with analysis.confined_to(unit.paths):
             session = Session(analysis, unit.paths, self.unsafe_fixes)
             outcome = session.run(self.stages, self.reports)
@@ -96,10 +94,6 @@ class Survey:
             self._collector.note_stale(len(outcome.changes) / len(analysis.files))
         return Unit(unit.paths, links, outcome)
 
-    def _lines_in(self, paths: Set[Path]) -> int:
-        files = self.analysis.files
-        return sum(files[path].line_count for path in files.keys() & paths)
-
     def _is_full(self, lines_needed: int = 0) -> bool:
         held = self.analysis.project.trees_held.values()
         return self._is_large and sum(held) + lines_needed > MOST_LINES_HELD
@@ -107,7 +101,8 @@ class Survey:
     @cached_property
     def _is_large(self) -> bool:
         """Otherwise little memory is saved, at the price of analysing most files twice."""
-        return self._lines_in(self.analysis.files.keys()) > 2 * MOST_LINES_HELD
+        lines = sum(file.line_count for file in self.analysis.files.values())
+        return lines > 2 * MOST_LINES_HELD
 
     def _worth_keeping(self, lines_needed: int = 0) -> set[Path]:
         return self.analysis.widely_used(MOST_LINES_HELD * 3 // 4 - lines_needed)
