@@ -139,3 +139,103 @@ def shifted(x: torch.Tensor):
 def test_an_attribute_that_meets_a_full_precision_copy_is_kept_out_of_a_callers_cast():
     method = "    def forward(self, x: torch.Tensor):\n        return x.float() * self.scale\n"
     assert "self.scale.to(" in fixed(MODEL + method)
+
+
+def test_a_caller_that_gets_device_tensors_in_a_list_can_take_one_more():
+    code = """
+def factors(weight: torch.Tensor, wanted):
+    found = []
+    for size in weight.shape:
+        if size == 1:
+            found.append(torch.ones(size))
+        else:
+            found.append(torch.eye(size, device=weight.device))
+    if wanted:
+        return [found, "ab"]
+    return "a", "b", "c"
+"""
+    assert "torch.ones(size, device=weight.device)" in fixed(code)
+
+
+def test_a_test_that_compares_devices_needs_no_data_on_the_host():
+    library = """
+import torch
+def score(y: torch.Tensor):
+    if y.sum() > 0:
+        return y.mean()
+    return torch.tensor(0.0)
+"""
+    test = """
+import numpy as np, torch
+from lib.a import score
+def test_score(y):
+    np.testing.assert_equal(score(y).device, y.device)
+"""
+    program = {"lib/__init__.py": "", "lib/a.py": library, "tests/test_a.py": test}
+    assert "torch.tensor(0.0, device=y.device)" in fix(program, DEFAULTS)[0]["lib/a.py"]
+
+
+def test_inputs_that_are_combined_already_need_not_move_with_a_factory():
+    code = """
+def _ranked(scores: torch.Tensor, labels: torch.Tensor):
+    hits = labels.gather(0, scores.argsort(0))
+    ends = scores * torch.arange(scores.size(0))
+    return hits * ends
+def summary(parts, truths):
+    if parts:
+        scores, labels = torch.cat(parts), torch.cat(truths)
+    else:
+        scores, labels = torch.zeros(1), torch.zeros(1)
+    return _ranked(scores[:9], labels[:9]).sum().item()
+"""
+    assert "torch.arange(scores.size(0), device=scores.device)" in fixed(code)
+
+
+def test_a_variable_that_a_branch_reads_is_bound_there():
+    code = """
+def widen(tables, is_new, sizes):
+    if is_new:
+        start = tables["start"].detach()
+    for size in sizes:
+        if is_new and size > 1:
+            rows = torch.arange(size)
+            start = start.index_select(0, rows)
+    return start
+"""
+    assert "torch.arange(size, device=start.device)" in fixed(code)
+
+
+def test_what_has_a_shape_and_gives_a_tensor_for_any_key_is_one():
+    code = """
+def others(x, mask):
+    return x[~mask].view(x.shape[0], -1)
+def shifted(x, mask):
+    return others(x, mask), torch.ones(len(x), 1) * x
+"""
+    assert "torch.ones(len(x), 1, device=x.device)" in fixed(code)
+
+
+def test_the_vmap_of_functorch_calls_its_function():
+    code = """
+import functorch
+def resample(kernels: torch.Tensor, matrix):
+    weights = torch.from_numpy(matrix)
+    def each(kernel):
+        return weights @ kernel.reshape(-1)
+    return functorch.vmap(each)(kernels)
+"""
+    assert "torch.from_numpy(matrix).to(kernels.device)" in fixed(code)
+
+
+def test_where_the_result_of_a_crash_goes_does_not_keep_the_factory_on_the_host():
+    code = """
+def batches(data):
+    return torch.utils.data.DataLoader(data)
+def others(x, mask):
+    return x[~mask].view(x.shape[0], -1)
+def without_self(neighbours):
+    own = torch.arange(len(neighbours))
+    is_self = neighbours == own.unsqueeze(1)
+    return others(neighbours, is_self)
+"""
+    assert "torch.arange(len(neighbours), device=neighbours.device)" in fixed(code)

@@ -44,6 +44,8 @@ def prove_tensor(value: Value, branch: Branch) -> None:
             value.note_array_use()
             if value.same_type_as is not None:
                 prove_tensor_or_array(value.same_type_as, branch)
+            elif value.item_of is not None and value.item_of.has_shape:
+                prove_tensor_or_array(value.item_of, branch)
 
 
 def is_bound(value: Placed, branch: Branch) -> bool:

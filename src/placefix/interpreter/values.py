@@ -203,6 +203,7 @@ class Unknown(Placed):
     typed_in: Branch | None = None  # where its `.dtype` was given to PyTorch
     basis: Unknown | None = None  # this is a tensor if that is
     same_type_as: Unknown | None = None  # that is a tensor if this is
+    item_of: Unknown | None = None  # likewise, if that has a shape, unlike a list or a dict
     held_by: Place = ()  # of the module that has it as an attribute
     inside: Value | None = None  # the library's model that it is a part of
     parts: dict[str, Value] | None = None  # by their code: ".weight", "[0]"

@@ -6,12 +6,12 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.observations import Meeting, NonTensorArgument, PlainMove
-from placefix.interpreter.origins import Argument, Origin, history_of, origins_of
+from placefix.interpreter.origins import Argument, Assigned, Origin, history_of, origins_of
 from placefix.interpreter.places import Place, is_chosen
 from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Branch, Value
@@ -53,6 +53,14 @@ class PlacementFacts:
     def downstream(self, origin: Origin) -> Iterator[Origin]:
         """The origin, and all the points that its value goes on to pass, in any run."""
         return reachable([origin], lambda one: self._uses.get(one, ()))
+
+    def downstream_until(self, origin: Origin, meeting: Meeting) -> Iterator[Origin]:
+        """The same without the result of the meeting, which any repair puts on the device."""
+
+        def is_result(use: Origin) -> bool:
+            return type(use) is Assigned and use.snapshot.statement is meeting.snapshot.statement
+
+        return reachable([origin], lambda one: filterfalse(is_result, self._uses.get(one, ())))
 
     def may_need_host(self, origin: Origin) -> bool:
         """Whether it goes to unseen code, other than where the device is known to be wanted."""

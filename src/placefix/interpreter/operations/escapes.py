@@ -28,11 +28,12 @@ from placefix.interpreter.values import (
     Tensor,
     Unknown,
     Value,
+    is_device,
 )
 
 
 def keep_on_host(value: Value) -> None:
-    for origin in origins_in(value):
+    for origin in () if is_device(value) else origins_in(value):  # `x.device` holds no data
         origin.usage.needs_host = True
 
 

@@ -165,7 +165,7 @@ def _from_unknown(frame: Frame, node: ast.Subscript, owner: Unknown, keys: list[
     if is_stray or any(may_be_on_host(place_of(index)) for index, _ in keys):
         _check_indices(frame, node, owner, keys, Contact.INDEXED)
     rank = _rank_after(owner.rank, keys) if is_stray or len(keys) > 1 or key is ARRAY else None
-    item = Unknown(owner.place, rank, basis=owner)
+    item = Unknown(owner.place, rank, basis=owner, item_of=owner)
     item.held_by, item.inside = owner.held_by, owner.inside
     item.has_shape = owner.has_shape or len(keys) > 1
     owner.is_indexed = True

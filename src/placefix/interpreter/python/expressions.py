@@ -12,7 +12,7 @@ from placefix.interpreter.joins import element_of, join_optional
 from placefix.interpreter.operations import attributes, indexing
 from placefix.interpreter.operations.containers import builtin_made_by, inserted
 from placefix.interpreter.operations.iteration import item_of
-from placefix.interpreter.proofs import prove_bound
+from placefix.interpreter.proofs import prove_bound, prove_tensor
 from placefix.interpreter.python import branches, calls, loops, operators
 from placefix.interpreter.python.definitions import define_function, literal
 from placefix.interpreter.python.names import assign, evaluate_indices, look_up
@@ -37,6 +37,7 @@ def evaluate(frame: Frame, node: ast.expr) -> Value:
     if type(node) is ast.Name:  # half of all expressions
         value = look_up(frame, node.id)
         if type(value) is Tensor and value.certainty is Certainty.UNLESS_UNBOUND:
+            prove_tensor(value, frame.branch)
             value = value.once_read()
         elif type(value) is Device and value.alternative is Other.UNBOUND:
             prove_bound(value, frame.branch)

@@ -21,6 +21,7 @@ from placefix.interpreter.origins import Factory, Origin, origins_of
 from placefix.interpreter.places import device_roots, is_chosen, is_off_host, may_be_on_host
 from placefix.interpreter.proofs import was_ever_a_tensor
 from placefix.interpreter.values import (
+    NONE,
     SOME,
     Distribution,
     Tensor,
@@ -63,7 +64,7 @@ def note_results(frame: Frame, parameters: list[Value]) -> None:
 
 def _note_sibling_results(returned: list[Value]) -> None:
     """A caller that gets a device tensor on one path cannot count on the host on another."""
-    for result in leaves(join_all(returned) or Unknown()):
+    for result in (leaf for one in (*returned, join_all(returned) or NONE) for leaf in leaves(one)):
         for origin in origins_of(place_of(result)) if device_roots(place_of(result)) else ():
             origin.usage.has_device_sibling = True
 

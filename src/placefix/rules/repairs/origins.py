@@ -18,6 +18,7 @@ from placefix.interpreter.origins import (
     Part,
     Result,
     Unpacked,
+    beginnings_of,
     history_of,
     origins_of,
 )
@@ -98,10 +99,10 @@ def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:
     )
 
 
-def _follows(partner: Origin, anchor: Place) -> bool:
-    """Whether it is made from the anchor, and so is on the device whenever that is."""
-    starts = {start for origin in origins_of(anchor) for start in origin.beginnings()}
-    return not starts.isdisjoint(partner.beginnings())
+def _any_follows(partners: list[Origin], anchor: Place) -> bool:
+    """Whether one is made from the anchor, and so is on the device whenever that is."""
+    starts = set(beginnings_of(anchor))
+    return any(not starts.isdisjoint(partner.beginnings()) for partner in partners)
 
 
 def _can_be_left(partner: Origin, moved: set[ast.expr]) -> bool:
@@ -157,7 +158,9 @@ class _Planner:
     def _followed(self, cut: Origin, anchor: Anchor) -> set[Origin]:
         """Where the anchor is on the host, the cut goes there too, so those partners can stay."""
         each = (anchor_at(context.snapshot, anchor.code) for context in self.facts.contexts_of(cut))
-        return {origin for there in each if there for origin in history_of(there.place)}
+        own = {origin for there in each if there for origin in history_of(there.place)}
+        given = (one for origin in own for one in origin.partners if isinstance(one, Argument))
+        return own.union(given)
 
     def _always_crashes(self, cut: Origin, anchor: Anchor) -> bool:
         """Whether every call that the edit would change is one that crashes now."""
@@ -169,9 +172,8 @@ class _Planner:
     def _is_needed_on_host(self, origin: Origin, anchor: Anchor) -> bool:
         if not self._always_crashes(origin, anchor):
             return stays_on_host(self.facts, origin)
-        own = (
-            use for use in self.facts.downstream(origin) if use.snapshot.run is origin.snapshot.run
-        )
+        uses = self.facts.downstream_until(origin, self.meeting)
+        own = (use for use in uses if use.snapshot.run is origin.snapshot.run)
         return any(map(self.facts.may_need_host, own))
 
     def _is_on_route(self, use: Origin, cut: Origin, wanted: Origin) -> bool:
@@ -363,7 +365,7 @@ class _Planner:
                 return False
             own = moved | {use.node for use in uses}
             partners = [partner for use in uses for partner in use.partners]
-            if any(_follows(partner, place) for partner in partners):
+            if _any_follows(partners, place):
                 continue  # so this call fails already wherever the edit makes a difference
             if any(p.node not in own and not _can_be_left(p, own) for p in partners):
                 return False
