@@ -179,3 +179,17 @@ def test_letting_go_of_trees_changes_nothing(folder, monkeypatch, lines):
     monkeypatch.setattr(machine, "_MANY_HOLDERS", 1)
     assert result(run.fix, folder) == held
     assert held["texts"]
+
+
+def test_a_file_that_sets_a_global_runs_again_only_for_its_readers(folder, tmp_path, interpreted):
+    store = Store(tmp_path / "cache")
+    write(folder, "pkg/a_start.py", VERSIONS["pkg/a_start.py"][1])
+    result(run.check, folder, store)
+    interpreted.clear()
+    write(folder, "pkg/other.py", "ramp = len\n")
+    result(run.check, folder, store)
+    assert interpreted == {"other"}
+    write(folder, "pkg/other.py", HEAD + "from . import options\n" + MIX.format("options.offset"))
+    cached = result(run.check, folder, store)
+    assert "a_start" in interpreted
+    assert cached == result(run.check, folder)

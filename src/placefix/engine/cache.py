@@ -27,6 +27,7 @@ class Cache:
         # Messages name files from the working directory.
         self._key = repr((_version(), str(Path.cwd()), commonpath(project.files), question))
         self._outcomes: dict[Unit, str] = {}  # of the loaded units, as they were stored
+        self.read_by_outdated: set[Path] = set()  # which their next runs will likely read again
 
     def load(self) -> list[Unit]:
         with suppress(Exception):  # not what `save` wrote
@@ -70,6 +71,7 @@ class Cache:
         while outdated := list(filter(is_outdated, units)):
             for unit in outdated:
                 changed |= unit.links.writes
+                self.read_by_outdated.update(unit.links.reads)
                 del units[unit]
         self._outcomes = {
             Unit(unit.paths, unit.links, stored.loads(text, self._original)): text
@@ -120,8 +122,8 @@ def _unit(row: dict[str, Any], paths: list[Path]) -> Unit:
     def addresses(name: str) -> frozenset[Address]:
         return frozenset(Address(paths[number], function) for number, function in row[name])
 
-    words = frozenset(row["words"])
-    links = Links(files("reads"), files("writes"), words, addresses("calls"), addresses("cites"))
+    reads, words = tuple(map(paths.__getitem__, row["reads"])), frozenset(row["words"])
+    links = Links(reads, files("writes"), words, addresses("calls"), addresses("cites"))
     return Unit(files("paths"), links)
 
 

@@ -95,7 +95,8 @@ def _by_units(
         question = [[rule.name for rule in stage] for stage in (*stages, reports)], unsafe_fixes
         cache = Cache(store, analysis.project, question) if store and analysis.files else None
         survey = Survey(analysis, stages, reports, unsafe_fixes, progress)
-        units = survey.complete(cache.load() if cache else [])
-        if cache:
-            cache.save(units)
+        if cache is None:
+            return of_units(survey.complete([]))
+        units = survey.complete(cache.load(), cache.read_by_outdated)
+        cache.save(units)
     return of_units(units)

@@ -92,7 +92,7 @@ class Session:
         """What the run came to rest on, and to point at."""
         project = self.analysis.project
         words = frozenset(project.searched)
-        mentioning = frozenset(file.path for word in words for file in project.files_with(word))
+        mentioning = tuple(file.path for word in words for file in project.files_with(word))
         project.searched.clear()
         own = Links(reads=mentioning, words=words, cites=frozenset(self._cited))
         return own.union(*map(self.analysis.links, self.named))

@@ -14,7 +14,7 @@ from pathlib import Path
 from placefix.analysis import Analysis
 from placefix.engine.garbage import Collector
 from placefix.engine.session import Progress, Session, Stage, without_findings
-from placefix.engine.units import EVERY_FILE, Unit, regrouped
+from placefix.engine.units import EVERY_FILE, Unit, regrouped, writers_of
 from placefix.interpreter.links import Links
 
 SMALL_PROJECT = 300_000  # characters; up to here a project is one unit, since that is quick
@@ -32,15 +32,23 @@ class Survey:
     _collector: Collector = field(default_factory=Collector)
     _releases: int = 0
 
-    def complete(self, known: Sequence[Unit]) -> list[Unit]:
+    def complete(self, known: Sequence[Unit], likely_read: Set[Path] = frozenset()) -> list[Unit]:
         """Units with outcomes for all the named files, given some that are still valid."""
+        # What these leave in other files' globals must be there for the files that read it.
+        writers = writers_of(likely_read, known)
+        units = self._surveyed(known, writers)
+        read = {path for unit in set(units).difference(known) for path in unit.links.reads}
+        if writers_of(read, known) <= writers:
+            return units
+        self.analysis.release()
+        return self.complete(known, read | likely_read)
+
+    def _surveyed(self, known: Sequence[Unit], writers: Set[Path]) -> list[Unit]:
         files = self.analysis.files
         is_small = sum(len(file.text) for file in files.values()) <= SMALL_PROJECT
         pending = files.keys() - {path for unit in known for path in unit.paths}
         if pending and known and is_small:
             return self.complete([])
-        # What these leave in other files' globals must be there for the files that read it.
-        writers = {path for unit in known if pending and unit.links.writes for path in unit.paths}
         units, in_memory = list(known), set()
         for done, path in enumerate(paths := sorted(pending | writers), start=1):
             links = self.analysis.links(path)
@@ -88,7 +96,7 @@ class Survey:
             outcome = session.run(self.stages, self.reports)
             links = unit.links.union(session.links())
         if EVERY_FILE in links.cites:  # the rules for XLA follow imports by themselves
-            links = links.union(Links(reads=analysis.project.paths_read))
+            links = links.union(Links(reads=tuple(analysis.project.paths_read)))
         session.undo()  # the next unit sees the same texts whether this one was cached or not
         if outcome.changes and len(unit.paths) < len(analysis.files):
             self._collector.note_stale(len(outcome.changes) / len(analysis.files))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +44,17 @@ def _merged(units: Sequence[Unit]) -> Iterator[Unit]:
         seen.update(group := list(reachable([unit], neighbours.__getitem__)))
         paths = frozenset(path for one in group for path in one.paths)
         yield Unit(paths, Links().union(*(one.links for one in group))) if group[1:] else unit
+
+
+def writers_of(read: Set[Path], units: Sequence[Unit]) -> set[Path]:
+    """The files of the units that change globals of these files, or of what such a unit reads."""
+    writing = [unit for unit in units if unit.links.writes]
+
+    def writing_to(paths: Collection[Path]) -> list[Unit]:
+        return [unit for unit in writing if not unit.links.writes.isdisjoint(paths)]
+
+    found = reachable(writing_to(read), lambda unit: writing_to(unit.links.reads))
+    return {path for unit in found for path in unit.paths}
 
 
 def of_units(units: Iterable[Unit]) -> Outcome:

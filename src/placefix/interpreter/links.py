@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.dependencies import Dependencies
@@ -20,7 +21,7 @@ Matters = Callable[[Meeting], bool]  # whether it can lead to a finding
 class Links:
     """In `calls` and `cites`, the address of a file's top level stands for the file as a whole."""
 
-    reads: frozenset[Path] = frozenset()
+    reads: tuple[Path, ...] = ()  # often hundreds for each file, which as sets take six times more
     writes: frozenset[Path] = frozenset()  # the files whose globals the runs change
     words: frozenset[str] = frozenset()  # that all the named files were searched for
     calls: frozenset[Address] = frozenset()
@@ -28,7 +29,8 @@ class Links:
 
     def union(self, *others: Links) -> Links:
         parts = ((getattr(one, kind.name) for one in (self, *others)) for kind in fields(self))
-        return Links(*(frozenset().union(*part) for part in parts))
+        reads, *rest = (frozenset[Any]().union(*part) for part in parts)
+        return Links(tuple(reads), *rest)
 
 
 def links_of(path: Path, seen: Observations, dependencies: Dependencies, matters: Matters) -> Links:
@@ -39,7 +41,7 @@ def links_of(path: Path, seen: Observations, dependencies: Dependencies, matters
     files = {path, *scripts, *dependencies.sources[path]}
     contexts = {context for one in _snapshots(seen, matters) for context in one.context.stack()}
     return Links(
-        reads=frozenset(dependencies.read_by(path)),
+        reads=tuple(dependencies.read_by(path)),
         writes=frozenset(dependencies.writes[path]),
         calls=frozenset({*map(Address, files), *(callee.address for callee in foreign)}),
         cites=frozenset(
