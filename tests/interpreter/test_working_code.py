@@ -15,6 +15,12 @@ def restore(path, net):
     net.module.load_state_dict(merged)
 restore("net.pt", nn.Linear(3, 1).to(device))
 """,
+    "tensors are broadcast wherever they are": """
+def filled(value, shape):
+    value, _ = torch.broadcast_tensors(value, torch.empty(shape))
+    return value
+filled(torch.ones(1, device=device), (2, 3)) + torch.ones(3, device=device)
+""",
     "a SciPy matrix has a shape": """
 import scipy.sparse as sp
 class Graph(nn.Module):
@@ -253,6 +259,21 @@ def turn(angle):
     return doubled * scale, scale * torch.from_numpy(np.eye(2))
 """
     assert "torch.ones(2, 2, device=angle.device)" in fixed(program)
+
+
+def test_a_factor_stays_if_only_one_branch_of_its_caller_combines_it_with_the_anchor():
+    program = """
+def draw(angle: torch.Tensor):
+    return angle * 2, torch.ones(2, 2)
+def turn(angle, is_exact):
+    if not torch.is_tensor(angle):
+        angle = torch.tensor([angle, angle])
+    doubled, scale = draw(angle)
+    if is_exact:
+        return doubled * scale
+    return scale * torch.from_numpy(np.eye(2))
+"""
+    assert "torch.ones(2, 2)" in fixed(program)
 
 
 def scattered(count):

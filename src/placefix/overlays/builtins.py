@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.choices import MOST_OPTIONS
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.definitions import Member, Super
+from placefix.interpreter.definitions import Class, Member, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_optional
-from placefix.interpreter.objects import (
-    Loader,
-    Model,
-)
+from placefix.interpreter.objects import Instance, Loader, Model
 from placefix.interpreter.operations import containers, meetings, unknown
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.overlay import FunctionHandler, Overlay, constant
@@ -41,6 +39,7 @@ from placefix.interpreter.values import (
     constant_of,
     external,
     is_certain,
+    options_of,
     other_type,
     widened,
 )
@@ -71,12 +70,27 @@ def _isinstance(frame: Frame, _name: str, arguments: Arguments) -> Value:
     value, types = arguments.get(0), leaves(arguments.get(1) or NONE)
     if isinstance(value, Loader):
         value.escapes = True  # a wrapper around it would fail the test
+    if value is not None and _is_of_another_class(value, types):
+        return FALSE
     asked = {one.name.rpartition(".")[2] if isinstance(one, External) else "" for one in types}
     if not (own := _types_of(value, frame.branch)):
         return TYPE_TEST
     if asked <= _KNOWN_TYPES - own:
         return FALSE
     return TRUE if own <= asked or (isinstance(value, Mapping) and own & asked) else TYPE_TEST
+
+
+def _is_of_another_class(value: Value, types: list[Value]) -> bool:
+    """Whether the run has built it from one of the project's classes, which is none of these."""
+    if not types or not all(type(one) is Class for one in types):
+        return False
+    asked, options = {one.node for one in types if type(one) is Class}, options_of(value)
+    # A method's `self` may be of any subclass, and a model may stand for others too.
+    built = [one.cls for one in options if type(one) is Instance and one.call_site and one.cls]
+    bases = [base for cls in built for base in (cls, *cls.ancestors)]
+    return len(built) == len(options) < MOST_OPTIONS and all(
+        type(base) is External or (type(base) is Class and base.node not in asked) for base in bases
+    )
 
 
 def _hasattr(_frame: Frame, _name: str, arguments: Arguments) -> Value:

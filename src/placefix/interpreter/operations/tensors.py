@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 
-from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.arguments import Arguments, Operand
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Batch
+from placefix.interpreter.joins import element_of
+from placefix.interpreter.objects import Batch, place_of
 from placefix.interpreter.operations import (
     creation,
     evidence,
@@ -173,6 +174,8 @@ def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
         keep_on_host(arguments.get(*parameter) or NONE)
     sizes = [o for key, o in arguments.keywords.items() if key in operations.SIZE_KEYWORDS]
     operands = meetings.tensors_among(o for o in arguments if o not in sizes)
+    if operation.placement is Placement.EACH and len(operands) > 1:
+        return _each_in_its_place(operands, arguments)
     if operation.placement is Placement.FIRST:
         operands = operands[:1]
     elif operation.placement is Placement.LIST:
@@ -198,6 +201,12 @@ def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
     if not any(isinstance(start, Batch) for start in starts):  # which is hardly a single number
         result.rank = _rank_after(operation, arguments, result.rank)
     return Sequence(None, result) if _has_several_results(operation, arguments) else result
+
+
+def _each_in_its_place(operands: list[Operand], arguments: Arguments) -> Sequence:
+    results = Sequence([Tensor(place_of(value), SOME) for value, _ in operands])
+    is_exact = not arguments.spread and len(operands) == len(arguments.positional)
+    return results if is_exact else Sequence(None, element_of(results))
 
 
 def _host_scalars_pass(operation: Operation, arguments: Arguments) -> bool:

@@ -365,7 +365,9 @@ class _Planner:
                 return False
             own = moved | {use.node for use in uses}
             partners = [partner for use in uses for partner in use.partners]
-            if _any_follows(partners, place):
+            met = (one.branch for one in self.facts.meetings_of(context))
+            is_always_met = any(is_within(context.snapshot.branch, branch) for branch in met)
+            if is_always_met and _any_follows(partners, place):
                 continue  # so this call fails already wherever the edit makes a difference
             if any(p.node not in own and not _can_be_left(p, own) for p in partners):
                 return False
