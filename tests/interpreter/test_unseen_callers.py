@@ -239,3 +239,17 @@ def without_self(neighbours):
     return others(neighbours, is_self)
 """
     assert "torch.arange(len(neighbours), device=neighbours.device)" in fixed(code)
+
+
+def test_an_update_that_no_copy_can_repair_is_still_reported():
+    methods = """
+    def start(self):
+        self.total = torch.zeros(2)
+    def forward(self, x: torch.Tensor):
+        shifted = torch.cat([self.total, x])
+        self.total += x
+        return shifted
+"""
+    model = MODEL.replace("torch.ones(2)", "2") + methods
+    _, outcome = fix({"lib/__init__.py": "", "lib/a.py": START + model}, DEFAULTS)
+    assert [one.related.span.text for one in outcome.findings] == ["self.total += x"]

@@ -21,6 +21,12 @@ def filled(value, shape):
     return value
 filled(torch.ones(1, device=device), (2, 3)) + torch.ones(3, device=device)
 """,
+    "a cell borrows the weights of a moved layer": """
+layer, cell = nn.GRU(2, 2).to(device), nn.GRUCell(2, 2, bias=False)
+cell.weight_hh.data = layer.weight_hh_l0.data
+cell.weight_ih.data = layer.weight_ih_l0.data
+cell(torch.ones(1, 2, device=device))
+""",
     "a SciPy matrix has a shape": """
 import scipy.sparse as sp
 class Graph(nn.Module):

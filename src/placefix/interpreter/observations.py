@@ -66,6 +66,11 @@ class Meeting:
     place: Place  # of `other`, at the time
     unmoved: UnmovedModel | None = None  # if the stray is a model's weights
 
+    @property
+    def is_update(self) -> bool:
+        """Whether the stray is the `total` of `total += part`, which no copy can stand in for."""
+        return isinstance(self.node, ast.AugAssign) and self.stray_node is self.node.target
+
 
 class Need(Enum):
     """Why a value must be on the host."""

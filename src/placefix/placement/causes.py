@@ -112,6 +112,11 @@ class Mismatch:
         return other if other.id in names_bound(self.meeting.snapshot.statement) else None
 
     @property
+    def is_from_a_summary(self) -> bool:
+        """Whether another run made the culprit, which therefore has no name for this device."""
+        return self.culprit.snapshot.run is not self.meeting.snapshot.run
+
+    @property
     def is_from_last_pass(self) -> bool:
         """Whether the culprit comes after the meeting, in a loop around both."""
         is_here = self.culprit.context is self.meeting.snapshot.context

@@ -200,7 +200,8 @@ def _missing(frame: Frame, owner: Instance, node: ast.Attribute) -> Value:
         if name == "device" and (owner.cls is None or not owner.is_generic or owner.cls.kind.steps):
             return Device(owner.place)
         is_layer = layer_name(owner) in WITH_WEIGHTS if owner.cls else owner.has_weights
-        if name in ("weight", "bias") and is_layer:
+        stem = name if owner.cls else name.partition("_")[0]  # as in the `weight_hh` of a GRU
+        if stem in ("weight", "bias") and is_layer:
             weight = parameter_at(frame, place_here(frame, owner))
             return weight if name == "weight" else weight.as_doubtful()
         if name in ("cpu", "to"):  # for someone else to call

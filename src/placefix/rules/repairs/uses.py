@@ -16,7 +16,7 @@ from placefix.placement.causes import Cause, Mismatch, is_callers_slip
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import for_every_caller
 from placefix.placement.visible import value_at
-from placefix.rules.repairs.edits import move_items
+from placefix.rules.repairs.edits import build_there, move_items
 from placefix.rules.repairs.holders import move_holder
 from placefix.rules.repairs.origins import pin_to_device, repair_at_origin
 from placefix.semantic.definitions import names_read
@@ -51,12 +51,11 @@ def _is_repaired_nearer_home(facts: PlacementFacts, mismatch: Mismatch) -> bool:
     """Whether the function that builds the tensor has a fix of its own, which settles this too."""
     if mismatch.meeting.snapshot.context is mismatch.culprit.context:
         return False
-    return any(
-        other.meeting.snapshot.context is other.culprit.context
-        and not other.may_be_wanted_on_host
-        and repair_at_origin(facts, other.meeting)
-        for other in facts.mismatches_at[mismatch.culprit.node]
-    )
+    others = [o for o in facts.mismatches_at[mismatch.culprit.node] if not o.may_be_wanted_on_host]
+    nearer = [one for one in others if one.meeting.snapshot.context is one.culprit.context]
+    if mismatch.is_from_a_summary and not repair_at_origin(facts, mismatch.meeting):
+        nearer += [one for one in others if not one.is_from_a_summary][:1]
+    return any(repair_at_origin(facts, one.meeting) for one in nearer)
 
 
 def repair(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
@@ -89,7 +88,7 @@ def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
         if meeting.contact is Contact.TARGET and _would_train_on_host(facts, meeting):
             return None
         return [Append(snapshot.file, meeting.other_node, ".cpu()")]
-    if meeting.contact is not Contact.OPERAND:
+    if meeting.contact is not Contact.OPERAND or meeting.is_update:
         return None
     if node is None:
         return _move_each(facts, meeting)
@@ -99,7 +98,12 @@ def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
     if facts.may_lack_a_device(snapshot, _without_numbers(node), meeting.stray.place):
         return None
     anchor = _anchor(facts, meeting)
-    return [Append(snapshot.file, _without_numbers(node), anchor.move)] if anchor else None
+    if anchor is None:
+        return None
+    moved = _without_numbers(node)
+    made = (one for one in origins_of(meeting.stray.place) if one.node is moved)
+    built = (build_there(facts, one, anchor) for one in made if not one.usage.is_random)
+    return next(filter(None, built), None) or [Append(snapshot.file, moved, anchor.move)]
 
 
 def _would_train_on_host(facts: PlacementFacts, meeting: Meeting) -> bool:
@@ -144,7 +148,9 @@ def is_worth_reporting(
         # A 0-dimensional index is legal, so only an edit at the origin is sure to be of use.
         is_at_use = changes == repair_at_use(facts, meeting)
         return is_chosen(meeting.place) or (bool(changes) and not is_at_use)
-    return bool(changes) or (meeting.contact.is_proven and is_chosen(meeting.place))
+    # Copies at its other uses would leave such an update to crash.
+    is_left_over = meeting.is_update and meeting.contact is Contact.OPERAND
+    return bool(changes) or is_left_over or (meeting.contact.is_proven and is_chosen(meeting.place))
 
 
 def _anchor(facts: PlacementFacts, meeting: Meeting) -> Anchor | None:
