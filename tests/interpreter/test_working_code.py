@@ -27,6 +27,87 @@ cell.weight_hh.data = layer.weight_hh_l0.data
 cell.weight_ih.data = layer.weight_ih_l0.data
 cell(torch.ones(1, 2, device=device))
 """,
+    "a model visits the device one part at a time": """
+class Tall(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.body, self.head = nn.Embedding(4, 2), nn.Linear(2, 2), nn.Linear(2, 2)
+    def forward(self, ids):
+        return self.head(self.body(self.table(ids)))
+def stop(layer, inputs):
+    raise StopIteration
+net = Tall()
+net.table.to(device)
+net.body.register_forward_pre_hook(stop)
+try:
+    net(torch.ones(1, dtype=torch.long, device=device))
+except StopIteration:
+    pass
+net.table.cpu()
+""",
+    "a part of either of two pretrained models is moved": """
+from transformers import OPTForCausalLM, OPTModel
+kind = OPTForCausalLM.from_pretrained("a") if sys.argv[1:] else OPTModel.from_pretrained("b")
+kind.decoder.embed_tokens.to(device)
+kind(torch.ones(1, 2, dtype=torch.long, device=device))
+""",
+    "one side spreads the layers over several devices": """
+class Wide(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Linear(2, 2)
+    def spread(self):
+        for index, part in enumerate(self.children()):
+            part.to(torch.device("cuda", index))
+    def forward(self, x):
+        return self.body(x)
+net = Wide()
+if sys.argv[1:]:
+    net.spread()
+elif torch.cuda.is_available():
+    net.cuda()
+net(torch.ones(2, device=device))
+""",
+    "the layers of an unseen model are no batches": """
+net = eval("build")()
+net.cuda()
+for index, layer in enumerate(net.modules()):
+    sizes = layer.weight.data.abs().clone()
+    kept = sizes.gt(0.1).float().cuda()
+    layer.weight.data.mul_(kept)
+""",
+    "a default does not undo the moves of a batch's fields": """
+def error(x, extra=None):
+    if extra is None:
+        extra = {}
+    return torch.cat([x, extra["side"]["goal"]])
+for x, extra in torch.utils.data.DataLoader(eval("rows")):
+    x = x.to(device)
+    extra["side"] = {key: one.to(device) for key, one in extra["side"].items()}
+    error(x, extra)
+""",
+    "a field from a collate function may be a count": """
+def cost(piece):
+    return piece["x"].to(device).sum() / piece["count"]
+for piece in torch.utils.data.DataLoader(eval("rows"), collate_fn=eval("pack")):
+    piece["y"].to(device).sum()
+    cost(piece)
+""",
+    "either of two collate functions gives an object that moves itself": """
+class Cloud:
+    def __init__(self, rows):
+        self.points = torch.stack(rows)
+    def to(self, device):
+        self.points = self.points.to(device)
+def whole(rows):
+    return Cloud(rows)
+def first(rows):
+    return Cloud(rows[:1])
+net, collate = nn.Linear(3, 2).to(device), whole if sys.argv[1:] else first
+for cloud in torch.utils.data.DataLoader(eval("rows"), collate_fn=collate):
+    cloud.to(device)
+    net(cloud.points.clone())
+""",
     "a SciPy matrix has a shape": """
 import scipy.sparse as sp
 class Graph(nn.Module):

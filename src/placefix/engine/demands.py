@@ -22,13 +22,16 @@ class NewCode:
     tree: ast.Module
     is_after: bool = False
 
-    def paths(self) -> Iterator[ast.Name | ast.Attribute]:
-        """The longest chains of attributes that it reads at once, each from a variable."""
+    def paths(self) -> Iterator[ast.Name | ast.Attribute | ast.Subscript]:
+        """The longest chains of attributes that it reads at once, and the items taken of them."""
         pending: list[ast.AST] = [self.tree]
         while pending:
             node = pending.pop()
             if isinstance(node, ast.Name | ast.Attribute) and isinstance(root_of(node), ast.Name):
                 yield from [node] * isinstance(node.ctx, ast.Load)
+            elif isinstance(node, ast.Subscript) and isinstance(root_of(node.value), ast.Name):
+                yield node
+                pending.append(node.slice)
             elif not isinstance(node, ast.Lambda | kinds.FunctionNode | ast.ClassDef):
                 pending += ast.iter_child_nodes(node)
 

@@ -254,8 +254,12 @@ def _join_placed(one: Placed, other: Value) -> Placed:
     elif isinstance(joined, Unknown) and isinstance(one, Unknown):
         second = other if isinstance(other, Unknown) else Unknown()
         joined.has_shape = one.has_shape and second.has_shape
+        if may_be_on_host(joined.place) and any(map(_has_moved_fields, (one, second))):
+            joined.place = ()  # which fields those are is not kept
         joined.as_flag = one.as_flag or second.as_flag
-        joined.inside = second.inside and one.inside  # a layer of whichever backbone is picked
+        if one.inside and second.inside:  # a layer of whichever backbone is picked
+            models = dict.fromkeys((*options_of(one.inside), *options_of(second.inside)))
+            joined.inside = Choice(tuple(models)) if len(models) > 1 else one.inside
         if isinstance(other, Sequence) and other.items and not other.is_list and not one.place:
             # Results that are out of sight on one path do not erase the other's host tensors.
             strays = (pair for pair in enumerate(other.items) if is_on_host(place_of(pair[1])))
@@ -263,6 +267,11 @@ def _join_placed(one: Placed, other: Value) -> Placed:
     if is_optional and is_chosen(joined.place) and not may_be_on_host(joined.place):
         joined.place = union(joined.place, (BY_OPTION,))
     return joined
+
+
+def _has_moved_fields(batch: Unknown) -> bool:
+    fields = (leaf for part in (batch.parts or {}).values() for leaf in leaves(part))
+    return any(is_chosen(place_of(field)) for field in fields)
 
 
 def _may_stay(one: Placed, other: Value) -> bool:

@@ -105,6 +105,7 @@ class History:
     borrowed: tuple[Origin, ...] = ()  # the host tensors that it was built around
     rivals: int = 0  # the models that other branches build in its place
     is_dispatched: bool = False  # by the library that loads it, as `device_map=` asks
+    is_offloaded: bool = False  # it is a part that visits the device while the rest stays behind
     is_exposed: bool = False  # through its `__dict__`, which holds no buffers
     draws_on_host: bool = False  # its weights are filled by a generator, before it can move
     minds_buffers: bool = False  # it is cast, say, which a new buffer would follow
@@ -272,7 +273,7 @@ def is_with_weights(place: Place) -> bool:
 
 def model_around(value: Value | None) -> Model | None:
     """The library's model that a value such as `vgg.features` is a part of."""
-    return value.inside if isinstance(value, Unknown) and isinstance(value.inside, Model) else None
+    return next(iter(models_in(value.inside)), None) if isinstance(value, Unknown) else None
 
 
 def is_in_forward(context: Context) -> bool:

@@ -190,7 +190,7 @@ class Unknown(Placed):
     is_dtype: bool = False  # likewise
     as_flag: DeviceTest | None = None  # if a condition on it chooses between the CPU and a GPU
     is_looked_up: bool = False  # by a computed name, in a module or in a table of constructors
-    is_layer: bool = False  # one of a model's `children()` or `modules()`
+    layer_of: Value | None = None  # the model whose `children()` or `modules()` gave it
     is_loss: bool = False  # a function or object that computes one, from tensors on one device
     is_module: bool = False
     moved_at: int = -1  # last, in place, by the `CLOCK`

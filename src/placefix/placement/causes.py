@@ -77,12 +77,14 @@ class Mismatch:
 
     @property
     def may_be_no_tensor(self) -> bool:
-        """Whether the stray is only given to a model out of sight, which may take text or lists."""
+        """Whether it only goes to a model out of sight, or may be a count from a `collate_fn`."""
         value: Value | None = self.meeting.stray
         while isinstance(value, Unknown) and not value.has_shape and not value.proofs:
             value = value.basis
         is_in_a_tensor = any(part.is_of_a_tensor for part in self.parts)
-        return value is None and self.meeting.other_node is None and not is_in_a_tensor
+        is_collated = isinstance(self.culprit, Batch) and self.culprit.loader.collate is not None
+        is_in_doubt = self.meeting.other_node is None or is_collated
+        return value is None and is_in_doubt and not is_in_a_tensor
 
     @property
     def may_be_wanted_on_host(self) -> bool:
@@ -272,6 +274,8 @@ def _diagnose_model(meeting: Meeting, unmoved: UnmovedModel) -> Mismatch | None:
     origin = next((o for o in unmoved.place if isinstance(o, Weights) and o.model is model), None)
     if origin is None or not meeting.contact.is_proven or not model.has_weights:
         return None
+    if any(member.history.is_offloaded for member in model.family()):
+        return None  # it may not fit on the device whole
     if origin.is_fallback and BY_OPTION in meeting.place:
         return None  # the same option keeps its inputs on the host
     context = origin.context

@@ -15,7 +15,7 @@ from placefix.interpreter.values import External, Other, Placed, Tensor, Value, 
 from placefix.placement.anchors import Anchor, Source, anchor_at
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.visible import value_at
-from placefix.semantic.nodes import parse_expression
+from placefix.semantic.nodes import attribute_name, parse_expression
 from placefix.semantic.signatures import defaults
 from placefix.torchapi.names import names
 
@@ -47,12 +47,13 @@ def for_every_caller(
 
 def objection(snapshot: Snapshot, path: ast.expr) -> str | None:
     """Why reading a name, or a chain of attributes such as `self.state.device`, may raise."""
-    if isinstance(path, ast.Attribute):
+    if isinstance(path, ast.Attribute | ast.Subscript):
         if earlier := objection(snapshot, path.value):
             return earlier
-        if other := lacks(snapshot, value_at(snapshot, path.value), path.attr):
+        member = attribute_name(path) or "__getitem__"
+        if other := lacks(snapshot, value_at(snapshot, path.value), member):
             return f"`{ast.unparse(path.value)}` may be {other} there"
-        if path.attr == "device" and _may_be_a_sparse_tensor(snapshot, path.value):
+        if member == "device" and _may_be_a_sparse_tensor(snapshot, path.value):
             return f"`{ast.unparse(path.value)}` may be a `SparseTensor` there"
     value = value_at(snapshot, path)
     if isinstance(value, Placed) and not is_bound(value, snapshot.branch):

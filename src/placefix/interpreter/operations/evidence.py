@@ -27,8 +27,6 @@ from placefix.interpreter.places import (
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import SOME, Placed, Tensor, Unknown, Value, has_shape
 from placefix.model.blind_spot import Obstacle
-from placefix.semantic.nodes import method_of
-from placefix.torchapi.layers import LIST_LAYERS
 from placefix.torchapi.names import names
 
 _OF_MODELS = names("parameters named_parameters load_state_dict train eval")
@@ -63,8 +61,7 @@ def note_loop_item(frame: Frame, item: Value, node: ast.expr) -> None:
     is_unplaced = isinstance(item, Unknown) and not (
         is_chosen(item.place) or may_be_on_host(item.place)
     )
-    is_data = method_of(node) not in LIST_LAYERS
-    if frame.run.is_program and isinstance(item, Unknown) and is_unplaced and is_data:
+    if frame.run.is_program and isinstance(item, Unknown) and is_unplaced:
         frame.state.loop_items[item] = LoopItem(item, node, frame.snapshot(), {})
 
 

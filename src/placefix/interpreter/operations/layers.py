@@ -129,7 +129,7 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
 def _any_layer(model: Model) -> Unknown:
     is_split = any(may_be_on_host(member.place) for member in model.family())
     held_by = () if is_split else device_roots(model.place)
-    return Unknown(held_by=held_by, inside=None if model.cls else model, is_layer=True)
+    return Unknown(held_by=held_by, inside=None if model.cls else model, layer_of=model)
 
 
 def _has_dtype(arguments: Arguments) -> bool:

@@ -29,6 +29,7 @@ from placefix.interpreter.values import (
     Unknown,
     Value,
     has_shape,
+    options_of,
     widened,
 )
 
@@ -52,9 +53,10 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
             return value
         if lives_on_device and isinstance(value, Placed) and not value.place:
             return value  # it may well be with the rest
-        if isinstance(value, Instance) and value.cls:
-            loader.yields_objects = True
-            loader.hides_tensors |= not value.cls.member("to")
+        for option in options_of(value):
+            if isinstance(option, Instance) and option.cls:
+                loader.yields_objects = True
+                loader.hides_tensors |= not option.cls.member("to")
         is_stacked = loader.collate is None and (value is ARRAY or widened(value) is NUMBER)
         if isinstance(value, Tensor) or is_stacked:
             return Tensor((origin,), SOME)

@@ -7,7 +7,7 @@ import ast
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Batch, Model, Product, Weights
+from placefix.interpreter.objects import Batch, Model, Product, Weights, models_in, place_of
 from placefix.interpreter.observations import Departure, PlainMove
 from placefix.interpreter.operations import conditional_moves, evidence, groups, parts
 from placefix.interpreter.operations.devices import destination, tensor_type_name
@@ -60,6 +60,8 @@ def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) ->
     if frame.mode.may_be_cpu_path and may_be_on_host(place):
         conditional_moves.note_way_out(frame, model)
         return
+    is_away_alone = is_on_host(place_of(model.parent)) and not is_on_host(model.place)
+    model.history.is_offloaded |= is_away_alone and may_be_on_host(place)
     earlier = frame.state.departures.get(model)
     left = (earlier.place if earlier else model.place) if may_be_on_host(place) else ()
     if may_be_on_host(place) and frame.branch and not may_be_on_host(model.place):
@@ -129,9 +131,10 @@ def move(
     if is_sure or isinstance(receiver, Tensor):
         is_packed = isinstance(receiver, Tensor) and receiver.is_packed
         return Tensor(place, receiver.rank, has_graph=has_graph(receiver), is_packed=is_packed)
-    if receiver.inside and func.attr in ("to", "cuda"):
-        lose_sight_of(receiver.inside)  # a part of it has moved
-    if (is_discarded or receiver.is_layer) and may_be_on_host(place):
+    whole = receiver.inside or (receiver.layer_of if is_off_host(place) else None)
+    if whole and func.attr in ("to", "cuda"):
+        lose_sight_of(whole)  # a part of it has moved
+    if (is_discarded or receiver.layer_of) and may_be_on_host(place):
         _send_layer_to_host(frame, receiver, arguments.node)
     if is_discarded and not batches:  # only a model's `.to()` is of any use as a statement
         receiver.is_module = True
@@ -144,9 +147,10 @@ def move(
 
 
 def _send_layer_to_host(frame: Frame, layer: Unknown, call: ast.expr) -> None:
-    if isinstance(layer.inside, Model):
-        relocate(frame, layer.inside, (), call)
-    elif (layer.is_layer or is_chosen(layer.held_by)) and not frame.mode.may_be_cpu_path:
+    if models := models_in(layer.inside):
+        for model in models:
+            relocate(frame, model, (), call)
+    elif (layer.layer_of or is_chosen(layer.held_by)) and not frame.mode.may_be_cpu_path:
         forget_moves(frame, call)
 
 

@@ -55,7 +55,7 @@ from placefix.interpreter.values import (
     has_graph,
 )
 from placefix.model.blind_spot import Obstacle
-from placefix.torchapi.layers import CHAINING_METHODS
+from placefix.torchapi.layers import CHAINING_METHODS, LIST_LAYERS
 
 _LAYERS = ("submodule", "embeddings", "encoder", "decoder")
 
@@ -180,6 +180,9 @@ def call_method(
             return listed_weights(frame, receiver.held_by or receiver.place, func.attr)
         case "children" if receiver.inside:
             return Sequence(None, Unknown(held_by=receiver.held_by, inside=receiver.inside))
+        case name if name in LIST_LAYERS:
+            layer = Unknown(held_by=receiver.held_by, layer_of=receiver)
+            return Sequence(None, Sequence([TEXT, layer]) if name.startswith("named_") else layer)
         case "forward" | "generate":
             return call(frame, arguments, receiver)
         case "enter_context" if first is not None:

@@ -20,7 +20,7 @@ def as_host_data(frame: Frame, value: Value, target: ast.Name) -> Value:
     if type(value) is not Unknown or frame.is_in_model:
         return value
     is_placed = is_chosen(value.place) or may_be_on_host(value.place) or value.held_by
-    may_be_data = not value.is_module and not value.is_output
+    may_be_data = not (value.is_module or value.is_output or value.layer_of)
     may_be_data &= not models_in(frame.variables.get(target.id))  # as in `net = quantise(net)`
     if is_placed or not may_be_data or not frame.context.module.role.moves_things:
         return value

@@ -77,7 +77,8 @@ def _repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
     modules = {batch.context.module, batch.snapshot.run.module}
     has_habit = any(moves_in_loops(module.source.model) for module in modules)
     is_in_loop = isinstance(batch.snapshot.statement, ast.For)
-    if facts.may_be_no_tensor(mismatch) and (wrapped := _wrap_loader(facts, batch, meeting.place)):
+    is_for_any_model = meeting.other_node is None and facts.may_be_no_tensor(mismatch)
+    if is_for_any_model and (wrapped := _wrap_loader(facts, batch, meeting.place)):
         return wrapped  # which moves only what can be moved
     if has_habit or not is_in_loop or _is_one_forgotten_move(facts, batch):
         # Only a device that has no name in the loop makes the loader the shorter edit.
