@@ -98,6 +98,11 @@ class Analysis:
     def ported_alone(self) -> dict[Path, bool]:
         return self._programs.ported_alone()
 
+    def lines_to_load(self, paths: Iterable[Path]) -> int:
+        """Of the trees that the runs of these files had, and that were let go since."""
+        missing = self._live.dependencies.held_by(paths) - self.project.trees_held.keys()
+        return sum(file.line_count for file in map(self.project.file, missing) if file)
+
     def widely_used(self, most_lines: int) -> set[Path]:
         return self._live.widely_used(most_lines)
 

@@ -87,9 +87,7 @@ class Survey:
 
     def _run(self, unit: Unit) -> Unit:
         analysis = self.analysis
-        called = analysis.files.keys() & {path for path, _ in unit.links.calls}
-        missing = (unit.paths | called) - analysis.project.trees_held.keys()
-        needed = sum(analysis.files[path].line_count for path in missing)
+        needed = analysis.lines_to_load(unit.paths)
         if needed and self._is_full(needed):
             self._release(needed)
         with analysis.confined_to(unit.paths):

@@ -27,7 +27,11 @@ class Dependencies:
         """These files, and those that host tensors or followed calls tie to them."""
         return set(reachable(paths, self._dependents.__getitem__))
 
+    def held_by(self, paths: Iterable[Path]) -> set[Path]:
+        """These files, and those whose trees their runs need."""
+        return set(reachable(paths, self.imports.__getitem__))
+
     def read_by(self, path: Path) -> set[Path]:
         """Every file whose text the runs of this one may rest on."""
-        imported = set(reachable([path], self.imports.__getitem__))
+        imported = self.held_by([path])
         return imported.union(*(self.lookups[one] for one in imported))

@@ -30,7 +30,6 @@ from placefix.model.blind_spot import BlindSpot, Obstacle
 from placefix.semantic.imports import ImportedName
 from placefix.semantic.modules import Address
 from placefix.semantic.project import LibraryName, Project, ProjectName, Target
-from placefix.semantic.search import reachable
 from placefix.source.file import Span
 from placefix.source.problem import FileProblem
 from placefix.source.syntax import TOO_DEEP
@@ -147,7 +146,7 @@ class Interpreter:
         held, shared = self.project.trees_held, set[Path]()
         for path in sorted(self._holders, key=lambda one: (-len(self._holders[one]), one)):
             if len(self._holders[path]) >= _MANY_HOLDERS and path not in shared:
-                more = shared.union(reachable([path], self.dependencies.imports.__getitem__))
+                more = shared | self.dependencies.held_by([path])
                 shared = more if sum(held.get(one, 0) for one in more) <= most_lines else shared
         return shared
 
@@ -203,7 +202,7 @@ class Interpreter:
 
     def members(self, importer: Namespace, module: Namespace) -> list[Value]:
         names = self.project.names_at(module.path)
-        self.dependencies.lookups[importer.path] |= self.project.take_lookups()
+        self._note_lookups(importer)
         return list(filter(None, (self.member(importer, module, name) for name in names)))
 
     def starred(self, module: Namespace, stars: list[ImportedName], name: str) -> Value | None:
@@ -223,8 +222,11 @@ class Interpreter:
         started = self._started(path)
         return started.frame.state.default_place if started and started.frame else None
 
-    def _value_of(self, importer: Namespace, target: Target | None) -> Value | None:
+    def _note_lookups(self, importer: Namespace) -> None:
         self.dependencies.lookups[importer.path] |= self.project.take_lookups()
+
+    def _value_of(self, importer: Namespace, target: Target | None) -> Value | None:
+        self._note_lookups(importer)
         match target:
             case LibraryName(qualified_name):
                 return external(qualified_name)

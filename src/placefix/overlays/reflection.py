@@ -14,7 +14,7 @@ from placefix.interpreter.objects import (
     models_in,
     place_of,
 )
-from placefix.interpreter.operations import attributes, unknown
+from placefix.interpreter.operations import attributes, stores, unknown
 from placefix.interpreter.operations.attributes import looked_up_in
 from placefix.interpreter.operations.escapes import (
     forget_attributes,
@@ -111,7 +111,7 @@ def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
     attribute = (
         key if isinstance(key, str) else f"<{_prefix_of_name(arguments)}{id(arguments.node)}>"
     )
-    attributes.store(frame, owner, attribute, value, None)
+    stores.store(frame, owner, attribute, value, None)
     return NONE
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from os.path import normpath
 from pathlib import Path
@@ -131,12 +131,10 @@ class SourceModule:
     def is_handed_on(self, function: FunctionNode) -> bool:
         """Whether code out of sight may call it: as a callback, through a lambda, or by name."""
         model, name = self.model, function.name
-        own = lookup(model, name, function)
-        uses = (
-            model.attributes(name)
-            if isinstance(model.scope_of(function), ast.ClassDef)
-            else [use for use in model.names(self.tree, name) if variable_of(model, use) == own]
-        )
+        uses: Sequence[ast.expr] = model.attributes(name)
+        if not isinstance(model.scope_of(function), ast.ClassDef):
+            own = lookup(model, name, function)
+            uses = [use for use in model.names(self.tree, name) if variable_of(model, use) == own]
         return self.uses_name("globals") or any(
             not model.call_of(use) or isinstance(model.scope_of(use), ast.Lambda)
             for use in uses

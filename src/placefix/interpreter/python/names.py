@@ -11,7 +11,7 @@ from placefix.interpreter.definitions import Class, Environment, Function, Impor
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, of_length
 from placefix.interpreter.objects import Model, place_of
-from placefix.interpreter.operations import attributes, evidence, indexing, parts
+from placefix.interpreter.operations import attributes, evidence, indexing, parts, stores
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.python.foresight import as_host_data
@@ -112,7 +112,7 @@ def assign(
         case ast.Attribute(owner, name):
             note_change(frame, owner)
             stored = None if is_update else source
-            attributes.store(frame, frame.evaluate(owner), name, value, stored)
+            stores.store(frame, frame.evaluate(owner), name, value, stored)
         case ast.Subscript(owner):
             note_change(frame, owner)
             container = frame.evaluate(owner)
