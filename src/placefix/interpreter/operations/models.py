@@ -271,7 +271,8 @@ def register(frame: Frame, model: Model, arguments: Arguments) -> None:
             if earlier is None
             else Sequence([*earlier, value], None, True)
         )
-    keep_on_host(value)
+    if not is_chosen(model.place):
+        keep_on_host(value)  # until the model moves
     model.has_weights |= isinstance(value, Tensor) and value.is_certain
     if not isinstance(name, str):
         model.registry.has_computed_buffer_names |= not children

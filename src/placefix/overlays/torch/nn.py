@@ -71,10 +71,16 @@ def parameter(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
     place = place_of(data)
     if _is_moved_by_its_model(frame, arguments.node):
         # `Parameter(w).to(device)` stays a parameter only if `w` is on the device already.
-        if not _is_moved_at_once(frame, arguments.node):
+        if not _is_moved_at_once(frame, arguments.node) and not _is_for_any_caller(frame):
             keep_on_host(data)
         place = device_roots(place)
     return Tensor(place, rank_of(data), is_parameter=True)
+
+
+def _is_for_any_caller(frame: Frame) -> bool:
+    """Whether a plain object's method makes it, which a `forward` may call after the move."""
+    is_plain = type(frame.context.receiver) is Instance and not frame.context.is_initialising
+    return is_plain and frame.caller is None
 
 
 def _is_moved_at_once(frame: Frame, parameter: ast.expr) -> bool:
@@ -91,8 +97,10 @@ def _is_moved_by_its_model(frame: Frame, parameter: ast.expr) -> bool:
     value = statement.value if isinstance(statement, ast.Assign) else None
     if isinstance(value, ast.BinOp) and parameter in (value.left, value.right):
         return False
+    if is_in_forward(frame.context) and not frame.context.is_initialising:
+        return value is not parameter
     if isinstance(model, Model) and not frame.context.is_initialising:
-        return not ((is_in_forward(frame.context) or is_chosen(model.place)) and value is parameter)
+        return not (is_chosen(model.place) and value is parameter)
     is_in_object = any(context.receiver for context in frame.context.stack())
     return is_in_object or not frame.run.is_program or value is not parameter
 
