@@ -108,6 +108,62 @@ for cloud in torch.utils.data.DataLoader(eval("rows"), collate_fn=collate):
     cloud.to(device)
     net(cloud.points.clone())
 """,
+    "a method that is picked by name is no `__init__`": """
+class Head(nn.Module):
+    def __init__(self, args, classes=2):
+        super().__init__()
+        self.out = self.make()
+    def make(self):
+        layers = nn.Sequential(nn.Linear(4, 2))
+        return layers
+    def forward(self, *inputs, **options):
+        return getattr(self, "_" + options.pop("mode"))(*inputs)
+    def _blank(self, x, y):
+        return x.new_zeros(2)
+    def _score(self, x, y):
+        return self.out(y)
+class Net(nn.Module):
+    def __init__(self, args):
+        super().__init__()
+        self.stem, self.head = nn.RNN(4, 4), Head(args)
+    def forward(self, x):
+        steps, last = self.stem(x)
+        return self.head(steps, x, mode="score")
+Net(eval("args")).to(device)(torch.ones(3, 4).to(device))
+""",
+    "a string picks the branch for arrays": """
+def rescale(values, kind="torch"):
+    if kind == "numpy":
+        return values / np.max(values, (0, 1))
+    return values / values.max()
+rescale(torch.ones(2, 3, device=device))
+""",
+    "the `generate` of an unseen model may move its input": """
+model = eval("build")().to(device)
+model.generate(torch.arange(3))
+""",
+    "a logger's writer is no layer": """
+from lightning import LightningModule
+class System(LightningModule):
+    def validation_step(self, batch, index):
+        self.logger.experiment.add_images("guess", torch.ones(1, 3, 2, 2), batch.size(0))
+""",
+    "the options that a model keeps are no layer": """
+import argparse
+class Net(nn.Linear):
+    def __init__(self, options):
+        super().__init__(2, 2)
+        self.options = options
+options = argparse.ArgumentParser().parse_args()
+net = Net(options).to(device)
+net(options.send(torch.ones(2), device))
+""",
+    "a subclass of Tensor comes to the host": """
+class Noise(torch.Tensor):
+    def to(self, *places):
+        return Noise(self)
+print(Noise(torch.ones(2)).to(device).cpu().numpy())
+""",
     "a SciPy matrix has a shape": """
 import scipy.sparse as sp
 class Graph(nn.Module):
@@ -361,6 +417,49 @@ def turn(angle, is_exact):
     return scale * torch.from_numpy(np.eye(2))
 """
     assert "torch.ones(2, 2)" in fixed(program)
+
+
+def test_the_items_of_what_may_be_an_array_get_no_cpu():
+    program = """
+scores = torch.rand(3, 4, device=device)
+scores = scores.sum(1) if sys.argv[1:] else [row.min() for row in scores.cpu().numpy()]
+kept, names = zip(*[(score, name) for name, score in zip("abc", scores)])
+print(np.array(kept))
+"""
+    assert "t.cpu()" not in fixed(program)
+
+
+def test_a_tensor_stays_on_the_host_for_a_branch_that_another_argument_takes():
+    program = """
+def show(layer, is_told=True):
+    ids = torch.arange(3)
+    if is_told:
+        print(ids.numpy())
+    return layer(ids)
+show(nn.Embedding(3, 2).to(device), is_told=False)
+"""
+    assert "layer(ids.to(" in fixed(program)
+
+
+def test_a_batch_that_may_be_a_dict_gets_no_to():
+    program = """
+def gather(samples):
+    parts = [{"wave": torch.cat(samples)}]
+    for extra in sys.argv[1:]:
+        parts.append(torch.tensor(int(extra)))
+    return parts[0] if len(parts) == 1 else parts
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder = eval("Encoder")()
+    def forward(self, batch):
+        return self.encoder(batch)
+net = Net().to(device)
+stream = iter(torch.utils.data.DataLoader(eval("rows"), collate_fn=gather))
+batch = next(stream)
+net(batch)
+"""
+    assert "batch.to(" not in fixed(program)
 
 
 def scattered(count):

@@ -36,6 +36,13 @@ def is_tensor(value: Value | None, branch: Branch) -> bool:
     return False
 
 
+def as_item_of(item: Tensor, owner: Placed, branch: Branch) -> Tensor:
+    """An item of what may be an array, a list or a dict is no surer to be a tensor than that."""
+    is_indexable = owner.alternative in (Other.ARRAY, Other.SEQUENCE, Other.MAPPING)
+    is_doubtful = is_indexable and not is_tensor(owner, branch)
+    return item.as_doubtful(owner.alternative) if is_doubtful else item
+
+
 def prove_tensor(value: Value, branch: Branch) -> None:
     """Note that `branch` would crash if `value` were not a tensor."""
     if isinstance(value, Placed) and not is_tensor(value, branch):

@@ -192,6 +192,7 @@ class Unknown(Placed):
     is_looked_up: bool = False  # by a computed name, in a module or in a table of constructors
     layer_of: Value | None = None  # the model whose `children()` or `modules()` gave it
     is_loss: bool = False  # a function or object that computes one, from tensors on one device
+    is_options: bool = False  # of the command line, and so no layer of a model that keeps them
     is_module: bool = False
     moved_at: int = -1  # last, in place, by the `CLOCK`
     is_picked: bool = False  # out of others that it stands for

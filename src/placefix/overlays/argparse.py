@@ -16,9 +16,10 @@ _OF_THE_SAME_OPTIONS = ("add_argument_group", "add_mutually_exclusive_group")
 def _method(frame: Frame, parser: Instance, name: str, arguments: Arguments) -> Value | None:
     if name == "add_argument" and _declares_the_device(arguments) and frame.is_unconditional:
         parser.always_set.add("device")
-    if name == "parse_args" and "device" in parser.always_set:
-        options = Unknown()
-        parts.part_of(frame, options, ".device")
+    if name == "parse_args":
+        options = Unknown(is_options=True)
+        if "device" in parser.always_set:
+            parts.part_of(frame, options, ".device")
         return options
     return parser if name in _OF_THE_SAME_OPTIONS else None
 

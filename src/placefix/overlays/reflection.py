@@ -87,7 +87,8 @@ def _members_named_alike(frame: Frame, owner: Instance, arguments: Arguments) ->
     if not prefix or cls is None or owner.is_generic:
         return None
     every = (*owner.attributes, *(name for base in cls.lineage for name in base.members))
-    alike = (name for name in dict.fromkeys(every) if name.lstrip("<").startswith(prefix))
+    ordinary = (name for name in dict.fromkeys(every) if not name.startswith("__"))
+    alike = (name for name in ordinary if name.lstrip("<").startswith(prefix))
     found = [attributes.read_known(frame, owner, name, arguments.node) or NONE for name in alike]
     is_of_a_kind = all(map(models_in, found)) or all(isinstance(one, Method) for one in found)
     return join_all(found) if is_of_a_kind else None

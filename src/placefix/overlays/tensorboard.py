@@ -9,8 +9,11 @@ from placefix.interpreter.operations.unknown import library_object
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.values import NONE, Value
 from placefix.overlays.torch.autograd import run_on_example
+from placefix.semantic.nodes import method_of
+from placefix.torchapi.names import names
 
 _WRITERS = "torch.utils.tensorboard.**.SummaryWriter tensorboardX.**.SummaryWriter"
+_ONLY_OF_WRITERS = names("image images scalar scalars histogram audio video", "add_")
 
 
 def _method(frame: Frame, _writer: Instance, name: str, arguments: Arguments) -> Value | None:
@@ -19,7 +22,13 @@ def _method(frame: Frame, _writer: Instance, name: str, arguments: Arguments) ->
     return NONE if name.startswith("add_") else None
 
 
+def _unseen_writer(_frame: Frame, arguments: Arguments) -> Value | None:
+    """As Lightning's `self.logger.experiment` is."""
+    return NONE if method_of(arguments.node) in _ONLY_OF_WRITERS else None
+
+
 OVERLAY = Overlay(
     {_WRITERS: library_object},
     methods={_WRITERS: _method},
+    unknown_call=_unseen_writer,
 )

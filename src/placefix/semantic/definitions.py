@@ -8,7 +8,14 @@ from functools import lru_cache
 
 from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import statements_in
-from placefix.semantic.nodes import attribute_name, in_order, is_store, parts_of, same_code
+from placefix.semantic.nodes import (
+    attribute_name,
+    in_order,
+    is_store,
+    parts_of,
+    receiver_of,
+    same_code,
+)
 from placefix.semantic.scopes import identifier
 
 
@@ -55,6 +62,13 @@ def changes_nothing(statement: ast.AST) -> bool:
 @lru_cache(maxsize=64)
 def attributes_used(function: FunctionNode | ast.Lambda) -> frozenset[str]:
     return frozenset(node.attr for node in ast.walk(function) if isinstance(node, ast.Attribute))
+
+
+@lru_cache(maxsize=64)
+def names_calling(statement: ast.stmt, method: str) -> frozenset[str]:
+    """The `x` of each `x.method()`."""
+    receivers = filter(None, (receiver_of(node, method) for node in ast.walk(statement)))
+    return frozenset(one.id for one in receivers if isinstance(one, ast.Name))
 
 
 @lru_cache(maxsize=64)

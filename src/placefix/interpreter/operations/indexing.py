@@ -32,7 +32,7 @@ from placefix.interpreter.operations.escapes import (
 from placefix.interpreter.operations.weights import contents_of
 from placefix.interpreter.origins import Argument, has_parts, origins_of
 from placefix.interpreter.places import Place, is_chosen, is_off_host, is_on_host, may_be_on_host
-from placefix.interpreter.proofs import is_blank, is_tensor
+from placefix.interpreter.proofs import as_item_of, is_blank, is_tensor
 from placefix.interpreter.values import (
     ARRAY,
     NONE,
@@ -70,9 +70,7 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
         note_tensor_use(owner)
         place = owner.place if _check_indices(frame, node, owner, indices, Contact.INDEXED) else ()
         item = Tensor(place, _rank_after(owner.rank, indices), has_graph=has_graph(owner))
-        is_indexable = owner.alternative in (Other.ARRAY, Other.SEQUENCE, Other.MAPPING)
-        is_doubtful = is_indexable and not is_tensor(owner, frame.branch)
-        return item.as_doubtful(owner.alternative) if is_doubtful else item
+        return as_item_of(item, owner, frame.branch)
     if owner is SHAPE:
         return SHAPE if key is SLICE else NUMBER
     if isinstance(owner, Unknown):

@@ -12,6 +12,7 @@ from placefix.interpreter.objects import Batch, Instance, Loader, Model
 from placefix.interpreter.operations import evidence, groups, loaders, parts
 from placefix.interpreter.operations.weights import contents_of
 from placefix.interpreter.origins import origins_in
+from placefix.interpreter.proofs import as_item_of
 from placefix.interpreter.values import (
     NUMBER,
     SHAPE,
@@ -42,9 +43,8 @@ def item_of(frame: Frame, source: Value, node: ast.expr) -> Value:
         case Tensor(is_packed=True):  # its batch sizes are on the host
             return Unknown()
         case Tensor(place=place, rank=rank):
-            return Tensor(
-                place, rank - 1 if rank and rank > 0 else None, has_graph=source.has_graph
-            )
+            row = Tensor(place, rank - 1 if rank and rank > 0 else None, has_graph=source.has_graph)
+            return as_item_of(row, source, frame.branch)
         case IterableWrapper():
             return _item_of_wrapper(frame, source, node)
         case Loader():

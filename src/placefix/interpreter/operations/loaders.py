@@ -23,6 +23,7 @@ from placefix.interpreter.values import (
     TEXT,
     Choice,
     Mapping,
+    Other,
     Placed,
     Sequence,
     Tensor,
@@ -58,6 +59,8 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
                 loader.yields_objects = True
                 loader.hides_tensors |= not option.cls.member("to")
         is_stacked = loader.collate is None and (value is ARRAY or widened(value) is NUMBER)
+        if isinstance(value, Tensor) and value.alternative in (Other.MAPPING, Other.SEQUENCE):
+            return Tensor((origin,), SOME).as_doubtful(value.alternative)
         if isinstance(value, Tensor) or is_stacked:
             return Tensor((origin,), SOME)
         if widened(value) is TEXT:

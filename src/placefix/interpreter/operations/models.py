@@ -208,7 +208,7 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
         if member.method("_apply"):
             forget_host_attributes(member)
         for value in member.attributes.values():
-            if isinstance(value, Unknown) and not member.history.is_exposed:
+            if isinstance(value, Unknown) and not (value.is_options or member.history.is_exposed):
                 value.held_by = device_roots(place)
             for leaf in leaves(value):  # a parameter moves in place, whatever else holds it
                 if isinstance(leaf, Tensor) and (leaf.is_parameter or is_with_weights(leaf.place)):

@@ -183,7 +183,7 @@ def call_method(
         case name if name in LIST_LAYERS:
             layer = Unknown(held_by=receiver.held_by, layer_of=receiver)
             return Sequence(None, Sequence([TEXT, layer]) if name.startswith("named_") else layer)
-        case "forward" | "generate":
+        case name if name == "forward" or (name == "generate" and receiver.inside):
             return call(frame, arguments, receiver)
         case "enter_context" if first is not None:
             enter_device(frame, first, arguments.node)

@@ -12,6 +12,7 @@ from placefix.interpreter.frames import Exits, Frame, Mode, OptionalBlock
 from placefix.interpreter.joins import join, join_variables, or_missing
 from placefix.interpreter.objects import Batch, place_of
 from placefix.interpreter.operations import sides
+from placefix.interpreter.operations.escapes import keep_on_host
 from placefix.interpreter.origins import beginnings_of, origins_in
 from placefix.interpreter.places import Accelerator, Place, is_chosen, is_off_host, is_on_host
 from placefix.interpreter.proofs import narrowed
@@ -38,7 +39,7 @@ from placefix.interpreter.values import (
     widened,
 )
 from placefix.semantic.conditions import EXITS
-from placefix.semantic.definitions import names_bound
+from placefix.semantic.definitions import names_bound, names_calling
 from placefix.semantic.imports import statements_in
 from placefix.semantic.modules import is_main_guard
 from placefix.semantic.nodes import constant
@@ -102,6 +103,8 @@ def run_if(frame: Frame, node: ast.If) -> None:
             taken = frame.observations.taken
             taken[id(body)] = taken.get(id(body), False) or outcome == side
         if outcome is not None and outcome != side:
+            if isinstance(test, Constant) and not device_test((test, node.test)):
+                _keep_for_numpy(frame, body)
             run_dead_code(frame, body)
             continue
         narrow(frame, node.test, side)
@@ -136,6 +139,13 @@ def run_if(frame: Frame, node: ast.If) -> None:
         if outcome is not None and device_test((test, node.test)):
             _doubt_without_gpu(frame, start, node.orelse if side else node.body)
     settle_outer_names(frame)
+
+
+def _keep_for_numpy(frame: Frame, skipped: list[ast.stmt]) -> None:
+    """Another value of the setting runs this code, which an edit must not break."""
+    for statement in skipped if frame.context.module.role.uses_numpy else ():
+        for name in names_calling(statement, "numpy"):
+            keep_on_host(frame.variables.get(name, NONE))
 
 
 def _moved_on_one_side(one: Variables, other: Variables, before: Variables) -> dict[str, Place]:

@@ -160,6 +160,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
                 callee = Method(receiver, name)
             callee = callee or attributes.read(frame, receiver, func)
             frame.trace(func, callee)
+            if name == "cpu" and isinstance(callee, Unknown):  # of a subclass of `Tensor`, say
+                return Unknown()
             result = call(frame, callee, arguments)
             if (
                 name in ("to", "cuda")

@@ -52,6 +52,8 @@ from placefix.interpreter.values import (
 )
 from placefix.semantic.guesses import looks_like_count
 from placefix.semantic.nodes import constant, field_name
+from placefix.semantic.scopes import identifier
+from placefix.semantic.signatures import named_parameters
 from placefix.torchapi.devices import DEVICE_WORDS
 from placefix.torchapi.names import names
 
@@ -193,6 +195,8 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
         return TRUE if outcome else FALSE
     if len(operands) == 2 and (outcome := _known_outcome(node, left, right)) is not None:
         return TRUE if outcome else FALSE
+    if len(operands) == 2 and (outcome := _picks_a_mode(frame, node, left, right)) is not None:
+        return TRUE if outcome else FALSE
     if isinstance(operator, ast.Is | ast.IsNot):
         note_doubt(left)
         is_about_option = not isinstance(left, Device) and not (
@@ -269,6 +273,17 @@ def _known_outcome(node: ast.Compare, left: Value, right: Value) -> bool | None:
     if is_known and ordering and isinstance(one, int) and isinstance(other, int):
         return ordering(one, other)
     return None
+
+
+def _picks_a_mode(frame: Frame, test: ast.Compare, left: Value, right: Value) -> bool | None:
+    """`kind == "numpy"`, where this call gives the parameter. A global may be for users to edit."""
+    function, words = frame.context.function, (constant_of(left), constant_of(right))
+    if function is None or not all(isinstance(w, str) and w not in DEVICE_WORDS for w in words):
+        return None
+    is_given = any(one.arg == identifier(test.left) for one in named_parameters(function.node.args))
+    if not is_given or not isinstance(test.ops[0], ast.Eq | ast.NotEq | ast.Is | ast.IsNot):
+        return None
+    return (words[0] == words[1]) == isinstance(test.ops[0], ast.Eq | ast.Is)
 
 
 def _counts_arguments(frame: Frame, test: ast.Compare) -> bool | None:
