@@ -462,6 +462,16 @@ net(batch)
     assert "batch.to(" not in fixed(program)
 
 
+def test_a_cell_that_borrows_moved_weights_wants_its_state_there():
+    program = """
+layer, cell = nn.GRU(2, 2).to(device), nn.GRUCell(2, 2, bias=False)
+cell.weight_hh.data = layer.weight_hh_l0.data
+cell.weight_ih.data = layer.weight_ih_l0.data
+cell(torch.ones(1, 2, device=device), torch.zeros(1, 2))
+"""
+    assert "torch.zeros(1, 2, device=device)" in fixed(program)
+
+
 def scattered(count):
     uses = "".join(f"        x = x * {n} + table\n" for n in range(count))
     start = "def run(x: torch.Tensor):\n    table = torch.ones(2)\n    if x.dim():\n"

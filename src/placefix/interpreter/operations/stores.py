@@ -170,6 +170,8 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
             root.model.history.is_patched |= not (is_early or is_late or is_with_weights(place))
             if has_left:
                 lose_sight_of(root.model)
+            if is_chosen(place) and root.model.cls is None and frame.branch == root.snapshot.branch:
+                root.model.place = place  # a layer works on one device, so its other weights follow
     if has_left:
         tensor.place = place
 
