@@ -472,6 +472,34 @@ cell(torch.ones(1, 2, device=device), torch.zeros(1, 2))
     assert "torch.zeros(1, 2, device=device)" in fixed(program)
 
 
+def test_a_sample_that_may_lack_its_label_still_unpacks_into_tensors():
+    program = """
+class Rows(torch.utils.data.Dataset):
+    def __getitem__(self, index):
+        return torch.ones(2) if sys.argv[1:] else (torch.ones(2), torch.ones(1))
+net = nn.Linear(2, 1).to(device)
+for x, y in torch.utils.data.DataLoader(Rows()):
+    y = y.to(device)
+    net(x) - y
+"""
+    assert "x = x.to(device)" in fixed(program)
+
+
+def test_a_model_that_another_is_built_around_is_no_offloaded_part():
+    program = """
+class Sampler(nn.Module):
+    def __init__(self, energy):
+        super().__init__()
+        self.energy, self.step = energy, nn.Linear(2, 2)
+    def forward(self, x):
+        return self.step(self.energy(x))
+energy = nn.Linear(2, 2).to(device)
+Sampler(energy)(torch.ones(2, device=device))
+energy.cpu()
+"""
+    assert fixed(program) != program
+
+
 def scattered(count):
     uses = "".join(f"        x = x * {n} + table\n" for n in range(count))
     start = "def run(x: torch.Tensor):\n    table = torch.ones(2)\n    if x.dim():\n"

@@ -46,6 +46,8 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
         isinstance(one, Mapping) and one.has_default for one in containers_in(sample)
     )
     lives_on_device = any(is_chosen(place_of(leaf)) for leaf in leaves(sample))
+    # A sample that is a tensor or a tuple is unpacked, and collated by default into tensors.
+    containers = (Other.MAPPING, Other.SEQUENCE) if loader.collate else (Other.MAPPING,)
 
     def collated(value: Value, _keys: Keys) -> Value:
         if isinstance(value, Tensor) and device_roots(value.place) and not loader.pins_memory:
@@ -59,7 +61,7 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
                 loader.yields_objects = True
                 loader.hides_tensors |= not option.cls.member("to")
         is_stacked = loader.collate is None and (value is ARRAY or widened(value) is NUMBER)
-        if isinstance(value, Tensor) and value.alternative in (Other.MAPPING, Other.SEQUENCE):
+        if isinstance(value, Tensor) and value.alternative in containers:
             return Tensor((origin,), SOME).as_doubtful(value.alternative)
         if isinstance(value, Tensor) or is_stacked:
             return Tensor((origin,), SOME)

@@ -7,7 +7,7 @@ import ast
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Batch, Model, Product, Weights, models_in, place_of
+from placefix.interpreter.objects import Batch, Model, Product, Weights, models_in
 from placefix.interpreter.observations import Departure, PlainMove
 from placefix.interpreter.operations import conditional_moves, evidence, groups, parts
 from placefix.interpreter.operations.devices import destination, tensor_type_name
@@ -60,8 +60,7 @@ def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) ->
     if frame.mode.may_be_cpu_path and may_be_on_host(place):
         conditional_moves.note_way_out(frame, model)
         return
-    is_away_alone = is_on_host(place_of(model.parent)) and not is_on_host(model.place)
-    model.history.is_offloaded |= is_away_alone and may_be_on_host(place)
+    model.history.is_offloaded |= may_be_on_host(place) and _is_away_from_the_rest(model)
     earlier = frame.state.departures.get(model)
     left = (earlier.place if earlier else model.place) if may_be_on_host(place) else ()
     if may_be_on_host(place) and frame.branch and not may_be_on_host(model.place):
@@ -72,6 +71,14 @@ def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) ->
     )
     if is_chosen(left) and frame.run.is_program:
         frame.state.departures[model] = Departure(arguments.node, frame.snapshot(), left)
+
+
+def _is_away_from_the_rest(part: Model) -> bool:
+    """Not a model in its own right, which something else was built around."""
+    whole, built = part.parent, part.call_site and part.call_site.snapshot
+    if whole is None or not is_on_host(whole.place) or is_on_host(part.place):
+        return False
+    return whole.cls is None or not built or built.context.is_initialising
 
 
 def _note_setting(frame: Frame, device: Value | None) -> None:
