@@ -490,14 +490,16 @@ def test_a_model_that_another_is_built_around_is_no_offloaded_part():
 class Sampler(nn.Module):
     def __init__(self, energy):
         super().__init__()
-        self.energy, self.step = energy, nn.Linear(2, 2)
+        self.energy = energy
     def forward(self, x):
-        return self.step(self.energy(x))
-energy = nn.Linear(2, 2).to(device)
-Sampler(energy)(torch.ones(2, device=device))
+        return self.energy(x)
+energy = nn.Linear(2, 2)
+sampler = Sampler(energy)
+sampler(torch.ones(2, device=device))
+energy.to(device)
 energy.cpu()
 """
-    assert fixed(program) != program
+    assert "Sampler(energy).to(device)" in fixed(program)
 
 
 def scattered(count):

@@ -7,7 +7,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.operations.unknown import library_object
 from placefix.interpreter.overlay import Overlay
-from placefix.interpreter.values import NONE, Value
+from placefix.interpreter.values import NONE, Unknown, Value
 from placefix.overlays.torch.autograd import run_on_example
 from placefix.semantic.nodes import method_of
 from placefix.torchapi.names import names
@@ -24,7 +24,7 @@ def _method(frame: Frame, _writer: Instance, name: str, arguments: Arguments) ->
 
 def _unseen_writer(_frame: Frame, arguments: Arguments) -> Value | None:
     """As Lightning's `self.logger.experiment` is."""
-    return NONE if method_of(arguments.node) in _ONLY_OF_WRITERS else None
+    return Unknown() if method_of(arguments.node) in _ONLY_OF_WRITERS else None
 
 
 OVERLAY = Overlay(

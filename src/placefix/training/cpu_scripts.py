@@ -53,7 +53,8 @@ def trains_without_a_device(files: Sequence[SourceFile]) -> bool:
     if not any("backward" in file.text for file in files):  # spares most runs the parsing
         return False
     trains = False
-    for file in sorted(files, key=lambda one: (".to(" not in one.text, len(one.text))):  # likewise
+    # One short file that moves something settles it.
+    for file in sorted(files, key=lambda one: (".to(" not in one.text, len(one.text))):
         with suppress(FileProblem):
             model = SemanticModel(parse(file))
             if any(placements(model)):
