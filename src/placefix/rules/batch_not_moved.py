@@ -5,7 +5,7 @@ all that is missing, or where part of the batch has to stay on the CPU. Otherwis
 wrapped in a short `DeviceLoader` class that is written into the file. It moves tensors nested in
 tuples, lists, mappings and objects with `.to`, can be iterated every epoch, and passes `len`,
 `.dataset` and `.sampler` through. Moving an item is unsafe where nothing shows that it is a
-tensor, as when only a model out of sight is given it.
+tensor: only a model out of sight is given it, or it may be a count from a `collate_fn`.
 
 ```diff
  for images, labels in loader:
