@@ -13,7 +13,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.places import Host, Place, device_roots
 from placefix.interpreter.proofs import was_ever_a_tensor
-from placefix.interpreter.values import Placed, Value, has_shape
+from placefix.interpreter.values import Branch, Placed, Value, has_shape
 from placefix.model.changes import ContainerKind
 from placefix.semantic.search import reachable
 
@@ -59,7 +59,8 @@ class Origin(Host):
     node: ast.expr
     snapshot: Snapshot
     sources: list[Origin] = field(default_factory=list)
-    partners: list[Origin] = field(default_factory=list)  # combined with it, so they move together
+    # Those that it was combined with, and so moves with, and the outermost branch that did that.
+    partners: dict[Origin, Branch] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     is_whole: bool = True  # `node` is the value itself, not a container that holds it
     is_fallback: bool = False  # on the side of an `if` that has no GPU
@@ -93,8 +94,9 @@ class Origin(Host):
         for origin in data_of((self,)):
             origin.usage.is_moved = True
 
-    def add_partners(self, others: Iterable[Origin]) -> None:
-        self.partners += [o for o in others if o is not self and o not in self.partners]
+    def add_partners(self, others: Iterable[Origin], branch: Branch) -> None:
+        for other in (one for one in others if one is not self):
+            self.partners[other] = min(self.partners.get(other, branch), branch, key=len)
 
 
 @dataclass(eq=False, slots=True)

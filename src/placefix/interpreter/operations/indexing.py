@@ -192,7 +192,7 @@ def _check_indices(
         if index.rank is None and _is_loop_variable(frame, index_node):
             continue  # most likely one label, which is read as a number
         for origin in origins_of(index.place):
-            origin.add_partners(origins_of(owner.place))
+            origin.add_partners(origins_of(owner.place), frame.branch)
             if (is_array or not owner.place) and may_want_host(frame, index):
                 origin.usage.escapes |= {frame.statement}
         if may_be_on_host(owner.place) and is_off_host(index.place):

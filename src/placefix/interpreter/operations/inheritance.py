@@ -118,7 +118,7 @@ class _Inheritance:
         """Copies, on which this run can note what it does with the value."""
         originals = (referent(self.referents, one, Origin) for one in place.origins)
         copies = [
-            replace(one, partners=[*one.partners], usage=replace(one.usage)) for one in originals
+            replace(one, partners=dict(one.partners), usage=replace(one.usage)) for one in originals
         ]
         self.frame.observations.origins += copies
         return copies

@@ -163,7 +163,7 @@ def _meet(
             record(frame, Contact.TARGET if is_target else Contact.OPERAND, node, stray, other)
     if not sure:
         bound = [value for value, _ in strays if value.rank != 0 or not scalars_pass]
-        place = tie_together(bound or [value for value, _ in strays])
+        place = tie_together(frame, bound or [value for value, _ in strays])
         if len(origins_of(place)) > _MOST_ORIGINS and isinstance(node, ast.expr):
             return through(frame.origin(Merge, node), place)
         return place
@@ -224,12 +224,12 @@ def _places_of(values: Iterable[Placed]) -> Place:
     return place
 
 
-def tie_together(values: list[Placed]) -> Place:
+def tie_together(frame: Frame, values: list[Placed]) -> Place:
     """Host values that were combined must move together, or not at all."""
     place = _places_of(values)
     origins = origins_of(place) if len(values) > 1 else []
     for origin in origins:
-        origin.add_partners(origins)
+        origin.add_partners(origins, frame.branch)
     return place
 
 

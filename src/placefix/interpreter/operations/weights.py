@@ -96,7 +96,7 @@ def meet_weights(
         is_own_data = not all(isinstance(start, Batch | Weights) for start in starts)
         if is_own_data and not frame.mode.may_be_cpu_path:
             model.history.host_runs += (frame.context,)
-        place = meetings.tie_together([weights, *(value for value, _ in inputs)])
+        place = meetings.tie_together(frame, [weights, *(value for value, _ in inputs)])
     return weight_at(frame, place or (EITHER_SIDE if was_sent_to_host(model.place) else ()))
 
 

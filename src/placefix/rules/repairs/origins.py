@@ -99,10 +99,12 @@ def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:
     )
 
 
-def _any_follows(partners: list[Origin], anchor: Place) -> bool:
-    """Whether one is made from the anchor, and so is on the device whenever that is."""
+def _at_risk(uses: list[Origin], anchor: Place) -> list[Origin]:
+    """Their partners, except on the paths that crash already if the anchor is on a device."""
     starts = set(beginnings_of(anchor))
-    return any(not starts.isdisjoint(partner.beginnings()) for partner in partners)
+    pairs = [pair for use in uses for pair in use.partners.items()]
+    crashing = {branch for one, branch in pairs if not starts.isdisjoint(one.beginnings())}
+    return [one for one, branch in pairs if not any(is_within(branch, to) for to in crashing)]
 
 
 def _can_be_left(partner: Origin, moved: set[ast.expr]) -> bool:
@@ -364,11 +366,6 @@ class _Planner:
             if stays_on_host(self.facts, context):
                 return False
             own = moved | {use.node for use in uses}
-            partners = [partner for use in uses for partner in use.partners]
-            met = (one.branch for one in self.facts.meetings_of(context))
-            is_always_met = any(is_within(context.snapshot.branch, branch) for branch in met)
-            if is_always_met and _any_follows(partners, place):
-                continue  # so this call fails already wherever the edit makes a difference
-            if any(p.node not in own and not _can_be_left(p, own) for p in partners):
+            if any(p.node not in own and not _can_be_left(p, own) for p in _at_risk(uses, place)):
                 return False
         return True
