@@ -15,7 +15,7 @@ from placefix.torchapi.names import names
 # These ask a tensor for an attribute or a method instead of converting it.
 _RESHAPES = names("squeeze swapaxes", "numpy.")
 LEAVES_ALONE = _RESHAPES | names(
-    "shape ndim size isscalar asscalar iterable random.seed random.shuffle", "numpy."
+    "shape ndim size isscalar iterable random.seed random.shuffle", "numpy."
 )
 REDUCES = names("mean sum prod max min amax amin std var median argmax argmin", "numpy.")
 ELEMENTWISE = names("sqrt log exp ceil floor", "numpy.")
