@@ -82,6 +82,18 @@ def test_another_accelerator_is_not_cuda():
     assert "Torch not compiled with CUDA" in result.error
 
 
+def test_fx_traces_a_device_that_is_taken_from_an_input():
+    program = """
+        import torch
+
+        def pad(x):
+            return x + torch.ones(2, device=x.device) + torch.ones(2).to(x.device)
+
+        print(torch.fx.symbolic_trace(pad)(torch.ones(2).cuda()).device)
+    """
+    assert output_of(program) == ["cuda:0"]
+
+
 def test_torchscript_is_compiled_and_then_checked_as_python():
     program = """
         import torch

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 import torch.utils._device
+from torch.fx import Proxy
 from torch.overrides import TorchFunctionMode
 
 from . import compute, gradients, optable, transfer
@@ -89,7 +90,7 @@ class Simulation(TorchFunctionMode):
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        if self.gpu.paused:
+        if self.gpu.paused or any(issubclass(one, Proxy) for one in types):  # fx only records it
             return func(*args, **(kwargs or {}))
         entry = _handlers.get(func)
         if entry is None:
