@@ -429,12 +429,13 @@ print(np.array(kept))
     assert "t.cpu()" not in fixed(program)
 
 
-def test_a_tensor_stays_on_the_host_for_a_branch_that_another_argument_takes():
-    program = """
+@pytest.mark.parametrize("told", ["ids", "ids[1:]", "ids.float().mean()"])
+def test_a_tensor_stays_on_the_host_for_a_branch_that_another_argument_takes(told):
+    program = f"""
 def show(layer, is_told=True):
     ids = torch.arange(3)
     if is_told:
-        print(ids.numpy())
+        print({told}.numpy())
     return layer(ids)
 show(nn.Embedding(3, 2).to(device), is_told=False)
 """
@@ -570,3 +571,44 @@ first()(torch.ones(2).cuda())
 def test_a_file_that_ends_in_test_is_one_if_it_has_a_runner(start, is_edited):
     code = f"{PRELUDE}{start}def check(x: torch.Tensor):\n    return x + torch.ones(2)\n"
     assert (placefix.fix_source(code, "shapes_test.py").source != code) is is_edited
+
+
+@pytest.mark.parametrize(
+    ("reading", "suffix"),
+    [
+        ("np.mean(sums)", ".item()"),
+        ("np.array(sums).mean()", ".item()"),
+        ("nn.Linear(2, 1)(torch.from_numpy(np.array(sums)))", ".cpu()"),
+    ],
+)
+def test_scalars_keep_their_dtype_for_an_array_that_lives_on(reading, suffix):
+    program = f"""
+sums = []
+for row in torch.ones(2, 3, device=device):
+    sums.append(row.sum())
+print({reading})
+"""
+    assert f"sums.append(row.sum(){suffix})" in fixed(program)
+
+
+def test_a_move_does_not_name_a_device_that_its_branch_sets_later():
+    program = """
+class Trainer:
+    def __init__(self, gpus):
+        self.gpus, self.writer, self.critic = gpus, nn.Linear(3, 3), nn.Linear(3, 1)
+        card = 0
+        if self.gpus == 1:
+            self.writer.train()
+            card = int(sys.argv[2])
+            torch.cuda.set_device(card)
+            self.critic.cuda(card)
+        elif self.gpus > 1:
+            self.writer = nn.DataParallel(self.writer.cuda())
+            self.critic = nn.DataParallel(self.critic.cuda())
+    def score(self, rows):
+        if self.gpus > 0:
+            rows = rows.cuda()
+        return self.critic(self.writer(rows))
+Trainer(int(sys.argv[1])).score(torch.ones(2, 3))
+"""
+    assert fixed(program) == program

@@ -9,7 +9,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TypeGuard
 
 from placefix.analysis import Analysis
 from placefix.engine.demands import NewCode, names_provided, new_code
@@ -26,6 +25,7 @@ from placefix.interpreter.values import Unknown
 from placefix.model.changes import Append, Change, MoveItems
 from placefix.model.finding import Finding
 from placefix.placement.validity import lacks, objection
+from placefix.placement.views import is_updated_through
 from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import (
@@ -38,7 +38,6 @@ from placefix.semantic.nodes import (
 )
 from placefix.semantic.scopes import lookup
 from placefix.source.file import SourceFile
-from placefix.torchapi.operations import TENSOR_ATTRIBUTES, operation
 
 _ONLY_OF_TENSORS = ("numpy", "detach")  # what has these has `.cpu()` too
 
@@ -128,23 +127,12 @@ def _of_container(change: MoveItems, statement: ast.stmt, trace: Trace) -> Itera
 
 def _would_lose_an_update(change: Append, model: SemanticModel) -> str | None:
     """`total.cpu().add_(x)` adds to a copy."""
-    target = view = change.node
+    target = change.node
     if attribute_name(model.parent[target]) == "grad":
         return "a copy would have no gradient"
-    while _is_a_view_of(outer := model.parent[view], view):
-        view = outer
-    call = model.call_of(outer)
     is_held = isinstance(root_of(target), ast.Name) and not isinstance(target, ast.Call)
-    is_updated = is_store(view) or (
-        call and model.as_statement(call) and operation(method_of(call)).in_place
-    )
-    return "a copy would take the update in its place" if is_held and is_updated else None
-
-
-def _is_a_view_of(node: ast.AST, tensor: ast.expr) -> TypeGuard[ast.expr]:
-    """As `x.data` and `x[0]` are of `x`."""
-    is_item = isinstance(node, ast.Subscript) and node.value is tensor
-    return is_item or attribute_name(node) in TENSOR_ATTRIBUTES
+    is_lost = is_held and is_updated_through(model, target)
+    return "a copy would take the update in its place" if is_lost else None
 
 
 def _is_pointless(change: Append, model: SemanticModel) -> str | None:

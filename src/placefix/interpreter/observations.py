@@ -77,6 +77,7 @@ class Need(Enum):
 
     NUMPY_METHOD = auto()
     HOST_LIBRARY = auto()
+    ARRAY = auto()  # which takes its dtype, so that a Python number would make it float64
     LENGTHS = auto()
 
 

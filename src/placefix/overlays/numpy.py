@@ -6,6 +6,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance
+from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import host
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.overlay import Overlay
@@ -37,7 +38,7 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
         result.rank = None if tensor.rank == 1 else tensor.rank
         return result
     if name not in LEAVES_ALONE:
-        host.require_all(frame, arguments)
+        host.require_all(frame, arguments, Need.ARRAY if name in MAKES_ARRAY else Need.HOST_LIBRARY)
     if len(arguments.positional) == 1 and not arguments.keywords:
         only = arguments.positional[0][0]
         if name in REDUCES or (name in ELEMENTWISE and widened(only) is NUMBER):

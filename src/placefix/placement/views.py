@@ -13,7 +13,7 @@ from placefix.semantic.scopes import bindings, mentions, path_of, variable_of
 from placefix.semantic.signatures import bind
 from placefix.torchapi.layers import LIST_TENSORS
 from placefix.torchapi.names import names
-from placefix.torchapi.operations import operation
+from placefix.torchapi.operations import TENSOR_ATTRIBUTES, operation
 
 _WRITE_TO_ARRAY = names("fill sort put itemset partition resize")
 _VIEWS = names("reshape ravel view squeeze transpose")
@@ -34,6 +34,14 @@ def is_written_through(model: SemanticModel, call: ast.expr, tensor: ast.expr) -
     writing = {model.statement_of(use) for use in uses if _is_written_to(model, use)}
     is_only_written = bool(uses) and writing.issuperset(map(model.statement_of, uses))
     return is_only_written or _is_weight(model, tensor) or is_read_again(model, tensor)
+
+
+def is_updated_through(model: SemanticModel, tensor: ast.expr) -> bool:
+    """Whether its statement only changes it in place, as `x.data[0].add_(1)` does `x`."""
+    part = _part_of(model, tensor)
+    call = model.call_of(model.parent[part])
+    is_call_for_effect = call is not None and model.as_statement(call) is not None
+    return is_store(part) or (is_call_for_effect and _is_updated_in_place(model, part))
 
 
 def _is_read_after_a_write(model: SemanticModel, view: ast.expr, tensor: ast.expr) -> bool:
@@ -123,9 +131,11 @@ def _is_rebound(model: SemanticModel, name: ast.Name) -> bool:
 
 
 def _part_of(model: SemanticModel, array: ast.expr) -> ast.expr:
-    """`a.flat[2]`, given `a`."""
+    """`a.flat[2]` or `a.data[2]`, given `a`."""
     match model.parent[array]:
-        case ast.Subscript(whole) | ast.Attribute(whole, "flat" | "T") as part if whole is array:
+        case ast.Subscript(whole) as part if whole is array:
+            return _part_of(model, part)
+        case ast.Attribute(_, name) as part if name == "flat" or name in TENSOR_ATTRIBUTES:
             return _part_of(model, part)
     return array
 

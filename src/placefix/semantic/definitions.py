@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from placefix.model.changes import FunctionNode
@@ -49,6 +49,13 @@ def attributes_assigned(body: Iterable[ast.stmt]) -> frozenset[str]:
     return frozenset(filter(None, map(attribute_name, parts)))
 
 
+def is_changed_by(body: Sequence[ast.stmt], code: ast.AST) -> bool:
+    """Whether a block assigns a variable or an attribute that the code reads."""
+    is_rebound = any(not names_bound(one).isdisjoint(names_read(code)) for one in body)
+    read = map(attribute_name, ast.walk(code))
+    return is_rebound or not attributes_assigned(body).isdisjoint(read)
+
+
 def changes_nothing(statement: ast.AST) -> bool:
     """`a = a`, or `a = a if b else a`."""
     match statement:
@@ -65,10 +72,9 @@ def attributes_used(function: FunctionNode | ast.Lambda) -> frozenset[str]:
 
 
 @lru_cache(maxsize=64)
-def names_calling(statement: ast.stmt, method: str) -> frozenset[str]:
+def receivers_in(code: ast.AST, method: str) -> tuple[ast.expr, ...]:
     """The `x` of each `x.method()`."""
-    receivers = filter(None, (receiver_of(node, method) for node in ast.walk(statement)))
-    return frozenset(one.id for one in receivers if isinstance(one, ast.Name))
+    return tuple(filter(None, (receiver_of(node, method) for node in ast.walk(code))))
 
 
 @lru_cache(maxsize=64)

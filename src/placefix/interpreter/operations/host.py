@@ -24,6 +24,9 @@ from placefix.interpreter.values import (
     is_device,
 )
 from placefix.semantic.nodes import constant
+from placefix.torchapi.names import names
+
+ARRAY_TO_NUMBER = names("item sum mean max min std argmax argmin")  # without arguments
 
 
 def to_numpy(frame: Frame, receiver: Placed, func: ast.Attribute, arguments: Arguments) -> Value:
@@ -48,14 +51,14 @@ def call_method(frame: Frame, _receiver: Instance, name: str, arguments: Argumen
     return Unknown()
 
 
-def require_all(frame: Frame, arguments: Arguments) -> None:
+def require_all(frame: Frame, arguments: Arguments, need: Need = Need.HOST_LIBRARY) -> None:
     """The callee converts all its arguments to numpy arrays."""
     for operand in arguments:
-        require(frame, Need.HOST_LIBRARY, arguments.node, operand)
+        require(frame, need, arguments.node, operand)
     given = arguments.node.args if isinstance(arguments.node, ast.Call) else []
     match arguments.spread, [node.value for node in given if isinstance(node, ast.Starred)]:
         case [Tensor() as rows], [node] if not arguments.is_indirect:  # `plt.scatter(*points.T)`
-            require(frame, Need.HOST_LIBRARY, arguments.node, (rows, node))
+            require(frame, need, arguments.node, (rows, node))
 
 
 def require(frame: Frame, need: Need, reader: ast.expr, operand: Operand) -> None:

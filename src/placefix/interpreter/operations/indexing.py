@@ -61,8 +61,8 @@ from placefix.semantic.nodes import attribute_name
 
 def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]) -> Value:
     key = indices[0][0] if len(indices) == 1 else SLICE
-    if isinstance(owner, Tensor) and owner.is_packed and constant_of(key) != 0:
-        return Unknown()  # its batch sizes are on the host
+    if isinstance(owner, Tensor) and owner.is_packed:
+        return packed_field(owner, constant_of(key))
     if isinstance(owner, Tensor) or (isinstance(owner, Unknown) and is_tensor(owner, frame.branch)):
         is_first = constant_of(key) == 0 and attribute_name(node.value) == "data"
         if is_first and not owner.rank:  # `loss.data[0]`, which PyTorch 0.3 had for `.item()`
@@ -111,6 +111,11 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
             return Choice((*types, NONE) if name == "typing.Optional" else types)
     is_whole_rows = any(_keeps_a_dimension(key) or widened(key) is TEXT for key, _ in indices)
     return ARRAY if owner is ARRAY and is_whole_rows else Unknown()
+
+
+def packed_field(packed: Tensor, index: object) -> Value:
+    """Only the first, the data, is sure to be where the sequence is."""
+    return Tensor(packed.place, SOME, has_graph=packed.has_graph) if index == 0 else Unknown()
 
 
 def _index_array(frame: Frame, node: ast.Subscript, operands: list[Operand]) -> None:

@@ -39,7 +39,7 @@ from placefix.interpreter.values import (
     widened,
 )
 from placefix.semantic.conditions import EXITS
-from placefix.semantic.definitions import names_bound, names_calling
+from placefix.semantic.definitions import names_bound, names_read, receivers_in
 from placefix.semantic.imports import statements_in
 from placefix.semantic.modules import is_main_guard
 from placefix.semantic.nodes import constant
@@ -144,8 +144,9 @@ def run_if(frame: Frame, node: ast.If) -> None:
 def _keep_for_numpy(frame: Frame, skipped: list[ast.stmt]) -> None:
     """Another value of the setting runs this code, which an edit must not break."""
     for statement in skipped if frame.context.module.role.uses_numpy else ():
-        for name in names_calling(statement, "numpy"):
-            keep_on_host(frame.variables.get(name, NONE))
+        for converted in receivers_in(statement, "numpy"):
+            for name in () if any(receivers_in(converted, "cpu")) else names_read(converted):
+                keep_on_host(frame.variables.get(name, NONE))
 
 
 def _moved_on_one_side(one: Variables, other: Variables, before: Variables) -> dict[str, Place]:

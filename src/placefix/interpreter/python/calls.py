@@ -35,6 +35,7 @@ from placefix.interpreter.operations.escapes import (
     is_models_input,
     lose_sight_of,
 )
+from placefix.interpreter.operations.host import ARRAY_TO_NUMBER
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.operations.loaders import moved_batch
 from placefix.interpreter.operations.tensors import only_tensors_have
@@ -72,7 +73,6 @@ from placefix.semantic.signatures import named_parameters, positional_parameters
 from placefix.torchapi.names import names
 from placefix.torchapi.operations import operation
 
-_ARRAY_TO_NUMBER = names("item sum mean max min std argmax argmin")
 _ADDS_ITEMS = names("append extend insert add update setdefault")
 _TEXT_TO_TEXT = names("format join lower upper strip")
 
@@ -212,7 +212,7 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
         case _ if receiver is ARRAY and name == "tolist":
             return Sequence(None, Unknown(), is_list=True)
         case _ if receiver is ARRAY:
-            return NUMBER if name in _ARRAY_TO_NUMBER and not any(arguments) else ARRAY
+            return NUMBER if name in ARRAY_TO_NUMBER and not any(arguments) else ARRAY
         case _ if widened(receiver) is TEXT:
             return TEXT if name in _TEXT_TO_TEXT else Unknown()
     return NUMBER if receiver is SHAPE else unknown.call(frame, arguments, Unknown())

@@ -17,7 +17,6 @@ from placefix.interpreter.places import is_chosen
 from placefix.interpreter.python.foresight import as_host_data
 from placefix.interpreter.values import (
     SLICE,
-    SOME,
     Choice,
     Device,
     External,
@@ -173,8 +172,8 @@ def _unpack(frame: Frame, targets: list[ast.expr], value: Value, source: ast.exp
         elif isinstance(value, Unknown):
             item = parts.part_of(frame, value, f"<{index}>", is_item=True)
             evidence.note_part(frame, value, item, target)
-        elif isinstance(value, Tensor) and value.is_packed and index == 0:  # its data
-            item = Tensor(value.place, SOME, has_graph=value.has_graph)
+        elif isinstance(value, Tensor) and value.is_packed:
+            item = indexing.packed_field(value, index)
         else:
             item = item_of(frame, value, source or target)
         if isinstance(target, ast.Starred):

@@ -9,6 +9,7 @@ from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.joins import element_of
 from placefix.interpreter.objects import LeftOnHost, is_in_forward, is_in_model
 from placefix.interpreter.observations import Contact, HostRead, Need
+from placefix.interpreter.operations.host import ARRAY_TO_NUMBER
 from placefix.interpreter.origins import Conversion, Factory, beginnings_of
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_tensor
@@ -33,7 +34,7 @@ from placefix.rules.repairs.paths import move_back
 from placefix.rules.repairs.spelling import spell
 from placefix.rules.repairs.uses import repair_at_use
 from placefix.semantic.flow import assigned_value
-from placefix.semantic.nodes import method_of
+from placefix.semantic.nodes import attribute_name, method_of
 from placefix.semantic.scopes import bindings, variable_of
 
 
@@ -79,9 +80,15 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
         return [Wrap(file, read.node, f"[{name}{_to_host(element, read.need)} for {name} in ", "]")]
     return (
         [Wrap(file, read.node, f"[float({name}) for {name} in ", "]")]
-        if element.rank == 0
+        if element.rank == 0 and not _shows_the_dtype(read)
         else None
     )
+
+
+def _shows_the_dtype(read: HostRead) -> bool:
+    """Whether it becomes an array that lives on, unlike that of `np.array(losses).mean()`."""
+    around = read.snapshot.context.module.source.model.parent[read.call]
+    return read.need is Need.ARRAY and attribute_name(around) not in ARRAY_TO_NUMBER
 
 
 def _as_host_tensor(read: HostRead, value: Placed) -> list[Change]:
@@ -174,7 +181,7 @@ def _convert_on_insertion(read: HostRead) -> list[Change] | None:
     for insertion in insertions:
         suffix = (
             ".item()"
-            if insertion.rank == 0
+            if insertion.rank == 0 and not _shows_the_dtype(read)
             else ".detach().cpu()"
             if insertion.has_graph
             else ".cpu()"

@@ -53,9 +53,14 @@ def _is_repaired_nearer_home(facts: PlacementFacts, mismatch: Mismatch) -> bool:
         return False
     others = [o for o in facts.mismatches_at[mismatch.culprit.node] if not o.may_be_wanted_on_host]
     nearer = [one for one in others if one.meeting.snapshot.context is one.culprit.context]
-    if mismatch.is_from_a_summary and not repair_at_origin(facts, mismatch.meeting):
-        nearer += [one for one in others if not one.is_from_a_summary][:1]
-    return any(repair_at_origin(facts, one.meeting) for one in nearer)
+    if any(repair_at_origin(facts, one.meeting) for one in nearer):
+        return True
+    direct = next((one for one in others if not one.is_from_a_summary), None)
+    if not mismatch.is_from_a_summary or direct is None:
+        return False
+    return bool(repair_at_origin(facts, direct.meeting)) and not repair_at_origin(
+        facts, mismatch.meeting
+    )
 
 
 def repair(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
