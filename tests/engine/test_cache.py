@@ -154,6 +154,15 @@ def test_an_edit_to_a_file_that_is_only_imported_counts(folder, tmp_path):
     assert not result(run.check, folder, store, named="pkg/layers.py")["left"]
 
 
+def test_a_new_file_that_a_computed_import_may_mean_counts(folder, tmp_path):
+    store = Store(tmp_path / "cache")
+    start = "import importlib, sys\nmaker = importlib.import_module('pkg.' + sys.argv[1])\n"
+    write(folder, "train.py", HEAD + start + "torch.ones(3).cuda() + maker.made()\n")
+    before = result(run.check, folder, store)["left"]
+    write(folder, "pkg/maker.py", HEAD + "def made():\n    return torch.ones(3)\n")
+    assert len(result(run.check, folder, store)["left"]) == len(before) + 1
+
+
 def test_a_kind_of_change_that_extends_another_is_stored(tmp_path, interpreted):
     folder, store = tmp_path / "project", Store(tmp_path / "cache")
     program = ROOT / "fix/tensor-not-moved/list_passed_to_a_model.py"

@@ -253,3 +253,16 @@ def test_an_update_that_no_copy_can_repair_is_still_reported():
     model = MODEL.replace("torch.ones(2)", "2") + methods
     _, outcome = fix({"lib/__init__.py": "", "lib/a.py": START + model}, DEFAULTS)
     assert [one.related.span.text for one in outcome.findings] == ["self.total += x"]
+
+
+def test_a_script_that_passes_a_state_does_not_hide_the_default():
+    cell = """
+class Cell(nn.Module):
+    def forward(self, x: torch.Tensor, state=None):
+        if state is None:
+            state = torch.zeros(x.shape[0], 2)
+        return x + state
+"""
+    script = "import torch\nfrom lib.a import Cell\nx = torch.ones(1, 2).cuda()\nCell()(x, x)\n"
+    program = {"lib/__init__.py": "", "lib/a.py": START + cell, "main.py": script}
+    assert "2, device=x.device)" in fix(program, DEFAULTS)[0]["lib/a.py"]

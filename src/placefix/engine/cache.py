@@ -44,6 +44,7 @@ class Cache:
         entry = {
             "probes": {str(path): found for path, found in layout.probes.items()},
             "namesakes": {name: str(path) for name, path in layout.namesakes_sought.items()},
+            "listings": {str(folder): names for folder, names in layout.listings.items()},
             "paths": list(map(str, numbers)),
             "digests": list(map(self._digest, read)),
             "units": rows,
@@ -81,9 +82,11 @@ class Cache:
 
     def _has_same_layout(self, entry: dict[str, Any]) -> bool:
         """Otherwise an import may lead elsewhere now."""
-        layout, probes, namesakes = self._project.layout, entry["probes"], entry["namesakes"]
-        return all(layout.presence(Path(path)) == was for path, was in probes.items()) and all(
-            str(layout.namesake(name)) == was for name, was in namesakes.items()
+        layout = self._project.layout
+        return (
+            all(layout.presence(Path(path)) == was for path, was in entry["probes"].items())
+            and all(str(layout.namesake(name)) == was for name, was in entry["namesakes"].items())
+            and all(layout.modules_in(Path(path)) == was for path, was in entry["listings"].items())
         )
 
     def _digest(self, path: Path) -> str:

@@ -205,6 +205,12 @@ class Interpreter:
         self._note_lookups(importer)
         return list(filter(None, (self.member(importer, module, name) for name in names)))
 
+    def namesakes(self, importer: Namespace, prefix: str, name: str) -> list[Value]:
+        """What has this name in the modules whose own names start with `prefix`."""
+        paths = self.project.modules_like(importer.path, prefix)
+        targets = (self.project.resolve_global(path, name) for path in paths)
+        return list(filter(None, (self._value_of(importer, target) for target in targets)))
+
     def starred(self, module: Namespace, stars: list[ImportedName], name: str) -> Value | None:
         """What these star imports have left in a name, whatever the file binds to it later."""
         sources = [self.project.locate(module.path, star) for star in reversed(stars)]

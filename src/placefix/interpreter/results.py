@@ -52,7 +52,7 @@ class Interpretation:
         switched_off = (
             one
             for one in every
-            if is_chosen(one.place) and self._is_switched_off(one)
+            if (is_chosen(one.place) or _is_open_to_others(one)) and self._is_switched_off(one)
             if one.snapshot.run.module not in self.set_a_default_device
         )
         meetings = dict.fromkeys([*self._current(every), *switched_off])
@@ -137,6 +137,13 @@ class Interpretation:
         known, unsure = self.has_known_callers, self.set_a_default_device
         runs = ((event, event.snapshot.run) for event in events)
         return [e for e, r in runs if not r.entry or not (r.entry in known or r.module in unsure)]
+
+
+def _is_open_to_others(meeting: Meeting) -> bool:
+    """Whether it fails within a package's public function, which others may call as they like."""
+    run = meeting.snapshot.run
+    is_public = run.entry is not None and run.entry.is_public and run.module.role.is_in_package
+    return is_public and run.has_unseen_callers and meeting.contact.is_proven
 
 
 def _is_only_a_demo(caller: Namespace, function: Function) -> bool:

@@ -62,6 +62,13 @@ class External(Value):
     name: str
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class ComputedModule(External):
+    """What `importlib.import_module` gives."""
+
+    prefix: str  # of its name, if the rest is computed
+
+
 @cache
 def external(name: str) -> External:
     return External(name)

@@ -1,4 +1,4 @@
-"""The builtins that reach attributes by name."""
+"""The functions that reach attributes and modules by name."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ from placefix.interpreter.values import (
     FALSE,
     NONE,
     Choice,
+    ComputedModule,
     External,
     Mapping,
     Sequence,
@@ -126,11 +127,17 @@ def _plain_setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
     return unknown.call_opaque(frame, name, arguments.with_positional(arguments.positional[1:]))
 
 
+def _import_module(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    name, node = arguments.operand(0, "name") or (NONE, None)
+    return ComputedModule("<module>", "" if constant_of(name) else text_prefix(node))
+
+
 OVERLAY = Overlay(
     {
         "builtins.object.__setattr__": _plain_setattr,
         "builtins.vars": _vars,
         "builtins.getattr": _getattr,
         "builtins.setattr": _setattr,
+        "importlib.import_module": _import_module,
     }
 )

@@ -155,7 +155,6 @@ OVERLAY = Overlay(
         "random.sample random.choices": lambda *call: Sequence(
             None, _choice(*call), True, is_subset=True
         ),
-        "importlib.import_module": lambda *_: external("<module>"),
         "typing.cast": lambda _frame, _name, arguments: arguments.get(1),
         "pickle.dump": _pickle,
         "math.*": constant(NUMBER),

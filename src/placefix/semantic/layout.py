@@ -30,6 +30,7 @@ class Layout:
         self._candidates: dict[tuple[Path, str, int], list[Path]] = {}
         self._roots: dict[tuple[Path, str], list[Path]] = {}
         self._namesakes: dict[str, Path | None] = {}
+        self._listings: dict[Path, list[str]] = {}
 
     @property
     def probes(self) -> Mapping[Path, Presence]:
@@ -40,6 +41,11 @@ class Layout:
     def namesakes_sought(self) -> Mapping[str, Path | None]:
         """The answers of `namesake`, on which others rest too."""
         return self._namesakes
+
+    @property
+    def listings(self) -> Mapping[Path, list[str]]:
+        """The answers of `modules_in`, likewise."""
+        return self._listings
 
     def presence(self, path: Path) -> Presence:
         if path not in self._probes:
@@ -85,6 +91,13 @@ class Layout:
             is_unique = len(found) == 1 and module not in _NEVER_LOCAL
             self._namesakes[module] = found[0] if is_unique else None
         return self._namesakes[module]
+
+    def modules_in(self, folder: Path) -> list[str]:
+        """Those among the named files."""
+        if folder not in self._listings:
+            files = (path for path in self._named if path.parent == folder and path.suffix == ".py")
+            self._listings[folder] = sorted({path.stem for path in files} - {"__init__"})
+        return self._listings[folder]
 
     def _roots_of(self, folder: Path, package: str) -> list[Path]:
         if (folder, package) not in self._roots:

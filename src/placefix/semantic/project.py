@@ -128,6 +128,16 @@ class Project:
         candidates = self._candidates(importer, imported)
         return next(filter(None, map(self.layout.module_at, candidates)), None)
 
+    def modules_like(self, importer: Path, prefix: str) -> list[Path]:
+        """The named files that a dotted name with this start may mean: `"models." + name`."""
+        package, _, start = prefix.rpartition(".")
+        is_absolute = bool(package) and not package.startswith(".")
+        folders = self._candidates(importer, ImportedName(package)) if is_absolute else []
+        listed = (
+            (folder, name) for folder in folders[:1] for name in self.layout.modules_in(folder)
+        )
+        return [folder / f"{name}.py" for folder, name in listed if name.startswith(start)]
+
     def resolve(self, importer: Path, imported: ImportedName) -> Target | None:
         """What an import refers to, through any re-exports; None if that cannot be found."""
         found = self._by_position(importer, imported)

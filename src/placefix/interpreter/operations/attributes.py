@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.choices import MOST_OPTIONS
 from placefix.interpreter.definitions import Class, Function, Member, Method, Namespace, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
@@ -42,6 +43,7 @@ from placefix.interpreter.values import (
     WEIGHTS,
     Certainty,
     Choice,
+    ComputedModule,
     Constant,
     Device,
     DeviceTest,
@@ -78,8 +80,8 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
             return read_known(frame, owner, name, node) or _missing(frame, owner, node)
         case External() | Namespace() if name == "__dict__":
             return Mapping({}, looked_up_in(owner))
-        case External("<module>"):
-            return looked_up_in(owner)
+        case ComputedModule():
+            return _one_of_the_projects(frame, owner, name) or looked_up_in(owner)
         case External(package) if name == "torch" and package.startswith("torch."):
             return external(name)  # as in `torch.sparse.torch.eye`
         case External():
@@ -116,6 +118,17 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
         case _ if owner is ARRAY:
             return ARRAY if name == "T" else _DESCRIPTIONS.get(name) or Unknown()
     return Unknown()
+
+
+def _one_of_the_projects(frame: Frame, module: ComputedModule, name: str) -> Value | None:
+    """The classes or functions that `import_module("models." + kind).Net` may be."""
+    if not frame.run.is_program or frame.machine.is_exhaustive:
+        return None
+    found = frame.machine.namesakes(frame.context.module, module.prefix, name)
+    is_few = len(found) <= MOST_OPTIONS
+    return (
+        join_all(found) if is_few and all(isinstance(o, Class | Function) for o in found) else None
+    )
 
 
 def _autograd_forward(cls: Class) -> Function | None:
