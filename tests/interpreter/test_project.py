@@ -50,6 +50,16 @@ def test_every_spelling_of_an_import_is_followed(tmp_path, statement, name):
     assert culprits(project_of(tmp_path, texts)) == [("tables.py", "torch.arange(n)")]
 
 
+def test_a_folder_above_the_project_does_not_hide_its_package(tmp_path):
+    texts = dict.fromkeys(["__init__.py", "src/__init__.py"], "")
+    texts |= {
+        "src/tables.py": TABLES,
+        "src/user.py": USER.format("from src.tables import *", "ramp"),
+    }
+    project = project_of(tmp_path / "src" / "project", texts)
+    assert culprits(project) == [("tables.py", "torch.arange(n)")]
+
+
 def test_a_star_import_of_torch_is_understood(tmp_path):
     text = "from torch import *\n\ndef shift(x: Tensor):\n    return x + arange(len(x))\n"
     assert culprits(project_of(tmp_path, {"a.py": text})) == [("a.py", "arange(len(x))")]

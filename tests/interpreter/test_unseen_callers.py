@@ -266,3 +266,21 @@ class Cell(nn.Module):
     script = "import torch\nfrom lib.a import Cell\nx = torch.ones(1, 2).cuda()\nCell()(x, x)\n"
     program = {"lib/__init__.py": "", "lib/a.py": START + cell, "main.py": script}
     assert "2, device=x.device)" in fix(program, DEFAULTS)[0]["lib/a.py"]
+
+
+def test_a_caller_that_names_no_device_does_not_displace_a_functions_own_fix():
+    helper = """
+def spare(like, **options):
+    return {"room": torch.zeros(like.shape, dtype=like.dtype)}
+"""
+    script = """
+import torch
+from lib.a import spare
+from elsewhere import rows
+found = spare(rows)
+found["room"] += torch.ones(2).cuda()
+"""
+    program = {"lib/__init__.py": "", "lib/a.py": START + helper, "main.py": script}
+    result = fix(program, DEFAULTS)[0]
+    assert "device=like.device" in result["lib/a.py"]
+    assert result["main.py"] == script

@@ -612,3 +612,79 @@ class Trainer:
 Trainer(int(sys.argv[1])).score(torch.ones(2, 3))
 """
     assert fixed(program) == program
+
+
+def test_a_keyword_for_a_helper_is_not_given_to_map():
+    program = """
+def jitter(size):
+    return torch.empty(size).normal_()
+def shake(x: torch.Tensor):
+    parts = list(map(jitter, [2, 2]))
+    return x + parts[0]
+"""
+    result = fixed(program)
+    assert "map(jitter, [2, 2])" in result
+    assert "parts[0].to(x.device)" in result
+
+
+def test_a_use_that_no_copy_can_serve_is_reported():
+    program = """
+def jitter(size):
+    return torch.empty(size).normal_()
+def shake(x: torch.Tensor):
+    parts = list(map(jitter, [2, 2]))
+    return x + parts[0], torch.cat([x] + parts).tolist()
+"""
+    [left] = placefix.fix_source(PRELUDE + program).findings
+    assert left.rule == "helper-without-device"
+
+
+def test_a_list_that_is_joined_to_another_still_meets_it():
+    program = """
+def stacked(x: torch.Tensor, sizes):
+    return torch.cat([x] + [torch.ones(size) for size in sizes]).tolist()
+"""
+    assert "torch.ones(size, device=x.device)" in fixed(program)
+
+
+def test_an_object_with_functions_like_torchs_names_no_device():
+    program = """
+def score(algebra, weights):
+    size, start = algebra.size(), algebra.mul(weights, weights)
+    marks = torch.stack([torch.tensor([1.0, 2.0]) for _ in range(size)])
+    return algebra.sum(marks * start, dim=1)
+"""
+    assert "algebra.device" not in fixed(program)
+
+
+def test_scalars_stay_tensors_for_another_caller():
+    program = """
+def cells(grid):
+    found = []
+    for row in grid:
+        found.append(row.sum())
+    return found
+grid = torch.ones(2, 2, device=device)
+print(cells(grid)[0].float())
+print(np.mean(cells(grid)))
+"""
+    result = fixed(program)
+    assert "found.append(row.sum())\n" in result
+    assert "np.mean([t.cpu() for t in cells(grid)])" in result
+
+
+@pytest.mark.parametrize("move", ["net.cuda()", "net.to(device)", "zoo.prepare(net)"])
+def test_a_base_from_out_of_sight_may_move_the_layers(move):
+    program = f"""
+import zoo
+class Net(zoo.Base):
+    def __init__(self):
+        super().__init__()
+        self.head = nn.Linear(2, 1)
+    def score(self, rows):
+        return self.head(rows)
+net = Net()
+{move}
+net.score(torch.ones(2, device=device))
+"""
+    assert fixed(program) == program

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -144,6 +145,13 @@ class Class(Value):
     @property
     def library_bases(self) -> list[str]:
         return [base.name for base in self.ancestors if isinstance(base, External)]
+
+    @property
+    def may_be_a_model(self) -> bool:
+        """Whether it extends a class from out of sight, which may extend `nn.Module`."""
+        foreign = (base for base in self.ancestors if not isinstance(base, Class))
+        packages = (one.name.partition(".")[0] if type(one) is External else "" for one in foreign)
+        return any(one != "torch" and one not in sys.stdlib_module_names for one in packages)
 
     @property
     def built(self) -> ClassSummary:

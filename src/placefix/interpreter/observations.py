@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.objects import CallSite, Model, Optimizer
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Guard, Place
 from placefix.interpreter.trace import Trace
-from placefix.interpreter.values import Branch, Placed, Value
+from placefix.interpreter.values import Branch, Insertion, Placed, Tensor, Value
 from placefix.model.blind_spot import BlindSpot
 
 Calls = set[tuple[Function | None, Function]]  # each run, with a function that it calls
@@ -91,6 +92,11 @@ class HostRead:
     snapshot: Snapshot
     value: Value
 
+    @property
+    def insertions(self) -> list[Insertion]:
+        tensors = (leaf for leaf in leaves(self.value) if isinstance(leaf, Tensor))
+        return [one for tensor in tensors for one in tensor.insertions]
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class LateMove:
@@ -147,6 +153,7 @@ class Observations:
     host_reads: list[HostRead] = field(default_factory=list)
     late_moves: list[LateMove] = field(default_factory=list)
     origins: list[Origin] = field(default_factory=list)
+    insertions: list[Insertion] = field(default_factory=list)
     moves: list[PlainMove] = field(default_factory=list)
     # The sides of each `if use_cuda:`, the first with its test.
     device_branches: dict[int, Guard | None] = field(default_factory=dict)

@@ -187,6 +187,7 @@ class Result(Origin):
     """A call of one of the project's functions that returns a host value."""
 
     arguments: dict[str, Place] = field(default_factory=dict)  # if a summary answered the call
+    is_indirect: bool = False  # `node` only hands the function on, as `map(f, xs)` does
 
 
 @dataclass(eq=False, slots=True)

@@ -29,7 +29,8 @@ def is_tensor(value: Value | None, branch: Branch) -> bool:
     """Whether `value` is a tensor on every path through `branch`."""
     if isinstance(value, Tensor):
         return value.is_certain or _is_proven_in(value, branch)
-    while isinstance(value, Unknown) and not value.is_module:  # whose layers have any names
+    # A model's layers may have any names, such as those of a tensor's methods.
+    while isinstance(value, Unknown) and not (value.is_module or value.is_namespace):
         if value.proofs and _is_proven_in(value, branch):
             return True
         value = value.basis
@@ -100,8 +101,10 @@ def has_a_device(value: Placed, branch: Branch) -> bool:
     if is_tensor(value, branch):
         return not (isinstance(value, Tensor) and value.is_packed)
     is_array = isinstance(value, Unknown) and is_within(branch, value.shaped_in)
-    may_be_numpy = isinstance(value, Unknown) and (value.may_be_array or value.is_module)
-    return is_array and not may_be_numpy and was_ever_a_tensor(value)
+    may_be_other = isinstance(value, Unknown) and (
+        value.may_be_array or value.is_module or value.is_namespace
+    )
+    return is_array and not may_be_other and was_ever_a_tensor(value)
 
 
 def is_blank(value: Value) -> bool:

@@ -11,6 +11,7 @@ from typing import Final, NamedTuple, Self
 
 from placefix.interpreter.places import Place
 from placefix.model.changes import ContainerKind
+from placefix.semantic.modules import Address
 from placefix.source.file import SourceFile
 
 # A rank is a number of dimensions, None where it is unknown, or SOME for "one or more".
@@ -157,6 +158,7 @@ class Insertion:
     """An expression whose device tensor was put into a list or dict."""
 
     file: SourceFile
+    function: Address
     node: ast.expr
     rank: int | None
     has_graph: bool
@@ -201,6 +203,7 @@ class Unknown(Placed):
     is_loss: bool = False  # a function or object that computes one, from tensors on one device
     is_options: bool = False  # of the command line, and so no layer of a model that keeps them
     is_module: bool = False
+    is_namespace: bool = False  # of functions that are named like a tensor's methods
     moved_at: int = -1  # last, in place, by the `CLOCK`
     is_picked: bool = False  # out of others that it stands for
     is_output: bool = False  # of a module, so its parts are on the same device
@@ -285,6 +288,10 @@ class Sequence(Container):
     def members(self) -> list[Value]:
         known = self.items or []
         return known if self.rest is None else [*known, self.rest]
+
+    def kinds(self) -> list[Value]:
+        """Its members, as far as they were kept apart."""
+        return list(self.appended) or self.members()
 
 
 @dataclass(eq=False, slots=True)

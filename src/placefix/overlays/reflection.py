@@ -19,7 +19,7 @@ from placefix.interpreter.operations.attributes import looked_up_in
 from placefix.interpreter.operations.escapes import (
     forget_attributes,
     forget_host_attributes,
-    lose_sight_of,
+    lose_models_of,
 )
 from placefix.interpreter.operations.inheritance import unknown_attribute
 from placefix.interpreter.operations.models import note_use_of_buffers
@@ -33,7 +33,6 @@ from placefix.interpreter.values import (
     ComputedModule,
     External,
     Mapping,
-    Sequence,
     Tensor,
     Unknown,
     Value,
@@ -78,7 +77,7 @@ def _getattr(frame: Frame, name: str, arguments: Arguments) -> Value:
     if not isinstance(key, str) and (members := _members_named_alike(frame, owner, arguments)):
         return members
     if not isinstance(key, str) and not isinstance(owner, Model):  # it may be moving its models
-        lose_sight_of(Sequence([v for v in owner.attributes.values() if isinstance(v, Model)]))
+        lose_models_of(owner)
     return unknown_attribute(owner)
 
 

@@ -10,14 +10,14 @@ from itertools import accumulate, filterfalse
 
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
-from placefix.interpreter.observations import Meeting, NonTensorArgument, PlainMove
+from placefix.interpreter.observations import HostRead, Meeting, NonTensorArgument, PlainMove
 from placefix.interpreter.origins import Argument, Assigned, Origin, history_of, origins_of
 from placefix.interpreter.places import Place, is_chosen
 from placefix.interpreter.results import Interpretation
-from placefix.interpreter.values import Branch, Value
+from placefix.interpreter.values import Branch, Insertion, Value
 from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.placement.consequences import without_consequences
-from placefix.semantic.modules import SourceModule
+from placefix.semantic.modules import Address, SourceModule
 from placefix.semantic.project import Project
 from placefix.semantic.search import reachable
 
@@ -99,6 +99,16 @@ class PlacementFacts:
         replaced, every = self.interpretation.has_known_callers, self.every_context_of(origin)
         return [one for one in every if one is origin or one.snapshot.run.entry not in replaced]
 
+    def for_any_caller(self, culprit: Origin) -> Iterator[Mismatch]:
+        """Where it goes wrong in its own function, as the run on unknown arguments saw that."""
+        for origin in self.every_context_of(culprit):
+            run = origin.snapshot.run
+            if origin.context.caller is None and run is not culprit.snapshot.run:
+                seen = self.interpretation.everything[run.module]
+                own = (one for one in seen.meetings if one.snapshot.context is origin.context)
+                found = filter(None, (diagnose(one, self.downstream) for one in own))
+                yield from (one for one in found if one.culprit is origin)
+
     def may_be_no_tensor(self, mismatch: Mismatch) -> bool:
         """Whether no use of this part of a batch shows it to be a tensor."""
         uses, parts = self.mismatches_at[mismatch.culprit.node], mismatch.parts
@@ -120,6 +130,12 @@ class PlacementFacts:
     def is_unconvertible(self, node: ast.expr) -> bool:
         """Whether some call has a number or an array there, or needs a device tensor."""
         return node in self._unconvertible
+
+    def may_be_used_as_tensor(self, insertion: Insertion, read: HostRead) -> bool:
+        """Whether any call of the code that stores it may need a tensor, on the device."""
+        under_way = {call.address for call in read.snapshot.context.stack()}
+        is_in_sight = insertion.function in under_way | self._with_known_callers
+        return insertion.node in self._used_as_tensors or not is_in_sight
 
     def may_lack_a_device(self, snapshot: Snapshot, node: ast.expr, place: Place) -> bool:
         """Whether another call of the function can make `node` a number, an array or None."""
@@ -195,6 +211,15 @@ class PlacementFacts:
         for origin in (origin for seen in self._observations for origin in seen.origins):
             found[origin.node].append(origin)
         return found
+
+    @cached_property
+    def _used_as_tensors(self) -> set[ast.expr]:
+        every = (one for seen in self._observations for one in seen.insertions)
+        return {one.node for one in every if one.is_used_as_tensor}
+
+    @cached_property
+    def _with_known_callers(self) -> set[Address]:
+        return {function.address for function in self.interpretation.has_known_callers}
 
     @cached_property
     def _unconvertible(self) -> set[ast.expr]:

@@ -19,7 +19,7 @@ from placefix.interpreter.observations import Need
 from placefix.model.finding import Finding, Fix, Label
 from placefix.rule import Category, Rule
 from placefix.rules.repairs import wording
-from placefix.rules.repairs.host_reads import bring_to_host, insertions_of
+from placefix.rules.repairs.host_reads import bring_to_host
 
 
 def check(facts: Facts) -> Iterator[Finding]:
@@ -28,9 +28,7 @@ def check(facts: Facts) -> Iterator[Finding]:
             continue
         file, changes = read.snapshot.file, bring_to_host(facts.placement, read)
         reader = "`.numpy()`" if read.need is Need.NUMPY_METHOD else wording.callee(file, read.call)
-        stored = (
-            Label(e.file.span(e.node), "stored on the device here") for e in insertions_of(read)
-        )
+        stored = (Label(e.file.span(e.node), "stored on the device here") for e in read.insertions)
         yield Finding(
             f"{reader} needs a CPU tensor, but gets one on the device",
             Label(file.span(read.node), "on the device"),

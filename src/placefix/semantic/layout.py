@@ -72,7 +72,8 @@ class Layout:
                 roots = [importer.parents[min(imported.level, len(importer.parents)) - 1]]
             else:
                 roots = self._roots_of(importer.parent, imported.package)
-                roots = roots or self._packages_with(importer, parts)
+                if not any(self.module_at(root.joinpath(*parts)) for root in roots):
+                    roots = [*roots, *self._packages_with(importer, parts)]
             self._candidates[key] = [root.joinpath(*parts) for root in roots]
         return self._candidates[key]
 

@@ -58,10 +58,16 @@ def inserted(frame: Frame, value: Value, node: ast.expr | None) -> Value:
     if isinstance(frame.statement, ast.AugAssign) and node is frame.statement.value:
         return value  # `node` is only a term of it
     stored = value.at(value.place)
-    stored.insertions = (
-        Insertion(frame.file, node, value.rank, value.has_graph, value.is_certain),
-    )
+    stored.insertions = (insertion_of(frame, node, value, is_certain=value.is_certain),)
     return stored
+
+
+def insertion_of(frame: Frame, node: ast.expr, value: Tensor, *, is_certain: bool) -> Insertion:
+    made = Insertion(
+        frame.file, frame.context.address, node, value.rank, value.has_graph, is_certain
+    )
+    frame.observations.insertions.append(made)
+    return made
 
 
 def record(fields: tuple[str, ...], arguments: Arguments) -> Sequence:
@@ -72,9 +78,12 @@ def record(fields: tuple[str, ...], arguments: Arguments) -> Sequence:
 
 def append(sequence: Sequence, value: Value) -> None:
     sequence.is_changed = True
-    earlier = sequence.appended or tuple(sequence.members())
-    sequence.appended = (*earlier, value) if len(earlier) < _MOST_KEPT_APART else ()
+    keep_apart(sequence, [*sequence.kinds(), value])
     sequence.items, sequence.rest = None, join_optional(element_of(sequence), value)
+
+
+def keep_apart(sequence: Sequence, members: list[Value]) -> None:
+    sequence.appended = tuple(members) if len(members) <= _MOST_KEPT_APART else ()
 
 
 def reorder(sequence: Sequence) -> None:

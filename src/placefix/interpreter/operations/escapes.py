@@ -16,6 +16,7 @@ from placefix.interpreter.objects import (
     Weights,
     is_in_model,
     is_moved_model,
+    models_in,
 )
 from placefix.interpreter.origins import origins_in, origins_of
 from placefix.interpreter.places import Place, is_chosen, may_be_on_host
@@ -92,6 +93,15 @@ def lose_sight_of(value: Value, may_need_host: bool = True, at: ast.stmt | None 
         elif isinstance(leaf, Model) and leaf.history.arrivals:  # likewise, on the other paths
             for member in leaf.family():
                 member.history.arrivals = ()
+        elif type(leaf) is Instance and leaf.cls and leaf.cls.may_be_a_model:
+            lose_models_of(leaf)
+
+
+def lose_models_of(owner: Instance) -> None:
+    """Code out of sight may move the models that a plain object holds."""
+    lose_sight_of(
+        Sequence([model for one in owner.attributes.values() for model in models_in(one)])
+    )
 
 
 def may_want_host(frame: Frame, value: Value) -> bool:

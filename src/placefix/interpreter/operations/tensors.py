@@ -42,6 +42,7 @@ from placefix.interpreter.values import (
     Unknown,
     Value,
     constant_of,
+    has_shape,
     rank_of,
     widened,
 )
@@ -75,7 +76,8 @@ def call_method(
         note_tensor_use(receiver)
         prove = prove_tensor if operation.method is Method.TENSOR_ONLY else prove_tensor_or_array
         prove(receiver, frame.branch)
-    elif receiver.is_module:
+    elif receiver.is_module or receiver.is_namespace or _takes_its_operand(operation, arguments):
+        receiver.is_namespace |= not receiver.is_module
         return unknown.call_method(frame, receiver, func, arguments)
     elif receiver.is_tensor_or_none or only_tensors_have(frame, operation, arguments):
         prove_tensor(receiver, frame.branch)
@@ -103,6 +105,17 @@ def call_method(
             result.place, result.rank, has_shape=True, basis=receiver, same_type_as=receiver
         )
     return result
+
+
+def _takes_its_operand(operation: Operation, arguments: Arguments) -> bool:
+    """As in `backend.sum(x, dim=1)` and `algebra.mul(x, y)`, which no tensor's method would."""
+    count, first = len(arguments.positional), arguments.get(0)
+    if operation.method is not Method.SHARED or not count:
+        return False
+    is_array = has_shape(first) or (isinstance(first, Tensor) and first.is_certain)
+    if operation.rank is Rank.REDUCED and operation.returns is Returns.TENSOR:
+        return count >= operation.dim_position and (is_array or "dim" in arguments.keywords)
+    return is_array and count == 2 and not operation.tensor_arguments
 
 
 def only_tensors_have(frame: Frame, operation: Operation, arguments: Arguments) -> bool:

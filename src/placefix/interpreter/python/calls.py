@@ -160,8 +160,10 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
                 callee = Method(receiver, name)
             callee = callee or attributes.read(frame, receiver, func)
             frame.trace(func, callee)
-            if name == "cpu" and isinstance(callee, Unknown):  # of a subclass of `Tensor`, say
-                return Unknown()
+            if name in ("to", "cuda", "cpu") and isinstance(callee, Unknown):
+                lose_sight_of(receiver)  # it inherits the method from out of sight
+                if name == "cpu":
+                    return Unknown()
             result = call(frame, callee, arguments)
             if (
                 name in ("to", "cuda")

@@ -35,7 +35,6 @@ from placefix.interpreter.values import (
     Device,
     DeviceTest,
     External,
-    Insertion,
     Mapping,
     Other,
     Placed,
@@ -100,8 +99,7 @@ def in_place(frame: Frame, node: ast.AugAssign, target: Value, change: Value) ->
         return target
     is_into_container = isinstance(node.target, ast.Subscript) and isinstance(change, Tensor)
     if is_into_container and is_chosen(result.place):
-        term = Insertion(frame.file, node.value, result.rank, result.has_graph, is_certain=True)
-        result.insertions += (term,)
+        result.insertions += (containers.insertion_of(frame, node.value, result, is_certain=True),)
     return result
 
 
@@ -171,7 +169,10 @@ def _on_sequences(one: Value, other: Value, operator: ast.AST) -> Value:
     rest: Value | None = Unknown() if is_open else None
     for sequence in sequences:
         rest = join_optional(rest, element_of(sequence))
-    return Sequence(None, rest and widened(rest), is_list)
+    joined = Sequence(None, rest and widened(rest), is_list)
+    if is_joined and len(sequences) == 2:
+        containers.keep_apart(joined, [one for side in sequences for one in side.kinds()])
+    return joined
 
 
 def unary(frame: Frame, node: ast.UnaryOp) -> Value:

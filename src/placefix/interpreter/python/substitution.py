@@ -34,6 +34,7 @@ def result_origin(
     """Where the host tensors that a callee made come back to its caller."""
     origin = frame.origin(Result, arguments.node, keys)
     through(origin, made)
+    origin.is_indirect |= arguments.is_indirect
     is_one_tensor = (isinstance(value, Unknown) or value.is_certain) and not keys
     origin.is_whole = is_one_tensor and not arguments.is_indirect
     origin.is_whole &= frame.caller is None or not _only_forwards(arguments.node)

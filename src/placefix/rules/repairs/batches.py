@@ -87,7 +87,7 @@ def _repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
         wrapped = None if is_named else _wrap_loader(facts, batch, meeting.place, Source.LITERAL)
         if changes := wrapped or repair_at_origin(facts, meeting):
             return changes
-    return _wrap_loader(facts, batch, meeting.place) or repair(facts, meeting)
+    return _wrap_loader(facts, batch, meeting.place) or repair(facts, mismatch)
 
 
 def _is_one_forgotten_move(facts: PlacementFacts, batch: Batch) -> bool:

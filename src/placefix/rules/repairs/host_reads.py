@@ -14,7 +14,6 @@ from placefix.interpreter.origins import Conversion, Factory, beginnings_of
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import (
-    Insertion,
     Other,
     Placed,
     Sequence,
@@ -36,10 +35,6 @@ from placefix.rules.repairs.uses import repair_at_use
 from placefix.semantic.flow import assigned_value
 from placefix.semantic.nodes import attribute_name, method_of
 from placefix.semantic.scopes import bindings, variable_of
-
-
-def insertions_of(read: HostRead) -> list[Insertion]:
-    return [e for leaf in leaves(read.value) if isinstance(leaf, Tensor) for e in leaf.insertions]
 
 
 def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
@@ -65,10 +60,10 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     may_be_trained = isinstance(value, Sequence) or any(map(has_graph, leaves(value)))
     if may_be_trained and is_in_forward(read.snapshot.context):
         return None  # old numpy summed a list of tensors as objects, gradients and all
-    inserted = (one.node for one in insertions_of(read))
+    inserted = (one.node for one in read.insertions)
     if isinstance(value, Sequence) and any(map(facts.is_unconvertible, inserted)):
         return None
-    if changes := _convert_on_insertion(read):
+    if changes := _convert_on_insertion(facts, read):
         return changes
     if isinstance(value, Tensor) and value.rank == 0:  # a sum that began as a Python number
         return _as_host_tensor(read, value)
@@ -166,16 +161,16 @@ def _to_host(value: Placed, need: Need) -> str:
     return ".detach().cpu()" if _may_have_graph(value) and need is not Need.LENGTHS else ".cpu()"
 
 
-def _convert_on_insertion(read: HostRead) -> list[Change] | None:
+def _convert_on_insertion(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     tensors = [
         leaf for leaf in leaves(read.value) if isinstance(leaf, Placed) and is_chosen(leaf.place)
     ]
-    insertions = insertions_of(read)
+    insertions = read.insertions
     is_traced = all(isinstance(tensor, Tensor) and tensor.insertions for tensor in tensors)
     # Outside a program, callers that the analysis cannot see may want the tensors.
     if not is_traced or not read.snapshot.run.is_program:
         return None
-    if any(insertion.is_used_as_tensor or not insertion.is_certain for insertion in insertions):
+    if any(facts.may_be_used_as_tensor(one, read) or not one.is_certain for one in insertions):
         return None
     suffixes: dict[ast.expr, Change] = {}
     for insertion in insertions:

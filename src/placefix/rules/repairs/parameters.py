@@ -36,7 +36,8 @@ def device_parameter(facts: PlacementFacts, result: Result) -> Parameter | None:
     if function is None or isinstance(function.node, ast.Lambda) or not isinstance(call, ast.Call):
         return None
     is_only_callee = all(source.snapshot.function is function for source in result.sources)
-    if not is_only_callee or not _is_plain_call(result.context.module, call, function):
+    is_direct = not result.is_indirect and _is_plain_call(result.context.module, call, function)
+    if not is_only_callee or not is_direct:
         return None
     if (unused := _omitted_parameter(result, call, function.node)) is not None:
         return Parameter(unused, [])

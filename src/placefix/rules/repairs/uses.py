@@ -27,7 +27,7 @@ def repairs(facts: PlacementFacts, cause: Cause) -> Iterator[tuple[Mismatch, lis
     """The mismatches with this cause that are worth reporting, each with its best repair."""
     own = (one for one in facts.caused_by(cause) if not _is_repaired_nearer_home(facts, one))
     unrepaired: set[Origin] = set()
-    for mismatch, changes in once_per_slip(own, lambda one: repair(facts, one.meeting)):
+    for mismatch, changes in once_per_slip(own, lambda one: repair(facts, one)):
         # What a failed operation may have left on the host is no fault of its own.
         if mismatch.culprit in unrepaired and device_roots(mismatch.meeting.stray.place):
             continue
@@ -63,7 +63,16 @@ def _is_repaired_nearer_home(facts: PlacementFacts, mismatch: Mismatch) -> bool:
     )
 
 
-def repair(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
+def _in_its_own_function(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
+    """The fix that it would get with no caller in sight, where this caller names no device."""
+    if mismatch.culprit.context is mismatch.meeting.snapshot.context:
+        return None
+    own = (one for one in facts.for_any_caller(mismatch.culprit) if not one.may_be_wanted_on_host)
+    return next(filter(None, (repair_at_origin(facts, one.meeting) for one in own)), None)
+
+
+def repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
+    meeting = mismatch.meeting
     # Data that the program moves piece by piece may not fit on the device whole.
     is_data = meeting.contact is Contact.INDEXED and any(
         o.usage.is_moved for o in origins_of(meeting.stray.place)
@@ -72,6 +81,7 @@ def repair(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
         move_holder(meeting)
         or (repair_at_use(facts, meeting) if is_data and is_chosen(meeting.place) else None)
         or repair_at_origin(facts, meeting)
+        or _in_its_own_function(facts, mismatch)
         or repair_at_use(facts, meeting)
         or pin_to_device(facts, meeting)
     )
@@ -153,8 +163,9 @@ def is_worth_reporting(
         # A 0-dimensional index is legal, so only an edit at the origin is sure to be of use.
         is_at_use = changes == repair_at_use(facts, meeting)
         return is_chosen(meeting.place) or (bool(changes) and not is_at_use)
-    # Copies at its other uses would leave such an update to crash.
-    is_left_over = meeting.is_update and meeting.contact is Contact.OPERAND
+    # Copies at its other uses would leave this one to crash.
+    is_copied = any(one.usage.is_moved for one in origins_of(meeting.stray.place))
+    is_left_over = (meeting.is_update or is_copied) and meeting.contact is Contact.OPERAND
     return bool(changes) or is_left_over or (meeting.contact.is_proven and is_chosen(meeting.place))
 
 
