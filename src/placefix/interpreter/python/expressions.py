@@ -13,7 +13,7 @@ from placefix.interpreter.operations import attributes, indexing
 from placefix.interpreter.operations.containers import builtin_made_by, inserted
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.proofs import prove_bound, prove_tensor
-from placefix.interpreter.python import branches, calls, loops, operators
+from placefix.interpreter.python import branches, calls, comparisons, loops, operators
 from placefix.interpreter.python.definitions import define_function, literal
 from placefix.interpreter.python.names import assign, evaluate_indices, look_up
 from placefix.interpreter.values import (
@@ -123,7 +123,7 @@ _RULES: dict[type[ast.expr], Callable[[Frame, Any], Value]] = {
     ast.Call: calls.evaluate_call,
     ast.BinOp: operators.binary,
     ast.UnaryOp: operators.unary,
-    ast.Compare: operators.compare,
+    ast.Compare: comparisons.compare,
     ast.BoolOp: branches.evaluate_boolean,
     ast.IfExp: branches.evaluate_if,
     **dict.fromkeys((ast.List, ast.Tuple, ast.Set), _sequence),
