@@ -4,6 +4,7 @@
     fix/<rule>/<case>/         the same in several files: before/main.py ... and after/
     advice/<rule>/<case>.py    broken, reported and not edited (or <case>/main.py)
     quiet/<case>.py            correct, so not reported (or <case>/main.py)
+    working/<case>.py          runs on the CPU or the GPU, and tempts an edit that would stop that
 
 Programs print their numbers. A first line `# unsafe` turns on unsafe fixes, which may change them.
 PLACEFIX_UPDATE_FIXTURES=1 writes the expected results.
@@ -109,6 +110,18 @@ def test_quiet_program_gives_no_finding(case):
 @quiet_cases
 def test_quiet_program_runs(case):
     assert assert_runs(case.program, Backend.SIMULATED).numbers, "the program prints no numbers"
+
+
+@pytest.mark.parametrize("case", cases("working/*"), ids=str)
+def test_what_ran_before_a_fix_runs_after_it(case):
+    fixed, _ = fix(case.program, Settings())
+    runs = {
+        backend: run_program(case.program, backend) for backend in (Backend.CPU, Backend.SIMULATED)
+    }
+    working = {backend: run for backend, run in runs.items() if run.error is None}
+    assert working, "it does not run as it is"
+    for backend, before in working.items():
+        assert assert_runs(fixed, backend).output == before.output
 
 
 @pytest.mark.gpu

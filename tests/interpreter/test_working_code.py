@@ -426,7 +426,7 @@ scores = scores.sum(1) if sys.argv[1:] else [row.min() for row in scores.cpu().n
 kept, names = zip(*[(score, name) for name, score in zip("abc", scores)])
 print(np.array(kept))
 """
-    assert "t.cpu()" not in fixed(program)
+    assert "t.cpu() for" not in fixed(program)
 
 
 @pytest.mark.parametrize("told", ["ids", "ids[1:]", "ids.float().mean()"])

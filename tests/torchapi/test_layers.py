@@ -74,3 +74,14 @@ def test_these_methods_return_the_module(name):
 def test_the_parameters_of_a_distribution(name, leading):
     parameters = inspect.signature(getattr(torch.distributions, name)).parameters
     assert tuple(parameters)[: len(leading)] == leading
+
+
+@pytest.mark.parametrize("name", sorted(layers.BUFFERS))
+def test_the_layer_has_these_buffers(name):
+    layer = getattr(nn, name)(*[2] * name.startswith("BatchNorm"))
+    assert layers.BUFFERS[name] <= layer._buffers.keys()
+
+
+def test_no_buffer_can_be_named_like_these():
+    one_word = {name for name in dir(nn.Module()) if "_" not in name}
+    assert one_word <= layers.MODULE_MEMBERS <= set(dir(nn.Module()))

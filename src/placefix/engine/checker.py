@@ -16,7 +16,7 @@ from placefix.engine.findings import withhold
 from placefix.engine.footprint import changes_of
 from placefix.interpreter.contexts import CLOCK, Snapshot
 from placefix.interpreter.definitions import Variables
-from placefix.interpreter.objects import place_of
+from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.operations.inputs import is_made_of_tensors
 from placefix.interpreter.places import may_be_on_host
 from placefix.interpreter.proofs import is_blank
@@ -39,7 +39,7 @@ from placefix.semantic.nodes import (
 from placefix.semantic.scopes import lookup
 from placefix.source.file import SourceFile
 
-_ONLY_OF_TENSORS = ("numpy", "detach")  # what has these has `.cpu()` too
+_ONLY_OF_TENSORS = ("numpy", "detach")  # or of the project's own objects
 
 
 def checked(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
@@ -79,8 +79,8 @@ def _objections(
     snapshots = list(_after(statement, before, model, trace)) if written.is_after else before
     if isinstance(change, Append):
         yield _is_pointless(change, model) or _would_lose_an_update(change, model)
-        if attribute_name(model.parent[change.node]) not in _ONLY_OF_TENSORS:
-            yield from _of_receiver(change, statement, trace)
+        is_array = attribute_name(model.parent[change.node]) in _ONLY_OF_TENSORS
+        yield from _of_receiver(change, statement, trace, is_array=is_array)
     if isinstance(change, MoveItems):
         yield from _of_container(change, statement, trace)
     is_read_anyway = set(names_read(written.near) if written.near is not statement else ())
@@ -105,10 +105,13 @@ def _after(
             yield replace(after[0], variables=after[0].variables | {target.id: value})
 
 
-def _of_receiver(change: Append, statement: ast.stmt, trace: Trace) -> Iterator[str]:
+def _of_receiver(
+    change: Append, statement: ast.stmt, trace: Trace, *, is_array: bool
+) -> Iterator[str]:
     method = change.suffix.removeprefix(".").partition("(")[0]
     snapshots = trace.snapshots.get(statement, [])
-    seen = trace.values.get(change.node, ())
+    seen = trace.values.get(change.node, [])
+    seen = [one for one in seen if isinstance(one, Instance)] if is_array else seen
     is_stray = any(may_be_on_host(place_of(value)) for value in seen)
     if is_stray and any(map(is_blank, seen)) and all(one.run.is_program for one in snapshots):
         yield f"`{ast.unparse(change.node)}` may be no tensor in another call"

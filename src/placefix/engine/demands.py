@@ -11,7 +11,7 @@ from placefix.model import changes as kinds
 from placefix.model.changes import Change
 from placefix.placement.habits import is_move
 from placefix.semantic.definitions import names_bound, names_read
-from placefix.semantic.nodes import is_store, root_of
+from placefix.semantic.nodes import is_store, method_of, root_of
 
 HOLE = "__kept__"  # stands for the existing code that a change builds around
 
@@ -32,6 +32,8 @@ class NewCode:
             elif isinstance(node, ast.Subscript) and isinstance(root_of(node.value), ast.Name):
                 yield node
                 pending.append(node.slice)
+            elif isinstance(node, ast.IfExp) and method_of(node.test) == "is_tensor":
+                pending += node.test, node.orelse  # the other side has its own proof
             elif not isinstance(node, ast.Lambda | kinds.FunctionNode | ast.ClassDef):
                 pending += ast.iter_child_nodes(node)
 

@@ -12,6 +12,7 @@ from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.values import External, Unknown, Value
 from placefix.model.changes import FunctionNode
 from placefix.semantic.definitions import attributes_used
+from placefix.semantic.flow import returned
 from placefix.semantic.imports import ImportedName
 from placefix.semantic.modules import Address, SourceModule
 from placefix.source.file import SourceFile
@@ -108,6 +109,10 @@ class Function(Value):
     @property
     def address(self) -> Address:
         return self.module.source.address(self.node.lineno)
+
+    @property
+    def returns_a_value(self) -> bool:
+        return any(returned(self.module.source.model, self.node))
 
     @property
     def moves_things(self) -> bool:

@@ -109,7 +109,8 @@ def _join_types(first: Value, second: Value) -> Value:
     common = widened(first)
     if common is widened(second):
         return common
-    return Unknown(alternative=other_type(first) or other_type(second))
+    others = other_type(first), other_type(second)
+    return Unknown(alternative=Other.TEXT if Other.TEXT in others else others[0] or others[1])
 
 
 def join_optional(first: Value | None, second: Value | None, depth: int = 0) -> Value | None:

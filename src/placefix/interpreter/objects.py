@@ -24,6 +24,7 @@ class CallSite:
     node: ast.Call
     snapshot: Snapshot | None = None  # kept only where a repair may need it
     returned_by: CallSite | None = None
+    result: Value | None = None  # of such a later call, on all its paths
 
     def chain(self) -> list[CallSite]:
         return [self, *(self.returned_by.chain() if self.returned_by else ())]
@@ -125,6 +126,7 @@ class Registry:
 
     buffers: set[str] = field(default_factory=set)
     has_computed_buffer_names: bool = False
+    reassigned: set[str] = field(default_factory=set)  # the attributes set after it was built
     plain_containers: dict[str, Attribute] = field(default_factory=dict)
 
 

@@ -46,6 +46,10 @@ class FileRole:
         return self.source.uses_member("to", "cuda")
 
     @cached_property
+    def casts(self) -> bool:
+        return self.source.uses_member("half", "bfloat16", "double")
+
+    @cached_property
     def may_build_elsewhere(self) -> bool:
         """Whether a call of one of its functions or classes may choose a device for the result."""
         functions = self.source.functions_using("to", "cuda", "cpu", "numpy")

@@ -121,6 +121,7 @@ class Other(StrEnum):
     SEQUENCE = "a list or tuple"
     MAPPING = "a dict"
     FUNCTION = "a function"
+    OBJECT = "an object that cannot be moved like a tensor"
     NO_DEVICE = "something other than a device"
     WITHOUT_PARAMETERS = "a model without parameters"
     PACKED = "a `PackedSequence`"

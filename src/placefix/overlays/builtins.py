@@ -7,9 +7,10 @@ from placefix.interpreter.choices import MOST_OPTIONS
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Class, Member, Super
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.joins import element_of, join_optional
+from placefix.interpreter.joins import element_of, join, join_optional
 from placefix.interpreter.objects import Instance, Loader, Model
 from placefix.interpreter.operations import containers, meetings, unknown
+from placefix.interpreter.operations.escapes import keep_on_host
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.overlay import FunctionHandler, Overlay, constant
 from placefix.interpreter.places import is_chosen
@@ -45,9 +46,11 @@ from placefix.interpreter.values import (
 )
 from placefix.model.blind_spot import Obstacle
 from placefix.model.changes import ContainerKind
+from placefix.torchapi.creation import LEGACY_CONSTRUCTORS
 from placefix.torchapi.names import names
 
 _OF_EVERY_TENSOR = names("to cpu cuda item detach numpy tolist shape device")
+_HOST_TYPES = LEGACY_CONSTRUCTORS - {"torch.Tensor"}
 _KNOWN_TYPES = names("Tensor Module ndarray list tuple dict Mapping str bytes int float bool")
 
 
@@ -70,6 +73,8 @@ def _isinstance(frame: Frame, _name: str, arguments: Arguments) -> Value:
     value, types = arguments.get(0), leaves(arguments.get(1) or NONE)
     if isinstance(value, Loader):
         value.escapes = True  # a wrapper around it would fail the test
+    if any(type(one) is External and one.name in _HOST_TYPES for one in types):
+        keep_on_host(value or NONE)
     if value is not None and _is_of_another_class(value, types):
         return FALSE
     asked = {one.name.rpartition(".")[2] if isinstance(one, External) else "" for one in types}
@@ -179,7 +184,8 @@ def _transposed(arguments: Arguments) -> Value:
 
 def _next(frame: Frame, _name: str, arguments: Arguments) -> Value:
     source, node = arguments.operand(0) or (NONE, None)
-    return item_of(frame, source, node or arguments.node)
+    item = item_of(frame, source, node or arguments.node)
+    return join(item, default) if (default := arguments.get(1)) else item
 
 
 def _map(frame: Frame, name: str, arguments: Arguments) -> Value:

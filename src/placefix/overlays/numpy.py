@@ -10,13 +10,25 @@ from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import host
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.overlay import Overlay
-from placefix.interpreter.values import ARRAY, NUMBER, Sequence, Tensor, Unknown, Value, widened
+from placefix.interpreter.values import (
+    ARRAY,
+    NUMBER,
+    Placed,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    widened,
+)
 from placefix.torchapi.names import names
 
 # These ask a tensor for an attribute or a method instead of converting it.
-_RESHAPES = names("squeeze swapaxes", "numpy.")
-LEAVES_ALONE = _RESHAPES | names(
-    "shape ndim size isscalar iterable random.seed random.shuffle", "numpy."
+_RESHAPES = names("squeeze swapaxes rollaxis real nonzero argwhere", "numpy.")
+SPLITS = names("split array_split hsplit vsplit", "numpy.")
+LEAVES_ALONE = (
+    _RESHAPES
+    | SPLITS
+    | names("shape ndim size isscalar iterable random.seed random.shuffle", "numpy.")
 )
 REDUCES = names("mean sum prod max min amax amin std var median argmax argmin", "numpy.")
 ELEMENTWISE = names("sqrt log exp ceil floor", "numpy.")
@@ -37,6 +49,8 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
         # Data keeps a dimension, but a tensor that was built as a vector may be left with none.
         result.rank = None if tensor.rank == 1 else tensor.rank
         return result
+    if name in SPLITS and isinstance(whole := arguments.get(0), Placed):
+        return Sequence(None, whole.at(whole.place), is_list=True)
     if name not in LEAVES_ALONE:
         host.require_all(frame, arguments, Need.ARRAY if name in MAKES_ARRAY else Need.HOST_LIBRARY)
     if len(arguments.positional) == 1 and not arguments.keywords:

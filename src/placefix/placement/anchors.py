@@ -44,6 +44,8 @@ from placefix.interpreter.values import (
     is_device,
 )
 from placefix.placement import spellings
+from placefix.placement.fallbacks import falls_back_later
+from placefix.placement.stores import stores_in
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.definitions import names_read
 from placefix.semantic.nodes import parse_expression
@@ -124,7 +126,8 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
             ranked.append(((*order, *nearness), anchor))
         elif _is_forgotten(anchor, backends):
             forgotten.append(anchor)
-    return [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])] + forgotten
+    found = [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])] + forgotten
+    return [anchor for anchor in found if not falls_back_later(snapshot, anchor.code)]
 
 
 def _follows_provisos(snapshot: Snapshot, anchor: Anchor, place: Place) -> bool:
@@ -372,4 +375,16 @@ def _own_weights(snapshot: Snapshot, model: Model) -> Iterator[str]:
             if child is WEIGHT:
                 yield f".{name}"
             elif isinstance(child, Model | InstanceSummary) and not child.may_be_missing:
-                yield from [f".{name}.weight"] * child.kind.endswith(_HAVE_A_WEIGHT)
+                has_one = child.kind.endswith(_HAVE_A_WEIGHT) and not _may_be_swapped(model, name)
+                yield from [f".{name}.weight"] * has_one
+
+
+def _may_be_swapped(model: Model, layer: str) -> bool:
+    """By a subclass, a method such as `reset_classifier`, or quantization."""
+    if model.cls is None:
+        return False
+    source = model.cls.module.source
+    stores = stores_in(model.cls.module, model.cls, layer) if model.is_generic else ()
+    return len({source.model.scope_of(one) for one in stores}) > 1 or source.uses_member(
+        "quantize_dynamic"
+    )

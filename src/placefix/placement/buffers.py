@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
-from placefix.interpreter.definitions import Class, Namespace
-from placefix.interpreter.objects import Attribute, History, Model
+from placefix.interpreter.definitions import Class
+from placefix.interpreter.objects import Attribute, Model
 from placefix.interpreter.origins import Origin
 from placefix.placement.copies import is_shared_and_written, would_miss_a_write
 from placefix.placement.facts import PlacementFacts
-from placefix.semantic.definitions import changes_nothing
+from placefix.placement.stores import stores_in
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import is_store, method_of, start
-from placefix.semantic.scopes import is_private, is_receiver
+from placefix.semantic.scopes import is_private
+from placefix.torchapi.layers import MODULE_MEMBERS
 
 Assignment = ast.Assign | ast.AnnAssign
 
@@ -30,9 +30,8 @@ def registration_point(
             value is attribute.node and function and function.name == "__init__" and function.owner
         ):
             calls = function.module.source.model.within(function.node, ast.Call)
-            is_ready = any(
-                method_of(c) == "__init__" and start(c) < start(statement) for c in calls
-            )
+            bases = [start(call) for call in calls if method_of(call) == "__init__"]
+            is_ready = bool(bases) and max(bases) < start(statement)
             is_safe = _suits_class(facts, attribute, function.owner) and _suits_uses(
                 facts, attribute
             )
@@ -47,6 +46,9 @@ def can_be_rebuilt(facts: PlacementFacts, distribution: Attribute) -> bool:
     models = [module.source.model for module in modules]
     fields = (m.parent[use] for m in models for use in m.attributes(distribution.name))
     is_changed = any(isinstance(one, ast.Attribute) and is_store(one) for one in fields)
+    function = distribution.snapshot.function
+    if function and function.owner:
+        is_changed |= len([*stores_in(function.module, function.owner, distribution.name)]) > 1
     is_shared = any(type(one) is ast.Attribute for one in distribution.distribution_arguments or ())
     return not (is_changed or is_shared or any(one.role.may_be_scripted for one in modules))
 
@@ -54,7 +56,12 @@ def can_be_rebuilt(facts: PlacementFacts, distribution: Attribute) -> bool:
 def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> bool:
     # `from_pretrained` builds models without their data and casts their buffers.
     is_managed = cls.kind.manages_buffers or cls.member("from_pretrained")
-    if is_private(attribute.name) or is_managed or cls.member(attribute.name):
+    own_class = attribute.owner.cls or cls
+    is_taken = attribute.name in MODULE_MEMBERS or own_class.member(attribute.name)
+    # `register_buffer` asks for the attribute, which a `__getattr__` may not be ready for.
+    if is_private(attribute.name) or is_managed or is_taken or own_class.member("__getattr__"):
+        return False
+    if facts.may_be_cast(cls):
         return False
     modules = {one.snapshot.run.module for one in facts.every_context_of(attribute)}
     modules |= {base.module for base in cls.lineage}
@@ -62,7 +69,7 @@ def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> boo
     return all(
         store in model and (model.is_within(store, own) or _are_alternatives(model, own, store))
         for module in modules
-        for store in _stores(module, cls, attribute.name)
+        for store in stores_in(module, cls, attribute.name)
     )
 
 
@@ -72,19 +79,6 @@ def _are_alternatives(model: SemanticModel, one: ast.stmt, other: ast.expr) -> b
         case ast.If(_, body, orelse):
             return any(model.is_within(other, rival) for rival in (orelse if one in body else body))
     return False
-
-
-def _stores(module: Namespace, cls: Class, name: str) -> Iterator[ast.Attribute]:
-    """The assignments in a file that may set this attribute on an object of this class."""
-    model, classes = (
-        module.source.model,
-        (v for v in module.variables.values() if isinstance(v, Class)),
-    )
-    unrelated = {one.node for one in classes if cls not in one.lineage and one not in cls.lineage}
-    for node in filter(is_store, model.attributes(name)):
-        is_of_another = is_receiver(model, node.value) and model.class_of(node) in unrelated
-        if not is_of_another and not changes_nothing(model.parent[node]):
-            yield node
 
 
 def _suits_uses(facts: PlacementFacts, attribute: Attribute) -> bool:
@@ -107,7 +101,9 @@ def _suits_uses(facts: PlacementFacts, attribute: Attribute) -> bool:
 
 def _would_notice(attribute: Origin) -> bool:
     """Unlike a plain attribute, a buffer follows `.half()`, is listed, and is not in `__dict__`."""
-    owner = attribute.owner if isinstance(attribute, Attribute) else None
-    history = owner.history if isinstance(owner, Model) else History()
-    is_listed = attribute.snapshot.run.module.source.uses_member("_buffers")
-    return is_listed or history.minds_buffers or history.is_exposed
+    match attribute:
+        case Attribute(owner=Model(history=history, registry=registry), name=name) if (
+            history.minds_buffers or history.is_exposed or name in registry.reassigned
+        ):
+            return True
+    return attribute.snapshot.run.module.source.uses_member("_buffers")

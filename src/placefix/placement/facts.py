@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import accumulate, filterfalse
 
 from placefix.interpreter.contexts import Context, Snapshot
-from placefix.interpreter.definitions import Function, Namespace
+from placefix.interpreter.definitions import Class, Function, Namespace
 from placefix.interpreter.observations import HostRead, Meeting, NonTensorArgument, PlainMove
 from placefix.interpreter.origins import Argument, Assigned, Origin, history_of, origins_of
 from placefix.interpreter.places import Place, is_chosen
@@ -153,6 +153,11 @@ class PlacementFacts:
             for seen in self._observations
             for is_none in {False, not is_guarded}
         )
+
+    def may_be_cast(self, cls: Class) -> bool:
+        """Whether a program may build it, or a model around it, by a computed name and cast it."""
+        picked = (one for seen in self._observations for one in seen.may_be_cast)
+        return any(cls in one.lineage or cls.module is one.module for one in picked)
 
     def is_named(self, module: Namespace) -> bool:
         return module.path in self._project.files

@@ -9,6 +9,7 @@ from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.places import Accelerator, Guard, Place, Root, Use, with_peers
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import GPU_IS_THERE, DeviceTest, Unknown
+from placefix.placement.fallbacks import leaves_later
 from placefix.placement.visible import value_at
 from placefix.semantic.nodes import root_of, same_code
 from placefix.semantic.scopes import bindings, lookup, variable_of
@@ -21,7 +22,7 @@ def literals(snapshot: Snapshot, place: Place) -> Iterator[tuple[str, str, Accel
     """A hard-coded device, and its move if that is not `.to()`. Other files may serve a CPU."""
     run = snapshot.run
     may_be_spelt = snapshot.context.module is run.module or snapshot.function in run.need_cuda
-    for root in _in_use(snapshot, place) if may_be_spelt else ():
+    for root in _in_use(snapshot, place) if may_be_spelt and not leaves_later(snapshot) else ():
         if root.literal is not None:
             code = root.literal or f"{snapshot.file.quote}cuda{snapshot.file.quote}"
             yield code, "" if root.literal else ".cuda()", root

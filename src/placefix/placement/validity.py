@@ -11,7 +11,16 @@ from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_bound, is_tensor
-from placefix.interpreter.values import External, Other, Placed, Tensor, Value, other_type
+from placefix.interpreter.values import (
+    NONE,
+    External,
+    Other,
+    Placed,
+    Tensor,
+    Value,
+    options_of,
+    other_type,
+)
 from placefix.placement.anchors import Anchor, Source, anchor_at
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.visible import value_at
@@ -78,10 +87,22 @@ def lacks(snapshot: Snapshot, value: Value | None, attribute: str) -> Other | No
         return Other.FUNCTION
     if attribute == "parameters" and isinstance(value, Model) and _has_no_parameters(value):
         return Other.WITHOUT_PARAMETERS
+    if attribute in ("to", "cuda", "cpu") and any(
+        _has_no(attribute, one) for one in options_of(value or NONE)
+    ):
+        return Other.OBJECT
     other = other_type(value) if value else None
     if other is Other.UNBOUND or (attribute not in OF_TENSORS and other is not Other.NONE):
         return None
     return None if is_tensor(value, snapshot.branch) else other
+
+
+def _has_no(method: str, value: Value) -> bool:
+    """Whether it is a function, or an object of a class that is all in sight and lacks this."""
+    if type(value) is not Instance or value.cls is None:
+        return isinstance(value, Function | Method | Partial)
+    members = map(value.cls.member, (method, "__getattr__"))
+    return not (value.cls.library_bases or value.cls.may_be_a_model or any(members))
 
 
 def _has_no_parameters(model: Model) -> bool:

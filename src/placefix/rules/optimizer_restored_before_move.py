@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from placefix.analysis import Facts
 from placefix.model.finding import Finding, Fix, Label
 from placefix.rule import Category, Rule
-from placefix.rules.repairs.models import move_before_optimizer
+from placefix.rules.repairs.optimizers import move_before_optimizer
 
 
 def check(facts: Facts) -> Iterator[Finding]:

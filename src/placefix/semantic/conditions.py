@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Iterable
 
 from placefix.semantic.flow import assigned_to, reaching
+from placefix.semantic.imports import statements_in
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.modules import is_main_guard
 from placefix.semantic.nodes import constant, same_code
@@ -62,6 +63,12 @@ def gives_up(model: SemanticModel, statement: ast.AST) -> bool:
         case ast.Expr(ast.Call(function)) | ast.Call(function):
             return model.resolve_qualified_name(function) in EXITS
     return isinstance(statement, ast.Raise)
+
+
+def may_leave(model: SemanticModel, block: Iterable[ast.stmt]) -> bool:
+    """Whether some statement in it returns, raises or ends the process."""
+    inner = statements_in(block, into_definitions=False)
+    return any(isinstance(one, ast.Return) or gives_up(model, one) for one in inner)
 
 
 def flag_uses(model: SemanticModel, condition: ast.expr) -> list[ast.Name]:

@@ -34,5 +34,19 @@ LIST_LAYERS = names("children modules named_children named_modules")
 LIST_TENSORS = names("parameters buffers named_parameters named_buffers")
 REBUILD_BUFFERS = names("half bfloat16 float double type to_empty")
 
+# The buffers that a layer registers, and so its subclasses have.
+BUFFERS = {
+    **dict.fromkeys(WEIGHTED_LOSSES, names("weight")),
+    "BCEWithLogitsLoss": names("weight pos_weight"),
+    **dict.fromkeys(names("1d 2d 3d", "BatchNorm"), names("running_mean running_var")),
+}
+# What every module has, and so no buffer can be called.
+MODULE_MEMBERS = (
+    REBUILD_BUFFERS
+    | LIST_LAYERS
+    | LIST_TENSORS
+    | names("apply compile cpu cuda eval forward ipu mtia to train training xpu")
+)
+
 # Methods of a module that return the module.
 CHAINING_METHODS = names("train eval float double half bfloat16 requires_grad_ apply share_memory")

@@ -75,8 +75,10 @@ def has_library_method(model: Model, name: str) -> bool:
 
 
 def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> Value:
-    if name in layers.REBUILD_BUFFERS or (name == "to" and _has_dtype(arguments)):
+    if name in layers.REBUILD_BUFFERS or (name == "to" and _casts(arguments)):
         models.note_use_of_buffers(model)
+    if (name == "apply" or name in layers.LIST_LAYERS) and frame.context.module.role.casts:
+        models.note_use_of_buffers(model)  # layer by layer, for all that can be told
     if operation(name).moves:
         moves.move_model(frame, model, name, arguments)
         return model
@@ -132,11 +134,15 @@ def _any_layer(model: Model) -> Unknown:
     return Unknown(held_by=held_by, inside=None if model.cls else model, layer_of=model)
 
 
-def _has_dtype(arguments: Arguments) -> bool:
+def _casts(arguments: Arguments) -> bool:
+    """Whether a `.to()` gives the weights another dtype or layout."""
     first = arguments.get(0) or NONE
     is_computed = isinstance(first, Unknown) and (first.is_looked_up or first.is_dtype)
-    is_named = is_computed or isinstance(first, External | Choice) or widened(first) is DTYPE
-    return is_named or "dtype" in arguments.keywords or len(arguments.positional) > 1
+    is_named = (
+        is_computed or isinstance(first, External | Choice | Tensor) or widened(first) is DTYPE
+    )
+    has_option = not arguments.keywords.keys().isdisjoint(("dtype", "memory_format"))
+    return is_named or has_option or len(arguments.positional) > 1
 
 
 def layer_name(model: Model) -> str:
@@ -149,6 +155,7 @@ def initialise(frame: Frame, model: Model, arguments: Arguments) -> None:
     """The `__init__` of a library's class, for its own objects or for those of a subclass."""
     name, given = layer_name(model), [value for value, _ in arguments.positional]
     model.has_weights |= name in layers.WITH_WEIGHTS or model.has_unseen_layers
+    model.registry.buffers.update(layers.BUFFERS.get(name, ()))
     if name in layers.PARALLEL_WRAPPERS:
         _wrap(frame, model, name, arguments)
         return

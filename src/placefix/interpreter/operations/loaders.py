@@ -8,7 +8,7 @@ from functools import partial
 
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import Keys, containers_in, leaves, map_leaves
-from placefix.interpreter.definitions import Method
+from placefix.interpreter.definitions import Class, Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
 from placefix.interpreter.objects import Batch, Instance, Loader, place_of
@@ -31,6 +31,7 @@ from placefix.interpreter.values import (
     Value,
     has_shape,
     options_of,
+    other_type,
     widened,
 )
 
@@ -48,6 +49,7 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
     lives_on_device = any(is_chosen(place_of(leaf)) for leaf in leaves(sample))
     # A sample that is a tensor or a tuple is unpacked, and collated by default into tensors.
     containers = (Other.MAPPING, Other.SEQUENCE) if loader.collate else (Other.MAPPING,)
+    stay_as_they_are = (*containers, Other.NONE, Other.TEXT, Other.OBJECT)
 
     def collated(value: Value, _keys: Keys) -> Value:
         if isinstance(value, Tensor) and device_roots(value.place) and not loader.pins_memory:
@@ -56,19 +58,22 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
             return value
         if lives_on_device and isinstance(value, Placed) and not value.place:
             return value  # it may well be with the rest
-        for option in options_of(value):
-            if isinstance(option, Instance) and option.cls:
-                loader.yields_objects = True
-                loader.hides_tensors |= not option.cls.member("to")
+        objects = [one.cls for one in options_of(value) if isinstance(one, Instance) and one.cls]
+        is_unmovable = not all(map(_gives_a_moved_copy, objects))
+        loader.yields_objects |= bool(objects)
+        loader.hides_tensors |= is_unmovable
         is_stacked = loader.collate is None and (value is ARRAY or widened(value) is NUMBER)
-        if isinstance(value, Tensor) and value.alternative in containers:
-            return Tensor((origin,), SOME).as_doubtful(value.alternative)
+        other = Other.OBJECT if is_unmovable else other_type(value)
+        other = other if other in stay_as_they_are else None
+        if isinstance(value, Tensor) and other:
+            return Tensor((origin,), SOME).as_doubtful(other)
         if isinstance(value, Tensor) or is_stacked:
             return Tensor((origin,), SOME)
         if widened(value) is TEXT:
             return Sequence(None, TEXT, is_list=True)
         if isinstance(value, Unknown | Instance | Choice):
-            return Unknown((origin,), SOME, has_shape=has_shape(value))
+            other = None if other in containers else other
+            return Unknown((origin,), SOME, has_shape=has_shape(value), alternative=other)
         return value
 
     batch = map_leaves(sample, collated)
@@ -76,6 +81,12 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
     loader.has_mixed_fields = isinstance(rest, Tensor) and not rest.is_certain
     is_listed = loader.collate is None and isinstance(batch, Sequence) and batch.builtin
     return replace(batch, builtin="list") if isinstance(batch, Sequence) and is_listed else batch
+
+
+def _gives_a_moved_copy(cls: Class) -> bool:
+    """A `to` that works in place gives None."""
+    method = cls.method("to")
+    return method.returns_a_value if method else bool(cls.member("to"))
 
 
 def single_sample(frame: Frame, dataset: Instance, node: ast.expr) -> Value:

@@ -47,7 +47,7 @@ from placefix.interpreter.values import (
     constant_of,
     other_type,
 )
-from placefix.semantic.definitions import attributes_used
+from placefix.semantic.definitions import attributes_used, changes_nothing
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES
 
 
@@ -140,6 +140,8 @@ def set_attribute(
     frame: Frame, model: Model, name: str, value: Value, source: ast.expr | None
 ) -> Value:
     """`nn.Module.__setattr__`, which registers modules and parameters. Returns what is stored."""
+    if not frame.context.is_building(model) and not changes_nothing(frame.statement):
+        model.registry.reassigned.add(name)
     if isinstance(value, Tensor) and (value.is_parameter or _is_borrowed(value, source)):
         if may_be_on_host(value.place) and is_off_host(model.place) and value.is_parameter:
             if model.cls is None:  # whose `forward` now works wherever that is

@@ -116,6 +116,8 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
             return _call_one_of(frame, callee, arguments)
         case Member() if is_written_out and (models := classes.fitting(frame, callee, arguments)):
             return _call_one_of(frame, Choice(tuple(models)), arguments)
+    if isinstance(callee, Member) and frame.run.is_program and frame.context.module.role.casts:
+        classes.note_possible_cast(frame, callee)
     return unknown.call(frame, arguments, callee)
 
 
@@ -311,7 +313,7 @@ def _leaves_inputs(hook: Value) -> bool:
     syntax, signature = function.module.source.model, function.node.args
     inputs = positional_parameters(signature)[2 if isinstance(hook, Instance) else 1 :]
     is_read = signature.vararg or any(mentions(syntax, one) for one in inputs)
-    return not is_read and not function.moves_things and not any(returned(syntax, function.node))
+    return not is_read and not function.moves_things and not function.returns_a_value
 
 
 def _arguments(frame: Frame, node: ast.Call) -> Arguments:

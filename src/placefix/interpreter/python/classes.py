@@ -60,6 +60,14 @@ def fitting(frame: Frame, callee: Member, arguments: Arguments) -> list[Class]:
     return models if models == found and is_telling else []
 
 
+def note_possible_cast(frame: Frame, callee: Member) -> None:
+    """A program that casts something may be casting whichever model this builds."""
+    for member in frame.machine.members(frame.context.module, callee.module):
+        if isinstance(member, Class) and member.kind.is_model:
+            frame.observations.may_be_cast.add(member)
+            frame.machine.note_dependence(frame.run.module, member.module)
+
+
 def _takes(definition: Value, arguments: Arguments) -> bool:
     count = len(arguments.positional) + isinstance(definition, Class)
     signature = _signature_of(definition)

@@ -12,6 +12,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Attribute, Loader
 from placefix.interpreter.operations import meetings
+from placefix.interpreter.origins import has_parts
 from placefix.interpreter.places import is_off_host, may_be_on_host
 from placefix.interpreter.python import operators
 from placefix.interpreter.python.conditions import device_test, note_doubt
@@ -31,6 +32,7 @@ from placefix.interpreter.values import (
     Device,
     DeviceTest,
     External,
+    Other,
     Sequence,
     Tensor,
     TypeName,
@@ -66,6 +68,8 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
         return TRUE if outcome else FALSE
     if isinstance(operator, ast.Is | ast.IsNot):
         note_doubt(left)
+        if right is NONE and isinstance(left, Unknown) and has_parts(left.place) and not left.parts:
+            left.alternative = left.alternative or Other.NONE  # as a part of an empty batch may be
         is_about_option = not isinstance(left, Device) and not (
             isinstance(left, Unknown) and left.is_device
         )

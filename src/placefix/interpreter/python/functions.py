@@ -191,7 +191,7 @@ def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Oper
 def _as_result(frame: Frame, callee: Context, call: Arguments, value: Value, keys: Keys) -> Value:
     for built in options_of(value):
         if isinstance(built, Instance | Loader | Product) and built.call_site and not keys:
-            _note_return(frame, built.call_site.chain()[-1], call)
+            _note_return(frame, built.call_site.chain()[-1], call, value)
     if not isinstance(value, Placed):
         return value
     own = (o for o in origins_of(value.place) if o.context is callee)
@@ -201,8 +201,8 @@ def _as_result(frame: Frame, callee: Context, call: Arguments, value: Value, key
     return value.at((*others, result_origin(frame, call, made, value, keys)))
 
 
-def _note_return(frame: Frame, site: CallSite, call: Arguments) -> None:
+def _note_return(frame: Frame, site: CallSite, call: Arguments, result: Value) -> None:
     """Remember that this call, too, evaluates to the object that was made at `site`."""
     is_made_inside = site.snapshot and site.snapshot.context.caller is frame.context
     if is_made_inside and isinstance(call.node, ast.Call) and not call.is_indirect:
-        site.returned_by = CallSite(call.node, frame.snapshot())
+        site.returned_by = CallSite(call.node, frame.snapshot(), result=result)

@@ -21,7 +21,7 @@ from placefix.interpreter.python import branches, budget, definitions, loops, op
 from placefix.interpreter.python.annotations import refine
 from placefix.interpreter.python.names import assign
 from placefix.interpreter.python.narrowing import narrow
-from placefix.interpreter.values import NONE, Container, Sequence, Unknown, Value
+from placefix.interpreter.values import NONE, Container, Other, Sequence, Unknown, Value
 from placefix.semantic.imports import STAR, bindings_of
 from placefix.semantic.nodes import method_of
 
@@ -114,7 +114,7 @@ def _assert(frame: Frame, node: ast.Assert) -> None:
 def _delete(frame: Frame, node: ast.Delete) -> None:
     for target in node.targets:
         if isinstance(target, ast.Name):
-            frame.variables[target.id] = Unknown()
+            frame.variables[target.id] = Unknown(alternative=Other.UNBOUND)
         elif isinstance(target, ast.Subscript):
             owner = frame.evaluate(target.value)
             if isinstance(owner, Container):

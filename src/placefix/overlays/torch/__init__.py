@@ -58,7 +58,8 @@ OVERLAY = Overlay(
             autograd.run_on_example
         ),
         "torch.no_grad torch.inference_mode torch.**.autocast": unknown.library_object,
-        "torch.compile torch.jit.script torch.**.vmap functorch.vmap": nn.first_argument,
+        "torch.jit.script": nn.scripted,
+        "torch.compile torch.**.vmap functorch.vmap": nn.first_argument,
         "torch.autograd.**.Variable": autograd.variable,
         "torch.nn.SyncBatchNorm.convert_sync_batchnorm": nn.first_argument,
         "torch.nn.**.data_parallel": nn.data_parallel,

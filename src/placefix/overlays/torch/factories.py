@@ -16,6 +16,7 @@ from placefix.interpreter.operations.creation import (
     rank_of_size,
 )
 from placefix.interpreter.operations.devices import default_gpu, given_place
+from placefix.interpreter.operations.escapes import keep_on_host
 from placefix.interpreter.origins import Conversion, Deliberate, Factory, history_of
 from placefix.interpreter.places import device_roots, is_off_host, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
@@ -88,12 +89,16 @@ def legacy(frame: Frame, name: str, arguments: Arguments) -> Value:
         return Tensor(default_gpu(frame, is_hard_coded=False), rank)
     if "device" in arguments.keywords:  # which raises for any other than the default
         return Tensor((), rank)
-    if isinstance(data, Tensor):
+    is_typed = name != "torch.Tensor"
+    if is_typed:
+        keep_on_host(data if isinstance(data, Placed) else NONE)  # it refuses a device tensor
+    if isinstance(data, Tensor) and not (is_typed and is_on_host(data.place)):
         return Tensor(data.place if may_be_on_host(data.place) else (), data.rank)
     if name == "torch.Tensor" and frame.state.default_place:
         return Tensor(frame.state.default_place, rank)
     origin = on_host(frame, Conversion, arguments)
-    origin.shares_memory = data is ARRAY and not is_gathered(frame, arguments)
+    may_share = data is ARRAY or type(data) is Tensor
+    origin.shares_memory = may_share and not is_gathered(frame, arguments)
     origin.is_empty = not any(arguments) or _has_no_elements(arguments, is_from_data=True)
     return Tensor((origin,), rank)
 

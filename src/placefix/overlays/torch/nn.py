@@ -129,6 +129,14 @@ def first_argument(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     return first
 
 
+def scripted(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """TorchScript saves even the buffers that are not persistent."""
+    compiled = first_argument(frame, name, arguments)
+    for model in models_in(compiled):
+        note_use_of_buffers(model)
+    return compiled
+
+
 def gradient_norm(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     return Tensor(place_of(next(iter(leaves(arguments.get(0) or NONE)), NONE)), 0)
 

@@ -16,8 +16,9 @@ from placefix.placement.causes import Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.rules.repairs.origins import pin_to_device
 from placefix.rules.repairs.uses import repair_at_use
-from placefix.semantic.definitions import attributes_assigned
+from placefix.semantic.definitions import attributes_assigned, names_read
 from placefix.semantic.nodes import method_of
+from placefix.semantic.scopes import lookup
 from placefix.torchapi.distributions import PARAMETERS_OF_DISTRIBUTIONS
 
 
@@ -128,6 +129,8 @@ def _from_buffers(
     )
     if names is None or len(call.args) > len(names):
         return None
+    if lookup(model, names_read(call.func)[0], call).scope is not model.tree_of(call):
+        return None  # it is imported where the property cannot see it
     given = [("", name, node) for name, node in zip(names, call.args, strict=False)]
     given += [(f"{keyword.arg}=", str(keyword.arg), keyword.value) for keyword in call.keywords]
     arguments = []

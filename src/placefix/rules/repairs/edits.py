@@ -22,6 +22,7 @@ from placefix.interpreter.origins import (
     Unpacked,
 )
 from placefix.interpreter.places import may_be_on_host
+from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import Other, Placed
 from placefix.model.changes import (
     AddKeyword,
@@ -123,8 +124,11 @@ def can_be_copied(facts: PlacementFacts, origin: Origin) -> bool:
             return False
         case Argument() if any(use.usage.is_differentiated for use in facts.downstream(origin)):
             return False
-        case Part(value=Placed(alternative=Other.SEQUENCE | Other.MAPPING)):
+        case Part(value=Placed(alternative=Other.SEQUENCE | Other.MAPPING | Other.OBJECT)):
             return False
+        case Part(value=Placed(alternative=Other.NONE | Other.TEXT) as value):
+            is_sure = is_tensor(value, origin.snapshot.branch) or _past_its_guards(origin)
+            return bool(is_sure) and origin.is_whole and not would_miss_a_write(facts, origin)
     return origin.is_whole and not would_miss_a_write(facts, origin)
 
 
@@ -142,9 +146,27 @@ def _is_only_a_cast(call: ast.Call) -> bool:
     return method_of(call) == "to" and not call.args and has_no_device
 
 
+def _past_its_guards(part: Unpacked) -> ast.stmt | None:
+    """What follows an `if x is None: continue` that comes before any other use of `x`."""
+    model, binding = part.context.module.source.model, part.snapshot.statement
+    following = binding.body if isinstance(binding, ast.For) else model.after(binding)
+    uses = (one for one in following if part.variable in names_read(one))
+    guards = [*takewhile(lambda one: _skips_an_empty(one, part), uses)]
+    return next(iter(model.after(guards[-1])), None) if guards else None
+
+
+def _skips_an_empty(statement: ast.stmt, part: Unpacked) -> bool:
+    match statement:
+        case ast.If(_, [*_, ast.Continue() | ast.Break() | ast.Return()] as body, []):
+            return not any(part.variable in names_read(one) for one in body)
+    return False
+
+
 def _rebind(part: Unpacked, code: str) -> list[Change] | None:
     """Put a statement straight after the binding of a variable, or after the moves there."""
     file, statement = part.snapshot.file, part.snapshot.statement
+    if guarded := _past_its_guards(part):
+        return [InsertStatement(file, guarded, "before", code)]
     if isinstance(statement, ast.For) and contains(statement.target, part.node):
         moves = list(
             takewhile(

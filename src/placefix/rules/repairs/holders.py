@@ -8,9 +8,11 @@ from placefix.interpreter.objects import Attribute, Model
 from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import history_of
 from placefix.interpreter.places import is_chosen
+from placefix.interpreter.summaries import ClassSummary
+from placefix.interpreter.values import NONE
 from placefix.model.changes import Change, InsertStatement
 from placefix.placement.anchors import anchors_for
-from placefix.semantic.definitions import attributes_assigned
+from placefix.semantic.definitions import attributes_assigned, attributes_used
 from placefix.semantic.signatures import positional_parameters
 
 
@@ -35,4 +37,9 @@ def _would_be_moved(attribute: Attribute) -> bool:
     if not method or isinstance(method.node, ast.Lambda) or isinstance(owner, Model) or owner.place:
         return False
     takes_a_device = len(positional_parameters(method.node.args)) == 2
-    return takes_a_device and attribute.name in attributes_assigned(method.node.body)
+    moved = attributes_assigned(method.node.body)
+    if not takes_a_device or attribute.name not in moved or "cuda" in attributes_used(method.node):
+        return False
+    # It is called straight after `__init__`, so all that it moves must be there by then.
+    ready = owner.cls.built if owner.cls else ClassSummary()
+    return all(ready.attribute(name) not in (None, NONE) for name in moved - {"device"})

@@ -24,10 +24,11 @@ from placefix.interpreter.values import (
     other_type,
     rank_of,
 )
-from placefix.model.changes import Append, Change, Wrap
+from placefix.model.changes import Append, Change, Replace, Wrap
 from placefix.placement.causes import Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.views import is_written_through
+from placefix.placement.visible import value_at
 from placefix.rules.repairs.origins import repair_in_open_calls
 from placefix.rules.repairs.paths import move_back
 from placefix.rules.repairs.spelling import spell
@@ -66,18 +67,38 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     if changes := _convert_on_insertion(facts, read):
         return changes
     if isinstance(value, Tensor) and value.rank == 0:  # a sum that began as a Python number
-        return _as_host_tensor(read, value)
+        return _convert_if_a_tensor(read, value)
     element = element_of(value) if isinstance(value, Sequence) else None
     if not isinstance(element, Tensor) or isinstance(read.node, ast.GeneratorExp):
         return None
     name = next((n for n in ("t", "tensor") if n not in read.snapshot.variables), "item")
     if element.is_certain:
         return [Wrap(file, read.node, f"[{name}{_to_host(element, read.need)} for {name} in ", "]")]
-    return (
-        [Wrap(file, read.node, f"[float({name}) for {name} in ", "]")]
-        if element.rank == 0 and not _shows_the_dtype(read)
-        else None
-    )
+    if element.rank != 0:
+        return None
+    code, imports = _if_a_tensor(read, name, element)
+    return [Wrap(file, read.node, f"[{code} for {name} in ", "]"), *imports]
+
+
+def _convert_if_a_tensor(read: HostRead, value: Placed) -> list[Change] | None:
+    """numpy answers a tensor with a tensor, so a number has to stay a number."""
+    if read.need is not Need.HOST_LIBRARY:
+        return _as_host_tensor(read, value)
+    there = read.snapshot
+    match [one for one in _terms(read.node) if isinstance(value_at(there, one), Tensor)]:
+        case [total]:
+            code, imports = _if_a_tensor(read, there.file.code(total), value)
+            return [Replace(there.file, total, code), *imports]
+    return None
+
+
+def _terms(node: ast.expr) -> list[ast.expr]:
+    return [*_terms(node.left), *_terms(node.right)] if isinstance(node, ast.BinOp) else [node]
+
+
+def _if_a_tensor(read: HostRead, code: str, value: Placed) -> tuple[str, list[Change]]:
+    test, imports = spell(read.snapshot.context.module, "torch.is_tensor")
+    return f"{code}{_to_host(value, read.need)} if {test}({code}) else {code}", imports
 
 
 def _shows_the_dtype(read: HostRead) -> bool:

@@ -13,26 +13,27 @@ from placefix.interpreter.objects import (
     Attribute,
     CallSite,
     Model,
+    Product,
     is_in_forward,
     is_in_model,
+    revealed,
 )
-from placefix.interpreter.observations import LateMove, Meeting
+from placefix.interpreter.observations import Meeting
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.reach import name_of
-from placefix.interpreter.values import Choice, Mapping, Sequence
-from placefix.model.changes import Append, Change, DeleteStatement, InsertStatement, Replace, Wrap
+from placefix.interpreter.values import Choice, Mapping, Sequence, Value, options_of
+from placefix.model.changes import Append, Change, InsertStatement, Replace, Wrap
 from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Cause, Mismatch
 from placefix.placement.copies import shares_what_is_written
 from placefix.placement.facts import PlacementFacts
-from placefix.placement.habits import is_bare_move
 from placefix.placement.validity import is_always_valid
 from placefix.rules.repairs.paths import move_in_side
 from placefix.rules.repairs.siblings import has_a_name, move_model_beside_siblings
 from placefix.rules.repairs.spelling import spell
-from placefix.semantic.definitions import names_bound, names_read
+from placefix.semantic.definitions import names_bound
 from placefix.semantic.nodes import contains
 
 
@@ -55,7 +56,7 @@ def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
     if mismatch.meeting.unmoved.is_moved_elsewhere:  # a third branch may want it on the host
         points = (*_holders(mismatch.meeting), mismatch.meeting.snapshot)
         outside = (one for one in points if not is_in_forward(one.context))
-        inserted = (_insert_move(one, model, mismatch.meeting.place) for one in outside)
+        inserted = (insert_move(one, model, mismatch.meeting.place) for one in outside)
         return [*filter(None, inserted)][:1] or None
     if model.call_site is None or _also_runs_on_host(uses, model):
         return None
@@ -101,7 +102,8 @@ def _move_before(use: Meeting, model: Model) -> tuple[Change, Snapshot] | None:
         *_holders(use),
         None if any(map(is_in_model, use.snapshot.context.stack())) else use.snapshot,
     ):
-        if snapshot and (change := _insert_move(snapshot, model, use.place)):
+        is_there = snapshot and _is_sure_at(snapshot, use)
+        if snapshot and is_there and (change := insert_move(snapshot, model, use.place)):
             return change, snapshot
     return None
 
@@ -132,6 +134,13 @@ def _move_at(
     culprit = mismatch.culprit
     if site.snapshot is None or not contains(site.snapshot.statement, site.node):
         return None
+    assert mismatch.meeting.unmoved is not None
+    model = mismatch.meeting.unmoved.model
+    is_there = is_constructor or any(
+        _is_sure_at(site.snapshot, use) for use in facts.uses_of(culprit)
+    )
+    if not is_there or not all(map(_can_be_chained, options_of(site.result or model))):
+        return None
     # Any of its uses may name the device, and then all get the same edit.
     places = dict.fromkeys(use.place for use in facts.uses_of(culprit))
     anchors: list[Anchor] = next(filter(None, map(partial(anchors_for, site.snapshot), places)), [])
@@ -140,6 +149,21 @@ def _move_at(
             return None
         anchors = [anchor for anchor in anchors if is_always_valid(facts, culprit, anchor)]
     return Append(site.snapshot.file, site.node, anchors[0].move) if anchors else None
+
+
+def _can_be_chained(option: Value) -> bool:
+    """Whether `.to()` gives it back, which a function has not, nor every override."""
+    if not isinstance(model := revealed(option), Model):
+        return isinstance(option, Product)
+    overrides = filter(None, map(model.method, ("to", "cuda")))
+    return all(one.returns_a_value for one in overrides)
+
+
+def _is_sure_at(point: Snapshot, use: Meeting) -> bool:
+    """A model that may be None or unset is neither where every path goes on to use it."""
+    assert use.unmoved is not None
+    called_in = (use.snapshot, *use.unmoved.holders)[-1].branch
+    return not use.unmoved.model.may_be_missing or is_within(point.branch, called_in)
 
 
 def _also_runs_on_host(meetings: list[Meeting], model: Model) -> bool:
@@ -151,7 +175,7 @@ def _also_runs_on_host(meetings: list[Meeting], model: Model) -> bool:
     return any(failing.isdisjoint(run.stack()) and not run.is_building(model) for run in runs)
 
 
-def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | None:
+def insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | None:
     """Move the model by name, ahead of the loops around this point if it can be named there."""
     name = name_of(model, snapshot)
     anchors = sorted(anchors_for(snapshot, place), key=lambda one: one.code.startswith(f"{name}."))
@@ -164,43 +188,11 @@ def _insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | Non
         return None
     needed, neighbour = {re.split(r"\W", name)[0], *anchor.variables}, snapshot.statement
     for outer in snapshot.context.module.source.model.enclosing(neighbour):
+        if isinstance(outer, ast.If) and model.may_be_missing:
+            break
         if isinstance(outer, ast.For | ast.While) and not needed & names_bound(outer):
             neighbour = outer
     return InsertStatement(snapshot.file, neighbour, "before", name + anchor.move)
-
-
-def move_before_optimizer(late: LateMove) -> list[Change] | None:
-    built = next(iter(late.optimizer.built_in), None)
-    snapshot, statement = late.snapshot, late.snapshot.statement
-    if built is None or _needs_the_host_meanwhile(late, built):
-        return None
-
-    def is_available(node: ast.expr) -> bool:
-        return all(built.variables.get(n) is snapshot.variables.get(n) for n in names_read(node))
-
-    is_movable = built.context is snapshot.context and isinstance(statement, ast.Expr | ast.Assign)
-    if not (is_movable and is_bare_move(late.call) and is_available(late.call)):
-        change = _insert_move(built, late.model, late.place)
-        return [change] if change else None
-    moved, code = statement, snapshot.file.code(statement)
-    if not is_within(built.branch, snapshot.branch):  # the `if use_cuda:` around it goes up too
-        guard = snapshot.context.module.source.model.parent[statement]
-        if not (isinstance(guard, ast.If) and statement in guard.body and is_available(guard.test)):
-            return None
-        moved = guard if guard.body == [statement] and not guard.orelse else statement
-        code = f"if {snapshot.file.code(guard.test)}:\n    {code}"
-    return [
-        InsertStatement(snapshot.file, built.statement, "before", code),
-        DeleteStatement(snapshot.file, moved),
-    ]
-
-
-def _needs_the_host_meanwhile(late: LateMove, built: Snapshot) -> bool:
-    histories = [member.history for member in late.model.family()]
-    is_copied = any(
-        built.time < at < late.snapshot.time for one in histories for at in one.copied_at
-    )
-    return is_copied or not late.was_idle or any(one.draws_on_host for one in histories)
 
 
 def register_layers(holder: Attribute) -> list[Change] | None:

@@ -11,16 +11,18 @@ from placefix.interpreter.values import DEFAULT_CPU, NONE
 from placefix.model.changes import AddImport, AddParameter, Change, FunctionNode
 from placefix.placement.facts import PlacementFacts
 from placefix.rules.repairs.spelling import spell
-from placefix.semantic.nodes import keyword, method_of
-from placefix.semantic.scopes import bindings, identifier, names_in, variable_of
+from placefix.semantic.conditions import is_none_test
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import attribute_name, keyword, method_of
+from placefix.semantic.scopes import bindings, identifier, mentions, names_in, variable_of
 from placefix.semantic.signatures import all_parameters, bind
 
 NAME = "device"
 _UNSET = (NONE, DEFAULT_CPU)
 
-# Any other decorator may depend on the signature.
+# Any other decorator may depend on the signature, as a cache does for its keys.
 _TRANSPARENT_DECORATORS = frozenset(
-    {"staticmethod", "classmethod", "no_grad", "inference_mode", "script", "lru_cache", "cache"}
+    {"staticmethod", "classmethod", "no_grad", "inference_mode", "script"}
 )
 
 
@@ -71,13 +73,26 @@ def _omitted_parameter(result: Result, call: ast.Call, function: FunctionNode) -
     receiver = [call.func] if result.sources[0].context.receiver else []
     keywords = {one.arg or "": one.value for one in call.keywords}
     given = bind(function.args, [*receiver, *call.args], keywords).given
-    omitted = {one.arg for one in function.args.args + function.args.kwonlyargs if one not in given}
+    model = result.sources[0].context.module.source.model
+    left_out = (one for one in function.args.args + function.args.kwonlyargs if one not in given)
+    omitted = {one.arg for one in left_out if not _is_read_as_text(model, one)}
     for source in result.sources:
         named = keyword(source.node, NAME) if isinstance(source.node, ast.Call) else None
         for name in filter(None, (named and identifier(named.value), NAME)):
             if name in omitted and source.snapshot.variables.get(name) in _UNSET:
                 return name
     return None
+
+
+def _is_read_as_text(model: SemanticModel, parameter: ast.arg) -> bool:
+    """As in `device.startswith("cuda")` and `device == "cpu"`, where a `torch.device` differs."""
+    around = (model.parent[use] for use in mentions(model, parameter))
+    return any(
+        isinstance(one, ast.BinOp | ast.Subscript)
+        or hasattr(str, attribute_name(one))
+        or (isinstance(one, ast.Compare) and not is_none_test(one))
+        for one in around
+    )
 
 
 def _annotation(result: Result, function: Function) -> tuple[str | None, list[Change]]:

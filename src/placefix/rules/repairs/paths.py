@@ -14,7 +14,7 @@ from placefix.interpreter.reach import name_of
 from placefix.model.changes import Change, InsertStatement
 from placefix.placement.anchors import Source, anchors_for
 from placefix.placement.facts import PlacementFacts
-from placefix.rules.repairs.siblings import words_of
+from placefix.rules.repairs.siblings import words_for_a_model
 from placefix.semantic.definitions import is_changed_by
 
 
@@ -51,7 +51,7 @@ def move_back(left: LeftOnHost) -> list[Change] | None:
 def _own_moves(facts: PlacementFacts, side: GpuSide) -> Iterator[str]:
     """What the side itself says on every path. Another side's `.cuda()` could fail here."""
     moves = facts.moves_of(side.end.context)
-    yield from (words_of(move) for move in moves if move.snapshot.branch == side.branch)
+    yield from (words_for_a_model(move) for move in moves if move.snapshot.branch == side.branch)
     syntax = side.end.context.module.source.model
     for statement in side.body:
         match statement:

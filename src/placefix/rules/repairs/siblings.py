@@ -32,7 +32,7 @@ from placefix.placement.causes import Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.habits import is_move, only_moves
 from placefix.placement.routes import is_cut_from_more
-from placefix.semantic.nodes import contains, method_of
+from placefix.semantic.nodes import argument, contains, method_of
 
 
 def move_beside_siblings(
@@ -63,7 +63,7 @@ def move_model_beside_siblings(facts: PlacementFacts, mismatch: Mismatch) -> Cha
         return None
     held = () if weights.model.may_be_missing else sure_names(move.snapshot)
     holders = (name for name, value in held if holds_model(value, weights.model))
-    return next((_after(move, name + words_of(move)) for name in holders), None)
+    return next((_after(move, name + words_for_a_model(move)) for name in holders), None)
 
 
 def is_prepared_among_moves(origin: Origin) -> bool:
@@ -179,6 +179,14 @@ def words_of(move: PlainMove) -> str:
     call, file = move.call, move.snapshot.file
     given = ", ".join([*map(file.code, call.args), *map(file.code, call.keywords)])
     return f".{method_of(call)}({given})"
+
+
+def words_for_a_model(move: PlainMove) -> str:
+    """A model's `.cuda()` takes a device and no more, unlike a tensor's."""
+    if method_of(move.call) != "cuda":
+        return words_of(move)
+    device = argument(move.call, 0, "device")
+    return f".cuda({move.snapshot.file.code(device) if device else ''})"
 
 
 def _after(move: PlainMove, code: str) -> Change:

@@ -1,0 +1,53 @@
+"""A device is not settled above the lines that deal with a machine without a GPU."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.contexts import Snapshot
+from placefix.semantic.caching import remembered
+from placefix.semantic.conditions import may_leave
+from placefix.semantic.definitions import is_changed_by
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import constant, parse_expression, start
+
+
+def falls_back_later(snapshot: Snapshot, code: str) -> bool:
+    """As `args.cuda` does, above `args.cuda = args.cuda and torch.cuda.is_available()`."""
+    model, checks = snapshot.context.module.source.model, _later_checks(snapshot)
+    corrections = [one for check in checks for one in _corrections_in(model, check)]
+    device = parse_expression(code) if corrections else None
+    return device is not None and is_changed_by(corrections, device)
+
+
+def leaves_later(snapshot: Snapshot) -> bool:
+    """Whether an `if not torch.cuda.is_available(): return` is still to come."""
+    return may_leave(snapshot.context.module.source.model, _later_checks(snapshot))
+
+
+def _later_checks(snapshot: Snapshot) -> list[ast.stmt]:
+    model, here = snapshot.context.module.source.model, snapshot.statement
+    every = _gpu_checks(model)
+    checks = every.get(model.scope_of(here), []) if every and here in model else []
+    return [check for check in checks if start(check) > start(here)]
+
+
+def _corrections_in(model: SemanticModel, check: ast.stmt) -> list[ast.Assign]:
+    """Not a choice that is simply made anew."""
+    if isinstance(check, ast.Assign):
+        return [check] * is_changed_by([check], check.value)
+    every = model.within(check, ast.Assign) if isinstance(check, ast.If) else ()
+    return [one for one in every if any(map(_means_no_gpu, model.within(one.value)))]
+
+
+def _means_no_gpu(node: ast.AST) -> bool:
+    return constant(node) is False or constant(node) == "cpu"
+
+
+@remembered
+def _gpu_checks(model: SemanticModel) -> dict[ast.AST, list[ast.stmt]]:
+    """The statements that ask whether there is a GPU, by scope."""
+    found: dict[ast.AST, list[ast.stmt]] = {}
+    for query in model.attributes("is_available"):
+        found.setdefault(model.scope_of(query), []).append(model.statement_of(query))
+    return found

@@ -1,0 +1,83 @@
+"""Moves a model before its optimizer is built, where the program does so only afterwards."""
+
+from __future__ import annotations
+
+import ast
+
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.observations import LateMove
+from placefix.interpreter.proofs import is_within
+from placefix.model.changes import Change, DeleteStatement, InsertStatement
+from placefix.placement.habits import is_bare_move
+from placefix.rules.repairs.models import insert_move
+from placefix.semantic.conditions import may_leave
+from placefix.semantic.definitions import is_changed_by, names_read
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import attribute_name, receiver_of, same_code, start
+from placefix.torchapi.layers import LIST_TENSORS
+
+_LEAVE_IT_IN_PLACE = LIST_TENSORS | {"load_state_dict", "state_dict", "train", "eval"}
+
+
+def move_before_optimizer(late: LateMove) -> list[Change] | None:
+    built = next(iter(late.optimizer.built_in), None)
+    if built is None or _needs_the_host_meanwhile(late, built):
+        return None
+    if hoisted := _hoisted(late, built):
+        return hoisted
+    change = insert_move(built, late.model, late.place)
+    return [change] if change else None
+
+
+def _hoisted(late: LateMove, built: Snapshot) -> list[Change] | None:
+    """The program's own move, with the `if use_cuda:` around it."""
+    there, statement = late.snapshot, late.snapshot.statement
+    is_plain = isinstance(statement, ast.Expr | ast.Assign) and is_bare_move(late.call)
+    if built.context is not there.context or not is_plain:
+        return None
+    syntax, file = there.context.module.source.model, there.file
+    whole, code = statement, file.code(statement)
+    needed: list[ast.expr] = [late.call]
+    if not is_within(built.branch, there.branch):
+        guard = syntax.parent[statement]
+        if not isinstance(guard, ast.If) or statement not in guard.body:
+            return None
+        whole, code, needed = (
+            guard,
+            f"if {file.code(guard.test)}:\n    {code}",
+            [*needed, guard.test],
+        )
+    rest = syntax.rest_of(syntax.scope_of(statement), built.statement)
+    passed = [built.statement, *(one for one in rest if start(one) < start(whole))]
+    names = (name for one in needed for name in names_read(one))
+    if any(built.variables.get(name) is not there.variables.get(name) for name in names):
+        return None
+    if any(is_changed_by(passed, one) for one in needed) or may_leave(syntax, passed):
+        return None
+    inserted = InsertStatement(file, built.statement, "before", code)
+    is_patched = any(one.history.is_patched for one in late.model.family())
+    if (
+        whole not in syntax.after(built.statement)
+        or is_patched
+        or _is_visited(syntax, late.call, passed)
+    ):
+        return [inserted]  # a second move does no harm
+    is_all = isinstance(whole, ast.If) and whole.body == [statement] and not whole.orelse
+    return [inserted, DeleteStatement(file, whole if is_all else statement)]
+
+
+def _is_visited(syntax: SemanticModel, move: ast.Call, block: list[ast.stmt]) -> bool:
+    """Whether a block reaches into the model, and so may give it host tensors again."""
+    model = receiver_of(move, "to", "cuda") or move
+    code = (one for statement in block for one in syntax.within(statement, ast.expr))
+    uses = (one for one in code if same_code(one, model))
+    members = filter(None, (attribute_name(syntax.parent[use]) for use in uses))
+    return not _LEAVE_IT_IN_PLACE.issuperset(members)
+
+
+def _needs_the_host_meanwhile(late: LateMove, built: Snapshot) -> bool:
+    histories = [member.history for member in late.model.family()]
+    is_copied = any(
+        built.time < at < late.snapshot.time for one in histories for at in one.copied_at
+    )
+    return is_copied or not late.was_idle or any(one.draws_on_host for one in histories)
