@@ -131,3 +131,10 @@ def test_a_long_file_compiles_in_pieces_as_it_would_whole(middle, compiles):
     file = SourceFile(Path("long.py"), f"# {'x' * 200_000}\n{middle}")
     with nullcontext() if compiles else pytest.raises(SyntaxError):
         file.compile()
+
+
+def test_parsing_leaves_no_copy_on_a_text_that_is_not_ascii(load):
+    file = load("x = 'é'\n".encode())
+    size = sys.getsizeof(file.text)
+    parse(file)
+    assert sys.getsizeof(file.text) == size

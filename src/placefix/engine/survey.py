@@ -37,7 +37,8 @@ class Survey:
         # What these leave in other files' globals must be there for the files that read it.
         writers = writers_of(likely_read, known)
         units = self._surveyed(known, writers)
-        read = {path for unit in set(units).difference(known) for path in unit.links.reads}
+        new = set(units).difference(known) if any(unit.links.writes for unit in known) else ()
+        read = {path for unit in new for path in unit.links.reads}
         if writers_of(read, known) <= writers:
             return units
         self.analysis.release()

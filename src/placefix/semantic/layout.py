@@ -27,6 +27,8 @@ class Layout:
         self._named = named
         self._probes: dict[Path, Presence] = {}
         self._modules: dict[Path, Path | None] = {}
+        # One object for each path, which saves memory and spares tables their slow comparisons.
+        self._paths = {path: path for path in named}
         self._candidates: dict[tuple[Path, str, int], list[Path]] = {}
         self._roots: dict[tuple[Path, str], list[Path]] = {}
         self._namesakes: dict[str, Path | None] = {}
@@ -55,7 +57,7 @@ class Layout:
     def module_at(self, stem: Path) -> Path | None:
         """`stem/__init__.py` or `stem.py`."""
         if stem not in self._modules:
-            paths = (stem / "__init__.py", stem.parent / f"{stem.name}.py")
+            paths = map(self._shared, (stem / "__init__.py", stem.parent / f"{stem.name}.py"))
             files = (p for p in paths if self.presence(p) in (Presence.NAMED, Presence.FILE))
             self._modules[stem] = next(files, None)
         return self._modules[stem]
@@ -74,7 +76,7 @@ class Layout:
                 roots = self._roots_of(importer.parent, imported.package)
                 if not any(self.module_at(root.joinpath(*parts)) for root in roots):
                     roots = [*roots, *self._packages_with(importer, parts)]
-            self._candidates[key] = [root.joinpath(*parts) for root in roots]
+            self._candidates[key] = [self._shared(root.joinpath(*parts)) for root in roots]
         return self._candidates[key]
 
     def candidates_in(self, folders: Iterable[Path], imported: ImportedName) -> list[Path]:
@@ -99,6 +101,9 @@ class Layout:
             files = (path for path in self._named if path.parent == folder and path.suffix == ".py")
             self._listings[folder] = sorted({path.stem for path in files} - {"__init__"})
         return self._listings[folder]
+
+    def _shared(self, path: Path) -> Path:
+        return self._paths.setdefault(path, path)
 
     def _roots_of(self, folder: Path, package: str) -> list[Path]:
         if (folder, package) not in self._roots:

@@ -51,6 +51,7 @@ class Project:
         self._exports: dict[Path, Exports] = {}
         self._globals: dict[tuple[Path, str], tuple[Target | None, Set[Path]]] = {}
         self._looked_in: set[Path] = set()
+        self._lookups: dict[frozenset[Path], frozenset[Path]] = {}  # which most globals share
         self.layout = Layout(self._files)
         self.searched: set[str] = set()  # the words that `files_with` was asked for
 
@@ -158,7 +159,8 @@ class Project:
         if (path, name) not in self._globals:
             self._globals[path, name] = None, {path}  # the answer within a cycle of imports
             earlier, self._looked_in = self._looked_in, {path}
-            self._globals[path, name] = self._find_global(path, name), self._looked_in
+            found, paths = self._find_global(path, name), frozenset(self._looked_in)
+            self._globals[path, name] = found, self._lookups.setdefault(paths, paths)
             self._looked_in = earlier
         target, looked_in = self._globals[path, name]
         self._looked_in |= looked_in
@@ -248,3 +250,4 @@ class Project:
         self.layout = Layout(self._files)
         self._starred.clear()
         self._globals.clear()
+        self._lookups.clear()

@@ -77,8 +77,10 @@ class SourceFile:
 
     def parse(self) -> ast.Module:
         """Build a new tree. It is not cached, so that the caller decides how long it lives."""
+        # The parser leaves a UTF-8 copy of a text that is not ASCII on the string, for its life.
+        copy = self.text[:1] + self.text[1:]
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(self.text, str(self.path))
+            return ast.parse(copy, str(self.path))
 
     def compile(self) -> None:
         """Raise what `parse` lets pass, such as a repeated keyword or a stray `return`."""
