@@ -103,6 +103,11 @@ class Analysis:
         missing = self._live.dependencies.held_by(paths) - self.project.trees_held.keys()
         return sum(file.line_count for file in map(self.project.file, missing) if file)
 
+    def lines_interpreted(self) -> int:
+        """Of the files whose runs are at hand, counted once for each interpreter."""
+        held = (one.interpret(()).everything for one in (self._live, self._exhaustive))
+        return sum(module.file.line_count for modules in held for module in modules)
+
     def widely_used(self, most_lines: int) -> set[Path]:
         return self._live.widely_used(most_lines)
 

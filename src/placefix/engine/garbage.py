@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_WORTH_A_SEARCH = 0.25  # of the project gone stale, and of growth in memory
+_STALE_SHARE = 1 / 3  # a search walks all that is live too, so it does not pay for less
+_GROWTH = 1.25
 _MANY_BLOCKS = 3_000_000  # about 300 MB
 
 
@@ -40,12 +41,12 @@ class Collector:
         self._stale = 0.0
         self._blocks = sys.getallocatedblocks()
 
-    def note_stale(self, share_of_project: float) -> None:
-        self._stale += share_of_project
-        if self._stale > _WORTH_A_SEARCH and self._is_much_to_gain():
+    def note_stale(self, share_of_analysis: float) -> None:
+        self._stale += share_of_analysis
+        if self._stale > _STALE_SHARE and self._is_much_to_gain():
             gc.collect()
             self._stale, self._blocks = 0.0, sys.getallocatedblocks()
 
     def _is_much_to_gain(self) -> bool:
         blocks = sys.getallocatedblocks()
-        return blocks > self._blocks * (1 + _WORTH_A_SEARCH) or blocks * self._stale > _MANY_BLOCKS
+        return blocks > self._blocks * _GROWTH or blocks * self._stale > _MANY_BLOCKS

@@ -190,15 +190,15 @@ class Session:
         return module.tree if module else file.parse()
 
     def _update(self, files: Sequence[SourceFile]) -> None:
-        stale = self.analysis.affected_by(file.path for file in files)
+        before = self.analysis.lines_interpreted()
         for file in files:
             self._before.setdefault(file.path, self.analysis.files[file.path])
             self.analysis.update(file)
             self._analyze.cache_clear()
             for edited in self._edited_since.values():
                 edited.add(file.path)
-        if stale:
-            self._collector.note_stale(len(stale) / len(self.analysis.files))
+        if stale := before - self.analysis.lines_interpreted():
+            self._collector.note_stale(stale / before)
 
     def _remove_orphaned_imports(self) -> None:
         files = self.analysis.files

@@ -86,26 +86,31 @@ def is_always_bound(syntax: Syntax, name: ast.Name, at: ast.stmt) -> bool:
     bound = bindings(syntax, variable)
     if any(isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del) for node in bound):
         return False
-
-    def binds(statement: ast.stmt) -> bool:
-        match statement:
-            case ast.If(_, body, orelse):
-                return any(map(binds, body)) and any(map(binds, orelse))
-            case ast.With(_, body) if any(map(binds, body)):
-                return True
-            case ast.For() | ast.AnnAssign(value=None):
-                return False
-        return statement in bound or statement in map(syntax.statement_of, bound)
-
     if variable.scope is not syntax.scope_of(at):
         return not bound or (
             isinstance(variable.scope, ast.Module | FunctionNode)
-            and any(map(binds, variable.scope.body))
+            and _binds(syntax, variable.scope.body, bound)
         )
     around = [node for node in (at, *syntax.enclosing(at)) if isinstance(node, ast.stmt)]
     return (
         not bound
         or parameter_of(syntax, name) is not None
         or any(syntax.statement_of(node) in around[1:] for node in bound)
-        or any(binds(earlier) for statement in around for earlier in syntax.before(statement))
+        or any(_binds(syntax, syntax.before(statement), bound) for statement in around)
     )
+
+
+def _binds(syntax: Syntax, block: list[ast.stmt], bound: list[ast.AST]) -> bool:
+    """Whether every path through a block passes one of these bindings."""
+
+    def binds(statement: ast.stmt) -> bool:
+        match statement:
+            case ast.If(_, body, orelse):
+                return _binds(syntax, body, bound) and _binds(syntax, orelse, bound)
+            case ast.With(_, body) if _binds(syntax, body, bound):
+                return True
+            case ast.For() | ast.AnnAssign(value=None):
+                return False
+        return statement in bound or statement in map(syntax.statement_of, bound)
+
+    return any(map(binds, block))

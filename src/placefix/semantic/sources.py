@@ -19,20 +19,21 @@ class Source(NamedTuple):
 def sources_of(syntax: Syntax, expression: ast.expr) -> Iterator[Source]:
     """`row`, and `table` as indexed, for `row.float()` after `row = table[0]`."""
 
-    def behind(node: ast.expr | None, is_indexed: bool) -> list[Source]:
-        match node:
-            case ast.Name():
-                return [Source(binding, is_indexed) for binding in reaching(syntax, node)]
-            case ast.Subscript(whole):
-                return behind(whole, True)
-            case ast.Call(ast.Attribute(whole)) | ast.Attribute(whole):
-                return behind(whole, is_indexed)
-        return []
-
     def earlier(source: Source) -> list[Source]:
-        return behind(assigned_value(syntax, source.binding), source.is_indexed)
+        return _behind(syntax, assigned_value(syntax, source.binding), source.is_indexed)
 
-    return reachable(behind(expression, False), earlier)
+    return reachable(_behind(syntax, expression, False), earlier)
+
+
+def _behind(syntax: Syntax, node: ast.expr | None, is_indexed: bool) -> list[Source]:
+    match node:
+        case ast.Name():
+            return [Source(binding, is_indexed) for binding in reaching(syntax, node)]
+        case ast.Subscript(whole):
+            return _behind(syntax, whole, True)
+        case ast.Call(ast.Attribute(whole)) | ast.Attribute(whole):
+            return _behind(syntax, whole, is_indexed)
+    return []
 
 
 def bound_together(syntax: Syntax, binding: ast.Name) -> list[ast.Name]:

@@ -12,18 +12,20 @@ Clause = ast.For | ast.comprehension
 
 def iterated(program: Program, clause: Clause) -> dict[ast.expr, ast.expr]:
     """`{x: xs, y: ys}`, for `for i, (x, y) in enumerate(zip(xs, ys))`."""
+    return dict(_pairs(program, clause.target, clause.iter))
 
-    def pairs(target: ast.expr, source: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
-        match program.called(source), target, source:
-            case "builtins.enumerate", ast.Tuple([_, item]), ast.Call(_, [items, *_]):
-                yield from pairs(item, items)
-            case "builtins.zip", ast.Tuple(parts), ast.Call(_, given) if len(parts) == len(given):
-                for part, items in zip(parts, given, strict=True):
-                    yield from pairs(part, items)
-            case _:
-                yield target, source
 
-    return dict(pairs(clause.target, clause.iter))
+def _pairs(
+    program: Program, target: ast.expr, source: ast.expr
+) -> Iterator[tuple[ast.expr, ast.expr]]:
+    match program.called(source), target, source:
+        case "builtins.enumerate", ast.Tuple([_, item]), ast.Call(_, [items, *_]):
+            yield from _pairs(program, item, items)
+        case "builtins.zip", ast.Tuple(parts), ast.Call(_, given) if len(parts) == len(given):
+            for part, items in zip(parts, given, strict=True):
+                yield from _pairs(program, part, items)
+        case _:
+            yield target, source
 
 
 def clause_of(program: Program, node: ast.expr) -> Clause | None:
