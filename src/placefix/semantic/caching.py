@@ -31,6 +31,24 @@ def remembered(
     return recall
 
 
+def per_tree(
+    compute: Callable[Concatenate[Syntax, ast.Module, Arguments], Result],
+) -> Callable[Concatenate[Syntax, ast.Module, Arguments], Result]:
+    """Like `remembered`, for a fact of one tree's syntax: an edit of another file keeps it."""
+
+    @wraps(compute)
+    def recall(
+        syntax: Syntax, tree: ast.Module, /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        key, cache = (compute, args, *kwargs.items()), syntax._indices[tree]._cache
+        if key not in cache:
+            cache[key] = compute(syntax, tree, *args, **kwargs)
+        result: Result = cache[key]
+        return result
+
+    return recall
+
+
 def inferred(
     unknown: Any,
 ) -> Callable[[Callable[[Model, Node], Result]], Callable[[Model, Node], Result]]:

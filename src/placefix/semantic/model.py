@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 
-from placefix.semantic.caching import inferred
+from placefix.semantic.caching import inferred, per_tree
 from placefix.semantic.flow import assigned_value
 from placefix.semantic.imports import ImportedName, bindings_of
 from placefix.semantic.scopes import bindings, variable_of
@@ -37,9 +37,7 @@ class SemanticModel(Syntax):
         return self.imported_by(alias).qualified_name
 
     def imported_by(self, alias: ast.alias) -> ImportedName:
-        statement = self.parent[alias]
-        assert isinstance(statement, ast.Import | ast.ImportFrom)
-        return [*bindings_of(statement)][statement.names.index(alias)][1]
+        return _imports(self, self.tree_of(alias))[alias]
 
     def _is_fallback(self, binding: ast.AST) -> bool:
         """Whether it is the `wandb = None` that stands in for a failed import."""
@@ -47,6 +45,19 @@ class SemanticModel(Syntax):
             case ast.Constant(None):
                 return any(isinstance(n, ast.ExceptHandler) for n in self.enclosing(binding))
         return False
+
+
+@per_tree
+def _imports(syntax: Syntax, tree: ast.Module) -> dict[ast.alias, ImportedName]:
+    statements: list[ast.Import | ast.ImportFrom] = [
+        *syntax.every(ast.Import, tree),
+        *syntax.every(ast.ImportFrom, tree),
+    ]
+    return {
+        alias: imported
+        for statement in statements
+        for alias, (_, imported) in zip(statement.names, bindings_of(statement), strict=True)
+    }
 
 
 @inferred("")

@@ -5,7 +5,27 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Iterator
 
+from placefix.semantic.search import reachable
 from placefix.source.file import Located
+
+_SINGLETONS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
+_NODES = frozenset(
+    kind
+    for kind in reachable([ast.AST], lambda base: base.__subclasses__())
+    if not issubclass(kind, _SINGLETONS)
+)
+
+
+def children_of(node: ast.AST) -> list[ast.AST]:
+    """Without operators and contexts, which all nodes share."""
+    found = []
+    for field in node._fields:
+        value = getattr(node, field, None)
+        if type(value) is list:
+            found += [item for item in value if type(item) in _NODES]
+        elif type(value) in _NODES:
+            found.append(value)
+    return found
 
 
 def in_order(root: ast.AST) -> Iterator[ast.AST]:

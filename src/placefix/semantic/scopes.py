@@ -9,7 +9,7 @@ from itertools import chain, count
 from typing import NamedTuple
 
 from placefix.model.changes import FunctionNode
-from placefix.semantic.caching import remembered
+from placefix.semantic.caching import per_tree, remembered
 from placefix.semantic.signatures import positional_parameters
 from placefix.semantic.syntax import SCOPES, Syntax
 
@@ -73,7 +73,7 @@ def _binding_scope(syntax: Syntax, binding: ast.AST) -> ast.AST:
     return syntax.scope_of(binding) if is_walrus else next(_visible_scopes(syntax, binding))
 
 
-@remembered
+@per_tree
 def _declarations(syntax: Syntax, tree: ast.Module) -> dict[str | None, list[ast.AST]]:
     found = defaultdict(list)
     for node in (node for kind in _DECLARATIONS for node in syntax.every(kind, tree)):
@@ -86,7 +86,7 @@ def _bindings_named(syntax: Syntax, tree: ast.Module, name: str) -> list[ast.AST
     return [*_declarations(syntax, tree).get(name, ()), *targets]
 
 
-@remembered
+@per_tree
 def _owners(syntax: Syntax, tree: ast.Module, name: str) -> dict[ast.AST, ast.AST]:
     """Each scope that decides what a name means, and the scope of that variable."""
     scopes = (_binding_scope(syntax, node) for node in _bindings_named(syntax, tree, name))
@@ -119,7 +119,7 @@ def is_bound_in(syntax: Syntax, scope: ast.AST, name: str) -> bool:
     return _owners(syntax, syntax.tree_of(scope), name).get(scope) is scope
 
 
-@remembered
+@per_tree
 def _bindings(syntax: Syntax, tree: ast.Module, name: str) -> dict[Variable, list[ast.AST]]:
     found = defaultdict(list)
     for node in _bindings_named(syntax, tree, name):
@@ -132,7 +132,7 @@ def bindings(syntax: Syntax, variable: Variable) -> list[ast.AST]:
     return _bindings(syntax, syntax.tree_of(variable.scope), variable.name)[variable]
 
 
-@remembered
+@per_tree
 def _mentions(syntax: Syntax, tree: ast.Module, name: str) -> dict[Variable, list[ast.Name]]:
     found = defaultdict(list)
     for node in syntax.names(tree, name):

@@ -9,11 +9,12 @@ from functools import cached_property
 from typing import Any, TypeVar, overload
 from weakref import WeakValueDictionary
 
+from placefix.semantic.nodes import children_of
+
 Node = TypeVar("Node", bound=ast.AST)
 Item = TypeVar("Item")
 
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.Module)
-_SINGLETONS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
 
 
 class Index:
@@ -25,18 +26,22 @@ class Index:
         self.scopes: dict[ast.AST, ast.AST] = {}
         self.by_type: dict[type, list[Any]] = defaultdict(list)
         self.names: dict[str, list[ast.Name]] = defaultdict(list)
+        self.attributes: dict[str, list[ast.Attribute]] = defaultdict(list)
+        self._cache: dict[Hashable, Any] = {}  # only for the typed decorators of `caching`
         no_children: list[ast.AST] = []  # one list for all the leaves
         stack: list[ast.AST] = [tree]
         while stack:
             node = stack.pop()
-            children = [c for c in ast.iter_child_nodes(node) if not isinstance(c, _SINGLETONS)]
+            children = children_of(node)
             self.children[node] = children or no_children
             self.by_type[type(node)].append(node)
-            scope = node if isinstance(node, SCOPES) else self.scopes[node]
+            scope = node if type(node) in SCOPES else self.scopes[node]
             for child in children:
                 self.parent[child], self.scopes[child] = node, scope
-            if isinstance(node, ast.Name):
+            if type(node) is ast.Name:
                 self.names[node.id].append(node)
+            elif type(node) is ast.Attribute:
+                self.attributes[node.attr].append(node)
             stack += reversed(children)
 
 
@@ -63,6 +68,7 @@ class Syntax:
         self._cache: dict[Hashable, Any] = {}  # only for the typed decorators of `caching`
         self._depth = 0
         self._by_type: dict[type, list[Any]] = {}
+        self._attributes: dict[str, list[ast.Attribute]] = {}
 
     @cached_property
     def _indices(self) -> dict[ast.Module, Index]:
@@ -79,13 +85,6 @@ class Syntax:
     @cached_property
     def _scopes(self) -> dict[ast.AST, ast.AST]:
         return _union([index.scopes for index in self._indices.values()])
-
-    @cached_property
-    def _attributes(self) -> dict[str, list[ast.Attribute]]:
-        found = defaultdict(list)
-        for attribute in self.every(ast.Attribute):
-            found[attribute.attr].append(attribute)
-        return found
 
     def __contains__(self, node: ast.AST) -> bool:
         return node in self.children
@@ -104,7 +103,10 @@ class Syntax:
         return self._by_type[kind]
 
     def attributes(self, *names: str) -> list[ast.Attribute]:
-        return [node for name in names for node in self._attributes.get(name, ())]
+        for name in (name for name in names if name not in self._attributes):
+            each = (index.attributes.get(name, ()) for index in self._indices.values())
+            self._attributes[name] = [node for nodes in each for node in nodes]
+        return [node for name in names for node in self._attributes[name]]
 
     def names(self, tree: ast.Module, name: str) -> list[ast.Name]:
         """Where a file has this identifier, whichever variable it means there."""

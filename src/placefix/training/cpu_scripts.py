@@ -42,8 +42,9 @@ def placements(model: SemanticModel) -> Iterator[tuple[ast.expr, ast.expr | None
         ):
             yield call, device
     types = (node for node in model.every(ast.Attribute) if node.attr.endswith("Tensor"))
-    for node in (*types, *model.every(ast.Constant)):
-        name = model.resolve_qualified_name(node) or str(constant(node))
+    texts = (node for node in model.every(ast.Constant) if isinstance(node.value, str))
+    for node in (*types, *texts):
+        name = str(constant(node) or model.resolve_qualified_name(node))
         if name.startswith("torch.cuda.") and name.endswith("Tensor"):
             yield node, None
 
@@ -71,12 +72,12 @@ def backward_calls(model: SemanticModel) -> list[ast.Call]:
 @remembered
 def cpu_only_files(program: Program) -> set[SourceFile]:
     """The files of the scripts that, run with their defaults, put nothing on an accelerator."""
-    leaving = (
-        node
-        for node, device in placements(program)
-        if device is None or not _stays(program, node, device)
-    )
-    unplaced = program.trees.keys() - scripts_with(program, leaving)
+    leaving: dict[SourceFile, ast.expr] = {}  # one settles it for its file
+    for node, device in placements(program):
+        file = program.file_of(node)
+        if file not in leaving and (device is None or not _stays(program, node, device)):
+            leaving[file] = node
+    unplaced = program.trees.keys() - scripts_with(program, leaving.values())
     in_scripts = script_files(program.graph, tuple(file.path for file in unplaced))
     return {file for file in unplaced if file.path in in_scripts}
 

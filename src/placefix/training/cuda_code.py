@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from placefix.interpreter.values import Device
 from placefix.semantic.caching import remembered
@@ -18,20 +18,35 @@ _LOG_LEVELS = ("print", "debug", "info", "warn", "warning", "error")
 _QUERIES = ("builtins.", "torch.cuda.", "torch.backends.", "torch.accelerator.", "torch_xla.device")
 
 
-@remembered
-def library_names(program: Program) -> dict[ast.expr, str]:
+def library_names(
+    program: Program, is_wanted: Callable[[str], bool]
+) -> Iterator[tuple[ast.expr, str]]:
     """Each whole reference to something of a library: `torch.cuda.Event`, but not its parts."""
+    for node, name in _likely_references(program):
+        if is_wanted(name) and program.name_of(node):
+            yield node, name
+
+
+@remembered
+def _likely_references(program: Program) -> list[tuple[ast.expr, str]]:
     nodes: list[ast.expr] = [*program.every(ast.Attribute), *program.every(ast.Name)]
-    whole = (node for node in nodes if not isinstance(program.parent[node], ast.Attribute))
-    return {node: name for node in whole if (name := program.name_of(node))}
+    whole = (node for node in nodes if _is_whole_reference(program, node))
+    return [(node, name) for node in whole if (name := program.likely_name(node))]
+
+
+def _is_whole_reference(program: Program, node: ast.AST) -> bool:
+    is_reference = isinstance(node, (ast.Attribute, ast.Name))
+    return is_reference and not isinstance(program.parent[node], ast.Attribute)
 
 
 def imports_of(program: Program, packages: Iterable[str]) -> Iterator[tuple[ast.stmt, str]]:
     """Each import from one of these packages, and the package."""
+    prefixes = tuple(f"{package}." for package in packages)
     for alias in program.every(ast.alias):
-        is_plain = isinstance(statement := program.statement_of(alias), ast.Import)
-        name = alias.name if is_plain else program.imported_by(alias).qualified_name
-        yield from ((statement, p) for p in packages if f"{name}.".startswith(f"{p}."))
+        is_plain = isinstance(program.parent[alias], ast.Import)
+        name = (alias.name if is_plain else program.imported_by(alias).qualified_name) + "."
+        for prefix in filter(name.startswith, prefixes):
+            yield program.statement_of(alias), prefix.removesuffix(".")
 
 
 def is_memory_counter(name: str) -> bool:
@@ -45,10 +60,10 @@ def needs_cuda(program: Program, root: ast.AST) -> bool:
 
 
 def _is_cuda_only(program: Program, node: ast.AST) -> bool:
-    if isinstance(node, ast.Attribute) and not isinstance(program.parent[node], ast.Attribute):
-        name = program.name_of(node) or program.name_of(node.value)
-    else:
-        name = library_names(program).get(node, "") if isinstance(node, ast.Name) else ""
+    name = ""
+    if _is_whole_reference(program, node):
+        owner = node.value if isinstance(node, ast.Attribute) else node
+        name = program.name_of(node) or program.name_of(owner)
     is_portable = name.startswith(_PORTABLE) or name.endswith(
         ("Tensor", ".is_available", ".device_count")
     )

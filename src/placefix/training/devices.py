@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.values import TEXT, Device, Tensor, Unknown
-from placefix.semantic.caching import remembered
+from placefix.semantic.caching import per_tree, remembered
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.imports import bindings_of
 from placefix.semantic.nodes import argument, constant, in_order, method_of
+from placefix.semantic.syntax import Syntax
 from placefix.source.file import SourceFile
 from placefix.torchapi.checks import backend_in
 from placefix.training.indices import is_index
@@ -28,9 +29,14 @@ _METHODS_OF_A_KEY = ("get", "pop", "setdefault", "add_argument", "print")
 @remembered
 def cuda_names(program: Program) -> list[ast.expr]:
     """The strings that name a CUDA device, each with whatever formats an index into it."""
-    texts = (node for node in program.every(ast.Constant) if backend_in(node) == "cuda")
+    texts = (node for tree in program.trees.values() for node in _cuda_texts(program, tree))
     names = (_formatted(program, text) for text in texts)
     return [name for name in names if name and not _is_a_key(program, name)]
+
+
+@per_tree
+def _cuda_texts(syntax: Syntax, tree: ast.Module) -> list[ast.Constant]:
+    return [node for node in syntax.every(ast.Constant, tree) if backend_in(node) == "cuda"]
 
 
 def _formatted(program: Program, text: ast.Constant) -> ast.expr | None:

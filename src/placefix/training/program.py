@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -68,6 +68,16 @@ class Program(SemanticModel):
             name = self._names[node] = self._resolve(node)
         return name
 
+    def likely_name(self, node: ast.AST) -> str:
+        """The only name that `name_of` can give. Making sure is slow, and few names matter."""
+        if values := self.trace.values.get(node):
+            if type(first := values[0]) is External:
+                return first.name
+            return self.name_of(node) if type(first) is Choice else ""
+        if isinstance(node, ast.Attribute):
+            return (base := self.likely_name(node.value)) and f"{base}.{node.attr}"
+        return self.name_of(node)
+
     def _resolve(self, node: ast.AST) -> str:
         if values := self.values(node):
             names = {value.name if type(value) is External else "" for value in values}
@@ -102,6 +112,12 @@ class Program(SemanticModel):
     def calls(self, *names: str) -> list[ast.Call]:
         likely = (call for name in names for call in self._calls_by_name.get(name, ()))
         return [call for call in likely if self.called(call)]
+
+    def calls_where(self, is_wanted: Callable[[str], bool]) -> list[ast.Call]:
+        """The calls of a library whose names pass a test, in the order of the source."""
+        names = set(filter(is_wanted, self._calls_by_name))
+        likely = self._likely_names.items() if names else ()
+        return [call for call, name in likely if name in names and self.called(call)]
 
     def uncalled(self, *names: str) -> Iterator[ast.expr]:
         """Where one of these is written out but not called: an alias, say, or an annotation."""
@@ -142,14 +158,15 @@ class Program(SemanticModel):
 
     @cached_property
     def _calls_by_name(self) -> dict[str, list[ast.Call]]:
-        """By the name that each may have. Making sure is slow, and few names are asked for."""
         found = defaultdict(list)
-        for call in self.every(ast.Call):
-            if not (values := self.values(call.func)):
-                found[self.called(call)].append(call)
-            elif type(values[0]) is External:
-                found[values[0].name].append(call)
+        for call, name in self._likely_names.items():
+            found[name].append(call)
         return found
+
+    @cached_property
+    def _likely_names(self) -> dict[ast.Call, str]:
+        names = ((call, self.likely_name(call.func)) for call in self.every(ast.Call))
+        return {call: name for call, name in names if name}
 
     @cached_property
     def _callees(self) -> dict[ast.AST, list[FunctionNode | ast.Lambda]]:

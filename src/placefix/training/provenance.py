@@ -116,7 +116,9 @@ def _fields(program: Program) -> dict[str, list[ast.expr | None]]:
     for call in program.every(ast.Call):
         if method_of(call) == "add_argument":
             found[option_name(call)].append(argument(call, None, "default"))
-        elif not program.called(call).startswith("torch.") and not program.callees(call):
+        elif call.keywords and not (
+            program.callees(call) or program.called(call).startswith("torch.")
+        ):
             for option in call.keywords:
                 found[str(option.arg)].append(option.value)
     return found

@@ -32,8 +32,8 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
         if is_placed and not is_compared and not runs_only_on_cuda(program, node):
             help = "use float32, or keep this on the CPU"
             yield advice(program, node, "MPS has no float64", help, Consequence.CRASH)
-    for call in program.every(ast.Call):
-        if is_memory_counter(program.called(call)) and not runs_only_on_cuda(program, call):
+    for call in program.calls_where(is_memory_counter):
+        if not runs_only_on_cuda(program, call):
             help = "the `torch.accelerator` counters need PyTorch 2.9, and raise on its MPS"
             yield advice(program, call, "this counts only CUDA's memory, and is 0 elsewhere", help)
     for call in program.calls("torch.cuda.get_device_properties", "torch.cuda.mem_get_info"):

@@ -48,14 +48,16 @@ def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     for call in program.calls(*(f"torch.accelerator.{name}" for name in _NEED_AN_ACCELERATOR)):
         if not runs_only_on_accelerators(program, call):
             yield from _guard(Draft(program, spelling, call), call, "accelerator")
-    for call in program.every(ast.Call):
-        name = program.called(call)
-        is_cuda = name.startswith("torch.cuda.") or name in _NO_CONTEXT
-        if is_cuda and not spelling.may_stay(program, call.func):
+    for call in program.calls_where(_needs_cuda):
+        if not spelling.may_stay(program, call.func):
             yield from _guard(Draft(program, spelling, call), call, "cuda")
     for call, _ in program.method_calls("record_stream"):
         if not spelling.may_stay(program, call):
             yield from _guard(Draft(program, spelling, call), call, "cuda")
+
+
+def _needs_cuda(name: str) -> bool:
+    return name.startswith("torch.cuda.") or name in _NO_CONTEXT
 
 
 def _guard(draft: Draft, call: ast.Call, backend: str) -> Iterator[Finding]:

@@ -26,7 +26,6 @@ _NAMES = names(
     pin_memory non_blocking record_stream get_device manual_seed add_argument
     float64 double DoubleTensor complex128"""
 ) | {package.rpartition(".")[2] for package in CUDA_PACKAGES}
-_SEARCHED = (*_NAMES, "cud", "Cud", "CUD", "load", "type")
 
 
 def files_to_port(graph: ImportGraph, group: Group) -> set[Path]:
@@ -50,7 +49,7 @@ def files_to_port(graph: ImportGraph, group: Group) -> set[Path]:
 
 def _ties(source: SourceModule) -> Iterator[tuple[ast.stmt, str]]:
     """Each word of the code that bears on the port, and the top-level statement that has it."""
-    for top, node in nodes_near(source, _SEARCHED):
+    for top, node in nodes_near(source, (*_NAMES, "load", "type"), ("cud", "Cud", "CUD")):
         match node:
             case ast.Call(ast.Attribute(_, "type"), [], []):
                 yield top, "type"
@@ -96,9 +95,8 @@ def _uses(graph: ImportGraph, source: SourceModule, definitions: set[ProjectName
 
 def _may_index(source: SourceModule) -> bool:
     """Whether a number of its own may be given as a device, which then means a GPU."""
-    calls = (
-        node for _, node in nodes_near(source, ("device", "to(", "to ")) if type(node) is ast.Call
-    )
+    near = nodes_near(source, ["device"], ["to(", "to "])
+    calls = (node for _, node in near if type(node) is ast.Call)
     given = [
         argument(call, 0 if _name(call.func) in ("to", "device") else None, "device")
         for call in calls

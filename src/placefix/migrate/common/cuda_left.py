@@ -69,17 +69,21 @@ def _needed_packages(program: Program) -> Iterator[tuple[ast.stmt | ast.expr, st
             optional.add((program.file_of(statement), package))
         else:
             yield statement, package
-    for node, name in library_names(program).items() if optional else ():
+    prefixes = tuple(f"{package}." for _, package in optional)
+    for node, name in library_names(program, lambda name: name.startswith(prefixes)):
         for package in (package for package in CUDA_PACKAGES if name.startswith(f"{package}.")):
             if (program.file_of(node), package) in optional:
                 optional.remove((program.file_of(node), package))
                 yield node, package
 
 
+def _is_of_cuda(name: str) -> bool:
+    return name.startswith(_MODULES) or name.endswith("ProfilerActivity.CUDA")
+
+
 def _uses(program: Program) -> Iterator[tuple[ast.expr, str]]:
-    for node, name in library_names(program).items():
-        if name.startswith(_MODULES) or name.endswith("ProfilerActivity.CUDA"):
-            yield node, f"`{name}` works only with CUDA"
+    for node, name in library_names(program, _is_of_cuda):
+        yield node, f"`{name}` works only with CUDA"
     for call, _ in program.method_calls("cuda", "record_stream"):
         if not program.callees(call):
             yield call, "this call needs a GPU"

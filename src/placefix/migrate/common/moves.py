@@ -61,14 +61,13 @@ def _moves(program: Program, spelling: Spelling) -> Iterator[Finding]:
             ]
             draft.keep(call, receiver, after=f".to({', '.join(given)})")
             yield draft.finding("`.cuda()` needs a GPU", "use `.to(device)`")
+    devices = set(program.calls("torch.device"))
     for call in program.every(ast.Call):
         index = moved_to(call) or argument(call, None, "device")
         if index and is_device_argument(program, index) and is_index(program, index):
             draft = Draft(program, spelling, index)
             draft.replace(index, draft.device(index=program.code(index)))
-        elif (
-            program.called(call) == "torch.device" and call.args and is_index(program, call.args[0])
-        ):
+        elif call in devices and call.args and is_index(program, call.args[0]):
             draft = Draft(program, spelling, call)
             draft.replace(call, draft.new_device(program.code(call.args[0])))
         else:

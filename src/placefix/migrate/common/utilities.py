@@ -19,7 +19,8 @@ CONSEQUENCE = Consequence.CRASH
 
 def port(program: Program, spelling: Spelling) -> Iterator[Finding]:
     useless: list[ast.stmt] = []
-    for call in program.every(ast.Call):
+    functions = {name.partition("()")[0] for name in spelling.calls}
+    for call in program.calls_where(functions.__contains__):
         name, parent = program.called(call), program.parent[call]
         part = f"{name}().{parent.attr}" if isinstance(parent, ast.Attribute) else name
         name, whole = (part, parent) if part != name and part in spelling.calls else (name, call)
