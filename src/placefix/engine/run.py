@@ -13,6 +13,7 @@ from placefix.engine.outcome import Outcome
 from placefix.engine.porting import Port
 from placefix.engine.session import Progress, Stage, session_over
 from placefix.engine.settings import check_rule_names, chosen
+from placefix.engine.stack import on_a_long_stack
 from placefix.engine.stepwise import Stepwise
 from placefix.engine.store import Store
 from placefix.engine.survey import Survey
@@ -74,7 +75,7 @@ def migrate(
         settings = replace(settings, select=(*settings.select, *(rule.name for rule in own)))
     with collector_paused():
         analysis = Analysis(files, read=read, select=target.select)
-        return Port(analysis, target, settings, progress).run()
+        return on_a_long_stack(Port(analysis, target, settings, progress).run)
 
 
 def _rules(settings: Settings) -> list[Rule]:
@@ -96,7 +97,7 @@ def _by_units(
         cache = Cache(store, analysis.project, question) if store and analysis.files else None
         survey = Survey(analysis, stages, reports, unsafe_fixes, progress)
         if cache is None:
-            return of_units(survey.complete([]))
-        units = survey.complete(cache.load(), cache.read_by_outdated)
+            return of_units(on_a_long_stack(lambda: survey.complete([])))
+        units = on_a_long_stack(lambda: survey.complete(cache.load(), cache.read_by_outdated))
         cache.save(units)
     return of_units(units)
