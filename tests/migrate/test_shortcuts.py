@@ -4,11 +4,11 @@ import ast
 import weakref
 
 import pytest
-from support.fixtures import cases, on_disk
+from support.fixtures import cases, describe, on_disk
 from support.xla import migrate
 
 from placefix.analysis import Analysis
-from placefix.engine import garbage
+from placefix.engine import garbage, porting
 from placefix.semantic.lines import nodes_near
 from placefix.semantic.modules import SourceModule
 from placefix.semantic.scopes import bindings, variable_of
@@ -96,3 +96,18 @@ def test_an_outdated_program_is_freed_without_a_search_for_garbage(case, monkeyp
     monkeypatch.setattr(garbage.Collector, "note_stale", lambda *_: None)
     migrate(case.program, "xla")
     assert max(most) == 1
+
+
+@pytest.mark.parametrize("target", ["accelerator", "xla"])
+def test_a_target_with_no_opening_need_not_know_which_scripts_are_for_the_cpu(target, monkeypatch):
+    text = "import torch\nfrom torch import nn\nmodel = nn.Linear(1, 1)\n"
+    text += "def f(x: torch.Tensor):\n    return x + torch.ones(3)\n"
+    text += "model(torch.ones(1)).sum().backward()\ntorch.cuda.synchronize()\n"
+
+    def port():
+        ported, outcome = migrate({"main.py": text}, target)
+        return ported, describe(outcome.findings), outcome.fixed_by_rule
+
+    spared = port()
+    monkeypatch.setattr(porting.Port, "_cpu_only", lambda _, paths: set(paths))
+    assert port() == spared

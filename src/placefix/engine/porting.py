@@ -66,8 +66,7 @@ class Port:
     def _port_together(self, paths: Set[Path]) -> Outcome:
         target = self.target
         with session_over(self.analysis, paths, self.settings, self.progress) as session:
-            # Decided once: after its first move, a script looks like one that always had a device.
-            cpu_only = cpu_only_paths(self.analysis.facts(paths))
+            cpu_only = self._cpu_only(paths)
             opening = [confined(stage, cpu_only) for stage in target.opening]
             closing = [confined(stage, cpu_only) for stage in target.closing]
             first = (*opening, self._placement, *closing) if cpu_only else ()
@@ -76,6 +75,11 @@ class Port:
                 chosen(target.reports, self.settings),
                 first=self._chosen(first),
             )
+
+    def _cpu_only(self, paths: Set[Path]) -> set[Path]:
+        """Decided once: after its first move, a script looks like one that always had a device."""
+        programs = self.analysis.programs(paths)  # the first fixes are checked in their traces too
+        return cpu_only_paths(programs) if self.target.opening or self.target.closing else set()
 
     def _port_each(self, paths: Sequence[Path]) -> None:
         lines = 0

@@ -51,8 +51,8 @@ def bind(spelling: Spelling, *steps: Step) -> tuple[Rule, ...]:
     return tuple(_rule(step, spelling) for step in steps)
 
 
-def cpu_only_paths(facts: Facts) -> set[Path]:
-    return {file.path for program in facts.programs for file in portable_files(program)}
+def cpu_only_paths(programs: Iterable[Program]) -> set[Path]:
+    return {file.path for program in programs for file in portable_files(program)}
 
 
 def confined(stage: Sequence[Rule], paths: set[Path]) -> list[Rule]:
