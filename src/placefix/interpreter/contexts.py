@@ -10,7 +10,6 @@ from itertools import count
 from placefix.interpreter.definitions import Function, Namespace, Variables
 from placefix.interpreter.places import Symbol
 from placefix.interpreter.values import Branch, Value
-from placefix.semantic.modules import Address
 from placefix.source.file import SourceFile
 
 CLOCK = count()  # orders snapshots, stores to attributes and moves of models
@@ -49,10 +48,6 @@ class Context:
         while context is not None:
             yield context
             context = context.caller
-
-    @property
-    def address(self) -> Address:
-        return self.function.address if self.function else Address(self.module.path)
 
     def is_building(self, instance: Value) -> bool:
         """Whether this call is made, however indirectly, by that object's `__init__`."""

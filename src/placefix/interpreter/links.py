@@ -40,13 +40,14 @@ def links_of(path: Path, seen: Observations, dependencies: Dependencies, matters
     scripts = {callee.module.path for callee in foreign if callee.module.role.is_program}
     files = {path, *scripts, *dependencies.sources[path]}
     contexts = {context for one in _snapshots(seen, matters) for context in one.context.stack()}
-    cited = {context.address for context in contexts}
-    cited |= {one.function for read in seen.host_reads for one in read.insertions}
     return Links(
         reads=tuple(dependencies.read_by(path)),
         writes=frozenset(dependencies.writes[path]),
         calls=frozenset({*map(Address, files), *(callee.address for callee in foreign)}),
-        cites=frozenset(cited | {Address(one.path) for one in cited}),
+        cites=frozenset(
+            {Address(context.module.path) for context in contexts}
+            | {context.function.address for context in contexts if context.function}
+        ),
     )
 
 

@@ -51,6 +51,7 @@ class DiscardedMove:
     receiver: ast.expr
     siblings: ast.Tuple | None  # as in `x.to(device), y.to(device)`
     snapshot: Snapshot
+    casts: bool  # as `y.to(x)` does
     is_of_original: bool  # and not of a loop variable that stands for it
 
 

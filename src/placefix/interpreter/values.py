@@ -11,7 +11,6 @@ from typing import Final, NamedTuple, Self
 
 from placefix.interpreter.places import Place
 from placefix.model.changes import ContainerKind
-from placefix.semantic.modules import Address
 from placefix.source.file import SourceFile
 
 # A rank is a number of dimensions, None where it is unknown, or SOME for "one or more".
@@ -159,7 +158,6 @@ class Insertion:
     """An expression whose device tensor was put into a list or dict."""
 
     file: SourceFile
-    function: Address
     node: ast.expr
     rank: int | None
     has_graph: bool
@@ -173,6 +171,7 @@ class Tensor(Placed):
     has_graph: bool = False
     is_parameter: bool = False
     is_packed: bool = False  # a `PackedSequence`, which has `.to()` and little else
+    may_be_broadcast: bool = False  # its rank takes an unknown operand for a number
     insertions: tuple[Insertion, ...] = ()
 
     def as_doubtful(self, alternative: Other | None = None) -> Self:

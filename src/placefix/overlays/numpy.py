@@ -7,7 +7,8 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.observations import Need
-from placefix.interpreter.operations import host
+from placefix.interpreter.operations import host, unknown
+from placefix.interpreter.operations.escapes import hand_over
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.values import (
@@ -18,13 +19,14 @@ from placefix.interpreter.values import (
     Tensor,
     Unknown,
     Value,
+    external,
     widened,
 )
 from placefix.torchapi.names import names
 
 # These ask a tensor for an attribute or a method instead of converting it.
 _RESHAPES = names("squeeze swapaxes rollaxis real nonzero argwhere", "numpy.")
-SPLITS = names("split array_split hsplit vsplit", "numpy.")
+SPLITS = names("split array_split hsplit vsplit dsplit", "numpy.")
 LEAVES_ALONE = (
     _RESHAPES
     | SPLITS
@@ -51,8 +53,14 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
         return result
     if name in SPLITS and isinstance(whole := arguments.get(0), Placed):
         return Sequence(None, whole.at(whole.place), is_list=True)
+    if arguments.get(None, "dtype") is external("builtins.object"):  # it holds anything as it is
+        return unknown.call_opaque(frame, name, arguments)
+    if name == "numpy.apply_along_axis":  # which only passes the others on
+        hand_over(frame, Sequence([value for value, _ in arguments.positional[3:]]))
+        arguments = arguments.with_positional(arguments.positional[:3])
     if name not in LEAVES_ALONE:
-        host.require_all(frame, arguments, Need.ARRAY if name in MAKES_ARRAY else Need.HOST_LIBRARY)
+        is_number = name in REDUCES and len([*arguments]) == 1
+        host.require_all(frame, arguments, Need.HOST_LIBRARY if is_number else Need.ARRAY)
     if len(arguments.positional) == 1 and not arguments.keywords:
         only = arguments.positional[0][0]
         if name in REDUCES or (name in ELEMENTWISE and widened(only) is NUMBER):
@@ -80,6 +88,8 @@ def _has_size(arguments: Arguments) -> bool:
 
 
 def _draw(frame: Frame, generator: Instance, name: str, arguments: Arguments) -> Value | None:
+    if f"numpy.random.{name}" in LEAVES_ALONE:
+        return _function(frame, f"numpy.random.{name}", arguments)
     drawn = host.call_method(frame, generator, name, arguments)
     return ARRAY if drawn and _has_size(arguments) else drawn
 

@@ -10,16 +10,18 @@ from itertools import accumulate, filterfalse
 
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Class, Function, Namespace
-from placefix.interpreter.observations import HostRead, Meeting, NonTensorArgument, PlainMove
+from placefix.interpreter.observations import Meeting, NonTensorArgument, PlainMove
 from placefix.interpreter.origins import Argument, Assigned, Origin, history_of, origins_of
 from placefix.interpreter.places import Place, is_chosen
 from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Branch, Insertion, Value
 from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.placement.consequences import without_consequences
-from placefix.semantic.modules import Address, SourceModule
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.modules import SourceModule
 from placefix.semantic.project import Project
 from placefix.semantic.search import reachable
+from placefix.source.file import SourceFile
 
 
 class PlacementFacts:
@@ -42,6 +44,19 @@ class PlacementFacts:
         for mismatch in self.mismatches:
             found[mismatch.culprit.node].append(mismatch)
         return found
+
+    @cached_property
+    def insertions_at(self) -> dict[ast.expr, list[Insertion]]:
+        """What each expression puts into a container, in all its calls."""
+        found = defaultdict(list)
+        for insertion in (one for seen in self._observations for one in seen.insertions):
+            found[insertion.node].append(insertion)
+        return found
+
+    def syntax_of(self, file: SourceFile) -> SemanticModel:
+        module = self._project.module(file.path)
+        assert module is not None
+        return module.model
 
     def uses_of(self, culprit: Origin) -> list[Meeting]:
         """Where one and the same culprit goes wrong."""
@@ -131,12 +146,6 @@ class PlacementFacts:
         """Whether some call has a number or an array there, or needs a device tensor."""
         return node in self._unconvertible
 
-    def may_be_used_as_tensor(self, insertion: Insertion, read: HostRead) -> bool:
-        """Whether any call of the code that stores it may need a tensor, on the device."""
-        under_way = {call.address for call in read.snapshot.context.stack()}
-        is_in_sight = insertion.function in under_way | self._with_known_callers
-        return insertion.node in self._used_as_tensors or not is_in_sight
-
     def may_lack_a_device(self, snapshot: Snapshot, node: ast.expr, place: Place) -> bool:
         """Whether another call of the function can make `node` a number, an array or None."""
         function, caller = snapshot.function, snapshot.context.caller
@@ -216,15 +225,6 @@ class PlacementFacts:
         for origin in (origin for seen in self._observations for origin in seen.origins):
             found[origin.node].append(origin)
         return found
-
-    @cached_property
-    def _used_as_tensors(self) -> set[ast.expr]:
-        every = (one for seen in self._observations for one in seen.insertions)
-        return {one.node for one in every if one.is_used_as_tensor}
-
-    @cached_property
-    def _with_known_callers(self) -> set[Address]:
-        return {function.address for function in self.interpretation.has_known_callers}
 
     @cached_property
     def _unconvertible(self) -> set[ast.expr]:

@@ -1,8 +1,9 @@
 """A device tensor is given to numpy, scikit-learn, SciPy or matplotlib, which work on the CPU.
 
 The fix adds `.cpu()`, after `.detach()` if the tensor has a graph. For a list or dict of tensors
-it converts each one as it goes in, with `.item()` for a scalar, unless the elements are still used
-as tensors: then gradients keep flowing, and only the copy that numpy gets is converted.
+that only collects them, it converts each one as it goes in: with `.item()` for a scalar, or with
+`.cpu()` if an array would show the dtype. A list that has any other use keeps its tensors, and only
+the copy that numpy gets is converted.
 
 ```diff
  for x, y in batches:

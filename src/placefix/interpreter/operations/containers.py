@@ -63,9 +63,8 @@ def inserted(frame: Frame, value: Value, node: ast.expr | None) -> Value:
 
 
 def insertion_of(frame: Frame, node: ast.expr, value: Tensor, *, is_certain: bool) -> Insertion:
-    made = Insertion(
-        frame.file, frame.context.address, node, value.rank, value.has_graph, is_certain
-    )
+    rank = None if value.may_be_broadcast else value.rank
+    made = Insertion(frame.file, node, rank, value.has_graph, is_certain)
     frame.observations.insertions.append(made)
     return made
 

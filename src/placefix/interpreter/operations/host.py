@@ -9,7 +9,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.observations import HostRead, Need
-from placefix.interpreter.operations.escapes import keep_on_host
+from placefix.interpreter.operations.escapes import hand_over, keep_on_host
 from placefix.interpreter.places import Symbol, is_chosen, is_off_host
 from placefix.interpreter.proofs import is_tensor, may_be_an_array
 from placefix.interpreter.values import (
@@ -17,6 +17,7 @@ from placefix.interpreter.values import (
     TRUE,
     Mapping,
     Placed,
+    Sequence,
     Tensor,
     Unknown,
     Value,
@@ -53,8 +54,12 @@ def call_method(frame: Frame, _receiver: Instance, name: str, arguments: Argumen
 
 def require_all(frame: Frame, arguments: Arguments, need: Need = Need.HOST_LIBRARY) -> None:
     """The callee converts all its arguments to numpy arrays."""
+    for_a_callback = arguments.operand(None, "args")
     for operand in arguments:
-        require(frame, need, arguments.node, operand)
+        if operand is for_a_callback:
+            hand_over(frame, operand[0])
+        else:
+            require(frame, need, arguments.node, operand)
     given = arguments.node.args if isinstance(arguments.node, ast.Call) else []
     match arguments.spread, [node.value for node in given if isinstance(node, ast.Starred)]:
         case [Tensor() as rows], [node] if not arguments.is_indirect:  # `plt.scatter(*points.T)`
@@ -68,7 +73,15 @@ def require(frame: Frame, need: Need, reader: ast.expr, operand: Operand) -> Non
         for key, column in zip(node.keys, node.values, strict=True):
             require(frame, need, reader, (value.items.get(constant(key), Unknown()), column))
         return
-    if node is None:
+    if (
+        isinstance(node, ast.Tuple)
+        and isinstance(value, Sequence)
+        and len(value.items or ()) == len(node.elts)
+    ):
+        for part in zip(value.members(), node.elts, strict=True):
+            require(frame, need, reader, part)
+        return
+    if node is None or isinstance(node, ast.Starred):
         return
     if not is_tensor(value, frame.branch):
         frame.observations.unconvertible.add((frame.run.entry, node))

@@ -87,6 +87,8 @@ def combine(
         has_array |= value is ARRAY
     result = Tensor((), _broadcast_rank(placed))
     result.has_graph = not frame.mode.no_grad and any(has_graph(value) for value, _ in placed)
+    if result.rank == 0:
+        result.may_be_broadcast = has_array or any(_may_be_a_vector(one) for one, _ in placed)
     if has_strays:
         if in_place:
             note_write(placed[0][0])
@@ -104,6 +106,10 @@ def combine(
             result.place = union(result.place, value.place)
     result.place = result.place or doubtful
     return result
+
+
+def _may_be_a_vector(value: Placed) -> bool:
+    return value.may_be_broadcast if isinstance(value, Tensor) else isinstance(value, Unknown)
 
 
 def _may_be_a_number(value: Unknown, operands: Collection[Operand]) -> bool:

@@ -33,7 +33,7 @@ from placefix.interpreter.places import (
     is_on_host,
     may_be_on_host,
 )
-from placefix.interpreter.proofs import is_tensor, prove_tensor
+from placefix.interpreter.proofs import is_tensor, prove_tensor, was_ever_a_tensor
 from placefix.interpreter.values import (
     DEFAULT_CPU,
     NUMBER,
@@ -206,4 +206,7 @@ def _discarded(
     )
     whole = frame.statement.value if isinstance(frame.statement, ast.Expr) else None
     siblings = whole if isinstance(whole, ast.Tuple) else None
-    return DiscardedMove(arguments.node, func.value, siblings, frame.snapshot(), is_of_original)
+    casts = isinstance(first := arguments.get(0), Tensor | Unknown) and was_ever_a_tensor(first)
+    return DiscardedMove(
+        arguments.node, func.value, siblings, frame.snapshot(), casts, is_of_original
+    )

@@ -210,6 +210,7 @@ def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
     if operation.returns is Returns.NUMBER:
         return NUMBER
     result.has_graph &= not operation.cuts_graph
+    result.may_be_broadcast &= operation.rank is Rank.SAME
     starts = beginnings_of(result.place) if operation.rank is Rank.SQUEEZED else ()
     if not any(isinstance(start, Batch) for start in starts):  # which is hardly a single number
         result.rank = _rank_after(operation, arguments, result.rank)
@@ -248,7 +249,7 @@ def _rank_after(operation: Operation, arguments: Arguments, rank: int | None) ->
         case Rank.ZERO:
             return 0
         case Rank.LOSS:
-            return rank_of_loss(arguments.get(None, "reduction"))
+            return rank_of_loss(reduction_in(arguments, len(operation.tensor_arguments)))
         case Rank.REDUCED:
             return _reduced_rank(operation, arguments, rank)
         case Rank.ONE_MORE if rank is not None and rank >= 0:
@@ -266,6 +267,12 @@ def _rank_after(operation: Operation, arguments: Arguments, rank: int | None) ->
         case Rank.UNKNOWN:
             return None
     return SOME
+
+
+def reduction_in(arguments: Arguments, operands: int) -> Value | None:
+    """What a loss is told, which is unknown if that is by position or by the old `reduce=`."""
+    is_obscure = "reduce" in arguments.keywords or len(arguments.positional) > operands + 1
+    return Unknown() if is_obscure else arguments.get(None, "reduction")
 
 
 def rank_of_loss(reduction: Value | None) -> int | None:

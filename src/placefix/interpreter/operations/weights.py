@@ -89,8 +89,7 @@ def meet_weights(
     if is_chosen(model.place) and BY_OPTION not in model.place:  # so its inputs have to be there
         place = tuple(root for root in place if root is not BY_OPTION)
     if not place and inputs and is_unmoved:
-        for value, _ in inputs:
-            keep_on_host(value)
+        keep_on_host(Sequence([Tensor(model.history.borrowed), *(value for value, _ in inputs)]))
         # Unmoved batches do not count: they are the same mistake as an unmoved model.
         starts = (start for value, _ in inputs for start in beginnings_of(value.place))
         is_own_data = not all(isinstance(start, Batch | Weights) for start in starts)

@@ -33,6 +33,7 @@ from placefix.interpreter.operations.escapes import (
     all_moved_unseen,
     hand_over_all,
     is_models_input,
+    keep_on_host,
     lose_sight_of,
 )
 from placefix.interpreter.operations.host import ARRAY_TO_NUMBER
@@ -216,6 +217,7 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
         case _ if receiver is ARRAY and name == "tolist":
             return Sequence(None, Unknown(), is_list=True)
         case _ if receiver is ARRAY:
+            keep_on_host(Sequence([value for value, _ in arguments]))
             return NUMBER if name in ARRAY_TO_NUMBER and not any(arguments) else ARRAY
         case _ if widened(receiver) is TEXT:
             return TEXT if name in _TEXT_TO_TEXT else Unknown()

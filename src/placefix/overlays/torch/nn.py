@@ -24,6 +24,7 @@ from placefix.interpreter.operations.devices import default_gpu, given_place
 from placefix.interpreter.operations.escapes import keep_on_host, moved_copy, note_generator
 from placefix.interpreter.operations.layers import initialise
 from placefix.interpreter.operations.models import note_use_of_buffers, start_on_host
+from placefix.interpreter.operations.tensors import reduction_in
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.values import FALSE, NONE, SOME, Sequence, Tensor, Unknown, Value, rank_of
@@ -49,7 +50,7 @@ def layer(frame: Frame, name: str, arguments: Arguments) -> Model:
         made.has_weights = is_affine or ("BatchNorm" in short and keeps_statistics)
         made.learns = is_affine and short not in layers.WEIGHTED_LOSSES
     made.history.borrowed = tuple(origins_in(Sequence([*given])))
-    if reduction := arguments.get(None, "reduction"):
+    if short.endswith("Loss") and (reduction := reduction_in(arguments, 0)):
         made.attributes["reduction"] = reduction
     return made
 

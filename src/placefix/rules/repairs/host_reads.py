@@ -9,7 +9,6 @@ from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.joins import element_of
 from placefix.interpreter.objects import LeftOnHost, is_in_forward, is_in_model
 from placefix.interpreter.observations import Contact, HostRead, Need
-from placefix.interpreter.operations.host import ARRAY_TO_NUMBER
 from placefix.interpreter.origins import Conversion, Factory, beginnings_of
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_tensor
@@ -29,12 +28,13 @@ from placefix.placement.causes import Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.views import is_written_through
 from placefix.placement.visible import value_at
+from placefix.rules.repairs.insertions import convert_on_insertion
 from placefix.rules.repairs.origins import repair_in_open_calls
 from placefix.rules.repairs.paths import move_back
 from placefix.rules.repairs.spelling import spell
 from placefix.rules.repairs.uses import repair_at_use
 from placefix.semantic.flow import assigned_value
-from placefix.semantic.nodes import attribute_name, method_of
+from placefix.semantic.nodes import method_of
 from placefix.semantic.scopes import bindings, variable_of
 
 
@@ -64,7 +64,7 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     inserted = (one.node for one in read.insertions)
     if isinstance(value, Sequence) and any(map(facts.is_unconvertible, inserted)):
         return None
-    if changes := _convert_on_insertion(facts, read):
+    if changes := convert_on_insertion(facts, read):
         return changes
     if isinstance(value, Tensor) and value.rank == 0:  # a sum that began as a Python number
         return _convert_if_a_tensor(read, value)
@@ -72,18 +72,19 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     if not isinstance(element, Tensor) or isinstance(read.node, ast.GeneratorExp):
         return None
     name = next((n for n in ("t", "tensor") if n not in read.snapshot.variables), "item")
+    is_tuple = isinstance(value, Sequence) and value.builtin == "tuple"  # an index, say
+    opening, closing = ("tuple(", ")") if is_tuple else ("[", "]")
     if element.is_certain:
-        return [Wrap(file, read.node, f"[{name}{_to_host(element, read.need)} for {name} in ", "]")]
+        code = name + _to_host(element, read.need)
+        return [Wrap(file, read.node, f"{opening}{code} for {name} in ", closing)]
     if element.rank != 0:
         return None
     code, imports = _if_a_tensor(read, name, element)
-    return [Wrap(file, read.node, f"[{code} for {name} in ", "]"), *imports]
+    return [Wrap(file, read.node, f"{opening}{code} for {name} in ", closing), *imports]
 
 
 def _convert_if_a_tensor(read: HostRead, value: Placed) -> list[Change] | None:
     """numpy answers a tensor with a tensor, so a number has to stay a number."""
-    if read.need is not Need.HOST_LIBRARY:
-        return _as_host_tensor(read, value)
     there = read.snapshot
     match [one for one in _terms(read.node) if isinstance(value_at(there, one), Tensor)]:
         case [total]:
@@ -99,12 +100,6 @@ def _terms(node: ast.expr) -> list[ast.expr]:
 def _if_a_tensor(read: HostRead, code: str, value: Placed) -> tuple[str, list[Change]]:
     test, imports = spell(read.snapshot.context.module, "torch.is_tensor")
     return f"{code}{_to_host(value, read.need)} if {test}({code}) else {code}", imports
-
-
-def _shows_the_dtype(read: HostRead) -> bool:
-    """Whether it becomes an array that lives on, unlike that of `np.array(losses).mean()`."""
-    around = read.snapshot.context.module.source.model.parent[read.call]
-    return read.need is Need.ARRAY and attribute_name(around) not in ARRAY_TO_NUMBER
 
 
 def _as_host_tensor(read: HostRead, value: Placed) -> list[Change]:
@@ -180,27 +175,3 @@ def _is_surely_a_tensor(read: HostRead, value: Unknown) -> bool:
 def _to_host(value: Placed, need: Need) -> str:
     # numpy ends the graph anyway, so detaching the copy that it gets loses no gradient.
     return ".detach().cpu()" if _may_have_graph(value) and need is not Need.LENGTHS else ".cpu()"
-
-
-def _convert_on_insertion(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
-    tensors = [
-        leaf for leaf in leaves(read.value) if isinstance(leaf, Placed) and is_chosen(leaf.place)
-    ]
-    insertions = read.insertions
-    is_traced = all(isinstance(tensor, Tensor) and tensor.insertions for tensor in tensors)
-    # Outside a program, callers that the analysis cannot see may want the tensors.
-    if not is_traced or not read.snapshot.run.is_program:
-        return None
-    if any(facts.may_be_used_as_tensor(one, read) or not one.is_certain for one in insertions):
-        return None
-    suffixes: dict[ast.expr, Change] = {}
-    for insertion in insertions:
-        suffix = (
-            ".item()"
-            if insertion.rank == 0 and not _shows_the_dtype(read)
-            else ".detach().cpu()"
-            if insertion.has_graph
-            else ".cpu()"
-        )
-        suffixes.setdefault(insertion.node, Append(insertion.file, insertion.node, suffix))
-    return list(suffixes.values())

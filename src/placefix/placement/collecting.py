@@ -1,0 +1,76 @@
+"""Whether a list or dict does nothing but collect values for numpy and plots."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Container, Iterator, Sequence
+
+from placefix.semantic.definitions import names_read
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import attribute_name, is_store, method_of, parts_of, receiver_of
+from placefix.semantic.scopes import mentions
+from placefix.torchapi.names import names
+
+_ADDS = names("append extend insert add appendleft")
+_VIEWS = ("values", "items", "setdefault")
+_DISPLAYS = (ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp, ast.GeneratorExp)
+
+
+def holder_of(model: SemanticModel, item: ast.expr) -> ast.expr:
+    """The `log` of `log["loss"].append(item)` and `log = [item]`; else the list as written."""
+    match model.parent[item]:
+        case ast.Call(ast.Attribute(container, method)) if method in _ADDS:
+            return _whole(container)
+        case ast.Assign([target]) | ast.AugAssign(target):
+            return _whole(target)
+        case outer if isinstance(outer, _DISPLAYS):
+            return holder_of(model, outer)
+    return item
+
+
+def only_collects(model: SemanticModel, holder: ast.expr, reads: Container[ast.AST]) -> bool:
+    """Whether each mention fills, counts or prints it, or lies in one of these host reads."""
+    uses: Sequence[ast.expr] = model.attributes(attribute_name(holder))
+    if isinstance(holder, ast.Name):
+        uses = mentions(model, holder) if holder in model else []
+    elif not isinstance(holder, ast.Attribute):
+        uses = [holder] if holder in model else []
+    return all(_is_harmless(model, use, reads) for use in uses)
+
+
+def _is_harmless(model: SemanticModel, use: ast.expr, reads: Container[ast.AST]) -> bool:
+    parts = list(_parts_of(model, use))
+    around = model.parent[parts[-1]]
+    if any(one in reads or is_store(one) for one in parts):
+        return True
+    match around:
+        case ast.For(target, items) | ast.comprehension(target, items) if items is parts[-1]:
+            item = parts_of(target).get(1, target) if method_of(items) == "items" else target
+            is_new = isinstance(item, ast.Name) and item.id not in names_read(items)
+            return is_new and only_collects(model, item, reads)
+        case ast.Call(function):
+            return model.resolve_qualified_name(function) in ("builtins.len", "builtins.print")
+    return isinstance(around, ast.FormattedValue) or attribute_name(around) in {
+        *_ADDS,
+        "clear",
+        "keys",
+    }
+
+
+def _parts_of(model: SemanticModel, whole: ast.expr) -> Iterator[ast.expr]:
+    """`log`, `log["loss"]` and `log["loss"][-10:]`, given the first."""
+    yield whole
+    outer = model.parent[whole]
+    call = model.call_of(outer) if attribute_name(outer) in _VIEWS else None
+    match outer:
+        case ast.Subscript(owner) if owner is whole:
+            yield from _parts_of(model, outer)
+        case ast.Call(ast.Name("list")):
+            yield from _parts_of(model, outer)
+        case _ if call:
+            yield from _parts_of(model, call)
+
+
+def _whole(part: ast.expr) -> ast.expr:
+    inner = part.value if isinstance(part, ast.Subscript) else receiver_of(part, *_VIEWS)
+    return _whole(inner) if inner else part
