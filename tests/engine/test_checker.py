@@ -28,6 +28,12 @@ def test_a_copy_does_not_take_an_update(update):
     assert note == "not fixed: a copy would take the update in its place"
 
 
+@pytest.mark.parametrize("held", ["x.mul_(2)", "x[0]", "x.view(-1)"])
+def test_nor_does_the_copy_of_a_view(held):
+    note = objection(f"x = torch.ones(2)\n{held}.add_(1)", held, ".cuda()")
+    assert note == "not fixed: a copy would take the update in its place"
+
+
 def test_a_copy_may_be_read():
     assert not objection("x = torch.ones(2)\nprint(x.data[0].mul(2))", "x", ".cuda()")
 

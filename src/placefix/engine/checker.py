@@ -25,7 +25,7 @@ from placefix.interpreter.values import Unknown
 from placefix.model.changes import Append, Change, MoveItems
 from placefix.model.finding import Finding
 from placefix.placement.validity import lacks, objection
-from placefix.placement.views import is_updated_through
+from placefix.placement.views import is_held, is_updated_through
 from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import (
@@ -33,7 +33,6 @@ from placefix.semantic.nodes import (
     is_store,
     method_of,
     parse_expression,
-    root_of,
     same_code,
 )
 from placefix.semantic.scopes import lookup
@@ -133,8 +132,7 @@ def _would_lose_an_update(change: Append, model: SemanticModel) -> str | None:
     target = change.node
     if attribute_name(model.parent[target]) == "grad":
         return "a copy would have no gradient"
-    is_held = isinstance(root_of(target), ast.Name) and not isinstance(target, ast.Call)
-    is_lost = is_held and is_updated_through(model, target)
+    is_lost = is_held(target) and is_updated_through(model, target)
     return "a copy would take the update in its place" if is_lost else None
 
 

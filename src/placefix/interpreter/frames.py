@@ -117,6 +117,7 @@ class RunState:
     deferred: dict[Value, list[Meeting]] = field(default_factory=dict)  # by unread generators
     data_movers: set[Context] = field(default_factory=set)  # as in `torch.tensor(a).to(device)`
     device_uses: int = 0
+    has_ties: bool = False  # a model has taken weights or layers from one on a device
     needs_cuda: bool = False  # it has called `.cuda()` under no condition
     model_changes: int = 0  # after each of which a model may go another way
     steps: int = 0

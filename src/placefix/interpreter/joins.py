@@ -20,6 +20,7 @@ from placefix.interpreter.places import (
     EITHER_SIDE,
     Accelerator,
     Place,
+    backends_of,
     device_roots,
     is_chosen,
     is_on_host,
@@ -240,6 +241,7 @@ def _join_placed(one: Placed, other: Value) -> Placed:
     if isinstance(joined, Device):  # the CPU is only the fallback
         joined.place = device_roots(union(one.place, place_of(other))) or joined.place
         is_named = is_certain(other) or (isinstance(other, Unknown) and other.is_device)
+        is_optional |= _may_be_another(one, other)
         joined.may_be_text = any(not isinstance(d, Device) or d.may_be_text for d in (one, other))
         is_sure = one.is_certain and (is_named or widened(other) is TEXT)
         joined.certainty = Certainty.ALWAYS if is_sure else Certainty.SOMETIMES
@@ -279,6 +281,13 @@ def _may_stay(one: Placed, other: Value) -> bool:
     """Whether the side that names no device has a value on the host, or names the CPU."""
     is_named = isinstance(one, Device) and constant_of(other) == "cpu"
     return is_named or may_be_on_host(one.place) or may_be_on_host(place_of(other))
+
+
+def _may_be_another(device: Placed, other: Value) -> bool:
+    """As in `args.device or device`, where the option may well say "cpu"."""
+    if not isinstance(other, Placed) or not set(device.place).isdisjoint(other.place):
+        return False
+    return not backends_of(device.place) or not backends_of(other.place)
 
 
 def _as_either(joined: Container, first: Container, second: Container) -> Container:

@@ -13,7 +13,16 @@ from placefix.interpreter.definitions import Class, Function, Namespace, Variabl
 from placefix.interpreter.origins import Deliberate, Origin, origins_of
 from placefix.interpreter.places import Place, is_chosen
 from placefix.interpreter.proofs import is_within
-from placefix.interpreter.values import NONE, Branch, Choice, Placed, Unknown, Value, options_of
+from placefix.interpreter.values import (
+    NONE,
+    Branch,
+    Choice,
+    Moment,
+    Placed,
+    Unknown,
+    Value,
+    options_of,
+)
 from placefix.semantic.search import reachable
 
 
@@ -103,10 +112,12 @@ class History:
     picks: frozenset[Hashable] = frozenset()  # the ways in which one member was taken out
     is_partly_moved: bool = False  # its place is that of the member that was picked
     copied_at: tuple[int, ...] = ()
+    read_at: tuple[Moment, ...] = ()  # when its weights were listed, once it had an optimizer
     borrowed: tuple[Origin, ...] = ()  # the host tensors that it was built around
     rivals: int = 0  # the models that other branches build in its place
     is_dispatched: bool = False  # by the library that loads it, as `device_map=` asks
     is_offloaded: bool = False  # it is a part that visits the device while the rest stays behind
+    needs_host: bool = False  # numpy gets its weights where no edit can copy them
     is_exposed: bool = False  # through its `__dict__`, which holds no buffers
     draws_on_host: bool = False  # its weights are filled by a generator, before it can move
     minds_buffers: bool = False  # it is cast, say, which a new buffer would follow

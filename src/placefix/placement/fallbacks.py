@@ -16,6 +16,8 @@ def falls_back_later(snapshot: Snapshot, code: str) -> bool:
     """As `args.cuda` does, above `args.cuda = args.cuda and torch.cuda.is_available()`."""
     model, checks = snapshot.context.module.source.model, _later_checks(snapshot)
     corrections = [one for check in checks for one in _corrections_in(model, check)]
+    if snapshot.branch and snapshot.statement in model:  # which may be the one for the CPU
+        corrections += filter(_turns_off, model.after(snapshot.statement))
     device = parse_expression(code) if corrections else None
     return device is not None and is_changed_by(corrections, device)
 
@@ -32,16 +34,20 @@ def _later_checks(snapshot: Snapshot) -> list[ast.stmt]:
     return [check for check in checks if start(check) > start(here)]
 
 
-def _corrections_in(model: SemanticModel, check: ast.stmt) -> list[ast.Assign]:
+def _corrections_in(model: SemanticModel, check: ast.stmt) -> list[ast.stmt]:
     """Not a choice that is simply made anew."""
     if isinstance(check, ast.Assign):
         return [check] * is_changed_by([check], check.value)
     every = model.within(check, ast.Assign) if isinstance(check, ast.If) else ()
-    return [one for one in every if any(map(_means_no_gpu, model.within(one.value)))]
+    return list(filter(_turns_off, every))
 
 
-def _means_no_gpu(node: ast.AST) -> bool:
-    return constant(node) is False or constant(node) == "cpu"
+def _turns_off(statement: ast.stmt) -> bool:
+    """`use_cuda = False`, `device = "cpu"` or `device = torch.device("cpu")`."""
+    match statement:
+        case ast.Assign(_, ast.Call(_, [value]) | value):
+            return constant(value) is False or constant(value) == "cpu"
+    return False
 
 
 @remembered

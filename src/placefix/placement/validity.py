@@ -101,7 +101,7 @@ def _has_no(method: str, value: Value) -> bool:
     """Whether it is a function, or an object of a class that is all in sight and lacks this."""
     if type(value) is not Instance or value.cls is None:
         return isinstance(value, Function | Method | Partial)
-    members = map(value.cls.member, (method, "__getattr__"))
+    members = [*map(value.cls.member, (method, "__getattr__")), method in value.attributes]
     return not (value.cls.library_bases or value.cls.may_be_a_model or any(members))
 
 

@@ -13,6 +13,7 @@ from placefix.semantic.scopes import bindings, mentions, path_of, variable_of
 from placefix.semantic.signatures import bind
 from placefix.torchapi.layers import LIST_TENSORS
 from placefix.torchapi.names import names
+from placefix.torchapi.operation import Storage
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES, operation
 
 _WRITE_TO_ARRAY = names("fill sort put itemset partition resize")
@@ -34,6 +35,16 @@ def is_written_through(model: SemanticModel, call: ast.expr, tensor: ast.expr) -
     writing = {model.statement_of(use) for use in uses if _is_written_to(model, use)}
     is_only_written = bool(uses) and writing.issuperset(map(model.statement_of, uses))
     return is_only_written or _is_weight(model, tensor) or is_read_again(model, tensor)
+
+
+def is_held(tensor: ast.expr) -> bool:
+    """Whether its memory is that of something with a name: `a.b[0]`, or `a.mul_(2)`."""
+    match tensor:
+        case ast.Attribute(whole) | ast.Subscript(whole):
+            return is_held(whole)
+        case ast.Call(ast.Attribute(whole, method)):
+            return operation(method).storage is Storage.VIEW and is_held(whole)
+    return isinstance(tensor, ast.Name)
 
 
 def is_updated_through(model: SemanticModel, tensor: ast.expr) -> bool:

@@ -24,7 +24,7 @@ def check(facts: Facts) -> Iterator[Finding]:
         # A program that reads `optimizer.state` is moving it by hand.
         if late.restored_in is None or "state" in late.optimizer.attributes:
             continue
-        restored, changes = late.restored_in, move_before_optimizer(late)
+        restored, changes = late.restored_in, move_before_optimizer(facts.placement, late)
         yield Finding(
             "the optimizer's state is loaded before its model is moved, and stays on the CPU",
             Label(restored.file.span(restored.statement), "loaded onto the CPU here"),

@@ -25,6 +25,7 @@ from placefix.interpreter.operations import (
 from placefix.interpreter.operations.escapes import (
     forget_attributes,
     note_tensor_use,
+    overridable,
 )
 from placefix.interpreter.operations.layers import layer_name
 from placefix.interpreter.operations.modes import place_here
@@ -58,7 +59,7 @@ from placefix.interpreter.values import (
     Value,
     external,
 )
-from placefix.semantic.nodes import in_order
+from placefix.semantic.nodes import in_order, receiver_of
 from placefix.torchapi.layers import WITH_WEIGHTS
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES
 
@@ -144,6 +145,10 @@ def expose(frame: Frame, owner: Instance, dictionary: ast.expr) -> None:
     tests = (node for node in in_order(frame.statement) if isinstance(node, ast.Compare))
     if not any(dictionary in test.comparators for test in tests):
         forget_attributes(frame, owner)
+    if any(receiver_of(node, "update") is dictionary for node in in_order(frame.statement)):
+        for name, value in [*owner.attributes.items()]:
+            if (new := overridable(value)) is not value:
+                owner.store(name, new, is_unconditional=False)
 
 
 def looked_up_in(module: External | Namespace) -> Unknown:

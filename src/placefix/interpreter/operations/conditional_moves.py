@@ -56,7 +56,7 @@ def note_way_out(frame: Frame, model: Model) -> None:
 
 
 def _note_use(frame: Frame, place: Place) -> None:
-    for root in place:
+    for root in () if BY_OPTION in place else place:  # it may not be the device that was used
         if isinstance(root, Accelerator | Symbol):
             root.used_under |= {_conditions(frame) | {id(frame.run)}}
 

@@ -10,7 +10,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join, join_all, join_optional
 from placefix.interpreter.objects import place_of
 from placefix.interpreter.operations import groups
-from placefix.interpreter.operations.escapes import lose_sight_of, note_kept
+from placefix.interpreter.operations.escapes import lose_sight_of, note_kept, overridable
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import origins_in, was_sent_to_host
 from placefix.interpreter.places import is_chosen
@@ -235,4 +235,5 @@ def _update(mapping: Mapping, arguments: Arguments) -> None:
         mapping.items |= other.items
         mapping.rest = join_optional(mapping.rest, other.rest)
     elif other is not None:
+        mapping.items = {key: overridable(old) for key, old in mapping.items.items()}
         mapping.rest = join_optional(mapping.rest, Unknown())

@@ -12,12 +12,14 @@ from contextlib import contextmanager
 from typing import Literal
 
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import LeftOnHost, Model, WayBack
+from placefix.interpreter.objects import LeftOnHost, Model, RunningLoop, WayBack
 from placefix.interpreter.observations import Departure
 from placefix.interpreter.operations.models import relocate
 from placefix.interpreter.proofs import is_within
 from placefix.semantic.conditions import gives_up
-from placefix.semantic.definitions import names_read
+from placefix.semantic.definitions import is_changed_by, names_bound, names_read
+from placefix.semantic.model import SemanticModel
+from placefix.semantic.nodes import is_path, without_not
 
 Loop = ast.For | ast.AsyncFor | ast.While
 
@@ -37,7 +39,26 @@ def _ends_the_loop(frame: Frame, departure: Departure) -> bool:
     last = syntax.block_of(there.statement)[-1]
     is_leaving = there.context is frame.context and isinstance(last, ast.Break | ast.Return)
     tests = (one.test for one in syntax.enclosing(there.statement) if isinstance(one, ast.If))
-    return is_leaving or gives_up(syntax, last) or any(_picks_one_pass(frame, t) for t in tests)
+    is_last = is_leaving or gives_up(syntax, last) or any(_picks_one_pass(frame, t) for t in tests)
+    block = syntax.block_of(there.statement)
+    is_conditional = isinstance(syntax.parent[there.statement], ast.If)
+    return is_last or (
+        is_conditional and any(is_changed_by(block, t) for t in _exit_tests(syntax, last))
+    )
+
+
+def _exit_tests(syntax: SemanticModel, statement: ast.stmt) -> Iterator[ast.expr]:
+    """What ends the loops around it: the `done` of `while not done` or `if done: break`."""
+    for loop in (one for one in syntax.enclosing(statement) if isinstance(one, Loop)):
+        forks = (one for one in loop.body if isinstance(one, ast.If))
+        tests = [one.test for one in forks if isinstance(one.body[-1], ast.Break)]
+        tests += [loop.test] if isinstance(loop, ast.While) else []
+        yield from (test for test in tests if is_path(without_not(test)[0]))
+
+
+def _counters(loop: RunningLoop) -> set[str]:
+    """The variables of a `for`, or those in the test of a `while`."""
+    return {*names_bound(loop.target), *names_read(loop.target)}
 
 
 def _picks_one_pass(frame: Frame, test: ast.expr) -> bool:
@@ -45,7 +66,8 @@ def _picks_one_pass(frame: Frame, test: ast.expr) -> bool:
     match test:
         case ast.Compare(left, [ast.Eq() | ast.GtE()], [right]):
             is_periodic = any(isinstance(n, ast.Mod) for s in (left, right) for n in ast.walk(s))
-            counts_passes = any(name in frame.notes.loop_variables for name in names_read(test))
+            counters = (name for loop in frame.state.loops for name in _counters(loop))
+            counts_passes = not set(counters).isdisjoint(names_read(test))
             return counts_passes and not is_periodic
     return False
 

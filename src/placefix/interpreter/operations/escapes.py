@@ -19,10 +19,11 @@ from placefix.interpreter.objects import (
     models_in,
 )
 from placefix.interpreter.origins import origins_in, origins_of
-from placefix.interpreter.places import Place, is_chosen, may_be_on_host
+from placefix.interpreter.places import BY_OPTION, Place, is_chosen, may_be_on_host, union
 from placefix.interpreter.values import (
     NONE,
     Constant,
+    Device,
     Mapping,
     Placed,
     Sequence,
@@ -152,6 +153,13 @@ def forget_attributes(frame: Frame, owner: Instance) -> None:
     for name, value in owner.attributes.items() if function and function.moves_things else ():
         if any(isinstance(leaf, Tensor) and is_chosen(leaf.place) for leaf in leaves(value)):
             owner.attributes[name] = Unknown()
+
+
+def overridable(value: Value) -> Value:
+    """A default that settings from out of sight may replace, with the CPU for one."""
+    if isinstance(value, Device) and is_chosen(value.place):
+        return value.at(union(value.place, (BY_OPTION,)))
+    return value
 
 
 def forget_host_attributes(owner: Instance) -> None:

@@ -7,9 +7,10 @@ import ast
 from placefix.interpreter.arguments import Arguments, Operand
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Instance, Model
+from placefix.interpreter.objects import Instance, Model, Weights
 from placefix.interpreter.observations import HostRead, Need
 from placefix.interpreter.operations.escapes import hand_over, keep_on_host
+from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import Symbol, is_chosen, is_off_host
 from placefix.interpreter.proofs import is_tensor, may_be_an_array
 from placefix.interpreter.values import (
@@ -82,6 +83,9 @@ def require(frame: Frame, need: Need, reader: ast.expr, operand: Operand) -> Non
             require(frame, need, reader, part)
         return
     if node is None or isinstance(node, ast.Starred):
+        for origin in origins_in(value):
+            if isinstance(origin, Weights):
+                origin.model.history.needs_host = True
         return
     if not is_tensor(value, frame.branch):
         frame.observations.unconvertible.add((frame.run.entry, node))

@@ -82,6 +82,8 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
     if operation(name).moves:
         moves.move_model(frame, model, name, arguments)
         return model
+    if name in (*layers.LIST_TENSORS, "state_dict") and model.history.optimizers:
+        model.history.read_at += (frame.now(),) * is_on_host(model.place)
     match name:
         case "__init__":
             initialise(frame, model, arguments)
@@ -177,6 +179,9 @@ def initialise(frame: Frame, model: Model, arguments: Arguments) -> None:
         model.contents = listed = Sequence(given, is_list=True)
         for spread in arguments.spread:
             containers.extend(frame, listed, spread, arguments.node)
+    members = (leaf for value, _ in arguments for leaf in leaves(value))
+    lent = (one for one in members if isinstance(one, Unknown) and one.layer_of)
+    frame.state.has_ties |= any(is_chosen(one.held_by) for one in lent)
     models.adopt(model, model.contents)
 
 

@@ -140,6 +140,7 @@ def set_attribute(
     frame: Frame, model: Model, name: str, value: Value, source: ast.expr | None
 ) -> Value:
     """`nn.Module.__setattr__`, which registers modules and parameters. Returns what is stored."""
+    frame.state.has_ties |= is_chosen(model.place) and value in frame.state.parameters[-1:]
     if not frame.context.is_building(model) and not changes_nothing(frame.statement):
         model.registry.reassigned.add(name)
     if isinstance(value, Tensor) and (value.is_parameter or _is_borrowed(value, source)):

@@ -60,6 +60,8 @@ def move_model(frame: Frame, model: Model, method: str, arguments: Arguments) ->
     if frame.mode.may_be_cpu_path and may_be_on_host(place):
         conditional_moves.note_way_out(frame, model)
         return
+    if frame.state.has_ties and may_be_on_host(place):
+        forget_moves(frame, arguments.node)
     model.history.is_offloaded |= may_be_on_host(place) and _is_away_from_the_rest(model)
     earlier = frame.state.departures.get(model)
     left = (earlier.place if earlier else model.place) if may_be_on_host(place) else ()

@@ -213,6 +213,8 @@ def evaluate_if(frame: Frame, node: ast.IfExp) -> Value:
     if isinstance(result, Device) and without_gpu is not None and not _is_a_device(without_gpu):
         return Device(result.place, certainty=Certainty.SOMETIMES, alternative=Other.NO_DEVICE)
     if isinstance(result, Device) and "cpu" in map(constant, (node.body, node.orelse)):
+        if not set(frame.notes.loop_variables).isdisjoint(names_read(node.test)):
+            return Device()  # each item has its own
         for root in (root for root in result.place if isinstance(root, Accelerator)):
             root.is_for_cpu_too = True
     if switch and all(type(constant(side)) is bool for side in (node.body, node.orelse)):

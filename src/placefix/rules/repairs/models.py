@@ -60,7 +60,7 @@ def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
         return [*filter(None, inserted)][:1] or None
     if model.call_site is None or _also_runs_on_host(uses, model):
         return None
-    if shares_what_is_written(facts, model):
+    if shares_what_is_written(facts, model) or model.history.needs_host:
         return None
     if any(use.snapshot.context.is_building(model) for use in uses):
         return None  # no move can come in time

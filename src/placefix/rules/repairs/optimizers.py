@@ -5,9 +5,12 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.objects import Weights
 from placefix.interpreter.observations import LateMove
 from placefix.interpreter.proofs import is_within
+from placefix.interpreter.reach import name_of
 from placefix.model.changes import Change, DeleteStatement, InsertStatement
+from placefix.placement.facts import PlacementFacts
 from placefix.placement.habits import is_bare_move
 from placefix.rules.repairs.models import insert_move
 from placefix.semantic.conditions import may_leave
@@ -19,14 +22,24 @@ from placefix.torchapi.layers import LIST_TENSORS
 _LEAVE_IT_IN_PLACE = LIST_TENSORS | {"load_state_dict", "state_dict", "train", "eval"}
 
 
-def move_before_optimizer(late: LateMove) -> list[Change] | None:
-    built = next(iter(late.optimizer.built_in), None)
+def move_before_optimizer(facts: PlacementFacts, late: LateMove) -> list[Change] | None:
+    holders = (one for one in reversed(late.optimizer.built_in) if name_of(late.model, one))
+    built = next(holders, None)
     if built is None or _needs_the_host_meanwhile(late, built):
+        return None
+    if built.context not in late.snapshot.context.stack() and _builds_others(facts, late):
         return None
     if hoisted := _hoisted(late, built):
         return hoisted
     change = insert_move(built, late.model, late.place)
     return [change] if change else None
+
+
+def _builds_others(facts: PlacementFacts, late: LateMove) -> bool:
+    """Whether the same line also builds a model that is never moved."""
+    site = late.model.call_site
+    built = (one for one in facts.origins_at(site.node) if isinstance(one, Weights)) if site else ()
+    return any(one.context.caller and not one.usage.is_moved for one in built)
 
 
 def _hoisted(late: LateMove, built: Snapshot) -> list[Change] | None:
@@ -67,17 +80,17 @@ def _hoisted(late: LateMove, built: Snapshot) -> list[Change] | None:
 
 
 def _is_visited(syntax: SemanticModel, move: ast.Call, block: list[ast.stmt]) -> bool:
-    """Whether a block reaches into the model, and so may give it host tensors again."""
+    """Whether a block does anything with the model, that may give it host tensors again."""
     model = receiver_of(move, "to", "cuda") or move
     code = (one for statement in block for one in syntax.within(statement, ast.expr))
     uses = (one for one in code if same_code(one, model))
-    members = filter(None, (attribute_name(syntax.parent[use]) for use in uses))
-    return not _LEAVE_IT_IN_PLACE.issuperset(members)
+    return any(attribute_name(syntax.parent[use]) not in _LEAVE_IT_IN_PLACE for use in uses)
 
 
 def _needs_the_host_meanwhile(late: LateMove, built: Snapshot) -> bool:
     histories = [member.history for member in late.model.family()]
-    is_copied = any(
-        built.time < at < late.snapshot.time for one in histories for at in one.copied_at
-    )
+    optimizers = {at.statement for one in histories for o in one.optimizers for at in o.built_in}
+    reads = (at for one in histories for at in one.read_at if at.statement not in optimizers)
+    copies = [*(at.time for at in reads), *(at for one in histories for at in one.copied_at)]
+    is_copied = any(built.time < at < late.snapshot.time for at in copies)
     return is_copied or not late.was_idle or any(one.draws_on_host for one in histories)
