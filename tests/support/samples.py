@@ -55,6 +55,7 @@ x, i, 0 | repeat_interleave
 x, i | tensor_split
 x, i + 1, False, False | pack_padded_sequence
 [x, x] | cat concat concatenate stack hstack vstack dstack column_stack row_stack pad_sequence
+[x, x] | multi_dot
 "ij,jk", x, x | einsum
 x3, x3 | bmm conv1d conv_transpose1d
 x4, x4 | conv2d conv_transpose2d

@@ -254,6 +254,25 @@ def test_method(name):
         assert [other for other in others if hasattr(other, name)] == []
 
 
+def test_which_methods_take_a_tensor_first():
+    def takes_one(name, *others):
+        try:
+            getattr(torch.ones(2, 2), name)(torch.ones(2, 2), *others)
+        except Exception as error:
+            return not isinstance(error, TypeError)
+        return True
+
+    telling = (n for n, one in operations.OPERATIONS.items() if one.method is not Method.UNKNOWN)
+    more = [(), (1,), (torch.ones(2, 2),), (torch.ones(2, 2),) * 2]
+    found = {name for name in telling if any(takes_one(name, *others) for others in more)}
+    assert found == operations.TAKE_A_TENSOR
+
+
+def test_the_properties_of_a_tensor():
+    properties = [name for name in dir(torch.Tensor) if not callable(getattr(torch.Tensor, name))]
+    assert list(filter(operations.tensors_lack, [*properties, "edge_index"])) == ["edge_index"]
+
+
 def test_is_full_precision_under_xla_autocast():
     halved = with_torch_xla(halved_by_autocast)
     assert "huber_loss" in halved

@@ -24,8 +24,10 @@ from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Unknown
 from placefix.model.changes import Append, Change, MoveItems
 from placefix.model.finding import Finding
+from placefix.placement.stores import is_swapped_elsewhere
 from placefix.placement.validity import lacks, objection
 from placefix.placement.views import is_held, is_updated_through
+from placefix.placement.visible import value_at
 from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import (
@@ -35,6 +37,7 @@ from placefix.semantic.nodes import (
     parse_expression,
     same_code,
 )
+from placefix.semantic.project import Project
 from placefix.semantic.scopes import lookup
 from placefix.source.file import SourceFile
 
@@ -58,6 +61,7 @@ def checked(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
         for change in changes:
             if change in located:
                 yield from _objections(change, *located[change], trace, provided)
+                yield from _of_layers(analysis.project, *located[change], trace)
 
     fixes = [tuple(changes_of(one)) for one in findings]  # many findings may share one
     verdicts = {fix: next(filter(None, objections(fix)), None) for fix in set(fixes)}
@@ -118,6 +122,22 @@ def _of_receiver(
         others = [lacks(snapshot, value, method) for snapshot in snapshots]
         if others and all(others):
             yield f"`{ast.unparse(change.node)}` may be {others[0]} there"
+
+
+def _of_layers(
+    project: Project, written: NewCode, model: SemanticModel, trace: Trace
+) -> Iterator[str]:
+    """`self.fc.weight` is not there once `net.fc = nn.Identity()` has run."""
+    for path in written.paths():
+        match path:
+            case ast.Attribute(ast.Attribute(ast.Attribute(owner, layer) as part, "weight")):
+                snapshots = trace.snapshots.get(model.statement_of(written.near), [])
+                owners = (value_at(snapshot, owner) for snapshot in snapshots)
+                classes = {
+                    one.cls for one in owners if isinstance(one, Instance) and one.is_generic
+                }
+                if any(cls and is_swapped_elsewhere(project, cls, layer) for cls in classes):
+                    yield f"another file may replace `{ast.unparse(part)}`"
 
 
 def _of_container(change: MoveItems, statement: ast.stmt, trace: Trace) -> Iterator[str]:

@@ -189,6 +189,7 @@ class Loader(Value):
     yields_objects: bool = False  # of the project's classes, whose `.to()` may work in place
     is_inferred: bool = False  # from a move of a part of what it gives
     has_mixed_fields: bool = False  # it gives lists in which only some items are tensors
+    needs_its_own_iterator: bool = False  # which, unlike a generator, has a length
     is_opaque: bool = False  # its `collate_fn` gives something unknown
     hides_tensors: bool = False  # in objects that have no `.to()`, or in a special kind of dict
 

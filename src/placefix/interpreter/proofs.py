@@ -14,6 +14,7 @@ from placefix.interpreter.values import (
     has_graph,
     other_type,
 )
+from placefix.torchapi.operations import tensors_lack
 
 
 def is_within(branch: Branch, outer: Branch | None) -> bool:
@@ -98,6 +99,8 @@ def may_be_an_array(value: Value | None) -> bool:
 
 def has_a_device(value: Placed, branch: Branch) -> bool:
     """Whether `.device` works: it is a tensor, or has a shape here and is a tensor elsewhere."""
+    if _has_other_fields(value):
+        return False
     if is_tensor(value, branch):
         return not (isinstance(value, Tensor) and value.is_packed)
     is_array = isinstance(value, Unknown) and is_within(branch, value.shaped_in)
@@ -105,6 +108,12 @@ def has_a_device(value: Placed, branch: Branch) -> bool:
         value.may_be_array or value.is_module or value.is_namespace
     )
     return is_array and not may_be_other and was_ever_a_tensor(value)
+
+
+def _has_other_fields(value: Placed) -> bool:
+    """As a batch of graphs has, whose `size(0)` and `detach()` read like a tensor's."""
+    keys = (value.parts or {}) if isinstance(value, Unknown) else {}
+    return ".device" not in keys and any(key[0] == "." and tensors_lack(key[1:]) for key in keys)
 
 
 def is_blank(value: Value) -> bool:

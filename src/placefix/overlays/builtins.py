@@ -98,6 +98,13 @@ def _is_of_another_class(value: Value, types: list[Value]) -> bool:
     )
 
 
+def _len(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    match arguments.get(0):
+        case IterableWrapper("builtins.iter", _, [Loader() as loader]):
+            loader.needs_its_own_iterator = True
+    return NUMBER
+
+
 def _hasattr(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     is_tensor = isinstance(value := arguments.get(0), Tensor) and is_certain(value)
     return TRUE if is_tensor and constant_of(arguments.get(1)) in _OF_EVERY_TENSOR else TYPE_TEST
@@ -230,7 +237,8 @@ def _exec(frame: Frame, name: str, arguments: Arguments) -> Value:
 
 
 _FUNCTIONS = {
-    "len int float round any all hash ord id": constant(NUMBER),
+    "len": _len,
+    "int float round any all hash ord id": constant(NUMBER),
     "issubclass callable": constant(TYPE_TEST),
     "str repr format print": constant(TEXT),
     "range": lambda *_: Sequence(None, NUMBER),

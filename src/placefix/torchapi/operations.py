@@ -34,6 +34,18 @@ SIZE_KEYWORDS = names(
 # Attributes that are tensors on their owner's device.
 TENSOR_ATTRIBUTES = names("T mT H mH data grad real imag")
 
+_PROPERTIES = TENSOR_ATTRIBUTES | names(
+    """device dtype grad_dtype grad_fn indices itemsize layout name names nbytes ndim output_nr
+    requires_grad retains_grad shape values volatile"""
+)
+
+# Of the methods that show their receiver to be a tensor, those whose first argument can be one too.
+TAKE_A_TENSOR = names(
+    """type_as new_tensor new view_as expand_as reshape_as unflatten repeat_interleave unique
+    masked_scatter masked_fill masked_select add sub mul pow div clamp clamp_min clamp_max clip
+    eq ne lt le gt ge max min mm bmm matmul dot"""
+)
+
 # The table's vocabulary: each word sets fields of the record, and `|` combines words.
 _Fields = dict[str, Any]
 
@@ -149,7 +161,7 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("broadcast_to", FIRST | VIEW | HAS_DIMS),
     ("atleast_1d atleast_2d atleast_3d", EACH | VIEW | HAS_DIMS),
     ("broadcast_tensors", EACH | VIEW | SEVERAL),
-    ("meshgrid", NO_SCALARS | VIEW | SEVERAL | HAS_DIMS),
+    ("meshgrid", NO_TENSOR_FIRST | NO_SCALARS | VIEW | SEVERAL | HAS_DIMS),
     ("narrow", FIRST | VIEW | OWN),
     ("select", FIRST | VIEW | MAY_DROP),
     ("diagonal", VIEW | HAS_DIMS | SHARED),
@@ -244,6 +256,7 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("outer addr", KERNEL | PROMOTED | HAS_DIMS),
     ("dot", KERNEL | SAME | SCALAR | SHARED),
     ("einsum", NO_TENSOR_FIRST | SAME | MAY_SHARE | MAY_DROP),
+    ("multi_dot", NO_TENSOR_FIRST | SAME | MAY_DROP),
     ("tensordot", SAME | MAY_DROP),
     ("trace", SUMMED | SCALAR),
     ("dist", FLOAT | SCALAR),
@@ -301,3 +314,9 @@ def function(name: str) -> Operation:
     if name.startswith(("get_", "set_", "are_", "_")):
         return Operation(returns=Returns.OTHER, tensor_arguments=())
     return operation(name)
+
+
+def tensors_lack(attribute: str) -> bool:
+    """Whether reading it shows an object to be no tensor, as the `x` of a graph does."""
+    is_known = attribute in _PROPERTIES or attribute in OPERATIONS
+    return not is_known and not attribute.startswith(("is_", "_"))

@@ -61,7 +61,7 @@ from placefix.interpreter.values import (
 )
 from placefix.semantic.nodes import in_order, receiver_of
 from placefix.torchapi.layers import WITH_WEIGHTS
-from placefix.torchapi.operations import TENSOR_ATTRIBUTES
+from placefix.torchapi.operations import TENSOR_ATTRIBUTES, tensors_lack
 
 _DESCRIPTIONS: dict[str, Value] = {
     "shape": SHAPE,
@@ -227,8 +227,11 @@ def _is_all_in_sight(model: Model) -> bool:
 
 
 def _from_tensor(frame: Frame, tensor: Tensor, name: str) -> Value:
-    prove_tensor_or_array(tensor, frame.branch)
     note_tensor_use(tensor)
+    if tensors_lack(name) and not tensor.is_packed:
+        tensor.as_doubtful(tensor.alternative)  # an object with methods like a tensor's
+        return Unknown()
+    prove_tensor_or_array(tensor, frame.branch)
     match name:
         case "device":
             return Device(tensor.place)

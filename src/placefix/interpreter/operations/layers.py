@@ -250,6 +250,8 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
             value = frame.call(child, arguments)
             arguments = indirect(node, value)
         return value
+    if name == "Identity":
+        return arguments.get(0, "input") or Unknown()
     is_loss = name.endswith("Loss") or name in layers.WEIGHTED_LOSSES
     if is_loss and name != "CTCLoss" and len(arguments.positional) > 3:
         hand_over_all(frame, arguments)  # the program picks another of its losses for this call

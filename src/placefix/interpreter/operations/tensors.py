@@ -46,10 +46,12 @@ from placefix.interpreter.values import (
     rank_of,
     widened,
 )
+from placefix.semantic.nodes import in_order
 from placefix.torchapi import operations
 from placefix.torchapi.operation import Method, Operation, Placement, Rank, Returns
 
 _DIMENSION = ("dim", "axis")
+_TAKE_SIZES = ("zeros", "ones", "empty", "rand", "randn", "view", "reshape")
 
 
 def call_method(
@@ -76,7 +78,7 @@ def call_method(
         note_tensor_use(receiver)
         prove = prove_tensor if operation.method is Method.TENSOR_ONLY else prove_tensor_or_array
         prove(receiver, frame.branch)
-    elif receiver.is_module or receiver.is_namespace or _takes_its_operand(operation, arguments):
+    elif receiver.is_module or receiver.is_namespace or _takes_its_operand(func.attr, arguments):
         receiver.is_namespace |= not receiver.is_module
         return unknown.call_method(frame, receiver, func, arguments)
     elif receiver.is_tensor_or_none or only_tensors_have(frame, operation, arguments):
@@ -107,21 +109,23 @@ def call_method(
     return result
 
 
-def _takes_its_operand(operation: Operation, arguments: Arguments) -> bool:
-    """As in `backend.sum(x, dim=1)` and `algebra.mul(x, y)`, which no tensor's method would."""
+def _takes_its_operand(name: str, arguments: Arguments) -> bool:
+    """As in `flow.inverse(z)` and `backend.sum(x, dim=1)`, which no tensor's method would."""
     count, first = len(arguments.positional), arguments.get(0)
-    if operation.method is not Method.SHARED or not count:
+    operation = operations.operation(name)
+    if not count or operation.method is Method.UNKNOWN or name not in operations.OPERATIONS:
         return False
-    is_array = has_shape(first) or (isinstance(first, Tensor) and first.is_certain)
-    if operation.rank is Rank.REDUCED and operation.returns is Returns.TENSOR:
-        return count >= operation.dim_position and (is_array or "dim" in arguments.keywords)
-    return is_array and count == 2 and not operation.tensor_arguments
+    is_array = has_shape(first) or bool(rank_of(first))
+    if name in operations.TAKE_A_TENSOR:
+        return is_array and count == 2 and not operation.tensor_arguments
+    is_dim_repeated = operation.rank is Rank.REDUCED and count >= operation.dim_position
+    return is_array or (is_dim_repeated and "dim" in arguments.keywords)
 
 
 def only_tensors_have(frame: Frame, operation: Operation, arguments: Arguments) -> bool:
     match operation.method:
         case Method.TENSOR_ONLY_WITH_INTEGERS if operation.returns is Returns.SHAPE:
-            return bool(arguments.positional) or frame.is_in_model or _is_unpacked(frame, arguments)
+            return bool(arguments.positional) or _is_used_as_a_shape(frame, arguments)
         case Method.TENSOR_ONLY_WITH_INTEGERS:
             return len(arguments.positional) > 1 or widened(arguments.get(0) or TEXT) is NUMBER
         case Method.SHARED:
@@ -137,11 +141,23 @@ def _arrays_have(operation: Operation, receiver: Unknown, arguments: Arguments) 
     )
 
 
-def _is_unpacked(frame: Frame, call: Arguments) -> bool:
-    """As in `rows, columns = x.size()`, which the size of a queue would not allow."""
+def _is_used_as_a_shape(frame: Frame, call: Arguments) -> bool:
+    """As in `rows, columns = x.size()`, which the size of a vocabulary would not allow."""
     match frame.statement:
-        case ast.Assign([ast.Tuple()], value):
-            return value is call.node
+        case ast.Assign([ast.Tuple()], value) if value is call.node:
+            return True
+    around = in_order(frame.statement)
+    return frame.is_in_model and not any(_takes_a_number(one, call.node) for one in around)
+
+
+def _takes_a_number(code: ast.AST, size: ast.expr) -> bool:
+    match code:
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name), given) if size in given:
+            return name in ("range", "arange", "randperm", "eye") or (
+                name in _TAKE_SIZES and len(given) > 1
+            )
+        case ast.BinOp(left, ast.Sub() | ast.Div() | ast.FloorDiv() | ast.Mult(), right):
+            return size in (left, right)
     return False
 
 

@@ -28,6 +28,7 @@ from placefix.interpreter.values import (
     TEXT,
     TRUE,
     TYPE_TEST,
+    Certainty,
     Constant,
     Device,
     DeviceTest,
@@ -64,12 +65,12 @@ _NO_TENSORS = frozenset(map(external, ("numpy.ndarray", *names("list tuple dict"
 def compare(frame: Frame, node: ast.Compare) -> Value:
     operands: list[Operand] = [(frame.evaluate(n), n) for n in (node.left, *node.comparators)]
     operator, left, right = node.ops[0], operands[0][0], operands[1][0]
+    if right is NONE and isinstance(operator, ast.Is | ast.IsNot):
+        _note_test_for_none(frame, left)
     if len(operands) == 2 and (outcome := _known_outcome(frame, node, left, right)) is not None:
         return TRUE if outcome else FALSE
     if isinstance(operator, ast.Is | ast.IsNot):
         note_doubt(left)
-        if right is NONE and isinstance(left, Unknown) and has_parts(left.place) and not left.parts:
-            left.alternative = left.alternative or Other.NONE  # as a part of an empty batch may be
         is_about_option = not isinstance(left, Device) and not (
             isinstance(left, Unknown) and left.is_device
         )
@@ -97,6 +98,14 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
     if isinstance(result, Tensor):
         result.has_graph = False
     return NUMBER if result in (TEXT, SHAPE) else result
+
+
+def _note_test_for_none(frame: Frame, value: Value) -> None:
+    """What the program asks about may be None, whatever an annotation or a loader suggests."""
+    if isinstance(value, Unknown) and has_parts(value.place) and not value.parts:
+        value.alternative = value.alternative or Other.NONE
+    elif isinstance(value, Tensor) and value in frame.notes.parameters:
+        value.certainty, value.alternative = Certainty.UNLESS_NONE, Other.NONE
 
 
 def _truth_on_gpu(test: ast.Compare) -> bool | None:

@@ -22,6 +22,7 @@ from placefix.rules.repairs.origins import repair_at_origin
 from placefix.rules.repairs.spelling import spell
 from placefix.rules.repairs.uses import once_per_slip, repair
 from placefix.semantic.nodes import is_store, start
+from placefix.torchapi.names import names
 
 _NAME = "DeviceLoader"
 _CLASS = '''\
@@ -51,6 +52,7 @@ class {name}:
             return item._make(moved) if hasattr(item, {q}_make{q}) else type(item)(moved)
         return item
 '''
+_BUILTINS = names("len getattr object hasattr isinstance list tuple type")  # which that reads
 
 
 def repair_batches(facts: PlacementFacts) -> Iterator[tuple[Mismatch, list[Change] | None]]:
@@ -118,6 +120,7 @@ def _wrap_loader(
     if (
         loader.hides_tensors
         or loader.is_inferred
+        or loader.needs_its_own_iterator
         or _has_named_fields(facts, batch)
         or not all(_moves_whole(facts, other) for other in contexts)
     ):
@@ -137,9 +140,9 @@ def _wrap_loader(
         anchors = [one for one in anchors_for(snapshot, place) if one.source <= worst]
         if node is batch.node:
             anchors = [a for a in anchors if is_always_valid(facts, batch, a)]
-        if not anchors:
-            continue
         file, module = snapshot.file, snapshot.context.module
+        if not anchors or not _BUILTINS.isdisjoint(module.source.globals):
+            continue
         mapping, imports = spell(module, "collections.abc.Mapping")
         name = _NAME
         while name in module.variables and not _is_ours(module.variables[name]):

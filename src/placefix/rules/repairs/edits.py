@@ -23,7 +23,7 @@ from placefix.interpreter.origins import (
 )
 from placefix.interpreter.places import may_be_on_host
 from placefix.interpreter.proofs import is_tensor
-from placefix.interpreter.values import Other, Placed
+from placefix.interpreter.values import Other, Placed, Unknown
 from placefix.model.changes import (
     AddKeyword,
     Append,
@@ -129,7 +129,17 @@ def can_be_copied(facts: PlacementFacts, origin: Origin) -> bool:
         case Part(value=Placed(alternative=Other.NONE | Other.TEXT) as value):
             is_sure = is_tensor(value, origin.snapshot.branch) or _past_its_guards(origin)
             return bool(is_sure) and origin.is_whole and not would_miss_a_write(facts, origin)
+        case Part(value=Unknown(has_shape=False)) if _is_used_under_one_option(facts, origin):
+            return False  # without which it may be a file name, say
     return origin.is_whole and not would_miss_a_write(facts, origin)
+
+
+def _is_used_under_one_option(facts: PlacementFacts, part: Part) -> bool:
+    model, here = part.context.module.source.model, part.snapshot
+    forks = model.own(model.scope_of(here.statement), ast.If)
+    sides = {id(side) for fork in forks for side in (fork.body, fork.orelse) if side}
+    uses = [set(facts.on_a_device(use.branch)) for use in facts.meetings_of(part)]
+    return bool(uses) and bool(sides.intersection(*uses).difference(here.branch))
 
 
 def _end_of_chain(model: SemanticModel, node: ast.expr) -> ast.expr:

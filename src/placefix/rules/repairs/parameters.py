@@ -53,7 +53,10 @@ def device_parameter(facts: PlacementFacts, result: Result) -> Parameter | None:
     may_be_overridden = result.snapshot.run.has_unseen_callers and function.is_public
     if facts.is_name_shared(function) or (function.owner and may_be_overridden):
         return None
-    annotation, imports = _annotation(result, function)
+    may_be_scripted = facts.may_be_scripted(function.module)
+    if may_be_scripted and "# type:" in function.module.file.code(function.node):
+        return None  # TorchScript reads such a comment, which lists every parameter
+    annotation, imports = _annotation(function, may_be_scripted)
     added = AddParameter(function.module.file, function.node, NAME, "None", annotation)
     return Parameter(NAME, [added, *imports])
 
@@ -95,10 +98,9 @@ def _is_read_as_text(model: SemanticModel, parameter: ast.arg) -> bool:
     )
 
 
-def _annotation(result: Result, function: Function) -> tuple[str | None, list[Change]]:
+def _annotation(function: Function, may_be_scripted: bool) -> tuple[str | None, list[Change]]:
     module = function.module
     # TorchScript takes a parameter without an annotation for a tensor.
-    may_be_scripted = module.role.may_be_scripted or result.snapshot.run.module.role.may_be_scripted
     if not may_be_scripted and not any(p.annotation for p in all_parameters(function.node.args)):
         return None, []
     device, imports = spell(module, "torch.device")
