@@ -24,10 +24,10 @@ from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Unknown
 from placefix.model.changes import Append, Change, MoveItems
 from placefix.model.finding import Finding
-from placefix.placement.stores import is_swapped_elsewhere
 from placefix.placement.validity import lacks, objection
 from placefix.placement.views import is_held, is_updated_through
 from placefix.placement.visible import value_at
+from placefix.placement.weights import may_be_swapped_elsewhere
 from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import (
@@ -41,7 +41,10 @@ from placefix.semantic.project import Project
 from placefix.semantic.scopes import lookup
 from placefix.source.file import SourceFile
 
-_ONLY_OF_TENSORS = ("numpy", "detach")  # or of the project's own objects
+_ONLY_OF_TENSORS = (
+    "numpy",
+    "detach",
+)  # only a project's own object has these and no `.cpu()`
 
 
 def checked(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
@@ -133,10 +136,8 @@ def _of_layers(
             case ast.Attribute(ast.Attribute(ast.Attribute(owner, layer) as part, "weight")):
                 snapshots = trace.snapshots.get(model.statement_of(written.near), [])
                 owners = (value_at(snapshot, owner) for snapshot in snapshots)
-                classes = {
-                    one.cls for one in owners if isinstance(one, Instance) and one.is_generic
-                }
-                if any(cls and is_swapped_elsewhere(project, cls, layer) for cls in classes):
+                classes = {o.cls for o in owners if isinstance(o, Instance) and o.is_generic}
+                if any(cls and may_be_swapped_elsewhere(project, cls, layer) for cls in classes):
                     yield f"another file may replace `{ast.unparse(part)}`"
 
 

@@ -112,7 +112,7 @@ class History:
     picks: frozenset[Hashable] = frozenset()  # the ways in which one member was taken out
     is_partly_moved: bool = False  # its place is that of the member that was picked
     copied_at: tuple[int, ...] = ()
-    read_at: tuple[Moment, ...] = ()  # when its weights were listed, once it had an optimizer
+    read_at: tuple[Moment, ...] = ()  # when its weights were listed on the host
     borrowed: tuple[Origin, ...] = ()  # the host tensors that it was built around
     rivals: int = 0  # the models that other branches build in its place
     is_dispatched: bool = False  # by the library that loads it, as `device_map=` asks

@@ -26,12 +26,9 @@ from placefix.torchapi.names import names
 
 # These ask a tensor for an attribute or a method instead of converting it.
 _RESHAPES = names("squeeze swapaxes rollaxis real nonzero argwhere", "numpy.")
-SPLITS = names("split array_split hsplit vsplit dsplit", "numpy.")
-LEAVES_ALONE = (
-    _RESHAPES
-    | SPLITS
-    | names("shape ndim size isscalar iterable random.seed random.shuffle", "numpy.")
-)
+_SPLITS = names("split array_split hsplit vsplit dsplit", "numpy.")
+_OTHERS = names("shape ndim size isscalar iterable random.seed random.shuffle", "numpy.")
+LEAVES_ALONE = _RESHAPES | _SPLITS | _OTHERS
 REDUCES = names("mean sum prod max min amax amin std var median argmax argmin", "numpy.")
 ELEMENTWISE = names("sqrt log exp ceil floor", "numpy.")
 MAKES_ARRAY = names(
@@ -51,7 +48,7 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
         # Data keeps a dimension, but a tensor that was built as a vector may be left with none.
         result.rank = None if tensor.rank == 1 else tensor.rank
         return result
-    if name in SPLITS and isinstance(whole := arguments.get(0), Placed):
+    if name in _SPLITS and isinstance(whole := arguments.get(0), Placed):
         return Sequence(None, whole.at(whole.place), is_list=True)
     if arguments.get(None, "dtype") is external("builtins.object"):  # it holds anything as it is
         return unknown.call_opaque(frame, name, arguments)

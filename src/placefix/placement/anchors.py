@@ -29,7 +29,6 @@ from placefix.interpreter.places import (
 )
 from placefix.interpreter.proofs import has_a_device, is_bound, is_within
 from placefix.interpreter.reach import can_spell
-from placefix.interpreter.summaries import InstanceSummary
 from placefix.interpreter.values import (
     WEIGHT,
     Choice,
@@ -45,7 +44,7 @@ from placefix.interpreter.values import (
 )
 from placefix.placement import spellings
 from placefix.placement.fallbacks import falls_back_later
-from placefix.placement.stores import stores_in
+from placefix.placement.weights import HAVE_A_WEIGHT, own_weights, surely_learns
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.definitions import names_read
 from placefix.semantic.nodes import parse_expression
@@ -54,7 +53,6 @@ from placefix.semantic.signatures import all_parameters
 
 _DEEPEST_PATH = 2
 _MOST_TENSORS_IN_A_PLACE = 12
-_HAVE_A_WEIGHT = ("Linear", "Conv1d", "Conv2d", "Conv3d", "Embedding")
 
 
 class Source(IntEnum):
@@ -333,12 +331,12 @@ def _weights_of(
         return
     # A function's `model` may be any model, whatever this call passes.
     is_any_model = is_one_of_several or (snapshot.function and code in snapshot.variables)
-    path = next(_own_weights(snapshot, model), None) if is_own else None
-    if model.kind.endswith(_HAVE_A_WEIGHT) and not is_any_model:
+    path = next(own_weights(snapshot, model), None) if is_own else None
+    if model.kind.endswith(HAVE_A_WEIGHT) and not is_any_model:
         path = ".weight"
     if path:
         yield Anchor(f"{code}{path}.device", Source.WEIGHTS, model.place)
-    elif _surely_learns(model) and not snapshot.context.module.role.may_be_scripted:
+    elif surely_learns(model) and not snapshot.context.module.role.may_be_scripted:
         yield Anchor(f"next({code}.parameters()).device", Source.WEIGHTS, model.place)
 
 
@@ -354,37 +352,3 @@ def _weights_of_each(snapshot: Snapshot, code: str, models: list[Model]) -> Iter
         one.code == found[0].code and is_same_device(one.place, found[0].place) for one in found
     ):
         yield replace(found[0], place=reduce(union, (one.place for one in found)))
-
-
-def _surely_learns(model: Model) -> bool:
-    """A list of losses, say, may have parameters under some settings only."""
-    if wrapped := models_in(model.contents):
-        return all(map(_surely_learns, wrapped))
-    members = model.contents.members() if isinstance(model.contents, Sequence | Mapping) else []
-    options = [models_in(member) for member in members]
-    has_one = any(some and all(one.learns for one in some) for some in options)
-    is_a_list = model.kind.endswith(("ModuleList", "ModuleDict"))
-    return model.learns and not model.is_generic and (has_one or not is_a_list)
-
-
-def _own_weights(snapshot: Snapshot, model: Model) -> Iterator[str]:
-    """The paths to the weights that it is sure to have: `.table`, `.fc.weight`."""
-    built = model.cls.built if model.cls and model.is_generic else model
-    for name, child in dict(built.attributes).items():
-        if can_spell(snapshot, model, name) and name in built.always_set:
-            if child is WEIGHT:
-                yield f".{name}"
-            elif isinstance(child, Model | InstanceSummary) and not child.may_be_missing:
-                has_one = child.kind.endswith(_HAVE_A_WEIGHT) and not _may_be_swapped(model, name)
-                yield from [f".{name}.weight"] * has_one
-
-
-def _may_be_swapped(model: Model, layer: str) -> bool:
-    """By a subclass, a method such as `reset_classifier`, or quantization."""
-    if model.cls is None:
-        return False
-    source = model.cls.module.source
-    stores = stores_in(model.cls.module, model.cls, layer) if model.is_generic else ()
-    return len({source.model.scope_of(one) for one in stores}) > 1 or source.uses_member(
-        "quantize_dynamic"
-    )

@@ -59,9 +59,8 @@ def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> boo
     own_class = attribute.owner.cls or cls
     is_taken = attribute.name in MODULE_MEMBERS or own_class.member(attribute.name)
     # `register_buffer` asks for the attribute, which a `__getattr__` may not be ready for.
-    if is_private(attribute.name) or is_managed or is_taken or own_class.member("__getattr__"):
-        return False
-    if facts.may_be_cast(cls):
+    is_taken = is_taken or own_class.member("__getattr__")
+    if is_private(attribute.name) or is_managed or is_taken or facts.may_be_cast(cls):
         return False
     modules = {one.snapshot.run.module for one in facts.every_context_of(attribute)}
     modules |= {base.module for base in cls.lineage}

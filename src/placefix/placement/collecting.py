@@ -12,6 +12,7 @@ from placefix.semantic.scopes import mentions
 from placefix.torchapi.names import names
 
 _ADDS = names("append extend insert add appendleft")
+_TAKE_NO_ITEM = _ADDS | {"clear", "keys"}
 _VIEWS = ("values", "items", "setdefault")
 _DISPLAYS = (ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp, ast.GeneratorExp)
 
@@ -50,11 +51,7 @@ def _is_harmless(model: SemanticModel, use: ast.expr, reads: Container[ast.AST])
             return is_new and only_collects(model, item, reads)
         case ast.Call(function):
             return model.resolve_qualified_name(function) in ("builtins.len", "builtins.print")
-    return isinstance(around, ast.FormattedValue) or attribute_name(around) in {
-        *_ADDS,
-        "clear",
-        "keys",
-    }
+    return isinstance(around, ast.FormattedValue) or attribute_name(around) in _TAKE_NO_ITEM
 
 
 def _parts_of(model: SemanticModel, whole: ast.expr) -> Iterator[ast.expr]:

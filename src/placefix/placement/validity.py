@@ -87,9 +87,8 @@ def lacks(snapshot: Snapshot, value: Value | None, attribute: str) -> Other | No
         return Other.FUNCTION
     if attribute == "parameters" and isinstance(value, Model) and _has_no_parameters(value):
         return Other.WITHOUT_PARAMETERS
-    if attribute in ("to", "cuda", "cpu") and any(
-        _has_no(attribute, one) for one in options_of(value or NONE)
-    ):
+    is_move = attribute in ("to", "cuda", "cpu")
+    if is_move and any(_has_no(attribute, one) for one in options_of(value or NONE)):
         return Other.OBJECT
     other = other_type(value) if value else None
     if other is Other.UNBOUND or (attribute not in OF_TENSORS and other is not Other.NONE):

@@ -34,9 +34,7 @@ def check(facts: Facts) -> Iterator[Finding]:
         assert move is not None
         file = move.snapshot.file
         may_rebind = move.is_of_original and not stays_on_host(facts.placement, mismatch.culprit)
-        may_rebind = (
-            may_rebind and not move.casts and can_be_replaced(facts.placement, mismatch.culprit)
-        )
+        may_rebind = may_rebind and can_be_replaced(facts.placement, mismatch.culprit)
         changes = (_rebind(move) if may_rebind else None) or repair(facts.placement, mismatch)
         yield Finding(
             f"the moved copy of {wording.quoted(file, move.receiver, 'a tensor')} is thrown away",
@@ -51,8 +49,8 @@ def _rebind(move: DiscardedMove) -> list[Change] | None:
     file, targets = move.snapshot.file, []
     for call in move.siblings.elts if move.siblings else [move.call]:
         match call:
-            case ast.Call(ast.Attribute(target)) if is_bare_move(call) and is_assignable(
-                move.snapshot, target
+            case ast.Call(ast.Attribute(target)) if (
+                is_bare_move(call) and not move.casts and is_assignable(move.snapshot, target)
             ):
                 targets.append(file.code(target))
             case _:

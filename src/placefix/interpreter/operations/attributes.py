@@ -126,10 +126,8 @@ def _one_of_the_projects(frame: Frame, module: ComputedModule, name: str) -> Val
     if not frame.run.is_program or frame.machine.is_exhaustive:
         return None
     found = frame.machine.namesakes(frame.context.module, module.prefix, name)
-    is_few = len(found) <= MOST_OPTIONS
-    return (
-        join_all(found) if is_few and all(isinstance(o, Class | Function) for o in found) else None
-    )
+    are_definitions = all(isinstance(one, Class | Function) for one in found)
+    return join_all(found) if are_definitions and len(found) <= MOST_OPTIONS else None
 
 
 def _autograd_forward(cls: Class) -> Function | None:

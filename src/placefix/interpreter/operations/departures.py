@@ -39,12 +39,9 @@ def _ends_the_loop(frame: Frame, departure: Departure) -> bool:
     last = syntax.block_of(there.statement)[-1]
     is_leaving = there.context is frame.context and isinstance(last, ast.Break | ast.Return)
     tests = (one.test for one in syntax.enclosing(there.statement) if isinstance(one, ast.If))
-    is_last = is_leaving or gives_up(syntax, last) or any(_picks_one_pass(frame, t) for t in tests)
-    block = syntax.block_of(there.statement)
-    is_conditional = isinstance(syntax.parent[there.statement], ast.If)
-    return is_last or (
-        is_conditional and any(is_changed_by(block, t) for t in _exit_tests(syntax, last))
-    )
+    flags = _exit_tests(syntax, last) if isinstance(syntax.parent[last], ast.If) else ()
+    is_leaving |= any(is_changed_by(syntax.block_of(last), flag) for flag in flags)
+    return is_leaving or gives_up(syntax, last) or any(_picks_one_pass(frame, t) for t in tests)
 
 
 def _exit_tests(syntax: SemanticModel, statement: ast.stmt) -> Iterator[ast.expr]:

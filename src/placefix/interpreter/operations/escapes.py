@@ -100,9 +100,8 @@ def lose_sight_of(value: Value, may_need_host: bool = True, at: ast.stmt | None 
 
 def lose_models_of(owner: Instance) -> None:
     """Code out of sight may move the models that a plain object holds."""
-    lose_sight_of(
-        Sequence([model for one in owner.attributes.values() for model in models_in(one)])
-    )
+    for model in [model for held in owner.attributes.values() for model in models_in(held)]:
+        lose_sight_of(model)
 
 
 def may_want_host(frame: Frame, value: Value) -> bool:

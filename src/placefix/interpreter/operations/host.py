@@ -74,12 +74,9 @@ def require(frame: Frame, need: Need, reader: ast.expr, operand: Operand) -> Non
         for key, column in zip(node.keys, node.values, strict=True):
             require(frame, need, reader, (value.items.get(constant(key), Unknown()), column))
         return
-    if (
-        isinstance(node, ast.Tuple)
-        and isinstance(value, Sequence)
-        and len(value.items or ()) == len(node.elts)
-    ):
-        for part in zip(value.members(), node.elts, strict=True):
+    items = value.items if isinstance(value, Sequence) else None
+    if items and isinstance(node, ast.Tuple) and len(items) == len(node.elts):
+        for part in zip(items, node.elts, strict=True):
             require(frame, need, reader, part)
         return
     if node is None or isinstance(node, ast.Starred):

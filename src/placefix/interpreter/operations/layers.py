@@ -82,8 +82,8 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
     if operation(name).moves:
         moves.move_model(frame, model, name, arguments)
         return model
-    if name in (*layers.LIST_TENSORS, "state_dict") and model.history.optimizers:
-        model.history.read_at += (frame.now(),) * is_on_host(model.place)
+    if name in (*layers.LIST_TENSORS, "state_dict") and is_on_host(model.place):
+        model.history.read_at += (frame.now(),)
     match name:
         case "__init__":
             initialise(frame, model, arguments)
@@ -140,11 +140,9 @@ def _casts(arguments: Arguments) -> bool:
     """Whether a `.to()` gives the weights another dtype or layout."""
     first = arguments.get(0) or NONE
     is_computed = isinstance(first, Unknown) and (first.is_looked_up or first.is_dtype)
-    is_named = (
-        is_computed or isinstance(first, External | Choice | Tensor) or widened(first) is DTYPE
-    )
+    is_named = isinstance(first, External | Choice | Tensor) or widened(first) is DTYPE
     has_option = not arguments.keywords.keys().isdisjoint(("dtype", "memory_format"))
-    return is_named or has_option or len(arguments.positional) > 1
+    return is_computed or is_named or has_option or len(arguments.positional) > 1
 
 
 def layer_name(model: Model) -> str:

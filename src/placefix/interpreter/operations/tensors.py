@@ -51,6 +51,7 @@ from placefix.torchapi import operations
 from placefix.torchapi.operation import Method, Operation, Placement, Rank, Returns
 
 _DIMENSION = ("dim", "axis")
+_TAKE_COUNTS = ("range", "arange", "randperm", "eye")
 _TAKE_SIZES = ("zeros", "ones", "empty", "rand", "randn", "view", "reshape")
 
 
@@ -153,9 +154,7 @@ def _is_used_as_a_shape(frame: Frame, call: Arguments) -> bool:
 def _takes_a_number(code: ast.AST, size: ast.expr) -> bool:
     match code:
         case ast.Call(ast.Name(name) | ast.Attribute(_, name), given) if size in given:
-            return name in ("range", "arange", "randperm", "eye") or (
-                name in _TAKE_SIZES and len(given) > 1
-            )
+            return name in _TAKE_COUNTS or (name in _TAKE_SIZES and len(given) > 1)
         case ast.BinOp(left, ast.Sub() | ast.Div() | ast.FloorDiv() | ast.Mult(), right):
             return size in (left, right)
     return False

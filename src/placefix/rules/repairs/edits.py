@@ -22,8 +22,6 @@ from placefix.interpreter.origins import (
     Unpacked,
 )
 from placefix.interpreter.places import may_be_on_host
-from placefix.interpreter.proofs import is_tensor
-from placefix.interpreter.values import Other, Placed, Unknown
 from placefix.model.changes import (
     AddKeyword,
     Append,
@@ -37,6 +35,7 @@ from placefix.placement.anchors import Anchor
 from placefix.placement.copies import would_miss_a_write
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.habits import is_move
+from placefix.placement.parts import can_be_moved, past_its_guards
 from placefix.rules.repairs.spelling import spell
 from placefix.semantic.definitions import names_read
 from placefix.semantic.model import SemanticModel
@@ -124,22 +123,9 @@ def can_be_copied(facts: PlacementFacts, origin: Origin) -> bool:
             return False
         case Argument() if any(use.usage.is_differentiated for use in facts.downstream(origin)):
             return False
-        case Part(value=Placed(alternative=Other.SEQUENCE | Other.MAPPING | Other.OBJECT)):
+        case Part() if not can_be_moved(facts, origin):
             return False
-        case Part(value=Placed(alternative=Other.NONE | Other.TEXT) as value):
-            is_sure = is_tensor(value, origin.snapshot.branch) or _past_its_guards(origin)
-            return bool(is_sure) and origin.is_whole and not would_miss_a_write(facts, origin)
-        case Part(value=Unknown(has_shape=False)) if _is_used_under_one_option(facts, origin):
-            return False  # without which it may be a file name, say
     return origin.is_whole and not would_miss_a_write(facts, origin)
-
-
-def _is_used_under_one_option(facts: PlacementFacts, part: Part) -> bool:
-    model, here = part.context.module.source.model, part.snapshot
-    forks = model.own(model.scope_of(here.statement), ast.If)
-    sides = {id(side) for fork in forks for side in (fork.body, fork.orelse) if side}
-    uses = [set(facts.on_a_device(use.branch)) for use in facts.meetings_of(part)]
-    return bool(uses) and bool(sides.intersection(*uses).difference(here.branch))
 
 
 def _end_of_chain(model: SemanticModel, node: ast.expr) -> ast.expr:
@@ -156,26 +142,10 @@ def _is_only_a_cast(call: ast.Call) -> bool:
     return method_of(call) == "to" and not call.args and has_no_device
 
 
-def _past_its_guards(part: Unpacked) -> ast.stmt | None:
-    """What follows an `if x is None: continue` that comes before any other use of `x`."""
-    model, binding = part.context.module.source.model, part.snapshot.statement
-    following = binding.body if isinstance(binding, ast.For) else model.after(binding)
-    uses = (one for one in following if part.variable in names_read(one))
-    guards = [*takewhile(lambda one: _skips_an_empty(one, part), uses)]
-    return next(iter(model.after(guards[-1])), None) if guards else None
-
-
-def _skips_an_empty(statement: ast.stmt, part: Unpacked) -> bool:
-    match statement:
-        case ast.If(_, [*_, ast.Continue() | ast.Break() | ast.Return()] as body, []):
-            return not any(part.variable in names_read(one) for one in body)
-    return False
-
-
 def _rebind(part: Unpacked, code: str) -> list[Change] | None:
     """Put a statement straight after the binding of a variable, or after the moves there."""
     file, statement = part.snapshot.file, part.snapshot.statement
-    if guarded := _past_its_guards(part):
+    if guarded := past_its_guards(part):
         return [InsertStatement(file, guarded, "before", code)]
     if isinstance(statement, ast.For) and contains(statement.target, part.node):
         moves = list(

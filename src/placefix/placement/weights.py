@@ -1,0 +1,80 @@
+"""The weights that a model is sure to have, and that can therefore name its device."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.definitions import Class
+from placefix.interpreter.objects import Model, models_in
+from placefix.interpreter.reach import can_spell
+from placefix.interpreter.summaries import InstanceSummary
+from placefix.interpreter.values import (
+    WEIGHT,
+    Mapping,
+    Sequence,
+)
+from placefix.placement.stores import stores_in
+from placefix.semantic.modules import SourceModule
+from placefix.semantic.nodes import attribute_name, is_store
+from placefix.semantic.project import Project
+from placefix.semantic.scopes import (
+    identifier,
+    is_receiver,
+)
+
+HAVE_A_WEIGHT = ("Linear", "Conv1d", "Conv2d", "Conv3d", "Embedding")
+_QUANTIZE = "quantize_dynamic"  # after which a layer's `weight` is a method
+
+
+def surely_learns(model: Model) -> bool:
+    """A list of losses, say, may have parameters under some settings only."""
+    if wrapped := models_in(model.contents):
+        return all(map(surely_learns, wrapped))
+    members = model.contents.members() if isinstance(model.contents, Sequence | Mapping) else []
+    options = [models_in(member) for member in members]
+    has_one = any(some and all(one.learns for one in some) for some in options)
+    is_a_list = model.kind.endswith(("ModuleList", "ModuleDict"))
+    return model.learns and not model.is_generic and (has_one or not is_a_list)
+
+
+def own_weights(snapshot: Snapshot, model: Model) -> Iterator[str]:
+    """The paths to the weights that it is sure to have: `.table`, `.fc.weight`."""
+    built = model.cls.built if model.cls and model.is_generic else model
+    for name, child in dict(built.attributes).items():
+        if can_spell(snapshot, model, name) and name in built.always_set:
+            if child is WEIGHT:
+                yield f".{name}"
+            elif isinstance(child, Model | InstanceSummary) and not child.may_be_missing:
+                has_one = child.kind.endswith(HAVE_A_WEIGHT) and not _may_be_swapped(model, name)
+                yield from [f".{name}.weight"] * has_one
+
+
+def _may_be_swapped(model: Model, layer: str) -> bool:
+    """By a subclass, a method such as `reset_classifier`, or quantization."""
+    if model.cls is None:
+        return False
+    source = model.cls.module.source
+    stores = stores_in(model.cls.module, model.cls, layer) if model.is_generic else ()
+    functions = {source.model.scope_of(store) for store in stores}
+    return len(functions) > 1 or source.uses_member(_QUANTIZE)
+
+
+def may_be_swapped_elsewhere(project: Project, cls: Class, layer: str) -> bool:
+    """Whether another file that names the class may put something else in that layer's place."""
+    others = (f for f in project.files_with(cls.node.name) if f.path != cls.module.path)
+    likely = (f for f in others if f".{layer}" in f.text or _QUANTIZE in f.text)
+    modules = filter(None, (project.module(file.path) for file in likely))
+    return any(_swaps(module, cls.node.name, layer) for module in modules)
+
+
+def _swaps(module: SourceModule, cls: str, layer: str) -> bool:
+    model = module.model
+
+    def is_of_that_class(store: ast.Attribute) -> bool:
+        owner = model.class_of(store) if is_receiver(model, store.value) else None
+        return owner is None or any(cls in (identifier(b), attribute_name(b)) for b in owner.bases)
+
+    stores = filter(is_store, model.attributes(layer))
+    return module.uses_member(_QUANTIZE) or any(map(is_of_that_class, stores))
