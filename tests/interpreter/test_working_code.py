@@ -8,6 +8,23 @@ import placefix
 DEVICE = 'device = torch.device("cuda")\n'
 
 LEFT_ALONE = {
+    "a move does not go above the choice of its GPU": """
+net = nn.Linear(2, 1)
+optimizer = torch.optim.Adam(net.parameters())
+optimizer.load_state_dict(torch.load("last.pt"))
+torch.cuda.set_device(int(sys.argv[1]))
+net.cuda()
+""",
+    "a field of one of two objects is moved": """
+class Cora:
+    def __init__(self):
+        self.labels = torch.ones(2)
+class Karate(Cora):
+    pass
+data = Cora() if sys.argv[1:] else Karate()
+data.labels = data.labels.to(device)
+print(data.labels + torch.ones(2, device=device))
+""",
     "a state dict is copied into a wrapped model": """
 def restore(path, net):
     stored = torch.load(path, map_location="cpu")["weights"]
@@ -688,3 +705,12 @@ net = Net()
 net.score(torch.ones(2, device=device))
 """
     assert fixed(program) == program
+
+
+def test_a_model_is_moved_only_once_its_gpu_is_chosen():
+    program = """
+net = nn.Linear(2, 1)
+torch.cuda.set_device(int(sys.argv[1]))
+print(net(torch.ones(2).to(device)))
+"""
+    assert "[1]))\nnet.to(device)\n" in fixed(program)

@@ -43,7 +43,7 @@ from placefix.interpreter.values import (
     is_device,
 )
 from placefix.placement import spellings
-from placefix.placement.fallbacks import falls_back_later
+from placefix.placement.fallbacks import falls_back_later, picks_a_gpu_later
 from placefix.placement.weights import HAVE_A_WEIGHT, own_weights, surely_learns
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.definitions import names_read
@@ -101,6 +101,8 @@ class Anchor:
 
 def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
     """The ways to name `place` at this point, best first."""
+    if picks_a_gpu_later(snapshot):
+        return []
     peers = with_peers(place)
     is_named = any(isinstance(root, Accelerator) for root in peers)
     ranked: list[tuple[tuple[int, ...], Anchor]] = []

@@ -1,4 +1,4 @@
-"""A device is not settled above the lines that deal with a machine without a GPU."""
+"""A device is not settled above the lines that pick a GPU, or deal with a machine without one."""
 
 from __future__ import annotations
 
@@ -20,6 +20,14 @@ def falls_back_later(snapshot: Snapshot, code: str) -> bool:
         corrections += filter(_turns_off, model.after(snapshot.statement))
     device = parse_expression(code) if corrections else None
     return device is not None and is_changed_by(corrections, device)
+
+
+def picks_a_gpu_later(snapshot: Snapshot) -> bool:
+    """Above a `torch.cuda.set_device(rank)`, "cuda" means another GPU than below it."""
+    model, here = snapshot.context.module.source.model, snapshot.statement
+    calls = model.attributes("set_device")
+    rest = model.rest_of(model.scope_of(here), here) if calls and here in model else []
+    return any(model.is_within(call, statement) for call in calls for statement in rest)
 
 
 def leaves_later(snapshot: Snapshot) -> bool:

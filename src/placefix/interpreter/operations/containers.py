@@ -12,7 +12,7 @@ from placefix.interpreter.objects import place_of
 from placefix.interpreter.operations import groups
 from placefix.interpreter.operations.escapes import lose_sight_of, note_kept, overridable
 from placefix.interpreter.operations.iteration import item_of
-from placefix.interpreter.origins import origins_in, was_sent_to_host
+from placefix.interpreter.origins import beginnings_of, origins_in, was_sent_to_host
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.values import (
     NONE,
@@ -125,7 +125,7 @@ def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr |
     elif isinstance(owner, Sequence):
         if owner.items and (index := index_in(owner, key)) is not None:
             owner.items = list(owner.items)
-            owner.items[index] = join(owner.items[index], value) if frame.branch else value
+            owner.items[index] = _replaced(frame, owner.items[index], value)
         elif owner.items and is_a_move:
             owner.items = [join(old, value) for old in owner.items]
         else:
@@ -134,10 +134,16 @@ def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr |
                 owner.appended = ()
     elif isinstance(owner, Mapping) and isinstance(key, Constant):
         old = owner.items.get(key.value)
-        owner.items[key.value] = join(old, value) if old and frame.branch else value
+        owner.items[key.value] = _replaced(frame, old, value) if old else value
     elif isinstance(owner, Mapping):
         owner.items = {name: join(old, value) for name, old in owner.items.items()}
         owner.rest = join_optional(owner.rest, value)
+
+
+def _replaced(frame: Frame, old: Value, new: Value) -> Value:
+    """A path that skips this store keeps the old item, unless it does not make that either."""
+    made_in = {origin.snapshot.branch for origin in beginnings_of(place_of(old))}
+    return join(old, new) if frame.branch and made_in != {frame.branch} else new
 
 
 def share_new_keys(item: Mapping, source: Sequence) -> None:

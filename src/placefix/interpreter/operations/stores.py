@@ -42,6 +42,7 @@ from placefix.interpreter.values import (
     TRUE,
     WEIGHT,
     WEIGHTS,
+    Choice,
     Distribution,
     Other,
     Placed,
@@ -62,6 +63,9 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
         hand_over(frame, value)  # only code in a class means the attribute of that name
     elif isinstance(owner, Instance):
         _set_attribute(frame, owner, name, value, source)
+    elif isinstance(owner, Choice) and any(type(one) is Instance for one in owner.options):
+        for option in owner.options:
+            store(frame, option, name, value, source)
     elif isinstance(owner, Distribution):
         owner.place = ()  # its tensors are being moved, or replaced, one by one
     elif isinstance(owner, Loader):

@@ -24,6 +24,7 @@ from placefix.interpreter.values import (
     NONE,
     SOME,
     Distribution,
+    Placed,
     Tensor,
     Unknown,
     Value,
@@ -117,6 +118,14 @@ def _has_other_methods(frame: Frame, attribute: str) -> bool:
     return any(method and method not in OPERATIONS for method in methods)
 
 
+def _is_sent_to_a_parameter(frame: Frame, stored: ast.expr, value: Placed) -> bool:
+    """As in `self.scale = scale.to(device)`, where nothing else shows that to be a device."""
+    match stored:
+        case ast.Call(ast.Attribute(_, "to"), [ast.Name(name)]):
+            return frame.run.symbols.get(name) in value.place
+    return False
+
+
 def note_kept_arguments(frame: Frame, model: Model) -> None:
     """A tensor that `__init__` is given, and keeps as it is, does not follow the model's moves."""
     given = set(frame.run.symbols.values())
@@ -129,7 +138,8 @@ def note_kept_arguments(frame: Frame, model: Model) -> None:
             or was_ever_a_tensor(value)
             or (isinstance(value, Unknown) and has_shape(value.basis))
         )
-        if is_array and not is_chosen(value.place) and not _has_other_methods(frame, name):
+        is_placed = is_chosen(value.place) or _is_sent_to_a_parameter(frame, node, value)
+        if is_array and not is_placed and not _has_other_methods(frame, name):
             origin = frame.new_origin(partial(Attribute, owner=model, name=name), node)
             origin.snapshot = replace(origin.snapshot, statement=statement)
             origin.is_whole = (

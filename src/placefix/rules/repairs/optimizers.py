@@ -11,6 +11,7 @@ from placefix.interpreter.proofs import is_within
 from placefix.interpreter.reach import name_of
 from placefix.model.changes import Change, DeleteStatement, InsertStatement
 from placefix.placement.facts import PlacementFacts
+from placefix.placement.fallbacks import picks_a_gpu_later
 from placefix.placement.habits import is_bare_move
 from placefix.rules.repairs.models import insert_move
 from placefix.semantic.conditions import may_leave
@@ -25,7 +26,7 @@ _LEAVE_IT_IN_PLACE = LIST_TENSORS | {"load_state_dict", "state_dict", "train", "
 def move_before_optimizer(facts: PlacementFacts, late: LateMove) -> list[Change] | None:
     holders = (one for one in reversed(late.optimizer.built_in) if name_of(late.model, one))
     built = next(holders, None)
-    if built is None or _needs_the_host_meanwhile(late, built):
+    if built is None or _needs_the_host_meanwhile(late, built) or picks_a_gpu_later(built):
         return None
     if built.context not in late.snapshot.context.stack() and _builds_others(facts, late):
         return None
