@@ -284,3 +284,18 @@ found["room"] += torch.ones(2).cuda()
     result = fix(program, DEFAULTS)[0]
     assert "device=like.device" in result["lib/a.py"]
     assert result["main.py"] == script
+
+
+@pytest.mark.parametrize(("compiler", "may_list"), [("compile", True), ("jit.script", False)])
+def test_a_model_that_another_file_scripts_does_not_list_its_parameters(compiler, may_list):
+    net = """
+class Drawer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(2, 2))
+    def forward(self, count: int):
+        return self.body(torch.ones(count, 2))
+"""
+    script = f"import torch\nfrom lib.a import Drawer\ntorch.{compiler}(Drawer().cuda())(2)\n"
+    program = {"lib/__init__.py": "", "lib/a.py": START + net, "main.py": script}
+    assert ("self.parameters()" in fix(program, DEFAULTS)[0]["lib/a.py"]) is may_list

@@ -21,13 +21,13 @@ from placefix.interpreter.operations.inputs import is_made_of_tensors
 from placefix.interpreter.places import may_be_on_host
 from placefix.interpreter.proofs import is_blank
 from placefix.interpreter.trace import Trace
-from placefix.interpreter.values import Unknown
+from placefix.interpreter.values import Unknown, Value
 from placefix.model.changes import Append, Change, MoveItems
 from placefix.model.finding import Finding
 from placefix.placement.validity import lacks, objection
 from placefix.placement.views import is_held, is_updated_through
 from placefix.placement.visible import value_at
-from placefix.placement.weights import may_be_swapped_elsewhere
+from placefix.placement.weights import may_be_scripted_elsewhere, may_be_swapped_elsewhere
 from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import (
@@ -41,10 +41,8 @@ from placefix.semantic.project import Project
 from placefix.semantic.scopes import lookup
 from placefix.source.file import SourceFile
 
-_ONLY_OF_TENSORS = (
-    "numpy",
-    "detach",
-)  # only a project's own object has these and no `.cpu()`
+# What has one of these has `.cpu()` too, but for the project's own objects.
+_OF_TENSORS = ("numpy", "detach")
 
 
 def checked(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
@@ -64,7 +62,7 @@ def checked(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
         for change in changes:
             if change in located:
                 yield from _objections(change, *located[change], trace, provided)
-                yield from _of_layers(analysis.project, *located[change], trace)
+                yield from _of_weights(analysis.project, *located[change], trace)
 
     fixes = [tuple(changes_of(one)) for one in findings]  # many findings may share one
     verdicts = {fix: next(filter(None, objections(fix)), None) for fix in set(fixes)}
@@ -85,8 +83,10 @@ def _objections(
     snapshots = list(_after(statement, before, model, trace)) if written.is_after else before
     if isinstance(change, Append):
         yield _is_pointless(change, model) or _would_lose_an_update(change, model)
-        is_array = attribute_name(model.parent[change.node]) in _ONLY_OF_TENSORS
-        yield from _of_receiver(change, statement, trace, is_array=is_array)
+        seen = trace.values.get(change.node, [])
+        if attribute_name(model.parent[change.node]) in _OF_TENSORS:
+            seen = [value for value in seen if isinstance(value, Instance)]
+        yield from _of_receiver(change, seen, before)
     if isinstance(change, MoveItems):
         yield from _of_container(change, statement, trace)
     is_read_anyway = set(names_read(written.near) if written.near is not statement else ())
@@ -111,13 +111,8 @@ def _after(
             yield replace(after[0], variables=after[0].variables | {target.id: value})
 
 
-def _of_receiver(
-    change: Append, statement: ast.stmt, trace: Trace, *, is_array: bool
-) -> Iterator[str]:
+def _of_receiver(change: Append, seen: list[Value], snapshots: list[Snapshot]) -> Iterator[str]:
     method = change.suffix.removeprefix(".").partition("(")[0]
-    snapshots = trace.snapshots.get(statement, [])
-    seen = trace.values.get(change.node, [])
-    seen = [one for one in seen if isinstance(one, Instance)] if is_array else seen
     is_stray = any(may_be_on_host(place_of(value)) for value in seen)
     if is_stray and any(map(is_blank, seen)) and all(one.run.is_program for one in snapshots):
         yield f"`{ast.unparse(change.node)}` may be no tensor in another call"
@@ -127,12 +122,15 @@ def _of_receiver(
             yield f"`{ast.unparse(change.node)}` may be {others[0]} there"
 
 
-def _of_layers(
+def _of_weights(
     project: Project, written: NewCode, model: SemanticModel, trace: Trace
 ) -> Iterator[str]:
-    """`self.fc.weight` is not there once `net.fc = nn.Identity()` has run."""
+    """What another file does with a model may take away the weights that name its device."""
     for path in written.paths():
         match path:
+            case ast.Attribute(_, "parameters") if around := model.class_of(written.near):
+                if may_be_scripted_elsewhere(project, around.name):
+                    yield "another file may compile it with TorchScript, which lacks `parameters()`"
             case ast.Attribute(ast.Attribute(ast.Attribute(owner, layer) as part, "weight")):
                 snapshots = trace.snapshots.get(model.statement_of(written.near), [])
                 owners = (value_at(snapshot, owner) for snapshot in snapshots)

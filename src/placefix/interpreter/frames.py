@@ -167,7 +167,7 @@ class Notes:
 
     outer_names: frozenset[str] = frozenset()  # `global` or `nonlocal`
     star_imports: list[ImportedName] = field(default_factory=list)  # that a script has run
-    parameters: tuple[Value, ...] = ()  # of a run's entry, which annotations alone describe
+    unknown_arguments: tuple[Value, ...] = ()  # of a run's entry
     loop_variables: tuple[str, ...] = ()
     closures: list[Function] = field(default_factory=list)
     origins: dict[tuple[ast.expr, object], Origin] = field(default_factory=dict)

@@ -25,7 +25,7 @@ from placefix.interpreter.values import (
 from placefix.torchapi.names import names
 
 # These ask a tensor for an attribute or a method instead of converting it.
-_RESHAPES = names("squeeze swapaxes rollaxis real nonzero argwhere", "numpy.")
+_RESHAPES = names("squeeze swapaxes rollaxis real nonzero", "numpy.")
 _SPLITS = names("split array_split hsplit vsplit dsplit", "numpy.")
 _OTHERS = names("shape ndim size isscalar iterable random.seed random.shuffle", "numpy.")
 LEAVES_ALONE = _RESHAPES | _SPLITS | _OTHERS

@@ -71,6 +71,9 @@ class Source(IntEnum):
     LAST_RESORT = 10  # a literal, in a file that the program imports
 
 
+_OF_TENSORS = (Source.PARAMETER, Source.TENSOR, Source.STORED_TENSOR, Source.WEIGHTS)
+
+
 @dataclass(frozen=True, slots=True)
 class Anchor:
     code: str
@@ -101,8 +104,6 @@ class Anchor:
 
 def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
     """The ways to name `place` at this point, best first."""
-    if picks_a_gpu_later(snapshot):
-        return []
     peers = with_peers(place)
     is_named = any(isinstance(root, Accelerator) for root in peers)
     ranked: list[tuple[tuple[int, ...], Anchor]] = []
@@ -127,6 +128,8 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
         elif _is_forgotten(anchor, backends):
             forgotten.append(anchor)
     found = [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])] + forgotten
+    if picks_a_gpu_later(snapshot):
+        found = [anchor for anchor in found if anchor.source in _OF_TENSORS]
     return [anchor for anchor in found if not falls_back_later(snapshot, anchor.code)]
 
 

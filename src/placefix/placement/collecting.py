@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Container, Iterator, Sequence
 
-from placefix.semantic.definitions import names_read
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import attribute_name, is_store, method_of, parts_of, receiver_of
 from placefix.semantic.scopes import mentions
 from placefix.torchapi.names import names
 
+_MOST_LOOPS = 2  # as over a dict of lists of lists
 _ADDS = names("append extend insert add appendleft")
 _TAKE_NO_ITEM = _ADDS | {"clear", "keys"}
 _VIEWS = ("values", "items", "setdefault")
@@ -29,17 +29,21 @@ def holder_of(model: SemanticModel, item: ast.expr) -> ast.expr:
     return item
 
 
-def only_collects(model: SemanticModel, holder: ast.expr, reads: Container[ast.AST]) -> bool:
+def only_collects(
+    model: SemanticModel, holder: ast.expr, reads: Container[ast.AST], depth: int = 0
+) -> bool:
     """Whether each mention fills, counts or prints it, or lies in one of these host reads."""
     uses: Sequence[ast.expr] = model.attributes(attribute_name(holder))
     if isinstance(holder, ast.Name):
         uses = mentions(model, holder) if holder in model else []
     elif not isinstance(holder, ast.Attribute):
         uses = [holder] if holder in model else []
-    return all(_is_harmless(model, use, reads) for use in uses)
+    return all(_is_harmless(model, use, reads, depth) for use in uses)
 
 
-def _is_harmless(model: SemanticModel, use: ast.expr, reads: Container[ast.AST]) -> bool:
+def _is_harmless(
+    model: SemanticModel, use: ast.expr, reads: Container[ast.AST], depth: int
+) -> bool:
     parts = list(_parts_of(model, use))
     around = model.parent[parts[-1]]
     if any(one in reads or is_store(one) for one in parts):
@@ -47,8 +51,8 @@ def _is_harmless(model: SemanticModel, use: ast.expr, reads: Container[ast.AST])
     match around:
         case ast.For(target, items) | ast.comprehension(target, items) if items is parts[-1]:
             item = parts_of(target).get(1, target) if method_of(items) == "items" else target
-            is_new = isinstance(item, ast.Name) and item.id not in names_read(items)
-            return is_new and only_collects(model, item, reads)
+            is_followed = isinstance(item, ast.Name) and depth < _MOST_LOOPS
+            return is_followed and only_collects(model, item, reads, depth + 1)
         case ast.Call(function):
             return model.resolve_qualified_name(function) in ("builtins.len", "builtins.print")
     return isinstance(around, ast.FormattedValue) or attribute_name(around) in _TAKE_NO_ITEM

@@ -12,7 +12,9 @@ from placefix.interpreter.origins import (
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import Other, Placed, Unknown
 from placefix.placement.facts import PlacementFacts
+from placefix.semantic.conditions import is_none_test
 from placefix.semantic.definitions import names_read
+from placefix.semantic.nodes import without_not
 
 
 def can_be_moved(facts: PlacementFacts, part: Part) -> bool:
@@ -37,9 +39,19 @@ def past_its_guards(part: Unpacked) -> ast.stmt | None:
 
 def _skips_an_empty(statement: ast.stmt, part: Unpacked) -> bool:
     match statement:
-        case ast.If(_, [*_, ast.Continue() | ast.Break() | ast.Return()] as body, []):
-            return not any(part.variable in names_read(one) for one in body)
+        case ast.If(test, [*_, ast.Continue() | ast.Break() | ast.Return()] as body, []):
+            is_used = any(part.variable in names_read(one) for one in body)
+            return not is_used and _asks_if_empty(test)
     return False
+
+
+def _asks_if_empty(test: ast.expr) -> bool:
+    match without_not(test)[0]:
+        case ast.BoolOp(_, parts):
+            return all(map(_asks_if_empty, parts))
+        case ast.Name() | ast.Call(ast.Name("len")) | ast.Compare(ast.Call(ast.Name("len"))):
+            return True
+    return is_none_test(test)
 
 
 def _is_used_under_one_option(facts: PlacementFacts, part: Part) -> bool:

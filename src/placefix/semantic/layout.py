@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pkgutil
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum, auto
@@ -96,10 +97,11 @@ class Layout:
         return self._namesakes[module]
 
     def modules_in(self, folder: Path) -> list[str]:
-        """Those among the named files."""
+        """The names of a package's modules and subpackages."""
         if folder not in self._listings:
-            files = (path for path in self._named if path.parent == folder and path.suffix == ".py")
-            self._listings[folder] = sorted({path.stem for path in files} - {"__init__"})
+            named = {path.stem for path in self._named if path.parent == folder}
+            stored = {module.name for module in pkgutil.iter_modules([str(folder)])}
+            self._listings[folder] = sorted((named | stored) - {"__init__"})
         return self._listings[folder]
 
     def _shared(self, path: Path) -> Path:

@@ -130,14 +130,13 @@ class Project:
         return next(filter(None, map(self.layout.module_at, candidates)), None)
 
     def modules_like(self, importer: Path, prefix: str) -> list[Path]:
-        """The named files that a dotted name with this start may mean: `"models." + name`."""
+        """The files that a dotted name with this start may mean: `"models." + name`."""
         package, _, start = prefix.rpartition(".")
         is_absolute = bool(package) and not package.startswith(".")
         folders = self._candidates(importer, ImportedName(package)) if is_absolute else []
-        listed = (
-            (folder, name) for folder in folders[:1] for name in self.layout.modules_in(folder)
-        )
-        return [folder / f"{name}.py" for folder, name in listed if name.startswith(start)]
+        stems = (one / name for one in folders[:1] for name in self.layout.modules_in(one))
+        found = (self.layout.module_at(stem) for stem in stems if stem.name.startswith(start))
+        return list(filter(None, found))
 
     def resolve(self, importer: Path, imported: ImportedName) -> Target | None:
         """What an import refers to, through any re-exports; None if that cannot be found."""

@@ -75,11 +75,12 @@ def require(frame: Frame, need: Need, reader: ast.expr, operand: Operand) -> Non
             require(frame, need, reader, (value.items.get(constant(key), Unknown()), column))
         return
     items = value.items if isinstance(value, Sequence) else None
-    if items and isinstance(node, ast.Tuple) and len(items) == len(node.elts):
+    is_spread = isinstance(node, ast.Tuple) and ast.Starred in map(type, node.elts)
+    if items and isinstance(node, ast.Tuple) and not is_spread:
         for part in zip(items, node.elts, strict=True):
             require(frame, need, reader, part)
         return
-    if node is None or isinstance(node, ast.Starred):
+    if node is None:
         for origin in origins_in(value):
             if isinstance(origin, Weights):
                 origin.model.history.needs_host = True

@@ -64,8 +64,9 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
     elif isinstance(owner, Instance):
         _set_attribute(frame, owner, name, value, source)
     elif isinstance(owner, Choice) and any(type(one) is Instance for one in owner.options):
-        for option in owner.options:
-            store(frame, option, name, value, source)
+        hand_over(frame, value)
+        for option in owner.options:  # there is no telling which of them has it now
+            store(frame, option, name, Unknown(), None)
     elif isinstance(owner, Distribution):
         owner.place = ()  # its tensors are being moved, or replaced, one by one
     elif isinstance(owner, Loader):

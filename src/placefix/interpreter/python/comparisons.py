@@ -104,7 +104,7 @@ def _note_test_for_none(frame: Frame, value: Value) -> None:
     """What the program asks about may be None, whatever an annotation or a loader suggests."""
     if isinstance(value, Unknown) and has_parts(value.place) and not value.parts:
         value.alternative = value.alternative or Other.NONE
-    elif isinstance(value, Tensor) and value in frame.notes.parameters:
+    elif isinstance(value, Tensor) and value in frame.notes.unknown_arguments:
         value.certainty, value.alternative = Certainty.UNLESS_NONE, Other.NONE
 
 

@@ -37,7 +37,7 @@ def summarise(function: Function, start: Start) -> None:
     frame = Frame(start(run), Context(run, module, function, None, receiver))
     frame.mode = mode = Mode(may_be_cpu_path=cls is not None and cls.kind.is_dataset)
     parameters = bodies.bind_unknowns(frame, function, symbols)
-    frame.notes.parameters = tuple(parameters.values())
+    frame.notes.unknown_arguments = tuple(parameters.values())
     result = bodies.run_body(frame, function)
     frame.mode = mode
     suspicions.note_results(frame, list(parameters.values()))

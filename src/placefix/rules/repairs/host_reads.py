@@ -85,16 +85,20 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
 
 def _convert_if_a_tensor(read: HostRead, value: Placed) -> list[Change] | None:
     """numpy answers a tensor with a tensor, so a number has to stay a number."""
-    there = read.snapshot
-    match [one for one in _terms(read.node) if isinstance(value_at(there, one), Tensor)]:
-        case [total]:
-            code, imports = _if_a_tensor(read, there.file.code(total), value)
-            return [Replace(there.file, total, code), *imports]
-    return None
+    there, changes = read.snapshot, list[Change]()
+    for total in (one for one in _terms(read.node) if isinstance(value_at(there, one), Tensor)):
+        code, imports = _if_a_tensor(read, there.file.code(total), value)
+        changes += Replace(there.file, total, code), *imports
+    return list(dict.fromkeys(changes)) or None
 
 
 def _terms(node: ast.expr) -> list[ast.expr]:
-    return [*_terms(node.left), *_terms(node.right)] if isinstance(node, ast.BinOp) else [node]
+    match node:
+        case ast.BinOp(left, _, right):
+            return [*_terms(left), *_terms(right)]
+        case ast.UnaryOp(_, inner) | ast.Call(ast.Name("abs"), [inner]):
+            return _terms(inner)
+    return [node]
 
 
 def _if_a_tensor(read: HostRead, code: str, value: Placed) -> tuple[str, list[Change]]:

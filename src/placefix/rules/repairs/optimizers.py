@@ -15,7 +15,7 @@ from placefix.placement.fallbacks import picks_a_gpu_later
 from placefix.placement.habits import is_bare_move
 from placefix.rules.repairs.models import insert_move
 from placefix.semantic.conditions import may_leave
-from placefix.semantic.definitions import is_changed_by, names_read
+from placefix.semantic.definitions import is_changed_by, names_read, receivers_in
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import attribute_name, receiver_of, same_code, start
 from placefix.torchapi.layers import LIST_TENSORS
@@ -92,6 +92,7 @@ def _needs_the_host_meanwhile(late: LateMove, built: Snapshot) -> bool:
     histories = [member.history for member in late.model.family()]
     optimizers = {at.statement for one in histories for o in one.optimizers for at in o.built_in}
     reads = (at for one in histories for at in one.read_at if at.statement not in optimizers)
+    reads = (at for at in reads if not receivers_in(at.statement, "numel"))  # which only count
     copies = [*(at.time for at in reads), *(at for one in histories for at in one.copied_at)]
     is_copied = any(built.time < at < late.snapshot.time for at in copies)
     return is_copied or not late.was_idle or any(one.draws_on_host for one in histories)
