@@ -72,7 +72,8 @@ def test_ctrl_c_writes_nothing_and_shows_no_traceback():
     terminal = Terminal("fix")
     terminal.read(until=b"[y/N]")
     terminal.process.send_signal(signal.SIGINT)
-    assert terminal.finish() == 130
+    # Python sees a signal that comes just before a read only when that read returns.
+    assert terminal.finish(b"y\n") == 130
     assert b"Traceback" not in terminal.screen
     assert path.read_text() == BROKEN
 

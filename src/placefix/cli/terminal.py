@@ -82,8 +82,8 @@ def ask(question: str) -> bool:
 
 def prompt(question: Text) -> str | None:
     """The line that the user types, in lower case; None at the end of input."""
-    err.print(question, end="")
     try:
+        err.print(question, end="")
         answer = sys.stdin.buffer.readline()
     except KeyboardInterrupt:
         err.print("\nNothing was written.")
