@@ -714,3 +714,18 @@ torch.cuda.set_device(int(sys.argv[1]))
 print(net(torch.ones(2).to(device)))
 """
     assert "[1]))\nnet.to(device)\n" in fixed(program)
+
+
+def test_a_model_whose_only_layer_has_moved_is_not_on_the_host_in_a_summary():
+    program = """
+class Learner(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Linear(2, 2)
+    def rows(self):
+        return self.table.weight * 2
+learner = Learner()
+learner.table.to(device)
+"""
+    program += "print(learner.rows() + torch.ones(2, device=device))\n" * 50
+    assert fixed(program) == program

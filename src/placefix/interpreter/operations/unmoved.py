@@ -41,6 +41,7 @@ def place_of_weights(model: Model) -> Place:
 def _has_own_weights(model: Model) -> bool:
     is_layer = model.is_generic or (model.cls is None and model.contents is None)
     holds_one = any(one in WEIGHTS for one in model.attributes.values())
+    holds_one |= model.kind.endswith(("ParameterList", "ParameterDict"))
     return model.has_weights and (is_layer or holds_one)
 
 

@@ -21,6 +21,7 @@ from placefix.interpreter.objects import (
 from placefix.interpreter.operations import freezing
 from placefix.interpreter.operations.escapes import hand_over
 from placefix.interpreter.operations.models import start_on_host
+from placefix.interpreter.operations.unmoved import place_of_weights
 from placefix.interpreter.origins import Origin, Result, through
 from placefix.interpreter.places import Place, derived_from, device_roots, union
 from placefix.interpreter.proofs import is_tensor, prove_tensor_or_array
@@ -137,7 +138,8 @@ class Substitution:
         if not isinstance(root, str):
             return (freezing.thaw_accelerator(root, self.frame.conditional_use()),)
         placed = (v for v in leaves(self.given[root]) if isinstance(v, Placed | Instance))
-        return place_of(next(placed, None))
+        first = next(placed, None)
+        return place_of_weights(first) if isinstance(first, Model) else place_of(first)
 
     def _instance(self, summary: summaries.InstanceSummary) -> Value:
         node = self.arguments.node
