@@ -729,3 +729,15 @@ learner.table.to(device)
 """
     program += "print(learner.rows() + torch.ones(2, device=device))\n" * 50
     assert fixed(program) == program
+
+
+def test_a_field_that_only_another_type_has_leaves_a_tensor_its_device():
+    program = """
+def padded(turn):
+    if hasattr(turn, "axis"):
+        return turn.axis
+    else:
+        start = torch.zeros(turn.size(0))
+        return torch.cat((start, turn * 2))
+"""
+    assert "torch.zeros(turn.size(0), device=turn.device)" in fixed(program)

@@ -99,7 +99,7 @@ def may_be_an_array(value: Value | None) -> bool:
 
 def has_a_device(value: Placed, branch: Branch) -> bool:
     """Whether `.device` works: it is a tensor, or has a shape here and is a tensor elsewhere."""
-    if _has_other_fields(value):
+    if _has_other_fields(value, branch):
         return False
     if is_tensor(value, branch):
         return not (isinstance(value, Tensor) and value.is_packed)
@@ -110,10 +110,16 @@ def has_a_device(value: Placed, branch: Branch) -> bool:
     return is_array and not may_be_other and was_ever_a_tensor(value)
 
 
-def _has_other_fields(value: Placed) -> bool:
+def _has_other_fields(value: Placed, branch: Branch) -> bool:
     """As a batch of graphs has, whose `size(0)` and `detach()` read like a tensor's."""
-    keys = (value.parts or {}) if isinstance(value, Unknown) else {}
-    return ".device" not in keys and any(key[0] == "." and tensors_lack(key[1:]) for key in keys)
+    parts = (value.parts or {}) if isinstance(value, Unknown) else {}
+    fields = (part for key, part in parts.items() if key[0] == "." and tensors_lack(key[1:]))
+    reads = (one.first_read if isinstance(one, Placed) else None for one in fields)
+    # The other side of an `isinstance` test is about another type.
+    return ".device" not in parts and any(
+        not read or is_within(branch, read.branch) or is_within(read.branch, branch)
+        for read in reads
+    )
 
 
 def is_blank(value: Value) -> bool:
