@@ -36,6 +36,7 @@ from placefix.source.syntax import TOO_DEEP
 
 _DEEPEST_CHAIN = 40  # of summaries that wait for each other; beyond it a call is unknown
 _MANY_HOLDERS = 4
+_MOST_MODULES = 40
 _RECURSION_LIMIT = 8000  # following one call takes some twenty of the interpreter's own
 
 
@@ -208,7 +209,8 @@ class Interpreter:
     def namesakes(self, importer: Namespace, prefix: str, name: str) -> list[Value]:
         """What has this name in the modules whose own names start with `prefix`."""
         paths = self.project.modules_like(importer.path, prefix)
-        targets = (self.project.resolve_global(path, name) for path in paths)
+        few = paths if len(paths) <= _MOST_MODULES else []  # more would load a whole library
+        targets = (self.project.resolve_global(path, name) for path in few)
         return list(filter(None, (self._value_of(importer, target) for target in targets)))
 
     def starred(self, module: Namespace, stars: list[ImportedName], name: str) -> Value | None:

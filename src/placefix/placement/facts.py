@@ -171,12 +171,12 @@ class PlacementFacts:
     def is_named(self, module: Namespace) -> bool:
         return module.path in self._project.files
 
-    def may_be_scripted(self, module: Namespace) -> bool:
-        """By its own file, or by any other that uses TorchScript."""
-        users = (file.path for file in self._project.files_with("jit"))
-        return module.role.may_be_scripted or any(
-            self._project.uses_member(one, "script") for one in users
-        )
+    def may_be_scripted(self, function: Function) -> bool:
+        """By its own file, or by one whose runs call it."""
+        everything = self.interpretation.everything
+        users = (seen for module, seen in everything.items() if module.role.may_be_scripted)
+        called = (callee for seen in users for _, callee in seen.entered | seen.summarised)
+        return function.module.role.may_be_scripted or function in called
 
     def is_name_shared(self, function: Function) -> bool:
         """Whether something else has its name, and so may be called in its place."""
