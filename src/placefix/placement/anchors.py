@@ -43,7 +43,7 @@ from placefix.interpreter.values import (
     is_device,
 )
 from placefix.placement import spellings
-from placefix.placement.fallbacks import falls_back_later, picks_a_gpu_later
+from placefix.placement.fallbacks import is_unsettled, later_fallbacks, picks_a_gpu_later
 from placefix.placement.weights import HAVE_A_WEIGHT, own_weights, surely_learns
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.definitions import names_read
@@ -130,7 +130,8 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
     found = [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])] + forgotten
     if picks_a_gpu_later(snapshot):
         found = [anchor for anchor in found if anchor.source in _OF_TENSORS]
-    return [anchor for anchor in found if not falls_back_later(snapshot, anchor.code)]
+    fallbacks = later_fallbacks(snapshot)
+    return [anchor for anchor in found if not is_unsettled(anchor.code, fallbacks)]
 
 
 def _follows_provisos(snapshot: Snapshot, anchor: Anchor, place: Place) -> bool:

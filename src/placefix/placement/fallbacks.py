@@ -12,14 +12,18 @@ from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import constant, parse_expression, start
 
 
-def falls_back_later(snapshot: Snapshot, code: str) -> bool:
-    """As `args.cuda` does, above `args.cuda = args.cuda and torch.cuda.is_available()`."""
+def later_fallbacks(snapshot: Snapshot) -> list[ast.stmt]:
+    """The lines below such as `args.cuda = args.cuda and torch.cuda.is_available()`."""
     model, checks = snapshot.context.module.source.model, _later_checks(snapshot)
     corrections = [one for check in checks for one in _corrections_in(model, check)]
     if snapshot.branch and snapshot.statement in model:  # which may be the one for the CPU
         corrections += filter(_turns_off, model.after(snapshot.statement))
-    device = parse_expression(code) if corrections else None
-    return device is not None and is_changed_by(corrections, device)
+    return corrections
+
+
+def is_unsettled(code: str, fallbacks: list[ast.stmt]) -> bool:
+    device = parse_expression(code) if fallbacks else None
+    return device is not None and is_changed_by(fallbacks, device)
 
 
 def picks_a_gpu_later(snapshot: Snapshot) -> bool:

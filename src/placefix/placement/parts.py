@@ -5,10 +5,7 @@ from __future__ import annotations
 import ast
 from itertools import takewhile
 
-from placefix.interpreter.origins import (
-    Part,
-    Unpacked,
-)
+from placefix.interpreter.origins import Part, Unpacked
 from placefix.interpreter.proofs import is_tensor
 from placefix.interpreter.values import Other, Placed, Unknown
 from placefix.placement.facts import PlacementFacts

@@ -10,19 +10,12 @@ from placefix.interpreter.definitions import Class
 from placefix.interpreter.objects import Model, models_in
 from placefix.interpreter.reach import can_spell
 from placefix.interpreter.summaries import InstanceSummary
-from placefix.interpreter.values import (
-    WEIGHT,
-    Mapping,
-    Sequence,
-)
+from placefix.interpreter.values import WEIGHT, Mapping, Sequence
 from placefix.placement.stores import stores_in
 from placefix.semantic.modules import SourceModule
 from placefix.semantic.nodes import attribute_name, is_store
 from placefix.semantic.project import Project
-from placefix.semantic.scopes import (
-    identifier,
-    is_receiver,
-)
+from placefix.semantic.scopes import identifier, is_receiver
 
 HAVE_A_WEIGHT = ("Linear", "Conv1d", "Conv2d", "Conv3d", "Embedding")
 _QUANTIZE = "quantize_dynamic"  # after which a layer's `weight` is a method

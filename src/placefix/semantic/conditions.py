@@ -14,7 +14,7 @@ from placefix.semantic.nodes import constant, same_code
 from placefix.semantic.scopes import loads, stores
 
 EXITS = ("sys.exit", "builtins.exit", "builtins.quit", "os._exit")
-_COMPARISONS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
+COMPARISONS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
@@ -86,7 +86,7 @@ def is_guarded(model: SemanticModel, node: ast.AST, condition: ast.expr, answer:
 def compared_with(model: SemanticModel, operand: ast.AST) -> ast.expr | None:
     """`b`, given `a` in `a == b` or `b < a`."""
     match model.parent[operand]:
-        case ast.Compare(left, [sign], [right]) if type(sign) in _COMPARISONS:
+        case ast.Compare(left, [sign], [right]) if type(sign) in COMPARISONS:
             return right if left is operand else left
     return None
 
@@ -96,7 +96,7 @@ def answers(model: SemanticModel, operand: ast.expr, values: Iterable[int]) -> l
     test, limit = model.parent[operand], constant(compared_with(model, operand))
     if not (isinstance(test, ast.Compare) and isinstance(limit, int)):
         return None
-    compare = _COMPARISONS[type(test.ops[0])]
+    compare = COMPARISONS[type(test.ops[0])]
     return [compare(n, limit) if test.left is operand else compare(limit, n) for n in values]
 
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-import operator as python
-from collections.abc import Callable
 from itertools import permutations
 
 from placefix.interpreter.arguments import Operand
@@ -44,6 +42,7 @@ from placefix.interpreter.values import (
     is_certain,
     widened,
 )
+from placefix.semantic.conditions import COMPARISONS
 from placefix.semantic.guesses import looks_like_count
 from placefix.semantic.nodes import constant, field_name
 from placefix.semantic.scopes import identifier
@@ -51,14 +50,6 @@ from placefix.semantic.signatures import named_parameters
 from placefix.torchapi.devices import DEVICE_WORDS
 from placefix.torchapi.names import names
 
-_ORDERINGS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
-    ast.Eq: python.eq,
-    ast.NotEq: python.ne,
-    ast.Lt: python.lt,
-    ast.LtE: python.le,
-    ast.Gt: python.gt,
-    ast.GtE: python.ge,
-}
 _NO_TENSORS = frozenset(map(external, ("numpy.ndarray", *names("list tuple dict", "builtins."))))
 
 
@@ -138,7 +129,7 @@ def _names_a_device(value: Value) -> bool:
 
 
 def _known_outcome(frame: Frame, node: ast.Compare, left: Value, right: Value) -> bool | None:
-    operator, ordering = node.ops[0], _ORDERINGS.get(type(node.ops[0]))
+    operator, ordering = node.ops[0], COMPARISONS.get(type(node.ops[0]))
     if isinstance(operator, ast.Is | ast.IsNot) and right is NONE:
         is_none = _is_none(left)
         return None if is_none is None else is_none == isinstance(operator, ast.Is)
@@ -179,8 +170,8 @@ def _counts_arguments(frame: Frame, test: ast.Compare) -> bool | None:
                 ast.Call(ast.Name("len"), [ast.Name(name)]), [sign], [ast.Constant(int(n))]
             ),
             Sequence(list(given), is_list=False),
-        ) if name == function.node.args.vararg.arg and type(sign) in _ORDERINGS:
-            return _ORDERINGS[type(sign)](len(given), n)
+        ) if name == function.node.args.vararg.arg and type(sign) in COMPARISONS:
+            return COMPARISONS[type(sign)](len(given), n)
     return None
 
 

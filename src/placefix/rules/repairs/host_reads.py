@@ -71,16 +71,22 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     element = element_of(value) if isinstance(value, Sequence) else None
     if not isinstance(element, Tensor) or isinstance(read.node, ast.GeneratorExp):
         return None
+    return _convert_each(read, element)
+
+
+def _convert_each(read: HostRead, element: Tensor) -> list[Change] | None:
+    """In a copy of the list or tuple, which only numpy gets."""
     name = next((n for n in ("t", "tensor") if n not in read.snapshot.variables), "item")
-    is_tuple = isinstance(value, Sequence) and value.builtin == "tuple"  # an index, say
-    opening, closing = ("tuple(", ")") if is_tuple else ("[", "]")
     if element.is_certain:
-        code = name + _to_host(element, read.need)
-        return [Wrap(file, read.node, f"{opening}{code} for {name} in ", closing)]
-    if element.rank != 0:
+        code, imports = name + _to_host(element, read.need), list[Change]()
+    elif element.rank == 0:
+        code, imports = _if_a_tensor(read, name, element)
+    else:
         return None
-    code, imports = _if_a_tensor(read, name, element)
-    return [Wrap(file, read.node, f"{opening}{code} for {name} in ", closing), *imports]
+    is_tuple = isinstance(read.value, Sequence) and read.value.builtin == "tuple"  # an index, say
+    opening, closing = ("tuple(", ")") if is_tuple else ("[", "]")
+    wrapped = Wrap(read.snapshot.file, read.node, f"{opening}{code} for {name} in ", closing)
+    return [wrapped, *imports]
 
 
 def _convert_if_a_tensor(read: HostRead, value: Placed) -> list[Change] | None:

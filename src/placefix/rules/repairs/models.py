@@ -136,13 +136,12 @@ def _move_at(
         return None
     assert mismatch.meeting.unmoved is not None
     model = mismatch.meeting.unmoved.model
-    is_there = is_constructor or any(
-        _is_sure_at(site.snapshot, use) for use in facts.uses_of(culprit)
-    )
+    uses = facts.uses_of(culprit)
+    is_there = is_constructor or any(_is_sure_at(site.snapshot, use) for use in uses)
     if not is_there or not all(map(_can_be_chained, options_of(site.result or model))):
         return None
     # Any of its uses may name the device, and then all get the same edit.
-    places = dict.fromkeys(use.place for use in facts.uses_of(culprit))
+    places = dict.fromkeys(use.place for use in uses)
     anchors: list[Anchor] = next(filter(None, map(partial(anchors_for, site.snapshot), places)), [])
     if is_constructor:  # the line may serve other calls too
         if any(other.partners for other in facts.contexts_of(culprit) if other is not culprit):

@@ -56,11 +56,8 @@ def _hoisted(late: LateMove, built: Snapshot) -> list[Change] | None:
         guard = syntax.parent[statement]
         if not isinstance(guard, ast.If) or statement not in guard.body:
             return None
-        whole, code, needed = (
-            guard,
-            f"if {file.code(guard.test)}:\n    {code}",
-            [*needed, guard.test],
-        )
+        whole, code = guard, f"if {file.code(guard.test)}:\n    {code}"
+        needed.append(guard.test)
     rest = syntax.rest_of(syntax.scope_of(statement), built.statement)
     passed = [built.statement, *(one for one in rest if start(one) < start(whole))]
     names = (name for one in needed for name in names_read(one))
@@ -69,20 +66,17 @@ def _hoisted(late: LateMove, built: Snapshot) -> list[Change] | None:
     if any(is_changed_by(passed, one) for one in needed) or may_leave(syntax, passed):
         return None
     inserted = InsertStatement(file, built.statement, "before", code)
-    is_patched = any(one.history.is_patched for one in late.model.family())
-    if (
-        whole not in syntax.after(built.statement)
-        or is_patched
-        or _is_visited(syntax, late.call, passed)
-    ):
+    if whole not in syntax.after(built.statement) or _may_need_it_again(syntax, late, passed):
         return [inserted]  # a second move does no harm
     is_all = isinstance(whole, ast.If) and whole.body == [statement] and not whole.orelse
     return [inserted, DeleteStatement(file, whole if is_all else statement)]
 
 
-def _is_visited(syntax: SemanticModel, move: ast.Call, block: list[ast.stmt]) -> bool:
-    """Whether a block does anything with the model, that may give it host tensors again."""
-    model = receiver_of(move, "to", "cuda") or move
+def _may_need_it_again(syntax: SemanticModel, late: LateMove, block: list[ast.stmt]) -> bool:
+    """Whether the model may get host tensors before its own move: by a patch, or in this block."""
+    if any(one.history.is_patched for one in late.model.family()):
+        return True
+    model = receiver_of(late.call, "to", "cuda") or late.call
     code = (one for statement in block for one in syntax.within(statement, ast.expr))
     uses = (one for one in code if same_code(one, model))
     return any(attribute_name(syntax.parent[use]) not in _LEAVE_IT_IN_PLACE for use in uses)

@@ -54,8 +54,9 @@ def device_parameter(facts: PlacementFacts, result: Result) -> Parameter | None:
     if facts.is_name_shared(function) or (function.owner and may_be_overridden):
         return None
     may_be_scripted = facts.may_be_scripted(function)
+    # TorchScript seeks this very text in the source, and its comment lists every parameter.
     if may_be_scripted and "# type:" in function.module.file.code(function.node):
-        return None  # TorchScript reads such a comment, which lists every parameter
+        return None
     annotation, imports = _annotation(function, may_be_scripted)
     added = AddParameter(function.module.file, function.node, NAME, "None", annotation)
     return Parameter(NAME, [added, *imports])
