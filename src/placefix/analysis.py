@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from itertools import starmap
 from pathlib import Path
 
+from placefix.interpreter.definitions import Function
 from placefix.interpreter.links import Links
 from placefix.interpreter.machine import Interpreter
 from placefix.interpreter.trace import Trace, joined
@@ -137,6 +138,16 @@ class Analysis:
             writers = {path for path, written in self._live.dependencies.writes.items() if written}
             traces.append(probe.repeat(entries, writers).trace)
         return traces[0] if len(traces) == 1 else joined(traces)
+
+    def is_given_a_number(self, function: Function, parameter: str) -> bool:
+        """By any file, even one that has no trace of PyTorch and is therefore not run."""
+        if self.placement(()).is_given_a_number(function, parameter):
+            return True
+        files = [] if function.owner else self.project.files_with(function.name)
+        modules = (self.project.module(one.path) for one in files if "torch" not in one.text)
+        entries = {entry for one in modules if one for entry in one.callers_of(function.name)}
+        probed = Interpreter(self.project, all_overlays()).repeat(entries, ())
+        return PlacementFacts(probed, self.project).is_given_a_number(function, parameter)
 
     def xla_files(self) -> list[Path]:
         return list(filter(self.imports_xla, self._unit or self.files))

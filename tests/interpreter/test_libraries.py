@@ -29,8 +29,7 @@ CASES = {
         def interleave(parts):
             rows, columns = parts[0].size()
             whole = torch.zeros((rows, columns)«, device=parts[0].device»)
-            whole[:] = parts[0]
-            return whole
+            return whole + parts[0]
         def tested(x):
             return interleave([x])
     """,

@@ -299,3 +299,59 @@ class Drawer(nn.Module):
     script = f"import torch\nfrom lib.a import Drawer\ntorch.{compiler}(Drawer().cuda())(2)\n"
     program = {"lib/__init__.py": "", "lib/a.py": START + net, "main.py": script}
     assert ("self.parameters()" in fix(program, DEFAULTS)[0]["lib/a.py"]) is may_list
+
+
+EMBED = """
+def embed(t: torch.Tensor, width: int):
+    return torch.sin(t * torch.arange(width))
+"""
+
+
+def with_a_caller(helper, caller):
+    files = {"lib/__init__.py": "", "lib/a.py": START + helper, "lib/b.py": caller}
+    return fix(files, DEFAULTS)[0]["lib/a.py"]
+
+
+@pytest.mark.parametrize("start", ["", "import torch\n"], ids=["without torch", "with torch"])
+@pytest.mark.parametrize(
+    ("call", "is_fixed"),
+    [
+        ("embed(0.5, 4)", False),
+        ("embed(width=4, t=len(x) / 2)", False),
+        ("tools.embed(0.5, 4)", False),
+        ("tools.embed(t=x.item(), width=4)", False),
+        ("embed(x, 4)", True),
+        ("tools.embed(x, 4)", True),
+        ("tools.other(0.5, 4)", True),
+    ],
+)
+def test_an_annotation_holds_until_a_call_passes_a_number(start, call, is_fixed):
+    caller = f"{start}from lib.a import embed\ndef use(tools, x):\n    return {call}\n"
+    assert ("device=t.device" in with_a_caller(EMBED, caller)) is is_fixed
+
+
+@pytest.mark.parametrize(
+    ("result", "is_fixed"),
+    [
+        ("blank(x).numpy()", False),
+        ("tools.blank(x).numpy()", False),
+        ("tools.blank(x).detach().numpy()", False),
+        ("tools.blank(x).cpu().numpy()", True),
+        ("tools.other(x).numpy()", True),
+    ],
+)
+def test_a_result_stays_on_the_host_if_some_call_of_that_name_needs_it_there(result, is_fixed):
+    helper = "def blank(x: torch.Tensor):\n    return torch.zeros(x.shape, dtype=x.dtype)\n"
+    caller = f"from lib.a import blank\ndef use(tools, x):\n    return {result}\n"
+    assert ("device=x.device" in with_a_caller(helper, caller)) is is_fixed
+
+
+def test_a_returned_table_that_a_slice_fills_moves_only_on_request():
+    code = """
+def offsets(lengths: torch.Tensor):
+    table = torch.zeros(len(lengths) + 1, dtype=torch.long)
+    table[1:] = lengths.cumsum(0)
+    return table
+"""
+    assert fixed(code) == START + code
+    assert "device=lengths.device" in fixed(code, Settings(unsafe_fixes=True))

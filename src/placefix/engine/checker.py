@@ -24,7 +24,7 @@ from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Unknown, Value
 from placefix.model.changes import Append, Change, MoveItems
 from placefix.model.finding import Finding
-from placefix.placement.validity import lacks, objection
+from placefix.placement.validity import annotated_behind, lacks, objection
 from placefix.placement.views import is_held, is_updated_through
 from placefix.placement.visible import value_at
 from placefix.placement.weights import may_be_scripted_elsewhere, may_be_swapped_elsewhere
@@ -63,6 +63,7 @@ def checked(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
             if change in located:
                 yield from _objections(change, *located[change], trace, provided)
                 yield from _of_weights(analysis.project, *located[change], trace)
+                yield from _of_annotations(analysis, *located[change], trace)
 
     fixes = [tuple(changes_of(one)) for one in findings]  # many findings may share one
     verdicts = {fix: next(filter(None, objections(fix)), None) for fix in set(fixes)}
@@ -137,6 +138,18 @@ def _of_weights(
                 classes = {o.cls for o in owners if isinstance(o, Instance) and o.is_generic}
                 if any(cls and may_be_swapped_elsewhere(project, cls, layer) for cls in classes):
                     yield f"another file may replace `{ast.unparse(part)}`"
+
+
+def _of_annotations(
+    analysis: Analysis, written: NewCode, model: SemanticModel, trace: Trace
+) -> Iterator[str]:
+    """An annotation shows a parameter to be a tensor only while no call says otherwise."""
+    snapshots = trace.snapshots.get(model.statement_of(written.near), [])
+    for path in written.paths():
+        for snapshot in snapshots if attribute_name(path) == "device" else ():
+            for function, name in annotated_behind(snapshot, path):
+                if analysis.is_given_a_number(function, name):
+                    yield f"`{name}` may be a number, as in a call of `{function.name}`"
 
 
 def _of_container(change: MoveItems, statement: ast.stmt, trace: Trace) -> Iterator[str]:

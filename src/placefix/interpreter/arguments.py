@@ -34,6 +34,11 @@ class Arguments:
     def callee_node(self) -> ast.expr | None:
         return self.node.func if isinstance(self.node, ast.Call) else None
 
+    def by_key(self) -> Iterator[tuple[int | str, Operand]]:
+        """Each with its position or keyword."""
+        yield from enumerate(self.positional)
+        yield from self.keywords.items()
+
     def operand(self, position: int | None, *keywords: str) -> Operand | None:
         if position is not None and position < len(self.positional):
             return self.positional[position]

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.definitions import Function
 from placefix.interpreter.dependencies import Dependencies
+from placefix.interpreter.namesakes import NamesakeUse, uses_that_matter_to
 from placefix.interpreter.observations import Clash, HostRead, LateMove, Meeting, Observations
 from placefix.interpreter.origins import origins_of
 from placefix.semantic.modules import Address
@@ -39,14 +41,18 @@ def links_of(path: Path, seen: Observations, dependencies: Dependencies, matters
     # Whether anything calls into a script decides if its functions count as used.
     scripts = {callee.module.path for callee in foreign if callee.module.role.is_program}
     files = {path, *scripts, *dependencies.sources[path]}
+    called: list[Function | NamesakeUse] = [*foreign, *seen.namesake_uses]
     contexts = {context for one in _snapshots(seen, matters) for context in one.context.stack()}
+    functions = {context.function for context in contexts if context.function}
+    uses = {use for function in functions for use in uses_that_matter_to(function)}
     return Links(
         reads=tuple(dependencies.read_by(path)),
         writes=frozenset(dependencies.writes[path]),
-        calls=frozenset({*map(Address, files), *(callee.address for callee in foreign)}),
+        calls=frozenset({*map(Address, files), *(one.address for one in called)}),
         cites=frozenset(
             {Address(context.module.path) for context in contexts}
-            | {context.function.address for context in contexts if context.function}
+            | {function.address for function in functions}
+            | {use.address for use in uses}
         ),
     )
 

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Class, Function
+from placefix.interpreter.namesakes import NamesakeUse
 from placefix.interpreter.objects import CallSite, Model, Optimizer
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Guard, Place
 from placefix.interpreter.trace import Trace
-from placefix.interpreter.values import Branch, Insertion, Placed, Tensor, Value
+from placefix.interpreter.values import Branch, Insertion, Other, Placed, Tensor, Value
 from placefix.model.blind_spot import BlindSpot
 
 Calls = set[tuple[Function | None, Function]]  # each run, with a function that it calls
@@ -142,7 +143,7 @@ class Departure(NamedTuple):
 class NonTensorArgument(NamedTuple):
     function: Function
     parameter: str
-    is_none: bool
+    kind: Other | None  # if that is known
 
 
 @dataclass(eq=False)
@@ -169,6 +170,7 @@ class Observations:
     # The expressions on which, in some call, a `.cpu()` or an `.item()` would raise.
     unconvertible: set[tuple[Function | None, ast.expr]] = field(default_factory=set)
     non_tensor_arguments: set[NonTensorArgument] = field(default_factory=set)
+    namesake_uses: set[NamesakeUse] = field(default_factory=set)
     may_be_cast: set[Class] = field(default_factory=set)  # if a computed name picks them
     traces: dict[Function | None, Trace] = field(default_factory=dict)
     steps: int = 0  # statements interpreted, over all of these runs

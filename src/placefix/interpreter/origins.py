@@ -27,11 +27,12 @@ class Usage:
     gets_gradient: bool = False  # by `requires_grad`; a moved copy would be no leaf
     written_at: int = -1  # last, in place, which a moved copy would not share; by the `CLOCK`
     is_differentiated: bool = False  # by `autograd.grad`, for which a new copy is in no graph
+    is_filled: bool = False  # from a device, or in a loop, by subscripts
     is_filled_in_a_loop: bool = False
     is_filled_in_evaluation: bool = False  # by such a loop, without gradients
     is_copied_into: bool = False  # by `copy_`, which is how data crosses between devices
     has_device_sibling: bool = False  # which another path gives in its place
-    is_returned: bool = False  # by a public function other than a `forward`
+    is_returned: bool = False  # by the function at which its run starts
     is_moved: bool = False
     is_replaced: bool = False  # by a device tensor, on a loop's next pass
     is_tested: bool = False  # by a condition, which is fast only on the host

@@ -27,6 +27,7 @@ class FileRole:
             "torch" in source.packages
             or any(imported.member == "Tensor" for imported in source.imports)
             or self.moves_things
+            or ("tensorflow" not in source.packages and source.uses_member("numpy"))
             or (bool(source.star_imports) and source.uses_name("torch", "nn"))
         )
 

@@ -10,15 +10,16 @@ from itertools import accumulate, filterfalse
 
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Class, Function, Namespace
-from placefix.interpreter.observations import Meeting, NonTensorArgument, PlainMove
+from placefix.interpreter.namesakes import NamesakeUse, ways_to_pass
+from placefix.interpreter.observations import Meeting, PlainMove
 from placefix.interpreter.origins import Argument, Assigned, Origin, history_of, origins_of
 from placefix.interpreter.places import Place, is_chosen
 from placefix.interpreter.results import Interpretation
-from placefix.interpreter.values import Branch, Insertion, Value
+from placefix.interpreter.values import Branch, Insertion, Other, Value
 from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.placement.consequences import without_consequences
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.modules import SourceModule
+from placefix.semantic.modules import Address, SourceModule
 from placefix.semantic.project import Project
 from placefix.semantic.search import reachable
 from placefix.source.file import SourceFile
@@ -157,11 +158,18 @@ class PlacementFacts:
             return True
         name = node.id if isinstance(node, ast.Name) else ""
         is_guarded = snapshot.branch != given[0].snapshot.branch
-        return any(
-            NonTensorArgument(function, name, is_none) in seen.non_tensor_arguments
-            for seen in self._observations
-            for is_none in {False, not is_guarded}
-        )
+        others = self._given_instead[function.address, name]
+        return bool(others - {Other.NONE} if is_guarded else others)
+
+    def is_given_a_number(self, function: Function, parameter: str) -> bool:
+        """By a call of it, or by one of an unknown function that has its name."""
+        is_direct = Other.NUMBER in self._given_instead[function.address, parameter]
+        return is_direct or not self._namesake_uses.isdisjoint(ways_to_pass(function, parameter))
+
+    def is_returned_to_the_host(self, origin: Origin) -> bool:
+        """Whether a call of an unknown function may get this value, and needs it there."""
+        function = origin.snapshot.run.entry if origin.usage.is_returned else None
+        return function is not None and NamesakeUse(function.name) in self._namesake_uses
 
     def may_be_cast(self, cls: Class) -> bool:
         """Whether a program may build it, or a model around it, by a computed name and cast it."""
@@ -192,6 +200,18 @@ class PlacementFacts:
     def _on_a_chosen_device(self) -> set[Origin]:
         met = (one for seen in self._observations for one in seen.meetings if is_chosen(one.place))
         return {origin for meeting in met for origin in origins_of(meeting.stray.place)}
+
+    @cached_property
+    def _given_instead(self) -> dict[tuple[Address, str], set[Other | None]]:
+        """What else than a tensor each parameter of each function is given."""
+        found = defaultdict(set)
+        for one in (one for seen in self._observations for one in seen.non_tensor_arguments):
+            found[one.function.address, one.parameter].add(one.kind)
+        return found
+
+    @cached_property
+    def _namesake_uses(self) -> set[NamesakeUse]:
+        return {use for seen in self._observations for use in seen.namesake_uses}
 
     @cached_property
     def _on_device(self) -> set[ast.stmt]:

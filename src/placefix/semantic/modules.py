@@ -146,10 +146,16 @@ class SourceModule:
 
     def calls(self, *names: str) -> bool:
         """Whether it calls a method, or an imported function or class, with one of these names."""
+        return any(self._calls(names))
+
+    def callers_of(self, name: str) -> set[Address]:
+        return {self.address(call.lineno) for call in self._calls((name,))}
+
+    def _calls(self, names: tuple[str, ...]) -> Iterator[ast.Call]:
         aliases = (name for name, one in self.globals.items() if one and one.member in names)
         words = (*names, *aliases)
         calls = (node for node in self._nodes_near("", words) if isinstance(node, ast.Call))
-        return any(method_of(call) in names or identifier(call.func) in words for call in calls)
+        return (one for one in calls if method_of(one) in names or identifier(one.func) in words)
 
     def _attributes(self, names: tuple[str, ...]) -> Iterator[ast.Attribute]:
         near = self._nodes_near(r"\.[\s\\]*", names)

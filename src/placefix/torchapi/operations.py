@@ -46,6 +46,12 @@ TAKE_A_TENSOR = names(
     eq ne lt le gt ge max min mm bmm matmul dot"""
 )
 
+# Tensors are the likeliest to have these, but `backend.softmax(x)` and `operator.matmul(x)` occur.
+ALSO_OF_OTHERS = names(
+    """t detach contiguous float long dim relu sigmoid tanh softmax log_softmax logsumexp amax amin
+    clamp tril triu unbind mm bmm matmul"""
+)
+
 # The table's vocabulary: each word sets fields of the record, and `|` combines words.
 _Fields = dict[str, Any]
 

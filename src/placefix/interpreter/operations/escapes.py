@@ -8,6 +8,7 @@ from placefix.interpreter.arguments import Arguments, Partial
 from placefix.interpreter.contents import containers_in, leaves, map_leaves
 from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.frames import Frame
+from placefix.interpreter.namesakes import NamesakeUse
 from placefix.interpreter.objects import (
     Instance,
     Loader,
@@ -37,6 +38,21 @@ from placefix.interpreter.values import (
 def keep_on_host(value: Value) -> None:
     for origin in () if is_device(value) else origins_in(value):  # `x.device` holds no data
         origin.usage.needs_host = True
+
+
+def note_result_on_host(frame: Frame, value: Value) -> None:
+    """If it comes from an unknown function, all that have its name must leave theirs there."""
+    if name := returned_by(value):
+        frame.observations.namesake_uses.add(NamesakeUse(name))
+
+
+def returned_by(value: Value | None) -> str:
+    """The name of the unknown function that has decided where the value is."""
+    while isinstance(value, Placed) and not may_be_on_host(value.place):
+        if value.returned_by:
+            return value.returned_by
+        value = value.basis if isinstance(value, Unknown) else None
+    return ""
 
 
 def note_generator(drawn: Value, call: Arguments) -> None:

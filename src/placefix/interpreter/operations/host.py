@@ -9,7 +9,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, Model, Weights
 from placefix.interpreter.observations import HostRead, Need
-from placefix.interpreter.operations.escapes import hand_over, keep_on_host
+from placefix.interpreter.operations.escapes import hand_over, keep_on_host, note_result_on_host
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import Symbol, is_chosen, is_off_host
 from placefix.interpreter.proofs import is_tensor, may_be_an_array
@@ -70,6 +70,8 @@ def require_all(frame: Frame, arguments: Arguments, need: Need = Need.HOST_LIBRA
 def require(frame: Frame, need: Need, reader: ast.expr, operand: Operand) -> None:
     value, node = operand
     keep_on_host(value)
+    for leaf in leaves(value):
+        note_result_on_host(frame, leaf)
     if isinstance(node, ast.Dict) and isinstance(value, Mapping) and value.rest is None:
         for key, column in zip(node.keys, node.values, strict=True):
             require(frame, need, reader, (value.items.get(constant(key), Unknown()), column))

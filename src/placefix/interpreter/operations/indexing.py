@@ -272,7 +272,7 @@ def _store_in_tensor(
     _check_indices(frame, target, owner, indices, Contact.ASSOCIATE)
     note_write(owner)
     for origin in origins_of(owner.place) if frame.state.loops else ():
-        origin.usage.is_filled_in_a_loop = True
+        origin.usage.is_filled = origin.usage.is_filled_in_a_loop = True
         origin.usage.is_filled_in_evaluation |= frame.mode.no_grad
     if not isinstance(value, Placed):
         return
@@ -284,7 +284,7 @@ def _store_in_tensor(
             value.note_array_use()
         # Slices are copied across devices, which is legal but shows where the table belongs.
         for origin in origins_of(owner.place):
-            origin.belongs_with = origin.belongs_with or value
+            origin.belongs_with, origin.usage.is_filled = origin.belongs_with or value, True
 
 
 def _selects_many(frame: Frame, operand: Operand) -> bool:

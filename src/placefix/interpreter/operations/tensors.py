@@ -23,6 +23,7 @@ from placefix.interpreter.operations.escapes import (
     note_generator,
     note_gradient,
     note_tensor_use,
+    returned_by,
 )
 from placefix.interpreter.origins import beginnings_of, origins_of
 from placefix.interpreter.places import device_roots
@@ -37,6 +38,7 @@ from placefix.interpreter.values import (
     Certainty,
     Device,
     Other,
+    Placed,
     Sequence,
     Tensor,
     Unknown,
@@ -82,7 +84,7 @@ def call_method(
     elif receiver.is_module or receiver.is_namespace or _takes_its_operand(func.attr, arguments):
         receiver.is_namespace |= not receiver.is_module
         return unknown.call_method(frame, receiver, func, arguments)
-    elif receiver.is_tensor_or_none or only_tensors_have(frame, operation, arguments):
+    elif receiver.is_tensor_or_none or only_tensors_have(frame, func.attr, arguments):
         prove_tensor(receiver, frame.branch)
     elif operation.returns is Returns.SHAPE:  # queues and graphs have a size too
         receiver.note_shape(frame.branch)
@@ -100,6 +102,8 @@ def call_method(
         return creation.like(frame, func.attr, arguments.after(receiver, func.value))
     result = operate(frame, operation, arguments.after(receiver, func.value))
     evidence.note_prepared(frame, receiver, result)
+    if isinstance(result, Tensor):
+        result.returned_by = returned_by(receiver)
     is_doubtful = not is_tensor(receiver, frame.branch)
     if is_doubtful and isinstance(receiver, Tensor) and isinstance(result, Tensor):
         return result.as_doubtful(receiver.alternative)
@@ -123,7 +127,11 @@ def _takes_its_operand(name: str, arguments: Arguments) -> bool:
     return is_array or (is_dim_repeated and "dim" in arguments.keywords)
 
 
-def only_tensors_have(frame: Frame, operation: Operation, arguments: Arguments) -> bool:
+def only_tensors_have(frame: Frame, name: str, arguments: Arguments) -> bool:
+    operation = operations.operation(name)
+    is_shared = operation.method is Method.SHARED or name in operations.ALSO_OF_OTHERS
+    if is_shared and isinstance(arguments.get(0), Placed):
+        return False  # that may be the operand, as in `manifold.norm(x, keepdim=True)`
     match operation.method:
         case Method.TENSOR_ONLY_WITH_INTEGERS if operation.returns is Returns.SHAPE:
             return bool(arguments.positional) or _is_used_as_a_shape(frame, arguments)

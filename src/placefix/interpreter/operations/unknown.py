@@ -7,6 +7,7 @@ import ast
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.definitions import Function, Method
 from placefix.interpreter.frames import Frame
+from placefix.interpreter.namesakes import NamesakeUse
 from placefix.interpreter.objects import (
     CallSite,
     Instance,
@@ -46,6 +47,7 @@ from placefix.interpreter.values import (
     SOME,
     TEXT,
     Mapping,
+    Other,
     Placed,
     Sequence,
     Tensor,
@@ -53,8 +55,10 @@ from placefix.interpreter.values import (
     Value,
     constant_of,
     has_graph,
+    other_type,
 )
 from placefix.model.blind_spot import Obstacle
+from placefix.semantic.nodes import method_of
 from placefix.torchapi.layers import CHAINING_METHODS, LIST_LAYERS
 
 _LAYERS = ("submodule", "embeddings", "encoder", "decoder")
@@ -63,6 +67,24 @@ _LAYERS = ("submodule", "embeddings", "encoder", "decoder")
 def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     if known := frame.machine.libraries.call_unknown(frame, arguments):
         return known
+    name = _name_of(frame, arguments, callee)
+    for key, (value, _) in arguments.by_key() if name else ():
+        if other_type(value) is Other.NUMBER:
+            frame.observations.namesake_uses.add(NamesakeUse(name, key))
+    result = _result_of(frame, arguments, callee)
+    result.returned_by = name
+    return result
+
+
+def _name_of(frame: Frame, arguments: Arguments, callee: Value) -> str:
+    """Of the project's functions that it may be. A library's callable is none of them."""
+    if not isinstance(callee, Unknown) or arguments.is_indirect:
+        return ""
+    is_a_model = frame.run.is_program and (callee.is_module or isinstance(callee, Product))
+    return "forward" if is_a_model else method_of(arguments.node)
+
+
+def _result_of(frame: Frame, arguments: Arguments, callee: Value) -> Unknown:
     if (model := model_around(callee)) and model.place:  # such as `vgg.features`
         if kind_of(frame, model).has_only_layers:
             prove_tensor(arguments.get(0) or NONE, frame.branch)
@@ -121,7 +143,7 @@ def _is_likely_a_model(callee: Unknown, *, has_inputs: bool) -> bool:
 
 def _call_model(
     frame: Frame, callee: Unknown, arguments: Arguments, inputs: list[meetings.PlacedOperand]
-) -> Value:
+) -> Unknown:
     node, home = arguments.node, callee.held_by or device_roots(callee.place)
     callee.is_module |= is_chosen(callee.place)
     away = [operand for operand in inputs if not may_be_on_host(operand[0].place)]

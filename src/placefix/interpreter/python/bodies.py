@@ -26,6 +26,7 @@ from placefix.interpreter.values import (
     Sequence,
     Unknown,
     Value,
+    other_type,
 )
 from placefix.semantic import signatures
 from placefix.torchapi.creation import LEGACY_CONSTRUCTORS
@@ -132,7 +133,7 @@ def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg
                 bound[parameter] = default_value(function, parameter, defaults[parameter]), None
         value = bound[parameter][0]
         if not isinstance(value, Placed) or (function.name == "__init__" and is_blank(value)):
-            given = NonTensorArgument(function, parameter.arg, value is NONE)
+            given = NonTensorArgument(function, parameter.arg, other_type(value))
             frame.observations.non_tensor_arguments.add(given)
     if signature.vararg:
         extra = [value for value, _ in found.extra_positional]

@@ -72,7 +72,6 @@ from placefix.semantic.nodes import attribute_name
 from placefix.semantic.scopes import mentions
 from placefix.semantic.signatures import named_parameters, positional_parameters
 from placefix.torchapi.names import names
-from placefix.torchapi.operations import operation
 
 _ADDS_ITEMS = names("append extend insert add update setdefault")
 _TEXT_TO_TEXT = names("format join lower upper strip")
@@ -212,7 +211,7 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
             return item_of(frame, receiver, arguments.node)
         case IterableWrapper():
             return Unknown()
-        case _ if receiver is ARRAY and only_tensors_have(frame, operation(name), arguments):
+        case _ if receiver is ARRAY and only_tensors_have(frame, name, arguments):
             return Unknown()  # so the program makes this call for tensors only
         case _ if receiver is ARRAY and name == "tolist":
             return Sequence(None, Unknown(), is_list=True)

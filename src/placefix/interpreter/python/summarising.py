@@ -57,12 +57,16 @@ def _function_summary(frame: Frame, parameters: Variables, result: Value) -> Fun
         freezer.freeze(result),
         keeps=tuple((name, freezer.freeze(value)) for name, value in _kept_on_host(frame)),
         tensors=named(lambda value: is_tensor(value, ())),
-        annotated_tensors=named(lambda value: isinstance(value, Tensor)),
+        annotated_tensors=named(_is_annotated_tensor),
         tensors_or_arrays=named(lambda value: isinstance(value, Unknown) and value.may_be_array),
         builds_on=frozenset(n for n, s in frame.run.symbols.items() if s.is_chosen and s in homes),
         returns_loader=any(isinstance(leaf, Loader) for leaf in leaves(result)),
         leaves_device=frame.notes.leaves_device,
     )
+
+
+def _is_annotated_tensor(value: Value) -> bool:
+    return isinstance(value, Tensor) or (isinstance(value, Unknown) and value.is_tensor_or_none)
 
 
 def _kept_on_host(frame: Frame) -> Iterator[tuple[str, Value]]:

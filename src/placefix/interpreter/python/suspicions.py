@@ -44,13 +44,11 @@ def note_results(frame: Frame, parameters: list[Value]) -> None:
     ]
     # Some results on the device and others not is what no caller can have asked for.
     is_mixed = any(device_roots(result.place) for result, _, _ in results)
-    entry = frame.run.entry
-    is_public = entry is not None and entry.is_public and entry.name != "forward"
     if any(may_be_on_host(result.place) for result, _, _ in results):
         _note_sibling_results([value for value, _, _ in frame.exits.returns])
     for result, node, snapshot in results:
         for origin in origins_of(result.place) if snapshot and node else ():
-            origin.usage.is_returned = is_public
+            origin.usage.is_returned = True
             if _collects_results(origin):
                 continue
             assert snapshot and node

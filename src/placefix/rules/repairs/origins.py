@@ -92,6 +92,7 @@ def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:
     run = origin.snapshot.run
     return any(
         use.usage.needs_host
+        or facts.is_returned_to_the_host(use)
         or (
             facts.may_need_host(use) and (use.snapshot.run is run or use.snapshot.run.entry is None)
         )
