@@ -355,3 +355,17 @@ def offsets(lengths: torch.Tensor):
 """
     assert fixed(code) == START + code
     assert "device=lengths.device" in fixed(code, Settings(unsafe_fixes=True))
+
+
+@pytest.mark.parametrize(("library", "is_rebound"), [("dgl", False), ("json", True)])
+def test_a_graph_of_dgl_may_move_in_place(library, is_rebound):
+    script = f"""
+import {library}
+import torch
+from elsewhere import dataset, model
+model.cuda()
+for graphs, labels in torch.utils.data.DataLoader(dataset):
+    graphs.to("cuda")
+    model(graphs)
+"""
+    assert ("graphs = graphs.to" in fix({"main.py": script}, DEFAULTS)[0]["main.py"]) is is_rebound

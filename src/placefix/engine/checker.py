@@ -24,10 +24,11 @@ from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Unknown, Value
 from placefix.model.changes import Append, Change, MoveItems
 from placefix.model.finding import Finding
+from placefix.placement.scripting import script_objection
 from placefix.placement.validity import annotated_behind, lacks, objection
 from placefix.placement.views import is_held, is_updated_through
 from placefix.placement.visible import value_at
-from placefix.placement.weights import may_be_scripted_elsewhere, may_be_swapped_elsewhere
+from placefix.placement.weights import may_be_swapped_elsewhere
 from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import (
@@ -38,7 +39,7 @@ from placefix.semantic.nodes import (
     same_code,
 )
 from placefix.semantic.project import Project
-from placefix.semantic.scopes import lookup
+from placefix.semantic.scopes import identifier, lookup
 from placefix.source.file import SourceFile
 
 # What has one of these has `.cpu()` too, but for the project's own objects.
@@ -62,7 +63,7 @@ def checked(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
         for change in changes:
             if change in located:
                 yield from _objections(change, *located[change], trace, provided)
-                yield from _of_weights(analysis.project, *located[change], trace)
+                yield from _of_other_files(analysis.project, *located[change], trace, provided)
                 yield from _of_annotations(analysis, *located[change], trace)
 
     fixes = [tuple(changes_of(one)) for one in findings]  # many findings may share one
@@ -123,17 +124,15 @@ def _of_receiver(change: Append, seen: list[Value], snapshots: list[Snapshot]) -
             yield f"`{ast.unparse(change.node)}` may be {others[0]} there"
 
 
-def _of_weights(
-    project: Project, written: NewCode, model: SemanticModel, trace: Trace
-) -> Iterator[str]:
-    """What another file does with a model may take away the weights that name its device."""
-    for path in written.paths():
+def _of_other_files(
+    project: Project, written: NewCode, model: SemanticModel, trace: Trace, provided: set[str]
+) -> Iterator[str | None]:
+    """What another file does with a model or a function may take away what names its device."""
+    snapshots = trace.snapshots.get(model.statement_of(written.near), [])
+    for path in (one for one in written.paths() if identifier(one) not in provided):
+        yield script_objection(project, snapshots, path)
         match path:
-            case ast.Attribute(_, "parameters") if around := model.class_of(written.near):
-                if may_be_scripted_elsewhere(project, around.name):
-                    yield "another file may compile it with TorchScript, which lacks `parameters()`"
             case ast.Attribute(ast.Attribute(ast.Attribute(owner, layer) as part, "weight")):
-                snapshots = trace.snapshots.get(model.statement_of(written.near), [])
                 owners = (value_at(snapshot, owner) for snapshot in snapshots)
                 classes = {o.cls for o in owners if isinstance(o, Instance) and o.is_generic}
                 if any(cls and may_be_swapped_elsewhere(project, cls, layer) for cls in classes):

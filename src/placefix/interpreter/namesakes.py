@@ -12,7 +12,7 @@ from placefix.semantic.signatures import positional_parameters
 
 
 class NamesakeUse(NamedTuple):
-    """Such a call passes a number, or needs its result on the host."""
+    """Such a call passes a number, or relies on its result being as it is."""
 
     name: str
     argument: int | str | None = None  # the number's position or keyword; None for the result
@@ -21,6 +21,10 @@ class NamesakeUse(NamedTuple):
     def address(self) -> Address:
         """Links the file that makes the call to those that define such a function."""
         return Address(Path(), f"{self.name}({self.argument})")
+
+
+# What an unknown constructor has built is cast, and a new buffer would be cast along with it.
+CAST_OF_ANY_MODEL = NamesakeUse("__init__")
 
 
 def ways_to_pass(function: Function, parameter: str) -> Iterator[NamesakeUse]:

@@ -95,6 +95,7 @@ class RunningLoop:
     iterable: ast.expr
     source: Value  # of the iterable
     is_filtered: bool = False
+    fetched: list[Model] = field(default_factory=list)  # from the host, by a pass
 
 
 @dataclass(slots=True)

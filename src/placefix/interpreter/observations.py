@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.definitions import Class, Function
+from placefix.interpreter.definitions import Function
 from placefix.interpreter.namesakes import NamesakeUse
 from placefix.interpreter.objects import CallSite, Model, Optimizer
 from placefix.interpreter.origins import Origin
@@ -171,7 +171,6 @@ class Observations:
     unconvertible: set[tuple[Function | None, ast.expr]] = field(default_factory=set)
     non_tensor_arguments: set[NonTensorArgument] = field(default_factory=set)
     namesake_uses: set[NamesakeUse] = field(default_factory=set)
-    may_be_cast: set[Class] = field(default_factory=set)  # if a computed name picks them
     traces: dict[Function | None, Trace] = field(default_factory=dict)
     steps: int = 0  # statements interpreted, over all of these runs
     referents: list[Value | Origin | CallSite] = field(default_factory=list)  # of its summaries

@@ -30,6 +30,7 @@ class Proviso(Root):
 
 BY_OPTION: Final = Proviso()  # even where there is a GPU
 IF_AVAILABLE: Final = Proviso()
+IF_LOOP_RUNS: Final = Proviso()  # the move is in a loop, which may have no passes
 
 Conditions = frozenset[frozenset[int]]  # for each move, its run and the blocks that it may skip
 
@@ -176,4 +177,4 @@ def with_peers(place: Iterable[Root]) -> set[Root]:
             fresh = [peer for peer in device_roots(root.peers) if peer not in seen]
             seen.update(fresh)
             queue += fresh
-    return seen - {BY_OPTION, IF_AVAILABLE}
+    return seen - {BY_OPTION, IF_AVAILABLE, IF_LOOP_RUNS}

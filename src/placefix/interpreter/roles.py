@@ -13,6 +13,9 @@ from placefix.semantic.imports import statements_in
 from placefix.semantic.modules import SourceModule
 from placefix.semantic.nodes import method_of, receiver_of, root_of
 from placefix.semantic.scopes import identifier
+from placefix.torchapi.layers import OTHER_PRECISIONS
+
+SCRIPTING = ("script", "script_method")
 
 
 @dataclass(frozen=True)
@@ -43,12 +46,17 @@ class FileRole:
         return is_imported or ("scipy" in source.packages and source.uses_member("sparse"))
 
     @cached_property
+    def uses_dgl(self) -> bool:
+        """Before DGL 0.5 a graph's `.to()` works in place, and at first it returns None."""
+        return "dgl" in self.source.packages
+
+    @cached_property
     def moves_things(self) -> bool:
         return self.source.uses_member("to", "cuda")
 
     @cached_property
     def casts(self) -> bool:
-        return self.source.uses_member("half", "bfloat16", "double")
+        return self.source.uses_member(*OTHER_PRECISIONS)
 
     @cached_property
     def may_build_elsewhere(self) -> bool:
@@ -70,7 +78,7 @@ class FileRole:
     @cached_property
     def may_be_scripted(self) -> bool:
         """TorchScript compiles only a subset of Python, which an edit then has to stay within."""
-        return self.source.uses_member("script", "script_method")
+        return self.source.uses_member(*SCRIPTING)
 
     @cached_property
     def trains(self) -> bool:

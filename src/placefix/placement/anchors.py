@@ -14,6 +14,7 @@ from placefix.interpreter.objects import Instance, Model, models_in
 from placefix.interpreter.places import (
     BY_OPTION,
     IF_AVAILABLE,
+    IF_LOOP_RUNS,
     Accelerator,
     Place,
     Root,
@@ -136,6 +137,8 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
 
 def _follows_provisos(snapshot: Snapshot, anchor: Anchor, place: Place) -> bool:
     """After `if use_cuda: model.to(device)`, a run may have a GPU in `device` and not use it."""
+    if IF_LOOP_RUNS in place:
+        return IF_LOOP_RUNS in anchor.place
     if anchor.source in (Source.LITERAL, Source.FLAG, Source.LAST_RESORT):
         return True  # each is offered only where it holds
     is_ahead = BY_OPTION in place and BY_OPTION not in anchor.place

@@ -60,7 +60,7 @@ def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> boo
     is_taken = attribute.name in MODULE_MEMBERS or own_class.member(attribute.name)
     # `register_buffer` asks for the attribute, which a `__getattr__` may not be ready for.
     is_taken = is_taken or own_class.member("__getattr__")
-    if is_private(attribute.name) or is_managed or is_taken or facts.may_be_cast(cls):
+    if is_private(attribute.name) or is_managed or is_taken or facts.may_cast_any_model:
         return False
     modules = {one.snapshot.run.module for one in facts.every_context_of(attribute)}
     modules |= {base.module for base in cls.lineage}

@@ -9,8 +9,8 @@ from functools import cached_property
 from itertools import accumulate, filterfalse
 
 from placefix.interpreter.contexts import Context, Snapshot
-from placefix.interpreter.definitions import Class, Function, Namespace
-from placefix.interpreter.namesakes import NamesakeUse, ways_to_pass
+from placefix.interpreter.definitions import Function, Namespace
+from placefix.interpreter.namesakes import CAST_OF_ANY_MODEL, NamesakeUse, ways_to_pass
 from placefix.interpreter.observations import Meeting, PlainMove
 from placefix.interpreter.origins import Argument, Assigned, Origin, history_of, origins_of
 from placefix.interpreter.places import Place, is_chosen
@@ -18,6 +18,7 @@ from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Branch, Insertion, Other, Value
 from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.placement.consequences import without_consequences
+from placefix.placement.scripting import is_scripted_near
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.modules import Address, SourceModule
 from placefix.semantic.project import Project
@@ -171,20 +172,16 @@ class PlacementFacts:
         function = origin.snapshot.run.entry if origin.usage.is_returned else None
         return function is not None and NamesakeUse(function.name) in self._namesake_uses
 
-    def may_be_cast(self, cls: Class) -> bool:
-        """Whether a program may build it, or a model around it, by a computed name and cast it."""
-        picked = (one for seen in self._observations for one in seen.may_be_cast)
-        return any(cls in one.lineage or cls.module is one.module for one in picked)
+    @property
+    def may_cast_any_model(self) -> bool:
+        return CAST_OF_ANY_MODEL in self._namesake_uses
 
     def is_named(self, module: Namespace) -> bool:
         return module.path in self._project.files
 
-    def may_be_scripted(self, function: Function) -> bool:
-        """By its own file, or by one whose runs call it."""
-        everything = self.interpretation.everything
-        users = (seen for module, seen in everything.items() if module.role.may_be_scripted)
-        called = (callee for seen in users for _, callee in seen.entered | seen.summarised)
-        return function.module.role.may_be_scripted or function in called
+    def may_be_scripted(self) -> bool:
+        """Whether any file compiles with TorchScript, which goes on into all that is called."""
+        return is_scripted_near(self._project, "jit")
 
     def is_name_shared(self, function: Function) -> bool:
         """Whether something else has its name, and so may be called in its place."""

@@ -62,10 +62,6 @@ def may_be_swapped_elsewhere(project: Project, cls: Class, layer: str) -> bool:
     return any(_swaps(module, cls.node.name, layer) for module in modules)
 
 
-def may_be_scripted_elsewhere(project: Project, cls: str) -> bool:
-    return any(project.uses_member(file.path, "script") for file in project.files_with(cls))
-
-
 def _swaps(module: SourceModule, cls: str, layer: str) -> bool:
     model = module.model
 

@@ -30,9 +30,11 @@ CONTAINERS = names("Sequential ModuleList ModuleDict ParameterList ParameterDict
 # These scatter their inputs themselves, so host inputs are right.
 PARALLEL_WRAPPERS = names("DataParallel DistributedDataParallel")
 
+OTHER_PRECISIONS = names("half bfloat16 double")
+
 LIST_LAYERS = names("children modules named_children named_modules")
 LIST_TENSORS = names("parameters buffers named_parameters named_buffers")
-REBUILD_BUFFERS = names("half bfloat16 float double type to_empty")
+REBUILD_BUFFERS = OTHER_PRECISIONS | names("float type to_empty")
 
 # The buffers that a layer registers, and so its subclasses have.
 BUFFERS = {

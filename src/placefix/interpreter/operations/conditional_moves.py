@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
+from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Model
+from placefix.interpreter.objects import Model, RunningLoop, place_of
 from placefix.interpreter.operations.modes import fork_between
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.places import (
     BY_OPTION,
     IF_AVAILABLE,
+    IF_LOOP_RUNS,
     Accelerator,
     Place,
     Symbol,
     is_chosen,
+    is_on_host,
     union,
 )
+from placefix.interpreter.values import Placed
 
 
 def of_tensor(frame: Frame, place: Place) -> Place:
@@ -32,6 +38,10 @@ def of_model(frame: Frame, model: Model, place: Place) -> Place:
         return place
     if _conditions(frame):  # otherwise it says nothing of where the program wants its data
         place = of_tensor(frame, place)
+    history = model.history
+    if is_on_host(model.place) and not history.visited_by and not history.picks:
+        for loop in takewhile(lambda one: one is not history.built_in, frame.state.loops[::-1]):
+            loop.fetched.append(model)
     is_optional = any(_may_stay_behind(frame, member) for member in model.family())
     return union(place, (BY_OPTION,)) if is_optional else place
 
@@ -53,6 +63,18 @@ def note_way_out(frame: Frame, model: Model) -> None:
     for member in model.family():
         if is_chosen(member.place):
             member.place = union(member.place, (BY_OPTION,))
+
+
+def leave_loop(frame: Frame, loop: RunningLoop, before: Variables) -> None:
+    """With no passes, as for `--epochs 0`, what the body moves is still on the host."""
+    for model in loop.fetched:
+        for member in (one for one in model.family() if is_chosen(one.place)):
+            member.place = union(member.place, (IF_LOOP_RUNS,))
+    for name, old in before.items():
+        new = frame.variables.get(name)
+        is_moved = any(origin.usage.is_moved for origin in origins_of(place_of(old)))
+        if is_moved and isinstance(new, Placed) and is_chosen(new.place):
+            frame.variables[name] = new.at(union(new.place, (IF_LOOP_RUNS,)))
 
 
 def _note_use(frame: Frame, place: Place) -> None:

@@ -7,6 +7,7 @@ import ast
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame, LoopItem
+from placefix.interpreter.namesakes import CAST_OF_ANY_MODEL
 from placefix.interpreter.objects import (
     Batch,
     CallSite,
@@ -24,9 +25,10 @@ from placefix.interpreter.places import (
     is_chosen,
     may_be_on_host,
 )
-from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
 from placefix.interpreter.values import SOME, Placed, Tensor, Unknown, Value, has_shape
 from placefix.model.blind_spot import Obstacle
+from placefix.torchapi.layers import OTHER_PRECISIONS
 from placefix.torchapi.names import names
 
 _OF_MODELS = names("parameters named_parameters load_state_dict train eval")
@@ -55,6 +57,15 @@ def as_model(frame: Frame, value: Product, method: str, arguments: Arguments) ->
         if any(is_chosen(place_of(part)) for part in (value.parts or {}).values()):
             lose_sight_of(model)  # that part may be all of it that learns
     return value.inside if isinstance(value.inside, Model) else None
+
+
+def note_cast(frame: Frame, receiver: Unknown, method: str) -> None:
+    """What a program casts, and has not used as data, may be a model of any class."""
+    is_data = receiver.has_shape or receiver.is_output or was_ever_a_tensor(receiver)
+    is_batch = any(isinstance(start, Batch) for start in beginnings_of(receiver.place))
+    is_likely = receiver.is_module or isinstance(receiver, Product) or method in OTHER_PRECISIONS
+    if frame.run.is_program and is_likely and not is_data and not is_batch:
+        frame.observations.namesake_uses.add(CAST_OF_ANY_MODEL)
 
 
 def note_loop_item(frame: Frame, item: Value, node: ast.expr) -> None:

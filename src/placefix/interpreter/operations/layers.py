@@ -74,8 +74,12 @@ def has_library_method(model: Model, name: str) -> bool:
     )
 
 
+def rebuilds_buffers(method: str, arguments: Arguments) -> bool:
+    return method in layers.REBUILD_BUFFERS or (method == "to" and _casts(arguments))
+
+
 def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> Value:
-    if name in layers.REBUILD_BUFFERS or (name == "to" and _casts(arguments)):
+    if rebuilds_buffers(name, arguments):
         models.note_use_of_buffers(model)
     if (name == "apply" or name in layers.LIST_LAYERS) and frame.context.module.role.casts:
         models.note_use_of_buffers(model)  # layer by layer, for all that can be told

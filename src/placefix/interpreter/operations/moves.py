@@ -122,7 +122,10 @@ def move(
     batches = [start for start in starts if isinstance(start, Batch)]
     for batch in batches if _is_taken_out_by_a_model(frame, receiver.place) else ():
         batch.is_moved_by_model = True
-    if is_discarded and not is_sure and any(batch.loader.yields_objects for batch in batches):
+    may_be_in_place = any(batch.loader.yields_objects for batch in batches) or (
+        bool(starts) and frame.context.module.role.uses_dgl
+    )
+    if is_discarded and not is_sure and may_be_in_place:
         lose_sight_of(receiver)
         return _moved_in_place(receiver, ())
     for origin in origins_of(receiver.place) if place is not None else ():

@@ -10,6 +10,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Class, Function, Member, Method, Namespace, Super
 from placefix.interpreter.frames import Frame, OptionalBlock
 from placefix.interpreter.joins import join_all, or_unknown
+from placefix.interpreter.namesakes import CAST_OF_ANY_MODEL
 from placefix.interpreter.objects import (
     Instance,
     Loader,
@@ -117,7 +118,7 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
         case Member() if is_written_out and (models := classes.fitting(frame, callee, arguments)):
             return _call_one_of(frame, Choice(tuple(models)), arguments)
     if isinstance(callee, Member) and frame.run.is_program and frame.context.module.role.casts:
-        classes.note_possible_cast(frame, callee)
+        frame.observations.namesake_uses.add(CAST_OF_ANY_MODEL)
     return unknown.call(frame, arguments, callee)
 
 
@@ -149,6 +150,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
     name = func.attr
     if name in ("startswith", "endswith") and isinstance(arguments.get(0), Device):
         return DeviceTest()
+    if isinstance(receiver, Unknown) and layers.rebuilds_buffers(name, arguments):
+        evidence.note_cast(frame, receiver, name)
     match receiver:
         case Product() if model := evidence.as_model(frame, receiver, name, arguments):
             return _call_method(frame, model, func, arguments)

@@ -17,7 +17,6 @@ from placefix.semantic.definitions import attributes_used
 from placefix.semantic.signatures import accepts, named_parameters
 
 _MOST_CANDIDATES = 4
-_MOST_MEMBERS = 100
 
 
 def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
@@ -59,17 +58,6 @@ def fitting(frame: Frame, callee: Member, arguments: Arguments) -> list[Class]:
     names = {parameter.arg for one in signatures for parameter in named_parameters(one)}
     is_telling = names.issuperset(arguments.keywords) and len(models) <= _MOST_CANDIDATES
     return models if models == found and is_telling else []
-
-
-def note_possible_cast(frame: Frame, callee: Member) -> None:
-    """A program that casts something may be casting whichever model this builds."""
-    source = callee.module.source
-    if source.star_imports or len(source.globals) > _MOST_MEMBERS:
-        return  # listing those would load a whole library
-    for member in frame.machine.members(frame.context.module, callee.module):
-        if isinstance(member, Class) and member.kind.is_model:
-            frame.observations.may_be_cast.add(member)
-            frame.machine.note_dependence(frame.run.module, member.module)
 
 
 def _takes(definition: Value, arguments: Arguments) -> bool:

@@ -9,7 +9,7 @@ from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all, join_variables, or_unbound
 from placefix.interpreter.objects import place_of
-from placefix.interpreter.operations import groups
+from placefix.interpreter.operations import conditional_moves, groups
 from placefix.interpreter.operations.containers import builtin_made_by, inserted, share_new_keys
 from placefix.interpreter.operations.departures import Loop, departures_since, left_on_host
 from placefix.interpreter.operations.iteration import item_of
@@ -34,6 +34,7 @@ from placefix.interpreter.values import (
     other_type,
 )
 from placefix.semantic.definitions import may_end_early, names_tested
+from placefix.semantic.nodes import constant
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
@@ -124,8 +125,20 @@ def _repeat(
         with left_on_host(frame, loop, departed):
             one_pass()
     exits.jumps = outer_jumps
+    if frame.run.is_program and not frame.machine.is_exhaustive and _may_have_no_passes(loop):
+        conditional_moves.leave_loop(frame, frame.state.loops[-1], before)
     if len(exits.returns) > returns:
         frame.branch = (*branch, id(loop))
+
+
+def _may_have_no_passes(loop: Loop) -> bool:
+    """Whether a setting says how many it has. Data is taken not to be empty."""
+    match loop:
+        case ast.While(test):
+            return not constant(test)
+        case ast.For(iter=ast.Call(ast.Name("range" | "trange"), bounds)):
+            return any(constant(bound) is None for bound in bounds)
+    return False
 
 
 def _carry_over(frame: Frame, before: Variables) -> bool:

@@ -53,7 +53,7 @@ def device_parameter(facts: PlacementFacts, result: Result) -> Parameter | None:
     may_be_overridden = result.snapshot.run.has_unseen_callers and function.is_public
     if facts.is_name_shared(function) or (function.owner and may_be_overridden):
         return None
-    may_be_scripted = facts.may_be_scripted(function)
+    may_be_scripted = facts.may_be_scripted()
     # TorchScript seeks this very text in the source, and its comment lists every parameter.
     if may_be_scripted and "# type:" in function.module.file.code(function.node):
         return None
