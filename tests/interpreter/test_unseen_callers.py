@@ -362,10 +362,10 @@ def test_a_graph_of_dgl_may_move_in_place(library, is_rebound):
     script = f"""
 import {library}
 import torch
-from elsewhere import dataset, model
-model.cuda()
+from elsewhere import dataset
+layer = torch.nn.Linear(2, 2).cuda()
 for graphs, labels in torch.utils.data.DataLoader(dataset):
     graphs.to("cuda")
-    model(graphs)
+    layer(graphs.ndata["h"])
 """
     assert ("graphs = graphs.to" in fix({"main.py": script}, DEFAULTS)[0]["main.py"]) is is_rebound
