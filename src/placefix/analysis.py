@@ -12,6 +12,8 @@ from pathlib import Path
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.links import Links
 from placefix.interpreter.machine import Interpreter
+from placefix.interpreter.namesakes import ProjectUses
+from placefix.interpreter.results import Interpretation
 from placefix.interpreter.trace import Trace, joined
 from placefix.model.blind_spot import BlindSpot, one_for_each_line
 from placefix.overlays import all_overlays
@@ -45,6 +47,7 @@ class Analysis:
         self._graph = ImportGraph(project)
         self._programs = Programs(self._exhaustive, self._graph, select)
         self._unit: Set[Path] | None = None
+        self.namesake_uses = ProjectUses()
 
     @property
     def files(self) -> Mapping[Path, SourceFile]:
@@ -79,10 +82,10 @@ class Analysis:
 
     def placement(self, paths: Iterable[Path]) -> PlacementFacts:
         if self._unit is None:
-            return PlacementFacts(self._live.interpret(paths), self.project)
+            return self._facts_of(self._live.interpret(paths))
         self._live.interpret(self._unit)
         others = self.files.keys() - self._unit
-        return PlacementFacts(self._live.interpret(paths).without(others), self.project)
+        return self._facts_of(self._live.interpret(paths).without(others))
 
     def links(self, path: Path) -> Links:
         return self._live.links(path, is_real)
@@ -147,7 +150,7 @@ class Analysis:
         modules = (self.project.module(one.path) for one in files if "torch" not in one.text)
         entries = {entry for one in modules if one for entry in one.callers_of(function.name)}
         probed = Interpreter(self.project, all_overlays()).repeat(entries, ())
-        return PlacementFacts(probed, self.project).is_given_a_number(function, parameter)
+        return self._facts_of(probed).is_given_a_number(function, parameter)
 
     def xla_files(self) -> list[Path]:
         return list(filter(self.imports_xla, self._unit or self.files))
@@ -155,6 +158,9 @@ class Analysis:
     def imports_xla(self, path: Path) -> bool:
         module = self.project.module(path) if "torch_xla" in self.files[path].text else None
         return module is not None and imports_xla_outright(module.tree)
+
+    def _facts_of(self, interpretation: Interpretation) -> PlacementFacts:
+        return PlacementFacts(interpretation, self.project, self.namesake_uses)
 
     def _forget(self, path: Path, *, is_layout_changed: bool) -> None:
         for interpreter in (self._live, self._exhaustive):

@@ -62,6 +62,8 @@ VERSIONS = {
     "pkg/options.py": [HEAD + "offset = 1\n" + MIX.format("offset")],
     "pkg/a_start.py": ["", HEAD + "from . import options\noptions.offset = torch.ones(3)\n"],
     "near/steps.py": [HEAD + "def ramp(n):\n    return torch.ones(n)\n", "ramp = len\n", None],
+    "pkg/embed.py": [HEAD + "def embed(t: torch.Tensor):\n    return t * torch.arange(3)\n"],
+    "tools/use.py": [HEAD + "def use(tools):\n    return tools.embed(0.5)\n", ""],
     "far/steps.py": ["", None],
     "tools/plot.py": [HEAD + "from steps import ramp\n" + MIX.format("ramp(3)")],
     "train.py": [
@@ -161,6 +163,19 @@ def test_a_new_file_that_a_computed_import_may_mean_counts(folder, tmp_path):
     before = result(run.check, folder, store)["left"]
     write(folder, "pkg/maker.py", HEAD + "def made():\n    return torch.ones(3)\n")
     assert len(result(run.check, folder, store)["left"]) == len(before) + 1
+
+
+def test_a_call_that_may_be_of_any_function_of_its_name_counts(folder, tmp_path):
+    store = Store(tmp_path / "cache")
+
+    def is_fixed():
+        return any("t.device" in text for _, text in result(run.fix, folder, store)["texts"])
+
+    assert not is_fixed()
+    write(folder, "tools/use.py", "")
+    assert is_fixed()
+    write(folder, "tools/use.py", VERSIONS["tools/use.py"][0])
+    assert not is_fixed()
 
 
 def test_a_kind_of_change_that_extends_another_is_stored(tmp_path, interpreted):

@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import starmap
 from os.path import commonpath
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from placefix.engine import stored
 from placefix.engine.store import Store
 from placefix.engine.units import Unit
 from placefix.interpreter.links import Links
+from placefix.interpreter.namesakes import NamesakeUse
 from placefix.semantic.modules import Address
 from placefix.semantic.project import Project
 from placefix.source.file import SourceFile
@@ -115,6 +117,8 @@ def _row(unit: Unit, numbers: _Numbers) -> dict[str, object]:
         "words": list(unit.links.words),
         "calls": addresses(unit.links.calls),
         "cites": addresses(unit.links.cites),
+        "uses": list(unit.links.uses),
+        "answers": list(unit.links.answers),
     }
 
 
@@ -126,7 +130,10 @@ def _unit(row: dict[str, Any], paths: list[Path]) -> Unit:
         return frozenset(Address(paths[number], function) for number, function in row[name])
 
     reads, words = tuple(map(paths.__getitem__, row["reads"])), frozenset(row["words"])
-    links = Links(reads, files("writes"), words, addresses("calls"), addresses("cites"))
+    uses = frozenset(starmap(NamesakeUse, row["uses"]))
+    answers = frozenset((NamesakeUse(*use), answer) for use, answer in row["answers"])
+    calls, cites = addresses("calls"), addresses("cites")
+    links = Links(reads, files("writes"), words, calls, cites, uses, answers)
     return Unit(files("paths"), links)
 
 

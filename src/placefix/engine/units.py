@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from placefix.engine.outcome import Outcome, combined
 from placefix.interpreter.links import Links
+from placefix.interpreter.namesakes import NamesakeUse
 from placefix.semantic.modules import Address
 from placefix.semantic.search import reachable
 
@@ -20,6 +21,16 @@ class Unit:
     paths: frozenset[Path]
     links: Links
     outcome: Outcome | None = None  # until the rules have run
+
+    def given(self, uses: Set[NamesakeUse]) -> Unit:
+        """Without its outcome, if that rests on another answer about what other files do."""
+        if all((use in uses) is answer for use, answer in self.links.answers):
+            return self
+        return Unit(self.paths, replace(self.links, answers=frozenset()))
+
+
+def uses_in(units: Iterable[Unit]) -> set[NamesakeUse]:
+    return {use for unit in units for use in unit.links.uses}
 
 
 def regrouped(units: Sequence[Unit]) -> list[Unit]:

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.definitions import Function
 from placefix.interpreter.dependencies import Dependencies
-from placefix.interpreter.namesakes import NamesakeUse, uses_that_matter_to
+from placefix.interpreter.namesakes import NamesakeUse
 from placefix.interpreter.observations import Clash, HostRead, LateMove, Meeting, Observations
 from placefix.interpreter.origins import origins_of
 from placefix.semantic.modules import Address
@@ -28,6 +27,8 @@ class Links:
     words: frozenset[str] = frozenset()  # that all the named files were searched for
     calls: frozenset[Address] = frozenset()
     cites: frozenset[Address] = frozenset()  # the code that has a part in a possible finding
+    uses: frozenset[NamesakeUse] = frozenset()  # that the runs make
+    answers: frozenset[tuple[NamesakeUse, bool]] = frozenset()  # whether any file makes this one
 
     def union(self, *others: Links) -> Links:
         parts = ((getattr(one, kind.name) for one in (self, *others)) for kind in fields(self))
@@ -41,18 +42,15 @@ def links_of(path: Path, seen: Observations, dependencies: Dependencies, matters
     # Whether anything calls into a script decides if its functions count as used.
     scripts = {callee.module.path for callee in foreign if callee.module.role.is_program}
     files = {path, *scripts, *dependencies.sources[path]}
-    called: list[Function | NamesakeUse] = [*foreign, *seen.namesake_uses]
     contexts = {context for one in _snapshots(seen, matters) for context in one.context.stack()}
-    functions = {context.function for context in contexts if context.function}
-    uses = {use for function in functions for use in uses_that_matter_to(function)}
     return Links(
         reads=tuple(dependencies.read_by(path)),
         writes=frozenset(dependencies.writes[path]),
-        calls=frozenset({*map(Address, files), *(one.address for one in called)}),
+        calls=frozenset({*map(Address, files), *(callee.address for callee in foreign)}),
+        uses=frozenset(seen.namesake_uses),
         cites=frozenset(
             {Address(context.module.path) for context in contexts}
-            | {function.address for function in functions}
-            | {use.address for use in uses}
+            | {context.function.address for context in contexts if context.function}
         ),
     )
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from placefix.interpreter.definitions import Function
-from placefix.semantic.modules import Address
 from placefix.semantic.signatures import positional_parameters
 
 
@@ -17,14 +16,25 @@ class NamesakeUse(NamedTuple):
     name: str
     argument: int | str | None = None  # the number's position or keyword; None for the result
 
-    @property
-    def address(self) -> Address:
-        """Links the file that makes the call to those that define such a function."""
-        return Address(Path(), f"{self.name}({self.argument})")
-
 
 # What an unknown constructor has built is cast, and a new buffer would be cast along with it.
 CAST_OF_ANY_MODEL = NamesakeUse("__init__")
+
+
+@dataclass
+class ProjectUses:
+    """Those of the files whose runs may no longer be at hand, and what has been asked of them."""
+
+    known: Set[NamesakeUse] = frozenset()
+    answers: set[tuple[NamesakeUse, bool]] = field(default_factory=set)
+
+    def include(self, use: NamesakeUse) -> bool:
+        self.answers.add((use, use in self.known))
+        return use in self.known
+
+    def take_answers(self) -> frozenset[tuple[NamesakeUse, bool]]:
+        answers, self.answers = self.answers, set()
+        return frozenset(answers)
 
 
 def ways_to_pass(function: Function, parameter: str) -> Iterator[NamesakeUse]:
@@ -33,9 +43,3 @@ def ways_to_pass(function: Function, parameter: str) -> Iterator[NamesakeUse]:
     names = [one.arg for one in positional_parameters(function.node.args)]
     if parameter in names:
         yield NamesakeUse(function.name, names.index(parameter) - function.takes_a_receiver)
-
-
-def uses_that_matter_to(function: Function) -> Iterator[NamesakeUse]:
-    yield NamesakeUse(function.name)
-    for parameter in function.summary.annotated_tensors if function.summary else ():
-        yield from ways_to_pass(function, parameter)

@@ -10,7 +10,7 @@ from itertools import accumulate, filterfalse
 
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
-from placefix.interpreter.namesakes import CAST_OF_ANY_MODEL, NamesakeUse, ways_to_pass
+from placefix.interpreter.namesakes import CAST_OF_ANY_MODEL, NamesakeUse, ProjectUses, ways_to_pass
 from placefix.interpreter.observations import Meeting, PlainMove
 from placefix.interpreter.origins import Argument, Assigned, Origin, history_of, origins_of
 from placefix.interpreter.places import Place, is_chosen
@@ -27,8 +27,8 @@ from placefix.source.file import SourceFile
 
 
 class PlacementFacts:
-    def __init__(self, interpretation: Interpretation, project: Project) -> None:
-        self.interpretation, self._project = interpretation, project
+    def __init__(self, interpretation: Interpretation, project: Project, uses: ProjectUses) -> None:
+        self.interpretation, self._project, self._project_uses = interpretation, project, uses
         self.meetings = interpretation.meetings
         self.host_reads = interpretation.host_reads
         self.late_moves = interpretation.late_moves
@@ -165,16 +165,16 @@ class PlacementFacts:
     def is_given_a_number(self, function: Function, parameter: str) -> bool:
         """By a call of it, or by one of an unknown function that has its name."""
         is_direct = Other.NUMBER in self._given_instead[function.address, parameter]
-        return is_direct or not self._namesake_uses.isdisjoint(ways_to_pass(function, parameter))
+        return is_direct or any(map(self._occurs, ways_to_pass(function, parameter)))
 
     def is_returned_to_the_host(self, origin: Origin) -> bool:
         """Whether a call of an unknown function may get this value, and needs it there."""
         function = origin.snapshot.run.entry if origin.usage.is_returned else None
-        return function is not None and NamesakeUse(function.name) in self._namesake_uses
+        return function is not None and self._occurs(NamesakeUse(function.name))
 
     @property
     def may_cast_any_model(self) -> bool:
-        return CAST_OF_ANY_MODEL in self._namesake_uses
+        return self._occurs(CAST_OF_ANY_MODEL)
 
     def is_named(self, module: Namespace) -> bool:
         return module.path in self._project.files
@@ -189,6 +189,10 @@ class PlacementFacts:
         modules = filter(None, (project.module(file.path) for file in project.files_with(name)))
         count = SourceModule.count_methods if function.owner else SourceModule.count_definitions
         return any(total > 1 for total in accumulate(count(module, name) for module in modules))
+
+    def _occurs(self, use: NamesakeUse) -> bool:
+        is_at_hand = any(use in seen.namesake_uses for seen in self._observations)
+        return is_at_hand or self._project_uses.include(use)
 
     def _meets_a_device(self, origin: Origin) -> bool:
         return not self._on_a_chosen_device.isdisjoint(self.downstream(origin))
@@ -205,10 +209,6 @@ class PlacementFacts:
         for one in (one for seen in self._observations for one in seen.non_tensor_arguments):
             found[one.function.address, one.parameter].add(one.kind)
         return found
-
-    @cached_property
-    def _namesake_uses(self) -> set[NamesakeUse]:
-        return {use for seen in self._observations for use in seen.namesake_uses}
 
     @cached_property
     def _on_device(self) -> set[ast.stmt]:
