@@ -9,11 +9,9 @@ from functools import cached_property, partial
 from itertools import starmap
 from pathlib import Path
 
-from placefix.interpreter.definitions import Function
+from placefix.interpreter.clues import ProjectClues
 from placefix.interpreter.links import Links
 from placefix.interpreter.machine import Interpreter
-from placefix.interpreter.namesakes import ProjectUses
-from placefix.interpreter.results import Interpretation
 from placefix.interpreter.trace import Trace, joined
 from placefix.model.blind_spot import BlindSpot, one_for_each_line
 from placefix.overlays import all_overlays
@@ -47,7 +45,7 @@ class Analysis:
         self._graph = ImportGraph(project)
         self._programs = Programs(self._exhaustive, self._graph, select)
         self._unit: Set[Path] | None = None
-        self.namesake_uses = ProjectUses()
+        self.clues = ProjectClues()
 
     @property
     def files(self) -> Mapping[Path, SourceFile]:
@@ -81,11 +79,12 @@ class Analysis:
         return Facts(self, sorted(self.files if paths is None else self.files.keys() & paths))
 
     def placement(self, paths: Iterable[Path]) -> PlacementFacts:
-        if self._unit is None:
-            return self._facts_of(self._live.interpret(paths))
-        self._live.interpret(self._unit)
-        others = self.files.keys() - self._unit
-        return self._facts_of(self._live.interpret(paths).without(others))
+        self._live.interpret(self._unit or ())
+        return self._facts_of(paths)
+
+    def placement_so_far(self) -> PlacementFacts:
+        """Of the runs that are at hand, without making more."""
+        return self._facts_of(())
 
     def links(self, path: Path) -> Links:
         return self._live.links(path, is_real)
@@ -142,16 +141,6 @@ class Analysis:
             traces.append(probe.repeat(entries, writers).trace)
         return traces[0] if len(traces) == 1 else joined(traces)
 
-    def is_given_a_number(self, function: Function, parameter: str) -> bool:
-        """By any file, even one that has no trace of PyTorch and is therefore not run."""
-        if self.placement(()).is_given_a_number(function, parameter):
-            return True
-        files = [] if function.owner else self.project.files_with(function.name)
-        modules = (self.project.module(one.path) for one in files if "torch" not in one.text)
-        entries = {entry for one in modules if one for entry in one.callers_of(function.name)}
-        probed = Interpreter(self.project, all_overlays()).repeat(entries, ())
-        return self._facts_of(probed).is_given_a_number(function, parameter)
-
     def xla_files(self) -> list[Path]:
         return list(filter(self.imports_xla, self._unit or self.files))
 
@@ -159,8 +148,9 @@ class Analysis:
         module = self.project.module(path) if "torch_xla" in self.files[path].text else None
         return module is not None and imports_xla_outright(module.tree)
 
-    def _facts_of(self, interpretation: Interpretation) -> PlacementFacts:
-        return PlacementFacts(interpretation, self.project, self.namesake_uses)
+    def _facts_of(self, paths: Iterable[Path]) -> PlacementFacts:
+        others = () if self._unit is None else self.files.keys() - self._unit
+        return PlacementFacts(self._live.interpret(paths).without(others), self.project, self.clues)
 
     def _forget(self, path: Path, *, is_layout_changed: bool) -> None:
         for interpreter in (self._live, self._exhaustive):

@@ -72,7 +72,7 @@ CASES = {
             steps = torch.arange(3«, device=x.device»)
             x = second(first(x), steps)
             return torch.cat([x, steps[None]])[1:]
-        def tested(x):
+        def tested(x: torch.Tensor):
             return noised(x, abs, lambda a, b: a)
     """,
     "a caller may have an array, on which the next line would crash": """

@@ -312,22 +312,29 @@ def with_a_caller(helper, caller):
     return fix(files, DEFAULTS)[0]["lib/a.py"]
 
 
-@pytest.mark.parametrize("start", ["", "import torch\n"], ids=["without torch", "with torch"])
 @pytest.mark.parametrize(
     ("call", "is_fixed"),
     [
         ("embed(0.5, 4)", False),
         ("embed(width=4, t=len(x) / 2)", False),
+        ("embed(tools, 4)", False),
         ("tools.embed(0.5, 4)", False),
         ("tools.embed(t=x.item(), width=4)", False),
+        ("tools.run(embed)", False),
         ("embed(x, 4)", True),
         ("tools.embed(x, 4)", True),
         ("tools.other(0.5, 4)", True),
     ],
 )
-def test_an_annotation_holds_until_a_call_passes_a_number(start, call, is_fixed):
-    caller = f"{start}from lib.a import embed\ndef use(tools, x):\n    return {call}\n"
+def test_an_annotation_holds_unless_a_call_may_pass_a_number(call, is_fixed):
+    caller = f"{START}from lib.a import embed\ndef use(tools, x: torch.Tensor):\n    {call}\n"
     assert ("device=t.device" in with_a_caller(EMBED, caller)) is is_fixed
+
+
+@pytest.mark.parametrize(("use", "is_fixed"), [("t * ", False), ("t[:, None] * ", True)])
+def test_a_caller_without_torch_may_pass_whatever_the_function_can_take(use, is_fixed):
+    caller = "from lib.a import embed\ndef use(t):\n    return embed(t, 4)\n"
+    assert ("device=t.device" in with_a_caller(EMBED.replace("t * ", use), caller)) is is_fixed
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from typing import Any
 from placefix.engine import stored
 from placefix.engine.store import Store
 from placefix.engine.units import Unit
+from placefix.interpreter.clues import Clue
 from placefix.interpreter.links import Links
-from placefix.interpreter.namesakes import NamesakeUse
 from placefix.semantic.modules import Address
 from placefix.semantic.project import Project
 from placefix.source.file import SourceFile
@@ -117,7 +117,7 @@ def _row(unit: Unit, numbers: _Numbers) -> dict[str, object]:
         "words": list(unit.links.words),
         "calls": addresses(unit.links.calls),
         "cites": addresses(unit.links.cites),
-        "uses": list(unit.links.uses),
+        "clues": list(unit.links.clues),
         "answers": list(unit.links.answers),
     }
 
@@ -130,10 +130,10 @@ def _unit(row: dict[str, Any], paths: list[Path]) -> Unit:
         return frozenset(Address(paths[number], function) for number, function in row[name])
 
     reads, words = tuple(map(paths.__getitem__, row["reads"])), frozenset(row["words"])
-    uses = frozenset(starmap(NamesakeUse, row["uses"]))
-    answers = frozenset((NamesakeUse(*use), answer) for use, answer in row["answers"])
+    clues = frozenset(starmap(Clue, row["clues"]))
+    answers = frozenset((Clue(*clue), answer) for clue, answer in row["answers"])
     calls, cites = addresses("calls"), addresses("cites")
-    links = Links(reads, files("writes"), words, calls, cites, uses, answers)
+    links = Links(reads, files("writes"), words, calls, cites, clues, answers)
     return Unit(files("paths"), links)
 
 

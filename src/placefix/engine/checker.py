@@ -24,8 +24,9 @@ from placefix.interpreter.trace import Trace
 from placefix.interpreter.values import Unknown, Value
 from placefix.model.changes import Append, Change, MoveItems
 from placefix.model.finding import Finding
-from placefix.placement.scripting import script_objection
-from placefix.placement.validity import annotated_behind, lacks, objection
+from placefix.placement import unfollowed
+from placefix.placement.facts import PlacementFacts
+from placefix.placement.validity import lacks, objection
 from placefix.placement.views import is_held, is_updated_through
 from placefix.placement.visible import value_at
 from placefix.placement.weights import may_be_swapped_elsewhere
@@ -56,15 +57,18 @@ def checked(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
     if not edits:
         return list(findings)
     trace = analysis.trace_at({m.statement_of(w.near): change.file.path for change, w, m in edits})
+    facts = analysis.placement_so_far()
     located = {change: (written, model) for change, written, model in edits}
 
     def objections(changes: Sequence[Change]) -> Iterator[str | None]:
         provided = names_provided(changes)
         for change in changes:
             if change in located:
-                yield from _objections(change, *located[change], trace, provided)
-                yield from _of_other_files(analysis.project, *located[change], trace, provided)
-                yield from _of_annotations(analysis, *located[change], trace)
+                written, model = located[change]
+                snapshots = trace.snapshots.get(model.statement_of(written.near), [])
+                yield from _objections(change, written, model, trace, provided)
+                yield from _of_weights(analysis.project, written, snapshots)
+                yield from _of_unfollowed_code(facts, change, written, snapshots, provided)
 
     fixes = [tuple(changes_of(one)) for one in findings]  # many findings may share one
     verdicts = {fix: next(filter(None, objections(fix)), None) for fix in set(fixes)}
@@ -124,13 +128,9 @@ def _of_receiver(change: Append, seen: list[Value], snapshots: list[Snapshot]) -
             yield f"`{ast.unparse(change.node)}` may be {others[0]} there"
 
 
-def _of_other_files(
-    project: Project, written: NewCode, model: SemanticModel, trace: Trace, provided: set[str]
-) -> Iterator[str | None]:
-    """What another file does with a model or a function may take away what names its device."""
-    snapshots = trace.snapshots.get(model.statement_of(written.near), [])
-    for path in (one for one in written.paths() if identifier(one) not in provided):
-        yield script_objection(project, snapshots, path)
+def _of_weights(project: Project, written: NewCode, snapshots: list[Snapshot]) -> Iterator[str]:
+    """What another file does with a model may take away the weights that name its device."""
+    for path in written.paths():
         match path:
             case ast.Attribute(ast.Attribute(ast.Attribute(owner, layer) as part, "weight")):
                 owners = (value_at(snapshot, owner) for snapshot in snapshots)
@@ -139,16 +139,18 @@ def _of_other_files(
                     yield f"another file may replace `{ast.unparse(part)}`"
 
 
-def _of_annotations(
-    analysis: Analysis, written: NewCode, model: SemanticModel, trace: Trace
+def _of_unfollowed_code(
+    facts: PlacementFacts,
+    change: Change,
+    written: NewCode,
+    snapshots: list[Snapshot],
+    provided: set[str],
 ) -> Iterator[str]:
-    """An annotation shows a parameter to be a tensor only while no call says otherwise."""
-    snapshots = trace.snapshots.get(model.statement_of(written.near), [])
+    if isinstance(change, Append):
+        yield from unfollowed.to_a_receiver(facts, change.node)
     for path in written.paths():
-        for snapshot in snapshots if attribute_name(path) == "device" else ():
-            for function, name in annotated_behind(snapshot, path):
-                if analysis.is_given_a_number(function, name):
-                    yield f"`{name}` may be a number, as in a call of `{function.name}`"
+        if identifier(path) not in provided:
+            yield from unfollowed.to_a_read(facts, snapshots, path)
 
 
 def _of_container(change: MoveItems, statement: ast.stmt, trace: Trace) -> Iterator[str]:

@@ -94,7 +94,7 @@ class Session:
         words = frozenset(project.searched)
         mentioning = tuple(file.path for word in words for file in project.files_with(word))
         project.searched.clear()
-        answers = self.analysis.namesake_uses.take_answers()
+        answers = self.analysis.clues.take_answers()
         own = Links(reads=mentioning, words=words, cites=frozenset(self._cited), answers=answers)
         return own.union(*map(self.analysis.links, self.named))
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from placefix.analysis import Analysis
 from placefix.engine.garbage import Collector
 from placefix.engine.session import Progress, Session, Stage, without_findings
-from placefix.engine.units import EVERY_FILE, Unit, regrouped, uses_in, writers_of
+from placefix.engine.units import EVERY_FILE, Unit, clues_in, regrouped, writers_of
 from placefix.interpreter.links import Links
 
 SMALL_PROJECT = 300_000  # characters; up to here a project is one unit, since that is quick
@@ -80,9 +80,9 @@ class Survey:
     def _settled(self, units: Sequence[Unit], among: Set[Path]) -> list[Unit]:
         """Give an outcome to the units within some files. A fix may cite more, and so merge two."""
         while True:
-            uses = self.analysis.namesake_uses.known = uses_in(units)
+            clues = self.analysis.clues.known = clues_in(units)
             is_surveyed = len(among) == len(self.analysis.files)
-            units = regrouped([unit.given(uses) for unit in units] if is_surveyed else units)
+            units = regrouped([unit.given(clues) for unit in units] if is_surveyed else units)
             due = {unit for unit in units if unit.outcome is None and unit.paths <= among}
             if not due:
                 return units

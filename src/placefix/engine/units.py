@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from placefix.engine.outcome import Outcome, combined
+from placefix.interpreter.clues import Clue
 from placefix.interpreter.links import Links
-from placefix.interpreter.namesakes import NamesakeUse
 from placefix.semantic.modules import Address
 from placefix.semantic.search import reachable
 
@@ -22,15 +22,15 @@ class Unit:
     links: Links
     outcome: Outcome | None = None  # until the rules have run
 
-    def given(self, uses: Set[NamesakeUse]) -> Unit:
+    def given(self, clues: Set[Clue]) -> Unit:
         """Without its outcome, if that rests on another answer about what other files do."""
-        if all((use in uses) is answer for use, answer in self.links.answers):
+        if all((clue in clues) is answer for clue, answer in self.links.answers):
             return self
         return Unit(self.paths, replace(self.links, answers=frozenset()))
 
 
-def uses_in(units: Iterable[Unit]) -> set[NamesakeUse]:
-    return {use for unit in units for use in unit.links.uses}
+def clues_in(units: Iterable[Unit]) -> set[Clue]:
+    return {clue for unit in units for clue in unit.links.clues}
 
 
 def regrouped(units: Sequence[Unit]) -> list[Unit]:

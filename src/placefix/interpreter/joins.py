@@ -237,6 +237,7 @@ def _join_placed(one: Placed, other: Value) -> Placed:
     if isinstance(other, Placed):
         joined.place, joined.rank = _join_places(one.place, other.place), _join_ranks(one, other)
         joined.certainty = min(one.certainty, other.certainty)
+    joined.is_presumed = _is_presumed(one) or _is_presumed(other)
     is_optional = is_chosen(one.place) != is_chosen(place_of(other)) and _may_stay(one, other)
     if isinstance(joined, Device):  # the CPU is only the fallback
         joined.place = device_roots(union(one.place, place_of(other))) or joined.place
@@ -270,6 +271,10 @@ def _join_placed(one: Placed, other: Value) -> Placed:
     if is_optional and is_chosen(joined.place) and not may_be_on_host(joined.place):
         joined.place = union(joined.place, (BY_OPTION,))
     return joined
+
+
+def _is_presumed(value: Value) -> bool:
+    return isinstance(value, Placed) and value.is_presumed and not value.confirmed_in
 
 
 def _has_moved_fields(batch: Unknown) -> bool:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from placefix.interpreter.clues import Clue
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.dependencies import Dependencies
-from placefix.interpreter.namesakes import NamesakeUse
 from placefix.interpreter.observations import Clash, HostRead, LateMove, Meeting, Observations
 from placefix.interpreter.origins import origins_of
 from placefix.semantic.modules import Address
@@ -27,8 +27,8 @@ class Links:
     words: frozenset[str] = frozenset()  # that all the named files were searched for
     calls: frozenset[Address] = frozenset()
     cites: frozenset[Address] = frozenset()  # the code that has a part in a possible finding
-    uses: frozenset[NamesakeUse] = frozenset()  # that the runs make
-    answers: frozenset[tuple[NamesakeUse, bool]] = frozenset()  # whether any file makes this one
+    clues: frozenset[Clue] = frozenset()
+    answers: frozenset[tuple[Clue, bool]] = frozenset()  # whether any file gave this clue
 
     def union(self, *others: Links) -> Links:
         parts = ((getattr(one, kind.name) for one in (self, *others)) for kind in fields(self))
@@ -47,7 +47,7 @@ def links_of(path: Path, seen: Observations, dependencies: Dependencies, matters
         reads=tuple(dependencies.read_by(path)),
         writes=frozenset(dependencies.writes[path]),
         calls=frozenset({*map(Address, files), *(callee.address for callee in foreign)}),
-        uses=frozenset(seen.namesake_uses),
+        clues=frozenset(seen.clues),
         cites=frozenset(
             {Address(context.module.path) for context in contexts}
             | {context.function.address for context in contexts if context.function}

@@ -95,6 +95,7 @@ class RunningLoop:
     iterable: ast.expr
     source: Value  # of the iterable
     is_filtered: bool = False
+    started_at: int = field(default_factory=CLOCK.__next__)
     fetched: list[Model] = field(default_factory=list)  # from the host, by a pass
 
 

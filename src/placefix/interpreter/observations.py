@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
+from placefix.interpreter.clues import Clue
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Function
-from placefix.interpreter.namesakes import NamesakeUse
 from placefix.interpreter.objects import CallSite, Model, Optimizer
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Guard, Place
@@ -170,7 +170,7 @@ class Observations:
     # The expressions on which, in some call, a `.cpu()` or an `.item()` would raise.
     unconvertible: set[tuple[Function | None, ast.expr]] = field(default_factory=set)
     non_tensor_arguments: set[NonTensorArgument] = field(default_factory=set)
-    namesake_uses: set[NamesakeUse] = field(default_factory=set)
+    clues: set[Clue] = field(default_factory=set)
     traces: dict[Function | None, Trace] = field(default_factory=dict)
     steps: int = 0  # statements interpreted, over all of these runs
     referents: list[Value | Origin | CallSite] = field(default_factory=list)  # of its summaries

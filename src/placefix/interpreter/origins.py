@@ -34,6 +34,7 @@ class Usage:
     has_device_sibling: bool = False  # which another path gives in its place
     is_returned: bool = False  # by the function at which its run starts
     is_moved: bool = False
+    has_failed: bool = False  # it has met a device that the program chose
     is_replaced: bool = False  # by a device tensor, on a loop's next pass
     is_tested: bool = False  # by a condition, which is fast only on the host
     is_scalar_operand: bool = False  # which arithmetic takes from the host

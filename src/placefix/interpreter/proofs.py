@@ -38,6 +38,29 @@ def is_tensor(value: Value | None, branch: Branch) -> bool:
     return False
 
 
+def is_only_presumed(value: Value | None, branch: Branch) -> bool:
+    """Whether a number would do as well so far, as for the `t: Tensor` of `t * table`."""
+    while isinstance(value, Placed):
+        if value.confirmed_in and any(is_within(branch, one) for one in value.confirmed_in):
+            return False
+        if value.is_presumed:
+            return True
+        value = value.basis if isinstance(value, Unknown) and not value.proofs else None
+    return False
+
+
+def presume(value: Unknown, branch: Branch) -> None:
+    """Note that the proofs which follow may rest on an annotation."""
+    if not value.is_presumed and not value.has_shape and not is_tensor(value, branch):
+        value.is_presumed, value.confirmed_in = True, value.proofs
+
+
+def rule_out_number(value: Value, branch: Branch) -> None:
+    """Note that `branch` uses it as no number can be used."""
+    if isinstance(value, Placed) and is_only_presumed(value, branch):
+        value.confirmed_in += (branch,)
+
+
 def as_item_of(item: Tensor, owner: Placed, branch: Branch) -> Tensor:
     """An item of what may be an array, a list or a dict is no surer to be a tensor than that."""
     is_indexable = owner.alternative in (Other.ARRAY, Other.SEQUENCE, Other.MAPPING)
@@ -47,6 +70,12 @@ def as_item_of(item: Tensor, owner: Placed, branch: Branch) -> Tensor:
 
 def prove_tensor(value: Value, branch: Branch) -> None:
     """Note that `branch` would crash if `value` were not a tensor."""
+    rule_out_number(value, branch)
+    presume_tensor(value, branch)
+
+
+def presume_tensor(value: Value, branch: Branch) -> None:
+    """Note that it is a tensor in `branch`, as far as the annotations are true."""
     if isinstance(value, Placed) and not is_tensor(value, branch):
         value.proofs += (branch,)
         if isinstance(value, Unknown):
@@ -77,7 +106,8 @@ def prove_tensor_or_array(value: Value, branch: Branch) -> None:
 def narrowed(value: Value, branch: Branch) -> Value:
     """A `Tensor` if the branch proved it one, so that the proof outlasts the branch."""
     if isinstance(value, Placed) and not value.is_certain and is_tensor(value, branch):
-        return Tensor(value.place, value.rank, has_graph=has_graph(value))
+        is_presumed = is_only_presumed(value, branch)
+        return Tensor(value.place, value.rank, has_graph=has_graph(value), is_presumed=is_presumed)
     return value
 
 

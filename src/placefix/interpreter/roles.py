@@ -15,8 +15,6 @@ from placefix.semantic.nodes import method_of, receiver_of, root_of
 from placefix.semantic.scopes import identifier
 from placefix.torchapi.layers import OTHER_PRECISIONS
 
-SCRIPTING = ("script", "script_method")
-
 
 @dataclass(frozen=True)
 class FileRole:
@@ -78,7 +76,7 @@ class FileRole:
     @cached_property
     def may_be_scripted(self) -> bool:
         """TorchScript compiles only a subset of Python, which an edit then has to stay within."""
-        return self.source.uses_member(*SCRIPTING)
+        return self.source.uses_member("script", "script_method")
 
     @cached_property
     def trains(self) -> bool:

@@ -54,6 +54,7 @@ class PlacedSummary:
     rank: int | None = None
     certainty: Certainty = Certainty.SOMETIMES
     alternative: Other | None = None
+    is_presumed: bool = False
     has_graph: bool = False
     is_packed: bool = False
     is_parameter: bool = False
@@ -129,6 +130,7 @@ class FunctionSummary:
     result: ValueSummary = PlacedSummary()
     tensors: frozenset[str] = frozenset()  # every call uses these as tensors
     annotated_tensors: frozenset[str] = frozenset()  # which a caller may still leave None
+    presumed_tensors: frozenset[str] = frozenset()  # for which a number would do as well
     tensors_or_arrays: frozenset[str] = frozenset()
     builds_on: frozenset[str] = frozenset()  # these name the device of a tensor that it returns
     keeps: tuple[tuple[str, ValueSummary], ...] = ()  # the host tensors that it stores in `self`

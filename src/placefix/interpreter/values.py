@@ -136,7 +136,9 @@ class Placed(Value):
     certainty: Certainty = Certainty.SOMETIMES
     alternative: Other | None = None  # what it is known to be along some other path
     proofs: tuple[Branch, ...] = ()  # branches that would crash if it were not a tensor
-    returned_by: str = ""  # the name of the unknown function whose result it is, or is made from
+    result_of: str = ""  # the name of the unknown function whose result it is, or is made from
+    is_presumed: bool = False  # only an annotation says that it is a tensor, and no number
+    confirmed_in: tuple[Branch, ...] = ()  # branches that bear that annotation out
     first_read: Moment | None = None  # of an attribute or item, which then exists
 
     @property

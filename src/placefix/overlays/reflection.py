@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.clues import Clue, Deed
 from placefix.interpreter.definitions import Method, Namespace
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join_all, join_optional
@@ -33,6 +34,7 @@ from placefix.interpreter.values import (
     ComputedModule,
     External,
     Mapping,
+    Other,
     Tensor,
     Unknown,
     Value,
@@ -109,6 +111,8 @@ def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
         forget_attributes(frame, owner)
     if isinstance(owner, Model) and other_type(value):
         note_use_of_buffers(owner)  # which take only tensors
+    if isinstance(owner, Model) and other_type(value) is Other.NUMBER and key is None:
+        frame.observations.clues.update(Clue(Deed.STORES_A_NUMBER, one) for one in owner.attributes)
     attribute = (
         key if isinstance(key, str) else f"<{_prefix_of_name(arguments)}{id(arguments.node)}>"
     )

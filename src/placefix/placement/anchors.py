@@ -137,10 +137,10 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
 
 def _follows_provisos(snapshot: Snapshot, anchor: Anchor, place: Place) -> bool:
     """After `if use_cuda: model.to(device)`, a run may have a GPU in `device` and not use it."""
+    if anchor.source in (Source.LITERAL, Source.FLAG, Source.LAST_RESORT):
+        return IF_LOOP_RUNS not in place  # otherwise each is offered only where it holds
     if IF_LOOP_RUNS in place:
         return IF_LOOP_RUNS in anchor.place
-    if anchor.source in (Source.LITERAL, Source.FLAG, Source.LAST_RESORT):
-        return True  # each is offered only where it holds
     is_ahead = BY_OPTION in place and BY_OPTION not in anchor.place
     if IF_AVAILABLE in place and {BY_OPTION, IF_AVAILABLE}.isdisjoint(anchor.place):
         is_ahead |= any(map(_has_no_fallback, anchor.place))

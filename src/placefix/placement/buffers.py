@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from placefix.interpreter.clues import Clue, Deed
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.objects import Attribute, Model
 from placefix.interpreter.origins import Origin
@@ -60,7 +61,12 @@ def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> boo
     is_taken = attribute.name in MODULE_MEMBERS or own_class.member(attribute.name)
     # `register_buffer` asks for the attribute, which a `__getattr__` may not be ready for.
     is_taken = is_taken or own_class.member("__getattr__")
-    if is_private(attribute.name) or is_managed or is_taken or facts.may_cast_any_model:
+    if (
+        is_private(attribute.name)
+        or is_managed
+        or is_taken
+        or facts.has_clue(Clue(Deed.MINDS_BUFFERS))
+    ):
         return False
     modules = {one.snapshot.run.module for one in facts.every_context_of(attribute)}
     modules |= {base.module for base in cls.lineage}

@@ -32,7 +32,7 @@ def holder_of(model: SemanticModel, item: ast.expr) -> ast.expr:
 def only_collects(
     model: SemanticModel, holder: ast.expr, reads: Container[ast.AST], depth: int = 0
 ) -> bool:
-    """Whether each mention fills, counts or prints it, or lies in one of these host reads."""
+    """Whether each mention fills or counts it, formats an item, or is in one of these reads."""
     uses: Sequence[ast.expr] = model.attributes(attribute_name(holder))
     if isinstance(holder, ast.Name):
         uses = mentions(model, holder) if holder in model else []
@@ -54,8 +54,10 @@ def _is_harmless(
             is_followed = isinstance(item, ast.Name) and depth < _MOST_LOOPS
             return is_followed and only_collects(model, item, reads, depth + 1)
         case ast.Call(function):
-            return model.resolve_qualified_name(function) in ("builtins.len", "builtins.print")
-    return isinstance(around, ast.FormattedValue) or attribute_name(around) in _TAKE_NO_ITEM
+            return model.resolve_qualified_name(function) == "builtins.len"
+        case ast.FormattedValue(format_spec=spec):  # which writes a number and a tensor alike
+            return spec is not None
+    return attribute_name(around) in _TAKE_NO_ITEM
 
 
 def _parts_of(model: SemanticModel, whole: ast.expr) -> Iterator[ast.expr]:

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, filterfalse
 
+from placefix.interpreter.clues import Clue, Deed, ProjectClues, ways_to_pass_a_number
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
-from placefix.interpreter.namesakes import CAST_OF_ANY_MODEL, NamesakeUse, ProjectUses, ways_to_pass
 from placefix.interpreter.observations import Meeting, PlainMove
 from placefix.interpreter.origins import Argument, Assigned, Origin, history_of, origins_of
 from placefix.interpreter.places import Place, is_chosen
@@ -18,7 +18,6 @@ from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Branch, Insertion, Other, Value
 from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.placement.consequences import without_consequences
-from placefix.placement.scripting import is_scripted_near
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.modules import Address, SourceModule
 from placefix.semantic.project import Project
@@ -27,8 +26,10 @@ from placefix.source.file import SourceFile
 
 
 class PlacementFacts:
-    def __init__(self, interpretation: Interpretation, project: Project, uses: ProjectUses) -> None:
-        self.interpretation, self._project, self._project_uses = interpretation, project, uses
+    def __init__(
+        self, interpretation: Interpretation, project: Project, clues: ProjectClues
+    ) -> None:
+        self.interpretation, self.project, self._clues = interpretation, project, clues
         self.meetings = interpretation.meetings
         self.host_reads = interpretation.host_reads
         self.late_moves = interpretation.late_moves
@@ -56,7 +57,7 @@ class PlacementFacts:
         return found
 
     def syntax_of(self, file: SourceFile) -> SemanticModel:
-        module = self._project.module(file.path)
+        module = self.project.module(file.path)
         assert module is not None
         return module.model
 
@@ -162,37 +163,30 @@ class PlacementFacts:
         others = self._given_instead[function.address, name]
         return bool(others - {Other.NONE} if is_guarded else others)
 
-    def is_given_a_number(self, function: Function, parameter: str) -> bool:
+    def may_be_given_a_number(self, function: Function, parameter: str) -> bool:
         """By a call of it, or by one of an unknown function that has its name."""
-        is_direct = Other.NUMBER in self._given_instead[function.address, parameter]
-        return is_direct or any(map(self._occurs, ways_to_pass(function, parameter)))
+        is_direct = not self._given_instead[function.address, parameter] <= {Other.NONE}
+        return is_direct or any(map(self.has_clue, ways_to_pass_a_number(function, parameter)))
 
     def is_returned_to_the_host(self, origin: Origin) -> bool:
         """Whether a call of an unknown function may get this value, and needs it there."""
         function = origin.snapshot.run.entry if origin.usage.is_returned else None
-        return function is not None and self._occurs(NamesakeUse(function.name))
-
-    @property
-    def may_cast_any_model(self) -> bool:
-        return self._occurs(CAST_OF_ANY_MODEL)
+        return function is not None and self.has_clue(
+            Clue(Deed.NEEDS_RESULT_ON_HOST, function.name)
+        )
 
     def is_named(self, module: Namespace) -> bool:
-        return module.path in self._project.files
-
-    def may_be_scripted(self) -> bool:
-        """Whether any file compiles with TorchScript, which goes on into all that is called."""
-        return is_scripted_near(self._project, "jit")
+        return module.path in self.project.files
 
     def is_name_shared(self, function: Function) -> bool:
         """Whether something else has its name, and so may be called in its place."""
-        name, project = function.name, self._project
+        name, project = function.name, self.project
         modules = filter(None, (project.module(file.path) for file in project.files_with(name)))
         count = SourceModule.count_methods if function.owner else SourceModule.count_definitions
         return any(total > 1 for total in accumulate(count(module, name) for module in modules))
 
-    def _occurs(self, use: NamesakeUse) -> bool:
-        is_at_hand = any(use in seen.namesake_uses for seen in self._observations)
-        return is_at_hand or self._project_uses.include(use)
+    def has_clue(self, clue: Clue) -> bool:
+        return self._clues.include(clue) or any(clue in seen.clues for seen in self._observations)
 
     def _meets_a_device(self, origin: Origin) -> bool:
         return not self._on_a_chosen_device.isdisjoint(self.downstream(origin))

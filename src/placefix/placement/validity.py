@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 from placefix.interpreter.arguments import Partial
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Method
-from placefix.interpreter.objects import Instance, Model, place_of
+from placefix.interpreter.objects import Instance, Model
 from placefix.interpreter.origins import Origin
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_bound, is_tensor
@@ -69,15 +68,6 @@ def objection(snapshot: Snapshot, path: ast.expr) -> str | None:
     if isinstance(value, Placed) and not is_bound(value, snapshot.branch):
         return f"`{ast.unparse(path)}` may not be set yet there"
     return None
-
-
-def annotated_behind(snapshot: Snapshot, path: ast.expr) -> Iterator[tuple[Function, str]]:
-    """The `t: Tensor` of the run's function, for `t.device` or the device of `2 * t`."""
-    function, symbols = snapshot.run.entry, snapshot.run.symbols
-    if function and function.summary and isinstance(path, ast.Attribute):
-        place = place_of(value_at(snapshot, path.value))
-        annotated = sorted(function.summary.annotated_tensors)
-        yield from ((function, name) for name in annotated if symbols[name] in place)
 
 
 def _may_be_a_sparse_tensor(snapshot: Snapshot, node: ast.expr) -> bool:

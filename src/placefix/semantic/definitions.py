@@ -77,6 +77,13 @@ def receivers_in(code: ast.AST, method: str) -> tuple[ast.expr, ...]:
     return tuple(filter(None, (receiver_of(node, method) for node in ast.walk(code))))
 
 
+def is_generator(function: FunctionNode | ast.Lambda) -> bool:
+    body = [] if isinstance(function, ast.Lambda) else function.body
+    statements = statements_in(body, into_definitions=False)
+    values = (one.value for one in statements if isinstance(one, ast.Expr | ast.Assign))
+    return any(isinstance(value, ast.Yield | ast.YieldFrom) for value in values)
+
+
 @lru_cache(maxsize=64)
 def attributes_stored_later(cls: ast.ClassDef) -> frozenset[str]:
     """Those that methods other than `__init__` assign, or that a string names for `setattr`."""

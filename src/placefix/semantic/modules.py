@@ -15,6 +15,7 @@ from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import STAR, ImportedName, bindings_of, statements_in
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import (
+    attribute_name,
     constant,
     in_order,
     is_store,
@@ -141,21 +142,23 @@ class SourceModule:
             if not is_store(use)
         )
 
+    def hands_on(self, name: str) -> bool:
+        """Whether it reads a variable or an attribute of this name other than to call it."""
+        near = list(self._nodes_near("", (name,)))
+        called = {node.func for node in near if isinstance(node, ast.Call)}
+        paths = (node for node in near if isinstance(node, ast.Name | ast.Attribute))
+        uses = (node for node in paths if name in (identifier(node), attribute_name(node)))
+        return any(use not in called and not is_store(use) for use in uses)
+
     def uses_name(self, *names: str) -> bool:
         return any(isinstance(n, ast.Name) and n.id in names for n in self._nodes_near("", names))
 
     def calls(self, *names: str) -> bool:
         """Whether it calls a method, or an imported function or class, with one of these names."""
-        return any(self._calls(names))
-
-    def callers_of(self, name: str) -> set[Address]:
-        return {self.address(call.lineno) for call in self._calls((name,))}
-
-    def _calls(self, names: tuple[str, ...]) -> Iterator[ast.Call]:
         aliases = (name for name, one in self.globals.items() if one and one.member in names)
         words = (*names, *aliases)
         calls = (node for node in self._nodes_near("", words) if isinstance(node, ast.Call))
-        return (one for one in calls if method_of(one) in names or identifier(one.func) in words)
+        return any(method_of(call) in names or identifier(call.func) in words for call in calls)
 
     def _attributes(self, names: tuple[str, ...]) -> Iterator[ast.Attribute]:
         near = self._nodes_near(r"\.[\s\\]*", names)

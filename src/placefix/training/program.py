@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from placefix.interpreter.clues import ProjectClues
 from placefix.interpreter.definitions import Class, Function
-from placefix.interpreter.namesakes import ProjectUses
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Choice, External, Value
@@ -40,7 +40,7 @@ class Program(SemanticModel):
         super().__init__(*self.trees.values())
         self.trace = traced.trace
         self.late_moves = [late for late in traced.late_moves if late.call in self]
-        self.placement = PlacementFacts(traced, graph.project, ProjectUses())
+        self.placement = PlacementFacts(traced, graph.project, ProjectClues())
         self._files = {tree: file for file, tree in self.trees.items()}
         self._names: dict[ast.AST, str] = {}
 

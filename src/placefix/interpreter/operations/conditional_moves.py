@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Model, RunningLoop, place_of
+from placefix.interpreter.objects import Instance, Model, RunningLoop, place_of
 from placefix.interpreter.operations.modes import fork_between
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.places import (
@@ -20,7 +20,8 @@ from placefix.interpreter.places import (
     is_on_host,
     union,
 )
-from placefix.interpreter.values import Placed
+from placefix.interpreter.values import Placed, Value
+from placefix.semantic.definitions import is_generator
 
 
 def of_tensor(frame: Frame, place: Place) -> Place:
@@ -42,6 +43,9 @@ def of_model(frame: Frame, model: Model, place: Place) -> Place:
     if is_on_host(model.place) and not history.visited_by and not history.picks:
         for loop in takewhile(lambda one: one is not history.built_in, frame.state.loops[::-1]):
             loop.fetched.append(model)
+    functions = (one.function.node for one in frame.context.stack() if one.function)
+    if is_on_host(model.place) and any(map(is_generator, functions)):
+        place = union(place, (IF_LOOP_RUNS,))  # its body runs only once it is looped over
     is_optional = any(_may_stay_behind(frame, member) for member in model.family())
     return union(place, (BY_OPTION,)) if is_optional else place
 
@@ -71,10 +75,22 @@ def leave_loop(frame: Frame, loop: RunningLoop, before: Variables) -> None:
         for member in (one for one in model.family() if is_chosen(one.place)):
             member.place = union(member.place, (IF_LOOP_RUNS,))
     for name, old in before.items():
-        new = frame.variables.get(name)
-        is_moved = any(origin.usage.is_moved for origin in origins_of(place_of(old)))
-        if is_moved and isinstance(new, Placed) and is_chosen(new.place):
-            frame.variables[name] = new.at(union(new.place, (IF_LOOP_RUNS,)))
+        if name in frame.variables:
+            frame.variables[name] = _after_loop(old, frame.variables[name])
+    for owner in (one for one in before.values() if isinstance(one, Instance)):
+        for name, new in list(owner.attributes.items()):
+            later = _after_loop(owner.value_at(name, loop.started_at), new)
+            if later is not new:
+                owner.store(name, later, is_unconditional=False)
+
+
+def _after_loop(old: Value | None, new: Value) -> Value:
+    was_fine = is_on_host(place_of(old)) and not any(
+        origin.usage.has_failed for origin in origins_of(place_of(old))
+    )
+    if was_fine and isinstance(new, Placed) and is_chosen(new.place):
+        return new.at(union(new.place, (IF_LOOP_RUNS,)))
+    return new
 
 
 def _note_use(frame: Frame, place: Place) -> None:

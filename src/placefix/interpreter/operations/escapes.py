@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments, Partial
+from placefix.interpreter.clues import Clue, Deed
 from placefix.interpreter.contents import containers_in, leaves, map_leaves
 from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.namesakes import NamesakeUse
 from placefix.interpreter.objects import (
     Instance,
     Loader,
@@ -42,15 +42,15 @@ def keep_on_host(value: Value) -> None:
 
 def note_result_on_host(frame: Frame, value: Value) -> None:
     """If it comes from an unknown function, all that have its name must leave theirs there."""
-    if name := returned_by(value):
-        frame.observations.namesake_uses.add(NamesakeUse(name))
+    if name := maker_of(value):
+        frame.observations.clues.add(Clue(Deed.NEEDS_RESULT_ON_HOST, name))
 
 
-def returned_by(value: Value | None) -> str:
+def maker_of(value: Value | None) -> str:
     """The name of the unknown function that has decided where the value is."""
     while isinstance(value, Placed) and not may_be_on_host(value.place):
-        if value.returned_by:
-            return value.returned_by
+        if value.result_of:
+            return value.result_of
         value = value.basis if isinstance(value, Unknown) else None
     return ""
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.clues import Clue, Deed
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame, LoopItem
-from placefix.interpreter.namesakes import CAST_OF_ANY_MODEL
 from placefix.interpreter.objects import (
     Batch,
     CallSite,
@@ -64,8 +64,9 @@ def note_cast(frame: Frame, receiver: Unknown, method: str) -> None:
     is_data = receiver.has_shape or receiver.is_output or was_ever_a_tensor(receiver)
     is_batch = any(isinstance(start, Batch) for start in beginnings_of(receiver.place))
     is_likely = receiver.is_module or isinstance(receiver, Product) or method in OTHER_PRECISIONS
+    is_likely |= receiver.result_of == "load"  # of a checkpoint, which may hold a whole model
     if frame.run.is_program and is_likely and not is_data and not is_batch:
-        frame.observations.namesake_uses.add(CAST_OF_ANY_MODEL)
+        frame.observations.clues.add(Clue(Deed.MINDS_BUFFERS))
 
 
 def note_loop_item(frame: Frame, item: Value, node: ast.expr) -> None:

@@ -13,7 +13,7 @@ from placefix.interpreter.definitions import Class
 from placefix.interpreter.objects import CallSite, Instance, Model
 from placefix.interpreter.origins import Origin, origins_of
 from placefix.interpreter.places import Accelerator, Place, Symbol, Use, is_chosen
-from placefix.interpreter.proofs import narrowed, was_ever_a_tensor
+from placefix.interpreter.proofs import is_only_presumed, narrowed, was_ever_a_tensor
 from placefix.interpreter.summaries import PlacedSummary, PlaceSummary, Reference, ValueSummary
 from placefix.interpreter.values import Placed, Tensor, Unknown, Value
 
@@ -87,6 +87,7 @@ class Freezer:
             value.rank,
             value.certainty,
             value.alternative,
+            is_presumed=is_only_presumed(value, ()),
             is_packed=tensor.is_packed,
             has_graph=tensor.has_graph,
             is_parameter=tensor.is_parameter,
@@ -136,7 +137,7 @@ def thaw(
 
 def thaw_placed(summary: PlacedSummary, place: Place) -> Placed:
     value = summary.kind(place, summary.rank, certainty=summary.certainty)
-    value.alternative = summary.alternative
+    value.alternative, value.is_presumed = summary.alternative, summary.is_presumed
     if isinstance(value, Tensor):
         value.is_packed = summary.is_packed
         value.has_graph, value.is_parameter = summary.has_graph, summary.is_parameter

@@ -32,7 +32,7 @@ from placefix.interpreter.operations.escapes import (
 from placefix.interpreter.operations.weights import contents_of
 from placefix.interpreter.origins import Argument, has_parts, origins_of
 from placefix.interpreter.places import Place, is_chosen, is_off_host, is_on_host, may_be_on_host
-from placefix.interpreter.proofs import as_item_of, is_blank, is_tensor
+from placefix.interpreter.proofs import as_item_of, is_blank, is_tensor, rule_out_number
 from placefix.interpreter.values import (
     ARRAY,
     NONE,
@@ -61,6 +61,7 @@ from placefix.semantic.nodes import attribute_name
 
 def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]) -> Value:
     key = indices[0][0] if len(indices) == 1 else SLICE
+    rule_out_number(owner, frame.branch)
     if isinstance(owner, Tensor) and owner.is_packed:
         return packed_field(owner, constant_of(key))
     if isinstance(owner, Tensor) or (isinstance(owner, Unknown) and is_tensor(owner, frame.branch)):
@@ -231,6 +232,7 @@ def store(
     frame: Frame, target: ast.Subscript, owner: Value, indices: list[Operand], stored: Operand
 ) -> None:
     key, (value, source) = indices[0][0], stored
+    rule_out_number(owner, frame.branch)
     if isinstance(owner, Model) and owner.contents is not None:
         containers.put(frame, owner.contents, key, value, source)
         models.adopt(owner, owner.contents)

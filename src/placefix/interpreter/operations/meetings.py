@@ -13,7 +13,9 @@ from placefix.interpreter.objects import Batch, Weights, is_moved_model
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.operations.escapes import (
     keep_on_host,
+    maker_of,
     may_want_host,
+    note_result_on_host,
     note_tensor_use,
     note_write,
 )
@@ -35,6 +37,7 @@ from placefix.interpreter.places import (
     device_roots,
     is_chosen,
     is_off_host,
+    is_on_host,
     may_be_on_host,
     union,
 )
@@ -98,6 +101,7 @@ def combine(
         return result
     doubtful: Place = ()
     for value, _ in placed:
+        result.result_of = result.result_of or maker_of(value)
         if value.place and (result.place or doubtful):
             connect(result.place or doubtful, value.place)
         if _is_doubtful(frame, value):
@@ -150,6 +154,8 @@ def _meet(
     strays = [operand for operand in operands if may_be_on_host(operand[0].place)]
     others = [o for o in operands if o not in strays and not _is_likely_a_number(frame, o[0])]
     for value, _ in others:
+        if any(stray.rank and is_on_host(stray.place) for stray, _ in strays) and not value.place:
+            note_result_on_host(frame, value)
         # Arrays have a shape too, but they refuse `array + tensor`.
         is_left = value is operands[0][0] and _is_refused_by_arrays(node)
         has_no_arrays = frame.takes_only_tensors or not frame.context.module.role.uses_numpy
@@ -257,6 +263,8 @@ def record(
         return
     is_sure = contact.is_proven and is_chosen(place)
     if is_sure:
+        for origin in history_of(stray[0].place):
+            origin.usage.has_failed = True
         passed = (one.snapshot for one in history_of(stray[0].place) if isinstance(one, Argument))
         frame.observations.on_device.update(at.statement for at in (snapshot or frame, *passed))
     around = unmoved_around(weights[0].model) if weights else []

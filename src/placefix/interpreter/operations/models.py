@@ -6,8 +6,10 @@ import ast
 from functools import partial
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.clues import Clue, Deed
 from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.contexts import CLOCK
+from placefix.interpreter.definitions import Class
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
     Arrival,
@@ -15,6 +17,7 @@ from placefix.interpreter.objects import (
     CallSite,
     Model,
     Optimizer,
+    Product,
     Weights,
     is_with_weights,
     model_around,
@@ -47,7 +50,8 @@ from placefix.interpreter.values import (
     constant_of,
     other_type,
 )
-from placefix.semantic.definitions import attributes_used, changes_nothing
+from placefix.semantic.definitions import changes_nothing, receivers_in
+from placefix.semantic.nodes import attribute_name
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES
 
 
@@ -98,6 +102,15 @@ def copy_of(frame: Frame, original: Model, arguments: Arguments) -> Model:
 def note_use_of_buffers(model: Model) -> None:
     for member in model.family():
         (member.history.copy_of or member).history.minds_buffers = True
+
+
+def note_models_given(frame: Frame, arguments: Arguments) -> None:
+    """PyTorch's helpers may cast, copy or empty the buffers of a model that they take or build."""
+    for value, _ in arguments:
+        for model in models_in(value):
+            note_use_of_buffers(model)
+        if isinstance(value, Product) or (isinstance(value, Class) and value.kind.is_model):
+            frame.observations.clues.add(Clue(Deed.MINDS_BUFFERS))
 
 
 def adopt(parent: Model, value: Value) -> None:
@@ -228,7 +241,9 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
 
 def _ignores_moves(model: Model) -> bool:
     own = model.method("_apply")
-    return own is not None and "_apply" not in attributes_used(own.node)
+    receivers = receivers_in(own.node, "_apply") if own else ()
+    is_passed_on = any(isinstance(r, ast.Call) or attribute_name(r) == "Module" for r in receivers)
+    return own is not None and not is_passed_on
 
 
 def _note_return_to_host(frame: Frame) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import takewhile
 
 from placefix.interpreter.arguments import indirect
+from placefix.interpreter.clues import Clue, Deed
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Class, Method, Namespace
 from placefix.interpreter.frames import Frame
@@ -37,6 +38,7 @@ from placefix.interpreter.operations.escapes import (
 )
 from placefix.interpreter.origins import through, was_sent_to_host
 from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
+from placefix.interpreter.summaries import PlacedSummary
 from placefix.interpreter.values import (
     FALSE,
     TRUE,
@@ -57,9 +59,12 @@ from placefix.semantic.scopes import is_private
 
 def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr | None) -> None:
     note_kept(frame, value)
+    is_misspelt = is_private(name) and not _is_in_class(frame)
+    if other_type(value) is Other.NUMBER and not is_misspelt and _may_hold_a_tensor(owner, name):
+        frame.observations.clues.add(Clue(Deed.STORES_A_NUMBER, name))
     has_strays = frame.state.outputs and any(may_be_on_host(place_of(v)) for v in leaves(value))
     frame.state.model_changes += isinstance(owner, Model) or bool(has_strays)
-    if isinstance(owner, Instance) and is_private(name) and not _is_in_class(frame):
+    if isinstance(owner, Instance) and is_misspelt:
         hand_over(frame, value)  # only code in a class means the attribute of that name
     elif isinstance(owner, Instance):
         _set_attribute(frame, owner, name, value, source)
@@ -86,6 +91,16 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
         hand_over(frame, value)
         if isinstance(owner, Unknown):
             parts.replace_part(frame, owner, f".{name}", value)
+
+
+def _may_hold_a_tensor(owner: Value, name: str) -> bool:
+    """Whether it may be a model whose methods were followed with a tensor in that attribute."""
+    if isinstance(owner, Model):
+        inherited = owner.cls.lineage[1:] if owner.cls else []
+        earlier = (base.built.attribute(name) for base in inherited)
+        was_one = any(isinstance(one, PlacedSummary) and one.kind is Tensor for one in earlier)
+        return was_one or owner.cls is None or type(owner.attributes.get(name)) is Tensor
+    return isinstance(owner, Unknown) and not owner.is_options
 
 
 def _set_attribute(

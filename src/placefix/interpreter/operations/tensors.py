@@ -23,11 +23,15 @@ from placefix.interpreter.operations.escapes import (
     note_generator,
     note_gradient,
     note_tensor_use,
-    returned_by,
 )
 from placefix.interpreter.origins import beginnings_of, origins_of
 from placefix.interpreter.places import device_roots
-from placefix.interpreter.proofs import is_tensor, prove_tensor, prove_tensor_or_array
+from placefix.interpreter.proofs import (
+    is_tensor,
+    prove_tensor,
+    prove_tensor_or_array,
+    rule_out_number,
+)
 from placefix.interpreter.values import (
     ARRAY,
     NONE,
@@ -61,6 +65,7 @@ def call_method(
     frame: Frame, receiver: Tensor | Unknown, func: ast.Attribute, arguments: Arguments
 ) -> Value:
     operation = operations.operation(func.attr)
+    rule_out_number(receiver, frame.branch)
     frame.notes.leaves_device |= operation.placement is Placement.HOST
     if operation.moves:
         return moves.move(frame, receiver, func, arguments)
@@ -102,8 +107,6 @@ def call_method(
         return creation.like(frame, func.attr, arguments.after(receiver, func.value))
     result = operate(frame, operation, arguments.after(receiver, func.value))
     evidence.note_prepared(frame, receiver, result)
-    if isinstance(result, Tensor):
-        result.returned_by = returned_by(receiver)
     is_doubtful = not is_tensor(receiver, frame.branch)
     if is_doubtful and isinstance(receiver, Tensor) and isinstance(result, Tensor):
         return result.as_doubtful(receiver.alternative)

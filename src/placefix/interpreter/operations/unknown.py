@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.clues import Clue, Deed
 from placefix.interpreter.definitions import Function, Method
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.namesakes import NamesakeUse
 from placefix.interpreter.objects import (
     CallSite,
     Instance,
@@ -70,9 +70,9 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     name = _name_of(frame, arguments, callee)
     for key, (value, _) in arguments.by_key() if name else ():
         if other_type(value) is Other.NUMBER:
-            frame.observations.namesake_uses.add(NamesakeUse(name, key))
+            frame.observations.clues.add(Clue(Deed.PASSES_A_NUMBER, name, key))
     result = _result_of(frame, arguments, callee)
-    result.returned_by = name
+    result.result_of = name
     return result
 
 
@@ -200,6 +200,8 @@ def call_method(
             if not receiver.inside and not receiver.held_by:
                 frame.note_blind_spot(func.value, Obstacle.MODEL)
             return listed_weights(frame, receiver.held_by or receiver.place, func.attr)
+        case "buffers" | "named_buffers" if frame.run.is_program and not receiver.inside:
+            frame.observations.clues.add(Clue(Deed.MINDS_BUFFERS))
         case "children" if receiver.inside:
             return Sequence(None, Unknown(held_by=receiver.held_by, inside=receiver.inside))
         case name if name in LIST_LAYERS:

@@ -9,6 +9,7 @@ from enum import IntEnum, auto
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.places import Symbol
+from placefix.interpreter.proofs import has_a_device, presume
 from placefix.interpreter.python.names import library_name, peek
 from placefix.interpreter.values import (
     ARRAY,
@@ -23,6 +24,7 @@ from placefix.interpreter.values import (
     Tensor,
     Unknown,
     Value,
+    has_shape,
 )
 from placefix.semantic.nodes import parse_expression
 from placefix.torchapi.creation import LEGACY_CONSTRUCTORS, LEGACY_CUDA_CONSTRUCTORS
@@ -67,11 +69,13 @@ def refine(frame: Frame, value: Unknown, annotation: ast.expr, *, may_be_none: b
         value.is_device, value.place = True, value.place or (Symbol(),)
     match [*types - {_Type.NONE}]:
         case [_Type.TENSOR] if may_be_none:
+            presume(value, frame.branch)
             value.certainty = Certainty.UNLESS_NONE
         case [_Type.TENSOR]:
-            return Tensor(value.place, value.rank)
+            is_presumed = not has_shape(value) and not has_a_device(value, frame.branch)
+            return Tensor(value.place, value.rank, is_presumed=is_presumed)
         case [_Type.TENSORS]:
-            return Sequence(None, Tensor(value.place), is_list=True)
+            return Sequence(None, Tensor(value.place, is_presumed=True), is_list=True)
         case [_Type.NUMBERS]:
             return Sequence(None, NUMBER, is_list=True)
         case [_Type.MODULE]:

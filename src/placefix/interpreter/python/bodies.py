@@ -132,7 +132,8 @@ def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg
             else:
                 bound[parameter] = default_value(function, parameter, defaults[parameter]), None
         value = bound[parameter][0]
-        if not isinstance(value, Placed) or (function.name == "__init__" and is_blank(value)):
+        is_taken_on_trust = function.name == "__init__" or parameter.annotation is not None
+        if not isinstance(value, Placed) or (is_taken_on_trust and is_blank(value)):
             given = NonTensorArgument(function, parameter.arg, other_type(value))
             frame.observations.non_tensor_arguments.add(given)
     if signature.vararg:

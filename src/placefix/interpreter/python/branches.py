@@ -43,6 +43,7 @@ from placefix.semantic.definitions import names_bound, names_read, receivers_in
 from placefix.semantic.imports import statements_in
 from placefix.semantic.modules import is_main_guard
 from placefix.semantic.nodes import constant
+from placefix.semantic.scopes import identifier
 
 
 def _mode_on(side: bool, outer: Mode, switch: DeviceTest | None) -> Mode:
@@ -273,6 +274,8 @@ def run_dead_code(frame: Frame, body: list[ast.stmt]) -> None:
 def run_try(frame: Frame, node: ast.Try | ast.TryStar) -> None:
     outer, before = frame.branch, dict(frame.variables)
     frame.branch = (*outer, id(node.body)) if node.handlers else outer
+    if frame.run.is_program and any(_falls_back(frame, one) for one in node.handlers):
+        frame.state.undecided.add(id(node.body))
     with frame.on_cpu_path() if _expects_an_error(frame, node) else nullcontext():
         frame.execute(node.body)
     frame.execute(node.orelse)
@@ -292,6 +295,12 @@ def run_try(frame: Frame, node: ast.Try | ast.TryStar) -> None:
     frame.variables, frame.branch, frame.is_live = result or frame.variables, outer, True
     frame.execute(node.finalbody)
     frame.is_live &= result is not None
+
+
+def _falls_back(frame: Frame, handler: ast.ExceptHandler) -> bool:
+    """Whether the program goes on after a move has failed, as for lack of memory."""
+    is_for_ctrl_c = identifier(handler.type) == "KeyboardInterrupt" if handler.type else False
+    return not is_for_ctrl_c and not _leaves(frame, handler.body[-1])
 
 
 def _expects_an_error(frame: Frame, node: ast.Try | ast.TryStar) -> bool:

@@ -6,11 +6,11 @@ import ast
 from contextlib import nullcontext
 
 from placefix.interpreter.arguments import Arguments, Partial, indirect
+from placefix.interpreter.clues import Clue, Deed
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Class, Function, Member, Method, Namespace, Super
 from placefix.interpreter.frames import Frame, OptionalBlock
 from placefix.interpreter.joins import join_all, or_unknown
-from placefix.interpreter.namesakes import CAST_OF_ANY_MODEL
 from placefix.interpreter.objects import (
     Instance,
     Loader,
@@ -118,7 +118,7 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
         case Member() if is_written_out and (models := classes.fitting(frame, callee, arguments)):
             return _call_one_of(frame, Choice(tuple(models)), arguments)
     if isinstance(callee, Member) and frame.run.is_program and frame.context.module.role.casts:
-        frame.observations.namesake_uses.add(CAST_OF_ANY_MODEL)
+        frame.observations.clues.add(Clue(Deed.MINDS_BUFFERS))
     return unknown.call(frame, arguments, callee)
 
 

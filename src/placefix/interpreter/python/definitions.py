@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from placefix.interpreter.clues import Clue, Deed
 from placefix.interpreter.definitions import Class, Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.places import Accelerator, is_on_host
@@ -55,6 +56,8 @@ def define_function(frame: Frame, node: FunctionNode | ast.Lambda) -> Function:
             case _:
                 name = named.id if isinstance(named, ast.Name) else field_name(named)
         function.decorators |= {name}
+        if name in ("script", "script_method"):
+            frame.observations.clues |= {Clue(Deed.SCRIPTS), Clue(Deed.SCRIPTS, function.name)}
         if frame.machine.is_exhaustive:
             frame.evaluate(decorator)
     if node.args.defaults or node.args.kw_defaults:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all, join_variables, or_unbound
-from placefix.interpreter.objects import place_of
+from placefix.interpreter.objects import Loader, place_of
 from placefix.interpreter.operations import conditional_moves, groups
 from placefix.interpreter.operations.containers import builtin_made_by, inserted, share_new_keys
 from placefix.interpreter.operations.departures import Loop, departures_since, left_on_host
@@ -24,6 +24,7 @@ from placefix.interpreter.values import (
     NONE,
     Constant,
     Container,
+    IterableWrapper,
     Mapping,
     Placed,
     Sequence,
@@ -125,20 +126,26 @@ def _repeat(
         with left_on_host(frame, loop, departed):
             one_pass()
     exits.jumps = outer_jumps
-    if frame.run.is_program and not frame.machine.is_exhaustive and _may_have_no_passes(loop):
-        conditional_moves.leave_loop(frame, frame.state.loops[-1], before)
+    running, is_followed = (
+        frame.state.loops[-1],
+        frame.run.is_program and not frame.machine.is_exhaustive,
+    )
+    if is_followed and _may_have_no_passes(loop, running.source):
+        conditional_moves.leave_loop(frame, running, before)
     if len(exits.returns) > returns:
         frame.branch = (*branch, id(loop))
 
 
-def _may_have_no_passes(loop: Loop) -> bool:
-    """Whether a setting says how many it has. Data is taken not to be empty."""
+def _may_have_no_passes(loop: Loop, source: Value) -> bool:
+    """A loader is taken not to be empty."""
     match loop:
         case ast.While(test):
             return not constant(test)
-        case ast.For(iter=ast.Call(ast.Name("range" | "trange"), bounds)):
-            return any(constant(bound) is None for bound in bounds)
-    return False
+        case ast.For(iter=ast.Call(ast.Name("range"), [ast.Constant(count)])):
+            return not count
+    while isinstance(source, IterableWrapper) and source.sources:
+        source = source.sources[0]
+    return not isinstance(source, Loader) and not (isinstance(source, Sequence) and source.items)
 
 
 def _carry_over(frame: Frame, before: Variables) -> bool:

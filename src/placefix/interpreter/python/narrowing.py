@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.proofs import prove_tensor, prove_tensor_or_array
+from placefix.interpreter.proofs import presume_tensor, prove_tensor
 from placefix.interpreter.python.names import library_name
 from placefix.interpreter.values import ARRAY, NONE, Other, Placed, Unknown, other_type
 
@@ -22,8 +22,8 @@ def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
             if isinstance(value := frame.variables.get(name), Placed):
                 if outcome == isinstance(sign, ast.Is):
                     frame.variables[name] = NONE
-                elif value.is_tensor_or_none:
-                    prove_tensor_or_array(value, frame.branch)
+                elif value.is_tensor_or_none and value.alternative is not Other.ARRAY:
+                    presume_tensor(value, frame.branch)
                 elif value.alternative is Other.NONE:
                     frame.variables[name] = _without_alternative(value)
         case ast.Compare(

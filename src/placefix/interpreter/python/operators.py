@@ -12,7 +12,12 @@ from placefix.interpreter.objects import Model, place_of
 from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import containers, host, meetings, models
 from placefix.interpreter.places import is_chosen, may_be_on_host
-from placefix.interpreter.proofs import is_tensor, prove_tensor, prove_tensor_or_array
+from placefix.interpreter.proofs import (
+    is_only_presumed,
+    is_tensor,
+    presume_tensor,
+    prove_tensor_or_array,
+)
 from placefix.interpreter.python.conditions import device_test, truth
 from placefix.interpreter.values import (
     ARRAY,
@@ -22,6 +27,7 @@ from placefix.interpreter.values import (
     TEXT,
     TRUE,
     TYPE_TEST,
+    Branch,
     Choice,
     Constant,
     Device,
@@ -95,7 +101,7 @@ def apply(
         prove_tensor_or_array(other, frame.branch)
     for value in () if isinstance(node, ast.Compare) else (one, other):
         if type(value) is Tensor and value.is_tensor_or_none:
-            prove_tensor(value, frame.branch)
+            presume_tensor(value, frame.branch)
     if isinstance(one, Tensor) and (is_update or kinds[1] is NUMBER):
         left = one.without_insertions(), left[1]  # this works on a Python number just as well
     # `totals[i] += x` on a number stores the sum, and updates no tensor.
@@ -110,6 +116,7 @@ def apply(
     insertions = one.insertions if isinstance(one, Tensor) else ()
     if is_tensor(one, frame.branch) or is_tensor(other, frame.branch):
         result.insertions = insertions if is_update else ()
+        result.is_presumed = all(_may_be_a_number(side, frame.branch) for side in (one, other))
         return result
     alternative = _alternative(one, other)
     if has_tensor:
@@ -122,6 +129,10 @@ def apply(
     unknown.same_type_as = basis if NUMBER in kinds else None
     unknown.has_shape = has_shape(one) or has_shape(other)
     return unknown
+
+
+def _may_be_a_number(value: Value, branch: Branch) -> bool:
+    return is_only_presumed(value, branch) or not (is_tensor(value, branch) or has_shape(value))
 
 
 def _alternative(*operands: Value) -> Other | None:

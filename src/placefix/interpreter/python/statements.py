@@ -19,7 +19,7 @@ from placefix.interpreter.origins import origins_in
 from placefix.interpreter.proofs import narrowed
 from placefix.interpreter.python import branches, budget, definitions, loops, operators
 from placefix.interpreter.python.annotations import refine
-from placefix.interpreter.python.names import assign
+from placefix.interpreter.python.names import assign, library_name
 from placefix.interpreter.python.narrowing import narrow
 from placefix.interpreter.values import NONE, Container, Other, Sequence, Unknown, Value
 from placefix.semantic.imports import STAR, bindings_of
@@ -148,8 +148,15 @@ def _with(frame: Frame, node: ast.With | ast.AsyncWith) -> None:
         if item.optional_vars:
             assign(frame, item.optional_vars, manager, None)
     is_to_fail = any(method_of(item.context_expr) in _EXPECT_AN_ERROR for item in node.items)
+    outer = frame.branch
+    may_stop = any(_suppresses(frame, item.context_expr) for item in node.items)
+    if may_stop:
+        frame.branch = (*outer, id(node.body))
+        frame.state.undecided.add(id(node.body))
     with frame.on_cpu_path() if is_to_fail else nullcontext():
         frame.execute(node.body)
+    if may_stop:
+        frame.branch, frame.is_live = outer, True
     for manager, opening in reversed(managers):
         if manager.cls:
             frame.statement = node
@@ -157,6 +164,12 @@ def _with(frame: Frame, node: ast.With | ast.AsyncWith) -> None:
     frame.mode = frame.mode._replace(no_grad=no_grad)
     if sets_default:
         frame.state.default_place = default_place
+
+
+def _suppresses(frame: Frame, manager: ast.expr) -> bool:
+    return (
+        isinstance(manager, ast.Call) and library_name(frame, manager.func) == "contextlib.suppress"
+    )
 
 
 def _call_manager(frame: Frame, manager: Instance, name: str, node: ast.expr) -> None:

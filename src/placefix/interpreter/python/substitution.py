@@ -24,9 +24,9 @@ from placefix.interpreter.operations.models import start_on_host
 from placefix.interpreter.operations.unmoved import place_of_weights
 from placefix.interpreter.origins import Origin, Result, through
 from placefix.interpreter.places import Place, derived_from, device_roots, union
-from placefix.interpreter.proofs import is_tensor, prove_tensor_or_array
+from placefix.interpreter.proofs import is_tensor, presume, presume_tensor, prove_tensor_or_array
 from placefix.interpreter.summaries import FunctionSummary, PlacedSummary
-from placefix.interpreter.values import NONE, Placed, Unknown, Value
+from placefix.interpreter.values import NONE, Other, Placed, Unknown, Value
 
 
 def result_origin(
@@ -86,8 +86,13 @@ class Substitution:
         summary = self.summary
         argument.may_be_array |= parameter in summary.tensors_or_arrays
         may_be_none = parameter in summary.annotated_tensors and argument.is_tensor_or_none
-        if parameter in summary.tensors and not may_be_none:
+        if parameter not in summary.tensors or may_be_none:
+            return
+        if parameter not in summary.presumed_tensors:
             prove_tensor_or_array(argument, self.frame.branch)
+        elif argument.alternative is not Other.ARRAY:
+            presume(argument, self.frame.branch)
+            presume_tensor(argument, self.frame.branch)
 
     def _leaf(self, summary: summaries.ValueSummary, keys: Keys) -> Value:
         match summary:

@@ -12,7 +12,7 @@ from placefix.interpreter.objects import Instance, Loader, Model
 from placefix.interpreter.operations.freezing import Freezer
 from placefix.interpreter.operations.models import mark_hidden_layers
 from placefix.interpreter.places import is_on_host
-from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.proofs import is_only_presumed, is_tensor
 from placefix.interpreter.python import bodies, suspicions
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
 from placefix.interpreter.values import Tensor, Unknown, Value
@@ -57,16 +57,13 @@ def _function_summary(frame: Frame, parameters: Variables, result: Value) -> Fun
         freezer.freeze(result),
         keeps=tuple((name, freezer.freeze(value)) for name, value in _kept_on_host(frame)),
         tensors=named(lambda value: is_tensor(value, ())),
-        annotated_tensors=named(_is_annotated_tensor),
+        annotated_tensors=named(lambda value: isinstance(value, Tensor)),
+        presumed_tensors=named(lambda value: is_only_presumed(value, ())),
         tensors_or_arrays=named(lambda value: isinstance(value, Unknown) and value.may_be_array),
         builds_on=frozenset(n for n, s in frame.run.symbols.items() if s.is_chosen and s in homes),
         returns_loader=any(isinstance(leaf, Loader) for leaf in leaves(result)),
         leaves_device=frame.notes.leaves_device,
     )
-
-
-def _is_annotated_tensor(value: Value) -> bool:
-    return isinstance(value, Tensor) or (isinstance(value, Unknown) and value.is_tensor_or_none)
 
 
 def _kept_on_host(frame: Frame) -> Iterator[tuple[str, Value]]:

@@ -9,6 +9,7 @@ from placefix.interpreter.overlay import Overlay, constant
 from placefix.interpreter.values import NUMBER, SHAPE, TYPE_TEST, DeviceTest
 from placefix.overlays.torch import (
     autograd,
+    compilers,
     data,
     devices,
     distributed,
@@ -58,7 +59,8 @@ OVERLAY = Overlay(
             autograd.run_on_example
         ),
         "torch.no_grad torch.inference_mode torch.**.autocast": unknown.library_object,
-        "torch.jit.script": nn.scripted,
+        "torch.jit.script": compilers.script,
+        "torch.fx.symbolic_trace": compilers.symbolic_trace,
         "torch.compile torch.**.vmap functorch.vmap": nn.first_argument,
         "torch.autograd.**.Variable": autograd.variable,
         "torch.nn.SyncBatchNorm.convert_sync_batchnorm": nn.first_argument,
@@ -67,8 +69,11 @@ OVERLAY = Overlay(
         "torch.nn.**.__call__ torch.nn.Module.cpu torch.nn.Module.to": nn.inherited_call,
         "torch.nn.**.Parameter torch.nn.Buffer": nn.parameter,
         "torch.nn.utils.rnn.[a-z]*": nn.pack,
+        "torch.nn.utils.parameters_to_vector": nn.joined_weights,
         "torch.nn.utils.clip_grad_*": nn.gradient_norm,
         "torch.nn.init.* torch.nn.utils.**.*_norm": nn.first_argument,
+        "torch.nn.utils.skip_init torch.**.register_parametrization": nn.takes_buffers,
+        "torch.**.functional_call torch.func.stack_module_state": nn.takes_buffers,
         "torch.nn.**.[A-Z]*": nn.layer,
         "torch.optim.swa_utils.AveragedModel": nn.averaged_model,
         "torch.optim.lr_scheduler.[A-Z]*": unknown.library_object,

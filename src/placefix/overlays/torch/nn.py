@@ -15,15 +15,14 @@ from placefix.interpreter.objects import (
     Optimizer,
     Weights,
     is_in_forward,
-    models_in,
     place_of,
 )
 from placefix.interpreter.observations import Need
-from placefix.interpreter.operations import creation, host, meetings
+from placefix.interpreter.operations import creation, host, meetings, unknown
 from placefix.interpreter.operations.devices import default_gpu, given_place
 from placefix.interpreter.operations.escapes import keep_on_host, moved_copy, note_generator
 from placefix.interpreter.operations.layers import initialise
-from placefix.interpreter.operations.models import note_use_of_buffers, start_on_host
+from placefix.interpreter.operations.models import note_models_given, start_on_host
 from placefix.interpreter.operations.tensors import reduction_in
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
@@ -38,7 +37,9 @@ def layer(frame: Frame, name: str, arguments: Arguments) -> Model:
     given = [value for value, _ in arguments if isinstance(value, Tensor) and value.rank != 0]
     if short in layers.CONTAINERS or short in layers.PARALLEL_WRAPPERS:
         initialise(frame, start_on_host(frame, made), arguments)
-    elif short in layers.WITH_WEIGHTS or (given and short in layers.WEIGHTED_LOSSES):
+        return made
+    note_models_given(frame, arguments)
+    if short in layers.WITH_WEIGHTS or (given and short in layers.WEIGHTED_LOSSES):
         if (place := given_place(frame, arguments)) is not None:
             made.place = place
         elif given and not may_be_on_host(given[0].place):
@@ -130,16 +131,17 @@ def first_argument(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     return first
 
 
-def scripted(frame: Frame, name: str, arguments: Arguments) -> Value:
-    """TorchScript saves even the buffers that are not persistent."""
-    compiled = first_argument(frame, name, arguments)
-    for model in models_in(compiled):
-        note_use_of_buffers(model)
-    return compiled
+def takes_buffers(frame: Frame, name: str, arguments: Arguments) -> Value:
+    note_models_given(frame, arguments)
+    return unknown.leave_models(frame, name, arguments)
 
 
 def gradient_norm(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     return Tensor(place_of(next(iter(leaves(arguments.get(0) or NONE)), NONE)), 0)
+
+
+def joined_weights(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    return Tensor(place_of(next(iter(leaves(arguments.get(0) or NONE)), NONE)), 1, has_graph=True)
 
 
 def pack(frame: Frame, name: str, arguments: Arguments) -> Value:
@@ -178,10 +180,7 @@ def optimizer_method(frame: Frame, receiver: Instance, name: str, given: Argumen
 def averaged_model(frame: Frame, name: str, arguments: Arguments) -> Value:
     """A copy of a model, on the same device unless it is given another."""
     place = place_of(arguments.get(0, "model"))
-    for model in (
-        models_in(arguments.get(0, "model")) if "use_buffers" in arguments.keywords else ()
-    ):
-        note_use_of_buffers(model)
+    note_models_given(frame, arguments)  # each update copies or averages their buffers
     if is_chosen(place) and arguments.get(1, "device") is None:
         return Unknown(place, is_module=True)
     return optimizer(frame, name, arguments)

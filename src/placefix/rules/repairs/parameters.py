@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
+from placefix.interpreter.clues import Clue, Deed
 from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.origins import Result
 from placefix.interpreter.values import DEFAULT_CPU, NONE
@@ -53,7 +54,7 @@ def device_parameter(facts: PlacementFacts, result: Result) -> Parameter | None:
     may_be_overridden = result.snapshot.run.has_unseen_callers and function.is_public
     if facts.is_name_shared(function) or (function.owner and may_be_overridden):
         return None
-    may_be_scripted = facts.may_be_scripted()
+    may_be_scripted = function.module.role.may_be_scripted or facts.has_clue(Clue(Deed.SCRIPTS))
     # TorchScript seeks this very text in the source, and its comment lists every parameter.
     if may_be_scripted and "# type:" in function.module.file.code(function.node):
         return None

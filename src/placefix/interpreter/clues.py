@@ -1,0 +1,56 @@
+"""What a run does with code that it cannot see, or cannot tell from other code of that name.
+
+A clue holds no value and no syntax, so it reaches every file of a project. It only withholds edits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from placefix.interpreter.definitions import Function
+from placefix.semantic.signatures import positional_parameters
+
+ANY_NAME = "*"
+
+
+class Deed(StrEnum):
+    PASSES_A_NUMBER = auto()  # to an unknown function of that name
+    STORES_A_NUMBER = auto()  # in a model's attribute of that name
+    NEEDS_RESULT_ON_HOST = auto()  # of an unknown function of that name
+    MINDS_BUFFERS = auto()  # it casts an unknown model, say, which a new buffer would follow
+    SCRIPTS = auto()  # the function or class of that name, with TorchScript
+    TRACES = auto()  # likewise, with `torch.fx`
+
+
+class Clue(NamedTuple):
+    deed: Deed
+    name: str = ""
+    argument: int | str = ""  # a position or a keyword
+
+
+@dataclass
+class ProjectClues:
+    """Those of the files whose runs may no longer be at hand, and what has been asked of them."""
+
+    known: Set[Clue] = frozenset()
+    answers: set[tuple[Clue, bool]] = field(default_factory=set)
+
+    def include(self, clue: Clue) -> bool:
+        self.answers.add((clue, clue in self.known))
+        return clue in self.known
+
+    def take_answers(self) -> frozenset[tuple[Clue, bool]]:
+        answers, self.answers = self.answers, set()
+        return frozenset(answers)
+
+
+def ways_to_pass_a_number(function: Function, parameter: str) -> Iterator[Clue]:
+    """By keyword, and by position."""
+    yield Clue(Deed.PASSES_A_NUMBER, function.name, parameter)
+    names = [one.arg for one in positional_parameters(function.node.args)]
+    if parameter in names:
+        position = names.index(parameter) - function.takes_a_receiver
+        yield Clue(Deed.PASSES_A_NUMBER, function.name, position)

@@ -1,0 +1,81 @@
+"""Objections to new code, from what a project does with a function where no run could follow."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from placefix.interpreter.clues import ANY_NAME, Clue, Deed
+from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.definitions import Function
+from placefix.interpreter.objects import place_of
+from placefix.interpreter.proofs import is_only_presumed
+from placefix.interpreter.roles import FileRole
+from placefix.interpreter.values import is_device
+from placefix.placement.facts import PlacementFacts
+from placefix.placement.visible import value_at
+from placefix.semantic.nodes import attribute_name, root_of
+from placefix.semantic.scopes import identifier, names_in
+
+
+def to_a_read(facts: PlacementFacts, snapshots: list[Snapshot], path: ast.expr) -> Iterator[str]:
+    match path:
+        case ast.Attribute(owner, "device"):
+            yield from to_a_receiver(facts, owner)
+            for snapshot in snapshots:
+                yield from _to_an_annotation(facts, snapshot, owner)
+            if _is_compiled(facts, snapshots, Deed.TRACES):
+                yield "`torch.fx` may trace it, for which a tensor has no real `device`"
+        case ast.Attribute(_, "parameters") if _is_compiled(facts, snapshots, Deed.SCRIPTS):
+            yield "TorchScript may compile it, and lacks `parameters()`"
+    is_global = bool(snapshots) and _is_a_new_global(snapshots[0], path)
+    if is_global and _is_compiled(facts, snapshots, Deed.SCRIPTS):
+        yield "TorchScript may compile it, and lacks global variables"
+
+
+def to_a_receiver(facts: PlacementFacts, tensor: ast.expr) -> Iterator[str]:
+    if (name := attribute_name(tensor)) and facts.has_clue(Clue(Deed.STORES_A_NUMBER, name)):
+        yield f"other code may set `{ast.unparse(tensor)}` to a number"
+
+
+def _to_an_annotation(facts: PlacementFacts, snapshot: Snapshot, node: ast.expr) -> Iterator[str]:
+    """`t: Tensor` is the only proof for `t * table`, and holds only if no call may belie it."""
+    function, value = snapshot.run.entry, value_at(snapshot, node)
+    if function is None or not is_only_presumed(value, snapshot.branch):
+        return
+    for name in (n for n, symbol in snapshot.run.symbols.items() if symbol in place_of(value)):
+        if facts.may_be_given_a_number(function, name) or _has_hidden_callers(facts, function):
+            yield f"only an annotation says that `{name}` is a tensor, and a call may pass a number"
+
+
+def _has_hidden_callers(facts: PlacementFacts, function: Function) -> bool:
+    """Through a registry, as a callback, or in a file that is not run for lack of PyTorch."""
+    node, project = function.node, facts.project
+    if isinstance(node, ast.Lambda) or function.wrappers:
+        return True
+    if function.owner:
+        return function.module.source.is_handed_on(node)
+    word = re.compile(rf"\b{node.name}\b")
+    files = (file for file in project.files_with(node.name) if word.search(file.text))
+    return any(
+        module.hands_on(node.name)
+        or (module.calls(node.name) and not FileRole(module, is_in_package=False).uses_torch)
+        for module in filter(None, (project.module(file.path) for file in files))
+    )
+
+
+def _is_compiled(facts: PlacementFacts, snapshots: list[Snapshot], deed: Deed) -> bool:
+    """A compiler goes on into all that a function or a model calls."""
+    callers = {call.function for one in snapshots for call in one.context.stack() if call.function}
+    names = {one.owner.node.name if one.owner else one.name for one in callers}
+    if any(one.owner and one.owner.kind.is_model for one in callers):
+        names.add(ANY_NAME)
+    return any(facts.has_clue(Clue(deed, name)) for name in sorted(names))
+
+
+def _is_a_new_global(snapshot: Snapshot, path: ast.expr) -> bool:
+    function, root = snapshot.function, identifier(root_of(path))
+    if function is None or not is_device(value_at(snapshot, path)) or root in snapshot.variables:
+        return False
+    return root not in names_in(function.module.source.model, function.node)
