@@ -106,8 +106,12 @@ def prove_tensor_or_array(value: Value, branch: Branch) -> None:
 def narrowed(value: Value, branch: Branch) -> Value:
     """A `Tensor` if the branch proved it one, so that the proof outlasts the branch."""
     if isinstance(value, Placed) and not value.is_certain and is_tensor(value, branch):
-        is_presumed = is_only_presumed(value, branch)
-        return Tensor(value.place, value.rank, has_graph=has_graph(value), is_presumed=is_presumed)
+        tensor = Tensor(value.place, value.rank, has_graph=has_graph(value))
+        tensor.is_presumed, tensor.confirmed_in = (
+            is_only_presumed(value, branch),
+            value.confirmed_in,
+        )
+        return tensor
     return value
 
 

@@ -44,7 +44,8 @@ def _to_an_annotation(facts: PlacementFacts, snapshot: Snapshot, node: ast.expr)
     function, value = snapshot.run.entry, value_at(snapshot, node)
     if function is None or not is_only_presumed(value, snapshot.branch):
         return
-    for name in (n for n, symbol in snapshot.run.symbols.items() if symbol in place_of(value)):
+    parameters = [*snapshot.run.symbols.items()][function.takes_a_receiver :]
+    for name in (name for name, symbol in parameters if symbol in place_of(value)):
         if facts.may_be_given_a_number(function, name) or _has_hidden_callers(facts, function):
             yield f"only an annotation says that `{name}` is a tensor, and a call may pass a number"
 
@@ -52,13 +53,13 @@ def _to_an_annotation(facts: PlacementFacts, snapshot: Snapshot, node: ast.expr)
 def _has_hidden_callers(facts: PlacementFacts, function: Function) -> bool:
     """Through a registry, as a callback, or in a file that is not run for lack of PyTorch."""
     node, project = function.node, facts.project
-    if isinstance(node, ast.Lambda) or function.wrappers:
+    if isinstance(node, ast.Lambda):
         return True
     if function.owner:
         return function.module.source.is_handed_on(node)
     word = re.compile(rf"\b{node.name}\b")
     files = (file for file in project.files_with(node.name) if word.search(file.text))
-    return any(
+    return bool(function.wrappers) or any(
         module.hands_on(node.name)
         or (module.calls(node.name) and not FileRole(module, is_in_package=False).uses_torch)
         for module in filter(None, (project.module(file.path) for file in files))

@@ -115,6 +115,8 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
             return Mapping({}, Tensor(device_roots(model.place) or model.place, SOME))
         case _ if name in _REGISTERS:
             models.register(frame, model, arguments)
+        case "children" if listed := _listed_layers(model):
+            return Sequence(listed, is_list=True)
         case _ if name in layers.LIST_LAYERS:
             part = _any_layer(model)
             return Sequence(None, Sequence([TEXT, part]) if name.startswith("named_") else part)
@@ -132,6 +134,13 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         case _ if not name.startswith(("save_", "named_", "flatten_", "resize_")):
             return unknown.call(frame, arguments, Unknown())
     return Unknown()
+
+
+def _listed_layers(model: Model) -> list[Value]:
+    """Those of a plain `nn.Sequential`, if all are known."""
+    is_plain = model.cls is None and layer_name(model) == "Sequential"
+    items = model.contents.items if is_plain and isinstance(model.contents, Sequence) else None
+    return list(items) if items and all(isinstance(one, Model) for one in items) else []
 
 
 def _any_layer(model: Model) -> Unknown:

@@ -116,6 +116,12 @@ def _is_tensor_type(value: Value | None) -> bool:
     return isinstance(value, External) and value.name in LEGACY_CONSTRUCTORS
 
 
+def _is_taken_on_trust(function: Function, parameter: ast.arg, given: Placed) -> bool:
+    """Whether the callee may take for a tensor what nothing in the caller shows to be one."""
+    is_declared = parameter.annotation is not None and not given.is_presumed
+    return (is_declared or function.name == "__init__") and is_blank(given)
+
+
 def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg, Operand]:
     """The value of every parameter in this call."""
     signature = function.node.args
@@ -132,8 +138,7 @@ def bind(frame: Frame, function: Function, arguments: Arguments) -> dict[ast.arg
             else:
                 bound[parameter] = default_value(function, parameter, defaults[parameter]), None
         value = bound[parameter][0]
-        is_taken_on_trust = function.name == "__init__" or parameter.annotation is not None
-        if not isinstance(value, Placed) or (is_taken_on_trust and is_blank(value)):
+        if not isinstance(value, Placed) or _is_taken_on_trust(function, parameter, value):
             given = NonTensorArgument(function, parameter.arg, other_type(value))
             frame.observations.non_tensor_arguments.add(given)
     if signature.vararg:
