@@ -376,3 +376,17 @@ for graphs, labels in torch.utils.data.DataLoader(dataset):
     layer(graphs.ndata["h"])
 """
     assert ("graphs = graphs.to" in fix({"main.py": script}, DEFAULTS)[0]["main.py"]) is is_rebound
+
+
+@pytest.mark.parametrize(("inputs", "is_wrapped"), [("x", True), ("x.to(self.device)", False)])
+def test_no_loader_is_wrapped_for_an_unknown_model_that_may_move_its_inputs(inputs, is_wrapped):
+    net = f"class Net(nn.Module):\n    def forward(self, x):\n        return self.fc({inputs})\n"
+    script = """
+import torch
+from elsewhere import dataset, kind, zoo
+model = getattr(zoo, kind)().cuda()
+for batch in torch.utils.data.DataLoader(dataset):
+    model(batch["words"]).backward()
+"""
+    program = {"nets.py": START + net, "main.py": script}
+    assert ("DeviceLoader" in fix(program, DEFAULTS)[0]["main.py"]) is is_wrapped

@@ -132,6 +132,11 @@ class PlacementFacts:
         uses, parts = self.mismatches_at[mismatch.culprit.node], mismatch.parts
         return all(use.may_be_no_tensor for use in (mismatch, *uses) if use.parts == parts)
 
+    def may_be_moved_unseen(self, mismatch: Mismatch) -> bool:
+        """Whether it only goes to an unknown model, which may be one that moves its own inputs."""
+        is_unseen = mismatch.meeting.other_node is None and self.may_be_no_tensor(mismatch)
+        return is_unseen and self.has_clue(Clue(Deed.MOVES_ITS_INPUTS))
+
     def may_serve_the_host(self, call: Context, stray: Place) -> bool:
         """Whether another call of the function, which cannot be followed, may work there."""
         function = call.function

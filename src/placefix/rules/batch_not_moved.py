@@ -6,6 +6,7 @@ wrapped in a short `DeviceLoader` class that is written into the file. It moves 
 tuples, lists, mappings and objects with `.to`, can be iterated every epoch, and passes `len`,
 `.dataset` and `.sampler` through. Moving an item is unsafe where nothing shows that it is a
 tensor: only a model out of sight is given it, or it may be a count from a `collate_fn`.
+So is the wrapper for such a model, if one of the project's own moves its inputs itself.
 
 ```diff
  for images, labels in loader:
@@ -30,6 +31,7 @@ def check(facts: Facts) -> Iterator[Finding]:
         if changes and isinstance(changes[0], Wrap):
             message = "these batches reach the device without being moved"
             help = "wrap the loader so that it moves each batch"
+            safety = Safety.UNSAFE if facts.placement.may_be_moved_unseen(mismatch) else safety
         else:
             safety = Safety.UNSAFE if facts.placement.may_be_no_tensor(mismatch) else safety
             message = f"part of this batch is not moved before its use {wording.where(mismatch)}"

@@ -28,7 +28,7 @@ NAMESPACES = frozenset(
 
 # Keywords whose values are read as Python numbers, wherever they are.
 SIZE_KEYWORDS = names(
-    "size shape output_size kernel_size stride padding dim dims num_classes alpha beta"
+    "size shape output_size kernel_size stride padding dim dims num_classes alpha beta diagonal"
 )
 
 # Attributes that are tensors on their owner's device.
@@ -46,10 +46,15 @@ TAKE_A_TENSOR = names(
     eq ne lt le gt ge max min mm bmm matmul dot"""
 )
 
+# As a tensor's methods these take no argument, so `backend.ceil(n)` is another object's.
+TAKE_NOTHING = names(
+    "abs neg floor ceil sign square sqrt exp log sin cos relu sigmoid tanh detach t inverse"
+)
+
 # Tensors are the likeliest to have these, but `backend.softmax(x)` and `operator.matmul(x)` occur.
 ALSO_OF_OTHERS = names(
-    """t detach contiguous float long dim relu sigmoid tanh softmax log_softmax logsumexp amax amin
-    clamp tril triu unbind mm bmm matmul"""
+    """contiguous float long dim softmax log_softmax logsumexp amax amin clamp tril triu unbind mm
+    bmm matmul"""
 )
 
 # The table's vocabulary: each word sets fields of the record, and `|` combines words.
@@ -180,7 +185,7 @@ _TABLE: list[tuple[str, _Fields]] = [
     ("roll", FIRST | SAME | SHARED),
     ("flip", SAME | SHARED),
     ("pad interpolate", FIRST | SAME),
-    ("tril triu", SAME | OWN),
+    ("tril triu", FIRST | SAME | OWN),
     ("diag", SAME | HAS_DIMS | SHARED),
     ("diag_embed", SAME | HAS_DIMS),
     ("cat concat concatenate stack", LIST | PROMOTED | HAS_DIMS),

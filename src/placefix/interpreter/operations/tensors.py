@@ -123,6 +123,8 @@ def _takes_its_operand(name: str, arguments: Arguments) -> bool:
     operation = operations.operation(name)
     if not count or operation.method is Method.UNKNOWN or name not in operations.OPERATIONS:
         return False
+    if name in operations.TAKE_NOTHING:
+        return True
     is_array = has_shape(first) or bool(rank_of(first))
     if name in operations.TAKE_A_TENSOR:
         return is_array and count == 2 and not operation.tensor_arguments

@@ -5,13 +5,23 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.proofs import presume_tensor, prove_tensor
+from placefix.interpreter.objects import place_of
+from placefix.interpreter.places import may_be_on_host
+from placefix.interpreter.proofs import is_tensor, presume_tensor, prove_tensor
 from placefix.interpreter.python.names import library_name
 from placefix.interpreter.values import ARRAY, NONE, Other, Placed, Unknown, other_type
+from placefix.torchapi.names import names
+
+_CONTAINERS = names("list tuple dict", "builtins.")
+_NEGATIONS = (ast.NotIn, ast.NotEq, ast.IsNot)
+_TYPE_TESTS = names("isinstance type", "builtins.")
 
 
 def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
     """Learn from `test` having turned out as `outcome`."""
+    if name := _tested_for_a_container(frame, test):
+        is_negated = isinstance(test, ast.Compare) and isinstance(test.ops[0], _NEGATIONS)
+        _narrow_container(frame, name, outcome != is_negated)
     match test:
         case ast.UnaryOp(ast.Not(), operand):
             narrow(frame, operand, not outcome)
@@ -39,6 +49,31 @@ def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
                 _narrow_type(frame, name, library_name(frame, rest[0]), outcome)
             elif asked == "torch.is_tensor":
                 _narrow_type(frame, name, "torch.Tensor", outcome)
+
+
+def _tested_for_a_container(frame: Frame, test: ast.expr) -> str | None:
+    """The `x` of `isinstance(x, list)` and of `type(x) in (list, tuple)`."""
+    match test:
+        case ast.Call(function, [ast.Name(name), kinds]) | ast.Compare(
+            ast.Call(function, [ast.Name(name)]), [_], [kinds]
+        ) if may_be_on_host(place_of(frame.variables.get(name))):
+            each = kinds.elts if isinstance(kinds, ast.Tuple | ast.List) else [kinds]
+            is_container = any(library_name(frame, kind) in _CONTAINERS for kind in each)
+            return name if is_container and library_name(frame, function) in _TYPE_TESTS else None
+    return None
+
+
+def _narrow_container(frame: Frame, name: str, is_one: bool) -> None:
+    """A batch that the program tests for being a list may be one, for its callers too."""
+    value = same = frame.variables[name]
+    if not isinstance(value, Unknown) or is_tensor(value, frame.branch):
+        return
+    while isinstance(same, Unknown):
+        same.alternative = same.alternative or Other.SEQUENCE
+        is_passed_on = same.basis is not None and same.first_read is same.basis.first_read
+        same = same.basis if same.basis and is_passed_on else NONE
+    if not is_one:
+        frame.variables[name] = _without_alternative(value)
 
 
 def _without_alternative(value: Placed) -> Placed:
