@@ -148,6 +148,8 @@ def _of_unfollowed_code(
 ) -> Iterator[str]:
     if isinstance(change, Append):
         yield from unfollowed.to_a_receiver(facts, change.node)
+    if written.needs_a_gpu:
+        yield from unfollowed.to_a_literal_gpu(facts, snapshots)
     for path in written.paths():
         if identifier(path) not in provided:
             yield from unfollowed.to_a_read(facts, snapshots, path)

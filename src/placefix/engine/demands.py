@@ -11,7 +11,7 @@ from placefix.model import changes as kinds
 from placefix.model.changes import Change
 from placefix.placement.habits import is_move
 from placefix.semantic.definitions import names_bound, names_read
-from placefix.semantic.nodes import is_store, method_of, root_of
+from placefix.semantic.nodes import constant, is_store, method_of, root_of
 
 HOLE = "__kept__"  # stands for the existing code that a change builds around
 
@@ -21,6 +21,13 @@ class NewCode:
     near: ast.expr | ast.stmt  # the existing node at which it runs
     tree: ast.Module
     is_after: bool = False
+
+    @property
+    def needs_a_gpu(self) -> bool:
+        """Whether it has a `.cuda()` or a `"cuda"`, and no condition."""
+        nodes = list(ast.walk(self.tree))
+        names_one = (method_of(n) == "cuda" or str(constant(n)).startswith("cuda") for n in nodes)
+        return any(names_one) and not any(isinstance(node, ast.IfExp | ast.If) for node in nodes)
 
     def paths(self) -> Iterator[ast.Name | ast.Attribute | ast.Subscript]:
         """The longest chains of attributes that it reads at once, and the items taken of them."""

@@ -21,7 +21,7 @@ class Deed(StrEnum):
     STORES_A_NUMBER = auto()  # in a model's attribute of that name
     NEEDS_RESULT_ON_HOST = auto()  # of an unknown function of that name
     MINDS_BUFFERS = auto()  # it casts an unknown model, say, which a new buffer would follow
-    MOVES_ITS_INPUTS = auto()  # some `forward` does, so an unknown model may take them as they come
+    MOVES_ITS_INPUTS = auto()  # a model's method of that name, for which an unknown one may stand
     SCRIPTS = auto()  # the function or class of that name, with TorchScript
     TRACES = auto()  # likewise, with `torch.fx`
 

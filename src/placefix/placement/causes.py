@@ -20,6 +20,7 @@ from placefix.interpreter.observations import Contact, Meeting, UnmovedModel
 from placefix.interpreter.origins import (
     Argument,
     Conversion,
+    Creation,
     Deliberate,
     Factory,
     ListedArgument,
@@ -33,7 +34,7 @@ from placefix.interpreter.origins import (
 )
 from placefix.interpreter.places import BY_OPTION, Place, Symbol, is_chosen
 from placefix.interpreter.proofs import was_ever_a_tensor
-from placefix.interpreter.values import SOME, Placed, Tensor, Unknown, Value
+from placefix.interpreter.values import SOME, Other, Placed, Tensor, Unknown, Value
 from placefix.semantic.definitions import attributes_assigned, names_bound
 from placefix.semantic.nodes import method_of
 from placefix.source.file import Span
@@ -179,7 +180,7 @@ def is_real(meeting: Meeting) -> bool:
     if not is_with_tensor or not _may_be_on_device(meeting):
         return False
     if not isinstance(meeting.stray, Unknown):
-        return not _is_only_a_placeholder(meeting)
+        return not _is_only_a_placeholder(meeting) and not _may_be_a_saved_number(meeting.stray)
     if meeting.contact is Contact.WEIGHTS:  # what is called in a batch may be any function
         return not any(isinstance(start, Batch) for start in beginnings_of(meeting.stray.place))
     is_input = isinstance(meeting.other, Tensor) and meeting.other_node is None
@@ -190,6 +191,12 @@ def is_real(meeting: Meeting) -> bool:
     return (
         _is_likely_a_tensor(meeting.stray) or is_input or ((is_batch or is_fetched) and is_operand)
     )
+
+
+def _may_be_a_saved_number(stray: Placed) -> bool:
+    """As `best = checkpoint["best"]` is, where another path has `best = 0`."""
+    starts = beginnings_of(stray.place) if stray.alternative is Other.NUMBER else []
+    return bool(starts) and all(isinstance(one, Creation) and one.has_parts for one in starts)
 
 
 def _is_only_a_placeholder(meeting: Meeting) -> bool:

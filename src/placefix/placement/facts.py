@@ -11,7 +11,7 @@ from itertools import accumulate, filterfalse
 from placefix.interpreter.clues import Clue, Deed, ProjectClues, ways_to_pass_a_number
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
-from placefix.interpreter.observations import Meeting, PlainMove
+from placefix.interpreter.observations import Contact, Meeting, PlainMove
 from placefix.interpreter.origins import Argument, Assigned, Origin, history_of, origins_of
 from placefix.interpreter.places import Place, is_chosen
 from placefix.interpreter.results import Interpretation
@@ -20,6 +20,7 @@ from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.placement.consequences import without_consequences
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.modules import Address, SourceModule
+from placefix.semantic.nodes import method_of
 from placefix.semantic.project import Project
 from placefix.semantic.search import reachable
 from placefix.source.file import SourceFile
@@ -38,7 +39,9 @@ class PlacementFacts:
 
     @cached_property
     def mismatches(self) -> list[Mismatch]:
-        found = (diagnose(one, self.downstream) for one in self.meetings)
+        found = (
+            diagnose(one, self.downstream) for one in filterfalse(self._may_move_it, self.meetings)
+        )
         return without_consequences(list(filter(None, found)))
 
     @cached_property
@@ -135,13 +138,17 @@ class PlacementFacts:
     def may_be_moved_unseen(self, mismatch: Mismatch) -> bool:
         """Whether it only goes to an unknown model, which may be one that moves its own inputs."""
         is_unseen = mismatch.meeting.other_node is None and self.may_be_no_tensor(mismatch)
-        return is_unseen and self.has_clue(Clue(Deed.MOVES_ITS_INPUTS))
+        return is_unseen and self.has_clue(Clue(Deed.MOVES_ITS_INPUTS, "forward"))
 
     def may_serve_the_host(self, call: Context, stray: Place) -> bool:
         """Whether another call of the function, which cannot be followed, may work there."""
         function = call.function
         if function is None or isinstance(function.node, ast.Lambda):
             return False
+        passed = (one.context for one in history_of(stray) if isinstance(one, Argument))
+        is_shared = any(one is call.caller and one.module is not call.module for one in passed)
+        if is_shared and not function.moves_things:
+            return True  # a helper from another file, which works wherever its argument is
         own = [one for one in history_of(stray) if one.context is call]
         every = [other for one in own for other in self.every_context_of(one)]
         if any(self._meets_a_device(one) for one in every if not one.context.caller):
@@ -192,6 +199,12 @@ class PlacementFacts:
 
     def has_clue(self, clue: Clue) -> bool:
         return self._clues.include(clue) or any(clue in seen.clues for seen in self._observations)
+
+    def _may_move_it(self, meeting: Meeting) -> bool:
+        """Whether it is a call of an unknown layer's method, and one of that name moves inputs."""
+        name = method_of(meeting.node) if meeting.other_node is None else ""
+        is_a_method = name not in ("", "forward") and meeting.contact is not Contact.WEIGHTS
+        return is_a_method and self.has_clue(Clue(Deed.MOVES_ITS_INPUTS, name))
 
     def _meets_a_device(self, origin: Origin) -> bool:
         return not self._on_a_chosen_device.isdisjoint(self.downstream(origin))

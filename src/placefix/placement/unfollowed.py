@@ -15,6 +15,7 @@ from placefix.interpreter.roles import FileRole
 from placefix.interpreter.values import is_device
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.visible import value_at
+from placefix.semantic.definitions import attributes_used
 from placefix.semantic.nodes import attribute_name, root_of
 from placefix.semantic.scopes import identifier, names_in
 
@@ -37,6 +38,23 @@ def to_a_read(facts: PlacementFacts, snapshots: list[Snapshot], path: ast.expr) 
 def to_a_receiver(facts: PlacementFacts, tensor: ast.expr) -> Iterator[str]:
     if (name := attribute_name(tensor)) and facts.has_clue(Clue(Deed.STORES_A_NUMBER, name)):
         yield f"other code may set `{ast.unparse(tensor)}` to a number"
+
+
+def to_a_literal_gpu(facts: PlacementFacts, snapshots: list[Snapshot]) -> Iterator[str]:
+    """A script's own `.cuda()` says nothing of the other files that use its models or helpers."""
+    function = next((one.function for one in snapshots), None)
+    if function is None or not function.module.source.has_main_guard:
+        return
+    module, owner, project = function.module, function.owner, facts.project
+    peers = [one for one in module.functions if one.owner is owner] if owner else [function]
+    if any("cuda" in attributes_used(one.node) for one in peers):
+        return
+    name = module.path.stem if owner and owner.kind.is_model else function.name
+    for file in project.files_with(name):
+        other = project.module(file.path)
+        sources = (project.locate(file.path, one) for one in other.imports) if other else ()
+        if module.path in sources:
+            yield f"{file.path.name} imports it too, and may have no GPU"
 
 
 def _to_an_annotation(facts: PlacementFacts, snapshot: Snapshot, node: ast.expr) -> Iterator[str]:

@@ -15,7 +15,6 @@ from placefix.interpreter.objects import (
     Product,
     Weights,
     inferred_batch,
-    is_in_forward,
     place_of,
 )
 from placefix.interpreter.observations import Contact, Meeting
@@ -24,7 +23,6 @@ from placefix.interpreter.origins import Part, beginnings_of, data_of, through
 from placefix.interpreter.places import (
     device_roots,
     is_chosen,
-    is_off_host,
     may_be_on_host,
 )
 from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
@@ -94,14 +92,15 @@ def note_prepared(frame: Frame, source: Placed, result: Value) -> None:
         frame.state.prepared[result] = part
 
 
-def _is_an_input(value: Placed) -> bool:
-    return isinstance(value, Unknown) and is_off_host(value.place) and not value.is_output
+def note_moved_input(frame: Frame, moved: Placed) -> None:
+    entry, inputs = frame.run.entry, [*frame.run.symbols.values()][1:]
+    is_own = frame.caller is None and frame.is_in_model
+    if entry and is_own and any(root in inputs for root in moved.place):
+        frame.observations.clues.add(Clue(Deed.MOVES_ITS_INPUTS, entry.name))
 
 
 def note_move(frame: Frame, moved: Placed) -> None:
     """A loop that moves one part of its item shows that the other parts are on the host."""
-    if frame.caller is None and is_in_forward(frame.context) and _is_an_input(moved):
-        frame.observations.clues.add(Clue(Deed.MOVES_ITS_INPUTS))
     items, source = frame.state.loop_items, frame.state.prepared.get(moved, moved)
     if not isinstance(source, Unknown):
         return

@@ -108,6 +108,7 @@ def move(
         receiver.call_site = None
     if is_chosen(place or ()):
         evidence.note_move(frame, receiver)
+        evidence.note_moved_input(frame, receiver)
         for one in origins_of(receiver.place) if frame.run.is_program else ():
             if isinstance(one, Factory) and one.is_from_data and one.rank != 0:
                 frame.state.data_movers.add(one.context)

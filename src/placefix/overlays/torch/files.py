@@ -64,6 +64,8 @@ def load(frame: Frame, _name: str, arguments: Arguments) -> Value:
     def restore(value: Value, _keys: Keys) -> Value:
         if not isinstance(value, Tensor):
             return widened(value)
+        if not value.is_certain:  # such as a best score, which starts as a number
+            return Tensor(place, value.rank).as_doubtful(value.alternative)
         return Tensor(place, SOME if value.rank is None else value.rank)
 
     if isinstance(saved, Tensor | Sequence):
