@@ -8,12 +8,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
+from itertools import product
 from typing import NamedTuple
 
 from placefix.interpreter.definitions import Function
 from placefix.semantic.signatures import positional_parameters
 
-ANY_NAME = "*"
+ANY_NAME = "*"  # for code that is picked by a computed name
 
 
 class Deed(StrEnum):
@@ -50,8 +51,8 @@ class ProjectClues:
 
 def ways_to_pass_a_number(function: Function, parameter: str) -> Iterator[Clue]:
     """By keyword, and by position."""
-    yield Clue(Deed.PASSES_A_NUMBER, function.name, parameter)
     names = [one.arg for one in positional_parameters(function.node.args)]
-    if parameter in names:
-        position = names.index(parameter) - function.takes_a_receiver
-        yield Clue(Deed.PASSES_A_NUMBER, function.name, position)
+    positions = [names.index(parameter) - function.takes_a_receiver] if parameter in names else []
+    keys: list[int | str] = [parameter, *positions]
+    for name, key in product((function.name, ANY_NAME), keys):
+        yield Clue(Deed.PASSES_A_NUMBER, name, key)

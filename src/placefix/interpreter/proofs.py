@@ -107,10 +107,8 @@ def narrowed(value: Value, branch: Branch) -> Value:
     """A `Tensor` if the branch proved it one, so that the proof outlasts the branch."""
     if isinstance(value, Placed) and not value.is_certain and is_tensor(value, branch):
         tensor = Tensor(value.place, value.rank, has_graph=has_graph(value))
-        tensor.is_presumed, tensor.confirmed_in = (
-            is_only_presumed(value, branch),
-            value.confirmed_in,
-        )
+        tensor.is_presumed = is_only_presumed(value, branch)
+        tensor.confirmed_in = value.confirmed_in
         return tensor
     return value
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, filterfalse
 
-from placefix.interpreter.clues import Clue, Deed, ProjectClues, ways_to_pass_a_number
+from placefix.interpreter.clues import ANY_NAME, Clue, Deed, ProjectClues, ways_to_pass_a_number
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.observations import Contact, Meeting, PlainMove
@@ -183,9 +183,8 @@ class PlacementFacts:
     def is_returned_to_the_host(self, origin: Origin) -> bool:
         """Whether a call of an unknown function may get this value, and needs it there."""
         function = origin.snapshot.run.entry if origin.usage.is_returned else None
-        return function is not None and self.has_clue(
-            Clue(Deed.NEEDS_RESULT_ON_HOST, function.name)
-        )
+        names = (function.name, ANY_NAME) if function else ()
+        return any(self.has_clue(Clue(Deed.NEEDS_RESULT_ON_HOST, name)) for name in names)
 
     def is_named(self, module: Namespace) -> bool:
         return module.path in self.project.files

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments, indirect
-from placefix.interpreter.clues import Clue, Deed
+from placefix.interpreter.clues import ANY_NAME, Clue, Deed
 from placefix.interpreter.definitions import Function, Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
@@ -80,8 +80,8 @@ def _name_of(frame: Frame, arguments: Arguments, callee: Value) -> str:
     """Of the project's functions that it may be. A library's callable is none of them."""
     if not isinstance(callee, Unknown) or arguments.is_indirect:
         return ""
-    is_a_model = frame.run.is_program and (callee.is_module or isinstance(callee, Product))
-    return "forward" if is_a_model else method_of(arguments.node)
+    name = "" if callee.is_module or isinstance(callee, Product) else method_of(arguments.node)
+    return name or (ANY_NAME if frame.run.is_program else "")
 
 
 def _result_of(frame: Frame, arguments: Arguments, callee: Value) -> Unknown:
