@@ -15,6 +15,7 @@ from placefix.interpreter.definitions import Function
 from placefix.semantic.signatures import positional_parameters
 
 ANY_NAME = "*"  # for code that is picked by a computed name
+CALLBACK = "<callback>"  # for a function that is called through a variable, and so was handed on
 
 
 class Deed(StrEnum):

@@ -201,9 +201,13 @@ class Interpreter:
             return self._value_of(importer, find(module.path, name))
         return value
 
-    def members(self, importer: Namespace, module: Namespace) -> list[Value]:
-        names = self.project.names_at(module.path)
+    def member_names(self, importer: Namespace, module: Namespace) -> tuple[str, ...]:
+        names = tuple(self.project.names_at(module.path))
         self._note_lookups(importer)
+        return names
+
+    def members(self, importer: Namespace, module: Namespace) -> list[Value]:
+        names = self.member_names(importer, module)
         return list(filter(None, (self.member(importer, module, name) for name in names)))
 
     def namesakes(self, importer: Namespace, prefix: str, name: str) -> list[Value]:

@@ -136,7 +136,7 @@ class Placed(Value):
     certainty: Certainty = Certainty.SOMETIMES
     alternative: Other | None = None  # what it is known to be along some other path
     proofs: tuple[Branch, ...] = ()  # branches that would crash if it were not a tensor
-    result_of: str = ""  # the name of the unknown function whose result it is, or is made from
+    result_of: tuple[str, ...] = ()  # the names that the unknown function which made it may have
     is_presumed: bool = False  # only an annotation says that it is a tensor, and no number
     confirmed_in: tuple[Branch, ...] = ()  # branches that bear that annotation out
     first_read: Moment | None = None  # of an attribute or item, which then exists
@@ -202,6 +202,7 @@ class Unknown(Placed):
     is_dtype: bool = False  # likewise
     as_flag: DeviceTest | None = None  # if a condition on it chooses between the CPU and a GPU
     is_looked_up: bool = False  # by a computed name, in a module or in a table of constructors
+    is_from_getattr: bool = False  # of an object or of a module that is not known
     layer_of: Value | None = None  # the model whose `children()` or `modules()` gave it
     is_loss: bool = False  # a function or object that computes one, from tensors on one device
     is_options: bool = False  # of the command line, and so no layer of a model that keeps them

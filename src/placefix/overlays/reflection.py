@@ -73,14 +73,17 @@ def _getattr(frame: Frame, name: str, arguments: Arguments) -> Value:
         )
         return known or looked_up_in(owner)
     if not isinstance(owner, Instance):
-        return Unknown(owner.place if isinstance(owner, Tensor) and is_chosen(owner.place) else ())
+        place = owner.place if isinstance(owner, Tensor) and is_chosen(owner.place) else ()
+        return Unknown(place, is_from_getattr=True)
     if isinstance(key, str) and (found := attributes.read_known(frame, owner, key, arguments.node)):
         return join_optional(found, arguments.get(2)) or found
     if not isinstance(key, str) and (members := _members_named_alike(frame, owner, arguments)):
         return members
     if not isinstance(key, str) and not isinstance(owner, Model):  # it may be moving its models
         lose_models_of(owner)
-    return unknown_attribute(owner)
+    attribute = unknown_attribute(owner)
+    attribute.is_from_getattr = True
+    return attribute
 
 
 def _members_named_alike(frame: Frame, owner: Instance, arguments: Arguments) -> Value | None:

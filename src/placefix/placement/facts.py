@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, filterfalse
 
-from placefix.interpreter.clues import ANY_NAME, Clue, Deed, ProjectClues, ways_to_pass_a_number
+from placefix.interpreter.clues import Clue, Deed, ProjectClues, ways_to_pass_a_number
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.observations import Contact, Meeting, PlainMove
@@ -179,12 +179,6 @@ class PlacementFacts:
         """By a call of it, or by one of an unknown function that has its name."""
         is_direct = not self._given_instead[function.address, parameter] <= {Other.NONE}
         return is_direct or any(map(self.has_clue, ways_to_pass_a_number(function, parameter)))
-
-    def is_returned_to_the_host(self, origin: Origin) -> bool:
-        """Whether a call of an unknown function may get this value, and needs it there."""
-        function = origin.snapshot.run.entry if origin.usage.is_returned else None
-        names = (function.name, ANY_NAME) if function else ()
-        return any(self.has_clue(Clue(Deed.NEEDS_RESULT_ON_HOST, name)) for name in names)
 
     def is_named(self, module: Namespace) -> bool:
         return module.path in self.project.files

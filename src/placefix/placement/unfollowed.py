@@ -6,10 +6,11 @@ import ast
 import re
 from collections.abc import Iterator
 
-from placefix.interpreter.clues import ANY_NAME, Clue, Deed
+from placefix.interpreter.clues import ANY_NAME, CALLBACK, Clue, Deed
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.objects import place_of
+from placefix.interpreter.origins import Origin
 from placefix.interpreter.proofs import is_only_presumed
 from placefix.interpreter.roles import FileRole
 from placefix.interpreter.values import is_device
@@ -55,6 +56,19 @@ def to_a_literal_gpu(facts: PlacementFacts, snapshots: list[Snapshot]) -> Iterat
         sources = (project.locate(file.path, one) for one in other.imports) if other else ()
         if module.path in sources:
             yield f"{file.path.name} imports it too, and may have no GPU"
+
+
+def is_returned_to_the_host(facts: PlacementFacts, origin: Origin) -> bool:
+    """Whether a call of an unknown function may get this value, and needs it there."""
+    function = origin.snapshot.run.entry if origin.usage.is_returned else None
+    if function is None:
+        return False
+
+    def is_needed(name: str) -> bool:
+        return facts.has_clue(Clue(Deed.NEEDS_RESULT_ON_HOST, name))
+
+    is_named = is_needed(function.name) or is_needed(ANY_NAME)
+    return is_named or (is_needed(CALLBACK) and _has_hidden_callers(facts, function))
 
 
 def _to_an_annotation(facts: PlacementFacts, snapshot: Snapshot, node: ast.expr) -> Iterator[str]:

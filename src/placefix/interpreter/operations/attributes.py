@@ -152,7 +152,7 @@ def expose(frame: Frame, owner: Instance, dictionary: ast.expr) -> None:
 def looked_up_in(module: External | Namespace) -> Unknown:
     """A member with a computed name. If the module moves things, it may build anywhere."""
     if isinstance(module, External):
-        return Unknown(is_looked_up=True)
+        return Unknown(is_looked_up=True, is_from_getattr=isinstance(module, ComputedModule))
     return Member(module=module, is_looked_up=not module.role.may_build_elsewhere)
 
 

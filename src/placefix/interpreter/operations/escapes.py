@@ -42,17 +42,17 @@ def keep_on_host(value: Value) -> None:
 
 def note_result_on_host(frame: Frame, value: Value) -> None:
     """If it comes from an unknown function, all that have its name must leave theirs there."""
-    if name := maker_of(value):
+    for name in makers_of(value):
         frame.observations.clues.add(Clue(Deed.NEEDS_RESULT_ON_HOST, name))
 
 
-def maker_of(value: Value | None) -> str:
-    """The name of the unknown function that has decided where the value is."""
+def makers_of(value: Value | None) -> tuple[str, ...]:
+    """The names that the unknown function which has decided where the value is may have."""
     while isinstance(value, Placed) and not may_be_on_host(value.place):
         if value.result_of:
             return value.result_of
         value = value.basis if isinstance(value, Unknown) else None
-    return ""
+    return ()
 
 
 def note_generator(drawn: Value, call: Arguments) -> None:

@@ -13,7 +13,7 @@ from placefix.interpreter.objects import Batch, Weights, is_moved_model
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.operations.escapes import (
     keep_on_host,
-    maker_of,
+    makers_of,
     may_want_host,
     note_result_on_host,
     note_tensor_use,
@@ -101,7 +101,7 @@ def combine(
         return result
     doubtful: Place = ()
     for value, _ in placed:
-        result.result_of = result.result_of or maker_of(value)
+        result.result_of = result.result_of or makers_of(value)
         if value.place and (result.place or doubtful):
             connect(result.place or doubtful, value.place)
         if _is_doubtful(frame, value):

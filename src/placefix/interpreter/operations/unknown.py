@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments, indirect
-from placefix.interpreter.clues import ANY_NAME, Clue, Deed
-from placefix.interpreter.definitions import Function, Method
+from placefix.interpreter.clues import ANY_NAME, CALLBACK, Clue, Deed
+from placefix.interpreter.definitions import Function, Member, Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
     CallSite,
@@ -67,21 +67,29 @@ _LAYERS = ("submodule", "embeddings", "encoder", "decoder")
 def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     if known := frame.machine.libraries.call_unknown(frame, arguments):
         return known
-    name = _name_of(frame, arguments, callee)
-    for key, (value, _) in arguments.by_key() if name else ():
+    names = _names_of(frame, arguments, callee)
+    for key, (value, _) in arguments.by_key() if names else ():
         if other_type(value) is Other.NUMBER:
-            frame.observations.clues.add(Clue(Deed.PASSES_A_NUMBER, name, key))
+            frame.observations.clues.update(Clue(Deed.PASSES_A_NUMBER, one, key) for one in names)
     result = _result_of(frame, arguments, callee)
-    result.result_of = name
+    result.result_of = names
     return result
 
 
-def _name_of(frame: Frame, arguments: Arguments, callee: Value) -> str:
+def _names_of(frame: Frame, arguments: Arguments, callee: Value) -> tuple[str, ...]:
     """Of the project's functions that it may be. A library's callable is none of them."""
     if not isinstance(callee, Unknown) or arguments.is_indirect:
-        return ""
-    name = "" if callee.is_module or isinstance(callee, Product) else method_of(arguments.node)
-    return name or (ANY_NAME if frame.run.is_program else "")
+        return ()
+    is_an_object = callee.is_module or isinstance(callee, Product)
+    if not is_an_object and (name := method_of(arguments.node)):
+        return (name,)
+    if not frame.run.is_program:
+        return ()
+    if isinstance(callee, Member):
+        return frame.machine.member_names(frame.context.module, callee.module)
+    if callee.is_from_getattr:
+        return (ANY_NAME,)
+    return ("forward",) if callee.is_module else ("forward", "__call__", CALLBACK)
 
 
 def _result_of(frame: Frame, arguments: Arguments, callee: Value) -> Unknown:

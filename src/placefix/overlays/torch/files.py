@@ -54,7 +54,7 @@ def load(frame: Frame, _name: str, arguments: Arguments) -> Value:
     else:
         places = [leaf.place for leaf in leaves(saved or NONE) if isinstance(leaf, Tensor)]
         if not places or not all(map(is_on_host, places)):
-            return Unknown(result_of="load")
+            return Unknown(result_of=("load",))
         place = places[0]
     if may_be_on_host(place):
         place = (origin := on_host(frame, Conversion, arguments),)
@@ -72,7 +72,7 @@ def load(frame: Frame, _name: str, arguments: Arguments) -> Value:
         return map_leaves(saved, restore)
     items = saved.items.items() if isinstance(saved, Mapping) else ()
     parts = {f"[{key!r}]": restore(item, ()) for key, item in items if isinstance(item, Tensor)}
-    return Unknown(place, SOME, parts=parts, result_of="load")
+    return Unknown(place, SOME, parts=parts, result_of=("load",))
 
 
 def _keeps_storage(location: ast.expr | None) -> bool:

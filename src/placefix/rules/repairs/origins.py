@@ -30,6 +30,7 @@ from placefix.placement.anchors import Anchor, Source, anchor_at, anchors_for, a
 from placefix.placement.causes import is_callers_slip
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.routes import bottlenecks
+from placefix.placement.unfollowed import is_returned_to_the_host
 from placefix.placement.validity import for_every_caller, is_always_valid
 from placefix.rules.repairs.edits import build_there, can_be_copied, move_there
 from placefix.rules.repairs.parameters import device_parameter
@@ -92,7 +93,7 @@ def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:
     run = origin.snapshot.run
     return any(
         use.usage.needs_host
-        or facts.is_returned_to_the_host(use)
+        or is_returned_to_the_host(facts, use)
         or (
             facts.may_need_host(use) and (use.snapshot.run is run or use.snapshot.run.entry is None)
         )
