@@ -353,6 +353,58 @@ def test_a_result_stays_on_the_host_if_some_call_of_that_name_needs_it_there(res
     assert ("device=x.device" in with_a_caller(helper, caller)) is is_fixed
 
 
+BLANK = """
+def blank(x: torch.Tensor):
+    return torch.zeros(x.shape, dtype=x.dtype)
+class Blank(nn.Module):
+    def forward(self, x: torch.Tensor):
+        return torch.ones(x.shape, dtype=x.dtype)
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "held_back"),
+    [
+        ("getattr(a, name)(x.cuda())", {"zeros"}),
+        ("getattr(tools, name)(x.cuda())", {"zeros", "ones"}),
+        ("tools(x.cuda())", {"ones"}),
+        ("tools(a.blank)(x.cuda())", {"zeros", "ones"}),
+        ("tools.cuda()(x)", {"ones"}),
+        ("getattr(tools, name)(x)", set()),
+        ("tools(x)", set()),
+    ],
+)
+def test_a_call_without_a_name_holds_back_what_it_may_be_if_it_shows_a_device(call, held_back):
+    script = f"""{START}import elsewhere
+from lib import a
+name, tools, x = elsewhere.load()
+{call}.numpy()
+"""
+    files = {"lib/__init__.py": "", "lib/a.py": START + BLANK, "main.py": script}
+    result = fix(files, DEFAULTS)[0]["lib/a.py"]
+    kept = {one for one in ("zeros", "ones") if f"{one}(x.shape, dtype=x.dtype)" in result}
+    assert kept == held_back
+
+
+@pytest.mark.parametrize(
+    ("later", "call", "is_fixed"),
+    [
+        ("pass", "embed(tools, 4)", False),
+        ("if width: print(t[0])", "embed(tools, 4)", True),
+        ("if width: first(t)", "embed(tools, 4)", True),
+        ("if width: print(t[0])", "embed(0.5, 0)", False),
+        ("if width: print(t[0])", "tools.embed(0.5, 0)", False),
+        ("if torch.is_tensor(t): print(t[0])", "embed(tools, 4)", False),
+        ("if not isinstance(t, float): print(t[0])", "embed(tools, 4)", False),
+    ],
+)
+def test_a_later_use_bears_an_annotation_out_unless_a_number_is_seen(later, call, is_fixed):
+    helper = EMBED.replace("return", "waves =") + f"    {later}\n    return waves\n"
+    helper += "def first(rows: torch.Tensor):\n    return rows[0]\n"
+    caller = f"{START}from lib.a import embed\ndef use(tools):\n    {call}\n"
+    assert ("device=t.device" in with_a_caller(helper, caller)) is is_fixed
+
+
 def test_a_returned_table_that_a_slice_fills_moves_only_on_request():
     code = """
 def offsets(lengths: torch.Tensor):

@@ -16,6 +16,7 @@ from placefix.semantic.signatures import positional_parameters
 
 ANY_NAME = "*"  # for code that is picked by a computed name
 CALLBACK = "<callback>"  # for a function that is called through a variable, and so was handed on
+CALLED_AS_OBJECT = ("forward", "__call__")
 
 
 class Deed(StrEnum):

@@ -139,6 +139,7 @@ class Placed(Value):
     result_of: tuple[str, ...] = ()  # the names that the unknown function which made it may have
     is_presumed: bool = False  # only an annotation says that it is a tensor, and no number
     confirmed_in: tuple[Branch, ...] = ()  # branches that bear that annotation out
+    is_type_tested: bool = False  # so the code expects that annotation to be broken
     first_read: Moment | None = None  # of an attribute or item, which then exists
 
     @property

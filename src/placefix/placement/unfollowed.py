@@ -6,14 +6,21 @@ import ast
 import re
 from collections.abc import Iterator
 
-from placefix.interpreter.clues import ANY_NAME, CALLBACK, Clue, Deed
+from placefix.interpreter.clues import (
+    ANY_NAME,
+    CALLBACK,
+    CALLED_AS_OBJECT,
+    Clue,
+    Deed,
+    ways_to_pass_a_number,
+)
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.objects import place_of
 from placefix.interpreter.origins import Origin
-from placefix.interpreter.proofs import is_only_presumed
+from placefix.interpreter.proofs import is_ever_confirmed, is_only_presumed
 from placefix.interpreter.roles import FileRole
-from placefix.interpreter.values import is_device
+from placefix.interpreter.values import Other, is_device
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.visible import value_at
 from placefix.semantic.definitions import attributes_used
@@ -78,7 +85,14 @@ def _to_an_annotation(facts: PlacementFacts, snapshot: Snapshot, node: ast.expr)
         return
     parameters = [*snapshot.run.symbols.items()][function.takes_a_receiver :]
     for name in (name for name, symbol in parameters if symbol in place_of(value)):
-        if facts.may_be_given_a_number(function, name) or _has_hidden_callers(facts, function):
+        given = facts.given_instead(function, name) - {Other.NONE}
+        has_clue = any(map(facts.has_clue, ways_to_pass_a_number(function, name)))
+        # Any unknown object may be any model, so that clue is as weak as a call out of sight.
+        is_belied = any(given) or (has_clue and function.name not in CALLED_AS_OBJECT)
+        if is_belied or (
+            not is_ever_confirmed(value)
+            and (given or has_clue or _has_hidden_callers(facts, function))
+        ):
             yield f"only an annotation says that `{name}` is a tensor, and a call may pass a number"
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments, indirect
-from placefix.interpreter.clues import ANY_NAME, CALLBACK, Clue, Deed
+from placefix.interpreter.clues import ANY_NAME, CALLBACK, CALLED_AS_OBJECT, Clue, Deed
 from placefix.interpreter.definitions import Function, Member, Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
@@ -72,7 +72,10 @@ def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
         if other_type(value) is Other.NUMBER:
             frame.observations.clues.update(Clue(Deed.PASSES_A_NUMBER, one, key) for one in names)
     result = _result_of(frame, arguments, callee)
-    result.result_of = names
+    # A call that shows no device says too little to hold back every function that it may be.
+    given = (callee, *(value for value, _ in meetings.placed_leaves(arguments)))
+    if names == (method_of(arguments.node),) or any(is_chosen(place_of(one)) for one in given):
+        result.result_of = names
     return result
 
 
@@ -89,7 +92,7 @@ def _names_of(frame: Frame, arguments: Arguments, callee: Value) -> tuple[str, .
         return frame.machine.member_names(frame.context.module, callee.module)
     if callee.is_from_getattr:
         return (ANY_NAME,)
-    return ("forward",) if callee.is_module else ("forward", "__call__", CALLBACK)
+    return ("forward",) if callee.is_module else (*CALLED_AS_OBJECT, CALLBACK)
 
 
 def _result_of(frame: Frame, arguments: Arguments, callee: Value) -> Unknown:

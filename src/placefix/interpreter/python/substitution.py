@@ -24,7 +24,13 @@ from placefix.interpreter.operations.models import start_on_host
 from placefix.interpreter.operations.unmoved import place_of_weights
 from placefix.interpreter.origins import Origin, Result, through
 from placefix.interpreter.places import Place, derived_from, device_roots, union
-from placefix.interpreter.proofs import is_tensor, presume, presume_tensor, prove_tensor_or_array
+from placefix.interpreter.proofs import (
+    is_tensor,
+    presume,
+    presume_tensor,
+    prove_tensor_or_array,
+    rule_out_number,
+)
 from placefix.interpreter.summaries import FunctionSummary, PlacedSummary
 from placefix.interpreter.values import NONE, Other, Placed, Unknown, Value
 
@@ -61,6 +67,8 @@ class Substitution:
     def apply(self) -> Value:
         receiver, is_on_device = self._receiver, self._is_of_a_moved_model
         for name, value in self.given.items():
+            if name in self.summary.tensors and name not in self.summary.presumed_tensors:
+                rule_out_number(value, self.frame.branch)
             if isinstance(value, Unknown):
                 self._learn_about(value, name)
             if value is not receiver and not (is_on_device and isinstance(value, Placed)):
