@@ -19,6 +19,7 @@ from placefix.source.file import SourceFile
 
 Variables = dict[str, Value]
 
+KERNEL_LAUNCH = "triton.JITFunction.run"  # what `kernel[grid]` stands for
 _NO_STATEMENT = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
 
 
@@ -91,6 +92,7 @@ class Function(Value):
     defaults: dict[ast.arg, Value] | None = None  # those that are not literals
     summary: FunctionSummary | None = None
     setter: Function | None = None  # of a property
+    is_kernel: bool = False  # of Triton, and so called as `kernel[grid](...)`
     was_followed: bool = False
     stores: frozenset[str] = frozenset()  # the attributes that a method assigns
 

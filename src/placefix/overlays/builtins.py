@@ -5,7 +5,7 @@ from __future__ import annotations
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.choices import MOST_OPTIONS
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.definitions import Class, Member, Super
+from placefix.interpreter.definitions import Class, Function, Member, Super
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join, join_optional
 from placefix.interpreter.objects import Instance, Loader, Model
@@ -21,6 +21,7 @@ from placefix.interpreter.values import (
     NONE,
     NUMBER,
     SHAPE,
+    SOME,
     TEXT,
     TRUE,
     TYPE_TEST,
@@ -102,7 +103,16 @@ def _len(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     match arguments.get(0):
         case IterableWrapper("builtins.iter", _, [Loader() as loader]):
             loader.needs_its_own_iterator = True
+        case Tensor(rank=None, is_certain=True) as tensor:  # a scalar has no length
+            tensor.rank = SOME
     return NUMBER
+
+
+def _callable(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+    value = arguments.get(0)
+    if isinstance(value, Function):
+        return TRUE
+    return FALSE if isinstance(value, Tensor) and value.is_certain else TYPE_TEST
 
 
 def _hasattr(_frame: Frame, _name: str, arguments: Arguments) -> Value:
@@ -239,7 +249,8 @@ def _exec(frame: Frame, name: str, arguments: Arguments) -> Value:
 _FUNCTIONS = {
     "len": _len,
     "int float round any all hash ord id": constant(NUMBER),
-    "issubclass callable": constant(TYPE_TEST),
+    "issubclass": constant(TYPE_TEST),
+    "callable": _callable,
     "str repr format print": constant(TEXT),
     "range": lambda *_: Sequence(None, NUMBER),
     "isinstance": _isinstance,

@@ -7,7 +7,7 @@ from typing import Any
 
 from placefix.interpreter.arguments import Arguments, Operand
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.definitions import Method
+from placefix.interpreter.definitions import KERNEL_LAUNCH, Function, Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import any_member, element_of, join_all, or_unknown
 from placefix.interpreter.objects import Instance, Model, model_around, place_of
@@ -107,6 +107,8 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
             found = known or owner.rest or Unknown()
             groups.note_lookup(frame, found, (owner, node.value), indices[0])
             return parts.as_part(frame, found, node)
+        case Function(is_kernel=True):
+            return External(KERNEL_LAUNCH)
         case External("typing.Union" | "typing.Optional" as name):
             types = tuple(index for index, _ in indices)
             return Choice((*types, NONE) if name == "typing.Optional" else types)

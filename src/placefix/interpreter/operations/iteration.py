@@ -24,6 +24,7 @@ from placefix.interpreter.values import (
     Tensor,
     Unknown,
     Value,
+    options_of,
 )
 from placefix.semantic.nodes import contains
 
@@ -50,7 +51,8 @@ def item_of(frame: Frame, source: Value, node: ast.expr) -> Value:
         case Loader():
             return loaders.batch_of(frame, source, node)
         case Choice(options):
-            item = join_all(item_of(frame, option, node) for option in options) or Unknown()
+            distinct = (one for one in options if not _only_repeats(one, options))
+            item = join_all(item_of(frame, option, node) for option in distinct) or Unknown()
             evidence.note_loop_item(frame, item, node)
             return item
         case Instance():
@@ -58,6 +60,14 @@ def item_of(frame: Frame, source: Value, node: ast.expr) -> Value:
         case Mapping():
             return TEXT
     return NUMBER if source is SHAPE else Unknown()
+
+
+def _only_repeats(source: Value, others: tuple[Value, ...]) -> bool:
+    """As the bar does in `tqdm(loader) if is_main else loader`."""
+    match source:
+        case IterableWrapper(kind, _, [inner], ()) if kind != "builtins.enumerate":
+            return all(isinstance(one, Loader) and one in others for one in options_of(inner))
+    return False
 
 
 def _item_of_wrapper(frame: Frame, wrapper: IterableWrapper, node: ast.expr) -> Value:

@@ -5,6 +5,7 @@ The others are answered from summaries, which keeps the time linear in the size 
 
 from __future__ import annotations
 
+import ast
 from typing import NamedTuple
 
 from placefix.interpreter.arguments import Arguments
@@ -15,6 +16,7 @@ from placefix.interpreter.objects import Instance, Loader, Model
 from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.values import Constant, Placed, Plain, Value
 from placefix.model.blind_spot import Obstacle
+from placefix.semantic.signatures import all_parameters
 
 
 class _Limits(NamedTuple):
@@ -116,6 +118,8 @@ def _bears_on_devices(leaf: Value, depth: int = 0) -> bool:
 
 def _needs_a_caller(leaf: Value) -> bool:
     """Whether it is something that a summary, with its unknown arguments, does not allow for."""
+    if isinstance(leaf, Function):  # as in `default(mask, lambda: torch.ones(n))`
+        return isinstance(leaf.node, ast.Lambda) and not all_parameters(leaf.node.args)
     if isinstance(leaf, Instance) and leaf.cls is not None and not leaf.is_generic:
         # A dataclass of mere settings would have a whole model built for each configuration.
         return leaf.cls.method("__init__") is not None or _bears_on_devices(leaf)

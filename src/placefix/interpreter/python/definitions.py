@@ -53,6 +53,7 @@ def define_function(frame: Frame, node: FunctionNode | ast.Lambda) -> Function:
                 name = wrapper.name
             case External(qualified_name):
                 name = qualified_name.rpartition(".")[2]
+                function.is_kernel |= qualified_name == "triton.jit"
             case _:
                 name = named.id if isinstance(named, ast.Name) else field_name(named)
         function.decorators |= {name}

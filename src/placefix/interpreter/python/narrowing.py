@@ -10,9 +10,11 @@ from placefix.interpreter.places import may_be_on_host
 from placefix.interpreter.proofs import is_tensor, presume_tensor, prove_tensor
 from placefix.interpreter.python.names import library_name
 from placefix.interpreter.values import ARRAY, NONE, Other, Placed, Unknown, other_type
+from placefix.semantic.nodes import constant
 from placefix.torchapi.names import names
 
 _CONTAINERS = names("list tuple dict", "builtins.")
+_MOVES = names("to cuda")
 _NEGATIONS = (ast.NotIn, ast.NotEq, ast.IsNot)
 _TYPE_TESTS = names("isinstance type", "builtins.")
 
@@ -47,7 +49,9 @@ def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
             asked = library_name(frame, function)
             if asked == "builtins.isinstance" and len(rest) == 1:
                 _narrow_type(frame, name, library_name(frame, rest[0]), outcome)
-            elif asked == "torch.is_tensor":
+            elif asked == "torch.is_tensor" or (
+                asked == "builtins.hasattr" and not outcome and _MOVES & {*map(constant, rest)}
+            ):
                 _narrow_type(frame, name, "torch.Tensor", outcome)
 
 

@@ -8,7 +8,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Attribute, Instance, place_of
-from placefix.interpreter.operations import conditional_moves, tensors
+from placefix.interpreter.operations import conditional_moves, meetings, tensors
 from placefix.interpreter.operations.creation import (
     is_gathered,
     on_host,
@@ -119,6 +119,8 @@ def sparse(frame: Frame, _name: str, arguments: Arguments) -> Value:
         return Tensor((on_host(frame, Conversion, arguments),), SOME)
     if not places and arguments.get(0, "indices") is ARRAY:
         return Tensor((on_host(frame, Conversion, arguments),), SOME)
+    parts = [one for one in arguments if isinstance(one[0], Tensor)]
+    meetings.combine(frame, arguments.node, parts)
     return Tensor(next(filter(is_off_host, places), ()), SOME)
 
 

@@ -1,0 +1,109 @@
+"""Faults in library code whose callers are out of sight."""
+
+import pytest
+
+import placefix
+
+START = "import torch\nfrom torch import Tensor\n"
+KERNEL = """
+import triton
+@triton.autotune(configs=[], key=[])
+@triton.jit
+def double(source, target, COUNT):
+    pass
+"""
+
+
+def fixed(code):
+    return placefix.fix_source(START + code).source.removeprefix(START)
+
+
+@pytest.mark.parametrize("parameter", ["x: Tensor", "x"])
+def test_the_output_of_a_triton_kernel_is_built_beside_its_input(parameter):
+    code = f"""{KERNEL}
+def total({parameter}):
+    out = torch.empty(x.shape[0])
+    double[(1,)](x, out, COUNT=4)
+    return out.sum().item()
+"""
+    assert "torch.empty(x.shape[0], device=x.device)" in fixed(code)
+
+
+@pytest.mark.parametrize("out", ["torch.empty(4, pin_memory=True)", "torch.empty(4).pin_memory()"])
+def test_a_triton_kernel_can_reach_pinned_memory(out):
+    code = f"{KERNEL}def run(x: Tensor):\n    out = {out}\n    double[(1,)](x, out, COUNT=4)\n"
+    assert fixed(code) == code
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "rows = numpy.zeros(4)\nout = torch.from_numpy(rows)\n{launch}\nprint(rows)",
+        "out = torch.zeros(4)\n{launch}\nprint(out.numpy())",
+        "out = torch.ones(4).cuda().cpu()\n{launch}\nprint(out)",
+    ],
+)
+def test_a_triton_kernel_is_never_given_a_copy_to_write_to(program):
+    launch = "double[(1,)](torch.ones(4).cuda(), out, COUNT=4)"
+    result = fixed(f"import numpy{KERNEL}{program.format(launch=launch)}\n")
+    assert launch in result
+    assert "from_numpy(rows)." not in result
+
+
+def test_a_kernel_of_numba_takes_host_memory():
+    code = KERNEL.replace("import triton", "from numba import cuda").replace("triton.", "cuda.")
+    code += "def run(x: Tensor):\n    double[1, 1](x, torch.empty(4), 4)\n"
+    assert fixed(code) == code
+
+
+@pytest.mark.parametrize(
+    ("call", "is_fixed"),
+    [
+        ("torch.sparse_coo_tensor(index, ones, (3, 3))", True),
+        ("torch.sparse_csr_tensor(index[0], index[1], values=ones)", True),
+        ("torch.sparse_coo_tensor(index, ones, (3, 3), device=index.device)", False),
+    ],
+)
+def test_the_parts_of_a_sparse_tensor_share_a_device(call, is_fixed):
+    code = f"def graph(index: Tensor):\n    ones = torch.ones(index.size(1))\n    return {call}\n"
+    assert ("index.size(1), device=index.device" in fixed(code)) is is_fixed
+
+
+@pytest.mark.parametrize(("check", "is_fixed"), [("len(scale) == 4", True), ("scale > 0", False)])
+def test_what_has_a_length_is_no_scalar(check, is_fixed):
+    code = f"""
+def shrink(x: Tensor, scale):
+    scale = torch.tensor(scale)
+    assert {check}
+    return x / scale
+"""
+    assert ("device=x.device" in fixed(code)) is is_fixed
+
+
+def test_a_default_that_a_lambda_builds():
+    code = """
+def default(value, fallback):
+    if value is not None:
+        return value
+    return fallback() if callable(fallback) else fallback
+def masked(x: Tensor, mask=None):
+    return x * default(mask, lambda: torch.ones(x.shape[0], 1))
+"""
+    assert "lambda: torch.ones(x.shape[0], 1, device=x.device)" in fixed(code)
+
+
+@pytest.mark.parametrize("package", ["mmengine.model", "mmcv.runner"])
+def test_a_module_of_openmmlab_calls_its_forward(package):
+    code = f"""
+from {package} import BaseModule
+class Attention(BaseModule):
+    def forward(self, x, mask):
+        return x.softmax(-1) + mask
+class Block(BaseModule):
+    def __init__(self):
+        super().__init__()
+        self.attention = Attention()
+    def forward(self, x):
+        return self.attention(x.permute(1, 0), torch.zeros(3, 3))
+"""
+    assert "torch.zeros(3, 3, device=x.device)" in fixed(code)
