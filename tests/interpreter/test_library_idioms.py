@@ -107,3 +107,16 @@ class Block(BaseModule):
         return self.attention(x.permute(1, 0), torch.zeros(3, 3))
 """
     assert "torch.zeros(3, 3, device=x.device)" in fixed(code)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["promote_types(a.dtype, b.dtype)", "result_type(a, b)", "get_default_dtype()"]
+)
+def test_a_cast_to_a_computed_dtype_is_no_move(dtype):
+    code = f"""
+def count(a: Tensor, b: Tensor):
+    wide = torch.{dtype}
+    a = a.to(wide)
+    return (a + torch.ones(3)).sum().item()
+"""
+    assert "torch.ones(3, device=a.device)" in fixed(code)

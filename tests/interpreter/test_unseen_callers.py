@@ -391,6 +391,7 @@ name, tools, x = elsewhere.load()
     [
         ("pass", "embed(tools, 4)", False),
         ("if width: print(t[0])", "embed(tools, 4)", True),
+        ("if width: print(len(t))", "embed(tools, 4)", True),
         ("if width: first(t)", "embed(tools, 4)", True),
         ("if width: print(t[0])", "embed(0.5, 0)", False),
         ("if width: print(t[0])", "tools.embed(0.5, 0)", False),
@@ -403,6 +404,15 @@ def test_a_later_use_bears_an_annotation_out_unless_a_number_is_seen(later, call
     helper += "def first(rows: torch.Tensor):\n    return rows[0]\n"
     caller = f"{START}from lib.a import embed\ndef use(tools):\n    {call}\n"
     assert ("device=t.device" in with_a_caller(helper, caller)) is is_fixed
+
+
+def test_a_sure_tensor_names_the_device_where_an_annotation_is_in_doubt():
+    helper = """
+def blur(s: torch.Tensor, cov: torch.Tensor):
+    return cov + s * torch.eye(cov.shape[0], dtype=cov.dtype)
+"""
+    caller = f"{START}from lib.a import blur\ndef use(cov):\n    blur(0.5, cov)\n"
+    assert "device=cov.device" in with_a_caller(helper, caller)
 
 
 def test_a_returned_table_that_a_slice_fills_moves_only_on_request():

@@ -14,7 +14,7 @@ from placefix.interpreter.operations.escapes import keep_on_host
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.overlay import FunctionHandler, Overlay, constant
 from placefix.interpreter.places import is_chosen
-from placefix.interpreter.proofs import is_tensor
+from placefix.interpreter.proofs import is_tensor, rule_out_number
 from placefix.interpreter.values import (
     ARRAY,
     FALSE,
@@ -99,7 +99,8 @@ def _is_of_another_class(value: Value, types: list[Value]) -> bool:
     )
 
 
-def _len(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+def _len(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    rule_out_number(arguments.get(0) or NONE, frame.branch)
     match arguments.get(0):
         case IterableWrapper("builtins.iter", _, [Loader() as loader]):
             loader.needs_its_own_iterator = True

@@ -21,10 +21,11 @@ from placefix.interpreter.origins import Origin
 from placefix.interpreter.proofs import is_ever_confirmed, is_only_presumed
 from placefix.interpreter.roles import FileRole
 from placefix.interpreter.values import Other, is_device
+from placefix.placement.anchors import Anchor
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.visible import value_at
 from placefix.semantic.definitions import attributes_used
-from placefix.semantic.nodes import attribute_name, root_of
+from placefix.semantic.nodes import attribute_name, parse_expression, root_of
 from placefix.semantic.scopes import identifier, names_in
 
 
@@ -41,6 +42,12 @@ def to_a_read(facts: PlacementFacts, snapshots: list[Snapshot], path: ast.expr) 
     is_global = bool(snapshots) and _is_a_new_global(snapshots[0], path)
     if is_global and _is_compiled(facts, snapshots, Deed.SCRIPTS):
         yield "TorchScript may compile it, and lacks global variables"
+
+
+def is_in_doubt(facts: PlacementFacts, snapshot: Snapshot, anchor: Anchor) -> bool:
+    """Whether the checker would refuse it for such a reason, so that another is the better try."""
+    path = parse_expression(anchor.code)
+    return path is not None and any(to_a_read(facts, [snapshot], path))
 
 
 def to_a_receiver(facts: PlacementFacts, tensor: ast.expr) -> Iterator[str]:

@@ -6,7 +6,7 @@ from placefix.interpreter.definitions import ClassKind
 from placefix.interpreter.operations import creation, tensors, unknown
 from placefix.interpreter.operations.devices import accelerator
 from placefix.interpreter.overlay import Overlay, constant
-from placefix.interpreter.values import NUMBER, SHAPE, TYPE_TEST, DeviceTest
+from placefix.interpreter.values import DTYPE, NUMBER, SHAPE, TYPE_TEST, DeviceTest
 from placefix.overlays.torch import (
     autograd,
     compilers,
@@ -37,6 +37,7 @@ OVERLAY = Overlay(
         "torch.sparse.*Tensor torch.sparse_*_tensor": factories.sparse,
         "torch.sparse.mm torch.sparse.addmm": tensors.call_function,
         "torch.Size": constant(SHAPE),
+        "torch.promote_types torch.result_type torch.get_default_dtype": constant(DTYPE),
         "torch.is_tensor": constant(TYPE_TEST),
         "torch.save": files.save,
         "torch.load": files.load,

@@ -30,7 +30,7 @@ from placefix.placement.anchors import Anchor, Source, anchor_at, anchors_for, a
 from placefix.placement.causes import is_callers_slip
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.routes import bottlenecks
-from placefix.placement.unfollowed import is_returned_to_the_host
+from placefix.placement.unfollowed import is_in_doubt, is_returned_to_the_host
 from placefix.placement.validity import for_every_caller, is_always_valid
 from placefix.rules.repairs.edits import build_there, can_be_copied, move_there
 from placefix.rules.repairs.parameters import device_parameter
@@ -344,7 +344,11 @@ class _Planner:
                 if a.source is Source.PARAMETER and not may_be_on_host(a.place)
             ][:1]
         anchors = for_every_caller(self.facts, anchors, origin.context, (origin,))
-        return next((a for a in anchors if is_always_valid(self.facts, origin, a)), None)
+        valid = (one for one in anchors if is_always_valid(self.facts, origin, one))
+        best = next(valid, None)
+        if best is None or not is_in_doubt(self.facts, snapshot, best):
+            return best
+        return next((one for one in valid if not is_in_doubt(self.facts, snapshot, one)), best)
 
     def _edit(self, origin: Origin, anchor: Anchor) -> list[Change] | None:
         changes = build_there(self.facts, origin, anchor)
