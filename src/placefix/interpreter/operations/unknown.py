@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import product
 
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.clues import ANY_NAME, CALLBACK, CALLED_AS_OBJECT, Clue, Deed
@@ -67,24 +68,32 @@ _LAYERS = ("submodule", "embeddings", "encoder", "decoder")
 def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
     if known := frame.machine.libraries.call_unknown(frame, arguments):
         return known
-    names = _names_of(frame, arguments, callee)
-    for key, (value, _) in arguments.by_key() if names else ():
-        if other_type(value) is Other.NUMBER:
-            frame.observations.clues.update(Clue(Deed.PASSES_A_NUMBER, one, key) for one in names)
+    numbers = [key for key, (one, _) in arguments.by_key() if other_type(one) is Other.NUMBER]
+    for name, key in product(_names_of(frame, arguments, callee) if numbers else (), numbers):
+        frame.observations.clues.add(Clue(Deed.PASSES_A_NUMBER, name, key))
     result = _result_of(frame, arguments, callee)
-    # A call that shows no device says too little to hold back every function that it may be.
-    given = (callee, *(value for value, _ in meetings.placed_leaves(arguments)))
-    if names == (method_of(arguments.node),) or any(is_chosen(place_of(one)) for one in given):
-        result.result_of = names
+    # A nameless call that shows no device says too little to hold back all that it may be.
+    if _method_called(arguments, callee) or _shows_a_device(arguments, callee):
+        result.result_of = _names_of(frame, arguments, callee)
     return result
+
+
+def _method_called(arguments: Arguments, callee: Value) -> str:
+    """Not the `net` of `self.net(x)`, which is an object."""
+    is_an_object = isinstance(callee, Product) or (isinstance(callee, Unknown) and callee.is_module)
+    return "" if is_an_object else method_of(arguments.node)
+
+
+def _shows_a_device(arguments: Arguments, callee: Value) -> bool:
+    given = (callee, *(value for value, _ in meetings.placed_leaves(arguments)))
+    return any(is_chosen(place_of(one)) for one in given)
 
 
 def _names_of(frame: Frame, arguments: Arguments, callee: Value) -> tuple[str, ...]:
     """Of the project's functions that it may be. A library's callable is none of them."""
     if not isinstance(callee, Unknown) or arguments.is_indirect:
         return ()
-    is_an_object = callee.is_module or isinstance(callee, Product)
-    if not is_an_object and (name := method_of(arguments.node)):
+    if name := _method_called(arguments, callee):
         return (name,)
     if not frame.run.is_program:
         return ()
