@@ -19,7 +19,8 @@ from placefix.interpreter.links import Links
 
 SMALL_PROJECT = 300_000  # characters; up to here a project is one unit, since that is quick
 MOST_LINES_HELD = 150_000  # their trees take about 250 MB
-_RELEASES_IN_A_ROW = 4
+_SPARE_LINES = 10_000  # for a unit that lacks little, as a release would drop what it has
+_RELEASES_IN_A_ROW = 8
 
 
 @dataclass
@@ -91,7 +92,7 @@ class Survey:
     def _run(self, unit: Unit) -> Unit:
         analysis = self.analysis
         needed = analysis.lines_to_load(unit.paths)
-        if needed and self._is_full(needed):
+        if needed and self._is_full(needed - _SPARE_LINES):
             self._release(needed)
         with analysis.confined_to(unit.paths):
             session = Session(analysis, unit.paths, self.unsafe_fixes)
