@@ -387,22 +387,19 @@ name, tools, x = elsewhere.load()
 
 
 @pytest.mark.parametrize(
-    ("later", "call", "is_fixed"),
+    ("later", "is_fixed"),
     [
-        ("pass", "embed(tools, 4)", False),
-        ("if width: print(t[0])", "embed(tools, 4)", True),
-        ("if width: print(len(t))", "embed(tools, 4)", True),
-        ("if width: first(t)", "embed(tools, 4)", True),
-        ("if width: print(t[0])", "embed(0.5, 0)", False),
-        ("if width: print(t[0])", "tools.embed(0.5, 0)", False),
-        ("if torch.is_tensor(t): print(t[0])", "embed(tools, 4)", False),
-        ("if not isinstance(t, float): print(t[0])", "embed(tools, 4)", False),
+        ("print(t[0, 0])", True),
+        ("width_of(t)", True),
+        ("print(t[0], len(t))", False),
+        ("if width: print(t[0, 0])", False),
+        ("if torch.is_tensor(t): width_of(t)", False),
     ],
 )
-def test_a_later_use_bears_an_annotation_out_unless_a_number_is_seen(later, call, is_fixed):
+def test_a_use_that_every_path_makes_bears_an_annotation_out(later, is_fixed):
     helper = EMBED.replace("return", "waves =") + f"    {later}\n    return waves\n"
-    helper += "def first(rows: torch.Tensor):\n    return rows[0]\n"
-    caller = f"{START}from lib.a import embed\ndef use(tools):\n    {call}\n"
+    helper += "def width_of(rows: torch.Tensor):\n    return rows.shape[1]\n"
+    caller = f"{START}from lib.a import embed\ndef use(tools):\n    embed(tools, 4)\n"
     assert ("device=t.device" in with_a_caller(helper, caller)) is is_fixed
 
 

@@ -39,6 +39,9 @@ class NewCode:
             elif isinstance(node, ast.Subscript) and isinstance(root_of(node.value), ast.Name):
                 yield node
                 pending.append(node.slice)
+            elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Subscript):
+                yield from [node] * isinstance(root_of(node.value.value), ast.Name)
+                pending.append(node.value)
             elif isinstance(node, ast.IfExp) and method_of(node.test) == "is_tensor":
                 pending += node.test, node.orelse  # the other side has its own proof
             elif not isinstance(node, ast.Lambda | kinds.FunctionNode | ast.ClassDef):

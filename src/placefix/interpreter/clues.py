@@ -16,12 +16,11 @@ from placefix.semantic.signatures import positional_parameters
 
 ANY_NAME = "*"  # for code that is picked by a computed name
 CALLBACK = "<callback>"  # for a function that is called through a variable, and so was handed on
-CALLED_AS_OBJECT = ("forward", "__call__")
 
 
 class Deed(StrEnum):
-    PASSES_A_NUMBER = auto()  # to an unknown function of that name
-    STORES_A_NUMBER = auto()  # in a model's attribute of that name
+    PASSES_A_NUMBER = auto()  # or a list of them, to an unknown function of that name
+    STORES_A_NUMBER = auto()  # or an array, in a model's attribute of that name
     NEEDS_RESULT_ON_HOST = auto()  # of an unknown function of that name
     MINDS_BUFFERS = auto()  # it casts an unknown model, say, which a new buffer would follow
     MOVES_ITS_INPUTS = auto()  # a model's method of that name, for which an unknown one may stand
@@ -31,7 +30,7 @@ class Deed(StrEnum):
 
 class Clue(NamedTuple):
     deed: Deed
-    name: str = ""
+    name: str = ""  # none where it only says that this is done somewhere
     argument: int | str = ""  # a position or a keyword
 
 

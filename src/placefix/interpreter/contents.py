@@ -50,7 +50,11 @@ def map_leaves(value: Value, change: Callable[[Value, Keys], Value], keys: Keys 
     if isinstance(value, Mapping):
         named = {key: map_leaves(item, change, (*keys, key)) for key, item in value.items.items()}
         is_same = named == value.items and rest is value.rest
-        return value if is_same else Mapping(named, rest, value.has_default, builtin=value.builtin)
+        return (
+            value
+            if is_same
+            else Mapping(named, rest, value.is_of_a_subclass, builtin=value.builtin)
+        )
     items = value.items and [
         map_leaves(item, change, (*keys, index)) for index, item in enumerate(value.items)
     ]

@@ -49,13 +49,6 @@ def is_only_presumed(value: Value | None, branch: Branch) -> bool:
     return False
 
 
-def is_ever_confirmed(value: Value | None) -> bool:
-    """Whether some branch, if only a later one, uses it as no number can be used."""
-    while isinstance(value, Placed) and not value.confirmed_in:
-        value = value.basis if isinstance(value, Unknown) else None
-    return isinstance(value, Placed) and not value.is_type_tested
-
-
 def presume(value: Unknown, branch: Branch) -> None:
     """Note that the proofs which follow may rest on an annotation."""
     if not value.is_presumed and not value.has_shape and not is_tensor(value, branch):
@@ -63,7 +56,7 @@ def presume(value: Unknown, branch: Branch) -> None:
 
 
 def rule_out_number(value: Value, branch: Branch) -> None:
-    """Note that `branch` uses it as no number can be used."""
+    """Note that `branch` uses it as no number, or list of numbers, can be used."""
     if isinstance(value, Placed) and is_only_presumed(value, branch):
         value.confirmed_in += (branch,)
 

@@ -139,7 +139,6 @@ class Placed(Value):
     result_of: tuple[str, ...] = ()  # the names that the unknown function which made it may have
     is_presumed: bool = False  # only an annotation says that it is a tensor, and no number
     confirmed_in: tuple[Branch, ...] = ()  # branches that bear that annotation out
-    is_type_tested: bool = False  # so the code expects that annotation to be broken
     first_read: Moment | None = None  # of an attribute or item, which then exists
 
     @property
@@ -203,6 +202,7 @@ class Unknown(Placed):
     is_dtype: bool = False  # likewise
     as_flag: DeviceTest | None = None  # if a condition on it chooses between the CPU and a GPU
     is_looked_up: bool = False  # by a computed name, in a module or in a table of constructors
+    has_computed_stores: bool = False  # by `setattr`, as from a file of settings
     is_from_getattr: bool = False  # of an object or of a module that is not known
     layer_of: Value | None = None  # the model whose `children()` or `modules()` gave it
     is_loss: bool = False  # a function or object that computes one, from tensors on one device
@@ -305,7 +305,7 @@ class Mapping(Container):
 
     items: dict[object, Value]
     rest: Value | None = None
-    has_default: bool = False  # for a missing key, as a `defaultdict` has
+    is_of_a_subclass: bool = False  # with a default or an order, which a plain copy would lack
 
     def members(self) -> list[Value]:
         return [*self.items.values()] if self.rest is None else [*self.items.values(), self.rest]

@@ -12,9 +12,10 @@ from placefix.interpreter.objects import Instance, Loader, Model
 from placefix.interpreter.operations import containers, meetings, unknown
 from placefix.interpreter.operations.escapes import keep_on_host
 from placefix.interpreter.operations.iteration import item_of
+from placefix.interpreter.origins import origins_of
 from placefix.interpreter.overlay import FunctionHandler, Overlay, constant
 from placefix.interpreter.places import is_chosen
-from placefix.interpreter.proofs import is_tensor, rule_out_number
+from placefix.interpreter.proofs import is_only_presumed, is_tensor
 from placefix.interpreter.values import (
     ARRAY,
     FALSE,
@@ -79,7 +80,7 @@ def _isinstance(frame: Frame, _name: str, arguments: Arguments) -> Value:
     if value is not None and _is_of_another_class(value, types):
         return FALSE
     asked = {one.name.rpartition(".")[2] if isinstance(one, External) else "" for one in types}
-    if not (own := _types_of(value, frame.branch)):
+    if is_only_presumed(value, frame.branch) or not (own := _types_of(value, frame.branch)):
         return TYPE_TEST
     if asked <= _KNOWN_TYPES - own:
         return FALSE
@@ -100,12 +101,12 @@ def _is_of_another_class(value: Value, types: list[Value]) -> bool:
 
 
 def _len(frame: Frame, _name: str, arguments: Arguments) -> Value:
-    rule_out_number(arguments.get(0) or NONE, frame.branch)
     match arguments.get(0):
         case IterableWrapper("builtins.iter", _, [Loader() as loader]):
             loader.needs_its_own_iterator = True
         case Tensor(rank=None, is_certain=True) as tensor:  # a scalar has no length
-            tensor.rank = SOME
+            is_sure = all(one.snapshot.branch == frame.branch for one in origins_of(tensor.place))
+            tensor.rank = SOME if is_sure else None
     return NUMBER
 
 
@@ -116,8 +117,10 @@ def _callable(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     return FALSE if isinstance(value, Tensor) and value.is_certain else TYPE_TEST
 
 
-def _hasattr(_frame: Frame, _name: str, arguments: Arguments) -> Value:
-    is_tensor = isinstance(value := arguments.get(0), Tensor) and is_certain(value)
+def _hasattr(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    value = arguments.get(0)
+    is_tensor = isinstance(value, Tensor) and is_certain(value)
+    is_tensor &= not is_only_presumed(value, frame.branch)
     return TRUE if is_tensor and constant_of(arguments.get(1)) in _OF_EVERY_TENSOR else TYPE_TEST
 
 

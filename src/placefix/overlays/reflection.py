@@ -27,6 +27,7 @@ from placefix.interpreter.operations.models import note_use_of_buffers
 from placefix.interpreter.origins import was_sent_to_host
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.places import is_chosen
+from placefix.interpreter.proofs import is_blank
 from placefix.interpreter.values import (
     FALSE,
     NONE,
@@ -106,6 +107,9 @@ def _prefix_of_name(arguments: Arguments) -> str:
 
 def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
     owner, key, value = arguments.get(0), constant_of(arguments.get(1)), arguments.get(2) or FALSE
+    may_be_a_number = key is None and (other_type(value) is Other.NUMBER or is_blank(value))
+    if isinstance(owner, Unknown):
+        owner.has_computed_stores |= may_be_a_number and frame.run.is_program
     if not isinstance(owner, Instance):
         return unknown.call_opaque(frame, name, arguments)
     if not isinstance(key, str) and is_chosen(place_of(value)):
@@ -114,7 +118,7 @@ def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
         forget_attributes(frame, owner)
     if isinstance(owner, Model) and other_type(value):
         note_use_of_buffers(owner)  # which take only tensors
-    if isinstance(owner, Model) and other_type(value) is Other.NUMBER and key is None:
+    if isinstance(owner, Model) and may_be_a_number:
         frame.observations.clues.update(Clue(Deed.STORES_A_NUMBER, one) for one in owner.attributes)
     attribute = (
         key if isinstance(key, str) else f"<{_prefix_of_name(arguments)}{id(arguments.node)}>"

@@ -71,14 +71,20 @@ def _named_tuple(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     return RecordType(tuple(" ".join(map(str, given)).replace(",", " ").split()))
 
 
+def _ordered_dict(frame: Frame, name: str, arguments: Arguments) -> Value:
+    made = make_dict(frame, name, arguments)
+    made.is_of_a_subclass = True
+    return made
+
+
 def _default_dict(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     factory = arguments.get(0)
     match factory:
         case Function(ast.Lambda(_, ast.Constant(None))):
-            return Mapping({}, NONE, has_default=True)
+            return Mapping({}, NONE, is_of_a_subclass=True)
     makes_lists = factory is external("builtins.list")
     default = Sequence(None, None, is_list=True) if makes_lists else Unknown()
-    return Mapping({}, default, has_default=True)
+    return Mapping({}, default, is_of_a_subclass=True)
 
 
 def _namespace(_frame: Frame, name: str, arguments: Arguments) -> Value:
@@ -142,7 +148,7 @@ OVERLAY = Overlay(
         "copy.copy": _shallow_copy,
         "collections.namedtuple": _named_tuple,
         "collections.defaultdict": _default_dict,
-        "collections.OrderedDict": make_dict,
+        "collections.OrderedDict": _ordered_dict,
         "collections.deque": make_list,
         "types.SimpleNamespace argparse.Namespace": _namespace,
         "dataclasses.field": _field,

@@ -24,6 +24,7 @@ from placefix.interpreter.values import (
     Value,
     constant_of,
 )
+from placefix.overlays.torch.compilers import symbolic_trace
 from placefix.torchapi.names import names
 
 _MAKE_TENSORS = ("ToTensor", "ToImage")  # out of pictures and arrays
@@ -112,6 +113,7 @@ OVERLAY = Overlay(
         "torchvision.transforms.functional.to_pil_image": lambda *_: None,
         "torchvision.transforms.**.Compose": _compose,
         "torchvision.datasets.**.[A-Z]*": _pictures,
+        "torchvision.**.create_feature_extractor": symbolic_trace,
         "torchvision.models.**.* torchaudio.models.**.*": _model,
         "torchvision.ops.nms torchvision.ops.box_iou": _on_two_tensors,
         "torchvision.ops.**.[a-z]* torchvision.transforms.functional.*": keep_device,

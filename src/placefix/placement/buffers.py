@@ -66,6 +66,8 @@ def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> boo
         or is_managed
         or is_taken
         or facts.has_clue(Clue(Deed.MINDS_BUFFERS))
+        or facts.may_be_set_to_a_number(attribute.name)
+        or _is_built_out_of_sight(facts, attribute, cls)
     ):
         return False
     modules = {one.snapshot.run.module for one in facts.every_context_of(attribute)}
@@ -76,6 +78,12 @@ def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> boo
         for module in modules
         for store in stores_in(module, cls, attribute.name)
     )
+
+
+def _is_built_out_of_sight(facts: PlacementFacts, attribute: Attribute, cls: Class) -> bool:
+    """Whether a decorator may enter it in a registry, and no program is seen to build it."""
+    runs = (one.snapshot.run for one in facts.every_context_of(attribute))
+    return bool(cls.node.decorator_list) and not any(run.is_program for run in runs)
 
 
 def _are_alternatives(model: SemanticModel, one: ast.stmt, other: ast.expr) -> bool:

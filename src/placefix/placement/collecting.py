@@ -55,8 +55,8 @@ def _is_harmless(
             return is_followed and only_collects(model, item, reads, depth + 1)
         case ast.Call(function):
             return model.resolve_qualified_name(function) == "builtins.len"
-        case ast.FormattedValue(format_spec=spec):  # which writes a number and a tensor alike
-            return spec is not None
+        case ast.FormattedValue(conversion=-1, format_spec=spec):
+            return spec is not None  # which writes a number and a tensor alike
     return attribute_name(around) in _TAKE_NO_ITEM
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, filterfalse
 
-from placefix.interpreter.clues import Clue, Deed, ProjectClues
+from placefix.interpreter.clues import ANY_NAME, Clue, Deed, ProjectClues, ways_to_pass_a_number
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
 from placefix.interpreter.observations import Contact, Meeting, PlainMove
@@ -175,9 +175,13 @@ class PlacementFacts:
         others = self._given_instead[function.address, name]
         return bool(others - {Other.NONE} if is_guarded else others)
 
-    def given_instead(self, function: Function, parameter: str) -> set[Other | None]:
-        """What its calls pass that is no tensor. None stands for an unknown value."""
-        return self._given_instead[function.address, parameter]
+    def may_be_given_a_number(self, function: Function, parameter: str) -> bool:
+        """By a call of it, or by one of an unknown function that has its name."""
+        is_direct = not self._given_instead[function.address, parameter] <= {Other.NONE}
+        return is_direct or any(map(self.has_clue, ways_to_pass_a_number(function, parameter)))
+
+    def may_be_set_to_a_number(self, attribute: str) -> bool:
+        return any(self.has_clue(Clue(Deed.STORES_A_NUMBER, one)) for one in (attribute, ANY_NAME))
 
     def is_named(self, module: Namespace) -> bool:
         return module.path in self.project.files

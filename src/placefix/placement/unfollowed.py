@@ -9,18 +9,16 @@ from collections.abc import Iterator
 from placefix.interpreter.clues import (
     ANY_NAME,
     CALLBACK,
-    CALLED_AS_OBJECT,
     Clue,
     Deed,
-    ways_to_pass_a_number,
 )
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.objects import place_of
 from placefix.interpreter.origins import Origin
-from placefix.interpreter.proofs import is_ever_confirmed, is_only_presumed
+from placefix.interpreter.proofs import is_only_presumed
 from placefix.interpreter.roles import FileRole
-from placefix.interpreter.values import Other, is_device
+from placefix.interpreter.values import is_device
 from placefix.placement.anchors import Anchor
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.visible import value_at
@@ -47,11 +45,12 @@ def to_a_read(facts: PlacementFacts, snapshots: list[Snapshot], path: ast.expr) 
 def is_in_doubt(facts: PlacementFacts, snapshot: Snapshot, anchor: Anchor) -> bool:
     """Whether the checker would refuse it for such a reason, so that another is the better try."""
     path = parse_expression(anchor.code)
-    return path is not None and any(to_a_read(facts, [snapshot], path))
+    parts = (one for one in ast.walk(path) if isinstance(one, ast.Attribute)) if path else ()
+    return any(any(to_a_read(facts, [snapshot], part)) for part in parts)
 
 
 def to_a_receiver(facts: PlacementFacts, tensor: ast.expr) -> Iterator[str]:
-    if (name := attribute_name(tensor)) and facts.has_clue(Clue(Deed.STORES_A_NUMBER, name)):
+    if (name := attribute_name(tensor)) and facts.may_be_set_to_a_number(name):
         yield f"other code may set `{ast.unparse(tensor)}` to a number"
 
 
@@ -92,14 +91,7 @@ def _to_an_annotation(facts: PlacementFacts, snapshot: Snapshot, node: ast.expr)
         return
     parameters = [*snapshot.run.symbols.items()][function.takes_a_receiver :]
     for name in (name for name, symbol in parameters if symbol in place_of(value)):
-        given = facts.given_instead(function, name) - {Other.NONE}
-        has_clue = any(map(facts.has_clue, ways_to_pass_a_number(function, name)))
-        # Any unknown object may be any model, so that clue is as weak as a call out of sight.
-        is_belied = any(given) or (has_clue and function.name not in CALLED_AS_OBJECT)
-        if is_belied or (
-            not is_ever_confirmed(value)
-            and (given or has_clue or _has_hidden_callers(facts, function))
-        ):
+        if facts.may_be_given_a_number(function, name) or _has_hidden_callers(facts, function):
             yield f"only an annotation says that `{name}` is a tensor, and a call may pass a number"
 
 

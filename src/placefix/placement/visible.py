@@ -8,7 +8,7 @@ import builtins
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Class, Function, Import
 from placefix.interpreter.objects import Instance, Model
-from placefix.interpreter.values import Mapping, Other, Unknown, Value
+from placefix.interpreter.values import Mapping, Other, Sequence, Unknown, Value
 from placefix.semantic.scopes import bindings, lookup
 
 _UNBOUND = Unknown(alternative=Other.UNBOUND)
@@ -31,6 +31,8 @@ def value_at(snapshot: Snapshot, path: ast.expr) -> Value | None:
         case ast.Subscript(owner, ast.Constant(key)):
             if isinstance(table := value_at(snapshot, owner), Mapping) and not table.is_changed:
                 return table.items.get(key)
+            if isinstance(table, Sequence) and table.items is None and type(key) is int:
+                return table.rest
     return None
 
 

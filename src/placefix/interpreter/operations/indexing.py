@@ -61,7 +61,7 @@ from placefix.semantic.nodes import attribute_name
 
 def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]) -> Value:
     key = indices[0][0] if len(indices) == 1 else SLICE
-    rule_out_number(owner, frame.branch)
+    _note_indexed(frame, owner, indices)
     if isinstance(owner, Tensor) and owner.is_packed:
         return packed_field(owner, constant_of(key))
     if isinstance(owner, Tensor) or (isinstance(owner, Unknown) and is_tensor(owner, frame.branch)):
@@ -114,6 +114,11 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
             return Choice((*types, NONE) if name == "typing.Optional" else types)
     is_whole_rows = any(_keeps_a_dimension(key) or widened(key) is TEXT for key, _ in indices)
     return ARRAY if owner is ARRAY and is_whole_rows else Unknown()
+
+
+def _note_indexed(frame: Frame, owner: Value, indices: list[Operand]) -> None:
+    if len(indices) > 1:  # which no list takes
+        rule_out_number(owner, frame.branch)
 
 
 def packed_field(packed: Tensor, index: object) -> Value:
@@ -234,7 +239,7 @@ def store(
     frame: Frame, target: ast.Subscript, owner: Value, indices: list[Operand], stored: Operand
 ) -> None:
     key, (value, source) = indices[0][0], stored
-    rule_out_number(owner, frame.branch)
+    _note_indexed(frame, owner, indices)
     if isinstance(owner, Model) and owner.contents is not None:
         containers.put(frame, owner.contents, key, value, source)
         models.adopt(owner, owner.contents)

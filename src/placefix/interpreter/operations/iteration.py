@@ -65,7 +65,10 @@ def item_of(frame: Frame, source: Value, node: ast.expr) -> Value:
 def _only_repeats(source: Value, others: tuple[Value, ...]) -> bool:
     """As the bar does in `tqdm(loader) if is_main else loader`."""
     match source:
-        case IterableWrapper(kind, _, [inner], ()) if kind != "builtins.enumerate":
+        case IterableWrapper(kind, _, [inner], ()) if kind not in (
+            "builtins.enumerate",
+            "builtins.zip",
+        ):
             return all(isinstance(one, Loader) and one in others for one in options_of(inner))
     return False
 

@@ -44,7 +44,7 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
     sample = _loaded(frame, loader.dataset, loader.collate, node)
     loader.is_opaque = loader.collate is not None and isinstance(sample, Unknown)
     loader.hides_tensors |= any(
-        isinstance(one, Mapping) and one.has_default for one in containers_in(sample)
+        isinstance(one, Mapping) and one.is_of_a_subclass for one in containers_in(sample)
     )
     lives_on_device = any(is_chosen(place_of(leaf)) for leaf in leaves(sample))
     # A sample that is a tensor or a tuple is unpacked, and collated by default into tensors.

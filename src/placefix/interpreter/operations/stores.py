@@ -60,7 +60,8 @@ from placefix.semantic.scopes import is_private
 def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr | None) -> None:
     note_kept(frame, value)
     is_misspelt = is_private(name) and not _is_in_class(frame)
-    if other_type(value) is Other.NUMBER and not is_misspelt and _may_hold_a_tensor(owner, name):
+    is_plain = other_type(value) in (Other.NUMBER, Other.ARRAY)
+    if is_plain and not is_misspelt and _may_hold_a_tensor(owner, name):
         frame.observations.clues.add(Clue(Deed.STORES_A_NUMBER, name))
     has_strays = frame.state.outputs and any(may_be_on_host(place_of(v)) for v in leaves(value))
     frame.state.model_changes += isinstance(owner, Model) or bool(has_strays)

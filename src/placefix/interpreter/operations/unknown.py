@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-from itertools import product
 
 from placefix.interpreter.arguments import Arguments, indirect
-from placefix.interpreter.clues import ANY_NAME, CALLBACK, CALLED_AS_OBJECT, Clue, Deed
-from placefix.interpreter.definitions import Function, Member, Method
+from placefix.interpreter.clues import Clue, Deed
+from placefix.interpreter.definitions import Function, Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
     CallSite,
@@ -19,7 +18,7 @@ from placefix.interpreter.objects import (
     place_of,
 )
 from placefix.interpreter.observations import Contact
-from placefix.interpreter.operations import evidence, meetings, parts
+from placefix.interpreter.operations import callees, evidence, meetings, parts
 from placefix.interpreter.operations.devices import enter_device
 from placefix.interpreter.operations.escapes import (
     hand_over,
@@ -48,7 +47,6 @@ from placefix.interpreter.values import (
     SOME,
     TEXT,
     Mapping,
-    Other,
     Placed,
     Sequence,
     Tensor,
@@ -56,52 +54,22 @@ from placefix.interpreter.values import (
     Value,
     constant_of,
     has_graph,
-    other_type,
 )
 from placefix.model.blind_spot import Obstacle
-from placefix.semantic.nodes import method_of
 from placefix.torchapi.layers import CHAINING_METHODS, LIST_LAYERS
 
 _LAYERS = ("submodule", "embeddings", "encoder", "decoder")
 
 
-def call(frame: Frame, arguments: Arguments, callee: Value = NONE) -> Value:
+def call(
+    frame: Frame, arguments: Arguments, callee: Value = NONE, *, is_method: bool = False
+) -> Value:
     if known := frame.machine.libraries.call_unknown(frame, arguments):
         return known
-    numbers = [key for key, (one, _) in arguments.by_key() if other_type(one) is Other.NUMBER]
-    for name, key in product(_names_of(frame, arguments, callee) if numbers else (), numbers):
-        frame.observations.clues.add(Clue(Deed.PASSES_A_NUMBER, name, key))
+    reach = callees.note_call(frame, arguments, callee, is_method=is_method)
     result = _result_of(frame, arguments, callee)
-    # A nameless call that shows no device says too little to hold back all that it may be.
-    if _method_called(arguments, callee) or _shows_a_device(arguments, callee):
-        result.result_of = _names_of(frame, arguments, callee)
+    result.result_of = reach
     return result
-
-
-def _method_called(arguments: Arguments, callee: Value) -> str:
-    """Not the `net` of `self.net(x)`, which is an object."""
-    is_an_object = isinstance(callee, Product) or (isinstance(callee, Unknown) and callee.is_module)
-    return "" if is_an_object else method_of(arguments.node)
-
-
-def _shows_a_device(arguments: Arguments, callee: Value) -> bool:
-    given = (callee, *(value for value, _ in meetings.placed_leaves(arguments)))
-    return any(is_chosen(place_of(one)) for one in given)
-
-
-def _names_of(frame: Frame, arguments: Arguments, callee: Value) -> tuple[str, ...]:
-    """Of the project's functions that it may be. A library's callable is none of them."""
-    if not isinstance(callee, Unknown) or arguments.is_indirect:
-        return ()
-    if name := _method_called(arguments, callee):
-        return (name,)
-    if not frame.run.is_program:
-        return ()
-    if isinstance(callee, Member):
-        return frame.machine.member_names(frame.context.module, callee.module)
-    if callee.is_from_getattr:
-        return (ANY_NAME,)
-    return ("forward",) if callee.is_module else (*CALLED_AS_OBJECT, CALLBACK)
 
 
 def _result_of(frame: Frame, arguments: Arguments, callee: Value) -> Unknown:
@@ -264,7 +232,7 @@ def call_method(
     callee = Unknown(() if is_located else receiver.place, held_by=receiver.held_by)
     # A class of a module or of a recipe, unlike `from_pretrained`, builds on the host.
     callee.is_looked_up = receiver.is_looked_up and not func.attr.startswith(("from_", "load"))
-    return call(frame, arguments, callee)
+    return call(frame, arguments, callee, is_method=True)
 
 
 def library_object(frame: Frame, kind: str, arguments: Arguments) -> Instance:

@@ -306,6 +306,10 @@ def _falls_back(frame: Frame, handler: ast.ExceptHandler) -> bool:
 def _expects_an_error(frame: Frame, node: ast.Try | ast.TryStar) -> bool:
     """Whether it shows a `RuntimeError`, rather than guards training against a lack of memory."""
     match node.body, node.handlers:
+        case [ast.Expr(ast.Call(work))], [ast.ExceptHandler(ast.Name("RuntimeError"))] if (
+            isinstance(tried := peek(frame, work), Function) and isinstance(tried.node, ast.Lambda)
+        ):
+            return True  # as in `fails(lambda: model(x))`
         case [ast.Expr(ast.Call(work)) | ast.Assign(_, ast.Call(work))], _ if isinstance(
             work, ast.Attribute
         ) or isinstance(peek(frame, work), Function):

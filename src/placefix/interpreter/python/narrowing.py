@@ -88,8 +88,6 @@ def _without_alternative(value: Placed) -> Placed:
 
 def _narrow_type(frame: Frame, name: str, asked: str, outcome: bool) -> None:
     value = frame.variables[name]
-    if isinstance(value, Placed) and value.is_presumed:
-        value.is_type_tested = True
     if isinstance(value, Unknown) and asked in ("torch.Tensor", "numpy.ndarray"):
         value.may_be_array = True
     if asked == "torch.Tensor" and outcome:

@@ -61,7 +61,7 @@ OVERLAY = Overlay(
         ),
         "torch.no_grad torch.inference_mode torch.**.autocast": unknown.library_object,
         "torch.jit.script": compilers.script,
-        "torch.fx.symbolic_trace": compilers.symbolic_trace,
+        "torch.**.symbolic_trace torch.**.prepare*_fx torch.**.fuse_fx": compilers.symbolic_trace,
         "torch.compile torch.**.vmap functorch.vmap": nn.first_argument,
         "torch.autograd.**.Variable": autograd.variable,
         "torch.nn.SyncBatchNorm.convert_sync_batchnorm": nn.first_argument,
@@ -93,6 +93,7 @@ OVERLAY = Overlay(
         "torch.**.GradScaler": autograd.scaler_method,
         "torch.optim.**.*": nn.optimizer_method,
         _LOADER: data.inherited_method,
+        "torch.fx.**.Tracer": compilers.tracer_method,
         "torch.Generator": factories.generator_method,
     },
     bases={

@@ -6,7 +6,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.clues import ANY_NAME, Clue, Deed
 from placefix.interpreter.definitions import Class, Function
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import models_in
+from placefix.interpreter.objects import Instance, models_in
 from placefix.interpreter.operations import unknown
 from placefix.interpreter.operations.models import note_use_of_buffers
 from placefix.interpreter.values import Unknown, Value
@@ -17,12 +17,18 @@ def script(frame: Frame, _name: str, arguments: Arguments) -> Value:
     _note(frame, Deed.SCRIPTS, compiled)
     for model in models_in(compiled):  # it saves even the buffers that are not persistent
         note_use_of_buffers(model)
+    if isinstance(compiled, Unknown) and frame.run.is_program:
+        frame.observations.clues.add(Clue(Deed.MINDS_BUFFERS))
     return compiled
 
 
 def symbolic_trace(frame: Frame, name: str, arguments: Arguments) -> Value:
-    _note(frame, Deed.TRACES, arguments.get(0, "root") or Unknown())
+    _note(frame, Deed.TRACES, arguments.get(0, "root", "model") or Unknown())
     return unknown.leave_models(frame, name, arguments)
+
+
+def tracer_method(frame: Frame, _tracer: Instance, name: str, arguments: Arguments) -> Value | None:
+    return symbolic_trace(frame, name, arguments) if name == "trace" else None
 
 
 def _note(frame: Frame, deed: Deed, compiled: Value) -> None:
