@@ -11,7 +11,7 @@ from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import GPU_IS_THERE, DeviceTest, Unknown
 from placefix.placement.fallbacks import leaves_later
 from placefix.placement.visible import value_at
-from placefix.semantic.nodes import root_of, same_code
+from placefix.semantic.nodes import is_store, root_of, same_code
 from placefix.semantic.scopes import bindings, lookup, variable_of
 from placefix.torchapi.devices import GPU_QUERY
 
@@ -80,4 +80,18 @@ def _flag_at(snapshot: Snapshot, guard: Guard) -> str | None:
         has_torch if same_code(node, _QUERY) else value and _holds(snapshot, node, value)
         for node, value in guard.operands
     )
-    return ast.unparse(guard.node) if is_same else None
+    return ast.unparse(guard.node) if is_same else _option_behind(snapshot, guard)
+
+
+def _option_behind(snapshot: Snapshot, guard: Guard) -> str | None:
+    """The `args.cuda` that a helper gets as its `use_cuda`, if nothing sets it from here on."""
+    if [node for node, _ in guard.operands] != [guard.node]:
+        return None
+    model, flag = snapshot.context.module.source.model, guard.operands[0][1]
+    for name, value in snapshot.variables.items():
+        options = value.parts if isinstance(value, Unknown) and value.is_options else None
+        for key in (key for key, part in (options or {}).items() if part is flag):
+            stores = filter(is_store, model.attributes(key.removeprefix(".")))
+            if all(store.lineno < snapshot.statement.lineno for store in stores):
+                return name + key
+    return None

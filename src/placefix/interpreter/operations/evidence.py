@@ -64,7 +64,7 @@ def note_cast(frame: Frame, receiver: Unknown, method: str) -> None:
     is_data = receiver.has_shape or receiver.is_output or was_ever_a_tensor(receiver)
     is_batch = any(isinstance(start, Batch) for start in beginnings_of(receiver.place))
     is_likely = receiver.is_module or isinstance(receiver, Product) or method in OTHER_PRECISIONS
-    is_likely |= "load" in receiver.result_of  # of a checkpoint, which may hold a whole model
+    is_likely |= "torch.load" in receiver.result_of  # a checkpoint may hold a whole model
     if frame.run.is_program and is_likely and not is_data and not is_batch:
         frame.observations.clues.add(Clue(Deed.MINDS_BUFFERS))
 

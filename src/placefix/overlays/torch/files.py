@@ -43,7 +43,7 @@ def save(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return NONE
 
 
-def load(frame: Frame, _name: str, arguments: Arguments) -> Value:
+def load(frame: Frame, name: str, arguments: Arguments) -> Value:
     saved = frame.state.saved.get(_file_key(arguments.operand(0, "f")))
     if isinstance(saved, Model) and not arguments.get(1, "map_location"):
         return copy_of(frame, saved, arguments)
@@ -54,7 +54,7 @@ def load(frame: Frame, _name: str, arguments: Arguments) -> Value:
     else:
         places = [leaf.place for leaf in leaves(saved or NONE) if isinstance(leaf, Tensor)]
         if not places or not all(map(is_on_host, places)):
-            return Unknown(result_of=("load",))
+            return Unknown(result_of=(name,))
         place = places[0]
     if may_be_on_host(place):
         place = (origin := on_host(frame, Conversion, arguments),)
@@ -72,7 +72,7 @@ def load(frame: Frame, _name: str, arguments: Arguments) -> Value:
         return map_leaves(saved, restore)
     items = saved.items.items() if isinstance(saved, Mapping) else ()
     parts = {f"[{key!r}]": restore(item, ()) for key, item in items if isinstance(item, Tensor)}
-    return Unknown(place, SOME, parts=parts, result_of=("load",))
+    return Unknown(place, SOME, parts=parts, result_of=(name,))
 
 
 def _keeps_storage(location: ast.expr | None) -> bool:
