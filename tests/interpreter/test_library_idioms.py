@@ -120,3 +120,43 @@ def count(a: Tensor, b: Tensor):
     return (a + torch.ones(3)).sum().item()
 """
     assert "torch.ones(3, device=a.device)" in fixed(code)
+
+
+@pytest.mark.parametrize("test", ["gpu >= 0", "gpu != -1", "gpu"])
+@pytest.mark.parametrize("given", ["gpu", "device=gpu"])
+def test_an_index_that_may_mean_no_gpu_names_a_device_only_under_its_test(test, given):
+    code = f"""
+def scaled(x: Tensor, gpu):
+    if {test}:
+        x = x.to({given})
+        x = x + torch.ones(3)
+    return x * torch.arange(3)
+"""
+    assert "torch.ones(3, device=" in fixed(code)
+    assert "torch.arange(3, device=x.device)" in fixed(code)
+
+
+def test_a_use_in_one_branch_does_not_bear_an_annotation_out_after_a_join():
+    code = """
+def waves(t: Tensor, is_loud, shift):
+    if is_loud:
+        print(t.shape)
+    if shift is not None:
+        t = t + shift.mean()
+    return t * torch.arange(3)
+def first():
+    return waves(0.5, False, None)
+"""
+    assert fixed(code) == code
+
+
+def test_an_option_that_is_tested_as_an_index_is_no_dtype():
+    code = """
+import argparse
+args = argparse.ArgumentParser().parse_args()
+net = torch.nn.Linear(2, 2)
+if args.gpu >= 0:
+    net.to(args.gpu)
+print(net(torch.ones(2)))
+"""
+    assert "torch.ones(2, device=net.weight.device)" in fixed(code)

@@ -274,7 +274,7 @@ def _join_placed(one: Placed, other: Value) -> Placed:
 
 
 def _is_presumed(value: Value) -> bool:
-    return isinstance(value, Placed) and value.is_presumed and not value.confirmed_in
+    return isinstance(value, Placed) and value.is_presumed and () not in value.confirmed_in
 
 
 def _has_moved_fields(batch: Unknown) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.values import (
     Branch,
@@ -110,6 +112,8 @@ def narrowed(value: Value, branch: Branch) -> Value:
         tensor.is_presumed = is_only_presumed(value, branch)
         tensor.confirmed_in = value.confirmed_in
         return tensor
+    if isinstance(value, Tensor) and value.is_presumed and not is_only_presumed(value, branch):
+        return replace(value, is_presumed=False)
     return value
 
 

@@ -252,7 +252,9 @@ def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iter
         value = value.resolved or value
     if isinstance(value, Device) and value.may_be_unset:
         return
-    if isinstance(value, Unknown) and value.moved_at > snapshot.time:
+    if isinstance(value, Unknown) and (
+        value.moved_at > snapshot.time or _may_mean_no_gpu(snapshot, value)
+    ):
         return
     of_tensor = Source.STORED_TENSOR if depth else Source.TENSOR
     if isinstance(value, Placed) and (depth == 0 or _exists_yet(snapshot, value)):
@@ -281,6 +283,12 @@ def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iter
                 if is_own and not is_chosen(anchor.place)
                 else anchor
             )
+
+
+def _may_mean_no_gpu(snapshot: Snapshot, value: Unknown) -> bool:
+    """The `gpu` of `if gpu >= 0: x = x.to(gpu)` is a device only in that branch."""
+    is_guarded = bool(value.given_in) and value.is_tested
+    return is_guarded and not any(is_within(snapshot.branch, one) for one in value.given_in)
 
 
 def _is_there(snapshot: Snapshot, instance: Instance) -> bool:

@@ -25,6 +25,7 @@ from placefix.interpreter.values import (
     is_device,
     widened,
 )
+from placefix.semantic.guesses import looks_like_gpu_option
 from placefix.semantic.nodes import field_name
 from placefix.torchapi.creation import LEGACY_CONSTRUCTORS, LEGACY_CUDA_CONSTRUCTORS
 
@@ -71,6 +72,7 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
     if isinstance(value, Unknown):
         if not is_tensor(value, frame.branch) and not may_be_on_host(value.place):
             value.is_device, value.place = True, value.place or (Symbol(),)
+            value.given_in += () if frame.branch in value.given_in else (frame.branch,)
             if isinstance(root := value.place[0], Symbol):
                 root.is_chosen = True
     elif isinstance(value, Device):
@@ -114,7 +116,9 @@ def destination(frame: Frame, method: str, arguments: Arguments) -> Place | None
     if isinstance(value, Unknown) and node and not is_tensor(value, frame.branch):
         if value.is_dtype or field_name(node) == "dtype":
             return None
-        if not (value.is_device or field_name(node) == "device" or _only_for_devices(arguments)):
+        is_index = value.is_tested and looks_like_gpu_option(field_name(node))
+        is_named = is_index or field_name(node) == "device"
+        if not (value.is_device or is_named or _only_for_devices(arguments)):
             return value.place  # a device, a tensor or a dtype: there is no telling
     return place_named(frame, value, node)
 

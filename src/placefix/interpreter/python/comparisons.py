@@ -58,6 +58,9 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
     operator, left, right = node.ops[0], operands[0][0], operands[1][0]
     if right is NONE and isinstance(operator, ast.Is | ast.IsNot):
         _note_test_for_none(frame, left)
+    for one, other in ((left, right), (right, left)):
+        if isinstance(one, Unknown) and widened(other) is NUMBER:
+            one.is_tested = True
     if len(operands) == 2 and (outcome := _known_outcome(frame, node, left, right)) is not None:
         return TRUE if outcome else FALSE
     if isinstance(operator, ast.Is | ast.IsNot):

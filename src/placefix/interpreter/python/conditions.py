@@ -49,6 +49,8 @@ def truth(value: Value) -> bool | None:
     if isinstance(value, DeviceTest):
         return value.on_gpu if value.is_assumed else None
     note_doubt(value)
+    if isinstance(value, Unknown):
+        value.is_tested = True
     for origin in origins_of(value.place) if isinstance(value, Tensor) else ():
         origin.usage.is_tested = True
     return bool(value.value) if isinstance(value, Constant) else None
