@@ -122,6 +122,11 @@ def test_what_ran_before_a_fix_runs_after_it(case):
     assert working, "it does not run as it is"
     for backend, before in working.items():
         assert assert_runs(fixed, backend).output == before.output
+    if Backend.SIMULATED not in working:  # a repair must not trade the crash for other numbers
+        after = run_program(fixed, Backend.SIMULATED)
+        numbers = (re.findall(r"-?\d+\.\d+", one.output) for one in (after, before))
+        fewer, more = sorted(map(set, numbers), key=len)
+        assert after.error or fewer <= more  # some print a line on one backend only
 
 
 @pytest.mark.gpu

@@ -593,12 +593,13 @@ def test_a_file_that_ends_in_test_is_one_if_it_has_a_runner(start, is_edited):
 @pytest.mark.parametrize(
     ("reading", "suffix"),
     [
-        ("np.mean(sums)", ".item()"),
-        ("np.array(sums).mean()", ".item()"),
+        ("f'{np.mean(sums):.3f}'", ".item()"),
+        ("np.mean(sums)", ".cpu()"),
+        ("np.array(sums).mean()", ".cpu()"),
         ("nn.Linear(2, 1)(torch.from_numpy(np.array(sums)))", ".cpu()"),
     ],
 )
-def test_scalars_keep_their_dtype_for_an_array_that_lives_on(reading, suffix):
+def test_scalars_keep_their_dtype_wherever_it_may_show(reading, suffix):
     program = f"""
 sums = []
 for row in torch.ones(2, 3, device=device):

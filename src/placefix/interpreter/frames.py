@@ -132,6 +132,7 @@ class Mode(NamedTuple):
     no_grad: bool = False
     is_repeating: bool = False  # a loop is on its second pass
     may_be_cpu_path: bool = False  # so nothing counts as a mismatch
+    is_loading: bool = False  # samples, which happens on the host even where there is a GPU
     is_selective: bool = False  # a condition may pick some items of a container and not others
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Context, Snapshot
+from placefix.interpreter.definitions import Namespace
 from placefix.interpreter.places import Host, Place, device_roots
 from placefix.interpreter.proofs import was_ever_a_tensor
 from placefix.interpreter.values import Branch, Placed, Value, has_shape
@@ -36,6 +37,7 @@ class Usage:
     is_moved: bool = False
     has_failed: bool = False  # it has met a device that the program chose
     is_replaced: bool = False  # by a device tensor, on a loop's next pass
+    fetches: frozenset[tuple[Namespace, ast.expr]] = frozenset()  # `.cpu()`, which copies nothing
     is_tested: bool = False  # by a condition, which is fast only on the host
     is_scalar_operand: bool = False  # which arithmetic takes from the host
     is_random: bool = False  # its device picks the stream that random numbers are drawn from

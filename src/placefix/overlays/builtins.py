@@ -180,6 +180,7 @@ def _exactly(builtin: ContainerKind, make: FunctionHandler) -> FunctionHandler:
 
 def _in_another_order(frame: Frame, name: str, arguments: Arguments) -> Value:
     made = make_list(frame, name, arguments)
+    containers.call_key(frame, made, arguments)
     if not isinstance(made, Sequence) or not made.members():
         return made
     is_subset = made.is_subset or name == "builtins.filter"
@@ -225,6 +226,7 @@ def _map(frame: Frame, name: str, arguments: Arguments) -> Value:
 def _aggregate(frame: Frame, name: str, arguments: Arguments) -> Value:
     values = [leaf for value, _ in arguments.positional for leaf in leaves(value)]
     tensors = [value for value in values if isinstance(value, Tensor)]
+    containers.call_key(frame, arguments.get(0), arguments)
     if not tensors or "key" in arguments.keywords:
         is_number = [widened(value) is NUMBER or value is SHAPE for value in values]
         picks_one = name in ("builtins.min", "builtins.max")

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from itertools import takewhile
 
+from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import Attribute, Instance, Model
 from placefix.interpreter.origins import Assigned, Creation, Origin, Result, data_of
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.views import is_read_again, later_uses, may_write, viewed
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import is_store
+from placefix.semantic.nodes import is_store, same_code
 from placefix.semantic.scopes import identifier
 from placefix.semantic.signatures import bind
+
+_HOLDERS = (ast.Subscript, ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)
 
 
 def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
@@ -32,7 +36,7 @@ def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
     array = viewed(node.args[0])
     is_filled = any(is_written or may_write(model, use) for use in later_uses(model, array))
     is_filled = is_filled or _is_filled_by_its_owner(facts, origin, array)
-    return is_filled or _is_filled_by_the_builder(origin, array)
+    return is_filled or _is_filled_by_the_caller(facts, origin, array)
 
 
 def is_shared_and_written(facts: PlacementFacts, attribute: Origin) -> bool:
@@ -42,17 +46,25 @@ def is_shared_and_written(facts: PlacementFacts, attribute: Origin) -> bool:
         return True
     model, function = attribute.context.module.source.model, attribute.snapshot.function
     names = model.attributes(attribute.name) if isinstance(attribute, Attribute) else []
+    if any(_is_kept_by_another(model, one) for one in names if not is_store(one)):
+        return True
     reads = (one for one in names if function and model.scope_of(one) is function.node)
     is_kept_twice = any(_is_kept_again(model, one) for one in reads if not is_store(one))
     return is_kept_twice and any(one.usage.written_at > since for one in own)
 
 
+def _is_kept_by_another(model: SemanticModel, tensor: ast.Attribute) -> bool:
+    """As in `self.masks = [layer.mask for layer in layers]`, whose writes no run can trace."""
+    match model.statement_of(tensor):
+        case ast.Assign([ast.Attribute(keeper)]):
+            return not same_code(keeper, tensor.value) and _is_kept_again(model, tensor)
+    return False
+
+
 def _is_kept_again(model: SemanticModel, tensor: ast.expr) -> bool:
     """As in `self.head = self.memory[0]` and `self.states = [self.hidden]`."""
     around = takewhile(lambda one: not isinstance(one, ast.stmt), model.ancestors(tensor))
-    is_same = all(
-        isinstance(one, ast.Subscript | ast.List | ast.Tuple | ast.Dict) for one in around
-    )
+    is_same = all(isinstance(one, _HOLDERS) for one in around)
     return is_same and isinstance(model.statement_of(tensor), ast.Assign)
 
 
@@ -73,21 +85,38 @@ def _is_filled_by_its_owner(facts: PlacementFacts, origin: Origin, array: ast.ex
     if not isinstance(array, ast.Attribute) or model.is_in_loop(array):
         return False
     points = (one.statement for one in facts.meetings_of(origin) if one.context is origin.context)
+    is_kept = any(isinstance(one, Attribute) for one in facts.downstream(origin))
     writes = (may_write(model, use) for use in model.attributes(array.attr))
-    return any(map(model.is_in_loop, points)) and any(writes)
+    return (is_kept or any(map(model.is_in_loop, points))) and any(writes)
 
 
-def _is_filled_by_the_builder(origin: Origin, array: ast.expr) -> bool:
-    """As in `net = Net(table); table *= 2`, where `__init__` makes the tensor of `table`."""
+def _is_filled_by_the_caller(facts: PlacementFacts, origin: Origin, array: ast.expr) -> bool:
+    """As in `net = Net(table); table *= 2`, where the callee makes the tensor of `table`."""
+    if (function := origin.snapshot.function) is None:
+        return False
+    for call, snapshot in _calls_that_give(facts, origin):
+        keywords = {one.arg or "": one.value for one in call.keywords}
+        receiver = [call.func] * function.takes_a_receiver
+        given = bind(function.node.args, [*receiver, *call.args], keywords).given
+        model = snapshot.context.module.source.model
+        passed = (node for one, node in given.items() if one.arg == identifier(array))
+        uses = (use for one in passed if one in model for use in later_uses(model, viewed(one)))
+        if any(may_write(model, use) for use in uses):
+            return True
+    return False
+
+
+def _calls_that_give(facts: PlacementFacts, origin: Origin) -> Iterator[tuple[ast.Call, Snapshot]]:
+    """The one that builds the object which keeps it, and those outside loops that return it."""
     owner, function = origin.context.receiver, origin.snapshot.function
     site = owner.call_site if isinstance(owner, Instance) else None
-    if not (site and site.snapshot and function and function.name == "__init__"):
-        return False
-    keywords = {one.arg or "": one.value for one in site.node.keywords}
-    given = bind(function.node.args, [site.node.func, *site.node.args], keywords).given
-    model = site.snapshot.context.module.source.model
-    passed = (node for one, node in given.items() if one.arg == identifier(array) and node in model)
-    return any(may_write(model, use) for one in passed for use in later_uses(model, viewed(one)))
+    if site and site.snapshot and function and function.name == "__init__":
+        yield site.node, site.snapshot
+    for use in facts.downstream(origin):
+        is_own = isinstance(use, Result) and use.context is origin.context.caller
+        model = use.context.module.source.model
+        if is_own and isinstance(use.node, ast.Call) and not model.is_in_loop(use.node):
+            yield use.node, use.snapshot
 
 
 def _is_its_base_written(facts: PlacementFacts, view: Assigned) -> bool:

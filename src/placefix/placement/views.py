@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import starmap
 
+from placefix.interpreter.origins import Origin
 from placefix.semantic.caching import remembered
 from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import attribute_name, contains, is_store, method_of, start
-from placefix.semantic.scopes import bindings, mentions, path_of, variable_of
+from placefix.semantic.nodes import (
+    attribute_name,
+    contains,
+    is_store,
+    method_of,
+    receiver_of,
+    start,
+)
+from placefix.semantic.scopes import bindings, identifier, mentions, path_of, variable_of
 from placefix.semantic.signatures import bind
 from placefix.torchapi.layers import LIST_TENSORS
 from placefix.torchapi.names import names
@@ -28,13 +38,53 @@ def is_written_through(model: SemanticModel, call: ast.expr, tensor: ast.expr) -
     uses = later_uses(model, name) if name else []
     if _is_written_to(model, array) or (name and _is_read_after_a_write(model, name, tensor)):
         return True
+    if isinstance(model.parent[array], ast.Return):
+        return any(starmap(partial(_is_shared_with, model), _calls_on(model, tensor)))
     if not may_write(model, array):
-        return _is_weight(model, tensor) and any(
-            _is_in_later_training(model, call, u) for u in uses
+        is_live = _is_kept_on_an_object(model, array) or any(
+            _is_in_later_training(model, call, use) for use in uses
         )
+        return is_live and _is_weight(model, tensor)
     writing = {model.statement_of(use) for use in uses if _is_written_to(model, use)}
     is_only_written = bool(uses) and writing.issuperset(map(model.statement_of, uses))
     return is_only_written or _is_weight(model, tensor) or is_read_again(model, tensor)
+
+
+def is_written_by_numpy(origin: Origin) -> bool:
+    """Whether it is changed through a `.cpu().numpy()`, which is a view only on the host."""
+    for module, fetch in origin.usage.fetches:
+        model = module.source.model
+        call = model.call_of(model.parent[fetch]) if fetch in model else None
+        if call and method_of(call) == "numpy" and _is_filled(model, _end_of_views(model, call)):
+            return True
+    return False
+
+
+def _is_filled(model: SemanticModel, array: ast.expr) -> bool:
+    name = assigned_to(model, array)
+    return any(_is_written_to(model, use) for use in (later_uses(model, name) if name else [array]))
+
+
+def _calls_on(model: SemanticModel, tensor: ast.expr) -> Iterator[tuple[ast.Call, ast.expr]]:
+    """Where it is a helper's parameter: the calls in the same file, and what they pass for it."""
+    helper, name = model.scope_of(tensor), identifier(viewed(tensor))
+    if not isinstance(helper, ast.FunctionDef):
+        return
+    for call in filter(None, map(model.call_of, model.names(model.tree_of(helper), helper.name))):
+        given = bind(helper.args, call.args, {}).given
+        yield from ((call, node) for one, node in given.items() if one.arg == name)
+
+
+def _is_shared_with(model: SemanticModel, call: ast.Call, tensor: ast.expr) -> bool:
+    return _is_filled(model, call) and (_is_weight(model, tensor) or is_read_again(model, tensor))
+
+
+def _is_kept_on_an_object(model: SemanticModel, array: ast.expr) -> bool:
+    """As in `self.weights = {name: array for ...}`."""
+    holder = model.parent[array]
+    if not isinstance(holder, ast.ListComp | ast.DictComp):
+        return False
+    return isinstance(assigned_to(model, holder), ast.Attribute)
 
 
 def is_held(tensor: ast.expr) -> bool:
@@ -89,9 +139,15 @@ def _is_weight(model: SemanticModel, tensor: ast.expr) -> bool:
         case ast.Attribute(_, name):
             return name in ("weight", "bias", "grad")
         case ast.Name() as name:
-            bound = (model.statement_of(one) for one in reaching(model, name))
-            return any(isinstance(s, ast.For) and method_of(s.iter) in LIST_TENSORS for s in bound)
+            around = (loop for one in reaching(model, name) for loop in model.ancestors(one))
+            loop = next((one for one in around if not isinstance(one, ast.Tuple)), None)
+            return isinstance(loop, ast.For | ast.comprehension) and _lists_weights(loop.iter)
     return False
+
+
+def _lists_weights(items: ast.expr) -> bool:
+    whole = receiver_of(items, "items", "values") or items
+    return method_of(whole) in (*LIST_TENSORS, "state_dict")
 
 
 def viewed(node: ast.expr) -> ast.expr:

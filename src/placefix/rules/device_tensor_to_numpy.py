@@ -2,8 +2,8 @@
 
 The fix adds `.cpu()`, after `.detach()` if the tensor has a graph. For a list or dict of tensors
 that only collects them, it converts each one as it goes in: with `.item()` for a scalar, or with
-`.cpu()` if an array would show the dtype. A list that has any other use keeps its tensors, and only
-the copy that numpy gets is converted.
+`.cpu()` if numpy's result would show that it has become a float64. A list that has any other use
+keeps its tensors, and only the copy that numpy gets is converted.
 
 ```diff
  for x, y in batches:

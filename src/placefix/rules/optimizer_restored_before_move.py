@@ -1,7 +1,8 @@
 """An optimizer's state is loaded while its model is still on the CPU.
 
 `load_state_dict` puts the state beside the parameters, and moving the model later leaves it there,
-so the first `step()` fails. The fix moves the model before the optimizer is built.
+so the first `step()` fails. Adagrad makes its state as it is built, with the same result. The fix
+moves the model before the optimizer is built.
 
 ```diff
 +model.to(device)
@@ -26,8 +27,8 @@ def check(facts: Facts) -> Iterator[Finding]:
             continue
         restored, changes = late.restored_in, move_before_optimizer(facts.placement, late)
         yield Finding(
-            "the optimizer's state is loaded before its model is moved, and stays on the CPU",
-            Label(restored.file.span(restored.statement), "loaded onto the CPU here"),
+            "the optimizer's state exists before its model is moved, and stays on the CPU",
+            Label(restored.file.span(restored.statement), "put on the CPU here"),
             "move the model before the optimizer is built",
             Label(late.snapshot.file.span(late.call), "the parameters leave it behind here"),
             Fix(tuple(changes)) if changes else None,

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import leaves
+from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join, join_all, join_optional
 from placefix.interpreter.objects import place_of
@@ -196,6 +197,13 @@ def call_method(
     return Mapping(dict(receiver.items), receiver.rest) if name == "copy" else Unknown()
 
 
+def call_key(frame: Frame, items: Value | None, arguments: Arguments) -> None:
+    """The `key=` of `sorted` or `max` gets each item."""
+    key = arguments.get(None, "key")
+    if frame.run.is_program and isinstance(key, Function) and isinstance(items, Sequence):
+        frame.call(key, indirect(arguments.node, element_of(items) or Unknown()))
+
+
 def _sequence_method(frame: Frame, receiver: Sequence, name: str, arguments: Arguments) -> Value:
     last, node = arguments.positional[-1] if arguments.positional else (NONE, None)
     if name in ("append", "add", "insert", "appendleft"):
@@ -204,6 +212,7 @@ def _sequence_method(frame: Frame, receiver: Sequence, name: str, arguments: Arg
         extend(frame, receiver, last, node or arguments.node)
     elif name in ("pop", "popleft", "sort", "reverse", "remove", "clear"):
         reorder(receiver)
+        call_key(frame, receiver, arguments)
         return item_of(frame, receiver, arguments.node) if name.startswith("pop") else NONE
     elif name == "__next__":  # of a generator
         return item_of(frame, receiver, arguments.node)

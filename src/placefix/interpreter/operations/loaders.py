@@ -105,6 +105,7 @@ def single_sample(frame: Frame, dataset: Instance, node: ast.expr) -> Value:
 def _loaded(frame: Frame, dataset: Value, collate: Value | None, node: ast.expr) -> Value:
     """Datasets and `collate_fn` belong on the host."""
     with frame.on_cpu_path():
+        frame.mode = frame.mode._replace(is_loading=True)
         sample = _sample_of(frame, dataset, node)
         if collate is not None:
             sample = frame.call(collate, indirect(node, Sequence(None, sample, is_list=True)))
@@ -117,6 +118,9 @@ def _sample_of(frame: Frame, dataset: Value, node: ast.expr) -> Value:
         return dataset.contents
     if isinstance(dataset, Instance) and (method := dataset.method("__getitem__")):
         return frame.call(Method(dataset, method.name, method), Arguments(node, [(NUMBER, None)]))
+    if isinstance(dataset, Instance) and (method := dataset.method("__iter__")):
+        samples = frame.call(Method(dataset, method.name, method), Arguments(node, []))
+        return (isinstance(samples, Sequence) and element_of(samples)) or Unknown()
     if isinstance(dataset, Choice):
         return join_all(_sample_of(frame, one, node) for one in dataset.options) or Unknown()
     if isinstance(dataset, Sequence):

@@ -8,7 +8,7 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Batch, Model, Product, Weights, models_in
-from placefix.interpreter.observations import Departure, PlainMove
+from placefix.interpreter.observations import Contact, Departure, PlainMove
 from placefix.interpreter.operations import conditional_moves, evidence, groups, parts
 from placefix.interpreter.operations.devices import destination, tensor_type_name
 from placefix.interpreter.operations.escapes import lose_sight_of, note_tensor_use
@@ -100,6 +100,8 @@ def move(
     if func.attr in ("type_as", "pin_memory") or receiver.is_tensor_or_none:
         prove_tensor(receiver, frame.branch)
     place = destination(frame, func.attr, arguments)
+    if func.attr == "cpu":
+        _note_fetch(frame, receiver, arguments.node)
     if frame.mode.may_be_cpu_path and func.attr == "cpu" and is_on_host(receiver.place):
         place = None  # which says nothing of where the other path wants it
     if isinstance(receiver, Unknown) and has_parts(receiver.place):
@@ -170,6 +172,14 @@ def _send_layer_to_host(frame: Frame, layer: Unknown, call: ast.expr) -> None:
 def _is_taken_out_by_a_model(frame: Frame, part: Place) -> bool:
     origins = origins_of(part) if frame.is_in_model and has_parts(part) else ()
     return any(type(one) is Part and one.context is frame.context for one in origins)
+
+
+def _note_fetch(frame: Frame, tensor: Tensor | Unknown, call: ast.expr) -> None:
+    """After an update that failed, a tensor counts as on the device, so this may be one such."""
+    met = frame.observations.meetings if is_chosen(tensor.place) else ()
+    updated = (one.stray for one in met if one.contact is Contact.TARGET)
+    for origin in (origin for value in (tensor, *updated) for origin in origins_of(value.place)):
+        origin.usage.fetches |= {(frame.context.module, call)}
 
 
 def _note_move(frame: Frame, arguments: Arguments, place: Place) -> None:

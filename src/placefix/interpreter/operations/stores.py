@@ -179,7 +179,8 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
     ):
         meetings.record(frame, Contact.OPERAND, frame.statement, (data, source), (tensor, None))
     else:
-        lose_sight_of(data)
+        if not is_on_host(place) or place != tensor.place:
+            lose_sight_of(data)
         if source and may_be_on_host(place) and is_chosen(tensor.place):
             models.forget_moves(frame, source)  # it may be a parameter
             tensor.place = ()
@@ -193,7 +194,8 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
                 lose_sight_of(root.model)
             if is_chosen(place) and root.model.cls is None and frame.branch == root.snapshot.branch:
                 root.model.place = place  # a layer works on one device, so its other weights follow
-    if has_left:
+    has_failed = any(one.stray is tensor for one in frame.observations.meetings)
+    if has_left and not has_failed:  # or this move comes too late
         tensor.place = place
 
 

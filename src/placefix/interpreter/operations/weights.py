@@ -93,7 +93,7 @@ def meet_weights(
         # Unmoved batches do not count: they are the same mistake as an unmoved model.
         starts = (start for value, _ in inputs for start in beginnings_of(value.place))
         is_own_data = not all(isinstance(start, Batch | Weights) for start in starts)
-        if is_own_data and not frame.mode.may_be_cpu_path:
+        if frame.mode.is_loading or (is_own_data and not frame.mode.may_be_cpu_path):
             model.history.host_runs += (frame.context,)
         place = meetings.tie_together(frame, [weights, *(value for value, _ in inputs)])
     return weight_at(frame, place or (EITHER_SIDE if was_sent_to_host(model.place) else ()))

@@ -221,7 +221,8 @@ def evaluate_if(frame: Frame, node: ast.IfExp) -> Value:
     if switch and all(type(constant(side)) is bool for side in (node.body, node.orelse)):
         return DeviceTest(truth(result), is_assumed=outcome is not None)  # `True if gpu else False`
     is_selective = outcome is None and switch is None and test is not TYPE_TEST
-    is_partly_moved = any(one.usage.is_moved for value in values for one in origins_in(value))
+    origins = () if NONE in values else (one for value in values for one in origins_in(value))
+    is_partly_moved = any(one.usage.is_moved for one in origins)
     return (
         result.at(()) if is_selective and is_partly_moved and isinstance(result, Placed) else result
     )

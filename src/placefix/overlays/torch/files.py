@@ -8,13 +8,14 @@ from placefix.interpreter.arguments import Arguments, Operand
 from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join_all
-from placefix.interpreter.objects import Model, is_moved_model
+from placefix.interpreter.objects import Model, Weights, is_moved_model
 from placefix.interpreter.operations.creation import on_host
 from placefix.interpreter.operations.departures import note_save
 from placefix.interpreter.operations.devices import place_named
+from placefix.interpreter.operations.escapes import lose_sight_of
 from placefix.interpreter.operations.models import copy_of
-from placefix.interpreter.origins import Conversion
-from placefix.interpreter.places import is_on_host, may_be_on_host
+from placefix.interpreter.origins import Conversion, history_of
+from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.values import (
     DEFAULT_CPU,
     NONE,
@@ -33,6 +34,9 @@ from placefix.semantic.nodes import structure
 def save(frame: Frame, _name: str, arguments: Arguments) -> Value:
     note_save(frame)
     saved = arguments.get(0, "obj", "data")
+    for leaf in leaves(saved or NONE):  # whoever reads the file gets it where it is now
+        if isinstance(leaf, Tensor) and is_on_host(leaf.place) and not _is_from_weights(leaf):
+            lose_sight_of(leaf)
     if isinstance(saved, Model) and is_moved_model(saved):
         saved = copy_of(frame, saved, arguments)  # a later move does not reach the file
     elif isinstance(saved, Model):  # it may replace any of those, under another spelling
@@ -41,6 +45,10 @@ def save(frame: Frame, _name: str, arguments: Arguments) -> Value:
     if saved is not None:
         frame.state.saved[_file_key(arguments.operand(1, "f", "file_or_path"))] = saved
     return NONE
+
+
+def _is_from_weights(tensor: Tensor) -> bool:
+    return any(isinstance(one, Weights) for one in history_of(tensor.place))
 
 
 def load(frame: Frame, name: str, arguments: Arguments) -> Value:
@@ -53,7 +61,8 @@ def load(frame: Frame, name: str, arguments: Arguments) -> Value:
         saved = saved or join_all(frame.state.saved.values())
     else:
         places = [leaf.place for leaf in leaves(saved or NONE) if isinstance(leaf, Tensor)]
-        if not places or not all(map(is_on_host, places)):
+        is_on_device = isinstance(saved, Tensor) and is_chosen(saved.place)
+        if not places or not (is_on_device or all(map(is_on_host, places))):
             return Unknown(result_of=(name,))
         place = places[0]
     if may_be_on_host(place):

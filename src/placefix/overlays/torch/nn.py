@@ -161,6 +161,7 @@ def optimizer(frame: Frame, name: str, arguments: Arguments) -> Optimizer:
     made = Optimizer(
         name, call_site=CallSite(arguments.call, frame.snapshot()), contents=parameters
     )
+    made.restored_in = frame.snapshot() if name.endswith(".Adagrad") else None  # it starts with one
     made.built_in = tuple(frame.snapshot_of(one) for one in frame.stack() if not one.is_in_model)
     for root in (root for leaf in leaves(parameters) for root in place_of(leaf)):
         if isinstance(root, Weights):

@@ -15,6 +15,8 @@ from placefix.placement.facts import PlacementFacts
 from placefix.semantic.nodes import attribute_name
 from placefix.semantic.scopes import stores
 
+_COMPUTE = ("numpy.", "scipy.", "sklearn.", "pandas.")
+
 
 def convert_on_insertion(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     """`losses.append(loss.item())`, where nothing else can notice."""
@@ -45,12 +47,23 @@ def _goes_unnoticed(facts: PlacementFacts, read: HostRead, every: list[Insertion
 
 def _suffix(facts: PlacementFacts, every: list[Insertion]) -> str:
     reads = (read for read in facts.host_reads if any(one in every for one in read.insertions))
-    if all(one.rank == 0 for one in every) and not any(map(_shows_the_dtype, reads)):
+    has_graph = any(one.has_graph for one in every)  # so numpy refuses it on the CPU too
+    shows_the_dtype = _makes_an_array if has_graph else _shows_the_dtype
+    if all(one.rank == 0 for one in every) and not any(map(shows_the_dtype, reads)):
         return ".item()"
-    return ".detach().cpu()" if any(one.has_graph for one in every) else ".cpu()"
+    return ".detach().cpu()" if has_graph else ".cpu()"
 
 
 def _shows_the_dtype(read: HostRead) -> bool:
-    """Whether it becomes an array that lives on, unlike that of `np.array(losses).mean()`."""
+    """Python's numbers are float64, which only a plot or a format such as `:.3f` hides."""
+    model = read.snapshot.context.module.source.model
+    around = model.parent[read.call]
+    is_formatted = isinstance(around, ast.FormattedValue) and around.format_spec is not None
+    name = model.resolve_qualified_name(read.call.func) if isinstance(read.call, ast.Call) else ""
+    return not is_formatted and (_makes_an_array(read) or name.startswith(_COMPUTE))
+
+
+def _makes_an_array(read: HostRead) -> bool:
+    """One that lives on, unlike that of `np.array(losses).mean()`."""
     around = read.snapshot.context.module.source.model.parent[read.call]
     return read.need is Need.ARRAY and attribute_name(around) not in ARRAY_TO_NUMBER

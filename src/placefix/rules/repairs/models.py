@@ -19,7 +19,7 @@ from placefix.interpreter.objects import (
     revealed,
 )
 from placefix.interpreter.observations import Meeting
-from placefix.interpreter.origins import Origin
+from placefix.interpreter.origins import Origin, origins_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.reach import name_of
@@ -30,10 +30,11 @@ from placefix.placement.causes import Cause, Mismatch
 from placefix.placement.copies import shares_what_is_written
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import is_always_valid
+from placefix.placement.views import is_written_by_numpy
 from placefix.rules.repairs.paths import move_in_side
 from placefix.rules.repairs.siblings import has_a_name, move_model_beside_siblings
 from placefix.rules.repairs.spelling import spell
-from placefix.semantic.definitions import names_bound
+from placefix.semantic.definitions import names_bound, receivers_in
 from placefix.semantic.nodes import contains
 
 
@@ -60,7 +61,8 @@ def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
         return [*filter(None, inserted)][:1] or None
     if model.call_site is None or _also_runs_on_host(uses, model):
         return None
-    if shares_what_is_written(facts, model) or model.history.needs_host:
+    is_viewed = any(is_written_by_numpy(one) for one in origins_of(model.place))
+    if shares_what_is_written(facts, model) or model.history.needs_host or is_viewed:
         return None
     if any(use.snapshot.context.is_building(model) for use in uses):
         return None  # no move can come in time
@@ -88,7 +90,16 @@ def _moves_before(uses: list[Meeting], model: Model) -> list[Change] | None:
             moves.setdefault(*found)
         else:
             unserved.add((*_holders(use), use.snapshot)[0].statement)
+    if any(_keeps_its_state_before(model, there) for there in moves.values()):
+        return None
     return list(moves) if unserved <= {there.statement for there in moves.values()} else None
+
+
+def _keeps_its_state_before(model: Model, move: Snapshot) -> bool:
+    """As an average of weights may. The move would part it from what it has kept."""
+    reads = (at for member in model.family() for at in member.history.read_at)
+    earlier = (at.statement for at in reads if at.time < move.time)
+    return any(isinstance(one, ast.Assign) and receivers_in(one, "state_dict") for one in earlier)
 
 
 def _move_before(use: Meeting, model: Model) -> tuple[Change, Snapshot] | None:

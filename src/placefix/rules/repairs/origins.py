@@ -32,6 +32,7 @@ from placefix.placement.facts import PlacementFacts
 from placefix.placement.routes import bottlenecks
 from placefix.placement.unfollowed import is_in_doubt, is_returned_to_the_host
 from placefix.placement.validity import for_every_caller, is_always_valid
+from placefix.placement.views import is_written_by_numpy
 from placefix.rules.repairs.edits import build_there, can_be_copied, move_there
 from placefix.rules.repairs.parameters import device_parameter
 from placefix.rules.repairs.siblings import (
@@ -93,6 +94,7 @@ def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:
     run = origin.snapshot.run
     return any(
         use.usage.needs_host
+        or is_written_by_numpy(use)
         or is_returned_to_the_host(facts, use)
         or (
             facts.may_need_host(use) and (use.snapshot.run is run or use.snapshot.run.entry is None)
