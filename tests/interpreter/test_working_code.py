@@ -593,7 +593,7 @@ def test_a_file_that_ends_in_test_is_one_if_it_has_a_runner(start, is_edited):
 @pytest.mark.parametrize(
     ("reading", "suffix"),
     [
-        ("f'{np.mean(sums):.3f}'", ".item()"),
+        ("f'{np.mean(sums):.3f}'", ".cpu()"),
         ("np.mean(sums)", ".cpu()"),
         ("np.array(sums).mean()", ".cpu()"),
         ("nn.Linear(2, 1)(torch.from_numpy(np.array(sums)))", ".cpu()"),

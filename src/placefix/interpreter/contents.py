@@ -32,7 +32,7 @@ def leaves(value: Value, depth: int = 0) -> list[Value]:
     return found
 
 
-def containers_in(value: Value, depth: int = 0) -> Iterator[Value]:
+def containers_in(value: Value, depth: int = 0) -> Iterator[Sequence | Mapping]:
     """Itself too, if it is one."""
     if isinstance(value, Sequence | Mapping) and depth < DEEPEST:
         yield value

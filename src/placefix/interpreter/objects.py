@@ -186,6 +186,7 @@ class Loader(Value):
     dataset: Value
     collate: Value | None
     batches: list[Origin] = field(default_factory=list)  # one for each loop over it
+    stacks: bool = True  # its samples, unless `batch_size=None` has it give each as it is
     pins_memory: bool = False  # which only host tensors allow
     escapes: bool = False
     yields_objects: bool = False  # of the project's classes, whose `.to()` may work in place

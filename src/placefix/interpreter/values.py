@@ -225,6 +225,10 @@ class Unknown(Placed):
     held_by: Place = ()  # of the module that has it as an attribute
     inside: Value | None = None  # the library's model that it is a part of
     parts: dict[str, Value] | None = None  # by their code: ".weight", "[0]"
+    stored_at: dict[str, int] | None = None  # when each was last replaced, by the `CLOCK`
+
+    def is_replaced_after(self, key: str, time: int) -> bool:
+        return (self.stored_at or {}).get(key, -1) > time
 
     def note_shape(self, branch: Branch) -> None:
         self.has_shape = True

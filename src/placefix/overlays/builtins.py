@@ -226,7 +226,8 @@ def _map(frame: Frame, name: str, arguments: Arguments) -> Value:
 def _aggregate(frame: Frame, name: str, arguments: Arguments) -> Value:
     values = [leaf for value, _ in arguments.positional for leaf in leaves(value)]
     tensors = [value for value in values if isinstance(value, Tensor)]
-    containers.call_key(frame, arguments.get(0), arguments)
+    several = Sequence([value for value, _ in arguments.positional])
+    containers.call_key(frame, several if arguments.get(1) else arguments.get(0), arguments)
     if not tensors or "key" in arguments.keywords:
         is_number = [widened(value) is NUMBER or value is SHAPE for value in values]
         picks_one = name in ("builtins.min", "builtins.max")

@@ -148,6 +148,7 @@ OVERLAY = Overlay(
         "copy.copy": _shallow_copy,
         "collections.namedtuple": _named_tuple,
         "collections.defaultdict": _default_dict,
+        "collections.Counter": lambda *_: Mapping({}, NUMBER, is_of_a_subclass=True),
         "collections.OrderedDict": _ordered_dict,
         "collections.deque": make_list,
         "types.SimpleNamespace argparse.Namespace": _namespace,

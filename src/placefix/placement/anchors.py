@@ -151,6 +151,8 @@ def _follows_provisos(snapshot: Snapshot, anchor: Anchor, place: Place) -> bool:
 
 
 def _has_no_fallback(root: Root) -> bool:
+    if isinstance(root, Symbol):  # a setting, such as `args.device`
+        return root.is_chosen
     return isinstance(root, Accelerator) and not root.is_for_cpu_too and root.use is None
 
 
@@ -310,7 +312,8 @@ def _parts(snapshot: Snapshot, value: Value) -> Iterator[tuple[str, Value]]:
     match value:
         case Unknown(parts=parts) if parts:
             for key, part in parts.items():
-                if key[0] != "<" and isinstance(part, Placed) and part.first_read:
+                is_final = not value.is_replaced_after(key, snapshot.time)
+                if key[0] != "<" and isinstance(part, Placed) and part.first_read and is_final:
                     yield key.replace("'", quote), part
         case Instance() if _is_there(snapshot, value):
             yield from ((f".{name}", part) for name, part in _attributes(snapshot, value))

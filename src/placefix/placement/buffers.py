@@ -11,12 +11,16 @@ from placefix.interpreter.origins import Origin
 from placefix.placement.copies import is_shared_and_written, would_miss_a_write
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.stores import stores_in
+from placefix.placement.views import is_updated_through
+from placefix.semantic.definitions import attributes_used
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import is_store, method_of, start
+from placefix.semantic.nodes import method_of, start
 from placefix.semantic.scopes import is_private
 from placefix.torchapi.layers import MODULE_MEMBERS
 
 Assignment = ast.Assign | ast.AnnAssign
+
+_PICKLING = ("__getstate__", "__setstate__", "__deepcopy__", "__reduce__")
 
 
 def registration_point(
@@ -45,13 +49,21 @@ def can_be_rebuilt(facts: PlacementFacts, distribution: Attribute) -> bool:
     modules = {one.snapshot.run.module for one in facts.every_context_of(distribution)}
     modules.add(distribution.context.module)
     models = [module.source.model for module in modules]
-    fields = (m.parent[use] for m in models for use in m.attributes(distribution.name))
-    is_changed = any(isinstance(one, ast.Attribute) and is_store(one) for one in fields)
+    is_changed = any(_may_change(m, use) for m in models for use in m.attributes(distribution.name))
     function = distribution.snapshot.function
     if function and function.owner:
         is_changed |= len([*stores_in(function.module, function.owner, distribution.name)]) > 1
     is_shared = any(type(one) is ast.Attribute for one in distribution.distribution_arguments or ())
     return not (is_changed or is_shared or any(one.role.may_be_scripted for one in modules))
+
+
+def _may_change(model: SemanticModel, distribution: ast.expr) -> bool:
+    match around := model.parent[distribution]:
+        case ast.Attribute():
+            return is_updated_through(model, around)
+        case ast.Call(function):
+            return not model.resolve_qualified_name(function).startswith(("torch.", "builtins."))
+    return False
 
 
 def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> bool:
@@ -61,8 +73,13 @@ def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> boo
     is_taken = attribute.name in MODULE_MEMBERS or own_class.member(attribute.name)
     # `register_buffer` asks for the attribute, which a `__getattr__` may not be ready for.
     is_taken = is_taken or own_class.member("__getattr__")
+    # Python calls some methods by itself, where no run sees them use the `__dict__`.
+    is_exposed = any(map(own_class.member, _PICKLING)) or any(
+        "__dict__" in attributes_used(base.node) for base in own_class.lineage
+    )
     if (
         is_private(attribute.name)
+        or is_exposed
         or is_managed
         or is_taken
         or facts.has_clue(Clue(Deed.MINDS_BUFFERS))

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.interpreter.objects import Attribute, Instance, Model
-from placefix.interpreter.origins import Assigned, Creation, Origin, Result, data_of
+from placefix.interpreter.objects import Attribute, Batch, Instance, Model, is_in_model
+from placefix.interpreter.origins import Argument, Assigned, Creation, Origin, Result, data_of
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.views import is_read_again, later_uses, may_write, viewed
 from placefix.semantic.model import SemanticModel
@@ -27,6 +27,12 @@ def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
         return any(
             would_miss_a_write(facts, one) for one in origin.beginnings() if one is not origin
         )
+    if is_written and any(
+        type(one) is Batch and not one.loader.stacks for one in origin.beginnings()
+    ):
+        return True  # it is the data set's own
+    if isinstance(origin, Argument) and _is_kept_and_written(facts, origin):
+        return True
     if isinstance(origin, Assigned) and _is_its_base_written(facts, origin):
         return True
     if not isinstance(origin, Creation):
@@ -49,8 +55,20 @@ def is_shared_and_written(facts: PlacementFacts, attribute: Origin) -> bool:
     if any(_is_kept_by_another(model, one) for one in names if not is_store(one)):
         return True
     reads = (one for one in names if function and model.scope_of(one) is function.node)
-    is_kept_twice = any(_is_kept_again(model, one) for one in reads if not is_store(one))
-    return is_kept_twice and any(one.usage.written_at > since for one in own)
+    sharing = own.union(*map(facts.downstream, attribute.upstream()))
+    is_kept_twice = (
+        any(_is_kept_again(model, one) for one in reads if not is_store(one))
+        or any(isinstance(one, Attribute) and one not in own for one in sharing)
+        or any(isinstance(one, Argument) and not is_in_model(one.context) for one in own)
+    )
+    return is_kept_twice and any(one.usage.written_at > since for one in sharing)
+
+
+def _is_kept_and_written(facts: PlacementFacts, argument: Argument) -> bool:
+    """As in `net = Net(table); table *= 2`, where the model keeps what it is given."""
+    is_kept = any(isinstance(one, Attribute) for one in facts.downstream(argument))
+    since = argument.snapshot.time
+    return is_kept and any(one.usage.written_at > since for one in argument.upstream())
 
 
 def _is_kept_by_another(model: SemanticModel, tensor: ast.Attribute) -> bool:

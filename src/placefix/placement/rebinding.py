@@ -7,7 +7,7 @@ import ast
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.objects import Instance
-from placefix.interpreter.origins import Origin
+from placefix.interpreter.origins import DiscardedMove, Origin
 from placefix.interpreter.values import Mapping, Sequence
 from placefix.placement.copies import would_miss_a_write
 from placefix.placement.facts import PlacementFacts
@@ -16,9 +16,12 @@ from placefix.semantic.nodes import constant, keyword
 from placefix.semantic.scopes import bindings, variable_of
 
 
-def can_be_replaced(facts: PlacementFacts, tensor: Origin) -> bool:
+def can_be_replaced(facts: PlacementFacts, tensor: Origin, move: DiscardedMove) -> bool:
     """Not a leaf, whose gradient the copy would not get, nor what others see a write to."""
     same = (*tensor.upstream(), *facts.downstream(tensor))
+    is_callers = move.snapshot.context is not tensor.context
+    if is_callers and any(one.usage.is_written for one in facts.downstream(tensor)):
+        return False
     return not any(one.needs_a_leaf for one in same) and not would_miss_a_write(facts, tensor)
 
 

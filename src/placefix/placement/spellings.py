@@ -11,7 +11,7 @@ from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import GPU_IS_THERE, DeviceTest, Unknown
 from placefix.placement.fallbacks import leaves_later
 from placefix.placement.visible import value_at
-from placefix.semantic.nodes import is_store, root_of, same_code
+from placefix.semantic.nodes import root_of, same_code
 from placefix.semantic.scopes import bindings, lookup, variable_of
 from placefix.torchapi.devices import GPU_QUERY
 
@@ -87,11 +87,12 @@ def _option_behind(snapshot: Snapshot, guard: Guard) -> str | None:
     """The `args.cuda` that a helper gets as its `use_cuda`, if nothing sets it from here on."""
     if [node for node, _ in guard.operands] != [guard.node]:
         return None
-    model, flag = snapshot.context.module.source.model, guard.operands[0][1]
-    for name, value in snapshot.variables.items():
-        options = value.parts if isinstance(value, Unknown) and value.is_options else None
-        for key in (key for key, part in (options or {}).items() if part is flag):
-            stores = filter(is_store, model.attributes(key.removeprefix(".")))
-            if all(store.lineno < snapshot.statement.lineno for store in stores):
-                return name + key
-    return None
+    flag = guard.operands[0][1]
+    found = (
+        name + key
+        for name, value in snapshot.variables.items()
+        if isinstance(value, Unknown) and value.is_options
+        for key, part in (value.parts or {}).items()
+        if part is flag and not value.is_replaced_after(key, snapshot.time)
+    )
+    return next(found, None)

@@ -84,6 +84,15 @@ def is_returned_to_the_host(facts: PlacementFacts, origin: Origin) -> bool:
     return is_named or (is_needed(CALLBACK) and _has_hidden_callers(facts, function))
 
 
+def may_be_inspected(facts: PlacementFacts, function: Function) -> bool:
+    """Whether it is handed on, in a project that reads signatures."""
+    files = facts.project.files_with("inspect")
+    modules = filter(None, (facts.project.module(file.path) for file in files))
+    return _has_hidden_callers(facts, function) and any(
+        one.uses_member("signature", "getfullargspec", "getargspec") for one in modules
+    )
+
+
 def _to_an_annotation(facts: PlacementFacts, snapshot: Snapshot, node: ast.expr) -> Iterator[str]:
     """`t: Tensor` is the only proof for `t * table`, and holds only if no call may belie it."""
     function, value = snapshot.run.entry, value_at(snapshot, node)

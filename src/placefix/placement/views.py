@@ -71,7 +71,8 @@ def _calls_on(model: SemanticModel, tensor: ast.expr) -> Iterator[tuple[ast.Call
     if not isinstance(helper, ast.FunctionDef):
         return
     for call in filter(None, map(model.call_of, model.names(model.tree_of(helper), helper.name))):
-        given = bind(helper.args, call.args, {}).given
+        keywords = {one.arg or "": one.value for one in call.keywords}
+        given = bind(helper.args, call.args, keywords).given
         yield from ((call, node) for one, node in given.items() if one.arg == name)
 
 

@@ -34,7 +34,7 @@ def check(facts: Facts) -> Iterator[Finding]:
         assert move is not None
         file = move.snapshot.file
         may_rebind = move.is_of_original and not stays_on_host(facts.placement, mismatch.culprit)
-        may_rebind = may_rebind and can_be_replaced(facts.placement, mismatch.culprit)
+        may_rebind = may_rebind and can_be_replaced(facts.placement, mismatch.culprit, move)
         changes = (_rebind(move) if may_rebind else None) or repair(facts.placement, mismatch)
         yield Finding(
             f"the moved copy of {wording.quoted(file, move.receiver, 'a tensor')} is thrown away",

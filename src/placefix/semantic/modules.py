@@ -99,7 +99,11 @@ class SourceModule:
         return Address(self.file.path, name if node and line <= (node.end_lineno or 0) else "")
 
     def count_methods(self, name: str) -> int:
-        return sum(qualified.endswith(f".{name}") for qualified, _ in self._functions)
+        """With those that a class body assigns, as in `name = staticmethod(helper)`."""
+        classes = (one for one in self.tree.body if isinstance(one, ast.ClassDef))
+        lines = (one for cls in classes for one in cls.body if isinstance(one, ast.Assign))
+        assigned = sum(name in defined_by(one) for one in lines)
+        return assigned + sum(qualified.endswith(f".{name}") for qualified, _ in self._functions)
 
     def count_definitions(self, name: str) -> int:
         """Those of a global of that name, in this file or, as in `utils.name = ...`, in another."""

@@ -194,7 +194,9 @@ def call_method(
     if name == "update":
         _update(receiver, arguments)
         return NONE
-    return Mapping(dict(receiver.items), receiver.rest) if name == "copy" else Unknown()
+    if name == "copy":
+        return Mapping(dict(receiver.items), receiver.rest, receiver.is_of_a_subclass)
+    return Unknown()
 
 
 def call_key(frame: Frame, items: Value | None, arguments: Arguments) -> None:

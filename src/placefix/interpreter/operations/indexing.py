@@ -30,7 +30,7 @@ from placefix.interpreter.operations.escapes import (
     note_write,
 )
 from placefix.interpreter.operations.weights import contents_of
-from placefix.interpreter.origins import Argument, has_parts, origins_of
+from placefix.interpreter.origins import Argument, Part, has_parts, origins_of
 from placefix.interpreter.places import Place, is_chosen, is_off_host, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import as_item_of, is_blank, is_tensor, rule_out_number
 from placefix.interpreter.values import (
@@ -253,6 +253,8 @@ def store(
         models.graft(model, value)
     elif isinstance(owner, Unknown) and len(indices) == 1 and isinstance(key, Constant):
         parts.replace_part(frame, owner, f"[{key.value!r}]", value)
+        if any(isinstance(one, Part) for one in origins_of(owner.place)):
+            note_write(owner)  # a record within a batch
         if not has_parts(owner.place):
             hand_over(frame, value)
     elif isinstance(owner, Unknown) and has_parts(owner.place):

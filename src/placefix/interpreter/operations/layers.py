@@ -47,6 +47,7 @@ from placefix.interpreter.values import (
     is_device,
     widened,
 )
+from placefix.semantic.definitions import attributes_used
 from placefix.torchapi import layers
 from placefix.torchapi.names import names
 from placefix.torchapi.operations import operation
@@ -88,10 +89,13 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         return model
     if name in (*layers.LIST_TENSORS, "state_dict") and is_on_host(model.place):
         model.history.read_at += (frame.now(),)
+    visit = arguments.get(0) if name == "apply" else None
+    if isinstance(visit, Function) and attributes_used(visit.node) & {"buffers", "named_buffers"}:
+        models.note_use_of_buffers(model)
     match name:
         case "__init__":
             initialise(frame, model, arguments)
-        case "apply" if isinstance(visit := arguments.get(0), Function) and visit.moves_things:
+        case "apply" if isinstance(visit, Function) and visit.moves_things:
             frame.call(visit, indirect(arguments.node, _any_layer(model)))
             return model
         case _ if name in layers.CHAINING_METHODS:

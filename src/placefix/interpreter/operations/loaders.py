@@ -43,9 +43,7 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
 
     sample = _loaded(frame, loader.dataset, loader.collate, node)
     loader.is_opaque = loader.collate is not None and isinstance(sample, Unknown)
-    loader.hides_tensors |= any(
-        isinstance(one, Mapping) and one.is_of_a_subclass for one in containers_in(sample)
-    )
+    loader.hides_tensors |= any(_would_be_spoilt(loader, one) for one in containers_in(sample))
     lives_on_device = any(is_chosen(place_of(leaf)) for leaf in leaves(sample))
     # A sample that is a tensor or a tuple is unpacked, and collated by default into tensors.
     containers = (Other.MAPPING, Other.SEQUENCE) if loader.collate else (Other.MAPPING,)
@@ -58,6 +56,8 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
             return value
         if lives_on_device and isinstance(value, Placed) and not value.place:
             return value  # it may well be with the rest
+        if not loader.stacks and value is not ARRAY and not isinstance(value, Tensor):
+            return value  # a number stays one
         objects = [one.cls for one in options_of(value) if isinstance(one, Instance) and one.cls]
         is_unmovable = not all(map(_gives_a_moved_copy, objects))
         loader.yields_objects |= bool(objects)
@@ -81,6 +81,15 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
     loader.has_mixed_fields = isinstance(rest, Tensor) and not rest.is_certain
     is_listed = loader.collate is None and isinstance(batch, Sequence) and batch.builtin
     return replace(batch, builtin="list") if isinstance(batch, Sequence) and is_listed else batch
+
+
+def _would_be_spoilt(loader: Loader, part: Sequence | Mapping) -> bool:
+    """By a wrapper, which takes a `to` for a method, and makes a plain copy of each container."""
+    if isinstance(part, Sequence) and not part.is_list:
+        return "to" in part.fields
+    may_be_shared = loader.collate is not None or not loader.stacks  # with the data set
+    is_record = not any(isinstance(one, Placed) or widened(one) is TEXT for one in leaves(part))
+    return (isinstance(part, Mapping) and part.is_of_a_subclass) or (may_be_shared and is_record)
 
 
 def _gives_a_moved_copy(cls: Class) -> bool:
@@ -120,6 +129,8 @@ def _sample_of(frame: Frame, dataset: Value, node: ast.expr) -> Value:
         return frame.call(Method(dataset, method.name, method), Arguments(node, [(NUMBER, None)]))
     if isinstance(dataset, Instance) and (method := dataset.method("__iter__")):
         samples = frame.call(Method(dataset, method.name, method), Arguments(node, []))
+        if isinstance(samples, Instance) and (step := samples.method("__next__")):
+            return frame.call(Method(samples, step.name, step), Arguments(node, []))
         return (isinstance(samples, Sequence) and element_of(samples)) or Unknown()
     if isinstance(dataset, Choice):
         return join_all(_sample_of(frame, one, node) for one in dataset.options) or Unknown()

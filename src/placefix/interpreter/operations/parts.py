@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.contents import map_leaves
+from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join
 from placefix.interpreter.objects import Batch, Weights
@@ -89,8 +90,13 @@ def note_moved_field(owner: Value | None) -> None:
         owner.place = ()
 
 
+def note_store(owner: Unknown, key: str) -> None:
+    owner.stored_at = {**(owner.stored_at or {}), key: next(CLOCK)}
+
+
 def replace_part(frame: Frame, owner: Unknown, key: str, value: Value) -> None:
     parts = owner.parts = owner.parts or {}
+    note_store(owner, key)
     is_data = any(not isinstance(origin, Weights) for origin in origins_of(owner.place))
     if key == ".device" and isinstance(value, Device):  # a setting, which every branch makes
         old = parts.get(key)

@@ -13,10 +13,17 @@ from placefix.interpreter.joins import join, join_variables, or_missing
 from placefix.interpreter.objects import Batch, place_of
 from placefix.interpreter.operations import sides
 from placefix.interpreter.operations.escapes import keep_on_host
+from placefix.interpreter.operations.parts import note_store
 from placefix.interpreter.origins import beginnings_of, origins_in
 from placefix.interpreter.places import Accelerator, Place, is_chosen, is_off_host, is_on_host
 from placefix.interpreter.proofs import narrowed
-from placefix.interpreter.python.conditions import device_switch, device_test, guard_of, truth
+from placefix.interpreter.python.conditions import (
+    device_switch,
+    device_test,
+    guard_of,
+    truth,
+    value_held,
+)
 from placefix.interpreter.python.names import library_name, peek, settle_outer_names
 from placefix.interpreter.python.narrowing import narrow
 from placefix.interpreter.python.suspicions import note_siblings
@@ -42,7 +49,7 @@ from placefix.semantic.conditions import EXITS
 from placefix.semantic.definitions import names_bound, names_read, receivers_in
 from placefix.semantic.imports import statements_in
 from placefix.semantic.modules import is_main_guard
-from placefix.semantic.nodes import constant
+from placefix.semantic.nodes import attribute_name, constant
 from placefix.semantic.scopes import identifier
 
 
@@ -166,8 +173,13 @@ def _moved_on_one_side(one: Variables, other: Variables, before: Variables) -> d
 
 def _doubt_without_gpu(frame: Frame, start: Variables, other_side: list[ast.stmt]) -> None:
     """The analysis takes a GPU to be there, but edits must also run where there is none."""
-    if any(_leaves(frame, one) for one in statements_in(other_side, into_definitions=False)):
+    statements = [*statements_in(other_side, into_definitions=False)]
+    if any(_leaves(frame, one) for one in statements):
         return
+    for target in (to for one in statements if isinstance(one, ast.Assign) for to in one.targets):
+        owner = value_held(frame, target.value) if isinstance(target, ast.Attribute) else None
+        if isinstance(owner, Unknown):  # as in `args.device = "cpu"`
+            note_store(owner, f".{attribute_name(target)}")
     bound = {name for statement in other_side for name in names_bound(statement)}
     for name, value in frame.variables.items():
         if isinstance(value, Placed) and start.get(name, NONE) is NONE and name not in bound:

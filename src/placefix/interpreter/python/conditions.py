@@ -121,7 +121,7 @@ def guard_of(frame: Frame, test: ast.expr, outcome: Value) -> Guard:
         if operand is test:
             return outcome
         is_query = isinstance(operand, ast.Call) and library_name(frame, operand.func) == GPU_QUERY
-        return GPU_IS_THERE if is_query else _held(frame, operand)
+        return GPU_IS_THERE if is_query else value_held(frame, operand)
 
     return Guard(test, tuple((operand, value_of(operand)) for operand in _operands_of(test)))
 
@@ -143,7 +143,9 @@ def _checked(frame: Frame, test: ast.expr) -> DeviceTest | None:
     check = as_check(test, partial(library_name, frame))
     if not (check and check.subject):
         return None
-    held = (_held(frame, part) for part in in_order(check.subject) if isinstance(part, ast.expr))
+    held = (
+        value_held(frame, part) for part in in_order(check.subject) if isinstance(part, ast.expr)
+    )
     if any(isinstance(v, Constant) or may_be_on_host(place_of(v)) for v in held if v):
         return None
     return DeviceTest(on_gpu=check.answer == holds_if)
@@ -241,17 +243,17 @@ def _mark(frame: Frame, flag: ast.expr, test: DeviceTest) -> None:
     value = frame.variables.get(flag.id) if isinstance(flag, ast.Name) else None
     if isinstance(flag, ast.Name) and value is NUMBER:
         frame.variables[flag.id] = test
-    elif isinstance(value := value or _held(frame, flag), Unknown):
+    elif isinstance(value := value or value_held(frame, flag), Unknown):
         value.as_flag = test
 
 
-def _held(frame: Frame, node: ast.expr) -> Value | None:
+def value_held(frame: Frame, node: ast.expr) -> Value | None:
     """The value that `options.fast` has been seen to have."""
     match node:
         case ast.Name(name):
             return look_up(frame, name)
         case ast.Attribute(owner, name):
-            match _held(frame, owner):
+            match value_held(frame, owner):
                 case Instance(attributes=known):
                     return known.get(name)
                 case Class() as settings:
@@ -259,6 +261,6 @@ def _held(frame: Frame, node: ast.expr) -> Value | None:
                 case Unknown(parts=parts) if parts:
                     return parts.get(f".{name}")
         case ast.Subscript(owner, ast.Constant(key)):
-            if isinstance(table := _held(frame, owner), Mapping):
+            if isinstance(table := value_held(frame, owner), Mapping):
                 return table.items.get(key)
     return None

@@ -15,7 +15,9 @@ def loader(frame: Frame, _name: str, arguments: Arguments) -> Loader:
     keep_on_host(source)
     site = CallSite(arguments.call, frame.snapshot())
     pins_memory = arguments.get(None, "pin_memory") is TRUE
-    return Loader(site, source, None if collate is NONE else collate, pins_memory=pins_memory)
+    made = Loader(site, source, None if collate is NONE else collate, pins_memory=pins_memory)
+    made.stacks = arguments.get(1, "batch_size") is not NONE
+    return made
 
 
 def inherited_method(frame: Frame, own: Instance, name: str, arguments: Arguments) -> Value | None:

@@ -165,11 +165,17 @@ def _is_ours(value: Value) -> bool:
     return isinstance(value, Class) and {"_move", "__iter__", "__getattr__"} <= value.members.keys()
 
 
+def _may_be_shared(batch: Origin) -> bool:
+    """With its data set, unlike what the default collation builds anew."""
+    return isinstance(batch, Batch) and not (batch.loader.stacks and batch.loader.collate is None)
+
+
 def _moves_whole(facts: PlacementFacts, batch: Origin) -> bool:
     """Whether no part of the batch is moved already, and none has to stay on the host."""
     uses = set(facts.downstream(batch))
     return not any(
         use.usage.is_moved
+        or (use.usage.is_written and _may_be_shared(batch))
         or facts.may_need_host(use)
         or use.discarded_move
         or {*use.partners} - uses

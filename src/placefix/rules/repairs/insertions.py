@@ -55,12 +55,10 @@ def _suffix(facts: PlacementFacts, every: list[Insertion]) -> str:
 
 
 def _shows_the_dtype(read: HostRead) -> bool:
-    """Python's numbers are float64, which only a plot or a format such as `:.3f` hides."""
+    """Python's numbers are float64, which only a plot hides."""
     model = read.snapshot.context.module.source.model
-    around = model.parent[read.call]
-    is_formatted = isinstance(around, ast.FormattedValue) and around.format_spec is not None
     name = model.resolve_qualified_name(read.call.func) if isinstance(read.call, ast.Call) else ""
-    return not is_formatted and (_makes_an_array(read) or name.startswith(_COMPUTE))
+    return _makes_an_array(read) or name.startswith(_COMPUTE)
 
 
 def _makes_an_array(read: HostRead) -> bool:

@@ -11,6 +11,7 @@ from placefix.interpreter.origins import Result
 from placefix.interpreter.values import DEFAULT_CPU, NONE
 from placefix.model.changes import AddImport, AddParameter, Change, FunctionNode
 from placefix.placement.facts import PlacementFacts
+from placefix.placement.unfollowed import may_be_inspected
 from placefix.rules.repairs.spelling import spell
 from placefix.semantic.conditions import is_none_test
 from placefix.semantic.model import SemanticModel
@@ -46,12 +47,13 @@ def device_parameter(facts: PlacementFacts, result: Result) -> Parameter | None:
         return Parameter(unused, [])
     is_fixed = function.name.startswith("__") or function.decorators - _TRANSPARENT_DECORATORS
     # With `**kwargs`, a caller may be passing a `device` already, for another purpose.
-    is_taken = function.node.args.kwarg or NAME in names_in(
-        function.module.source.model, function.node
-    )
+    own_names = names_in(function.module.source.model, function.node)
+    is_taken = function.node.args.kwarg or NAME in own_names or "locals" in own_names
     if is_fixed or is_taken or not facts.is_named(function.module):
         return None
     may_be_overridden = result.snapshot.run.has_unseen_callers and function.is_public
+    if may_be_inspected(facts, function):
+        return None
     if facts.is_name_shared(function) or (function.owner and may_be_overridden):
         return None
     may_be_scripted = function.module.role.may_be_scripted or facts.has_clue(Clue(Deed.SCRIPTS))
