@@ -97,6 +97,6 @@ def _narrow_type(frame: Frame, name: str, asked: str, outcome: bool) -> None:
             value = frame.variables[name] = Unknown()
         prove_tensor(value, frame.branch)
     elif asked == "torch.Tensor" and isinstance(value, Placed):
-        frame.variables[name] = Unknown()
+        frame.variables[name] = Unknown(alternative=value.alternative)
     elif asked == "numpy.ndarray" and outcome:
         frame.variables[name] = ARRAY
