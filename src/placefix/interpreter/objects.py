@@ -196,6 +196,11 @@ class Loader(Value):
     is_opaque: bool = False  # its `collate_fn` gives something unknown
     hides_tensors: bool = False  # in objects that have no `.to()`, or in a special kind of dict
 
+    @property
+    def may_share_samples(self) -> bool:
+        """With its data set, unlike what the default collation builds anew."""
+        return self.collate is not None or not self.stacks
+
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class Weights(Origin):

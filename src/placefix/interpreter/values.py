@@ -199,9 +199,9 @@ class Unknown(Placed):
     """A value of unknown type, with the evidence that the code's use of it has given so far."""
 
     is_device: bool = False  # it was given as one
-    given_in: tuple[Branch, ...] = ()  # the branches where it was
-    is_tested: bool = False  # as in `if gpu:` or `gpu >= 0`
     is_dtype: bool = False  # likewise
+    given_in: tuple[Branch, ...] = ()  # the branches where it was given as a device
+    is_tested: bool = False  # as in `if gpu:` or `gpu >= 0`
     as_flag: DeviceTest | None = None  # if a condition on it chooses between the CPU and a GPU
     is_looked_up: bool = False  # by a computed name, in a module or in a table of constructors
     has_computed_stores: bool = False  # by `setattr`, as from a file of settings

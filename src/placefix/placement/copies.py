@@ -14,7 +14,7 @@ from placefix.placement.views import is_read_again, later_uses, may_write, viewe
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import is_store, same_code
 from placefix.semantic.scopes import identifier
-from placefix.semantic.signatures import bind
+from placefix.semantic.signatures import passed_in
 
 _HOLDERS = (ast.Subscript, ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)
 
@@ -66,9 +66,12 @@ def is_shared_and_written(facts: PlacementFacts, attribute: Origin) -> bool:
 
 def _is_kept_and_written(facts: PlacementFacts, argument: Argument) -> bool:
     """As in `net = Net(table); table *= 2`, where the model keeps what it is given."""
-    is_kept = any(isinstance(one, Attribute) for one in facts.downstream(argument))
-    since = argument.snapshot.time
-    return is_kept and any(one.usage.written_at > since for one in argument.upstream())
+    writes = (one.usage.written_at > argument.snapshot.time for one in argument.upstream())
+    return _is_kept(facts, argument) and any(writes)
+
+
+def _is_kept(facts: PlacementFacts, origin: Origin) -> bool:
+    return any(isinstance(one, Attribute) for one in facts.downstream(origin))
 
 
 def _is_kept_by_another(model: SemanticModel, tensor: ast.Attribute) -> bool:
@@ -103,9 +106,8 @@ def _is_filled_by_its_owner(facts: PlacementFacts, origin: Origin, array: ast.ex
     if not isinstance(array, ast.Attribute) or model.is_in_loop(array):
         return False
     points = (one.statement for one in facts.meetings_of(origin) if one.context is origin.context)
-    is_kept = any(isinstance(one, Attribute) for one in facts.downstream(origin))
     writes = (may_write(model, use) for use in model.attributes(array.attr))
-    return (is_kept or any(map(model.is_in_loop, points))) and any(writes)
+    return (_is_kept(facts, origin) or any(map(model.is_in_loop, points))) and any(writes)
 
 
 def _is_filled_by_the_caller(facts: PlacementFacts, origin: Origin, array: ast.expr) -> bool:
@@ -113,9 +115,7 @@ def _is_filled_by_the_caller(facts: PlacementFacts, origin: Origin, array: ast.e
     if (function := origin.snapshot.function) is None:
         return False
     for call, snapshot in _calls_that_give(facts, origin):
-        keywords = {one.arg or "": one.value for one in call.keywords}
-        receiver = [call.func] * function.takes_a_receiver
-        given = bind(function.node.args, [*receiver, *call.args], keywords).given
+        given = passed_in(call, function.node.args, has_receiver=function.takes_a_receiver)
         model = snapshot.context.module.source.model
         passed = (node for one, node in given.items() if one.arg == identifier(array))
         uses = (use for one in passed if one in model for use in later_uses(model, viewed(one)))

@@ -6,12 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from placefix.interpreter.clues import (
-    ANY_NAME,
-    CALLBACK,
-    Clue,
-    Deed,
-)
+from placefix.interpreter.clues import ANY_NAME, CALLBACK, Clue, Deed
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.objects import place_of

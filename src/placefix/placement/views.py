@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import starmap
 
 from placefix.interpreter.origins import Origin
 from placefix.semantic.caching import remembered
@@ -20,7 +18,7 @@ from placefix.semantic.nodes import (
     start,
 )
 from placefix.semantic.scopes import bindings, identifier, mentions, path_of, variable_of
-from placefix.semantic.signatures import bind
+from placefix.semantic.signatures import bind, passed_in
 from placefix.torchapi.layers import LIST_TENSORS
 from placefix.torchapi.names import names
 from placefix.torchapi.operation import Storage
@@ -39,7 +37,7 @@ def is_written_through(model: SemanticModel, call: ast.expr, tensor: ast.expr) -
     if _is_written_to(model, array) or (name and _is_read_after_a_write(model, name, tensor)):
         return True
     if isinstance(model.parent[array], ast.Return):
-        return any(starmap(partial(_is_shared_with, model), _calls_on(model, tensor)))
+        return any(_is_shared_with(model, site, given) for site, given in _calls_on(model, tensor))
     if not may_write(model, array):
         is_live = _is_kept_on_an_object(model, array) or any(
             _is_in_later_training(model, call, use) for use in uses
@@ -71,8 +69,7 @@ def _calls_on(model: SemanticModel, tensor: ast.expr) -> Iterator[tuple[ast.Call
     if not isinstance(helper, ast.FunctionDef):
         return
     for call in filter(None, map(model.call_of, model.names(model.tree_of(helper), helper.name))):
-        keywords = {one.arg or "": one.value for one in call.keywords}
-        given = bind(helper.args, call.args, keywords).given
+        given = passed_in(call, helper.args)
         yield from ((call, node) for one, node in given.items() if one.arg == name)
 
 

@@ -50,6 +50,14 @@ def accepts(signature: ast.arguments, positional: int, keywords: Iterable[str]) 
     return is_complete and not has_surplus
 
 
+def passed_in(
+    call: ast.Call, signature: ast.arguments, *, has_receiver: bool = False
+) -> Mapping[ast.arg, ast.expr]:
+    """What a call writes for each parameter. Its callee stands for a method's receiver."""
+    keywords = {one.arg or "": one.value for one in call.keywords}
+    return bind(signature, [call.func] * has_receiver + call.args, keywords).given
+
+
 def bind(
     signature: ast.arguments, positional: Sequence[Argument], keywords: Mapping[str, Argument]
 ) -> BoundArguments[Argument]:

@@ -87,9 +87,9 @@ def _would_be_spoilt(loader: Loader, part: Sequence | Mapping) -> bool:
     """By a wrapper, which takes a `to` for a method, and makes a plain copy of each container."""
     if isinstance(part, Sequence) and not part.is_list:
         return "to" in part.fields
-    may_be_shared = loader.collate is not None or not loader.stacks  # with the data set
     is_record = not any(isinstance(one, Placed) or widened(one) is TEXT for one in leaves(part))
-    return (isinstance(part, Mapping) and part.is_of_a_subclass) or (may_be_shared and is_record)
+    is_special = isinstance(part, Mapping) and part.is_of_a_subclass
+    return is_special or (loader.may_share_samples and is_record)
 
 
 def _gives_a_moved_copy(cls: Class) -> bool:

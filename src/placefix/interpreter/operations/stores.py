@@ -194,8 +194,8 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
                 lose_sight_of(root.model)
             if is_chosen(place) and root.model.cls is None and frame.branch == root.snapshot.branch:
                 root.model.place = place  # a layer works on one device, so its other weights follow
-    has_failed = any(one.stray is tensor for one in frame.observations.meetings)
-    if has_left and not has_failed:  # or this move comes too late
+    # After a mismatch, this move comes too late.
+    if has_left and not any(one.stray is tensor for one in frame.observations.meetings):
         tensor.place = place
 
 

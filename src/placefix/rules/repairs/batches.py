@@ -166,8 +166,7 @@ def _is_ours(value: Value) -> bool:
 
 
 def _may_be_shared(batch: Origin) -> bool:
-    """With its data set, unlike what the default collation builds anew."""
-    return isinstance(batch, Batch) and not (batch.loader.stacks and batch.loader.collate is None)
+    return isinstance(batch, Batch) and batch.loader.may_share_samples
 
 
 def _moves_whole(facts: PlacementFacts, batch: Origin) -> bool:

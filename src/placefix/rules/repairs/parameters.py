@@ -17,7 +17,7 @@ from placefix.semantic.conditions import is_none_test
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import attribute_name, keyword, method_of
 from placefix.semantic.scopes import bindings, identifier, mentions, names_in, variable_of
-from placefix.semantic.signatures import all_parameters, bind
+from placefix.semantic.signatures import all_parameters, passed_in
 
 NAME = "device"
 _UNSET = (NONE, DEFAULT_CPU)
@@ -77,9 +77,7 @@ def _is_plain_call(module: Namespace, call: ast.Call, function: Function) -> boo
 
 def _omitted_parameter(result: Result, call: ast.Call, function: FunctionNode) -> str | None:
     """A parameter that already says where to build, and that this call leaves out."""
-    receiver = [call.func] if result.sources[0].context.receiver else []
-    keywords = {one.arg or "": one.value for one in call.keywords}
-    given = bind(function.args, [*receiver, *call.args], keywords).given
+    given = passed_in(call, function.args, has_receiver=bool(result.sources[0].context.receiver))
     model = result.sources[0].context.module.source.model
     left_out = (one for one in function.args.args + function.args.kwonlyargs if one not in given)
     omitted = {one.arg for one in left_out if not _is_read_as_text(model, one)}
