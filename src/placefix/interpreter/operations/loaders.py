@@ -43,7 +43,9 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
 
     sample = _loaded(frame, loader.dataset, loader.collate, node)
     loader.is_opaque = loader.collate is not None and isinstance(sample, Unknown)
-    loader.hides_tensors |= any(_would_be_spoilt(loader, one) for one in containers_in(sample))
+    loader.hides_tensors |= any(
+        _would_be_spoilt(loader, sample, one) for one in containers_in(sample)
+    )
     lives_on_device = any(is_chosen(place_of(leaf)) for leaf in leaves(sample))
     # A sample that is a tensor or a tuple is unpacked, and collated by default into tensors.
     containers = (Other.MAPPING, Other.SEQUENCE) if loader.collate else (Other.MAPPING,)
@@ -83,11 +85,13 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
     return replace(batch, builtin="list") if isinstance(batch, Sequence) and is_listed else batch
 
 
-def _would_be_spoilt(loader: Loader, part: Sequence | Mapping) -> bool:
+def _would_be_spoilt(loader: Loader, sample: Value, part: Sequence | Mapping) -> bool:
     """By a wrapper, which takes a `to` for a method, and makes a plain copy of each container."""
     if isinstance(part, Sequence) and not part.is_list:
         return "to" in part.fields
     is_record = not any(isinstance(one, Placed) or widened(one) is TEXT for one in leaves(part))
+    if isinstance(part, Mapping) and part is not sample:
+        is_record = not any(isinstance(one, Tensor) for one in leaves(part))
     is_special = isinstance(part, Mapping) and part.is_of_a_subclass
     return is_special or (loader.may_share_samples and is_record)
 
