@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from itertools import takewhile
 
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import Attribute, Batch, Instance, Model, is_in_model
 from placefix.interpreter.origins import Argument, Assigned, Creation, Origin, Result, data_of
+from placefix.placement.aliases import aliases, viewed
 from placefix.placement.facts import PlacementFacts
-from placefix.placement.views import is_read_again, later_uses, may_write, viewed
+from placefix.placement.views import is_read_again, later_uses
+from placefix.placement.writes import may_write
+from placefix.semantic.flow import assigned_to
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import is_store, same_code
 from placefix.semantic.scopes import identifier
 from placefix.semantic.signatures import passed_in
-
-_HOLDERS = (ast.Subscript, ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)
 
 
 def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
@@ -84,9 +84,9 @@ def _is_kept_by_another(model: SemanticModel, tensor: ast.Attribute) -> bool:
 
 def _is_kept_again(model: SemanticModel, tensor: ast.expr) -> bool:
     """As in `self.head = self.memory[0]` and `self.states = [self.hidden]`."""
-    around = takewhile(lambda one: not isinstance(one, ast.stmt), model.ancestors(tensor))
-    is_same = all(isinstance(one, _HOLDERS) for one in around)
-    return is_same and isinstance(model.statement_of(tensor), ast.Assign)
+    statement = model.statement_of(tensor)
+    own = (node for node, _ in aliases(model, tensor) if model.statement_of(node) is statement)
+    return any(assigned_to(model, node) for node in own)
 
 
 def shares_what_is_written(facts: PlacementFacts, model: Model) -> bool:

@@ -1,12 +1,13 @@
-"""The later reads and writes of an array or a tensor, and of the views that share its memory."""
+"""Whether a tensor and a view of its memory are meant to see each other's writes."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from placefix.interpreter.origins import Origin
-from placefix.semantic.caching import remembered
+from placefix.placement.aliases import aliases, arguments_of, calls_of, viewed
+from placefix.placement.writes import may_write, writes_through
 from placefix.semantic.flow import assigned_to, reaching
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import (
@@ -17,35 +18,19 @@ from placefix.semantic.nodes import (
     receiver_of,
     start,
 )
-from placefix.semantic.scopes import bindings, identifier, mentions, path_of, variable_of
-from placefix.semantic.signatures import bind, passed_in
+from placefix.semantic.scopes import identifier, path_of
 from placefix.torchapi.layers import LIST_TENSORS
-from placefix.torchapi.names import names
 from placefix.torchapi.operation import Storage
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES, operation
 
-_WRITE_TO_ARRAY = names("fill sort put itemset partition resize")
-_VIEWS = names("reshape ravel view squeeze transpose")
-_WRITE_TO_ARGUMENT = names("copyto put place putmask fill_diagonal random.shuffle", "numpy.")
 
-
-def is_written_through(model: SemanticModel, call: ast.expr, tensor: ast.expr) -> bool:
-    """Whether a tensor and its `.numpy()` are meant to see each other's writes."""
-    array = _end_of_views(model, call)
-    name = assigned_to(model, array)
-    uses = later_uses(model, name) if name else []
-    if _is_written_to(model, array) or (name and _is_read_after_a_write(model, name, tensor)):
+def is_written_through(model: SemanticModel, array: ast.expr, tensor: ast.expr) -> bool:
+    """Of a tensor and its `.numpy()`."""
+    if may_write(model, array) and (_lives_on(model, tensor) or _is_only_written(model, array)):
         return True
-    if isinstance(model.parent[array], ast.Return):
-        return any(_is_shared_with(model, site, given) for site, given in _calls_on(model, tensor))
-    if not may_write(model, array):
-        is_live = _is_kept_on_an_object(model, array) or any(
-            _is_in_later_training(model, call, use) for use in uses
-        )
-        return is_live and _is_weight(model, tensor)
-    writing = {model.statement_of(use) for use in uses if _is_written_to(model, use)}
-    is_only_written = bool(uses) and writing.issuperset(map(model.statement_of, uses))
-    return is_only_written or _is_weight(model, tensor) or is_read_again(model, tensor)
+    if _is_weight(model, tensor) and _is_read_after_training(model, array):
+        return True
+    return _is_read_after_a_write(model, array, tensor)
 
 
 def is_written_by_numpy(origin: Origin) -> bool:
@@ -53,36 +38,77 @@ def is_written_by_numpy(origin: Origin) -> bool:
     for module, fetch in origin.usage.fetches:
         model = module.source.model
         call = model.call_of(model.parent[fetch]) if fetch in model else None
-        if call and method_of(call) == "numpy" and _is_filled(model, _end_of_views(model, call)):
+        if call and method_of(call) == "numpy" and writes_through(model, call):
             return True
     return False
 
 
-def _is_filled(model: SemanticModel, array: ast.expr) -> bool:
-    name = assigned_to(model, array)
-    return any(_is_written_to(model, use) for use in (later_uses(model, name) if name else [array]))
-
-
-def _calls_on(model: SemanticModel, tensor: ast.expr) -> Iterator[tuple[ast.Call, ast.expr]]:
-    """Where it is a helper's parameter: the calls in the same file, and what they pass for it."""
+def _lives_on(model: SemanticModel, tensor: ast.expr) -> bool:
+    """Whether it is read again: here, by its model, or by a caller in the same file."""
     helper, name = model.scope_of(tensor), identifier(viewed(tensor))
-    if not isinstance(helper, ast.FunctionDef):
-        return
-    for call in filter(None, map(model.call_of, model.names(model.tree_of(helper), helper.name))):
-        given = passed_in(call, helper.args)
-        yield from ((call, node) for one, node in given.items() if one.arg == name)
+    passed = [tensor]
+    if isinstance(helper, ast.FunctionDef):
+        given = (
+            one for call in calls_of(model, helper) for one in arguments_of(model, call, helper)
+        )
+        passed += (node for parameter, node in given if parameter.arg == name)
+    return any(_is_weight(model, one) or is_read_again(model, one) for one in passed)
 
 
-def _is_shared_with(model: SemanticModel, call: ast.Call, tensor: ast.expr) -> bool:
-    return _is_filled(model, call) and (_is_weight(model, tensor) or is_read_again(model, tensor))
+def _is_only_written(model: SemanticModel, array: ast.expr) -> bool:
+    """So the writes would be of no use, unless the tensor saw them."""
+    writing = set(map(model.statement_of, writes_through(model, array)))
+    using = {model.statement_of(node) for node, _ in aliases(model, array)}
+    return bool(writing) and using <= writing | {model.statement_of(array)}
 
 
-def _is_kept_on_an_object(model: SemanticModel, array: ast.expr) -> bool:
-    """As in `self.weights = {name: array for ...}`."""
-    holder = model.parent[array]
-    if not isinstance(holder, ast.ListComp | ast.DictComp):
+def _is_read_after_training(model: SemanticModel, view: ast.expr) -> bool:
+    """Whether a view of weights is made once, and read after a step that changes them."""
+    holder = model.parent[view]
+    if isinstance(holder, ast.ListComp | ast.DictComp):
+        return isinstance(assigned_to(model, holder), ast.Attribute)  # which outlasts the call
+    name, scope = assigned_to(model, view), model.scope_of(view)
+    uses = [use for use in later_uses(model, name) if not is_store(use)] if name else []
+    steps = (one for one in model.attributes("step") if start(one) > start(view))
+    return any(_may_follow(model, use, step, scope) for step in steps for use in uses)
+
+
+def _may_follow(model: SemanticModel, use: ast.expr, event: ast.expr, scope: ast.AST) -> bool:
+    """Further down in that function, or on the next pass of a loop."""
+    loops = (one for one in model.enclosing(use) if isinstance(one, ast.For | ast.While))
+    is_below = start(use) > start(event) and model.scope_of(use) is model.scope_of(event) is scope
+    return is_below or any(contains(loop, event) for loop in loops)
+
+
+def _is_read_after_a_write(model: SemanticModel, array: ast.expr, tensor: ast.expr) -> bool:
+    def uses(node: ast.expr) -> Sequence[ast.expr]:
+        is_attribute = isinstance(node, ast.Attribute)
+        return model.attributes(attribute_name(node)) if is_attribute else later_uses(model, node)
+
+    views = filter(
+        None, (assigned_to(model, node) for node, depth in aliases(model, array) if not depth)
+    )
+    view = next(views, None)
+    if view is None:
         return False
-    return isinstance(assigned_to(model, holder), ast.Attribute)
+    writes = [use for use in uses(viewed(tensor)) if _is_updated_in_place(model, use)]
+    if isinstance(view, ast.Name) and not _calls_the_project_after(model, view):
+        writes = [use for use in writes if model.scope_of(use) is model.scope_of(view)]
+    first = min(map(start, writes), default=None)
+    return first is not None and any(start(use) > first and not is_store(use) for use in uses(view))
+
+
+def _calls_the_project_after(model: SemanticModel, view: ast.Name) -> bool:
+    """Only then can another function run while a local variable holds the view."""
+    scope = model.scope_of(view)
+    rest = model.rest_of(scope, view)
+    callees = (call.func for statement in rest for call in model.within(statement, ast.Call))
+    others = (one for one in callees if identifier(viewed(_receiver(one))) != view.id)
+    return isinstance(scope, ast.Module) or not all(map(model.resolve_qualified_name, others))
+
+
+def _receiver(callee: ast.expr) -> ast.expr:
+    return callee.value if isinstance(callee, ast.Attribute) else callee
 
 
 def is_held(tensor: ast.expr) -> bool:
@@ -103,32 +129,8 @@ def is_updated_through(model: SemanticModel, tensor: ast.expr) -> bool:
     return is_store(part) or (is_call_for_effect and _is_updated_in_place(model, part))
 
 
-def _is_read_after_a_write(model: SemanticModel, view: ast.expr, tensor: ast.expr) -> bool:
-    def uses(node: ast.expr) -> Sequence[ast.expr]:
-        return (
-            model.attributes(node.attr) if type(node) is ast.Attribute else later_uses(model, node)
-        )
-
-    writes = (use for use in uses(viewed(tensor)) if _is_updated_in_place(model, use))
-    first = min(map(start, writes), default=None)
-    return first is not None and any(start(use) > first and not is_store(use) for use in uses(view))
-
-
 def _is_updated_in_place(model: SemanticModel, tensor: ast.expr) -> bool:
     return _is_written_to(model, tensor) or operation(attribute_name(model.parent[tensor])).in_place
-
-
-def _end_of_views(model: SemanticModel, array: ast.expr) -> ast.expr:
-    """`a.reshape(-1)`, given `a`."""
-    outer = model.call_of(model.parent[array])
-    return _end_of_views(model, outer) if outer and method_of(outer) in _VIEWS else array
-
-
-def _is_in_later_training(model: SemanticModel, view: ast.expr, use: ast.expr) -> bool:
-    """Whether a view of weights is made once, and read after each step that changes them."""
-    loops = (one for one in model.enclosing(use) if isinstance(one, ast.For | ast.While))
-    calls = (c for loop in loops if not contains(loop, view) for c in model.within(loop, ast.Call))
-    return any(method_of(call) == "step" for call in calls)
 
 
 def _is_weight(model: SemanticModel, tensor: ast.expr) -> bool:
@@ -146,18 +148,6 @@ def _is_weight(model: SemanticModel, tensor: ast.expr) -> bool:
 def _lists_weights(items: ast.expr) -> bool:
     whole = receiver_of(items, "items", "values") or items
     return method_of(whole) in (*LIST_TENSORS, "state_dict")
-
-
-def viewed(node: ast.expr) -> ast.expr:
-    """The `a` of `a[2:]` and of `a.reshape(-1)`."""
-    match node:
-        case (
-            ast.Subscript(whole)
-            | ast.Attribute(whole, "data")
-            | ast.Call(ast.Attribute(whole, "reshape" | "ravel" | "view" | "detach"))
-        ):
-            return viewed(whole)
-    return node
 
 
 def is_read_again(model: SemanticModel, node: ast.expr) -> bool:
@@ -208,44 +198,3 @@ def _part_of(model: SemanticModel, array: ast.expr) -> ast.expr:
 def _is_written_to(model: SemanticModel, array: ast.expr) -> bool:
     part = _part_of(model, array)
     return is_store(part) and (part is not array or isinstance(model.parent[part], ast.AugAssign))
-
-
-@remembered
-def may_write(model: SemanticModel, array: ast.expr) -> bool:
-    if _is_written_to(model, array):
-        return True
-    match parent := model.parent[array := _part_of(model, array)]:
-        case ast.Assign([ast.Name() as view], value) if value is array:
-            uses = (use for use in later_uses(model, view) if not contains(parent, use))
-            return any(may_write(model, use) for use in uses if start(use) > start(view))
-        case ast.Attribute(_, method):
-            return method in _WRITE_TO_ARRAY
-        case ast.keyword(name):
-            return name == "out"
-        case ast.Call(ast.Call() | ast.Subscript()):  # a computed function may do anything
-            return True
-        case ast.Call(function):
-            called = model.resolve_qualified_name(function)
-            is_own = not called and isinstance(function, ast.Name)
-            return called in _WRITE_TO_ARGUMENT or (is_own and _may_be_filled(model, parent, array))
-    return False
-
-
-def _may_be_filled(model: SemanticModel, call: ast.Call, array: ast.expr) -> bool:
-    """Not by a function of the same file that only reads its items."""
-    assert isinstance(call.func, ast.Name)
-    match bindings(model, variable_of(model, call.func)):
-        case [ast.FunctionDef(args=signature)] if array in call.args:
-            given = bind(signature, call.args, {}).given
-            uses = [use for one in given if given[one] is array for use in mentions(model, one)]
-            is_exact = not any(isinstance(one, ast.Starred) for one in call.args)
-            return not (is_exact and uses and all(_reads_a_number(model, use) for use in uses))
-    return True
-
-
-def _reads_a_number(model: SemanticModel, array: ast.Name) -> bool:
-    """`a.shape`, or the `a[i, j]` of `a[i, j] + b`, which leaves no view of it behind."""
-    parent = model.parent[array]
-    if isinstance(parent, ast.Subscript):
-        return isinstance(model.parent[parent], ast.BinOp | ast.UnaryOp | ast.Compare)
-    return attribute_name(parent) in ("shape", "ndim", "dtype", "size")

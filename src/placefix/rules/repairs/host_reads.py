@@ -24,6 +24,7 @@ from placefix.interpreter.values import (
     rank_of,
 )
 from placefix.model.changes import Append, Change, Replace, Wrap
+from placefix.placement.aliases import aliases
 from placefix.placement.causes import Mismatch
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.views import is_written_through
@@ -41,8 +42,8 @@ from placefix.semantic.scopes import bindings, variable_of
 def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     value, file = read.value, read.snapshot.file
     model = read.snapshot.context.module.source.model
-    is_shared = read.need is Need.NUMPY_METHOD and rank_of(value) != 0  # nothing fills a scalar
-    if is_shared and is_written_through(model, read.call, read.node):
+    is_shared = read.call in (node for node, _ in aliases(model, read.node))
+    if is_shared and rank_of(value) != 0 and is_written_through(model, read.call, read.node):
         return None  # a copy on the host would take the write with it
     if (
         read.need is Need.LENGTHS
