@@ -160,3 +160,38 @@ if args.gpu >= 0:
 print(net(torch.ones(2)))
 """
     assert "torch.ones(2, device=net.weight.device)" in fixed(code)
+
+
+def test_functions_that_only_call_each_other_have_no_known_callers():
+    code = """
+def halve(x: Tensor, depth):
+    x = x.relu() * torch.ones(x.size(0))
+    return halve(x, depth - 1) if depth else x
+"""
+    assert "torch.ones(x.size(0), device=x.device)" in fixed(code)
+
+
+def test_a_local_of_init_is_built_beside_its_argument():
+    code = """
+class Scaler(torch.nn.Module):
+    def __init__(self, counts: Tensor):
+        super().__init__()
+        bins = torch.arange(counts.numel())
+        self.mean = float((bins * counts).sum())
+"""
+    assert "torch.arange(counts.numel(), device=counts.device)" in fixed(code)
+
+
+def test_a_backward_that_may_be_given_none_does_not_read_its_device():
+    code = """
+class Gate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.set_materialize_grads(False)
+        return x.relu(), x.sign()
+    @staticmethod
+    def backward(ctx, first, second):
+        scale = torch.ones(3)
+        return None if first is None else first * scale
+"""
+    assert "torch.ones(3)" in fixed(code)

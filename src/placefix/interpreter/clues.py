@@ -21,8 +21,9 @@ CALLBACK = "<callback>"  # for a function that is called through a variable, and
 class Deed(StrEnum):
     PASSES_A_NUMBER = auto()  # or a list of them, to an unknown function of that name
     STORES_A_NUMBER = auto()  # or an array, in a model's attribute of that name
-    NEEDS_RESULT_ON_HOST = auto()  # of an unknown function of that name
+    NEEDS_RESULT_ON_HOST = auto()  # of an unknown function of that name, or a layer's ".name"
     MINDS_BUFFERS = auto()  # it casts an unknown model, say, which a new buffer would follow
+    REPLACES_A_WEIGHT = auto()  # of a layer of that name, or wraps the layer, as an adapter does
     MOVES_ITS_INPUTS = auto()  # a model's method of that name, for which an unknown one may stand
     SCRIPTS = auto()  # the function or class of that name, with TorchScript
     TRACES = auto()  # likewise, with `torch.fx`

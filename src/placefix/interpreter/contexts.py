@@ -24,6 +24,7 @@ class Run:
     is_program: bool  # so it follows every call, not only those whose arguments bear on devices
     symbols: dict[str, Symbol] = field(default_factory=dict)  # of the entry's parameters
     need_cuda: set[Function] = field(default_factory=set)  # call `.cuda()` without asking
+    gpu_checks: set[ast.stmt] = field(default_factory=set)  # ask for one, or call code that does
 
     @property
     def has_unseen_callers(self) -> bool:

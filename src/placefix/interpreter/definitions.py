@@ -127,6 +127,8 @@ class ClassKind:
 
     is_model: bool = False
     is_dataset: bool = False
+    is_autograd_function: bool = False
+    is_optimizer: bool = False
     has_layers: bool = False  # a whole network, as one from a zoo is
     has_only_layers: bool = False  # so all its parts take tensors, as a tokenizer does not
     takes_lists: bool = False  # of pictures, as a detector does

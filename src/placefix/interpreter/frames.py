@@ -265,6 +265,9 @@ class Frame(Environment):
         self.observations.use_a_device.add(self.run.entry)
         self.state.device_uses += 1
 
+    def note_gpu_check(self) -> None:
+        self.run.gpu_checks.update(frame.statement for frame in self.stack())
+
     def trace(self, node: ast.AST, value: Value) -> None:
         if self.state.trace is not None:
             self.state.trace.values[node].append(value)

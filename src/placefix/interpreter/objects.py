@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import CLOCK, Context, Snapshot
 from placefix.interpreter.definitions import Class, Function, Namespace, Variables
-from placefix.interpreter.origins import Deliberate, Origin, origins_of
+from placefix.interpreter.origins import Conversion, Deliberate, Origin, origins_of
 from placefix.interpreter.places import Place, is_chosen
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import (
@@ -207,6 +207,13 @@ class Weights(Origin):
     """A model that was built and not moved."""
 
     model: Model
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class WeightCopy(Conversion):
+    """A `p.clone()` or `zeros_like(p)` of host weights, which their model's move leaves behind."""
+
+    weights: Place
 
 
 class WayBack(NamedTuple):

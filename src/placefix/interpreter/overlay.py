@@ -86,6 +86,8 @@ class Overlays:
         return ClassKind(
             is_model=any(kind.is_model for kind in kinds),
             is_dataset=any(kind.is_dataset for kind in kinds),
+            is_autograd_function=any(kind.is_autograd_function for kind in kinds),
+            is_optimizer=any(kind.is_optimizer for kind in kinds),
             has_layers=any(kind.has_layers for kind in kinds),
             has_only_layers=any(kind.has_only_layers for kind in kinds),
             takes_lists=any(kind.takes_lists for kind in kinds),

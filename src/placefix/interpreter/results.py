@@ -15,6 +15,7 @@ from placefix.interpreter.observations import Clash, HostRead, LateMove, Meeting
 from placefix.interpreter.origins import origins_of
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.trace import Trace, joined
+from placefix.semantic.search import reachable
 
 Event = TypeVar("Event", Meeting, HostRead, LateMove, Clash)
 
@@ -34,6 +35,7 @@ class Interpretation:
             for entry, function in seen.followed
             if entry in seen.use_a_device or not _is_only_a_demo(module, function)
         }
+        known &= self._reached_from_outside(known)
         vague_calls: dict[Function | None, list[Function]] = defaultdict(list)
         for seen in self.everything.values():
             for caller, callee in seen.summarised:
@@ -93,6 +95,14 @@ class Interpretation:
     def alone(self) -> Interpretation:
         """Without the calls that other files make."""
         return replace(self, everything=self.wanted)
+
+    def _reached_from_outside(self, called: set[Function]) -> set[Function | None]:
+        """Functions that only call themselves, or each other, have no real call."""
+        callees: dict[Function | None, list[Function]] = defaultdict(list)
+        for seen in self.everything.values():
+            for entry, callee in seen.followed | seen.summarised:
+                callees[entry].append(callee)
+        return set(reachable(callees.keys() - called, callees.__getitem__))
 
     def _is_uncalled(self, run: Run) -> bool:
         """Whether it starts at a function of a script that nothing in sight calls."""

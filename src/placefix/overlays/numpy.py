@@ -7,9 +7,10 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance
 from placefix.interpreter.observations import Need
-from placefix.interpreter.operations import host, unknown
+from placefix.interpreter.operations import creation, host, unknown
 from placefix.interpreter.operations.escapes import hand_over
 from placefix.interpreter.operations.iteration import item_of
+from placefix.interpreter.origins import Conversion
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.values import (
     ARRAY,
@@ -39,6 +40,12 @@ MAKES_ARRAY = names(
     random.permutation random.rand random.randn""",
     "numpy.",
 )
+# Given a tensor, these give one too, on the host.
+_KEEP_THE_TYPE = ELEMENTWISE | names(
+    """abs absolute square sign round clip sin cos tanh log1p log2 log10 power maximum minimum add
+    subtract multiply divide""",
+    "numpy.",
+)
 _MAY_MAKE_SEVERAL = names("load where nonzero unique meshgrid", "numpy.")
 
 
@@ -58,6 +65,8 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
     if name not in LEAVES_ALONE:
         is_number = name in REDUCES and len([*arguments]) == 1
         host.require_all(frame, arguments, Need.HOST_LIBRARY if is_number else Need.ARRAY)
+    if name in _KEEP_THE_TYPE and (tensor := _only_tensor(arguments)):
+        return Tensor((creation.on_host(frame, Conversion, arguments),), tensor.rank)
     if len(arguments.positional) == 1 and not arguments.keywords:
         only = arguments.positional[0][0]
         if name in REDUCES or (name in ELEMENTWISE and widened(only) is NUMBER):
@@ -68,6 +77,13 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
     is_drawn = name.startswith("numpy.random.") and _has_size(arguments)
     is_array = has_array or is_drawn or name in MAKES_ARRAY
     return ARRAY if is_array and name not in _MAY_MAKE_SEVERAL else Unknown()
+
+
+def _only_tensor(arguments: Arguments) -> Tensor | None:
+    match [value for value, _ in arguments]:
+        case [Tensor(is_certain=True) as tensor, *others] if tensor.rank:
+            return tensor if all(widened(one) is NUMBER for one in others) else None
+    return None
 
 
 def _choice(frame: Frame, name: str, arguments: Arguments) -> Value:

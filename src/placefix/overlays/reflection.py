@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments
-from placefix.interpreter.clues import Clue, Deed
+from placefix.interpreter.clues import ANY_NAME, Clue, Deed
 from placefix.interpreter.definitions import Method, Namespace
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join_all, join_optional
 from placefix.interpreter.objects import (
     Instance,
     Model,
+    is_moved_model,
     models_in,
     place_of,
 )
@@ -23,7 +24,7 @@ from placefix.interpreter.operations.escapes import (
     lose_models_of,
 )
 from placefix.interpreter.operations.inheritance import unknown_attribute
-from placefix.interpreter.operations.models import note_use_of_buffers
+from placefix.interpreter.operations.models import note_surgery, note_use_of_buffers
 from placefix.interpreter.origins import was_sent_to_host
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.places import is_chosen
@@ -84,6 +85,7 @@ def _getattr(frame: Frame, name: str, arguments: Arguments) -> Value:
         lose_models_of(owner)
     attribute = unknown_attribute(owner)
     attribute.is_from_getattr = True
+    attribute.result_of = (f".{key or ANY_NAME}",) if isinstance(owner, Model) else ()
     return attribute
 
 
@@ -108,6 +110,10 @@ def _prefix_of_name(arguments: Arguments) -> str:
 def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
     owner, key, value = arguments.get(0), constant_of(arguments.get(1)), arguments.get(2) or FALSE
     may_be_a_number = key is None and (other_type(value) is Other.NUMBER or is_blank(value))
+    if key is None:
+        note_surgery(frame, owner, value)
+    if isinstance(owner, Unknown) and is_moved_model(owner.layer_of) and type(value) is Model:
+        owner = owner.layer_of  # the layer goes somewhere inside that
     if isinstance(owner, Unknown):
         owner.has_computed_stores |= may_be_a_number and frame.run.is_program
     if not isinstance(owner, Instance):

@@ -44,7 +44,12 @@ from placefix.interpreter.values import (
     is_device,
 )
 from placefix.placement import spellings
-from placefix.placement.fallbacks import is_unsettled, later_fallbacks, picks_a_gpu_later
+from placefix.placement.fallbacks import (
+    is_unsettled,
+    later_fallbacks,
+    leaves_later,
+    picks_a_gpu_later,
+)
 from placefix.placement.weights import HAVE_A_WEIGHT, own_weights, surely_learns
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.definitions import names_read
@@ -129,10 +134,20 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
         elif _is_forgotten(anchor, backends):
             forgotten.append(anchor)
     found = [anchor for _, anchor in sorted(ranked, key=lambda pair: pair[0])] + forgotten
+    return _settled(snapshot, found)
+
+
+def _settled(snapshot: Snapshot, anchors: list[Anchor]) -> list[Anchor]:
+    """Without the devices that a later line picks, corrects or finds to be missing."""
     if picks_a_gpu_later(snapshot):
-        found = [anchor for anchor in found if anchor.source in _OF_TENSORS]
-    fallbacks = later_fallbacks(snapshot)
-    return [anchor for anchor in found if not is_unsettled(anchor.code, fallbacks)]
+        return [anchor for anchor in anchors if anchor.source in _OF_TENSORS]
+    fallbacks, may_leave = later_fallbacks(snapshot), leaves_later(snapshot)
+
+    def is_in_doubt(device: Anchor) -> bool:
+        may_be_missing = may_leave and any(map(_has_no_fallback, device.place))
+        return may_be_missing or is_unsettled(device.code, fallbacks)
+
+    return [one for one in anchors if one.source in _OF_TENSORS or not is_in_doubt(one)]
 
 
 def _follows_provisos(snapshot: Snapshot, anchor: Anchor, place: Place) -> bool:
@@ -226,14 +241,14 @@ def _devices_from(snapshot: Snapshot, variables: Iterable[tuple[str, Value]]) ->
 
 
 def _may_read_global(snapshot: Snapshot, function: Function, name: str) -> bool:
-    """A model goes wherever it is moved, so it reads no global that it does not read already."""
+    """A model or an optimizer goes where its weights go, and so gets to read no new global."""
     model = function.module.source.model
     if is_bound_in(model, function.node, name):
         return False
     if function.module.role.may_be_scripted:  # TorchScript reads no globals
         return name in names_in(model, function.node)
-    if function.owner and function.owner.kind.is_model:
-        return name in names_in(model, function.owner.node)
+    if (cls := function.owner) and (cls.kind.is_model or cls.kind.is_optimizer):
+        return name in names_in(model, cls.node)
     is_imported = snapshot.run.module is not function.module  # so its main block has not run
     bound = bindings(model, Variable(model.tree_of(function.node), name))
     return not is_imported or not all(runs_only_as_main(model, one) for one in bound)

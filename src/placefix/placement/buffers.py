@@ -84,6 +84,7 @@ def _suits_class(facts: PlacementFacts, attribute: Attribute, cls: Class) -> boo
         or is_taken
         or facts.has_clue(Clue(Deed.MINDS_BUFFERS))
         or facts.may_be_set_to_a_number(attribute.name)
+        or facts.may_be_read_on_host(attribute.name)
         or _is_built_out_of_sight(facts, attribute, cls)
     ):
         return False

@@ -14,7 +14,7 @@ from placefix.placement.views import is_read_again, later_uses
 from placefix.placement.writes import may_write
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import is_store, same_code
+from placefix.semantic.nodes import argument, attribute_name, constant, is_store, same_code
 from placefix.semantic.scopes import identifier
 from placefix.semantic.signatures import passed_in
 
@@ -67,10 +67,10 @@ def is_shared_and_written(facts: PlacementFacts, attribute: Origin) -> bool:
 def _is_kept_and_written(facts: PlacementFacts, argument: Argument) -> bool:
     """As in `net = Net(table); table *= 2`, where the model keeps what it is given."""
     writes = (one.usage.written_at > argument.snapshot.time for one in argument.upstream())
-    return _is_kept(facts, argument) and any(writes)
+    return is_kept(facts, argument) and any(writes)
 
 
-def _is_kept(facts: PlacementFacts, origin: Origin) -> bool:
+def is_kept(facts: PlacementFacts, origin: Origin) -> bool:
     return any(isinstance(one, Attribute) for one in facts.downstream(origin))
 
 
@@ -91,13 +91,24 @@ def _is_kept_again(model: SemanticModel, tensor: ast.expr) -> bool:
 
 def shares_what_is_written(facts: PlacementFacts, model: Model) -> bool:
     """As a loss does with class weights that the program updates in place."""
-    return any(
+    return any(map(_trains_a_table_in_use, model.family())) or any(
         use.usage.written_at > built.time
         for member in model.family()
         if (built := member.call_site and member.call_site.snapshot)
         for origin in member.history.borrowed
         for use in facts.downstream(origin)
     )
+
+
+def _trains_a_table_in_use(layer: Model) -> bool:
+    """As after `Embedding.from_pretrained(table, freeze=False)`, where `table` is read again."""
+    site = layer.call_site
+    if not (site and site.snapshot and layer.history.borrowed and site.node.args):
+        return False
+    model, table = site.snapshot.context.module.source.model, site.node.args[0]
+    is_trained = constant(argument(site.node, 1, "freeze")) is False
+    uses = later_uses(model, table) if is_trained else []
+    return any(attribute_name(model.parent[use]) not in ("shape", "size") for use in uses)
 
 
 def _is_filled_by_its_owner(facts: PlacementFacts, origin: Origin, array: ast.expr) -> bool:
@@ -107,7 +118,7 @@ def _is_filled_by_its_owner(facts: PlacementFacts, origin: Origin, array: ast.ex
         return False
     points = (one.statement for one in facts.meetings_of(origin) if one.context is origin.context)
     writes = (may_write(model, use) for use in model.attributes(array.attr))
-    return (_is_kept(facts, origin) or any(map(model.is_in_loop, points))) and any(writes)
+    return (is_kept(facts, origin) or any(map(model.is_in_loop, points))) and any(writes)
 
 
 def _is_filled_by_the_caller(facts: PlacementFacts, origin: Origin, array: ast.expr) -> bool:

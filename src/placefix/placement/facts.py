@@ -183,6 +183,11 @@ class PlacementFacts:
     def may_be_set_to_a_number(self, attribute: str) -> bool:
         return any(self.has_clue(Clue(Deed.STORES_A_NUMBER, one)) for one in (attribute, ANY_NAME))
 
+    def may_be_read_on_host(self, attribute: str) -> bool:
+        """Through a layer that the analysis cannot tell, such as each of `model.modules()`."""
+        names = (attribute, ANY_NAME)
+        return any(self.has_clue(Clue(Deed.NEEDS_RESULT_ON_HOST, f".{one}")) for one in names)
+
     def is_named(self, module: Namespace) -> bool:
         return module.path in self.project.files
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.contexts import Snapshot
-from placefix.semantic.caching import remembered
 from placefix.semantic.conditions import may_leave
 from placefix.semantic.definitions import is_changed_by
 from placefix.semantic.model import SemanticModel
@@ -36,22 +35,23 @@ def picks_a_gpu_later(snapshot: Snapshot) -> bool:
 
 def leaves_later(snapshot: Snapshot) -> bool:
     """Whether an `if not torch.cuda.is_available(): return` is still to come."""
-    return may_leave(snapshot.context.module.source.model, _later_checks(snapshot))
+    forks = (check for check in _later_checks(snapshot) if isinstance(check, ast.If))
+    return may_leave(snapshot.context.module.source.model, forks)
 
 
 def _later_checks(snapshot: Snapshot) -> list[ast.stmt]:
     model, here = snapshot.context.module.source.model, snapshot.statement
-    every = _gpu_checks(model)
-    checks = every.get(model.scope_of(here), []) if every and here in model else []
-    return [check for check in checks if start(check) > start(here)]
+    later = (check for check in snapshot.run.gpu_checks if start(check) > start(here))
+    own = (check for check in later if check in model and here in model)
+    return [check for check in own if model.scope_of(check) is model.scope_of(here)]
 
 
 def _corrections_in(model: SemanticModel, check: ast.stmt) -> list[ast.stmt]:
     """Not a choice that is simply made anew."""
     if isinstance(check, ast.Assign):
         return [check] * is_changed_by([check], check.value)
-    every = model.within(check, ast.Assign) if isinstance(check, ast.If) else ()
-    return list(filter(_turns_off, every))
+    every = model.within(check, ast.stmt) if isinstance(check, ast.If) else ()
+    return [one for one in every if isinstance(one, ast.Assign | ast.AnnAssign)]
 
 
 def _turns_off(statement: ast.stmt) -> bool:
@@ -60,12 +60,3 @@ def _turns_off(statement: ast.stmt) -> bool:
         case ast.Assign(_, ast.Call(_, [value]) | value):
             return constant(value) is False or constant(value) == "cpu"
     return False
-
-
-@remembered
-def _gpu_checks(model: SemanticModel) -> dict[ast.AST, list[ast.stmt]]:
-    """The statements that ask whether there is a GPU, by scope."""
-    found: dict[ast.AST, list[ast.stmt]] = {}
-    for query in model.attributes("is_available"):
-        found.setdefault(model.scope_of(query), []).append(model.statement_of(query))
-    return found

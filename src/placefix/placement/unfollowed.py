@@ -28,6 +28,7 @@ def to_a_read(facts: PlacementFacts, snapshots: list[Snapshot], path: ast.expr) 
             yield from to_a_receiver(facts, owner)
             for snapshot in snapshots:
                 yield from _to_an_annotation(facts, snapshot, owner)
+            yield from _to_a_weight(facts, owner)
             if _is_compiled(facts, snapshots, Deed.TRACES):
                 yield "`torch.fx` may trace it, for which a tensor has no real `device`"
         case ast.Attribute(_, "parameters") if _is_compiled(facts, snapshots, Deed.SCRIPTS):
@@ -86,6 +87,15 @@ def may_be_inspected(facts: PlacementFacts, function: Function) -> bool:
     return _has_hidden_callers(facts, function) and any(
         one.uses_member("signature", "getfullargspec", "getargspec") for one in modules
     )
+
+
+def _to_a_weight(facts: PlacementFacts, tensor: ast.expr) -> Iterator[str]:
+    """After `spectral_norm` or pruning, `weight` is what the last call computed."""
+    match tensor:
+        case ast.Attribute(ast.Attribute(_, layer), "weight") if any(
+            facts.has_clue(Clue(Deed.REPLACES_A_WEIGHT, name)) for name in (layer, ANY_NAME)
+        ):
+            yield f"other code may replace `{ast.unparse(tensor)}`"
 
 
 def _to_an_annotation(facts: PlacementFacts, snapshot: Snapshot, node: ast.expr) -> Iterator[str]:

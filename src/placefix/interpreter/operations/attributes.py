@@ -132,8 +132,8 @@ def _one_of_the_projects(frame: Frame, module: ComputedModule, name: str) -> Val
 
 def _autograd_forward(cls: Class) -> Function | None:
     """What `apply` runs, if this is a `torch.autograd.Function` that takes a context."""
-    is_function = any(base.startswith("torch.autograd.") for base in cls.library_bases)
-    return cls.method("forward") if is_function and not cls.method("setup_context") else None
+    takes_a_context = cls.kind.is_autograd_function and not cls.method("setup_context")
+    return cls.method("forward") if takes_a_context else None
 
 
 def expose(frame: Frame, owner: Instance, dictionary: ast.expr) -> None:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of
-from placefix.interpreter.objects import place_of
+from placefix.interpreter.objects import WeightCopy, is_in_model, is_with_weights, place_of
 from placefix.interpreter.operations import parts
 from placefix.interpreter.operations.devices import given_place
 from placefix.interpreter.origins import Conversion, Creation
+from placefix.interpreter.places import Place, device_roots
 from placefix.interpreter.values import (
     FALSE,
     NONE,
@@ -77,7 +79,18 @@ def like(frame: Frame, name: str, arguments: Arguments) -> Tensor:
     place = given_place(frame, arguments)
     if place is None:
         place = parts.beside(frame, place_of(template), arguments.node)
+        place = apart_from_weights(frame, place, arguments)
     return Tensor(place, rank)
+
+
+def apart_from_weights(frame: Frame, place: Place, call: Arguments) -> Place:
+    """The place of a new tensor like another. It does not move with a model, as weights do."""
+    is_followed = frame.run.is_program and not frame.machine.is_exhaustive and not call.is_indirect
+    if not is_followed or not is_with_weights(place) or device_roots(place):
+        return place
+    if any(map(is_in_model, frame.context.stack())):
+        return place
+    return (frame.origin(partial(WeightCopy, weights=place), call.node),)
 
 
 def rank_of_size(sizes: list[Value]) -> int:

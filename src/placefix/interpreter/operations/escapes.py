@@ -19,7 +19,7 @@ from placefix.interpreter.objects import (
     is_moved_model,
     models_in,
 )
-from placefix.interpreter.origins import origins_in, origins_of
+from placefix.interpreter.origins import beginnings_of, origins_in, origins_of
 from placefix.interpreter.places import BY_OPTION, Place, is_chosen, may_be_on_host, union
 from placefix.interpreter.values import (
     NONE,
@@ -78,6 +78,13 @@ def note_write(value: Placed) -> None:
 def note_gradient(value: Placed) -> None:
     for origin in origins_of(value.place):
         origin.usage.gets_gradient = True
+
+
+def note_registered(value: Value) -> None:
+    for leaf in leaves(value):
+        if isinstance(leaf, Tensor) and leaf.is_parameter:
+            for origin in beginnings_of(leaf.place):
+                origin.usage.is_registered = True
 
 
 def note_tensor_use(value: Value) -> None:

@@ -240,6 +240,8 @@ def store(
 ) -> None:
     key, (value, source) = indices[0][0], stored
     _note_indexed(frame, owner, indices)
+    if attribute_name(target.value) == "_modules":
+        models.note_surgery(frame, owner, value)
     if isinstance(owner, Model) and owner.contents is not None:
         containers.put(frame, owner.contents, key, value, source)
         models.adopt(owner, owner.contents)

@@ -19,6 +19,7 @@ from placefix.interpreter.operations.escapes import (
     keep_on_host,
     lose_sight_of,
     moved_copy,
+    note_registered,
 )
 from placefix.interpreter.operations.tensors import rank_of_loss
 from placefix.interpreter.operations.unmoved import place_of_weights
@@ -55,6 +56,7 @@ from placefix.torchapi.operations import operation
 _REGISTERS = names("register_buffer register_parameter add_module")
 _HOOKS = names("register_forward_hook register_forward_pre_hook")
 _OTHER_METHODS = names("state_dict load_state_dict zero_grad get_submodule")
+_REACH_WEIGHTS = layers.LIST_TENSORS | layers.LIST_LAYERS | {"state_dict", "apply"}
 _RUNS_A_PART = ("encode", "decode", "forward_", "extract_feat", "get_image_f", "get_text_f")
 _METHODS = (
     layers.CHAINING_METHODS
@@ -87,8 +89,8 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
     if operation(name).moves:
         moves.move_model(frame, model, name, arguments)
         return model
-    if name in (*layers.LIST_TENSORS, "state_dict") and is_on_host(model.place):
-        model.history.read_at += (frame.now(),)
+    if name in _REACH_WEIGHTS:
+        models.note_reading(frame, model)
     visit = arguments.get(0) if name == "apply" else None
     if isinstance(visit, Function) and attributes_used(visit.node) & {"buffers", "named_buffers"}:
         models.note_use_of_buffers(model)
@@ -182,6 +184,7 @@ def initialise(frame: Frame, model: Model, arguments: Arguments) -> None:
     is_dict = name.endswith("Dict")
     if name.startswith("Parameter"):
         keep_on_host(Sequence(given))
+        note_registered(Sequence(given))
         model.has_weights = model.learns = True
         model.contents = Mapping({}, Unknown()) if is_dict else Sequence(None, Unknown())
     elif len(given) == 1 and isinstance(given[0], Mapping):
@@ -250,6 +253,15 @@ def _blocks_with_strays(layer: Model) -> Iterator[Model]:
         kept = (value for member in block.family() for value in member.attributes.values())
         if is_chosen(block.place) and any(any(origins_in(value)) for value in kept):
             yield block
+
+
+def check_late_layers(frame: Frame, model: Model, call: ast.expr) -> None:
+    """Those that a program sets by a computed name after the move, such as adapters."""
+    nameless = (layer for name, layer in model.attributes.items() if name.startswith("<"))
+    for layer in [one for one in nameless if isinstance(one, Model) and is_on_host(one.place)]:
+        site = layer.call_site and layer.call_site.snapshot
+        if site and site.time > model.history.moved_at and layer.parent is model:
+            meet_weights(frame, layer, indirect(call, weight_at(frame, model.place)))
 
 
 def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 from functools import partial
+from typing import TypeGuard
 
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.contents import Keys, containers_in, leaves, map_leaves
-from placefix.interpreter.definitions import Class, Method
+from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
 from placefix.interpreter.objects import Batch, Instance, Loader, place_of
@@ -60,7 +61,7 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
             return value  # it may well be with the rest
         if not loader.stacks and value is not ARRAY and not isinstance(value, Tensor):
             return value  # a number stays one
-        objects = [one.cls for one in options_of(value) if isinstance(one, Instance) and one.cls]
+        objects = [one for one in options_of(value) if _is_a_known_object(one)]
         is_unmovable = not all(map(_gives_a_moved_copy, objects))
         loader.yields_objects |= bool(objects)
         loader.hides_tensors |= is_unmovable
@@ -96,10 +97,15 @@ def _would_be_spoilt(loader: Loader, sample: Value, part: Sequence | Mapping) ->
     return is_special or (loader.may_share_samples and is_record)
 
 
-def _gives_a_moved_copy(cls: Class) -> bool:
+def _is_a_known_object(value: Value) -> TypeGuard[Instance]:
+    """One of the project's classes, or a `SimpleNamespace`."""
+    return isinstance(value, Instance) and bool(value.cls or value.kind.endswith("Namespace"))
+
+
+def _gives_a_moved_copy(sample: Instance) -> bool:
     """A `to` that works in place gives None."""
-    method = cls.method("to")
-    return method.returns_a_value if method else bool(cls.member("to"))
+    method = sample.method("to")
+    return method.returns_a_value if method else bool(sample.cls and sample.cls.member("to"))
 
 
 def single_sample(frame: Frame, dataset: Instance, node: ast.expr) -> Value:

@@ -9,7 +9,7 @@ from placefix.interpreter.arguments import Operand
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import Batch, Weights, is_moved_model
+from placefix.interpreter.objects import Batch, WeightCopy, Weights, is_moved_model
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.operations.escapes import (
     keep_on_host,
@@ -253,13 +253,14 @@ def record(
     other: PlacedOperand,
     snapshot: Snapshot | None = None,
 ) -> None:
-    place = device_roots(other[0].place)
+    place, stray = device_roots(other[0].place), _as_unmoved_weights(stray)
     weights = [root for root in stray[0].place if isinstance(root, Weights)]
     if not contact.is_proven and not frame.run.has_unseen_callers:
         return  # what the program goes on to do will decide
     if frame.mode.may_be_cpu_path or not place or any(one.usage.is_moved for one in weights):
         return
-    if _is_a_fallback(frame, stray[0]):
+    is_registered = any(one.usage.is_registered for one in beginnings_of(stray[0].place))
+    if is_registered or _is_a_fallback(frame, stray[0]):
         return
     is_sure = contact.is_proven and is_chosen(place)
     if is_sure:
@@ -274,6 +275,14 @@ def record(
     unmoved = blame(frame, around) if around else None
     meeting = Meeting(contact, node, snapshot or frame.snapshot(), *stray, *other, place, unmoved)
     frame.observations.meetings.append(meeting)
+
+
+def _as_unmoved_weights(stray: PlacedOperand) -> PlacedOperand:
+    """As long as a model has not moved, it is at fault for the copies of its weights too."""
+    copies = (one for one in beginnings_of(stray[0].place) if isinstance(one, WeightCopy))
+    weights = (root for copy in copies for root in origins_of(copy.weights))
+    unmoved = tuple(root for root in weights if not root.usage.is_moved)
+    return (stray[0].at(unmoved), stray[1]) if unmoved else stray
 
 
 def _is_a_fallback(frame: Frame, stray: Placed) -> bool:

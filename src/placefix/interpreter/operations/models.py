@@ -6,7 +6,7 @@ import ast
 from functools import partial
 
 from placefix.interpreter.arguments import Arguments
-from placefix.interpreter.clues import Clue, Deed
+from placefix.interpreter.clues import ANY_NAME, Clue, Deed
 from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.definitions import Class
@@ -25,8 +25,12 @@ from placefix.interpreter.objects import (
     place_of,
 )
 from placefix.interpreter.observations import LateMove
-from placefix.interpreter.operations.escapes import forget_host_attributes, keep_on_host
-from placefix.interpreter.origins import origins_of, was_sent_to_host
+from placefix.interpreter.operations.escapes import (
+    forget_host_attributes,
+    keep_on_host,
+    note_registered,
+)
+from placefix.interpreter.origins import origins_in, origins_of, was_sent_to_host
 from placefix.interpreter.places import (
     Place,
     backends_of,
@@ -104,6 +108,21 @@ def note_use_of_buffers(model: Model) -> None:
         (member.history.copy_of or member).history.minds_buffers = True
 
 
+def note_reading(frame: Frame, value: Value) -> None:
+    """The program gets at the weights of these models, or of those that a tensor belongs to."""
+    owners = (one.model for one in origins_in(value) if isinstance(one, Weights))
+    for model in (*models_in(value), *owners):
+        if is_on_host(model.place):
+            model.history.read_at += (frame.now(),)
+
+
+def note_surgery(frame: Frame, owner: Value | None, layer: Value) -> None:
+    """A program puts a layer into a model under a computed name, which may be any other's."""
+    is_built = isinstance(owner, Model) and owner.cls and not frame.context.is_building(owner)
+    if frame.run.is_program and models_in(layer) and (is_built or isinstance(owner, Unknown)):
+        frame.observations.clues.add(Clue(Deed.REPLACES_A_WEIGHT, ANY_NAME))
+
+
 def note_models_given(frame: Frame, arguments: Arguments) -> None:
     """PyTorch's helpers may cast, copy or empty the buffers of a model that they take or build."""
     for value, _ in arguments:
@@ -159,8 +178,11 @@ def set_attribute(
     if isinstance(value, Tensor) and (value.is_parameter or _is_borrowed(value, source)):
         if may_be_on_host(value.place) and is_off_host(model.place) and value.is_parameter:
             if model.cls is None:  # whose `forward` now works wherever that is
-                relocate(frame, model, (), origins_of(value.place)[0].node)
+                is_decisive = name == "weight" and not was_sent_to_host(value.place)
+                place = value.place if is_decisive and not frame.branch else ()
+                relocate(frame, model, place, origins_of(value.place)[0].node)
             return value  # it comes too late for the model's move
+        note_registered(value)
         # `if use_gpu: self.w = Parameter(w.cuda())` places it by hand, for both sides.
         placed = model.attributes.get(name, value) if frame.mode.may_be_cpu_path else value
         is_by_hand = is_chosen(place_of(placed)) and frame.run.is_program
@@ -221,6 +243,9 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
             member.history.moved_at = next(CLOCK)
         member.history.first_moves.setdefault(frame.branch, next(CLOCK))
         member.place, member.history.is_partly_moved = place, False
+        for name in member.registry.buffers & member.attributes.keys():
+            if any(origins_in(buffer := member.attributes[name])) and type(buffer) is Tensor:
+                member.attributes[name] = buffer if buffer.is_parameter else WEIGHT
         if member.method("_apply"):
             forget_host_attributes(member)
         for value in member.attributes.values():
@@ -291,8 +316,10 @@ def register(frame: Frame, model: Model, arguments: Arguments) -> None:
         )
     if not is_chosen(model.place):
         keep_on_host(value)  # until the model moves
+        note_registered(value)
     model.has_weights |= isinstance(value, Tensor) and value.is_certain
     if not isinstance(name, str):
+        note_surgery(frame, model, value)
         model.registry.has_computed_buffer_names |= not children
         return
     model.registry.buffers.add(name)

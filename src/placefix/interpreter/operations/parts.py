@@ -59,6 +59,8 @@ def _device_of(owner: Unknown) -> Placed:
 
 def _unknown_part(owner: Unknown, key: str, is_item: bool) -> Unknown:
     part = Unknown(held_by=owner.held_by, inside=owner.inside, result_of=owner.result_of)
+    if key[0] == "." and (owner.layer_of or owner.is_module):
+        part.result_of += (key,)
     is_moved = owner.basis is not None and is_chosen(owner.place)  # and its parts with it
     if is_item or is_moved or owner.is_output or may_be_on_host(owner.place):
         part.place, part.is_output = owner.place, owner.is_output

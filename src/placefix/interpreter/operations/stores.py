@@ -127,7 +127,7 @@ def _store_on_instance(
     if isinstance(owner, Model):
         value = models.set_attribute(frame, owner, name, value, source)
         is_buffer = name in owner.registry.buffers or owner.registry.has_computed_buffer_names
-        if is_buffer and isinstance(value, Placed) and not is_device(value):
+        if is_buffer and isinstance(value, Placed) and not _leaves_its_model(owner, name, value):
             keep_on_host(value)  # until the model moves
             is_weight = isinstance(value, Tensor) and not models.comes_too_late(owner, value)
             owner.attributes[name] = WEIGHT if is_weight else Unknown()
@@ -139,7 +139,8 @@ def _store_on_instance(
     old = owner.attributes.get(name)
     is_new = old is None and not owner.is_generic and not (owner.cls and owner.cls.member(name))
     frame.state.retypings += old is not None and _kind_of(old) != _kind_of(value)
-    if old and old in WEIGHTS and isinstance(value, Placed):
+    is_buffer = isinstance(owner, Model) and name in owner.registry.buffers
+    if old and old in WEIGHTS and isinstance(value, Placed) and not is_buffer:
         is_other_branch = frame.context.is_initialising and name not in owner.always_set
         value = value if is_other_branch else old  # a buffer stays one when it is assigned to
     elif frame.branch and not _is_always_built_with(frame, owner, value):
@@ -148,6 +149,13 @@ def _store_on_instance(
             value.first_read = frame.now()  # it exists only from here on
         value = branch_stores.store(frame, owner, name, value)
     owner.store(name, value, is_unconditional=frame.is_unconditional)
+
+
+def _leaves_its_model(model: Model, name: str, value: Placed) -> bool:
+    """Whether it is no buffer, or one that stays on the host by accident until the next move."""
+    is_stray = is_on_host(value.place) and not was_sent_to_host(value.place)
+    is_late = is_stray and is_chosen(model.place) and name in model.registry.buffers
+    return is_device(value) or (is_late and isinstance(value, Tensor))
 
 
 def _is_always_built_with(frame: Frame, owner: Instance, value: Value) -> bool:

@@ -234,6 +234,8 @@ def operate(frame: Frame, operation: Operation, arguments: Arguments) -> Value:
     is_copy = operation is operations.operation("copy_")
     for origin in origins_of(result.place) if is_copy else ():
         origin.usage.is_copied_into = True
+    if operation is operations.operation("clone"):
+        result.place = creation.apart_from_weights(frame, result.place, arguments)
     note_generator(result, arguments)
     if operation.returns is Returns.NUMBER:
         return NUMBER

@@ -26,6 +26,7 @@ from placefix.interpreter.operations.escapes import (
     lose_sight_of,
     note_tensor_use,
 )
+from placefix.interpreter.operations.models import note_reading
 from placefix.interpreter.operations.weights import (
     kind_of,
     listed_weights,
@@ -108,6 +109,8 @@ def _has_peer(value: Placed) -> bool:
 
 def leave_models(frame: Frame, _name: str, arguments: Arguments) -> Value:
     """A library's function that may do anything with tensors, but moves no model."""
+    for value, _ in arguments:
+        note_reading(frame, value)
     others = [
         value for value, _ in arguments if not isinstance(value, Product) and not models_in(value)
     ]

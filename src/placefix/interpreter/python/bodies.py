@@ -24,6 +24,7 @@ from placefix.interpreter.values import (
     Mapping,
     Placed,
     Sequence,
+    Tensor,
     Unknown,
     Value,
     other_type,
@@ -84,7 +85,7 @@ def unknown_receiver(function: Function, symbols: dict[str, Symbol]) -> Value | 
     if "classmethod" in function.decorators or function.name == "__new__":
         return cls
     kind = Model if cls.kind.is_model else Instance
-    return kind(cls=cls, place=(symbols[has_first[0].arg],), is_generic=True)
+    return kind(cls.kind.methods_of, cls, place=(symbols[has_first[0].arg],), is_generic=True)
 
 
 def bind_unknowns(frame: Frame, function: Function, symbols: dict[str, Symbol]) -> Variables:
@@ -95,6 +96,8 @@ def bind_unknowns(frame: Frame, function: Function, symbols: dict[str, Symbol]) 
         value: Value = Unknown((symbols[parameter.arg],))
         if receiver is not None and not frame.variables:
             value = receiver
+        elif len(frame.variables) == 1 and _is_given_a_gradient(function):
+            value = Tensor((symbols[parameter.arg],))
         elif _is_tensor_type(default := (function.defaults or {}).get(parameter)) and default:
             value = default  # as in `tensor=torch.FloatTensor`
         elif parameter.annotation is not None and isinstance(value, Unknown):
@@ -110,6 +113,13 @@ def bind_unknowns(frame: Frame, function: Function, symbols: dict[str, Symbol]) 
     if signature.kwarg:
         frame.variables[signature.kwarg.arg] = Mapping({}, Unknown((Symbol(),)))
     return named
+
+
+def _is_given_a_gradient(function: Function) -> bool:
+    """Autograd gives a `backward` zeros rather than None, unless it is told not to."""
+    owner = function.owner if function.name == "backward" else None
+    is_backward = owner is not None and owner.kind.is_autograd_function
+    return is_backward and not function.module.source.uses_member("set_materialize_grads")
 
 
 def _is_tensor_type(value: Value | None) -> bool:

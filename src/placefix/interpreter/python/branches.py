@@ -83,6 +83,7 @@ def _note_switch(
     if switch or isinstance(test, DeviceTest) or is_set_in_code:
         guards = {id(node.body): guard_of(frame, node.test, test), id(node.orelse): None}
         frame.observations.device_branches |= guards
+        frame.note_gpu_check()
 
 
 def run_if(frame: Frame, node: ast.If) -> None:

@@ -303,6 +303,8 @@ def _call_model(frame: Frame, instance: Model, arguments: Arguments) -> Value:
         result = functions.call(frame, method, arguments.after(instance))
     else:
         result = layers.call_layer(frame, instance, arguments)
+    if frame.run.is_program and is_chosen(instance.place):
+        layers.check_late_layers(frame, instance, arguments.node)
     for hook in instance.hooks:
         changed = call(frame, hook, indirect(arguments.node, instance, Unknown(), result))
         result = result if changed is NONE else changed

@@ -17,6 +17,7 @@ from placefix.overlays.torch import (
     factories,
     files,
     nn,
+    optim,
 )
 from placefix.torchapi import operations
 from placefix.torchapi.creation import (
@@ -27,6 +28,7 @@ from placefix.torchapi.creation import (
 )
 
 _LOADER = "torch.utils.data.DataLoader"
+_OWN_OPTIMIZER = "torch.optim.Optimizer"
 
 OVERLAY = Overlay(
     functions={
@@ -71,14 +73,17 @@ OVERLAY = Overlay(
         "torch.nn.**.Parameter torch.nn.Buffer": nn.parameter,
         "torch.nn.utils.rnn.[a-z]*": nn.pack,
         "torch.nn.utils.parameters_to_vector": nn.joined_weights,
+        "torch.nn.utils.vector_to_parameters": nn.spread_over_weights,
         "torch.nn.utils.clip_grad_*": nn.gradient_norm,
-        "torch.nn.init.* torch.nn.utils.**.*_norm": nn.first_argument,
-        "torch.nn.utils.skip_init torch.**.register_parametrization": nn.takes_buffers,
+        "torch.nn.init.*": nn.first_argument,
+        "torch.nn.utils.**.*_norm torch.nn.utils.prune.[a-z]*": nn.reparametrise,
+        "torch.**.register_parametrization": nn.reparametrise,
+        "torch.nn.utils.skip_init": nn.takes_buffers,
         "torch.**.functional_call torch.func.stack_module_state": nn.takes_buffers,
         "torch.nn.**.[A-Z]*": nn.layer,
-        "torch.optim.swa_utils.AveragedModel": nn.averaged_model,
+        "torch.optim.swa_utils.AveragedModel": optim.averaged_model,
         "torch.optim.lr_scheduler.[A-Z]*": unknown.library_object,
-        "torch.optim.**.[A-Z]*": nn.optimizer,
+        "torch.optim.**.[A-Z]*": optim.optimizer,
         "torch.distributions.**.*": distributions.build,
         "torch.utils.data.**.DataLoader": data.loader,
         "torch.utils.data.**.Subset torch.utils.data.**.random_split": data.subset,
@@ -91,7 +96,8 @@ OVERLAY = Overlay(
     methods={
         "torch.no_grad torch.inference_mode": autograd.no_grad_method,
         "torch.**.GradScaler": autograd.scaler_method,
-        "torch.optim.**.*": nn.optimizer_method,
+        _OWN_OPTIMIZER: optim.inherited_method,
+        "torch.optim.**.*": optim.optimizer_method,
         _LOADER: data.inherited_method,
         "torch.fx.**.Tracer": compilers.tracer_method,
         "torch.Generator": factories.generator_method,
@@ -99,6 +105,8 @@ OVERLAY = Overlay(
     bases={
         "torch.nn.**.* torch.jit.**.*": ClassKind(is_model=True),
         "torch.utils.data.**.DataLoader": ClassKind(methods_of=_LOADER),
+        "torch.optim.**.Optimizer": ClassKind(is_optimizer=True, methods_of=_OWN_OPTIMIZER),
+        "torch.autograd.**.Function": ClassKind(is_autograd_function=True),
         "**.*Dataset": ClassKind(is_dataset=True),
     },
 )

@@ -16,7 +16,8 @@ def device(frame: Frame, _name: str, arguments: Arguments) -> Value:
     return Device(place_named(frame, named, arguments.node))
 
 
-def is_available(_frame: Frame, _name: str, _arguments: Arguments) -> Value:
+def is_available(frame: Frame, _name: str, _arguments: Arguments) -> Value:
+    frame.note_gpu_check()
     return GPU_IS_THERE
 
 

@@ -16,7 +16,7 @@ from placefix.interpreter.operations.creation import (
     rank_of_size,
 )
 from placefix.interpreter.operations.devices import default_gpu, given_place
-from placefix.interpreter.operations.escapes import keep_on_host
+from placefix.interpreter.operations.escapes import keep_on_host, note_generator
 from placefix.interpreter.origins import Conversion, Deliberate, Factory, history_of
 from placefix.interpreter.places import device_roots, is_off_host, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
@@ -44,6 +44,7 @@ def factory(frame: Frame, name: str, arguments: Arguments) -> Value:
     data, is_from_data = arguments.get(0, "data", "obj"), name in creation.DATA_FACTORIES
     is_told = arguments.get(None, "device") is not DEFAULT_CPU
     if is_told and (place := given_place(frame, arguments)) is not None:
+        note_generator(Tensor(place), arguments)
         return Tensor(conditional_moves.of_tensor(frame, place), rank)
     if "out" in arguments.keywords or _may_hide_a_device(arguments):
         return Tensor((), rank)

@@ -1,33 +1,33 @@
-"""`torch.nn` and `torch.optim`."""
+"""`torch.nn`."""
 
 from __future__ import annotations
 
 import ast
 
 from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.clues import ANY_NAME, Clue, Deed
 from placefix.interpreter.contents import leaves
-from placefix.interpreter.definitions import Function, Method
+from placefix.interpreter.definitions import Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
     CallSite,
     Instance,
     Model,
-    Optimizer,
-    Weights,
     is_in_forward,
     place_of,
 )
 from placefix.interpreter.observations import Need
-from placefix.interpreter.operations import creation, host, meetings, unknown
+from placefix.interpreter.operations import creation, host, meetings, stores, unknown
 from placefix.interpreter.operations.devices import default_gpu, given_place
 from placefix.interpreter.operations.escapes import keep_on_host, moved_copy, note_generator
 from placefix.interpreter.operations.layers import initialise
-from placefix.interpreter.operations.models import note_models_given, start_on_host
+from placefix.interpreter.operations.models import note_models_given, note_reading, start_on_host
 from placefix.interpreter.operations.tensors import reduction_in
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.values import FALSE, NONE, SOME, Sequence, Tensor, Unknown, Value, rank_of
-from placefix.semantic.nodes import receiver_of
+from placefix.semantic.definitions import attributes_assigned
+from placefix.semantic.nodes import attribute_name, receiver_of
 from placefix.torchapi import layers
 
 
@@ -103,8 +103,15 @@ def _is_moved_by_its_model(frame: Frame, parameter: ast.expr) -> bool:
         return value is not parameter
     if isinstance(model, Model) and not frame.context.is_initialising:
         return not (is_chosen(model.place) and value is parameter)
-    is_in_object = any(context.receiver for context in frame.context.stack())
+    is_in_object = any(_may_move(context.receiver) for context in frame.context.stack())
     return is_in_object or not frame.run.is_program or value is not parameter
+
+
+def _may_move(owner: Value | None) -> bool:
+    """Whether it may take its parameters along to a device, as a plain agent or trainer cannot."""
+    if type(owner) is not Instance or owner.cls is None:
+        return owner is not None
+    return bool(owner.cls.library_bases or owner.cls.may_be_a_model or owner.cls.member("to"))
 
 
 def inherited_call(frame: Frame, name: str, arguments: Arguments) -> Value | None:
@@ -131,6 +138,16 @@ def first_argument(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     return first
 
 
+def reparametrise(frame: Frame, name: str, arguments: Arguments) -> Value:
+    """`weight_norm`, `prune` and their like, after which a layer computes its `weight`."""
+    layer, node = arguments.operand(0, "module") or (Unknown(), None)
+    named = {attribute_name(node or arguments.node), *attributes_assigned([frame.statement])} - {""}
+    if not named and frame.run.is_program and isinstance(layer, Unknown):
+        named = {ANY_NAME}
+    frame.observations.clues.update(Clue(Deed.REPLACES_A_WEIGHT, one) for one in named)
+    return layer if name.endswith("_norm") else takes_buffers(frame, name, arguments)
+
+
 def takes_buffers(frame: Frame, name: str, arguments: Arguments) -> Value:
     note_models_given(frame, arguments)
     return unknown.leave_models(frame, name, arguments)
@@ -140,8 +157,17 @@ def gradient_norm(_frame: Frame, _name: str, arguments: Arguments) -> Value:
     return Tensor(place_of(next(iter(leaves(arguments.get(0) or NONE)), NONE)), 0)
 
 
-def joined_weights(_frame: Frame, _name: str, arguments: Arguments) -> Value:
+def joined_weights(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    note_reading(frame, arguments.get(0) or NONE)
     return Tensor(place_of(next(iter(leaves(arguments.get(0) or NONE)), NONE)), 1, has_graph=True)
+
+
+def spread_over_weights(frame: Frame, _name: str, arguments: Arguments) -> Value:
+    """`vector_to_parameters`, which takes each of them to the vector's device."""
+    vector, weights = arguments.operand(0, "vec"), leaves(arguments.get(1, "parameters") or NONE)
+    for weight in weights[:1] if vector else ():
+        stores.store(frame, weight, "data", *(vector or (NONE, None)))
+    return NONE
 
 
 def pack(frame: Frame, name: str, arguments: Arguments) -> Value:
@@ -154,34 +180,3 @@ def pack(frame: Frame, name: str, arguments: Arguments) -> Value:
     if name.endswith("pad_packed_sequence"):
         return Sequence([packed, Tensor((creation.inside(frame, arguments.node),), 1)])
     return packed
-
-
-def optimizer(frame: Frame, name: str, arguments: Arguments) -> Optimizer:
-    parameters = arguments.get(0, "params") or NONE
-    made = Optimizer(
-        name, call_site=CallSite(arguments.call, frame.snapshot()), contents=parameters
-    )
-    made.restored_in = frame.snapshot() if name.endswith(".Adagrad") else None  # it starts with one
-    made.built_in = tuple(frame.snapshot_of(one) for one in frame.stack() if not one.is_in_model)
-    for root in (root for leaf in leaves(parameters) for root in place_of(leaf)):
-        if isinstance(root, Weights):
-            root.model.history.optimizers += (made,)
-    return made
-
-
-def optimizer_method(frame: Frame, receiver: Instance, name: str, given: Arguments) -> Value | None:
-    if name == "step" and isinstance(closure := given.get(0, "closure"), Function | Method):
-        frame.call(closure, indirect(given.node))
-    is_a_model = receiver.kind.endswith("AveragedModel")  # whose state is copied across devices
-    if name == "load_state_dict" and isinstance(receiver, Optimizer) and not is_a_model:
-        receiver.restored_in = frame.snapshot()
-    return None if name.startswith("__") else Unknown()
-
-
-def averaged_model(frame: Frame, name: str, arguments: Arguments) -> Value:
-    """A copy of a model, on the same device unless it is given another."""
-    place = place_of(arguments.get(0, "model"))
-    note_models_given(frame, arguments)  # each update copies or averages their buffers
-    if is_chosen(place) and arguments.get(1, "device") is None:
-        return Unknown(place, is_module=True)
-    return optimizer(frame, name, arguments)

@@ -28,6 +28,7 @@ from placefix.interpreter.values import NONE
 from placefix.model.changes import AddKeyword, Append, Change
 from placefix.placement.anchors import Anchor, Source, anchor_at, anchors_for, anchors_in
 from placefix.placement.causes import is_callers_slip
+from placefix.placement.copies import is_kept
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.routes import bottlenecks
 from placefix.placement.unfollowed import is_in_doubt, is_returned_to_the_host
@@ -332,7 +333,8 @@ class _Planner:
         # A module's state has to follow later moves, which no device named now can do.
         is_state = isinstance(owner, Model) and origin.context.is_initialising
         met_in = self.meeting.snapshot.context
-        is_met_there = is_state and met_in.is_building(owner or NONE) and is_chosen(place)
+        is_met_there = is_state and met_in.is_building(owner or NONE)
+        is_met_there &= is_chosen(place) or not is_kept(self.facts, origin)
         if is_state and not is_met_there and not self.may_pin_state:
             return None
         habit = devices_named_beside(origin)
@@ -350,7 +352,9 @@ class _Planner:
         best = next(valid, None)
         if best is None or not is_in_doubt(self.facts, snapshot, best):
             return best
-        return next((one for one in valid if not is_in_doubt(self.facts, snapshot, one)), best)
+        sure = (one for one in valid if not is_in_doubt(self.facts, snapshot, one))
+        # Further downstream an input may name the device, but a doubtful input stays doubtful.
+        return next(sure, None if best.source is Source.WEIGHTS else best)
 
     def _edit(self, origin: Origin, anchor: Anchor) -> list[Change] | None:
         changes = build_there(self.facts, origin, anchor)
