@@ -449,3 +449,15 @@ for batch in torch.utils.data.DataLoader(dataset):
 """
     program = {"nets.py": START + net, "main.py": script}
     assert ("DeviceLoader" in fix(program, DEFAULTS)[0]["main.py"]) is is_wrapped
+
+
+def test_padding_stays_on_the_device_of_the_sequences():
+    code = """
+def padded(sequences):
+    length, width = sequences[0].size()
+    batch = torch.zeros(len(sequences), length, width)
+    for i in range(len(sequences)):
+        batch[i, : len(sequences[i])] = sequences[i]
+    return batch
+"""
+    assert "width, device=sequences[0].device)" in fixed(code)

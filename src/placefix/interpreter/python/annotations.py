@@ -125,7 +125,5 @@ def _named_types(value: Value | None) -> Iterator[_Type]:
             yield _TYPES.get(name, _Type.OTHER)
         case Class() if "torch.Tensor" in value.library_bases:
             yield _Type.TENSOR
-        case Class() if value.kind.is_model:
-            yield _Type.MODULE
         case _:
             yield _Type.NONE if value is NONE else _Type.OTHER
