@@ -35,7 +35,7 @@ class Usage:
     has_device_sibling: bool = False  # which another path gives in its place
     is_returned: bool = False  # by the function at which its run starts
     is_moved: bool = False
-    is_registered: bool = False  # as a parameter of a model, which moves it in place
+    moves_in_place: bool = False  # as a parameter of a model, or through its `.data`
     has_failed: bool = False  # it has met a device that the program chose
     is_replaced: bool = False  # by a device tensor, on a loop's next pass
     fetches: frozenset[tuple[Namespace, ast.expr]] = frozenset()  # `.cpu()`, which copies nothing

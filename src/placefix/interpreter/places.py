@@ -66,6 +66,7 @@ class Accelerator(Root):
     use: Use | None = None  # of the literal or the index, if that is conditional
     index: GpuIndex | None = None
     guard: Guard | None = None  # the one condition under which `.cuda()` runs
+    checked_at: int | None = None  # when the program first falls back from it, by the `CLOCK`
     used_under: Conditions = frozenset()
 
 

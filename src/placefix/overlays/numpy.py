@@ -15,12 +15,14 @@ from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.values import (
     ARRAY,
     NUMBER,
+    SOME,
     Placed,
     Sequence,
     Tensor,
     Unknown,
     Value,
     external,
+    rank_of,
     widened,
 )
 from placefix.torchapi.names import names
@@ -65,8 +67,8 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
     if name not in LEAVES_ALONE:
         is_number = name in REDUCES and len([*arguments]) == 1
         host.require_all(frame, arguments, Need.HOST_LIBRARY if is_number else Need.ARRAY)
-    if name in _KEEP_THE_TYPE and (tensor := _only_tensor(arguments)):
-        return Tensor((creation.on_host(frame, Conversion, arguments),), tensor.rank)
+    if name in _KEEP_THE_TYPE and _has_only_tensors(arguments):
+        return Tensor((creation.on_host(frame, Conversion, arguments),), SOME)
     if len(arguments.positional) == 1 and not arguments.keywords:
         only = arguments.positional[0][0]
         if name in REDUCES or (name in ELEMENTWISE and widened(only) is NUMBER):
@@ -79,11 +81,11 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
     return ARRAY if is_array and name not in _MAY_MAKE_SEVERAL else Unknown()
 
 
-def _only_tensor(arguments: Arguments) -> Tensor | None:
-    match [value for value, _ in arguments]:
-        case [Tensor(is_certain=True) as tensor, *others] if tensor.rank:
-            return tensor if all(widened(one) is NUMBER for one in others) else None
-    return None
+def _has_only_tensors(arguments: Arguments) -> bool:
+    """And numbers, and a tensor that is no scalar."""
+    given = [value for value, _ in arguments if widened(value) is not NUMBER]
+    are_tensors = all(isinstance(one, Tensor) and one.is_certain for one in given)
+    return are_tensors and any(map(rank_of, given))
 
 
 def _choice(frame: Frame, name: str, arguments: Arguments) -> Value:

@@ -20,8 +20,8 @@ from placefix.torchapi.operations import TENSOR_ATTRIBUTES, operation
 _DEEPEST = 3  # containers within containers
 _VIEW_ATTRIBUTES = TENSOR_ATTRIBUTES - {"grad"} | {"flat"}
 _VIEW_METHODS = names("reshape ravel swapaxes numpy cpu")  # besides those that are always views
-_VIEW_FUNCTIONS = names("asarray reshape ravel squeeze transpose", "numpy.") | names(
-    "from_numpy as_tensor", "torch."
+_VIEW_FUNCTIONS = names("from_numpy as_tensor", "torch.") | names(
+    "asarray reshape ravel squeeze transpose expand_dims atleast_1d atleast_2d atleast_3d", "numpy."
 )
 _SAME_ITEMS = names("list tuple dict iter reversed sorted", "builtins.")
 _PAIRS = names("enumerate zip", "builtins.")
@@ -89,6 +89,8 @@ def _successors(model: SemanticModel, node: ast.expr, depth: int) -> Iterator[Al
     if target := assigned_to(model, node):
         yield from _bound_to(model, target, depth)
     match outer := model.parent[node]:
+        case ast.Subscript(_, ast.Compare()):  # a mask, which copies
+            pass
         case ast.Subscript(whole, key) if whole is node:
             yield Alias(outer, depth if isinstance(key, ast.Slice) else max(depth - 1, 0))
         case ast.Attribute():

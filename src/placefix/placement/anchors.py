@@ -45,6 +45,7 @@ from placefix.interpreter.values import (
 )
 from placefix.placement import spellings
 from placefix.placement.fallbacks import (
+    is_checked_later,
     is_unsettled,
     later_fallbacks,
     leaves_later,
@@ -144,7 +145,8 @@ def _settled(snapshot: Snapshot, anchors: list[Anchor]) -> list[Anchor]:
     fallbacks, may_leave = later_fallbacks(snapshot), leaves_later(snapshot)
 
     def is_in_doubt(device: Anchor) -> bool:
-        may_be_missing = may_leave and any(map(_has_no_fallback, device.place))
+        unchecked = filter(_has_no_fallback, device.place)
+        may_be_missing = any(may_leave or is_checked_later(root, snapshot) for root in unchecked)
         return may_be_missing or is_unsettled(device.code, fallbacks)
 
     return [one for one in anchors if one.source in _OF_TENSORS or not is_in_doubt(one)]

@@ -10,11 +10,12 @@ from placefix.interpreter.objects import Attribute, Batch, Instance, Model, is_i
 from placefix.interpreter.origins import Argument, Assigned, Creation, Origin, Result, data_of
 from placefix.placement.aliases import aliases, viewed
 from placefix.placement.facts import PlacementFacts
-from placefix.placement.views import is_read_again, later_uses
+from placefix.placement.locate import is_loop_variable
+from placefix.placement.views import is_held, is_read_again, later_uses, reads_its_data
 from placefix.placement.writes import may_write
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import argument, attribute_name, constant, is_store, same_code
+from placefix.semantic.nodes import argument, constant, is_store, same_code
 from placefix.semantic.scopes import identifier
 from placefix.semantic.signatures import passed_in
 
@@ -36,7 +37,8 @@ def would_miss_a_write(facts: PlacementFacts, origin: Origin) -> bool:
     if isinstance(origin, Assigned) and _is_its_base_written(facts, origin):
         return True
     if not isinstance(origin, Creation):
-        return is_written and not is_store(node) and is_read_again(model, node)
+        is_read = not is_store(node) and is_read_again(model, node)
+        return is_written and (is_read or _is_in_a_container(origin))
     if not origin.shares_memory or not isinstance(node, ast.Call) or not node.args:
         return False
     array = viewed(node.args[0])
@@ -62,6 +64,14 @@ def is_shared_and_written(facts: PlacementFacts, attribute: Origin) -> bool:
         or any(isinstance(one, Argument) and not is_in_model(one.context) for one in own)
     )
     return is_kept_twice and any(one.usage.written_at > since for one in sharing)
+
+
+def _is_in_a_container(origin: Origin) -> bool:
+    """Like `state["mean"]`, or the `mean` of `for mean in means`. A batch is not used again."""
+    if any(isinstance(one, Batch) for one in origin.beginnings()):
+        return False
+    is_a_part = is_held(origin.node) and not isinstance(origin.node, ast.Name)
+    return is_a_part or is_loop_variable(origin.snapshot, origin.node)
 
 
 def _is_kept_and_written(facts: PlacementFacts, argument: Argument) -> bool:
@@ -108,7 +118,7 @@ def _trains_a_table_in_use(layer: Model) -> bool:
     model, table = site.snapshot.context.module.source.model, site.node.args[0]
     is_trained = constant(argument(site.node, 1, "freeze")) is False
     uses = later_uses(model, table) if is_trained else []
-    return any(attribute_name(model.parent[use]) not in ("shape", "size") for use in uses)
+    return any(reads_its_data(model, use) for use in uses)
 
 
 def _is_filled_by_its_owner(facts: PlacementFacts, origin: Origin, array: ast.expr) -> bool:

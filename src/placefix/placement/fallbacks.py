@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.places import Accelerator, Root
 from placefix.semantic.conditions import may_leave
 from placefix.semantic.definitions import is_changed_by
 from placefix.semantic.model import SemanticModel
@@ -23,6 +24,11 @@ def later_fallbacks(snapshot: Snapshot) -> list[ast.stmt]:
 def is_unsettled(code: str, fallbacks: list[ast.stmt]) -> bool:
     device = parse_expression(code) if fallbacks else None
     return device is not None and is_changed_by(fallbacks, device)
+
+
+def is_checked_later(root: Root, snapshot: Snapshot) -> bool:
+    """In any function, such as a `setup` that corrects what `__init__` was given."""
+    return isinstance(root, Accelerator) and (root.checked_at or 0) > snapshot.time
 
 
 def picks_a_gpu_later(snapshot: Snapshot) -> bool:

@@ -23,6 +23,8 @@ from placefix.torchapi.layers import LIST_TENSORS
 from placefix.torchapi.operation import Storage
 from placefix.torchapi.operations import TENSOR_ATTRIBUTES, operation
 
+_DESCRIPTIONS = ("shape", "size", "ndim", "dim", "dtype", "device")
+
 
 def is_written_through(model: SemanticModel, array: ast.expr, tensor: ast.expr) -> bool:
     """Of a tensor and its `.numpy()`."""
@@ -67,17 +69,22 @@ def _is_read_after_training(model: SemanticModel, view: ast.expr) -> bool:
     holder = model.parent[view]
     if isinstance(holder, ast.ListComp | ast.DictComp):
         return isinstance(assigned_to(model, holder), ast.Attribute)  # which outlasts the call
-    name, scope = assigned_to(model, view), model.scope_of(view)
+    name = assigned_to(model, view)
     uses = [use for use in later_uses(model, name) if not is_store(use)] if name else []
-    steps = (one for one in model.attributes("step") if start(one) > start(view))
-    return any(_may_follow(model, use, step, scope) for step in steps for use in uses)
+    steps = filter(None, map(model.call_of, model.attributes("step")))
+    return any(_may_lie_between(model, step, view, use) for step in steps for use in uses)
 
 
-def _may_follow(model: SemanticModel, use: ast.expr, event: ast.expr, scope: ast.AST) -> bool:
-    """Further down in that function, or on the next pass of a loop."""
-    loops = (one for one in model.enclosing(use) if isinstance(one, ast.For | ast.While))
-    is_below = start(use) > start(event) and model.scope_of(use) is model.scope_of(event) is scope
-    return is_below or any(contains(loop, event) for loop in loops)
+def _may_lie_between(model: SemanticModel, call: ast.expr, first: ast.expr, last: ast.expr) -> bool:
+    """Itself or through a call of its function: in the text, or in a loop around `last` alone."""
+    helper = model.scope_of(call)
+    sites = [call, *(calls_of(model, helper) if isinstance(helper, ast.FunctionDef) else ())]
+    loops = (one for one in model.enclosing(last) if isinstance(one, ast.For | ast.While))
+    later = [loop for loop in loops if not contains(loop, first)]
+    return any(
+        start(first) < start(site) < start(last) or any(contains(loop, site) for loop in later)
+        for site in sites
+    )
 
 
 def _is_read_after_a_write(model: SemanticModel, array: ast.expr, tensor: ast.expr) -> bool:
@@ -151,8 +158,12 @@ def _lists_weights(items: ast.expr) -> bool:
 
 
 def is_read_again(model: SemanticModel, node: ast.expr) -> bool:
-    reads = (use for use in later_uses(model, viewed(node)) if not is_store(use))
+    reads = (use for use in later_uses(model, viewed(node)) if reads_its_data(model, use))
     return any(not _is_run_instead(model, use, node) for use in reads)
+
+
+def reads_its_data(model: SemanticModel, use: ast.expr) -> bool:
+    return not is_store(use) and attribute_name(model.parent[use]) not in _DESCRIPTIONS
 
 
 def _is_run_instead(model: SemanticModel, use: ast.expr, node: ast.expr) -> bool:

@@ -24,6 +24,7 @@ from placefix.interpreter.operations import (
 )
 from placefix.interpreter.operations.escapes import (
     forget_attributes,
+    hand_over,
     note_tensor_use,
     overridable,
 )
@@ -37,6 +38,7 @@ from placefix.interpreter.values import (
     DTYPE,
     FALSE,
     HOST_TYPE,
+    NONE,
     NUMBER,
     OPTIONAL_WEIGHT,
     SHAPE,
@@ -142,6 +144,8 @@ def expose(frame: Frame, owner: Instance, dictionary: ast.expr) -> None:
         (owner.history.copy_of or owner).history.is_exposed = True
     tests = (node for node in in_order(frame.statement) if isinstance(node, ast.Compare))
     if not any(dictionary in test.comparators for test in tests):
+        for value in () if isinstance(owner, Model) else owner.attributes.values():
+            hand_over(frame, value if isinstance(value, Tensor) else NONE)
         forget_attributes(frame, owner)
     if any(receiver_of(node, "update") is dictionary for node in in_order(frame.statement)):
         for name, value in [*owner.attributes.items()]:

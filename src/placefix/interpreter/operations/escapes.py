@@ -84,7 +84,7 @@ def note_registered(value: Value) -> None:
     for leaf in leaves(value):
         if isinstance(leaf, Tensor) and leaf.is_parameter:
             for origin in beginnings_of(leaf.place):
-                origin.usage.is_registered = True
+                origin.usage.moves_in_place = True
 
 
 def note_tensor_use(value: Value) -> None:

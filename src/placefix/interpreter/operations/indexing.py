@@ -26,6 +26,7 @@ from placefix.interpreter.operations.escapes import (
     hand_over,
     lose_sight_of,
     may_want_host,
+    note_registered,
     note_tensor_use,
     note_write,
 )
@@ -244,6 +245,7 @@ def store(
     if attribute_name(target.value) == "_modules":
         models.note_surgery(frame, owner, value)
     if isinstance(owner, Model) and owner.contents is not None:
+        note_registered(value)
         containers.put(frame, owner.contents, key, value, source)
         models.adopt(owner, owner.contents)
     elif isinstance(owner, Sequence | Mapping):

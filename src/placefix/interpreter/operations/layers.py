@@ -131,6 +131,7 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         case _ if name in _OTHER_METHODS:
             pass
         case _ if isinstance(contents := model.contents, Sequence | Mapping):
+            note_registered(Sequence([value for value, _ in arguments]))
             result = containers.call_method(frame, contents, name, arguments)
             models.adopt(model, contents)
             for layer in (one for value, _ in arguments for one in models_in(value)):
@@ -256,12 +257,13 @@ def _blocks_with_strays(layer: Model) -> Iterator[Model]:
 
 
 def check_late_layers(frame: Frame, model: Model, call: ast.expr) -> None:
-    """Those that a program sets by a computed name after the move, such as adapters."""
+    """Adapters that a program wraps around its layers after the move, under computed names."""
     nameless = (layer for name, layer in model.attributes.items() if name.startswith("<"))
     for layer in [one for one in nameless if isinstance(one, Model) and is_on_host(one.place)]:
         site = layer.call_site and layer.call_site.snapshot
-        if site and site.time > model.history.moved_at and layer.parent is model:
-            meet_weights(frame, layer, indirect(call, weight_at(frame, model.place)))
+        wraps = any(isinstance(one, Unknown) and one.layer_of for one in layer.attributes.values())
+        if site and site.time > model.history.moved_at and layer.parent is model and wraps:
+            frame.call(layer, indirect(call, weight_at(frame, model.place)))
 
 
 def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:

@@ -259,8 +259,8 @@ def record(
         return  # what the program goes on to do will decide
     if frame.mode.may_be_cpu_path or not place or any(one.usage.is_moved for one in weights):
         return
-    is_registered = any(one.usage.is_registered for one in beginnings_of(stray[0].place))
-    if is_registered or _is_a_fallback(frame, stray[0]):
+    may_have_moved = any(one.usage.moves_in_place for one in beginnings_of(stray[0].place))
+    if may_have_moved or _is_a_fallback(frame, stray[0]):
         return
     is_sure = contact.is_proven and is_chosen(place)
     if is_sure:

@@ -38,6 +38,7 @@ from placefix.interpreter.places import (
     is_chosen,
     is_off_host,
     is_on_host,
+    is_same_device,
     may_be_on_host,
 )
 from placefix.interpreter.values import (
@@ -178,9 +179,8 @@ def set_attribute(
     if isinstance(value, Tensor) and (value.is_parameter or _is_borrowed(value, source)):
         if may_be_on_host(value.place) and is_off_host(model.place) and value.is_parameter:
             if model.cls is None:  # whose `forward` now works wherever that is
-                is_decisive = name == "weight" and not was_sent_to_host(value.place)
-                place = value.place if is_decisive and not frame.branch else ()
-                relocate(frame, model, place, origins_of(value.place)[0].node)
+                place = value.place if name == "weight" else ()
+                take_weights_to(frame, model, place, origins_of(value.place)[0].node)
             return value  # it comes too late for the model's move
         note_registered(value)
         # `if use_gpu: self.w = Parameter(w.cuda())` places it by hand, for both sides.
@@ -199,6 +199,15 @@ def set_attribute(
         holder = frame.origin(partial(Attribute, owner=model, name=name), source, name)
         holder.is_whole, model.registry.plain_containers[name] = False, holder
     return value
+
+
+def take_weights_to(frame: Frame, model: Model, place: Place, node: ast.expr) -> None:
+    """Its weights are replaced by tensors from there, which moves it as `.to()` would."""
+    if is_on_host(model.place) and is_on_host(place):
+        return
+    is_a_slip = is_on_host(place) and not was_sent_to_host(place) and not frame.branch
+    if is_a_slip or not is_same_device(place, model.place):
+        relocate(frame, model, place if is_a_slip else (), node)
 
 
 def comes_too_late(model: Model, buffer: Value) -> bool:

@@ -36,7 +36,7 @@ from placefix.interpreter.operations.escapes import (
     note_gradient,
     note_kept,
 )
-from placefix.interpreter.origins import through, was_sent_to_host
+from placefix.interpreter.origins import beginnings_of, through, was_sent_to_host
 from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.summaries import PlacedSummary
 from placefix.interpreter.values import (
@@ -204,6 +204,8 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
                 root.model.place = place  # a layer works on one device, so its other weights follow
     # After a mismatch, this move comes too late.
     if has_left and not any(one.stray is tensor for one in frame.observations.meetings):
+        for origin in beginnings_of(tensor.place) if is_chosen(place) else ():
+            origin.usage.moves_in_place = True  # for whatever else holds it
         tensor.place = place
 
 

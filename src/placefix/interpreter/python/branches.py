@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from functools import reduce
 from itertools import permutations
 
+from placefix.interpreter.contexts import CLOCK
 from placefix.interpreter.definitions import Function, Variables
 from placefix.interpreter.frames import Exits, Frame, Mode, OptionalBlock
 from placefix.interpreter.joins import join, join_variables, or_missing
@@ -178,6 +179,7 @@ def _doubt_without_gpu(frame: Frame, start: Variables, other_side: list[ast.stmt
     if any(_leaves(frame, one) for one in statements):
         return
     for target in (to for one in statements if isinstance(one, ast.Assign) for to in one.targets):
+        _note_fallback(value_held(frame, target))
         owner = value_held(frame, target.value) if isinstance(target, ast.Attribute) else None
         if isinstance(owner, Unknown):  # as in `args.device = "cpu"`
             note_store(owner, f".{attribute_name(target)}")
@@ -185,6 +187,12 @@ def _doubt_without_gpu(frame: Frame, start: Variables, other_side: list[ast.stmt
     for name, value in frame.variables.items():
         if isinstance(value, Placed) and start.get(name, NONE) is NONE and name not in bound:
             frame.variables[name] = or_missing(value, is_none=False)
+
+
+def _note_fallback(replaced: Value | None) -> None:
+    for root in replaced.place if isinstance(replaced, Device) else ():
+        if isinstance(root, Accelerator) and root.checked_at is None:
+            root.checked_at = next(CLOCK)
 
 
 def _leaves(frame: Frame, statement: ast.stmt) -> bool:

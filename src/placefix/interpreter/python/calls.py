@@ -37,6 +37,7 @@ from placefix.interpreter.operations.escapes import (
     keep_on_host,
     lose_sight_of,
 )
+from placefix.interpreter.operations.gradients import follow_backward
 from placefix.interpreter.operations.host import ARRAY_TO_NUMBER
 from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.operations.loaders import moved_batch
@@ -99,6 +100,12 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
     match callee:
         case External(name) if is_written_out:
             return _call_library(frame, name, arguments)
+        case Method(_, "apply", Function(owner=Class() as cls) as forward) if (
+            forward.name != "apply"
+        ):
+            output = functions.call(frame, forward, arguments.after(callee.receiver))
+            follow_backward(frame, cls, arguments, output)
+            return output
         case Method(receiver, _, Function() as function):
             return functions.call(frame, function, arguments.after(receiver))
         case Function():

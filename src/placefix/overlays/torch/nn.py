@@ -14,20 +14,26 @@ from placefix.interpreter.objects import (
     Instance,
     Model,
     is_in_forward,
+    models_in,
     place_of,
 )
 from placefix.interpreter.observations import Need
-from placefix.interpreter.operations import creation, host, meetings, stores, unknown
+from placefix.interpreter.operations import creation, host, meetings, unknown
 from placefix.interpreter.operations.devices import default_gpu, given_place
 from placefix.interpreter.operations.escapes import keep_on_host, moved_copy, note_generator
 from placefix.interpreter.operations.layers import initialise
-from placefix.interpreter.operations.models import note_models_given, note_reading, start_on_host
+from placefix.interpreter.operations.models import (
+    note_models_given,
+    note_reading,
+    start_on_host,
+    take_weights_to,
+)
 from placefix.interpreter.operations.tensors import reduction_in
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
 from placefix.interpreter.values import FALSE, NONE, SOME, Sequence, Tensor, Unknown, Value, rank_of
 from placefix.semantic.definitions import attributes_assigned
-from placefix.semantic.nodes import attribute_name, receiver_of
+from placefix.semantic.nodes import attribute_name, is_path, receiver_of
 from placefix.torchapi import layers
 
 
@@ -164,9 +170,10 @@ def joined_weights(frame: Frame, _name: str, arguments: Arguments) -> Value:
 
 def spread_over_weights(frame: Frame, _name: str, arguments: Arguments) -> Value:
     """`vector_to_parameters`, which takes each of them to the vector's device."""
-    vector, weights = arguments.operand(0, "vec"), leaves(arguments.get(1, "parameters") or NONE)
-    for weight in weights[:1] if vector else ():
-        stores.store(frame, weight, "data", *(vector or (NONE, None)))
+    _, listing = arguments.operand(1, "parameters") or (NONE, None)
+    owner = receiver_of(listing, "parameters") if listing else None
+    for model in models_in(frame.evaluate(owner)) if owner and is_path(owner) else ():
+        take_weights_to(frame, model, place_of(arguments.get(0, "vec")), arguments.node)
     return NONE
 
 

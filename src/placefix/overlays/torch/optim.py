@@ -38,6 +38,8 @@ def optimizer(frame: Frame, name: str, arguments: Arguments) -> Optimizer:
 def optimizer_method(frame: Frame, receiver: Instance, name: str, given: Arguments) -> Value | None:
     if name == "step" and isinstance(closure := given.get(0, "closure"), Function | Method):
         frame.call(closure, indirect(given.node))
+    if name == "add_param_group":
+        receiver.contents = None
     is_a_model = receiver.kind.endswith("AveragedModel")  # whose state is copied across devices
     if name == "load_state_dict" and isinstance(receiver, Optimizer) and not is_a_model:
         receiver.restored_in = frame.snapshot()
@@ -57,13 +59,20 @@ def averaged_model(frame: Frame, name: str, arguments: Arguments) -> Value:
 
 def inherited_method(frame: Frame, own: Instance, name: str, arguments: Arguments) -> Value | None:
     """What a project's subclass of `Optimizer` leaves to its base."""
-    if name == "__init__":
-        own.contents = arguments.get(0, "params")
+    if name in ("__init__", "add_param_group"):
+        own.contents = arguments.get(0, "params") if name == "__init__" else None
+    if name == "state_dict" and "state" in own.attributes:
+        return Mapping({"state": own.attributes["state"]}, Unknown())
     if name != "__getattr__" or frame.machine.is_exhaustive:
         return None
-    if constant_of(arguments.get(0)) == "state":
-        return own.attributes.setdefault("state", Mapping({}, Mapping({}, Unknown())))
-    return _groups(own) if constant_of(arguments.get(0)) == "param_groups" else None
+    match constant_of(arguments.get(0)):
+        case "state":
+            return own.attributes.setdefault("state", Mapping({}, Mapping({}, Unknown())))
+        case "param_groups":
+            return _groups(own)
+        case "state_dict" | "add_param_group" as method:
+            return Method(own, method)
+    return None
 
 
 def _groups(optimizer: Instance) -> Value:

@@ -1,0 +1,28 @@
+"""The `backward` of a `torch.autograd.Function`, which autograd calls for the program."""
+
+from __future__ import annotations
+
+from placefix.interpreter.arguments import Arguments, indirect
+from placefix.interpreter.definitions import Class
+from placefix.interpreter.frames import Frame
+from placefix.interpreter.objects import place_of
+from placefix.interpreter.operations import meetings
+from placefix.interpreter.operations.escapes import keep_on_host
+from placefix.interpreter.places import is_chosen, is_on_host
+from placefix.interpreter.values import Sequence, Tensor, Unknown, Value
+
+
+def follow_backward(frame: Frame, function: Class, inputs: Arguments, output: Value) -> None:
+    """It gets a gradient where the output is, and must give each where its input is."""
+    backward = function.method("backward")
+    if backward is None or not isinstance(output, Tensor) or not output.place:
+        return
+    if not frame.run.is_program or frame.mode.no_grad or frame.machine.is_exhaustive:
+        return
+    returned = frame.call(backward, indirect(inputs.node, Unknown(), output.at(output.place)))
+    gradients = (returned.items or []) if isinstance(returned, Sequence) else [returned]
+    for gradient, (given, _) in zip(gradients, inputs.positional, strict=False):
+        if is_on_host(place_of(given)):
+            keep_on_host(gradient)
+        elif isinstance(gradient, Tensor) and is_chosen(place_of(given)):
+            meetings.combine(frame, inputs.node, [(gradient, None), (given, None)])
