@@ -25,11 +25,12 @@ from placefix.interpreter.values import Unknown, Value
 from placefix.model.changes import Append, Change, MoveItems
 from placefix.model.finding import Finding
 from placefix.placement import unfollowed
+from placefix.placement.aliases import is_held
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.validity import lacks, objection
-from placefix.placement.views import is_held, is_updated_through
 from placefix.placement.visible import value_at
 from placefix.placement.weights import may_be_swapped_elsewhere
+from placefix.placement.writes import is_updated_through
 from placefix.semantic.definitions import names_bound, names_read
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import (

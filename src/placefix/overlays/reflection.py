@@ -23,8 +23,8 @@ from placefix.interpreter.operations.escapes import (
     forget_host_attributes,
     lose_models_of,
 )
+from placefix.interpreter.operations.handling import note_surgery, note_use_of_buffers
 from placefix.interpreter.operations.inheritance import unknown_attribute
-from placefix.interpreter.operations.models import note_surgery, note_use_of_buffers
 from placefix.interpreter.origins import was_sent_to_host
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.places import is_chosen

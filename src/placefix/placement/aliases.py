@@ -55,6 +55,16 @@ def viewed(node: ast.expr) -> ast.expr:
     return node
 
 
+def is_held(tensor: ast.expr) -> bool:
+    """Whether its memory is that of something with a name: `a.b[0]`, or `a.mul_(2)`."""
+    match tensor:
+        case ast.Attribute(whole) | ast.Subscript(whole):
+            return is_held(whole)
+        case ast.Call(ast.Attribute(whole, method)):
+            return operation(method).storage is Storage.VIEW and is_held(whole)
+    return isinstance(tensor, ast.Name)
+
+
 def definitions_of(model: SemanticModel, call: ast.Call) -> list[ast.FunctionDef]:
     """The file's functions, or its methods, that have the name which the call uses."""
     if model.resolve_qualified_name(call.func):

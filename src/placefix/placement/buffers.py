@@ -11,7 +11,7 @@ from placefix.interpreter.origins import Origin
 from placefix.placement.copies import is_shared_and_written, would_miss_a_write
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.stores import stores_in
-from placefix.placement.views import is_updated_through
+from placefix.placement.writes import is_updated_through
 from placefix.semantic.definitions import attributes_used
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.nodes import method_of, start

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.objects import Attribute, Batch, Instance, Model, is_in_model
 from placefix.interpreter.origins import Argument, Assigned, Creation, Origin, Result, data_of
-from placefix.placement.aliases import aliases, viewed
+from placefix.placement.aliases import aliases, is_held, viewed
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.locate import is_loop_variable
-from placefix.placement.views import is_held, is_read_again, later_uses, reads_its_data
+from placefix.placement.views import is_read_again, later_uses, reads_its_data
 from placefix.placement.writes import may_write
 from placefix.semantic.flow import assigned_to
 from placefix.semantic.model import SemanticModel

@@ -20,8 +20,6 @@ from placefix.semantic.nodes import (
 )
 from placefix.semantic.scopes import identifier, path_of
 from placefix.torchapi.layers import LIST_TENSORS
-from placefix.torchapi.operation import Storage
-from placefix.torchapi.operations import TENSOR_ATTRIBUTES, operation
 
 _DESCRIPTIONS = ("shape", "size", "ndim", "dim", "dtype", "device")
 
@@ -92,13 +90,11 @@ def _is_read_after_a_write(model: SemanticModel, array: ast.expr, tensor: ast.ex
         is_attribute = isinstance(node, ast.Attribute)
         return model.attributes(attribute_name(node)) if is_attribute else later_uses(model, node)
 
-    views = filter(
-        None, (assigned_to(model, node) for node, depth in aliases(model, array) if not depth)
-    )
-    view = next(views, None)
+    targets = (assigned_to(model, node) for node, depth in aliases(model, array) if not depth)
+    view = next(filter(None, targets), None)
     if view is None:
         return False
-    writes = [use for use in uses(viewed(tensor)) if _is_updated_in_place(model, use)]
+    writes = [use for use in uses(viewed(tensor)) if writes_through(model, use)]
     if isinstance(view, ast.Name) and not _calls_the_project_after(model, view):
         writes = [use for use in writes if model.scope_of(use) is model.scope_of(view)]
     first = min(map(start, writes), default=None)
@@ -116,28 +112,6 @@ def _calls_the_project_after(model: SemanticModel, view: ast.Name) -> bool:
 
 def _receiver(callee: ast.expr) -> ast.expr:
     return callee.value if isinstance(callee, ast.Attribute) else callee
-
-
-def is_held(tensor: ast.expr) -> bool:
-    """Whether its memory is that of something with a name: `a.b[0]`, or `a.mul_(2)`."""
-    match tensor:
-        case ast.Attribute(whole) | ast.Subscript(whole):
-            return is_held(whole)
-        case ast.Call(ast.Attribute(whole, method)):
-            return operation(method).storage is Storage.VIEW and is_held(whole)
-    return isinstance(tensor, ast.Name)
-
-
-def is_updated_through(model: SemanticModel, tensor: ast.expr) -> bool:
-    """Whether its statement only changes it in place, as `x.data[0].add_(1)` does `x`."""
-    part = _part_of(model, tensor)
-    call = model.call_of(model.parent[part])
-    is_call_for_effect = call is not None and model.as_statement(call) is not None
-    return is_store(part) or (is_call_for_effect and _is_updated_in_place(model, part))
-
-
-def _is_updated_in_place(model: SemanticModel, tensor: ast.expr) -> bool:
-    return _is_written_to(model, tensor) or operation(attribute_name(model.parent[tensor])).in_place
 
 
 def _is_weight(model: SemanticModel, tensor: ast.expr) -> bool:
@@ -194,18 +168,3 @@ def _is_rebound(model: SemanticModel, name: ast.Name) -> bool:
         case ast.Assign([ast.Name(target)]):
             return target == name.id and not is_store(name)
     return False
-
-
-def _part_of(model: SemanticModel, array: ast.expr) -> ast.expr:
-    """`a.flat[2]` or `a.data[2]`, given `a`."""
-    match model.parent[array]:
-        case ast.Subscript(whole) as part if whole is array:
-            return _part_of(model, part)
-        case ast.Attribute(_, name) as part if name == "flat" or name in TENSOR_ATTRIBUTES:
-            return _part_of(model, part)
-    return array
-
-
-def _is_written_to(model: SemanticModel, array: ast.expr) -> bool:
-    part = _part_of(model, array)
-    return is_store(part) and (part is not array or isinstance(model.parent[part], ast.AugAssign))

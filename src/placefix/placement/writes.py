@@ -6,7 +6,7 @@ import ast
 
 from placefix.placement.aliases import aliases, definitions_of
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import constant, is_store, keyword, method_of
+from placefix.semantic.nodes import constant, contains, is_store, keyword, method_of
 from placefix.torchapi.names import names
 from placefix.torchapi.operations import operation
 
@@ -25,6 +25,14 @@ def may_write(model: SemanticModel, array: ast.expr) -> bool:
     """Whether an alias is written to, or goes to a callable that could be anything."""
     own = (node for node, depth in aliases(model, array) if depth == 0)
     return any(_is_written(model, node) or _goes_out_of_sight(model, node) for node in own)
+
+
+def is_updated_through(model: SemanticModel, tensor: ast.expr) -> bool:
+    """Whether its statement only changes it in place, as `x.data[0].add_(1)` does `x`."""
+    parts = [node for node, depth in aliases(model, tensor) if not depth and contains(node, tensor)]
+    written = (model.parent[part] for part in parts if _is_written(model, part))
+    calls = (model.call_of(one) for one in written)
+    return any(map(is_store, parts)) or any(not call or model.as_statement(call) for call in calls)
 
 
 def _is_written(model: SemanticModel, array: ast.expr) -> bool:

@@ -16,6 +16,7 @@ from placefix.interpreter.operations import (
     containers,
     evidence,
     groups,
+    handling,
     host,
     loaders,
     meetings,
@@ -243,7 +244,7 @@ def store(
     key, (value, source) = indices[0][0], stored
     _note_indexed(frame, owner, indices)
     if attribute_name(target.value) == "_modules":
-        models.note_surgery(frame, owner, value)
+        handling.note_surgery(frame, owner, value)
     if isinstance(owner, Model) and owner.contents is not None:
         note_registered(value)
         containers.put(frame, owner.contents, key, value, source)

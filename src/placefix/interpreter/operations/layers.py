@@ -12,7 +12,15 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of
 from placefix.interpreter.objects import Model, Product, models_in, place_of, revealed
 from placefix.interpreter.observations import Contact
-from placefix.interpreter.operations import containers, evidence, meetings, models, moves, unknown
+from placefix.interpreter.operations import (
+    containers,
+    evidence,
+    handling,
+    meetings,
+    models,
+    moves,
+    unknown,
+)
 from placefix.interpreter.operations.devices import default_gpu, indexed_gpu
 from placefix.interpreter.operations.escapes import (
     hand_over_all,
@@ -83,17 +91,17 @@ def rebuilds_buffers(method: str, arguments: Arguments) -> bool:
 
 def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> Value:
     if rebuilds_buffers(name, arguments):
-        models.note_use_of_buffers(model)
+        handling.note_use_of_buffers(model)
     if (name == "apply" or name in layers.LIST_LAYERS) and frame.context.module.role.casts:
-        models.note_use_of_buffers(model)  # layer by layer, for all that can be told
+        handling.note_use_of_buffers(model)  # layer by layer, for all that can be told
     if operation(name).moves:
         moves.move_model(frame, model, name, arguments)
         return model
     if name in _REACH_WEIGHTS:
-        models.note_reading(frame, model)
+        handling.note_reading(frame, model)
     visit = arguments.get(0) if name == "apply" else None
     if isinstance(visit, Function) and attributes_used(visit.node) & {"buffers", "named_buffers"}:
-        models.note_use_of_buffers(model)
+        handling.note_use_of_buffers(model)
     match name:
         case "__init__":
             initialise(frame, model, arguments)
@@ -111,7 +119,7 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
                 models.relocate(frame, model, (), arguments.node)  # it keeps the given tensors
         case _ if name in layers.LIST_TENSORS:
             if name.endswith("buffers"):
-                models.note_use_of_buffers(model)
+                handling.note_use_of_buffers(model)
             return listed_weights(frame, place_of_weights(model), name)
         case "register_forward_pre_hook":
             model.pre_hooks += (arguments.get(0, "hook") or NONE,)

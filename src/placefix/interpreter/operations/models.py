@@ -6,10 +6,8 @@ import ast
 from functools import partial
 
 from placefix.interpreter.arguments import Arguments
-from placefix.interpreter.clues import ANY_NAME, Clue, Deed
 from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.contexts import CLOCK
-from placefix.interpreter.definitions import Class
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import (
     Arrival,
@@ -17,7 +15,6 @@ from placefix.interpreter.objects import (
     CallSite,
     Model,
     Optimizer,
-    Product,
     Weights,
     is_with_weights,
     model_around,
@@ -30,6 +27,7 @@ from placefix.interpreter.operations.escapes import (
     keep_on_host,
     note_registered,
 )
+from placefix.interpreter.operations.handling import note_surgery
 from placefix.interpreter.origins import origins_in, origins_of, was_sent_to_host
 from placefix.interpreter.places import (
     Place,
@@ -102,35 +100,6 @@ def copy_of(frame: Frame, original: Model, arguments: Arguments) -> Model:
             start_on_host(frame, new)
     frame.state.moved_models[copies[original]] = None
     return copies[original]
-
-
-def note_use_of_buffers(model: Model) -> None:
-    for member in model.family():
-        (member.history.copy_of or member).history.minds_buffers = True
-
-
-def note_reading(frame: Frame, value: Value) -> None:
-    """The program gets at the weights of these models, or of those that a tensor belongs to."""
-    owners = (one.model for one in origins_in(value) if isinstance(one, Weights))
-    for model in (*models_in(value), *owners):
-        if is_on_host(model.place):
-            model.history.read_at += (frame.now(),)
-
-
-def note_surgery(frame: Frame, owner: Value | None, layer: Value) -> None:
-    """A program puts a layer into a model under a computed name, which may be any other's."""
-    is_built = isinstance(owner, Model) and owner.cls and not frame.context.is_building(owner)
-    if frame.run.is_program and models_in(layer) and (is_built or isinstance(owner, Unknown)):
-        frame.observations.clues.add(Clue(Deed.REPLACES_A_WEIGHT, ANY_NAME))
-
-
-def note_models_given(frame: Frame, arguments: Arguments) -> None:
-    """PyTorch's helpers may cast, copy or empty the buffers of a model that they take or build."""
-    for value, _ in arguments:
-        for model in models_in(value):
-            note_use_of_buffers(model)
-        if isinstance(value, Product) or (isinstance(value, Class) and value.kind.is_model):
-            frame.observations.clues.add(Clue(Deed.MINDS_BUFFERS))
 
 
 def adopt(parent: Model, value: Value) -> None:

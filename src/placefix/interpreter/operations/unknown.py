@@ -26,7 +26,7 @@ from placefix.interpreter.operations.escapes import (
     lose_sight_of,
     note_tensor_use,
 )
-from placefix.interpreter.operations.models import note_reading
+from placefix.interpreter.operations.handling import note_reading
 from placefix.interpreter.operations.weights import (
     kind_of,
     listed_weights,

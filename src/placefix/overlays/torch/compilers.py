@@ -8,7 +8,7 @@ from placefix.interpreter.definitions import Class, Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, models_in
 from placefix.interpreter.operations import unknown
-from placefix.interpreter.operations.models import note_use_of_buffers
+from placefix.interpreter.operations.handling import note_use_of_buffers
 from placefix.interpreter.values import Unknown, Value
 
 

@@ -21,13 +21,9 @@ from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import creation, host, meetings, unknown
 from placefix.interpreter.operations.devices import default_gpu, given_place
 from placefix.interpreter.operations.escapes import keep_on_host, moved_copy, note_generator
+from placefix.interpreter.operations.handling import note_models_given, note_reading
 from placefix.interpreter.operations.layers import initialise
-from placefix.interpreter.operations.models import (
-    note_models_given,
-    note_reading,
-    start_on_host,
-    take_weights_to,
-)
+from placefix.interpreter.operations.models import start_on_host, take_weights_to
 from placefix.interpreter.operations.tensors import reduction_in
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host

@@ -7,7 +7,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Function, Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import CallSite, Instance, Optimizer, Weights, place_of
-from placefix.interpreter.operations.models import note_models_given
+from placefix.interpreter.operations.handling import note_models_given
 from placefix.interpreter.places import derived_from, is_chosen
 from placefix.interpreter.values import (
     NONE,
