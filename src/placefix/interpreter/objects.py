@@ -249,6 +249,7 @@ class Attribute(Origin):
     owner: Instance
     name: str
     distribution_arguments: tuple[ast.expr, ...] | None = None  # its tensors, if it is one
+    holds_parameters: bool = False  # in a plain list or dict
 
 
 def inferred_batch(node: ast.expr, snapshot: Snapshot) -> Batch:

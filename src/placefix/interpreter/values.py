@@ -173,6 +173,7 @@ class Tensor(Placed):
     certainty: Certainty = Certainty.ALWAYS
     has_graph: bool = False
     is_parameter: bool = False
+    is_unregistered: bool = False  # a parameter on the host, for a model that has yet to take it
     is_packed: bool = False  # a `PackedSequence`, which has `.to()` and little else
     may_be_broadcast: bool = False  # its rank takes an unknown operand for a number
     insertions: tuple[Insertion, ...] = ()

@@ -257,12 +257,14 @@ def _diagnose_tensor(meeting: Meeting, history: list[Origin]) -> Mismatch | None
         return Mismatch(meeting, Cause.DISCARDED_MOVE, origin)
     if state := next((o for o in history if isinstance(o, Attribute) and _is_state(o)), None):
         cause = Cause.ATTRIBUTE if state.distribution_arguments is None else Cause.DISTRIBUTION
+        cause = Cause.HIDDEN_LAYERS if state.holds_parameters else cause
         return Mismatch(meeting, cause, state) if is_proven else None
     if origin := first(Batch):
         return Mismatch(meeting, Cause.BATCH, origin) if is_placed else None
     if not starts or first(Weights):
         return None
     origin, is_passed = starts[0], any(isinstance(one, Argument) for one in history)
+    is_passed |= meeting.contact is Contact.WEIGHTS  # into a layer
     if origin.snapshot.function is None and meeting.snapshot.function and not is_passed:
         return Mismatch(meeting, Cause.CONSTANT, origin)
     if isinstance(origin, Conversion):

@@ -1,7 +1,7 @@
-"""A module keeps layers in a plain list or dict, where `.to()` cannot find them.
+"""A module keeps layers or parameters in a plain list or dict, where `.to()` cannot find them.
 
-The fix uses `nn.ModuleList` or `nn.ModuleDict`. It is unsafe because the optimizer could not find
-those layers either: they start to train, and the state dict gains their keys.
+The fix uses `nn.ModuleList`, `nn.ModuleDict` or their like for parameters. It is unsafe because the
+optimizer could not find them either: they start to train, and the state dict gains their keys.
 
 ```diff
  def __init__(self, depth):
@@ -23,12 +23,16 @@ from placefix.rules.repairs.models import register_layers
 
 def check(facts: Facts) -> Iterator[Finding]:
     for mismatch in facts.placement.caused_by(Cause.HIDDEN_LAYERS):
+        holder = mismatch.attribute
+        items, kind = (
+            ("parameters", "Parameter") if holder.holds_parameters else ("layers", "Module")
+        )
         yield wording.finding(
             mismatch,
-            f"the layers in `{mismatch.attribute.name}` are not registered, so `.to()` misses them",
+            f"the {items} in `{holder.name}` are not registered, so `.to()` misses them",
             "a plain container",
-            "use `nn.ModuleList` or `nn.ModuleDict`; the layers will then train and be saved",
-            register_layers(mismatch.attribute),
+            f"use `nn.{kind}List` or `nn.{kind}Dict`; the {items} will then train and be saved",
+            register_layers(holder),
             Safety.UNSAFE,
         )
 

@@ -2,7 +2,8 @@
 
 `torch.from_numpy`, legacy constructors such as `torch.FloatTensor`, `.type(torch.LongTensor)`,
 `torch.load(..., map_location="cpu")`, tokenizers, image transforms and `dataset[i]` all give CPU
-tensors. The fix moves the result, in the way that the program moves its other tensors.
+tensors, and so does a `clone()` of weights whose model has yet to move. The fix moves the result,
+in the way that the program moves its other tensors.
 
 ```diff
  def predict(model, picture, device):
@@ -15,6 +16,7 @@ tensors. The fix moves the result, in the way that the program moves its other t
 from collections.abc import Iterator
 
 from placefix.analysis import Facts
+from placefix.interpreter.objects import WeightCopy
 from placefix.model.finding import Finding
 from placefix.placement.causes import Cause
 from placefix.rule import Category, Rule
@@ -26,6 +28,8 @@ def check(facts: Facts) -> Iterator[Finding]:
     for mismatch, changes in repairs(facts.placement, Cause.CONVERSION):
         source = wording.callee(mismatch.culprit.snapshot.file, mismatch.culprit.node)
         message = f"{source} gives a CPU tensor, which is used on the device"
+        if isinstance(mismatch.culprit, WeightCopy):
+            message = "this tensor is made from weights before their model moves, and stays behind"
         help = wording.help_for(changes, "move it to the device")
         yield wording.finding(mismatch, message, "on the CPU from here", help, changes)
 

@@ -83,6 +83,7 @@ def note_gradient(value: Placed) -> None:
 def note_registered(value: Value) -> None:
     for leaf in leaves(value):
         if isinstance(leaf, Tensor) and leaf.is_parameter:
+            leaf.is_unregistered = False
             for origin in beginnings_of(leaf.place):
                 origin.usage.moves_in_place = True
 

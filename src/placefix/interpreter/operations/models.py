@@ -192,11 +192,20 @@ def _is_borrowed(value: Tensor, source: ast.expr | None) -> bool:
 
 
 def mark_hidden_layers(model: Model) -> None:
-    """Mark the layers that only a plain list or dict holds."""
+    """Mark the layers and parameters that only a plain list or dict holds."""
     for name, holder in model.registry.plain_containers.items():
         for child in leaves(model.attributes.get(name, NONE)):
             if isinstance(child, Model) and child.parent is None and may_be_on_host(child.place):
                 child.hidden_by = holder
+            elif isinstance(child, Tensor) and child.is_unregistered and not _may_register(model):
+                child.place, child.is_parameter, holder.holds_parameters = (holder,), False, True
+
+
+def _may_register(model: Model) -> bool:
+    """Whether it takes parameters in a way that does not show which."""
+    has_a_list = any("Parameter" in member.kind for member in model.family())
+    has_nameless = any(name.startswith("<") for name in model.attributes)
+    return has_a_list or has_nameless or model.registry.has_computed_buffer_names
 
 
 def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:

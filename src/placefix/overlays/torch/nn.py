@@ -26,7 +26,7 @@ from placefix.interpreter.operations.layers import initialise
 from placefix.interpreter.operations.models import start_on_host, take_weights_to
 from placefix.interpreter.operations.tensors import reduction_in
 from placefix.interpreter.origins import origins_in
-from placefix.interpreter.places import device_roots, is_chosen, may_be_on_host
+from placefix.interpreter.places import device_roots, is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.values import FALSE, NONE, SOME, Sequence, Tensor, Unknown, Value, rank_of
 from placefix.semantic.definitions import attributes_assigned
 from placefix.semantic.nodes import attribute_name, is_path, receiver_of
@@ -78,7 +78,8 @@ def parameter(frame: Frame, _name: str, arguments: Arguments) -> Tensor:
         if not _is_moved_at_once(frame, arguments.node) and not _is_for_any_caller(frame):
             keep_on_host(data)
         place = device_roots(place)
-    return Tensor(place, rank_of(data), is_parameter=True)
+    is_unregistered = not place and is_on_host(place_of(data))
+    return Tensor(place, rank_of(data), is_parameter=True, is_unregistered=is_unregistered)
 
 
 def _is_for_any_caller(frame: Frame) -> bool:

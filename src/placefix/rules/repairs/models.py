@@ -23,7 +23,7 @@ from placefix.interpreter.origins import Origin, origins_of
 from placefix.interpreter.places import Place
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.reach import name_of
-from placefix.interpreter.values import Choice, Mapping, Sequence, Value, options_of
+from placefix.interpreter.values import Choice, Mapping, Sequence, Tensor, Value, options_of
 from placefix.model.changes import Append, Change, InsertStatement, Replace, Wrap
 from placefix.placement.anchors import Anchor, Source, anchors_for
 from placefix.placement.causes import Cause, Mismatch
@@ -209,13 +209,14 @@ def register_layers(holder: Attribute) -> list[Change] | None:
     layers, file = holder.owner.attributes.get(holder.name), holder.snapshot.file
     if not isinstance(layers, Sequence | Mapping):
         return None
-    is_flat = all(isinstance(member, Model | Choice) for member in layers.members())
+    kind, word = (Tensor, "Parameter") if holder.holds_parameters else (Model, "Module")
+    is_flat = all(isinstance(member, kind | Choice) for member in layers.members())
     keys = layers.items if isinstance(layers, Mapping) else ()
-    has_only_models = all(isinstance(leaf, Model) for leaf in leaves(layers))
-    if not is_flat or not has_only_models or not all(isinstance(key, str) for key in keys):
+    is_of_one_kind = all(isinstance(leaf, kind) for leaf in leaves(layers))
+    if not is_flat or not is_of_one_kind or not all(isinstance(key, str) for key in keys):
         return None
-    kind = "torch.nn.ModuleDict" if isinstance(layers, Mapping) else "torch.nn.ModuleList"
-    container, imports = spell(holder.context.module, kind)
+    shape = "Dict" if isinstance(layers, Mapping) else "List"
+    container, imports = spell(holder.context.module, f"torch.nn.{word}{shape}")
     match holder.node:
         case ast.List([]) | ast.Dict([]) | ast.Call(ast.Name("list" | "dict"), [], []):
             return [Replace(file, holder.node, f"{container}()"), *imports]
