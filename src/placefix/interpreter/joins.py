@@ -291,7 +291,7 @@ def _may_stay(one: Placed, other: Value) -> bool:
 def _may_be_another(device: Placed, other: Value) -> bool:
     """As in `args.device or device`, where the option may well say "cpu"."""
     if not isinstance(other, Placed) or not set(device.place).isdisjoint(other.place):
-        return False
+        return other is TEXT
     return not backends_of(device.place) or not backends_of(other.place)
 
 

@@ -140,6 +140,7 @@ class Placed(Value):
     is_presumed: bool = False  # only an annotation says that it is a tensor, and no number
     confirmed_in: tuple[Branch, ...] = ()  # branches that bear that annotation out
     first_read: Moment | None = None  # of an attribute or item, which then exists
+    moved_at: int = -1  # last, in place, by the `CLOCK`
 
     @property
     def is_certain(self) -> bool:
@@ -212,7 +213,6 @@ class Unknown(Placed):
     is_options: bool = False  # of the command line, and so no layer of a model that keeps them
     is_module: bool = False
     is_namespace: bool = False  # of functions that are named like a tensor's methods
-    moved_at: int = -1  # last, in place, by the `CLOCK`
     is_picked: bool = False  # out of others that it stands for
     is_output: bool = False  # of a module, so its parts are on the same device
     may_be_array: bool = False  # the code allows for its being a tensor or a numpy array

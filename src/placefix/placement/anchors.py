@@ -271,9 +271,9 @@ def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iter
         value = value.resolved or value
     if isinstance(value, Device) and value.may_be_unset:
         return
-    if isinstance(value, Unknown) and (
-        value.moved_at > snapshot.time or _may_mean_no_gpu(snapshot, value)
-    ):
+    if isinstance(value, Placed) and value.moved_at > snapshot.time:
+        return
+    if isinstance(value, Unknown) and _may_mean_no_gpu(snapshot, value):
         return
     of_tensor = Source.STORED_TENSOR if depth else Source.TENSOR
     if isinstance(value, Placed) and (depth == 0 or _exists_yet(snapshot, value)):

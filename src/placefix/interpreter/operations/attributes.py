@@ -183,7 +183,8 @@ def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Valu
             owner.attributes[name] = value
     if value not in WEIGHTS:
         return value
-    weight = parameter_at(frame, place_here(frame, owner))
+    is_buffer = isinstance(owner, Model) and name in owner.registry.buffers
+    weight = parameter_at(frame, place_here(frame, owner), is_buffer=is_buffer)
     if value is OPTIONAL_WEIGHT:
         weight.certainty, weight.alternative = Certainty.UNLESS_NONE, Other.NONE
     return weight

@@ -9,7 +9,7 @@ from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join, join_all, join_optional
-from placefix.interpreter.objects import place_of
+from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.operations import groups
 from placefix.interpreter.operations.escapes import lose_sight_of, note_kept, overridable
 from placefix.interpreter.operations.iteration import item_of
@@ -209,6 +209,8 @@ def call_key(frame: Frame, items: Value | None, arguments: Arguments) -> None:
 def _sequence_method(frame: Frame, receiver: Sequence, name: str, arguments: Arguments) -> Value:
     last, node = arguments.positional[-1] if arguments.positional else (NONE, None)
     if name in ("append", "add", "insert", "appendleft"):
+        is_first_object = type(last) is Instance and not receiver.members()
+        frame.state.retypings += is_first_object and frame.run.is_program
         append(receiver, inserted(frame, last, node))
     elif name == "extend":
         extend(frame, receiver, last, node or arguments.node)

@@ -264,10 +264,19 @@ def _blocks_with_strays(layer: Model) -> Iterator[Model]:
             yield block
 
 
+def _layers_in_order(layer: Model) -> list[Value]:
+    match layer.contents:
+        case Sequence(list(items)):
+            return items
+        case Mapping(named, None) if layer_name(layer) == "Sequential":
+            return list(named.values())
+    return []
+
+
 def check_late_layers(frame: Frame, model: Model, call: ast.expr) -> None:
     """Adapters that a program wraps around its layers after the move, under computed names."""
-    nameless = (layer for name, layer in model.attributes.items() if name.startswith("<"))
-    for layer in [one for one in nameless if isinstance(one, Model) and is_on_host(one.place)]:
+    nameless = (value for name, value in model.attributes.items() if name.startswith("<"))
+    for layer in [one for value in nameless for one in models_in(value) if is_on_host(one.place)]:
         site = layer.call_site and layer.call_site.snapshot
         wraps = any(isinstance(one, Unknown) and one.layer_of for one in layer.attributes.values())
         if site and site.time > model.history.moved_at and layer.parent is model and wraps:
@@ -281,9 +290,9 @@ def call_layer(frame: Frame, layer: Model, arguments: Arguments) -> Value:
         output = frame.call(layer.contents, Arguments(node, [(one, None) for one in scattered]))
         is_unseen = isinstance(output, Unknown) and not output.place
         return Unknown(device_roots(layer.place), SOME, is_output=True) if is_unseen else output
-    if isinstance(layer.contents, Sequence) and layer.contents.items:
+    if children := _layers_in_order(layer):
         value: Value = NONE
-        for child in layer.contents.items:
+        for child in children:
             value = frame.call(child, arguments)
             arguments = indirect(node, value)
         return value

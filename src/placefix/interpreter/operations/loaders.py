@@ -82,8 +82,17 @@ def batch_of(frame: Frame, loader: Loader, node: ast.expr) -> Value:
     batch = map_leaves(sample, collated)
     rest = sample.rest if isinstance(sample, Sequence) and loader.collate else None
     loader.has_mixed_fields = isinstance(rest, Tensor) and not rest.is_certain
-    is_listed = loader.collate is None and isinstance(batch, Sequence) and batch.builtin
-    return replace(batch, builtin="list") if isinstance(batch, Sequence) and is_listed else batch
+    if loader.collate or not isinstance(batch, Sequence) or not batch.builtin:
+        return batch
+    items = batch.items and [_as_list(item) if loader.stacks else item for item in batch.items]
+    return replace(batch, items=items, builtin="list")
+
+
+def _as_list(field: Value) -> Value:
+    """The default collation makes one of a tuple."""
+    if isinstance(field, Sequence) and field.builtin == "tuple":
+        return replace(field, is_list=True, builtin="list")
+    return field
 
 
 def _would_be_spoilt(loader: Loader, sample: Value, part: Sequence | Mapping) -> bool:

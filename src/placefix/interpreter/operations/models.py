@@ -224,6 +224,9 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
         for root in member.place:
             if isinstance(root, Weights) and root.model is member:
                 root.usage.is_moved = True
+                while root.handed_out and is_chosen(place):
+                    frame.state.parameters.append(parameter := root.handed_out.pop())
+                    parameter.place, parameter.moved_at = place, next(CLOCK)
                 was_idle &= not root.partners
                 optimizers |= dict.fromkeys(member.history.optimizers)
         if not is_off_host(member.place) or may_be_on_host(place):
@@ -240,7 +243,7 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
                 value.held_by = device_roots(place)
             for leaf in leaves(value):  # a parameter moves in place, whatever else holds it
                 if isinstance(leaf, Tensor) and (leaf.is_parameter or is_with_weights(leaf.place)):
-                    leaf.place = place
+                    leaf.place, leaf.moved_at = place, next(CLOCK)
     for stubborn in filter(_ignores_moves, family):
         for member in stubborn.family():
             member.place = ()

@@ -19,6 +19,7 @@ from placefix.interpreter.objects import (
     Weights,
     is_with_weights,
     model_around,
+    models_in,
     place_of,
 )
 from placefix.interpreter.observations import Contact
@@ -89,7 +90,8 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
     elif (model := model_around(owner)) and isinstance(value, Model):
         models.graft(model, value)
     else:
-        hand_over(frame, value)
+        if not (isinstance(owner, Unknown) and owner.is_options and models_in(value)):
+            hand_over(frame, value)
         if isinstance(owner, Unknown):
             parts.replace_part(frame, owner, f".{name}", value)
 

@@ -86,6 +86,8 @@ def call_method(
         note_tensor_use(receiver)
         prove = prove_tensor if operation.method is Method.TENSOR_ONLY else prove_tensor_or_array
         prove(receiver, frame.branch)
+    elif receiver.layer_of:
+        return unknown.call_method(frame, receiver, func, arguments)
     elif receiver.is_module or receiver.is_namespace or _takes_its_operand(func.attr, arguments):
         receiver.is_namespace |= not receiver.is_module
         return unknown.call_method(frame, receiver, func, arguments)

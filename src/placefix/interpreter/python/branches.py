@@ -12,7 +12,7 @@ from placefix.interpreter.definitions import Function, Variables
 from placefix.interpreter.frames import Exits, Frame, Mode, OptionalBlock
 from placefix.interpreter.joins import join, join_variables, or_missing
 from placefix.interpreter.objects import Batch, place_of
-from placefix.interpreter.operations import sides
+from placefix.interpreter.operations import parts, sides
 from placefix.interpreter.operations.escapes import keep_on_host
 from placefix.interpreter.operations.parts import note_store
 from placefix.interpreter.origins import beginnings_of, origins_in
@@ -226,6 +226,10 @@ def evaluate_if(frame: Frame, node: ast.IfExp) -> Value:
             frame.mode = frame.mode if is_taken else mode._replace(may_be_cpu_path=True)
             narrow(frame, node.test, side)
             value = narrowed(frame.evaluate(part), frame.branch)
+            if isinstance(part, ast.Name) and frame.variables.get(part.id) is not start.get(
+                part.id
+            ):
+                value = parts.as_part(frame, value, part)  # only this side can move it
             if is_taken:
                 values.append(value)
             elif switch:

@@ -162,6 +162,8 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
     match receiver:
         case Product() if model := evidence.as_model(frame, receiver, name, arguments):
             return _call_method(frame, model, func, arguments)
+        case Unknown(layer_of=Model() as whole) if owners := _layers_with(frame, whole, name):
+            return or_unknown(_call_method(frame, Choice(owners), func, arguments))
         case Tensor() | Unknown():
             return tensors.call_method(frame, receiver, func, arguments)
         case Instance():
@@ -231,6 +233,14 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
         case _ if widened(receiver) is TEXT:
             return TEXT if name in _TEXT_TO_TEXT else Unknown()
     return NUMBER if receiver is SHAPE else unknown.call(frame, arguments, Unknown())
+
+
+def _layers_with(frame: Frame, model: Model, method: str) -> tuple[Model, ...]:
+    """Those that `layer.reset()` may mean, for a layer out of `model.modules()`."""
+    if not frame.run.is_program or not is_chosen(model.place) or method == "forward":
+        return ()
+    layers_inside = (one for one in model.family()[1:] if one.method(method))
+    return tuple(one for one in layers_inside if not layers.has_library_method(one, method))
 
 
 def _completed(given: Arguments, arguments: Arguments) -> Arguments:

@@ -31,6 +31,7 @@ from placefix.interpreter.values import (
     Device,
     DeviceTest,
     External,
+    Mapping,
     Other,
     Sequence,
     Tensor,
@@ -76,7 +77,8 @@ def compare(frame: Frame, node: ast.Compare) -> Value:
         return (
             DeviceTest(isinstance(operator, ast.NotEq), is_assumed=True) if is_apart else TYPE_TEST
         )
-    if any(map(device_test, operands)) or _names_a_device(left) or _names_a_device(right):
+    compared = [one for one in (left, right) if not isinstance(one, Mapping)]  # by its keys
+    if any(map(device_test, operands)) or any(map(_names_a_device, compared)):
         return DeviceTest(_truth_on_gpu(node), is_about_several=_asks_for_several(node))
     is_a_search = isinstance(operator, ast.In | ast.NotIn)  # as in `"--eval" in sys.argv`
     if isinstance(left, External) or (isinstance(right, External) and not is_a_search):

@@ -6,6 +6,7 @@ import ast
 
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import place_of
+from placefix.interpreter.origins import has_parts
 from placefix.interpreter.places import may_be_on_host
 from placefix.interpreter.proofs import is_tensor, presume_tensor, prove_tensor
 from placefix.interpreter.python.names import library_name
@@ -25,6 +26,10 @@ def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
         is_negated = isinstance(test, ast.Compare) and isinstance(test.ops[0], _NEGATIONS)
         _narrow_container(frame, name, outcome != is_negated)
     match test:
+        case ast.Compare(ast.Call(ast.Name("len"), [ast.Name(name)]), [sign], [ast.Constant(0)]):
+            _narrow_length(frame, name, is_empty=outcome == isinstance(sign, ast.Eq))
+        case ast.Call(ast.Name("len"), [ast.Name(name)]):
+            _narrow_length(frame, name, is_empty=not outcome)
         case ast.UnaryOp(ast.Not(), operand):
             narrow(frame, operand, not outcome)
         case ast.BoolOp(operator, operands) if outcome == isinstance(operator, ast.And):
@@ -78,6 +83,13 @@ def _narrow_container(frame: Frame, name: str, is_one: bool) -> None:
         same = same.basis if same.basis and is_passed_on else NONE
     if not is_one:
         frame.variables[name] = _without_alternative(value)
+
+
+def _narrow_length(frame: Frame, name: str, *, is_empty: bool) -> None:
+    """A data set may give `[]` for a field that it lacks, and a tensor otherwise."""
+    value = frame.variables.get(name)
+    if isinstance(value, Unknown) and has_parts(value.place) and not value.has_shape:
+        _narrow_container(frame, name, is_empty)
 
 
 def _without_alternative(value: Placed) -> Placed:

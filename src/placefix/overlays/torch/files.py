@@ -8,7 +8,7 @@ from placefix.interpreter.arguments import Arguments, Operand
 from placefix.interpreter.contents import Keys, leaves, map_leaves
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join_all
-from placefix.interpreter.objects import Model, Weights, is_moved_model
+from placefix.interpreter.objects import Weights, is_moved_model, models_in
 from placefix.interpreter.operations.creation import on_host
 from placefix.interpreter.operations.departures import note_save
 from placefix.interpreter.operations.devices import place_named
@@ -26,6 +26,7 @@ from placefix.interpreter.values import (
     Tensor,
     Unknown,
     Value,
+    options_of,
     widened,
 )
 from placefix.semantic.nodes import structure
@@ -37,14 +38,21 @@ def save(frame: Frame, _name: str, arguments: Arguments) -> Value:
     for leaf in leaves(saved or NONE):  # whoever reads the file gets it where it is now
         if isinstance(leaf, Tensor) and is_on_host(leaf.place) and not _is_from_weights(leaf):
             lose_sight_of(leaf)
-    if isinstance(saved, Model) and is_moved_model(saved):
-        saved = copy_of(frame, saved, arguments)  # a later move does not reach the file
-    elif isinstance(saved, Model):  # it may replace any of those, under another spelling
+    if copy := _copy_of_moved(frame, saved, arguments):
+        saved = copy  # a later move does not reach the file
+    elif models_in(saved):  # it may replace any of those, under another spelling
         files, saved = frame.state.saved, Unknown()
-        files.update({key: saved for key, old in files.items() if isinstance(old, Model)})
+        files.update({key: saved for key, old in files.items() if models_in(old)})
     if saved is not None:
         frame.state.saved[_file_key(arguments.operand(1, "f", "file_or_path"))] = saved
     return NONE
+
+
+def _copy_of_moved(frame: Frame, value: Value | None, call: Arguments) -> Value | None:
+    """Of a model on a device, or of whichever one an option picks."""
+    if value is None or not all(map(is_moved_model, options_of(value))):
+        return None
+    return join_all(copy_of(frame, model, call) for model in models_in(value))
 
 
 def _is_from_weights(tensor: Tensor) -> bool:
@@ -53,8 +61,8 @@ def _is_from_weights(tensor: Tensor) -> bool:
 
 def load(frame: Frame, name: str, arguments: Arguments) -> Value:
     saved = frame.state.saved.get(_file_key(arguments.operand(0, "f")))
-    if isinstance(saved, Model) and not arguments.get(1, "map_location"):
-        return copy_of(frame, saved, arguments)
+    if not arguments.get(1, "map_location") and (copy := _copy_of_moved(frame, saved, arguments)):
+        return copy
     location, node = arguments.operand(1, "map_location") or (NONE, None)
     if location is not NONE:
         place = place_named(frame, DEFAULT_CPU if _keeps_storage(node) else location, node)

@@ -63,22 +63,21 @@ def bring_to_host(facts: PlacementFacts, read: HostRead) -> list[Change] | None:
     if may_be_trained and is_in_forward(read.snapshot.context):
         return None  # old numpy summed a list of tensors as objects, gradients and all
     inserted = (one.node for one in read.insertions)
-    if isinstance(value, Sequence) and any(map(facts.is_unconvertible, inserted)):
-        return None
-    if changes := convert_on_insertion(facts, read):
+    is_mixed = isinstance(value, Sequence) and any(map(facts.is_unconvertible, inserted))
+    if not is_mixed and (changes := convert_on_insertion(facts, read)):
         return changes
     if isinstance(value, Tensor) and value.rank == 0:  # a sum that began as a Python number
         return _convert_if_a_tensor(read, value)
     element = element_of(value) if isinstance(value, Sequence) else None
     if not isinstance(element, Tensor) or isinstance(read.node, ast.GeneratorExp):
         return None
-    return _convert_each(read, element)
+    return _convert_each(read, element, is_certain=element.is_certain and not is_mixed)
 
 
-def _convert_each(read: HostRead, element: Tensor) -> list[Change] | None:
+def _convert_each(read: HostRead, element: Tensor, *, is_certain: bool) -> list[Change] | None:
     """In a copy of the list or tuple, which only numpy gets."""
     name = next((n for n in ("t", "tensor") if n not in read.snapshot.variables), "item")
-    if element.is_certain:
+    if is_certain:
         code, imports = name + _to_host(element, read.need), list[Change]()
     elif element.rank == 0:
         code, imports = _if_a_tensor(read, name, element)

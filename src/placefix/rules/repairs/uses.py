@@ -74,9 +74,9 @@ def _in_its_own_function(facts: PlacementFacts, mismatch: Mismatch) -> list[Chan
 def repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
     meeting = mismatch.meeting
     # Data that the program moves piece by piece may not fit on the device whole.
-    is_data = meeting.contact is Contact.INDEXED and any(
-        o.usage.is_moved for o in origins_of(meeting.stray.place)
-    )
+    indexed = origins_of(meeting.stray.place) if meeting.contact is Contact.INDEXED else []
+    tied = (use for one in indexed for other in one.partners for use in facts.downstream(other))
+    is_data = any(one.usage.is_moved for one in (*indexed, *tied))
     return (
         move_holder(meeting)
         or (repair_at_use(facts, meeting) if is_data and is_chosen(meeting.place) else None)
