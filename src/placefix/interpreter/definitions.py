@@ -20,6 +20,7 @@ from placefix.source.file import SourceFile
 Variables = dict[str, Value]
 
 KERNEL_LAUNCH = "triton.JITFunction.run"  # what `kernel[grid]` stands for
+AUTOGRAD_CONTEXT = "torch.autograd.function.FunctionCtx"  # the `ctx` of `forward`
 _NO_STATEMENT = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
 
 
@@ -135,6 +136,11 @@ class ClassKind:
     methods_of: str = ""  # the library's class whose overlay answers for its inherited methods
     manages_buffers: bool = False  # loading it builds and casts its buffers anew
     steps: frozenset[str] = frozenset()  # the methods that a library calls with a moved batch
+
+    @property
+    def follows_its_tensors(self) -> bool:
+        """Whether it works on whichever device they are, so that no global can say which."""
+        return self.is_model or self.is_optimizer or self.is_autograd_function
 
 
 @dataclass(eq=False, slots=True)

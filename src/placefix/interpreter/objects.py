@@ -19,7 +19,6 @@ from placefix.interpreter.values import (
     Choice,
     Moment,
     Placed,
-    Tensor,
     Unknown,
     Value,
     options_of,
@@ -208,7 +207,6 @@ class Weights(Origin):
     """A model that was built and not moved."""
 
     model: Model
-    handed_out: list[Tensor] = field(default_factory=list)  # parameters, which will move with it
 
 
 @dataclass(eq=False, slots=True, kw_only=True)

@@ -22,9 +22,11 @@ from placefix.interpreter.operations.escapes import (
     forget_attributes,
     forget_host_attributes,
     lose_models_of,
+    models_among,
 )
 from placefix.interpreter.operations.handling import note_surgery, note_use_of_buffers
 from placefix.interpreter.operations.inheritance import unknown_attribute
+from placefix.interpreter.operations.models import relocate
 from placefix.interpreter.origins import was_sent_to_host
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.places import is_chosen
@@ -50,6 +52,8 @@ from placefix.torchapi.layers import BY_DIMENSION
 def _vars(frame: Frame, name: str, arguments: Arguments) -> Value:
     if isinstance(owner := arguments.get(0), Namespace | External):
         return Mapping({}, looked_up_in(owner))
+    for model in models_among(owner) if isinstance(owner, Unknown) else ():
+        relocate(frame, model, (), arguments.node)  # it can now be moved under other names
     if not isinstance(owner, Instance):
         return unknown.call_opaque(frame, name, arguments)
     attributes.expose(frame, owner, arguments.node)

@@ -11,6 +11,7 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import join, join_all
 from placefix.interpreter.objects import Instance, Model, Product, models_in, place_of
 from placefix.interpreter.operations import containers
+from placefix.interpreter.operations.escapes import models_among
 from placefix.interpreter.operations.iteration import item_of, pass_through
 from placefix.interpreter.operations.models import copy_of
 from placefix.interpreter.origins import Argument, through
@@ -61,7 +62,9 @@ def _with_copied_models(frame: Frame, original: Instance, arguments: Arguments) 
 
 def _shallow_copy(_frame: Frame, _name: str, arguments: Arguments) -> Value | None:
     """That of a model shares its weights, and so moves with it."""
-    return original if isinstance(original := arguments.get(0), Model) else None
+    original = arguments.get(0)
+    holds_one = isinstance(original, Unknown) and original.is_options and models_among(original)
+    return original if holds_one or isinstance(original, Model) else None
 
 
 def _named_tuple(_frame: Frame, _name: str, arguments: Arguments) -> Value:

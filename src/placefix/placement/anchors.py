@@ -243,13 +243,13 @@ def _devices_from(snapshot: Snapshot, variables: Iterable[tuple[str, Value]]) ->
 
 
 def _may_read_global(snapshot: Snapshot, function: Function, name: str) -> bool:
-    """A model or an optimizer goes where its weights go, and so gets to read no new global."""
+    """A model goes wherever it is moved, so it reads no global that it does not read already."""
     model = function.module.source.model
     if is_bound_in(model, function.node, name):
         return False
     if function.module.role.may_be_scripted:  # TorchScript reads no globals
         return name in names_in(model, function.node)
-    if (cls := function.owner) and (cls.kind.is_model or cls.kind.is_optimizer):
+    if (cls := function.owner) and cls.kind.follows_its_tensors:
         return name in names_in(model, cls.node)
     is_imported = snapshot.run.module is not function.module  # so its main block has not run
     bound = bindings(model, Variable(model.tree_of(function.node), name))

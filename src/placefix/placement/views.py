@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from functools import partial
 
 from placefix.interpreter.origins import Origin
 from placefix.placement.aliases import aliases, arguments_of, calls_of, viewed
@@ -16,9 +17,11 @@ from placefix.semantic.nodes import (
     is_store,
     method_of,
     receiver_of,
+    same_code,
     start,
 )
 from placefix.semantic.scopes import identifier, path_of
+from placefix.semantic.search import reachable
 from placefix.torchapi.layers import LIST_TENSORS
 
 _DESCRIPTIONS = ("shape", "size", "ndim", "dim", "dtype", "device")
@@ -68,21 +71,26 @@ def _is_read_after_training(model: SemanticModel, view: ast.expr) -> bool:
     if isinstance(holder, ast.ListComp | ast.DictComp):
         return isinstance(assigned_to(model, holder), ast.Attribute)  # which outlasts the call
     name = assigned_to(model, view)
-    uses = [use for use in later_uses(model, name) if not is_store(use)] if name else []
-    steps = filter(None, map(model.call_of, model.attributes("step")))
-    return any(_may_lie_between(model, step, view, use) for step in steps for use in uses)
+    held = (node for node, _ in aliases(model, view) if name and same_code(node, name))
+    uses = [use for use in held if not is_store(use)]
+    steps = list(filter(None, map(model.call_of, model.attributes("step"))))
+    training = reachable(steps, partial(_calls_that_run, model))
+    return any(_may_lie_between(model, call, view, use) for call in training for use in uses)
+
+
+def _calls_that_run(model: SemanticModel, code: ast.AST) -> list[ast.Call]:
+    helper = model.scope_of(code)
+    return calls_of(model, helper) if isinstance(helper, ast.FunctionDef) else []
 
 
 def _may_lie_between(model: SemanticModel, call: ast.expr, first: ast.expr, last: ast.expr) -> bool:
-    """Itself or through a call of its function: in the text, or in a loop around `last` alone."""
-    helper = model.scope_of(call)
-    sites = [call, *(calls_of(model, helper) if isinstance(helper, ast.FunctionDef) else ())]
+    """In the text, in a loop that comes back to `last` alone, or before a call that reads it."""
+    is_elsewhere = model.scope_of(last) is not model.scope_of(first)
+    if start(first) < start(call) and (is_elsewhere or start(call) < start(last)):
+        return True
     loops = (one for one in model.enclosing(last) if isinstance(one, ast.For | ast.While))
-    later = [loop for loop in loops if not contains(loop, first)]
-    return any(
-        start(first) < start(site) < start(last) or any(contains(loop, site) for loop in later)
-        for site in sites
-    )
+    again = (loop for loop in loops if start(last) < start(first) or not contains(loop, first))
+    return any(contains(loop, call) for loop in again)
 
 
 def _is_read_after_a_write(model: SemanticModel, array: ast.expr, tensor: ast.expr) -> bool:

@@ -6,7 +6,15 @@ import ast
 
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.choices import MOST_OPTIONS
-from placefix.interpreter.definitions import Class, Function, Member, Method, Namespace, Super
+from placefix.interpreter.definitions import (
+    AUTOGRAD_CONTEXT,
+    Class,
+    Function,
+    Member,
+    Method,
+    Namespace,
+    Super,
+)
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_all
 from placefix.interpreter.objects import (
@@ -96,7 +104,8 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
         case Namespace():
             return frame.machine.member(frame.context.module, owner, name) or Unknown()
         case Class() if name == "apply" and (forward := _autograd_forward(owner)):
-            return Method(Unknown(), name, forward)
+            context = Instance(AUTOGRAD_CONTEXT) if frame.run.is_program else Unknown()
+            return Method(context, name, forward)
         case Class():
             method = owner.method(name)
             is_bound = method and "classmethod" in method.decorators
@@ -183,8 +192,7 @@ def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Valu
             owner.attributes[name] = value
     if value not in WEIGHTS:
         return value
-    is_buffer = isinstance(owner, Model) and name in owner.registry.buffers
-    weight = parameter_at(frame, place_here(frame, owner), is_buffer=is_buffer)
+    weight = parameter_at(frame, place_here(frame, owner))
     if value is OPTIONAL_WEIGHT:
         weight.certainty, weight.alternative = Certainty.UNLESS_NONE, Other.NONE
     return weight

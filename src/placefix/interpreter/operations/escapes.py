@@ -101,6 +101,8 @@ def lose_sight_of(value: Value, may_need_host: bool = True, at: ast.stmt | None 
         if isinstance(leaf, Product):
             leaf.call_site = None
             lose_sight_of(leaf.inside or NONE)
+        if isinstance(leaf, Unknown) and leaf.is_options:
+            lose_sight_of(Sequence([*models_among(leaf)]))
         if isinstance(leaf, Placed):
             note_tensor_use(leaf)
             for origin in origins_of(leaf.place) if may_need_host else ():
@@ -120,6 +122,10 @@ def lose_sight_of(value: Value, may_need_host: bool = True, at: ast.stmt | None 
                 member.history.arrivals = ()
         elif type(leaf) is Instance and leaf.cls and leaf.cls.may_be_a_model:
             lose_models_of(leaf)
+
+
+def models_among(options: Unknown) -> list[Model]:
+    return [model for part in (options.parts or {}).values() for model in models_in(part)]
 
 
 def lose_models_of(owner: Instance) -> None:

@@ -5,21 +5,28 @@ from __future__ import annotations
 from placefix.interpreter.arguments import Arguments, indirect
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import place_of
+from placefix.interpreter.objects import Instance, place_of
 from placefix.interpreter.operations import meetings
-from placefix.interpreter.operations.escapes import keep_on_host
+from placefix.interpreter.operations.escapes import hand_over, keep_on_host
 from placefix.interpreter.places import is_chosen, is_on_host
-from placefix.interpreter.values import Sequence, Tensor, Unknown, Value
+from placefix.interpreter.values import Sequence, Tensor, Value
 
 
-def follow_backward(frame: Frame, function: Class, inputs: Arguments, output: Value) -> None:
+def follow_backward(
+    frame: Frame, function: Class, context: Value, inputs: Arguments, output: Value
+) -> None:
     """It gets a gradient where the output is, and must give each where its input is."""
     backward = function.method("backward")
-    if backward is None or not isinstance(output, Tensor) or not output.place:
+    is_followed = (
+        frame.run.is_program and not frame.mode.no_grad and not frame.machine.is_exhaustive
+    )
+    if not (backward and is_followed and isinstance(output, Tensor) and output.place):
+        for kept in context.attributes.values() if isinstance(context, Instance) else ():
+            hand_over(frame, kept)
         return
-    if not frame.run.is_program or frame.mode.no_grad or frame.machine.is_exhaustive:
-        return
-    returned = frame.call(backward, indirect(inputs.node, Unknown(), output.at(output.place)))
+    returned = frame.call(
+        backward, indirect(inputs.node, context, Tensor(output.place, output.rank))
+    )
     gradients = (returned.items or []) if isinstance(returned, Sequence) else [returned]
     for gradient, (given, _) in zip(gradients, inputs.positional, strict=False):
         if is_on_host(place_of(given)):

@@ -13,6 +13,7 @@ from placefix.interpreter.objects import (
     Arrival,
     Attribute,
     CallSite,
+    Instance,
     Model,
     Optimizer,
     Weights,
@@ -204,7 +205,7 @@ def mark_hidden_layers(model: Model) -> None:
 def _may_register(model: Model) -> bool:
     """Whether it takes parameters in a way that does not show which."""
     has_a_list = any("Parameter" in member.kind for member in model.family())
-    has_nameless = any(name.startswith("<") for name in model.attributes)
+    has_nameless = any(name[0] == "<" or name == "_parameters" for name in model.attributes)
     return has_a_list or has_nameless or model.registry.has_computed_buffer_names
 
 
@@ -224,9 +225,6 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
         for root in member.place:
             if isinstance(root, Weights) and root.model is member:
                 root.usage.is_moved = True
-                while root.handed_out and is_chosen(place):
-                    frame.state.parameters.append(parameter := root.handed_out.pop())
-                    parameter.place, parameter.moved_at = place, next(CLOCK)
                 was_idle &= not root.partners
                 optimizers |= dict.fromkeys(member.history.optimizers)
         if not is_off_host(member.place) or may_be_on_host(place):
@@ -241,7 +239,7 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
         for value in member.attributes.values():
             if isinstance(value, Unknown) and not (value.is_options or member.history.is_exposed):
                 value.held_by = device_roots(place)
-            for leaf in leaves(value):  # a parameter moves in place, whatever else holds it
+            for leaf in _held_in(value):  # a parameter moves in place, whatever else holds it
                 if isinstance(leaf, Tensor) and (leaf.is_parameter or is_with_weights(leaf.place)):
                     leaf.place, leaf.moved_at = place, next(CLOCK)
     for stubborn in filter(_ignores_moves, family):
@@ -252,6 +250,13 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
             LateMove(call, frame.snapshot(), place, model, was_idle, one, one.restored_in)
             for one in optimizers
         ]
+
+
+def _held_in(attribute: Value) -> list[Value]:
+    """In a container, or in a plain object such as a distribution over the weights."""
+    if type(attribute) is Instance and attribute.cls:
+        return [one for one in attribute.attributes.values() if is_with_weights(place_of(one))]
+    return leaves(attribute)
 
 
 def _ignores_moves(model: Model) -> bool:
@@ -304,6 +309,8 @@ def register(frame: Frame, model: Model, arguments: Arguments) -> None:
             if earlier is None
             else Sequence([*earlier, value], None, True)
         )
+    elif children and isinstance(model.contents, Mapping):
+        model.contents.items[name or f"<{id(value)}>"] = value
     if not is_chosen(model.place):
         keep_on_host(value)  # until the model moves
         note_registered(value)

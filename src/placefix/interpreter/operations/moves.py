@@ -199,6 +199,7 @@ def _moved_in_place(receiver: Tensor | Unknown, place: Place) -> Value:
     receiver.place = place
     if isinstance(receiver, Unknown):
         receiver.parts, receiver.moved_at = None, next(CLOCK)
+        receiver.held_by = () if may_be_on_host(place) else receiver.held_by
     return receiver
 
 

@@ -35,20 +35,17 @@ def weight_at(frame: Frame, place: Place) -> Tensor:
     return Tensor(place, SOME, has_graph=not frame.mode.no_grad)
 
 
-def parameter_at(frame: Frame, place: Place, *, is_buffer: bool = False) -> Tensor:
-    """One that its model hands out, and takes along when it moves. A buffer is replaced instead."""
+def parameter_at(frame: Frame, place: Place) -> Tensor:
+    """One that its model hands out, and takes along if it goes back to the host."""
     weight = weight_at(frame, place)
     if is_chosen(place):
         frame.state.parameters.append(weight)
-    elif frame.run.is_program and not frame.machine.is_exhaustive and not is_buffer:
-        for root in (root for root in place if isinstance(root, Weights)):
-            root.handed_out.append(weight)
     return weight
 
 
 def listed_weights(frame: Frame, place: Place, method: str) -> Sequence:
     """What `parameters()` or `named_buffers()` gives."""
-    weight = parameter_at(frame, place, is_buffer=method.endswith("buffers"))
+    weight = parameter_at(frame, place)
     return Sequence(None, Sequence([TEXT, weight]) if method.startswith("named_") else weight)
 
 

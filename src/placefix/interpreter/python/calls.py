@@ -104,7 +104,7 @@ def call(frame: Frame, callee: Value, arguments: Arguments) -> Value:
             forward.name != "apply"
         ):
             output = functions.call(frame, forward, arguments.after(callee.receiver))
-            follow_backward(frame, cls, arguments, output)
+            follow_backward(frame, cls, callee.receiver, arguments, output)
             return output
         case Method(receiver, _, Function() as function):
             return functions.call(frame, function, arguments.after(receiver))
@@ -163,7 +163,11 @@ def _call_method(frame: Frame, receiver: Value, func: ast.Attribute, arguments: 
         case Product() if model := evidence.as_model(frame, receiver, name, arguments):
             return _call_method(frame, model, func, arguments)
         case Unknown(layer_of=Model() as whole) if owners := _layers_with(frame, whole, name):
-            return or_unknown(_call_method(frame, Choice(owners), func, arguments))
+            # Among several classes' methods, the program picks by a test that is not followed.
+            is_one_method = len({owner.method(name) for owner in owners}) == 1
+            with nullcontext() if is_one_method else frame.on_cpu_path():
+                result = _call_method(frame, Choice(owners), func, arguments)
+            return or_unknown(result) if is_one_method else Unknown()
         case Tensor() | Unknown():
             return tensors.call_method(frame, receiver, func, arguments)
         case Instance():
@@ -239,8 +243,8 @@ def _layers_with(frame: Frame, model: Model, method: str) -> tuple[Model, ...]:
     """Those that `layer.reset()` may mean, for a layer out of `model.modules()`."""
     if not frame.run.is_program or not is_chosen(model.place) or method == "forward":
         return ()
-    layers_inside = (one for one in model.family()[1:] if one.method(method))
-    return tuple(one for one in layers_inside if not layers.has_library_method(one, method))
+    inside = (one for one in model.family()[1:] if one.method(method))
+    return tuple(one for one in inside if not layers.has_library_method(one, method))
 
 
 def _completed(given: Arguments, arguments: Arguments) -> Arguments:

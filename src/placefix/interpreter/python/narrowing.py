@@ -26,8 +26,8 @@ def narrow(frame: Frame, test: ast.expr, outcome: bool) -> None:
         is_negated = isinstance(test, ast.Compare) and isinstance(test.ops[0], _NEGATIONS)
         _narrow_container(frame, name, outcome != is_negated)
     match test:
-        case ast.Compare(ast.Call(ast.Name("len"), [ast.Name(name)]), [sign], [ast.Constant(0)]):
-            _narrow_length(frame, name, is_empty=outcome == isinstance(sign, ast.Eq))
+        case ast.Compare(ast.Call(ast.Name("len"), [ast.Name(name)]), [order], [ast.Constant(0)]):
+            _narrow_length(frame, name, is_empty=outcome != isinstance(order, ast.Gt | ast.NotEq))
         case ast.Call(ast.Name("len"), [ast.Name(name)]):
             _narrow_length(frame, name, is_empty=not outcome)
         case ast.UnaryOp(ast.Not(), operand):

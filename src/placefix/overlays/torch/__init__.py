@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from placefix.interpreter.definitions import ClassKind
+from placefix.interpreter.definitions import AUTOGRAD_CONTEXT, ClassKind
 from placefix.interpreter.operations import creation, tensors, unknown
 from placefix.interpreter.operations.devices import accelerator
 from placefix.interpreter.overlay import Overlay, constant
@@ -95,6 +95,7 @@ OVERLAY = Overlay(
     },
     methods={
         "torch.no_grad torch.inference_mode": autograd.no_grad_method,
+        AUTOGRAD_CONTEXT: autograd.context_method,
         "torch.**.GradScaler": autograd.scaler_method,
         _OWN_OPTIMIZER: optim.inherited_method,
         "torch.optim.**.*": optim.optimizer_method,

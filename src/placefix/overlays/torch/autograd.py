@@ -66,3 +66,10 @@ def no_grad_method(frame: Frame, _manager: Instance, name: str, _: Arguments) ->
 
 def scaler_method(_frame: Frame, _scaler: Instance, name: str, arguments: Arguments) -> Value:
     return (arguments.get(0, "outputs") if name == "scale" else None) or Unknown()
+
+
+def context_method(_frame: Frame, context: Instance, name: str, given: Arguments) -> Value | None:
+    if name != "save_for_backward" or given.spread:
+        return None
+    context.attributes["saved_tensors"] = Sequence([value for value, _ in given.positional])
+    return NONE

@@ -23,7 +23,7 @@ from placefix.interpreter.operations.devices import default_gpu, given_place
 from placefix.interpreter.operations.escapes import keep_on_host, moved_copy, note_generator
 from placefix.interpreter.operations.handling import note_models_given, note_reading
 from placefix.interpreter.operations.layers import initialise
-from placefix.interpreter.operations.models import start_on_host, take_weights_to
+from placefix.interpreter.operations.models import forget_moves, start_on_host, take_weights_to
 from placefix.interpreter.operations.tensors import reduction_in
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import device_roots, is_chosen, is_on_host, may_be_on_host
@@ -167,10 +167,14 @@ def joined_weights(frame: Frame, _name: str, arguments: Arguments) -> Value:
 
 def spread_over_weights(frame: Frame, _name: str, arguments: Arguments) -> Value:
     """`vector_to_parameters`, which takes each of them to the vector's device."""
-    _, listing = arguments.operand(1, "parameters") or (NONE, None)
+    place = place_of(arguments.get(0, "vec"))
+    weights, listing = arguments.operand(1, "parameters") or (NONE, None)
     owner = receiver_of(listing, "parameters") if listing else None
-    for model in models_in(frame.evaluate(owner)) if owner and is_path(owner) else ():
-        take_weights_to(frame, model, place_of(arguments.get(0, "vec")), arguments.node)
+    models = models_in(frame.evaluate(owner)) if owner and is_path(owner) else []
+    for model in models:
+        take_weights_to(frame, model, place, arguments.node)
+    if not models and not is_chosen(place) and not any(origins_in(weights)):
+        forget_moves(frame, arguments.node)
     return NONE
 
 
