@@ -195,3 +195,15 @@ class Gate(torch.autograd.Function):
         return None if first is None else first * scale
 """
     assert "torch.ones(3)" in fixed(code)
+
+
+def test_a_tensor_that_follows_its_input_is_not_moved_after_it():
+    code = """
+device = torch.device("cuda")
+def padded(x):
+    out = torch.zeros(x.shape, device=x.device)
+    return out.float()
+data = torch.ones(3)
+print(padded(data) + torch.ones(3, device=device), data.numpy())
+"""
+    assert "device=x.device)\n" in fixed(code)

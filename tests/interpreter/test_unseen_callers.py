@@ -461,3 +461,14 @@ def padded(sequences):
     return batch
 """
     assert "width, device=sequences[0].device)" in fixed(code)
+
+
+def test_a_matrix_that_is_put_together_from_slices_stays_on_their_device():
+    code = """
+def corners(boxes: torch.Tensor):
+    result = torch.zeros(boxes.size(0), 4)
+    result[:, :2] = boxes[:, :2] - boxes[:, 2:] / 2
+    result[:, 2:] = boxes[:, :2] + boxes[:, 2:] / 2
+    return result
+"""
+    assert "4, device=boxes.device)" in fixed(code)

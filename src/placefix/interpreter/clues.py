@@ -25,6 +25,7 @@ class Deed(StrEnum):
     MINDS_BUFFERS = auto()  # it casts an unknown model, say, which a new buffer would follow
     REPLACES_A_WEIGHT = auto()  # of a layer of that name, or wraps the layer, as an adapter does
     MOVES_ITS_INPUTS = auto()  # a model's method of that name, for which an unknown one may stand
+    MOVES_ATTRIBUTES = auto()  # of an unknown object, by computed names
     SCRIPTS = auto()  # the function or class of that name, with TorchScript
     TRACES = auto()  # likewise, with `torch.fx`
 

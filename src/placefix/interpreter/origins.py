@@ -28,8 +28,8 @@ class Usage:
     gets_gradient: bool = False  # by `requires_grad`; a moved copy would be no leaf
     written_at: int = -1  # last, in place, which a moved copy would not share; by the `CLOCK`
     is_differentiated: bool = False  # by `autograd.grad`, for which a new copy is in no graph
-    holds_results: bool = False  # stored by subscripts, from a device or in a loop
-    is_filled_in_a_loop: bool = False
+    is_filled_in_a_loop: bool = False  # by subscripts
+    holds_results: bool = False  # that such a loop computes
     is_filled_in_evaluation: bool = False  # by such a loop, without gradients
     is_copied_into: bool = False  # by `copy_`, which is how data crosses between devices
     has_device_sibling: bool = False  # which another path gives in its place

@@ -120,6 +120,8 @@ def _setattr(frame: Frame, name: str, arguments: Arguments) -> Value:
         owner = owner.layer_of  # the layer goes somewhere inside that
     if isinstance(owner, Unknown):
         owner.has_computed_stores |= may_be_a_number and frame.run.is_program
+        if key is None and is_chosen(place_of(value)) and not models_in(value):
+            frame.observations.clues.add(Clue(Deed.MOVES_ATTRIBUTES))
     if not isinstance(owner, Instance):
         return unknown.call_opaque(frame, name, arguments)
     if not isinstance(key, str) and is_chosen(place_of(value)):

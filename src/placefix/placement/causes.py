@@ -101,7 +101,7 @@ class Mismatch:
             is_vector = stray.rank == 1 or (made.is_from_data and stray.rank == SOME)
         entry = made.snapshot.run.entry
         is_public = entry is not None and entry.is_public and entry.name != "forward"
-        is_table = made.usage.holds_results and made.usage.is_returned and is_public
+        is_table = (made.usage.holds_results or is_vector) and made.usage.is_returned and is_public
         return (
             made.usage.is_copied_into
             or (is_vector and made.belongs_with is None)  # lengths, indices, an axis

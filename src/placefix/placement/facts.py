@@ -11,6 +11,7 @@ from itertools import accumulate, filterfalse
 from placefix.interpreter.clues import ANY_NAME, Clue, Deed, ProjectClues, ways_to_pass_a_number
 from placefix.interpreter.contexts import Context, Snapshot
 from placefix.interpreter.definitions import Function, Namespace
+from placefix.interpreter.objects import Attribute, Instance
 from placefix.interpreter.observations import Contact, Meeting, PlainMove
 from placefix.interpreter.origins import Argument, Assigned, Origin, history_of, origins_of
 from placefix.interpreter.places import Place, is_chosen
@@ -39,10 +40,9 @@ class PlacementFacts:
 
     @cached_property
     def mismatches(self) -> list[Mismatch]:
-        found = (
-            diagnose(one, self.downstream) for one in filterfalse(self._may_move_it, self.meetings)
-        )
-        return without_consequences(list(filter(None, found)))
+        meetings = filterfalse(self._may_move_it, self.meetings)
+        found = filter(None, (diagnose(one, self.downstream) for one in meetings))
+        return without_consequences(list(filterfalse(self._may_be_moved_with_its_owner, found)))
 
     @cached_property
     def mismatches_at(self) -> dict[ast.expr, list[Mismatch]]:
@@ -206,6 +206,12 @@ class PlacementFacts:
         name = method_of(meeting.node) if meeting.other_node is None else ""
         is_a_method = name not in ("", "forward") and meeting.contact is not Contact.WEIGHTS
         return is_a_method and self.has_clue(Clue(Deed.MOVES_ITS_INPUTS, name))
+
+    def _may_be_moved_with_its_owner(self, mismatch: Mismatch) -> bool:
+        """Whether a plain object keeps it, which may be one whose tensors a loop moves."""
+        history = history_of(mismatch.meeting.stray.place) if mismatch.is_from_a_summary else []
+        is_kept = any(type(one) is Attribute and type(one.owner) is Instance for one in history)
+        return is_kept and self.has_clue(Clue(Deed.MOVES_ATTRIBUTES))
 
     def _meets_a_device(self, origin: Origin) -> bool:
         return not self._on_a_chosen_device.isdisjoint(self.downstream(origin))

@@ -288,10 +288,9 @@ def _store_in_tensor(
     # Unlike a read, a store accepts indices from the device.
     _check_indices(frame, target, owner, indices, Contact.ASSOCIATE)
     note_write(owner)
-    is_a_result = not _is_from_a_given_list(frame, value)
     for origin in origins_of(owner.place) if frame.state.loops else ():
         origin.usage.is_filled_in_a_loop = True
-        origin.usage.holds_results |= is_a_result
+        origin.usage.holds_results |= not _is_from_a_given_list(frame, value)
         origin.usage.is_filled_in_evaluation |= frame.mode.no_grad
     if not isinstance(value, Placed):
         return
@@ -304,12 +303,11 @@ def _store_in_tensor(
         # Slices are copied across devices, which is legal but shows where the table belongs.
         for origin in origins_of(owner.place):
             origin.belongs_with = origin.belongs_with or value
-            origin.usage.holds_results |= is_a_result
 
 
 def _is_from_a_given_list(frame: Frame, value: Value) -> bool:
     """As in `padded[i, :n] = sequences[i]`, which only lays the caller's tensors out anew."""
-    whole = value.basis if isinstance(value, Unknown) and frame.state.loops else None
+    whole = value.basis if isinstance(value, Unknown) else None
     is_an_item = isinstance(value, Unknown) and (value.item_of or value.first_read)
     return bool(is_an_item) and whole in frame.notes.unknown_arguments and not has_shape(whole)
 

@@ -74,6 +74,9 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
         hand_over(frame, value)
         for option in owner.options:  # there is no telling which of them has it now
             store(frame, option, name, Unknown(), None)
+    elif isinstance(owner, Choice) and type(value) is Model and _are_all_models(owner):
+        for option in owner.options:
+            store(frame, option, name, value, source)
     elif isinstance(owner, Distribution):
         owner.place = ()  # its tensors are being moved, or replaced, one by one
     elif isinstance(owner, Loader):
@@ -94,6 +97,10 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
             hand_over(frame, value)
         if isinstance(owner, Unknown):
             parts.replace_part(frame, owner, f".{name}", value)
+
+
+def _are_all_models(choice: Choice) -> bool:
+    return all(isinstance(option, Model) for option in choice.options)
 
 
 def _may_hold_a_tensor(owner: Value, name: str) -> bool:

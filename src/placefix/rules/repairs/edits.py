@@ -72,8 +72,8 @@ def move_there(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> list[Ch
         case Conversion(node=ast.Call(args=[legacy_type]), dtype=str(name)):
             dtype, imports = spell(module, name)
             return [Replace(file, legacy_type, dtype), *imports]
-        case Factory(node=ast.Call() as call) | Result(node=ast.Call() as call) if keyword(
-            call, "device"
+        case Factory() | Result() | Assigned() if type(node) is ast.Call and keyword(
+            node, "device"
         ):
             return None  # it was told a device, and the analysis has lost track of which
     if not can_be_copied(facts, origin) or may_be_on_host(anchor.place):
