@@ -200,10 +200,8 @@ class Gate(torch.autograd.Function):
 def test_a_tensor_that_follows_its_input_is_not_moved_after_it():
     code = """
 device = torch.device("cuda")
-def padded(x):
-    out = torch.zeros(x.shape, device=x.device)
-    return out.float()
 data = torch.ones(3)
-print(padded(data) + torch.ones(3, device=device), data.numpy())
+out = torch.zeros(3, device=data.device)
+print(out + torch.ones(3, device=device), data.numpy())
 """
-    assert "device=x.device)\n" in fixed(code)
+    assert "device=data.device)\nprint(out.to(device) + " in fixed(code)
