@@ -57,6 +57,10 @@ class Instance(Value):
     def method(self, name: str) -> Function | None:
         return self.cls.method(name) if self.cls else None
 
+    def nameless_attributes(self) -> list[Value]:
+        """Those that were set under computed names."""
+        return [value for name, value in self.attributes.items() if name.startswith("<")]
+
     def store(self, name: str, value: Value, *, is_unconditional: bool) -> None:
         self.attributes[name] = value
         self.stores.setdefault(name, []).append((next(CLOCK), value))

@@ -46,7 +46,6 @@ from placefix.interpreter.values import (
     DTYPE,
     FALSE,
     HOST_TYPE,
-    NONE,
     NUMBER,
     OPTIONAL_WEIGHT,
     SHAPE,
@@ -154,7 +153,8 @@ def expose(frame: Frame, owner: Instance, dictionary: ast.expr) -> None:
     tests = (node for node in in_order(frame.statement) if isinstance(node, ast.Compare))
     if not any(dictionary in test.comparators for test in tests):
         for value in () if isinstance(owner, Model) else owner.attributes.values():
-            hand_over(frame, value if isinstance(value, Tensor) else NONE)
+            if isinstance(value, Tensor):
+                hand_over(frame, value)
         forget_attributes(frame, owner)
     if any(receiver_of(node, "update") is dictionary for node in in_order(frame.statement)):
         for name, value in [*owner.attributes.items()]:
@@ -234,7 +234,7 @@ def _is_all_in_sight(model: Model) -> bool:
     """Whether an attribute that nothing was seen to set can only be one of its buffers."""
     bases = model.cls.library_bases if model.cls else []
     is_plain = bases == ["torch.nn.Module"] and not model.is_generic and model.has_weights
-    return is_plain and not any(name.startswith("<") for name in model.attributes)
+    return is_plain and not model.nameless_attributes()
 
 
 def _from_tensor(frame: Frame, tensor: Tensor, name: str) -> Value:

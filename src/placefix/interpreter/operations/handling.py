@@ -6,20 +6,10 @@ from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.clues import ANY_NAME, Clue, Deed
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.frames import Frame
-from placefix.interpreter.objects import (
-    Model,
-    Product,
-    Weights,
-    models_in,
-)
+from placefix.interpreter.objects import Model, Product, Weights, models_in
 from placefix.interpreter.origins import origins_in
-from placefix.interpreter.places import (
-    is_on_host,
-)
-from placefix.interpreter.values import (
-    Unknown,
-    Value,
-)
+from placefix.interpreter.places import is_on_host
+from placefix.interpreter.values import Unknown, Value
 
 
 def note_use_of_buffers(model: Model) -> None:

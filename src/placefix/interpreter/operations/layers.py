@@ -275,8 +275,8 @@ def _layers_in_order(layer: Model) -> list[Value]:
 
 def check_late_layers(frame: Frame, model: Model, call: ast.expr) -> None:
     """Adapters that a program wraps around its layers after the move, under computed names."""
-    nameless = (value for name, value in model.attributes.items() if name.startswith("<"))
-    for layer in [one for value in nameless for one in models_in(value) if is_on_host(one.place)]:
+    nameless = [one for value in model.nameless_attributes() for one in models_in(value)]
+    for layer in (one for one in nameless if is_on_host(one.place)):
         site = layer.call_site and layer.call_site.snapshot
         wraps = any(isinstance(one, Unknown) and one.layer_of for one in layer.attributes.values())
         if site and site.time > model.history.moved_at and layer.parent is model and wraps:

@@ -205,7 +205,7 @@ def mark_hidden_layers(model: Model) -> None:
 def _may_register(model: Model) -> bool:
     """Whether it takes parameters in a way that does not show which."""
     has_a_list = any("Parameter" in member.kind for member in model.family())
-    has_nameless = any(name[0] == "<" or name == "_parameters" for name in model.attributes)
+    has_nameless = bool(model.nameless_attributes()) or "_parameters" in model.attributes
     return has_a_list or has_nameless or model.registry.has_computed_buffer_names
 
 

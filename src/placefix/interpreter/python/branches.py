@@ -226,9 +226,8 @@ def evaluate_if(frame: Frame, node: ast.IfExp) -> Value:
             frame.mode = frame.mode if is_taken else mode._replace(may_be_cpu_path=True)
             narrow(frame, node.test, side)
             value = narrowed(frame.evaluate(part), frame.branch)
-            if isinstance(part, ast.Name) and frame.variables.get(part.id) is not start.get(
-                part.id
-            ):
+            name = identifier(part)
+            if name and frame.variables.get(name) is not start.get(name):
                 value = parts.as_part(frame, value, part)  # only this side can move it
             if is_taken:
                 values.append(value)

@@ -68,13 +68,12 @@ def build_there(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> list[C
 def move_there(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> list[Change] | None:
     """`x` becomes `x.to(device)`."""
     node, file, module = origin.node, origin.snapshot.file, origin.context.module
+    names_a_device = isinstance(node, ast.Call) and keyword(node, "device")
     match origin:
         case Conversion(node=ast.Call(args=[legacy_type]), dtype=str(name)):
             dtype, imports = spell(module, name)
             return [Replace(file, legacy_type, dtype), *imports]
-        case Factory() | Result() | Assigned() if type(node) is ast.Call and keyword(
-            node, "device"
-        ):
+        case Factory() | Result() | Assigned() if names_a_device:
             return None  # it was told a device, and the analysis has lost track of which
     if not can_be_copied(facts, origin) or may_be_on_host(anchor.place):
         return None
