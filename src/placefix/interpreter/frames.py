@@ -265,6 +265,11 @@ class Frame(Environment):
         self.observations.use_a_device.add(self.run.entry)
         self.state.device_uses += 1
 
+    @property
+    def checks_a_program(self) -> bool:
+        """Whether it follows a script for its faults, and not exhaustively as a port does."""
+        return self.run.is_program and not self.machine.is_exhaustive
+
     def note_gpu_check(self) -> None:
         self.run.gpu_checks.update(frame.statement for frame in self.stack())
 

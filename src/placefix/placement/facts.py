@@ -181,7 +181,7 @@ class PlacementFacts:
         return is_direct or any(map(self.has_clue, ways_to_pass_a_number(function, parameter)))
 
     def may_be_set_to_a_number(self, attribute: str) -> bool:
-        return any(self.has_clue(Clue(Deed.STORES_A_NUMBER, one)) for one in (attribute, ANY_NAME))
+        return self.has_clue_about(Deed.STORES_A_NUMBER, attribute)
 
     def may_be_read_on_host(self, attribute: str) -> bool:
         """Through a layer that the analysis cannot tell, such as each of `model.modules()`."""
@@ -200,6 +200,10 @@ class PlacementFacts:
 
     def has_clue(self, clue: Clue) -> bool:
         return self._clues.include(clue) or any(clue in seen.clues for seen in self._observations)
+
+    def has_clue_about(self, deed: Deed, name: str) -> bool:
+        """By that name, or by a computed one that may be it."""
+        return any(self.has_clue(Clue(deed, one)) for one in (name, ANY_NAME))
 
     def _may_move_it(self, meeting: Meeting) -> bool:
         """Whether it is a call of an unknown layer's method, and one of that name moves inputs."""

@@ -72,12 +72,10 @@ def is_returned_to_the_host(facts: PlacementFacts, origin: Origin) -> bool:
     function = origin.snapshot.run.entry if origin.usage.is_returned else None
     if function is None:
         return False
-
-    def is_needed(name: str) -> bool:
-        return facts.has_clue(Clue(Deed.NEEDS_RESULT_ON_HOST, name))
-
-    is_named = is_needed(function.name) or is_needed(ANY_NAME)
-    return is_named or (is_needed(CALLBACK) and _has_hidden_callers(facts, function))
+    need = Deed.NEEDS_RESULT_ON_HOST
+    return facts.has_clue_about(need, function.name) or (
+        facts.has_clue(Clue(need, CALLBACK)) and _has_hidden_callers(facts, function)
+    )
 
 
 def may_be_inspected(facts: PlacementFacts, function: Function) -> bool:
@@ -92,10 +90,9 @@ def may_be_inspected(facts: PlacementFacts, function: Function) -> bool:
 def _to_a_weight(facts: PlacementFacts, tensor: ast.expr) -> Iterator[str]:
     """After `spectral_norm` or pruning, `weight` is what the last call computed."""
     match tensor:
-        case ast.Attribute(ast.Attribute(_, layer), "weight") if any(
-            facts.has_clue(Clue(Deed.REPLACES_A_WEIGHT, name)) for name in (layer, ANY_NAME)
-        ):
-            yield f"other code may replace `{ast.unparse(tensor)}`"
+        case ast.Attribute(ast.Attribute(_, layer), "weight"):
+            if facts.has_clue_about(Deed.REPLACES_A_WEIGHT, layer):
+                yield f"other code may replace `{ast.unparse(tensor)}`"
 
 
 def _to_an_annotation(facts: PlacementFacts, snapshot: Snapshot, node: ast.expr) -> Iterator[str]:

@@ -133,7 +133,7 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
 
 def _one_of_the_projects(frame: Frame, module: ComputedModule, name: str) -> Value | None:
     """The classes or functions that `import_module("models." + kind).Net` may be."""
-    if not frame.run.is_program or frame.machine.is_exhaustive:
+    if not frame.checks_a_program:
         return None
     found = frame.machine.namesakes(frame.context.module, module.prefix, name)
     are_definitions = all(isinstance(one, Class | Function) for one in found)

@@ -85,7 +85,7 @@ def like(frame: Frame, name: str, arguments: Arguments) -> Tensor:
 
 def apart_from_weights(frame: Frame, place: Place, call: Arguments) -> Place:
     """The place of a new tensor like another. It does not move with a model, as weights do."""
-    is_followed = frame.run.is_program and not frame.machine.is_exhaustive and not call.is_indirect
+    is_followed = frame.checks_a_program and not call.is_indirect
     if not is_followed or not is_with_weights(place) or device_roots(place):
         return place
     if any(map(is_in_model, frame.context.stack())):

@@ -17,9 +17,7 @@ def follow_backward(
 ) -> None:
     """It gets a gradient where the output is, and must give each where its input is."""
     backward = function.method("backward")
-    is_followed = (
-        frame.run.is_program and not frame.mode.no_grad and not frame.machine.is_exhaustive
-    )
+    is_followed = frame.checks_a_program and not frame.mode.no_grad
     if not (backward and is_followed and isinstance(output, Tensor) and output.place):
         for kept in context.attributes.values() if isinstance(context, Instance) else ():
             hand_over(frame, kept)

@@ -68,7 +68,7 @@ def _is_on_a_gpu(side: bool, switch: DeviceTest | None, names_a_device: bool) ->
 def _note_switch(
     frame: Frame, node: ast.If | ast.IfExp, test: Value, switch: DeviceTest | None
 ) -> None:
-    if frame.run.is_program and not frame.machine.is_exhaustive:  # a port takes a device for given
+    if frame.checks_a_program:  # a port takes a device for given
         is_decided = isinstance(test, Constant) or (
             isinstance(test, DeviceTest) and test.is_assumed
         )

@@ -128,7 +128,7 @@ def _repeat(
     exits.jumps = outer_jumps
     running, is_followed = (
         frame.state.loops[-1],
-        frame.run.is_program and not frame.machine.is_exhaustive,
+        frame.checks_a_program,
     )
     if is_followed and _may_have_no_passes(loop, running.source):
         conditional_moves.leave_loop(frame, running, before)

@@ -32,7 +32,7 @@ def followed_once(frame: Frame, function: Function, arguments: Arguments, follow
 
 def _key_of(frame: Frame, function: Function, arguments: Arguments) -> Hashable | None:
     """Equal for the calls of a model on its device that go the same way."""
-    if function.name != "forward" or not frame.run.is_program or frame.machine.is_exhaustive:
+    if function.name != "forward" or not frame.checks_a_program:
         return None
     model, *inputs = (leaves(value) for value, _ in arguments)
     if not is_moved_model(model[0]):
