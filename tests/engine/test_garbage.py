@@ -17,7 +17,13 @@ class Cycle:
 
 @pytest.mark.parametrize(
     ("shares", "blocks", "is_freed"),
-    [([1.0], 200, True), ([0.2, 0.2], 200, True), ([0.2], 200, False), ([1.0], 110, False)],
+    [
+        ([1.0], 200, True),
+        ([0.2, 0.2], 200, True),
+        ([0.2], 200, False),
+        ([1.0], 110, False),
+        ([0.01], 4_000_000, True),
+    ],
 )
 def test_stale_work_is_freed_once_there_is_enough_of_it(monkeypatch, shares, blocks, is_freed):
     with garbage.collector_paused():

@@ -19,6 +19,7 @@ from placefix.interpreter.results import Interpretation
 from placefix.interpreter.values import Branch, Insertion, Other, Value
 from placefix.placement.causes import Cause, Mismatch, diagnose
 from placefix.placement.consequences import without_consequences
+from placefix.semantic.caching import remembered
 from placefix.semantic.model import SemanticModel
 from placefix.semantic.modules import Address, SourceModule
 from placefix.semantic.nodes import method_of
@@ -38,7 +39,7 @@ class PlacementFacts:
         self.host_reads = interpretation.host_reads
         self.late_moves = interpretation.late_moves
         self._observations = interpretation.everything.values()
-        self._met: dict[Origin, list[Snapshot]] = {}
+        self._cache: dict[Hashable, object] = {}
 
     @cached_property
     def mismatches(self) -> list[Mismatch]:
@@ -101,12 +102,10 @@ class PlacementFacts:
     def origins_at(self, node: ast.expr) -> list[Origin]:
         return self._origins_by_node.get(node, [])
 
+    @remembered
     def meetings_of(self, origin: Origin) -> list[Snapshot]:
         """The points at which its value meets a device."""
-        if origin not in self._met:
-            uses = self.downstream(origin)
-            self._met[origin] = [one for use in uses for one in self._meetings.get(use, ())]
-        return self._met[origin]
+        return [one for use in self.downstream(origin) for one in self._meetings.get(use, ())]
 
     def calls_on(self, receiver: Value) -> list[Context]:
         """Those of its methods that move something, in the order of their first moves."""
@@ -122,14 +121,19 @@ class PlacementFacts:
 
     def every_context_of(self, origin: Origin) -> list[Origin]:
         """The same point in the source, as every run that reached it saw it."""
-        return [one for one in self.origins_at(origin.node) if type(one) is type(origin)] or [
-            origin
-        ]
+        return self.contexts_at(origin.node, type(origin), are_real=False) or [origin]
+
+    @remembered
+    def contexts_at(self, node: ast.expr, kind: type[Origin], *, are_real: bool) -> list[Origin]:
+        """With `are_real`, without the runs on unknown arguments that real calls have replaced."""
+        replaced = self.interpretation.has_known_callers if are_real else ()
+        alike = (one for one in self.origins_at(node) if type(one) is kind)
+        return [one for one in alike if one.snapshot.run.entry not in replaced]
 
     def contexts_of(self, origin: Origin) -> list[Origin]:
-        """The same, without the runs on unknown arguments that real calls have replaced."""
-        replaced, every = self.interpretation.has_known_callers, self.every_context_of(origin)
-        return [one for one in every if one is origin or one.snapshot.run.entry not in replaced]
+        """Itself, and the same point in every real call."""
+        real = self.contexts_at(origin.node, type(origin), are_real=True)
+        return real if origin in real else [origin, *real]
 
     def for_any_caller(self, culprit: Origin) -> Iterator[Mismatch]:
         """Where it goes wrong in its own function, as the run on unknown arguments saw that."""

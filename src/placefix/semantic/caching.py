@@ -5,11 +5,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from placefix.semantic.syntax import Syntax
 
+
+class Remembers(Protocol):
+    _cache: dict[Any, Any]
+
+
 Model = TypeVar("Model", bound=Syntax)
+Owner = TypeVar("Owner", bound=Remembers)
 Node = TypeVar("Node", bound=ast.AST)
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
@@ -18,14 +24,14 @@ _DEEPEST = 40  # definitions that are followed in a row
 
 
 def remembered(
-    compute: Callable[Concatenate[Model, Arguments], Result],
-) -> Callable[Concatenate[Model, Arguments], Result]:
+    compute: Callable[Concatenate[Owner, Arguments], Result],
+) -> Callable[Concatenate[Owner, Arguments], Result]:
     @wraps(compute)
-    def recall(model: Model, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def recall(owner: Owner, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         key = (compute, args, *kwargs.items())
-        if key not in model._cache:
-            model._cache[key] = compute(model, *args, **kwargs)
-        result: Result = model._cache[key]
+        if key not in owner._cache:
+            owner._cache[key] = compute(owner, *args, **kwargs)
+        result: Result = owner._cache[key]
         return result
 
     return recall
