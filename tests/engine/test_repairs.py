@@ -420,3 +420,41 @@ print(torch.nn.Linear(2, 2).to(device)(load("x.npy")))
     fixed, outcome = fix({"helper.py": helper, **scripts}, DEFAULTS)
     assert outcome.findings == ()
     assert all('load("x.npy").to(device)' in fixed[name] for name in scripts)
+
+
+def test_a_helper_that_ignores_its_device_on_one_path_gets_no_copies_in_its_callers():
+    helper = """
+import numpy as np
+import torch
+def load_array(name, **options):
+    if options["as_array"]:
+        return np.load(name)
+    return torch.from_numpy(np.load(name))
+def load(name, device="cpu", **options):
+    if name.endswith(".npy"):
+        return load_array(name, **options)
+    return torch.ones(2, device=device)
+"""
+    script = """
+import torch
+from helper import load
+device = torch.device("cuda")
+model = torch.nn.Linear(2, 2).to(device)
+x = load("x.png", device=device)
+print(model(x), model(x) - x)
+"""
+    fixed, _ = fix({"helper.py": helper, "main.py": script}, DEFAULTS)
+    assert fixed["main.py"] == script
+
+
+def test_a_device_is_not_read_from_the_private_attribute_of_another_object(tmp_path):
+    source = """
+        class Blur:
+            def __init__(self):
+                self._kernel = torch.ones(2).cuda(args.pick())
+            def apply(self, x):
+                return x * self._kernel
+        blur = Blur()
+        print(blur.apply(torch.ones(2)))
+    """
+    assert "blur._kernel" not in "".join(new_lines(tmp_path, source))

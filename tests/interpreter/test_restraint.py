@@ -272,3 +272,35 @@ def test_noise():
     {built}(torch.ones(2, device="cuda"))
 """
     assert describe(check({"noise.py": library, "tests/test_noise.py": test}, DEFAULTS)) == []
+
+
+@pytest.mark.parametrize(
+    ("built", "is_reported"),
+    [("Noise()", False), ("Net(device=place)", False), ("Net()", True)],
+)
+def test_a_test_moves_a_model_only_if_it_learns_and_is_told_no_device(built, is_reported):
+    library = """
+import torch
+class Noise(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("sigma", torch.ones(1))
+    def forward(self, x):
+        return x + self.sigma.to(x.device)
+class Net(torch.nn.Module):
+    def __init__(self, device="cpu"):
+        super().__init__()
+        self.fc = torch.nn.Linear(2, 2)
+        self.to(device)
+    def forward(self, x):
+        return self.fc(x)
+"""
+    test = f"""
+import torch
+from nets import Net, Noise
+def test_runs(place):
+    model = {built}
+    model(torch.ones(2, device=place))
+"""
+    findings = check({"nets.py": library, "tests/test_nets.py": test}, DEFAULTS)
+    assert bool(findings) == is_reported

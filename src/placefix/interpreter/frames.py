@@ -113,6 +113,7 @@ class RunState:
     moved_models: dict[Model, None] = field(default_factory=dict)
     parameters: list[Tensor] = field(default_factory=list)  # that moved models have handed out
     deferred: dict[Value, list[Meeting]] = field(default_factory=dict)  # by unread generators
+    replaced_data: list[Meeting] = field(default_factory=list)  # which a later move may put right
     data_movers: set[Context] = field(default_factory=set)  # as in `torch.tensor(a).to(device)`
     gradient_hooks: list[tuple[Value, Tensor]] = field(default_factory=list)  # yet to run
     device_uses: int = 0

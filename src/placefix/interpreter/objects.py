@@ -22,6 +22,7 @@ from placefix.interpreter.values import (
     Unknown,
     Value,
     options_of,
+    rank_of,
 )
 from placefix.semantic.search import reachable
 
@@ -99,6 +100,7 @@ class RunningLoop:
     iterable: ast.expr
     source: Value  # of the iterable
     is_filtered: bool = False
+    may_be_empty: bool = True
     started_at: int = field(default_factory=CLOCK.__next__)
     fetched: list[Model] = field(default_factory=list)  # from the host, by a pass
 
@@ -139,12 +141,19 @@ class History:
 
 @dataclass(slots=True)
 class Registry:
-    """What a model's `.to()` reaches and misses, besides its submodules and parameters."""
+    """What a model's `.to()` reaches and misses, besides its submodules."""
 
+    parameters: set[str] = field(default_factory=set)
     buffers: set[str] = field(default_factory=set)
+    scalars: set[str] = field(default_factory=set)  # the buffers without dimensions
     has_computed_buffer_names: bool = False
     reassigned: set[str] = field(default_factory=set)  # the attributes set after it was built
     plain_containers: dict[str, Attribute] = field(default_factory=dict)
+
+    def add_buffer(self, name: str, value: Value) -> None:
+        is_scalar = rank_of(value) == 0 and (name in self.scalars or name not in self.buffers)
+        self.scalars = self.scalars | {name} if is_scalar else self.scalars - {name}
+        self.buffers.add(name)
 
 
 @dataclass(eq=False, slots=True)

@@ -93,6 +93,11 @@ class Origin(Host):
         roots: list[Origin] = [self]
         return reachable(roots, lambda origin: origin.sources)
 
+    @property
+    def follows_an_exception(self) -> bool:
+        """Whether it is on the host only if a helper ignores its device. The slip is in there."""
+        return any(isinstance(one, Result) and one.is_exception for one in self.upstream())
+
     def beginnings(self) -> list[Origin]:
         return [origin for origin in self.upstream() if not origin.sources]
 
@@ -197,6 +202,7 @@ class Result(Origin):
 
     arguments: dict[str, Place] = field(default_factory=dict)  # if a summary answered the call
     is_indirect: bool = False  # `node` only hands the function on, as `map(f, xs)` does
+    is_exception: bool = False  # the call is given a device, which its other paths do use
 
 
 @dataclass(eq=False, slots=True)

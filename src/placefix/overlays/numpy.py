@@ -43,9 +43,19 @@ MAKES_ARRAY = names(
     "numpy.",
 )
 # Given a tensor, these give one too, on the host.
-_KEEP_THE_TYPE = ELEMENTWISE | names(
-    """abs absolute square sign round clip sin cos tanh log1p log2 log10 power maximum minimum add
-    subtract multiply divide""",
+UFUNCS = ELEMENTWISE | names(
+    """abs absolute fabs square sign rint trunc negative reciprocal cbrt sin cos tan sinh cosh tanh
+    arcsin arccos arctan arctan2 arctanh deg2rad rad2deg degrees radians hypot exp2 expm1 log1p log2
+    log10 logaddexp power maximum minimum fmax fmin add subtract multiply divide true_divide
+    floor_divide mod remainder fmod isnan isinf isfinite equal not_equal less less_equal greater
+    greater_equal logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor
+    invert""",
+    "numpy.",
+)
+# So do these, whatever follows the tensor; the last two only along an axis.
+WRAP_THEIR_RESULT = names(
+    """round around clip cumsum cumprod argsort argpartition argwhere repeat reshape transpose
+    delete insert diagflat argmax argmin""",
     "numpy.",
 )
 _MAY_MAKE_SEVERAL = names("load where nonzero unique meshgrid", "numpy.")
@@ -69,7 +79,7 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
     if name not in LEAVES_ALONE:
         is_number = name in REDUCES and len([*arguments]) == 1
         host.require_all(frame, arguments, Need.HOST_LIBRARY if is_number else Need.ARRAY)
-    if name in _KEEP_THE_TYPE and _has_only_tensors(arguments):
+    if _gives_a_tensor(name, arguments):
         origin = creation.on_host(frame, Conversion, arguments)
         # Another call may pass an array, and then get one, which has no `.to()`.
         origin.is_whole &= not any(frame.given(node)[1] for _, node in arguments)
@@ -86,9 +96,13 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
     return ARRAY if is_array and name not in _MAY_MAKE_SEVERAL else Unknown()
 
 
-def _has_only_tensors(arguments: Arguments) -> bool:
-    """And numbers or arrays, and a tensor that is no scalar."""
+def _gives_a_tensor(name: str, arguments: Arguments) -> bool:
+    """One that is no scalar."""
     given = [value for value, _ in arguments if widened(value) not in (NUMBER, ARRAY)]
+    if name in WRAP_THEIR_RESULT and (name not in REDUCES or arguments.get(1, "axis")):
+        given = [value for value, _ in arguments.positional[:1]]
+    elif name not in UFUNCS:
+        return False
     are_tensors = all(isinstance(one, Tensor) and one.is_certain for one in given)
     return are_tensors and any(map(rank_of, given))
 

@@ -51,11 +51,11 @@ from placefix.placement.fallbacks import (
     leaves_later,
     picks_a_gpu_later,
 )
-from placefix.placement.weights import HAVE_A_WEIGHT, own_weights, surely_learns
+from placefix.placement.weights import HAVE_A_WEIGHT, may_be_quantized, own_weights, surely_learns
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.definitions import names_read
 from placefix.semantic.nodes import parse_expression
-from placefix.semantic.scopes import Variable, bindings, is_bound_in, names_in
+from placefix.semantic.scopes import Variable, bindings, is_bound_in, is_mentioned_in
 from placefix.semantic.signatures import all_parameters
 
 _DEEPEST_PATH = 2
@@ -247,12 +247,13 @@ def _may_read_global(snapshot: Snapshot, function: Function, name: str) -> bool:
     model = function.module.source.model
     if is_bound_in(model, function.node, name):
         return False
+    variable = Variable(model.tree_of(function.node), name)
     if function.module.role.may_be_scripted:  # TorchScript reads no globals
-        return name in names_in(model, function.node)
+        return is_mentioned_in(model, variable, function.node)
     if (cls := function.owner) and cls.kind.follows_its_tensors:
-        return name in names_in(model, cls.node)
+        return is_mentioned_in(model, variable, cls.node)
     is_imported = snapshot.run.module is not function.module  # so its main block has not run
-    bound = bindings(model, Variable(model.tree_of(function.node), name))
+    bound = bindings(model, variable)
     return not is_imported or not all(runs_only_as_main(model, one) for one in bound)
 
 
@@ -355,7 +356,8 @@ def _attributes(snapshot: Snapshot, owner: Instance) -> Iterator[tuple[str, Valu
         members |= dict.fromkeys(weights, Tensor(owner.place))
     for name, part in members.items():
         is_layer = isinstance(part, Instance) and isinstance(owner, Model)
-        if can_spell(snapshot, owner, name) and not is_layer:
+        is_open = owner is snapshot.context.receiver or not name.startswith("_")
+        if can_spell(snapshot, owner, name) and is_open and not is_layer:
             yield name, part
 
 
@@ -367,13 +369,14 @@ def _weights_of(
     if not model.place or not is_settled or (is_own and snapshot.context.is_initialising):
         return
     # A function's `model` may be any model, whatever this call passes.
-    is_any_model = is_one_of_several or (snapshot.function and code in snapshot.variables)
+    is_any_model = is_one_of_several or (snapshot.function and code.isidentifier())
+    has_parameters = not (is_own and may_be_quantized(model)) and surely_learns(model)
     path = next(own_weights(snapshot, model), None) if is_own else None
     if model.kind.endswith(HAVE_A_WEIGHT) and not is_any_model:
         path = ".weight"
     if path:
         yield Anchor(f"{code}{path}.device", Source.WEIGHTS, model.place)
-    elif surely_learns(model) and not snapshot.context.module.role.may_be_scripted:
+    elif has_parameters and not snapshot.context.module.role.may_be_scripted:
         yield Anchor(f"next({code}.parameters()).device", Source.WEIGHTS, model.place)
 
 

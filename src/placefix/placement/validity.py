@@ -24,6 +24,7 @@ from placefix.interpreter.values import (
 from placefix.placement.anchors import Anchor, Source, anchor_at
 from placefix.placement.facts import PlacementFacts
 from placefix.placement.visible import value_at
+from placefix.semantic.caching import remembered
 from placefix.semantic.nodes import attribute_name, parse_expression
 from placefix.semantic.signatures import defaults
 from placefix.torchapi.names import names
@@ -34,7 +35,10 @@ OF_TENSORS = names("device to cuda cpu detach")
 def is_always_valid(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> bool:
     """Whether the anchor evaluates in every call that reaches the origin, not only in this one."""
     function, expression = origin.snapshot.function, parse_expression(anchor.code)
-    if expression and any(objection(one.snapshot, expression) for one in facts.contexts_of(origin)):
+    point = origin.node, type(origin)
+    if expression and (
+        objection(origin.snapshot, expression) or _may_raise(facts, *point, anchor.code)
+    ):
         return False
     if anchor.is_fixed or function is None or origin.context.caller is None:
         return True
@@ -42,8 +46,21 @@ def is_always_valid(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> bo
     signature = function.node.args
     optional = {one.arg for one in (*defaults(signature), signature.kwarg) if one}
     is_optional = anchor.source is not Source.DEVICE and not optional.isdisjoint(anchor.variables)
-    contexts = facts.every_context_of(origin) if is_optional else facts.contexts_of(origin)
-    return all(other is origin or anchor_at(other.snapshot, anchor.code) for other in contexts)
+    return _is_a_device(facts, *point, anchor.code, in_real_calls=not is_optional)
+
+
+@remembered  # a helper's line may have hundreds of contexts, each of which asks about all
+def _may_raise(facts: PlacementFacts, node: ast.expr, kind: type[Origin], code: str) -> bool:
+    contexts, expression = facts.contexts_at(node, kind, are_real=True), parse_expression(code)
+    return expression is not None and any(objection(one.snapshot, expression) for one in contexts)
+
+
+@remembered
+def _is_a_device(
+    facts: PlacementFacts, node: ast.expr, kind: type[Origin], code: str, *, in_real_calls: bool
+) -> bool:
+    contexts = facts.contexts_at(node, kind, are_real=in_real_calls)
+    return all(anchor_at(one.snapshot, code) for one in contexts)
 
 
 def for_every_caller(
@@ -105,6 +122,6 @@ def _has_no(method: str, value: Value) -> bool:
 
 
 def _has_no_parameters(model: Model) -> bool:
-    return (
-        model.cls is None and model.contents is None and not model.learns and not model.has_weights
-    )
+    """Unlike a library's network, or a model of which some part was not followed."""
+    members = model.family()
+    return not any(one.learns or one.has_weights or one.is_generic for one in members)

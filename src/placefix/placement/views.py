@@ -67,9 +67,10 @@ def _is_only_written(model: SemanticModel, array: ast.expr) -> bool:
 
 def _is_read_after_training(model: SemanticModel, view: ast.expr) -> bool:
     """Whether a view of weights is made once, and read after a step that changes them."""
-    holder = model.parent[view]
-    if isinstance(holder, ast.ListComp | ast.DictComp):
-        return isinstance(assigned_to(model, holder), ast.Attribute)  # which outlasts the call
+    if isinstance(holder := model.parent[view], ast.ListComp | ast.DictComp):
+        if isinstance(assigned_to(model, holder), ast.Attribute):
+            return True  # which outlasts the call
+        view = holder
     name = assigned_to(model, view)
     held = (node for node, _ in aliases(model, view) if name and same_code(node, name))
     uses = [use for use in held if not is_store(use)]

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.objects import Model, models_in
+from placefix.interpreter.proofs import is_within
 from placefix.interpreter.reach import can_spell
 from placefix.interpreter.summaries import InstanceSummary
-from placefix.interpreter.values import WEIGHT, Mapping, Sequence
+from placefix.interpreter.values import WEIGHT, Branch, Mapping, Sequence, Value, options_of
 from placefix.placement.stores import stores_in
 from placefix.semantic.modules import SourceModule
 from placefix.semantic.nodes import attribute_name, is_store
@@ -18,18 +19,46 @@ from placefix.semantic.project import Project
 from placefix.semantic.scopes import identifier, is_receiver
 
 HAVE_A_WEIGHT = ("Linear", "Conv1d", "Conv2d", "Conv3d", "Embedding")
+_HOLD_LAYERS = ("Sequential", "ModuleList", "ModuleDict")
 _QUANTIZE = "quantize_dynamic"  # after which a layer's `weight` is a method
 
 
 def surely_learns(model: Model) -> bool:
-    """A list of losses, say, may have parameters under some settings only."""
+    """Whether it has a parameter under all settings, so that `next(model.parameters())` works."""
+    if model.history.copy_of:
+        return surely_learns(model.history.copy_of)
     if wrapped := models_in(model.contents):
         return all(map(surely_learns, wrapped))
-    members = model.contents.members() if isinstance(model.contents, Sequence | Mapping) else []
-    options = [models_in(member) for member in members]
-    has_one = any(some and all(one.learns for one in some) for some in options)
-    is_a_list = model.kind.endswith(("ModuleList", "ModuleDict"))
-    return model.learns and not model.is_generic and (has_one or not is_a_list)
+    if model.is_generic or not model.learns:
+        return False
+    if model.has_unseen_layers and not model.kind.endswith(_HOLD_LAYERS):
+        return True
+    held = list(model.attributes.values())
+    if isinstance(listed := model.contents, Sequence | Mapping):
+        held += listed.kinds() if isinstance(listed, Sequence) else listed.members()
+    has_its_own = not model.registry.parameters.isdisjoint(model.always_set)
+    return has_its_own or any(_is_a_sure_layer(model, value) for value in held)
+
+
+def _is_a_sure_layer(whole: Model, value: Value) -> bool:
+    """Whether it learns, and is built whenever the whole is. A loop may build none."""
+    layers = models_in(value)
+    if not layers or len(layers) < len(options_of(value)) or any(not one.parent for one in layers):
+        return False
+    is_optional = not layers[1:] and not is_within(_built_under(whole), _built_under(layers[0]))
+    loops = {one.history.built_in for one in layers} - {whole.history.built_in}
+    is_optional |= any(loop and loop.may_be_empty for loop in loops)
+    return not is_optional and all(not one.may_be_missing and surely_learns(one) for one in layers)
+
+
+def _built_under(model: Model) -> Branch:
+    built = model.call_site and model.call_site.snapshot
+    return built.branch if built else ()
+
+
+def may_be_quantized(model: Model) -> bool:
+    """After which its layers have no parameters."""
+    return model.cls is not None and model.cls.module.source.uses_member(_QUANTIZE)
 
 
 def own_weights(snapshot: Snapshot, model: Model) -> Iterator[str]:
@@ -51,7 +80,7 @@ def _may_be_swapped(model: Model, layer: str) -> bool:
     source = model.cls.module.source
     stores = stores_in(model.cls.module, model.cls, layer) if model.is_generic else ()
     functions = {source.model.scope_of(store) for store in stores}
-    return len(functions) > 1 or source.uses_member(_QUANTIZE)
+    return len(functions) > 1 or may_be_quantized(model)
 
 
 def may_be_swapped_elsewhere(project: Project, cls: Class, layer: str) -> bool:

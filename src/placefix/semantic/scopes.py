@@ -145,6 +145,12 @@ def mentions(syntax: Syntax, node: ast.Name | ast.arg) -> list[ast.Name]:
     return _mentions(syntax, syntax.tree_of(node), variable[1])[variable]
 
 
+def is_mentioned_in(syntax: Syntax, variable: Variable, root: ast.AST) -> bool:
+    """Unlike another variable of the same name."""
+    every = _mentions(syntax, syntax.tree_of(root), variable.name)[variable]
+    return any(root in syntax.ancestors(name) for name in every)
+
+
 def loads(syntax: Syntax, node: ast.Name | ast.arg) -> list[ast.Name]:
     return [name for name in mentions(syntax, node) if isinstance(name.ctx, ast.Load)]
 

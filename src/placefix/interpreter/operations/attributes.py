@@ -193,6 +193,8 @@ def read_known(frame: Frame, owner: Instance, name: str, node: ast.expr) -> Valu
     if value not in WEIGHTS:
         return value
     weight = parameter_at(frame, place_here(frame, owner))
+    if isinstance(owner, Model) and name in owner.registry.scalars and is_on_host(weight.place):
+        weight.rank = 0
     if value is OPTIONAL_WEIGHT:
         weight.certainty, weight.alternative = Certainty.UNLESS_NONE, Other.NONE
     return weight

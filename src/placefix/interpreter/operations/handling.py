@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 from placefix.interpreter.arguments import Arguments
 from placefix.interpreter.clues import ANY_NAME, Clue, Deed
 from placefix.interpreter.definitions import Class
@@ -10,6 +12,7 @@ from placefix.interpreter.objects import Model, Product, Weights, models_in
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import is_on_host
 from placefix.interpreter.values import Unknown, Value
+from placefix.semantic.definitions import attributes_assigned
 
 
 def note_use_of_buffers(model: Model) -> None:
@@ -30,6 +33,26 @@ def note_surgery(frame: Frame, owner: Value | None, layer: Value) -> None:
     is_built = isinstance(owner, Model) and owner.cls and not frame.context.is_building(owner)
     if frame.run.is_program and models_in(layer) and (is_built or isinstance(owner, Unknown)):
         frame.observations.clues.add(Clue(Deed.REPLACES_A_WEIGHT, ANY_NAME))
+    whole = owner.layer_of if isinstance(owner, Unknown) else owner
+    if isinstance(whole, Model) and models_in(layer):
+        _note_patch(frame, whole)
+
+
+def note_visit(frame: Frame, model: Model, code: ast.AST) -> None:
+    """This code gets each of the model's layers, and may give them other weights."""
+    if replaces_weights(code):
+        _note_patch(frame, model)
+
+
+def replaces_weights(code: ast.AST) -> bool:
+    body = code.body if isinstance(code, ast.FunctionDef | ast.For) else []
+    return not attributes_assigned(body).isdisjoint(("data", "weight", "bias"))
+
+
+def _note_patch(frame: Frame, model: Model) -> None:
+    """New parts would undo a move where it is built, but no move may follow its optimizer."""
+    is_open = not model.history.optimizers and not frame.context.is_building(model)
+    model.history.is_patched |= is_open and is_on_host(model.place)
 
 
 def note_models_given(frame: Frame, arguments: Arguments) -> None:

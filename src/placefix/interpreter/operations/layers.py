@@ -102,10 +102,14 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
     visit = arguments.get(0) if name == "apply" else None
     if isinstance(visit, Function) and attributes_used(visit.node) & {"buffers", "named_buffers"}:
         handling.note_use_of_buffers(model)
+    if isinstance(visit, Function) or name in layers.LIST_LAYERS:
+        handling.note_visit(
+            frame, model, visit.node if isinstance(visit, Function) else frame.statement
+        )
     match name:
         case "__init__":
             initialise(frame, model, arguments)
-        case "apply" if isinstance(visit, Function) and visit.moves_things:
+        case "apply" if isinstance(visit, Function) and _may_place_weights(frame, visit):
             frame.call(visit, indirect(arguments.node, _any_layer(model)))
             return model
         case _ if name in layers.CHAINING_METHODS:
@@ -149,6 +153,10 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         case _ if not name.startswith(("save_", "named_", "flatten_", "resize_")):
             return unknown.call(frame, arguments, Unknown())
     return Unknown()
+
+
+def _may_place_weights(frame: Frame, visit: Function) -> bool:
+    return visit.moves_things or (frame.run.is_program and handling.replaces_weights(visit.node))
 
 
 def _listed_layers(model: Model) -> list[Value]:

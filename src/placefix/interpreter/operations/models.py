@@ -22,7 +22,7 @@ from placefix.interpreter.objects import (
     models_in,
     place_of,
 )
-from placefix.interpreter.observations import LateMove
+from placefix.interpreter.observations import LateMove, Meeting
 from placefix.interpreter.operations.escapes import (
     forget_host_attributes,
     keep_on_host,
@@ -153,6 +153,7 @@ def set_attribute(
                 take_weights_to(frame, model, place, origins_of(value.place)[0].node)
             return value  # it comes too late for the model's move
         note_registered(value)
+        model.registry.parameters.add(name)
         # `if use_gpu: self.w = Parameter(w.cuda())` places it by hand, for both sides.
         placed = model.attributes.get(name, value) if frame.mode.may_be_cpu_path else value
         is_by_hand = is_chosen(place_of(placed)) and frame.run.is_program
@@ -163,6 +164,8 @@ def set_attribute(
         model.has_weights = model.learns = True
         model.history.is_patched |= frame.context.receiver is not model
         return WEIGHT
+    if isinstance(model.contents, Mapping) and name in model.contents.items:
+        model.contents.items[name] = value
     if not isinstance(value, Sequence | Mapping):
         adopt(model, value)
     elif source is not None:
@@ -180,10 +183,15 @@ def take_weights_to(frame: Frame, model: Model, place: Place, node: ast.expr) ->
         relocate(frame, model, place if is_a_slip else (), node)
 
 
-def comes_too_late(model: Model, buffer: Value) -> bool:
-    """Whether it is on the host, and stays there since its model has moved already."""
-    place = place_of(buffer)
-    return was_sent_to_host(place) or (is_on_host(place) and is_chosen(model.place))
+def as_buffer(frame: Frame, model: Model, value: Value) -> Value:
+    """What the model keeps of it. One that comes after the model's move stays on the host."""
+    place = place_of(value)
+    is_late = was_sent_to_host(place) or (is_on_host(place) and is_chosen(model.place))
+    if is_late or not isinstance(value, Tensor):
+        return Unknown()
+    may_be_elsewhere = not is_on_host(place) and not frame.context.is_building(model)
+    is_placed_by_hand = (is_chosen(place) or may_be_elsewhere) and is_on_host(model.place)
+    return Tensor(place, SOME, is_parameter=True) if is_placed_by_hand else WEIGHT
 
 
 def _is_borrowed(value: Tensor, source: ast.expr | None) -> bool:
@@ -218,6 +226,8 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
     _note_arrival(frame, model, family, place)
     if is_chosen(model.place) and not is_off_host(place):
         _note_return_to_host(frame)
+    elif is_chosen(model.place):  # a second move takes along what has replaced its weights
+        _withdraw(frame, frame.state.replaced_data)
     for away in [one for one in frame.state.departures if one in family or model in one.family()]:
         del frame.state.departures[away]
     for member in family:
@@ -268,12 +278,18 @@ def _ignores_moves(model: Model) -> bool:
 
 def _note_return_to_host(frame: Frame) -> None:
     """Parameters that were read earlier go along, and generators that run later find it there."""
-    state, seen = frame.state, frame.observations
+    state = frame.state
     while state.parameters:
         state.parameters.pop().place = ()
-    if too_early := {meeting for each in state.deferred.values() for meeting in each}:
-        seen.meetings = [one for one in seen.meetings if one not in too_early]
-    state.deferred.clear()
+    while state.deferred:
+        _withdraw(frame, state.deferred.popitem()[1])
+
+
+def _withdraw(frame: Frame, meetings: list[Meeting]) -> None:
+    if withdrawn := set(meetings):
+        seen = frame.observations
+        seen.meetings = [one for one in seen.meetings if one not in withdrawn]
+        meetings.clear()
 
 
 def _note_arrival(frame: Frame, model: Model, family: list[Model], place: Place) -> None:
@@ -319,12 +335,9 @@ def register(frame: Frame, model: Model, arguments: Arguments) -> None:
         note_surgery(frame, model, value)
         model.registry.has_computed_buffer_names |= not children
         return
-    model.registry.buffers.add(name)
-    is_weight = isinstance(value, Tensor) and not comes_too_late(model, value)
-    stored = WEIGHT if is_weight else value if children else Unknown()
+    model.registry.add_buffer(name, value)
+    stored = value if children else as_buffer(frame, model, value)
     has_rival = not frame.is_unconditional and model.attributes.get(name, WEIGHT) is not WEIGHT
-    if is_weight and is_chosen(place_of(value)) and is_on_host(model.place):
-        stored = Tensor(place_of(value), SOME, is_parameter=True)  # placed by hand
-    elif is_weight and (has_rival or other_type(value) is Other.NONE):
+    if stored is WEIGHT and (has_rival or other_type(value) is Other.NONE):
         stored = OPTIONAL_WEIGHT
     model.store(name, stored, is_unconditional=frame.is_unconditional)

@@ -11,7 +11,7 @@ from placefix.interpreter.objects import Batch, Model, Product, Weights, is_with
 from placefix.interpreter.observations import Contact, Departure, PlainMove
 from placefix.interpreter.operations import conditional_moves, evidence, groups, parts
 from placefix.interpreter.operations.devices import destination, tensor_type_name
-from placefix.interpreter.operations.escapes import lose_sight_of, note_tensor_use
+from placefix.interpreter.operations.escapes import keep_on_host, lose_sight_of, note_tensor_use
 from placefix.interpreter.operations.models import forget_moves, relocate
 from placefix.interpreter.origins import (
     Assigned,
@@ -118,6 +118,9 @@ def move(
                 frame.state.data_movers.add(one.context)
     if func.attr == "pin_memory" and may_be_on_host(receiver.place):  # on its way to a device
         place = (frame.origin(Conversion, arguments.node),)
+        keep_on_host(receiver)  # only a host tensor can be pinned
+        for origin in origins_of(receiver.place):
+            origin.note_move()
     for root in place if place and func.attr == "type" and is_off_host(receiver.place) else ():
         if isinstance(root, Conversion):
             root.dtype = DTYPES_OF_LEGACY.get(tensor_type_name(arguments.get(0)))

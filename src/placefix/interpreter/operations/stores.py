@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from functools import partial
 from itertools import takewhile
+from typing import TypeGuard
 
 from placefix.interpreter.arguments import indirect
 from placefix.interpreter.clues import Clue, Deed
@@ -42,8 +43,8 @@ from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.summaries import PlacedSummary
 from placefix.interpreter.values import (
     FALSE,
+    SOME,
     TRUE,
-    WEIGHT,
     WEIGHTS,
     Choice,
     Distribution,
@@ -88,6 +89,8 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
         owner.variables[name] = value
     elif isinstance(owner, Tensor) and name == "data":
         _replace_data(frame, owner, value, source)
+    elif name == "data" and isinstance(owner, Unknown) and _is_left_behind(value, owner):
+        _replace_data(frame, Tensor(owner.place, SOME), value, source)
     elif isinstance(owner, Tensor) and name == "requires_grad" and value is not FALSE:
         note_gradient(owner)
     elif (model := model_around(owner)) and isinstance(value, Model):
@@ -138,8 +141,8 @@ def _store_on_instance(
         is_buffer = name in owner.registry.buffers or owner.registry.has_computed_buffer_names
         if is_buffer and isinstance(value, Placed) and not _leaves_its_model(owner, name, value):
             keep_on_host(value)  # until the model moves
-            is_weight = isinstance(value, Tensor) and not models.comes_too_late(owner, value)
-            owner.attributes[name] = WEIGHT if is_weight else Unknown()
+            owner.registry.scalars.discard(name)
+            owner.attributes[name] = models.as_buffer(frame, owner, value)
             return
     if isinstance(value, Tensor | Distribution) and source is not None:
         value = _as_attribute(frame, owner, name, value, source)
@@ -182,19 +185,31 @@ def _kind_of(value: Value) -> tuple[Other | None, bool]:
     return other_type(value), may_be_on_host(place_of(value))
 
 
+def _is_left_behind(data: Value, target: Placed) -> TypeGuard[Tensor]:
+    """Whether it is on the host by accident, and takes the place of a device tensor's own."""
+    is_stray = (
+        isinstance(data, Tensor) and is_on_host(data.place) and not was_sent_to_host(data.place)
+    )
+    is_weight = isinstance(target, Unknown) and target.place == target.held_by
+    return is_stray and is_chosen(target.place) and (is_weight or isinstance(target, Tensor))
+
+
+def _owner_in(store: ast.stmt) -> ast.expr | None:
+    match store:
+        case ast.Assign([ast.Attribute(owner)]):
+            return owner
+    return None
+
+
 def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | None) -> None:
     """`t.data = t.data.to(device)` is the one way to move a tensor in place."""
     place = place_of(data)
     is_new_parameter = isinstance(data, Tensor) and data.is_parameter and not place
     has_left = not may_be_on_host(place) and not is_new_parameter
-    is_by_accident = not was_sent_to_host(place)
-    if (
-        isinstance(data, Tensor)
-        and is_on_host(place)
-        and is_by_accident
-        and is_chosen(tensor.place)
-    ):
-        meetings.record(frame, Contact.OPERAND, frame.statement, (data, source), (tensor, None))
+    if _is_left_behind(data, tensor):
+        earlier, own = len(frame.observations.meetings), (tensor, _owner_in(frame.statement))
+        meetings.record(frame, Contact.OPERAND, frame.statement, (data, source), own)
+        frame.state.replaced_data += frame.observations.meetings[earlier:]
     else:
         if not is_on_host(place) or place != tensor.place:
             lose_sight_of(data)

@@ -40,8 +40,11 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments) -> Value:
         frame.observations.summarised.add((frame.run.entry, initialiser))
         instance.is_generic = True
         if isinstance(instance, Model):
-            instance.has_weights = frame.machine.class_summary(cls).has_weights
-        is_told = any(is_device(value) for value, _ in arguments)
+            built = frame.machine.class_summary(cls)
+            # A test is not followed into the model, whose buffers may be scalars or placeholders.
+            is_sure = built.learns or not frame.run.module.role.is_test
+            instance.has_weights = built.has_weights and is_sure
+        is_told = "device" in arguments.keywords or any(is_device(value) for value, _ in arguments)
         if is_told or (frame.run.is_program and "cuda" in attributes_used(initialiser.node)):
             lose_sight_of(instance)  # it may well place itself
     return instance

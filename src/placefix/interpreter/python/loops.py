@@ -48,6 +48,7 @@ def run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
     source = frame.evaluate(node.iter)
     with frame.in_loop(node.target, node.iter, source) as loop, _arguments_apart(frame, source):
         loop.is_filtered = frame.run.is_program and may_end_early(node.body)
+        loop.may_be_empty = _may_be_empty(node.iter, source)
         _run_passes(frame, node, source)
     frame.execute(node.orelse)
 
@@ -111,7 +112,8 @@ def run_while(frame: Frame, node: ast.While) -> None:
         truth(frame.evaluate(node.test))
         frame.execute(node.body)
 
-    with frame.in_loop(node.test, node.test, NONE):
+    with frame.in_loop(node.test, node.test, NONE) as loop:
+        loop.may_be_empty = not constant(node.test)
         _repeat(frame, node, run_once)
     frame.execute(node.orelse)
 
@@ -149,18 +151,16 @@ def _repeat(
             one_pass()
     exits.jumps = outer_jumps
     running = frame.state.loops[-1]
-    if frame.checks_a_program and _may_have_no_passes(loop, running.source):
+    if frame.checks_a_program and running.may_be_empty:
         conditional_moves.leave_loop(frame, running, before)
     if len(exits.returns) > returns:
         frame.branch = (*branch, id(loop))
 
 
-def _may_have_no_passes(loop: Loop, source: Value) -> bool:
-    """A loader is taken not to be empty."""
-    match loop:
-        case ast.While(test):
-            return not constant(test)
-        case ast.For(iter=ast.Call(ast.Name("range"), [ast.Constant(count)])):
+def _may_be_empty(iterable: ast.expr, source: Value) -> bool:
+    """A loader is taken not to be."""
+    match iterable:
+        case ast.Call(ast.Name("range"), [ast.Constant(count)]):
             return not count
     while isinstance(source, IterableWrapper) and source.sources:
         source = source.sources[0]
@@ -202,6 +202,7 @@ def evaluate_comprehension(frame: Frame, node: Comprehension) -> Value:
     source = frame.evaluate(first.iter)
     with frame.in_loop(first.target, first.iter, source) as loop, _arguments_apart(frame, source):
         loop.is_filtered = any(generator.ifs for generator in node.generators)
+        loop.may_be_empty = loop.is_filtered or _may_be_empty(first.iter, source)
         made = _comprehend(frame, node, source)
     if isinstance(made, Sequence):
         made.is_lazy = isinstance(node, ast.GeneratorExp)

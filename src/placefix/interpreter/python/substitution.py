@@ -32,7 +32,7 @@ from placefix.interpreter.proofs import (
     rule_out_number,
 )
 from placefix.interpreter.summaries import FunctionSummary, PlacedSummary
-from placefix.interpreter.values import NONE, Other, Placed, Unknown, Value
+from placefix.interpreter.values import NONE, Other, Placed, Unknown, Value, is_device
 
 
 def result_origin(
@@ -42,6 +42,8 @@ def result_origin(
     origin = frame.origin(Result, arguments.node, keys)
     through(origin, made)
     origin.is_indirect |= arguments.is_indirect
+    told = (root for given, _ in arguments if is_device(given) for root in place_of(given))
+    origin.is_exception |= not set(device_roots(value.place)).isdisjoint(told)
     is_one_tensor = (isinstance(value, Unknown) or value.is_certain) and not keys
     origin.is_whole = is_one_tensor and not arguments.is_indirect
     origin.is_whole &= frame.caller is None or not _only_forwards(arguments.node)

@@ -104,6 +104,11 @@ def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:
     )
 
 
+def _lies_upstream(origin: Origin) -> bool:
+    """Whether the slip does, in a model's caller or in a helper, so that no edit belongs here."""
+    return is_callers_slip(origin.context, (origin,)) or origin.follows_an_exception
+
+
 def _at_risk(uses: list[Origin], anchor: Place) -> list[Origin]:
     """Their partners, except on the paths that crash already if the anchor is on a device."""
     starts = set(beginnings_of(anchor))
@@ -214,7 +219,7 @@ class _Planner:
 
     def _beside_siblings(self, origin: Origin) -> _Plan | None:
         is_wanted = self.may_append and not origin.is_moved_piecemeal
-        if not is_wanted or is_callers_slip(origin.context, (origin,)):
+        if not is_wanted or _lies_upstream(origin):
             return None
         match move_beside_siblings(self.facts, origin, self.meeting):
             case anchor, change if can_be_copied(self.facts, origin):
@@ -252,7 +257,7 @@ class _Planner:
         return self._each(origin.sources, place, told)
 
     def _here(self, origin: Origin, place: Place, told: Anchor | None) -> _Plan | None:
-        if is_callers_slip(origin.context, (origin,)):
+        if _lies_upstream(origin):
             return None
         anchor = told or self._anchor(origin, place)
         is_moved = origin.is_moved_piecemeal and not isinstance(origin, Argument)

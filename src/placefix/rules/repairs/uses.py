@@ -89,9 +89,10 @@ def repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
 
 def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
     snapshot, node = meeting.snapshot, meeting.stray_node
-    if _is_from_a_caller(meeting):
+    strays = origins_of(meeting.stray.place)
+    if _is_from_a_caller(meeting) or any(one.follows_an_exception for one in strays):
         return None
-    is_state = all(map(is_model_state, origins_of(meeting.stray.place)))
+    is_state = all(map(is_model_state, strays))
     if device_roots(meeting.stray.place) and not is_chosen(meeting.place) and not is_state:
         return None  # the path on which it is on the host may never be taken
     if meeting.contact is Contact.INDEXED or (
@@ -117,7 +118,7 @@ def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
     if anchor is None:
         return None
     moved = _without_numbers(node)
-    made = (one for one in origins_of(meeting.stray.place) if one.node is moved)
+    made = (one for one in strays if one.node is moved)
     built = (build_there(facts, one, anchor) for one in made if not one.usage.is_random)
     return next(filter(None, built), None) or [Append(snapshot.file, moved, anchor.move)]
 
