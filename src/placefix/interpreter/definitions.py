@@ -112,6 +112,10 @@ class Function(Value):
         return not self.name.startswith("_")
 
     @property
+    def is_entry_point(self) -> bool:
+        return self.module.role.is_entry_point(self.node, is_method=self.owner is not None)
+
+    @property
     def address(self) -> Address:
         return self.module.source.address(self.node.lineno)
 

@@ -279,13 +279,12 @@ class Interpreter:
         if path not in self._loaded and not self._new_trace and not self.may_matter(path):
             return None
         loaded = self._started(path)
-        if (
-            loaded
-            and not loaded.is_summarised
-            and (loaded.module.role.uses_torch or self.is_exhaustive)
-        ):
-            loaded.is_summarised = True
-            self._guarded(path, lambda: self._summarise_all(loaded))
+        if loaded and not loaded.is_summarised:
+            loaded.is_summarised, module = True, loaded.module
+            if module.role.uses_torch or self.is_exhaustive:
+                self._guarded(path, partial(self._summarise_all, loaded))
+            elif entries := {one.address for one in module.functions if one.is_entry_point}:
+                self._guarded(path, partial(self._summarise_all, loaded, entries))
         return loaded
 
     def may_matter(self, path: Path) -> bool:

@@ -11,9 +11,11 @@ from placefix.model.changes import FunctionNode
 from placefix.semantic.definitions import attributes_used, names_bound
 from placefix.semantic.imports import statements_in
 from placefix.semantic.modules import SourceModule
-from placefix.semantic.nodes import method_of, receiver_of, root_of
+from placefix.semantic.nodes import attribute_name, method_of, receiver_of, root_of
 from placefix.semantic.scopes import identifier
 from placefix.torchapi.layers import OTHER_PRECISIONS
+
+_COMMANDS = ("main", "automain", "command")  # of Sacred, Click and Typer
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,11 @@ class FileRole:
 
     def is_entry_point(self, function: FunctionNode | ast.Lambda, *, is_method: bool) -> bool:
         """Whether it may start a run too. A trainer that is built by a computed name does."""
-        if not self.trains or isinstance(function, ast.Lambda):
+        if isinstance(function, ast.Lambda):
+            return False
+        if not is_method and self._is_launched(function):
+            return True
+        if not self.trains:
             return False
         if not is_method:
             return not function.name.startswith("_")
@@ -115,6 +121,20 @@ class FileRole:
         body = () if is_for_others else statements_in(function.body, into_definitions=False)
         loops = [statement for statement in body if isinstance(statement, ast.For)]
         return any(map(_moves_its_items, loops)) or (bool(loops) and _trains_on_a_device(function))
+
+    def _is_launched(self, function: FunctionNode) -> bool:
+        """Whether a library calls it for the script: `app.run(main)`, `@experiment.main`."""
+        own = self.source.globals
+        decorators = (
+            one.func if isinstance(one, ast.Call) else one for one in function.decorator_list
+        )
+        owners = (
+            identifier(root_of(one)) for one in decorators if attribute_name(one) in _COMMANDS
+        )
+        is_a_command = any(owner in own and own[owner] is None for owner in filter(None, owners))
+        last = self.source.tree.body[-1]
+        is_script = self.is_started or (not self.is_in_package and isinstance(last, ast.Expr))
+        return is_a_command or (is_script and self.source.hands_on(function.name))
 
     @cached_property
     def is_test(self) -> bool:

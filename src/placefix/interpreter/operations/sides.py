@@ -6,6 +6,7 @@ The interpreter has one place for a model on all paths, so such a model counts a
 from __future__ import annotations
 
 import ast
+from collections.abc import Hashable
 
 from placefix.interpreter.definitions import Variables
 from placefix.interpreter.frames import Frame
@@ -19,7 +20,7 @@ from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_within, was_ever_a_tensor
 from placefix.interpreter.reach import name_of
 from placefix.interpreter.values import SOME, Branch, Placed, Tensor, Value
-from placefix.semantic.definitions import attributes_assigned
+from placefix.semantic.definitions import attributes_assigned, attributes_used
 from placefix.semantic.nodes import contains, structure, without_not
 
 
@@ -98,6 +99,25 @@ def _is_always_reached(frame: Frame, side: GpuSide, forks: list[ast.If]) -> bool
     around = ((known.get(block), block) for block in frame.branch if block not in before)
     if any(fork and (block == id(fork.body) or fork.orelse) for fork, block in around):
         return False
-    asked = {structure(without_not(fork.test)[0]) for fork in forks}
+    answers = dict(_answer(fork, id(fork.body) in side.branch) for fork in forks)
     others = (fork for fork in known.values() if fork not in forks)
-    return asked.isdisjoint(structure(without_not(fork.test)[0]) for fork in others)
+    return all(_only_adds_to(answers, fork) for fork in others)
+
+
+def _answer(fork: ast.If, is_taken: bool) -> tuple[Hashable, bool]:
+    """What it asks, without any `not`, and the answer that leads into its body or past it."""
+    question, holds_if = without_not(fork.test)
+    return structure(question), holds_if == is_taken
+
+
+def _only_adds_to(answers: dict[Hashable, bool], fork: ast.If) -> bool:
+    """Whether a path with these answers misses nothing here that another path does."""
+    question, answer = _answer(fork, is_taken=True)
+    if question not in answers:
+        return True
+    return answers[question] == answer and not fork.orelse and all(map(_goes_on, fork.body))
+
+
+def _goes_on(statement: ast.stmt) -> bool:
+    """As a move to the GPU or a message does."""
+    return isinstance(statement, ast.Assign | ast.Expr) and "cpu" not in attributes_used(statement)

@@ -28,12 +28,7 @@ def summarise(function: Function, start: Start) -> None:
     is_initialiser = cls is not None and cls.members.get("__init__") is function
     if is_initialiser and isinstance(receiver, Instance):
         receiver.place, receiver.is_generic = (), False
-    run = Run(
-        module,
-        function,
-        module.role.is_entry_point(function.node, is_method=cls is not None),
-        symbols,
-    )
+    run = Run(module, function, function.is_entry_point, symbols)
     frame = start(Context(run, module, function, None, receiver))
     frame.mode = mode = Mode(may_be_cpu_path=cls is not None and cls.kind.is_dataset)
     parameters = bodies.bind_unknowns(frame, function, symbols)

@@ -180,7 +180,8 @@ def spread_over_weights(frame: Frame, _name: str, arguments: Arguments) -> Value
 
 def pack(frame: Frame, name: str, arguments: Arguments) -> Value:
     """The helpers of `torch.nn.utils.rnn`."""
-    if name.endswith("pack_padded_sequence") and (lengths := arguments.operand(1, "lengths")):
+    lengths = arguments.operand(1, "lengths") if name.endswith("pack_padded_sequence") else None
+    if lengths and not isinstance(lengths[0], Sequence):  # whose items are read as numbers
         host.require(frame, Need.LENGTHS, arguments.node, lengths)
     data = meetings.tensors_among(arguments.positional[:1])[:1]  # the others are copied
     packed = meetings.combine(frame, arguments.node, data)
