@@ -458,3 +458,45 @@ def test_a_device_is_not_read_from_the_private_attribute_of_another_object(tmp_p
         print(blur.apply(torch.ones(2)))
     """
     assert "blur._kernel" not in "".join(new_lines(tmp_path, source))
+
+
+AGENT = """
+    class Agent:
+        def __init__(self, device):
+            self.device = device
+            self.actor = nn.Linear(2, 2)
+        def update(self, rows):
+            self.actor(torch.as_tensor(rows, device=self.device)).sum().backward()
+"""
+
+
+def test_a_trainer_that_nothing_in_sight_builds_has_its_model_moved(tmp_path):
+    assert new_lines(tmp_path, AGENT) == ["self.actor = nn.Linear(2, 2).to(device)"]
+
+
+@pytest.mark.parametrize(
+    "method", ["def setup(self): self.actor.to(self.device)", "def wrap(self, f): self.actor = f()"]
+)
+def test_a_trainer_may_place_its_model_in_another_method(tmp_path, method):
+    assert new_lines(tmp_path, f"{AGENT}        {method}\n") == []
+
+
+def test_the_labels_for_warp_ctc_stay_on_the_host(tmp_path):
+    source = """
+        from warpctc_pytorch import CTCLoss
+        criterion = CTCLoss() if args.ctc else nn.CrossEntropyLoss()
+        scores, labels = torch.ones(2, 2).cuda(), torch.IntTensor([0, 1])
+        if args.ctc:
+            criterion(scores, labels, args.sizes, args.lengths)
+        else:
+            criterion(scores, labels)
+    """
+    assert all(line.startswith("criterion(") for line in new_lines(tmp_path, source))
+
+
+def test_a_device_from_a_library_of_flags_is_no_dtype(tmp_path):
+    source = """
+        from absl.flags import FLAGS
+        nn.Linear(2, 2).cuda()(torch.ones(2).to(FLAGS.device))
+    """
+    assert new_lines(tmp_path, source) == []

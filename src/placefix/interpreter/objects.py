@@ -189,6 +189,7 @@ class Product(Unknown):
     """What an unseen constructor returned. It may turn out to be a model, which it is `inside`."""
 
     call_site: CallSite | None = None  # None once the value may have been moved
+    holder: Model | None = None  # whose move would take it along
 
 
 @dataclass(eq=False, slots=True)

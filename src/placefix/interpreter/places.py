@@ -65,6 +65,7 @@ class Accelerator(Root):
     literal: str | None = None  # its code, if it is hard-coded; "" for `.cuda()`
     use: Use | None = None  # of the literal or the index, if that is conditional
     index: GpuIndex | None = None
+    getter: object = None  # the function that the program calls for it at a move
     guard: Guard | None = None  # the one condition under which `.cuda()` runs
     checked_at: int | None = None  # when the program first falls back from it, by the `CLOCK`
     used_under: Conditions = frozenset()

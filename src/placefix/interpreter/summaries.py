@@ -131,6 +131,7 @@ class FunctionSummary:
 
     result: ValueSummary = PlacedSummary()
     tensors: frozenset[str] = frozenset()  # every call uses these as tensors
+    likely_tensors: frozenset[str] = frozenset()  # some path does
     annotated_tensors: frozenset[str] = frozenset()  # which a caller may still leave None
     presumed_tensors: frozenset[str] = frozenset()  # for which a number would do as well
     tensors_or_arrays: frozenset[str] = frozenset()

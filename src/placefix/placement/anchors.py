@@ -263,6 +263,8 @@ def _spelt_out(snapshot: Snapshot, place: Place) -> Iterator[Anchor]:
         yield Anchor(code, Source.LITERAL if is_own_file else Source.LAST_RESORT, (root,), move)
     for code, move in spellings.indices(snapshot, place):
         yield Anchor(code, Source.LITERAL, place, move)
+    for code, root in spellings.getters(snapshot, place):
+        yield Anchor(code, Source.GLOBAL_DEVICE, (root,))
     for code in spellings.by_flag(snapshot, place):
         yield Anchor(code, Source.FLAG, place)
 

@@ -6,6 +6,8 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from placefix.interpreter.contexts import Snapshot
+from placefix.interpreter.definitions import Import, Namespace
+from placefix.interpreter.objects import is_in_model
 from placefix.interpreter.places import Accelerator, Guard, Place, Root, Use, with_peers
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import GPU_IS_THERE, DeviceTest, Unknown
@@ -37,6 +39,23 @@ def indices(snapshot: Snapshot, place: Place) -> list[tuple[str, str]]:
         if _holds(snapshot, index.node, index.value)
     }
     return [(code, f".{method}({code})") for code, method in sorted(found)]
+
+
+def getters(snapshot: Snapshot, place: Place) -> Iterator[tuple[str, Accelerator]]:
+    """The `utils.device()` of other moves, where this file can call it too."""
+    roots = {root.getter: root for root in place if isinstance(root, Accelerator) and root.getter}
+    module = snapshot.context.module
+    known = module.variables if snapshot.function else snapshot.variables
+    for name, value in known.items() if roots and not is_in_model(snapshot.context) else ():
+        held = (value.resolved or value) if isinstance(value, Import) else value
+        members = held.variables if isinstance(held, Namespace) else {}
+        named = {name: held} | {f"{name}.{key}": one for key, one in members.items()}
+        found = [(f"{code}()", roots[one]) for code, one in named.items() if one in roots]
+        if (
+            found
+            and lookup(module.source.model, name, snapshot.statement).scope is module.source.tree
+        ):
+            yield from found
 
 
 def by_flag(snapshot: Snapshot, place: Place) -> list[str]:

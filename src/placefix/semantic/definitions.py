@@ -67,8 +67,8 @@ def changes_nothing(statement: ast.AST) -> bool:
 
 
 @lru_cache(maxsize=64)
-def attributes_used(function: FunctionNode | ast.Lambda) -> frozenset[str]:
-    return frozenset(node.attr for node in ast.walk(function) if isinstance(node, ast.Attribute))
+def attributes_used(code: ast.AST) -> frozenset[str]:
+    return frozenset(node.attr for node in ast.walk(code) if isinstance(node, ast.Attribute))
 
 
 @lru_cache(maxsize=64)

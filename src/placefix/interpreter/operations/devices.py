@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import place_of
 from placefix.interpreter.origins import Conversion, Deliberate
@@ -65,7 +66,7 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
         if value.value == "cpu" and node is not None:
             return (frame.origin(Deliberate, node),)
         return indexed_gpu(frame, "to", value, node) if type(value.value) is int else ()
-    if value is TEXT:
+    if value is TEXT or isinstance(value, External):  # as a flag of absl is
         value = Unknown()
     elif value is NUMBER:
         return indexed_gpu(frame, "to", value, node)
@@ -79,11 +80,21 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
         for root in value.place:
             if isinstance(root, Accelerator):
                 root.is_used = True
+                root.getter = _getter_called_by(frame, node) or root.getter
                 if isinstance(node, ast.Constant):
                     root.literal, root.use = frame.file.code(node), frame.conditional_use()
     if not may_be_on_host(place_of(value)):
         frame.note_device_use()
     return place_of(value)
+
+
+def _getter_called_by(frame: Frame, node: ast.expr | None) -> Function | None:
+    """The `device` of `x.to(utils.device())`."""
+    match node:
+        case ast.Call(ast.Name() | ast.Attribute(ast.Name()) as callee, [], []):
+            function = frame.evaluate(callee)
+            return function if isinstance(function, Function) else None
+    return None
 
 
 def given_place(frame: Frame, arguments: Arguments) -> Place | None:
@@ -111,6 +122,12 @@ def destination(frame: Frame, method: str, arguments: Arguments) -> Place | None
         return _place_of_type(frame, value, arguments)
     if method == "type_as":
         prove_tensor(value, frame.branch)
+    if isinstance(value, External) and not value.name.startswith(("torch.", "builtins.")):
+        return (
+            place_named(frame, value, node)
+            if field_name(node or arguments.node) == "device"
+            else ()
+        )
     if value is NONE or widened(value) is DTYPE or isinstance(value, External | Choice):
         return None
     if isinstance(value, Unknown) and node and not is_tensor(value, frame.branch):

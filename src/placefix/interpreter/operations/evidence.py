@@ -19,6 +19,7 @@ from placefix.interpreter.objects import (
 )
 from placefix.interpreter.observations import Contact, Meeting
 from placefix.interpreter.operations.escapes import hand_over_all, lose_sight_of
+from placefix.interpreter.operations.models import graft
 from placefix.interpreter.origins import Part, beginnings_of, data_of, through
 from placefix.interpreter.places import (
     device_roots,
@@ -56,6 +57,9 @@ def as_model(frame: Frame, value: Product, method: str, arguments: Arguments) ->
         model.place, value.is_module = frame.state.default_place or (weights,), True
         if any(is_chosen(place_of(part)) for part in (value.parts or {}).values()):
             lose_sight_of(model)  # that part may be all of it that learns
+        if holder := value.holder:
+            graft(holder, model)
+            model.place = model.place if may_be_on_host(holder.place) else holder.place
     return value.inside if isinstance(value.inside, Model) else None
 
 

@@ -16,6 +16,7 @@ from placefix.interpreter.objects import (
     Instance,
     Model,
     Optimizer,
+    Product,
     Weights,
     is_with_weights,
     model_around,
@@ -110,6 +111,8 @@ def adopt(parent: Model, value: Value) -> None:
             _own(parent, child)
         elif (whole := model_around(child)) and may_be_on_host(whole.place):
             graft(parent, whole)  # as in `self.body = vgg.features`
+        elif isinstance(child, Product) and may_be_on_host(parent.place):
+            child.holder = parent
 
 
 def _own(parent: Model, child: Model) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import filterfalse
 
 from placefix.interpreter.contents import map_leaves
 from placefix.interpreter.contexts import CLOCK
@@ -23,7 +24,7 @@ from placefix.interpreter.origins import (
     origins_of,
     through,
 )
-from placefix.interpreter.places import Place, Symbol, is_chosen, is_on_host, may_be_on_host
+from placefix.interpreter.places import Place, Root, Symbol, is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.proofs import is_tensor, was_ever_a_tensor
 from placefix.interpreter.values import (
     SOME,
@@ -189,6 +190,19 @@ def as_assigned(frame: Frame, value: Value, source: ast.expr) -> Value:
     origin = frame.origin(Assigned, source)
     origin.value = value.at(through(origin, value.place))
     return origin.value
+
+
+def without_loose_parts(listed: Value) -> Value:
+    """In a list whose order is lost, a count from a batch would pass for one of the tensors."""
+
+    def is_loose(root: Root) -> bool:
+        parts = [one.value for one in history_of((root,)) if isinstance(one, Part)]
+        return bool(parts) and not any(has_shape(one) or was_ever_a_tensor(one) for one in parts)
+
+    item = listed.rest if isinstance(listed, Sequence) else None
+    if not isinstance(item, Placed) or not any(map(is_loose, item.place)):
+        return listed
+    return Sequence(None, item.at(tuple(filterfalse(is_loose, item.place))))
 
 
 def beside(frame: Frame, place: Place, node: ast.expr) -> Place:

@@ -18,6 +18,7 @@ from placefix.interpreter.operations import (
     distributions,
     evidence,
     layers,
+    parts,
     tensors,
     unknown,
 )
@@ -326,7 +327,7 @@ def _arguments(frame: Frame, node: ast.Call) -> Arguments:
         ):
             arguments.positional += [(item, None) for item in spread.items]
         else:
-            arguments.spread.append(spread)
+            arguments.spread.append(parts.without_loose_parts(spread))
     for keyword in node.keywords:
         value = frame.evaluate(keyword.value)
         if keyword.arg:

@@ -183,8 +183,8 @@ def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Oper
         value = refine(callee, value, parameter.annotation, may_be_none=True)
     if not isinstance(value, Placed):
         return value
-    if not value.place:  # from out of sight, so a moved model may well be given it on its device
-        is_on_device = is_moved_model(callee.context.receiver) and not isinstance(value, Device)
+    if not value.place:  # from out of sight
+        is_on_device = not isinstance(value, Device) and _may_be_on_a_device(callee, parameter)
         return value.at((Symbol(),)) if is_on_device else value
     if not may_be_on_host(value.place):
         # A root of its own lets a repair name the very parameter that the mismatch is with.
@@ -197,6 +197,17 @@ def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Oper
     if isinstance(value, Unknown) and isinstance(passed, Unknown):
         passed.parts = value.parts = value.parts or {}  # the callee may change its items
     return passed
+
+
+def _may_be_on_a_device(callee: Frame, parameter: ast.arg) -> bool:
+    """As a moved model's input is, or a tensor in a function that asks for devices."""
+    if is_moved_model(callee.context.receiver):
+        return True
+    function = callee.context.function if callee.checks_a_program else None
+    if function is None or "device" not in attributes_used(function.node):
+        return False
+    summary = callee.machine.function_summary(function)
+    return summary is not None and parameter.arg in summary.likely_tensors
 
 
 def _as_result(frame: Frame, callee: Context, call: Arguments, value: Value, keys: Keys) -> Value:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 
-from placefix.interpreter.arguments import Operand
-from placefix.interpreter.definitions import Class
+from placefix.interpreter.arguments import Operand, indirect
+from placefix.interpreter.definitions import Class, Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.joins import element_of, join_optional
-from placefix.interpreter.objects import Model, place_of
+from placefix.interpreter.objects import Instance, Model, place_of
 from placefix.interpreter.observations import Need
 from placefix.interpreter.operations import containers, host, meetings, models
 from placefix.interpreter.places import is_chosen, may_be_on_host
@@ -64,6 +64,12 @@ def in_place(frame: Frame, node: ast.AugAssign, target: Value, change: Value) ->
         containers.extend(frame, target.contents, change, node.value)
         models.adopt(target, target.contents)
         return target
+    if type(target) is Instance and isinstance(
+        node.op, ast.Add
+    ):  # as a replay buffer may be filled
+        method = target.method("__iadd__") or target.method("__add__")
+        if method:
+            return frame.call(Method(target, method.name, method), indirect(node.value, change))
     if target is ARRAY and isinstance(change, Tensor) and change.rank and not change.has_graph:
         host.require(frame, Need.HOST_LIBRARY, node.value, (change, node.value))
         return ARRAY

@@ -12,10 +12,10 @@ from placefix.interpreter.objects import Instance, Loader, Model
 from placefix.interpreter.operations.freezing import Freezer
 from placefix.interpreter.operations.models import mark_hidden_layers
 from placefix.interpreter.places import is_on_host
-from placefix.interpreter.proofs import is_only_presumed, is_tensor
-from placefix.interpreter.python import bodies, suspicions
+from placefix.interpreter.proofs import is_only_presumed, is_tensor, was_ever_a_tensor
+from placefix.interpreter.python import bodies, suspicions, trainers
 from placefix.interpreter.summaries import ClassSummary, FunctionSummary
-from placefix.interpreter.values import Tensor, Unknown, Value
+from placefix.interpreter.values import Placed, Tensor, Unknown, Value
 
 Start = Callable[[Context], Frame]
 
@@ -40,6 +40,8 @@ def summarise(function: Function, start: Start) -> None:
     function.summary = _function_summary(frame, parameters, result)
     if cls and is_initialiser and isinstance(receiver, Instance):
         cls.summary = _class_summary(frame, receiver)
+        if type(receiver) is Instance and module.role.trains and not frame.machine.is_exhaustive:
+            trainers.try_out(frame, receiver, cls)
 
 
 def _function_summary(frame: Frame, parameters: Variables, result: Value) -> FunctionSummary:
@@ -52,6 +54,7 @@ def _function_summary(frame: Frame, parameters: Variables, result: Value) -> Fun
         freezer.freeze(result),
         keeps=tuple((name, freezer.freeze(value)) for name, value in _kept_on_host(frame)),
         tensors=named(lambda value: is_tensor(value, ())),
+        likely_tensors=named(lambda value: isinstance(value, Placed) and was_ever_a_tensor(value)),
         annotated_tensors=named(lambda value: isinstance(value, Tensor)),
         presumed_tensors=named(lambda value: is_only_presumed(value, ())),
         tensors_or_arrays=named(lambda value: isinstance(value, Unknown) and value.may_be_array),
