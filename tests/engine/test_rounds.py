@@ -3,8 +3,11 @@ from pathlib import Path
 import pytest
 from support.toy import Trees, project_of, renaming, rule_for, run, texts
 
+from placefix.analysis import Analysis
 from placefix.model.changes import AddImport, AddKeyword, Append, InsertStatement, Replace
 from placefix.model.finding import Safety
+from placefix.placement.causes import Cause
+from placefix.source.file import SourceFile
 from placefix.source.notebook import Notebook
 
 HERE = Path("/project")
@@ -189,3 +192,12 @@ def test_a_notebook_gets_its_import_after_the_installs():
     notebook = Notebook.from_cells(HERE / "n.ipynb", ["!pip install x", None, "%%time\nsep"])
     [change] = run(Trees([notebook]), [rule]).changes
     assert change.after.cell_sources() == {1: "!pip install x", 3: "%%time\nimport os\n\nos.sep"}
+
+
+def test_only_the_first_few_calls_that_go_wrong_alike_are_planned_for(tmp_path):
+    calls = "shift(torch.ones(2).cuda())\n" * 30
+    text = f"import torch\ndef shift(x):\n    return x + torch.ones(2)\n{calls}"
+    file = SourceFile(tmp_path / "main.py", text)
+    facts = Analysis([file], read=lambda path: None).placement([file.path])
+    assert len(facts.mismatches) == 30
+    assert 1 < len([*facts.caused_by(Cause.FACTORY)]) < 10

@@ -19,6 +19,7 @@ from placefix.interpreter.operations import (
     meetings,
     models,
     moves,
+    registration,
     unknown,
 )
 from placefix.interpreter.operations.devices import default_gpu, indexed_gpu
@@ -132,7 +133,7 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         case "state_dict" if is_chosen(model.place) or is_on_host(model.place):
             return Mapping({}, Tensor(device_roots(model.place) or model.place, SOME))
         case _ if name in _REGISTERS:
-            models.register(frame, model, arguments)
+            registration.register(frame, model, arguments)
         case "children" if listed := _listed_layers(model):
             return Sequence(listed, is_list=True)
         case _ if name in layers.LIST_LAYERS:

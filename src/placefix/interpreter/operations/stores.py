@@ -29,6 +29,7 @@ from placefix.interpreter.operations import (
     meetings,
     models,
     parts,
+    registration,
 )
 from placefix.interpreter.operations.escapes import (
     hand_over,
@@ -137,12 +138,12 @@ def _store_on_instance(
     frame: Frame, owner: Instance, name: str, value: Value, source: ast.expr | None
 ) -> None:
     if isinstance(owner, Model):
-        value = models.set_attribute(frame, owner, name, value, source)
+        value = registration.set_attribute(frame, owner, name, value, source)
         is_buffer = name in owner.registry.buffers or owner.registry.has_computed_buffer_names
         if is_buffer and isinstance(value, Placed) and not _leaves_its_model(owner, name, value):
             keep_on_host(value)  # until the model moves
             owner.registry.scalars.discard(name)
-            owner.attributes[name] = models.as_buffer(frame, owner, value)
+            owner.attributes[name] = registration.as_buffer(frame, owner, value)
             return
     if isinstance(value, Tensor | Distribution) and source is not None:
         value = _as_attribute(frame, owner, name, value, source)

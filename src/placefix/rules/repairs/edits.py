@@ -103,24 +103,27 @@ def move_items(
     if not isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call):
         return None
     taken = {*there.variables, *anchor.variables}
-    key, item = fresh_name(taken, "k", "key"), fresh_name(taken, "t", "item")
-    forms = {
-        "list": (f"[{item}{anchor.move} for {item} in ", "]"),
-        "tuple": (f"tuple({item}{anchor.move} for {item} in ", ")"),
-        "dict": (f"{{{key}: {item}{anchor.move} for {key}, {item} in ", ".items()}"),
-    }
-    return [MoveItems(there.file, node, *forms[container], container)]
+    item = fresh_name(taken, "t", "item")
+    around = _comprehension(container, item + anchor.move, item, taken)
+    return [MoveItems(there.file, node, *around, container)]
+
+
+def _comprehension(kind: ContainerKind, moved: str, item: str, taken: set[str]) -> tuple[str, str]:
+    """The code before and after a container, that makes one with `moved` for each `item`."""
+    if kind == "dict":
+        key = fresh_name(taken, "k", "key")
+        return f"{{{key}: {moved} for {key}, {item} in ", ".items()}"
+    each = f"{moved} for {item} in "
+    return (f"[{each}", "]") if kind == "list" else (f"tuple({each}", ")")
 
 
 def _each_moved(listed: ListedPart, anchor: Anchor) -> str:
     taken = {*listed.snapshot.variables, *anchor.variables}
-    item, key, value = (
-        fresh_name(taken, *n) for n in (("t", "item"), ("k", "key"), ("v", "value"))
-    )
-    fields = f"{{{key}: {value}{anchor.move} for {key}, {value} in {item}.items()}}"
+    item, value = fresh_name(taken, "t", "item"), fresh_name(taken, "v", "value")
+    fields = item.join(_comprehension("dict", value + anchor.move, value, taken))
     moved = fields if listed.dicts else item + anchor.move
-    each = f"{moved} for {item} in {listed.variable}"
-    return f"tuple({each})" if listed.is_tuple else f"[{each}]"
+    kind: ContainerKind = "tuple" if listed.is_tuple else "list"
+    return f"{listed.variable}".join(_comprehension(kind, moved, item, taken))
 
 
 def can_be_copied(facts: PlacementFacts, origin: Origin) -> bool:
