@@ -500,3 +500,16 @@ def test_a_device_from_a_library_of_flags_is_no_dtype(tmp_path):
         nn.Linear(2, 2).cuda()(torch.ones(2).to(FLAGS.device))
     """
     assert new_lines(tmp_path, source) == []
+
+
+def test_a_model_goes_to_the_gpu_that_was_made_current_before_it(tmp_path):
+    source = """
+        def step(model, rank):
+            model(torch.ones(2).cuda(rank)).sum().backward()
+        def work(rank):
+            torch.cuda.set_device(rank)
+            model = nn.Linear(2, 2)
+            if args.train:
+                step(model, rank)
+    """
+    assert new_lines(tmp_path, source) == ["model = nn.Linear(2, 2).cuda(rank)"]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import reduce
+from itertools import chain
 
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Class, Function, Import, Namespace, Variables
@@ -51,7 +52,7 @@ from placefix.placement.fallbacks import (
     leaves_later,
     picks_a_gpu_later,
 )
-from placefix.placement.weights import HAVE_A_WEIGHT, may_be_quantized, own_weights, surely_learns
+from placefix.placement.weights import called_models, device_of_weights
 from placefix.semantic.conditions import runs_only_as_main
 from placefix.semantic.definitions import names_read
 from placefix.semantic.nodes import parse_expression
@@ -76,6 +77,7 @@ class Source(IntEnum):
     GLOBAL_WEIGHTS = 8
     FLAG = 9
     LAST_RESORT = 10  # a literal, in a file that the program imports
+    CALLED_MODEL = 11  # which need be there only where it is called
 
 
 _OF_TENSORS = (Source.PARAMETER, Source.TENSOR, Source.STORED_TENSOR, Source.WEIGHTS)
@@ -116,7 +118,7 @@ def anchors_for(snapshot: Snapshot, place: Place) -> list[Anchor]:
     ranked: list[tuple[tuple[int, ...], Anchor]] = []
     forgotten: list[Anchor] = []
     backends = backends_of(tuple(peers))
-    known = (*anchors_in(snapshot), *_spelt_out(snapshot, place))
+    known = (*anchors_in(snapshot), *_spelt_out(snapshot, place), *_of_called_models(snapshot))
     followers = [one for one in known if _follows_provisos(snapshot, one, place)]
     place = without_provisos(place)
     for anchor in followers:
@@ -207,7 +209,8 @@ def devices_in(snapshot: Snapshot) -> Iterator[Anchor]:
 def anchor_at(snapshot: Snapshot, code: str) -> Anchor | None:
     """What the code of an anchor from elsewhere is at this point, if it is sure to be a device."""
     roots = (pair for pair in snapshot.variables.items() if pair[0] in code)
-    return next((one for one in _devices_from(snapshot, roots) if one.code == code), None)
+    known = chain(_devices_from(snapshot, roots), _of_called_models(snapshot))
+    return next((one for one in known if one.code == code), None)
 
 
 def _without_repeats(variables: Variables) -> Iterator[tuple[str, Value]]:
@@ -269,6 +272,12 @@ def _spelt_out(snapshot: Snapshot, place: Place) -> Iterator[Anchor]:
         yield Anchor(code, Source.FLAG, place)
 
 
+def _of_called_models(snapshot: Snapshot) -> Iterator[Anchor]:
+    for path, model in called_models(snapshot):
+        if code := device_of_weights(snapshot, path, model, is_one_of_several=True):
+            yield Anchor(code, Source.CALLED_MODEL, model.place)
+
+
 def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iterator[Anchor]:
     if isinstance(value, Import):
         value = value.resolved or value
@@ -293,8 +302,8 @@ def _anchors_of(snapshot: Snapshot, code: str, value: Value, depth: int) -> Iter
         yield Anchor(f"next({code}.parameters()).device", Source.WEIGHTS, value.place)
     if depth == _DEEPEST_PATH:
         return
-    if isinstance(value, Model) and _is_there(snapshot, value):
-        yield from _weights_of(snapshot, code, value)
+    if isinstance(value, Model):
+        yield from _weights_of_each(snapshot, code, [value])
     if isinstance(value, Choice) and len(models_in(value)) == len(value.options):
         yield from _weights_of_each(snapshot, code, models_in(value))
     for suffix, part in _parts(snapshot, value):
@@ -363,34 +372,12 @@ def _attributes(snapshot: Snapshot, owner: Instance) -> Iterator[tuple[str, Valu
             yield name, part
 
 
-def _weights_of(
-    snapshot: Snapshot, code: str, model: Model, is_one_of_several: bool = False
-) -> Iterator[Anchor]:
-    is_own = model is snapshot.context.receiver
-    is_settled = model.history.is_settled_at(snapshot)
-    if not model.place or not is_settled or (is_own and snapshot.context.is_initialising):
-        return
-    # A function's `model` may be any model, whatever this call passes.
-    is_any_model = is_one_of_several or (snapshot.function and code.isidentifier())
-    has_parameters = not (is_own and may_be_quantized(model)) and surely_learns(model)
-    path = next(own_weights(snapshot, model), None) if is_own else None
-    if model.kind.endswith(HAVE_A_WEIGHT) and not is_any_model:
-        path = ".weight"
-    if path:
-        yield Anchor(f"{code}{path}.device", Source.WEIGHTS, model.place)
-    elif has_parameters and not snapshot.context.module.role.may_be_scripted:
-        yield Anchor(f"next({code}.parameters()).device", Source.WEIGHTS, model.place)
-
-
-def _weights_of_each(snapshot: Snapshot, code: str, models: list[Model]) -> Iterator[Anchor]:
-    """Where an option picks the model, what holds for all of them."""
-    each = [
-        next(_weights_of(snapshot, code, one, True), None)
-        for one in models
-        if _is_there(snapshot, one)
-    ]
-    found = list(filter(None, each))
-    if len(found) == len(models) and all(
-        one.code == found[0].code and is_same_device(one.place, found[0].place) for one in found
-    ):
-        yield replace(found[0], place=reduce(union, (one.place for one in found)))
+def _weights_of_each(snapshot: Snapshot, path: str, models: list[Model]) -> Iterator[Anchor]:
+    """Of one model, or else what holds for all that an option picks from."""
+    first, *others = models
+    codes = {
+        device_of_weights(snapshot, path, one, is_one_of_several=bool(others)) for one in models
+    }
+    is_alike = len(codes) == 1 and all(is_same_device(one.place, first.place) for one in others)
+    if is_alike and all(_is_there(snapshot, one) for one in models) and (code := codes.pop()):
+        yield Anchor(code, Source.WEIGHTS, reduce(union, (one.place for one in models)))

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Import, Namespace
 from placefix.interpreter.objects import is_in_model
-from placefix.interpreter.places import Accelerator, Guard, Place, Root, Use, with_peers
+from placefix.interpreter.places import BY_OPTION, Accelerator, Guard, Place, Root, Use, with_peers
 from placefix.interpreter.proofs import is_within
-from placefix.interpreter.values import GPU_IS_THERE, DeviceTest, Unknown
+from placefix.interpreter.values import GPU_IS_THERE, DeviceTest, Unknown, Value
 from placefix.placement.fallbacks import leaves_later
 from placefix.placement.visible import value_at
-from placefix.semantic.nodes import root_of, same_code
+from placefix.semantic.nodes import root_of, same_code, start
 from placefix.semantic.scopes import bindings, lookup, variable_of
 from placefix.torchapi.devices import GPU_QUERY
 
@@ -32,13 +32,31 @@ def literals(snapshot: Snapshot, place: Place) -> Iterator[tuple[str, str, Accel
 
 def indices(snapshot: Snapshot, place: Place) -> list[tuple[str, str]]:
     """The `rank` and the move of another `.cuda(rank)`."""
-    given = (root.index for root in _in_use(snapshot, with_peers(place)))
+    roots = with_peers(place)
+    given = [root.index for root in _in_use(snapshot, roots)]
+    if BY_OPTION not in place and (current := _current_gpus(snapshot)):
+        every = (root.index for root in roots if isinstance(root, Accelerator))
+        given += (index for index in every if index and index.value in current)
     found = {
         (ast.unparse(index.node), index.method)
         for index in filter(None, given)
         if _holds(snapshot, index.node, index.value)
     }
     return [(code, f".{method}({code})") for code, method in sorted(found)]
+
+
+def _current_gpus(snapshot: Snapshot) -> list[Value | None]:
+    """What a `torch.cuda.set_device` on the way to this point was given, so that it must exist."""
+    model, here = snapshot.context.module.source.model, snapshot.statement
+    calls = (
+        filter(None, map(model.call_of, model.attributes("set_device"))) if here in model else ()
+    )
+    return [
+        value_at(snapshot, call.args[0])
+        for call in calls
+        if call.args and start(call) < start(here)
+        if model.parent[model.statement_of(call)] is model.scope_of(here)
+    ]
 
 
 def getters(snapshot: Snapshot, place: Place) -> Iterator[tuple[str, Accelerator]]:

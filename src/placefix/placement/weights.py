@@ -13,22 +13,52 @@ from placefix.interpreter.reach import can_spell
 from placefix.interpreter.summaries import InstanceSummary
 from placefix.interpreter.values import WEIGHT, Branch, Mapping, Sequence, Value, options_of
 from placefix.placement.stores import stores_in
+from placefix.placement.visible import value_at
 from placefix.semantic.modules import SourceModule
 from placefix.semantic.nodes import attribute_name, is_store
 from placefix.semantic.project import Project
 from placefix.semantic.scopes import identifier, is_receiver
 
-HAVE_A_WEIGHT = ("Linear", "Conv1d", "Conv2d", "Conv3d", "Embedding")
+_HAVE_A_WEIGHT = ("Linear", "Conv1d", "Conv2d", "Conv3d", "Embedding")
 _HOLD_LAYERS = ("Sequential", "ModuleList", "ModuleDict")
 _QUANTIZE = "quantize_dynamic"  # after which a layer's `weight` is a method
 
 
-def surely_learns(model: Model) -> bool:
+def device_of_weights(
+    snapshot: Snapshot, path: str, model: Model, *, is_one_of_several: bool
+) -> str | None:
+    """`self.fc.weight.device` or `next(model.parameters()).device`, if that is sure to work."""
+    context = snapshot.context
+    is_own, is_settled = model is context.receiver, model.history.is_settled_at(snapshot)
+    if not model.place or not is_settled or (is_own and context.is_initialising):
+        return None
+    # A function's `model` may be any model, whatever this call passes.
+    is_any_model = is_one_of_several or (snapshot.function and path.isidentifier())
+    if model.kind.endswith(_HAVE_A_WEIGHT) and not is_any_model:
+        return f"{path}.weight.device"
+    if is_own and (weight := next(_own_weights(snapshot, model), None)):
+        return f"{path}{weight}.device"
+    is_refused = context.module.role.may_be_scripted
+    is_refused |= context.receiver is not None and _may_be_quantized(context.module.source)
+    return None if is_refused or not _surely_learns(model) else f"next({path}.parameters()).device"
+
+
+def called_models(snapshot: Snapshot) -> Iterator[tuple[str, Model]]:
+    """The `self.gan.generator` of `self.gan.generator(z)`, however deep or optional it is."""
+    statement, syntax = snapshot.statement, snapshot.context.module.source.model
+    is_simple = isinstance(statement, ast.Assign | ast.Return | ast.Expr) and statement in syntax
+    for call in syntax.within(statement, ast.Call) if is_simple else ():
+        called = value_at(snapshot, call.func) if isinstance(call.func, ast.Attribute) else None
+        if isinstance(called, Model) and not syntax.is_conditional(call, statement):
+            yield ast.unparse(call.func), called
+
+
+def _surely_learns(model: Model) -> bool:
     """Whether it has a parameter under all settings, so that `next(model.parameters())` works."""
     if model.history.copy_of:
-        return surely_learns(model.history.copy_of)
+        return _surely_learns(model.history.copy_of)
     if wrapped := models_in(model.contents):
-        return all(map(surely_learns, wrapped))
+        return all(map(_surely_learns, wrapped))
     if model.is_generic or not model.learns:
         return False
     if model.has_unseen_layers and not model.kind.endswith(_HOLD_LAYERS):
@@ -48,7 +78,7 @@ def _is_a_sure_layer(whole: Model, value: Value) -> bool:
     is_optional = not layers[1:] and not is_within(_built_under(whole), _built_under(layers[0]))
     loops = {one.history.built_in for one in layers} - {whole.history.built_in}
     is_optional |= any(loop and loop.may_be_empty for loop in loops)
-    return not is_optional and all(not one.may_be_missing and surely_learns(one) for one in layers)
+    return not is_optional and all(not one.may_be_missing and _surely_learns(one) for one in layers)
 
 
 def _built_under(model: Model) -> Branch:
@@ -56,12 +86,12 @@ def _built_under(model: Model) -> Branch:
     return built.branch if built else ()
 
 
-def may_be_quantized(model: Model) -> bool:
-    """After which its layers have no parameters."""
-    return model.cls is not None and model.cls.module.source.uses_member(_QUANTIZE)
+def _may_be_quantized(source: SourceModule) -> bool:
+    """Whether the layers of its models may be, after which they have no parameters."""
+    return source.uses_member(_QUANTIZE)
 
 
-def own_weights(snapshot: Snapshot, model: Model) -> Iterator[str]:
+def _own_weights(snapshot: Snapshot, model: Model) -> Iterator[str]:
     """The paths to the weights that it is sure to have: `.table`, `.fc.weight`."""
     built = model.cls.built if model.cls and model.is_generic else model
     for name, child in dict(built.attributes).items():
@@ -69,7 +99,7 @@ def own_weights(snapshot: Snapshot, model: Model) -> Iterator[str]:
             if child is WEIGHT:
                 yield f".{name}"
             elif isinstance(child, Model | InstanceSummary) and not child.may_be_missing:
-                has_one = child.kind.endswith(HAVE_A_WEIGHT) and not _may_be_swapped(model, name)
+                has_one = child.kind.endswith(_HAVE_A_WEIGHT) and not _may_be_swapped(model, name)
                 yield from [f".{name}.weight"] * has_one
 
 
@@ -80,7 +110,7 @@ def _may_be_swapped(model: Model, layer: str) -> bool:
     source = model.cls.module.source
     stores = stores_in(model.cls.module, model.cls, layer) if model.is_generic else ()
     functions = {source.model.scope_of(store) for store in stores}
-    return len(functions) > 1 or may_be_quantized(model)
+    return len(functions) > 1 or _may_be_quantized(source)
 
 
 def may_be_swapped_elsewhere(project: Project, cls: Class, layer: str) -> bool:
@@ -99,4 +129,4 @@ def _swaps(module: SourceModule, cls: str, layer: str) -> bool:
         return owner is None or any(cls in (identifier(b), attribute_name(b)) for b in owner.bases)
 
     stores = filter(is_store, model.attributes(layer))
-    return module.uses_member(_QUANTIZE) or any(map(is_of_that_class, stores))
+    return _may_be_quantized(module) or any(map(is_of_that_class, stores))

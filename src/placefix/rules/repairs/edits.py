@@ -120,10 +120,10 @@ def _comprehension(kind: ContainerKind, moved: str, item: str, taken: set[str]) 
 def _each_moved(listed: ListedPart, anchor: Anchor) -> str:
     taken = {*listed.snapshot.variables, *anchor.variables}
     item, value = fresh_name(taken, "t", "item"), fresh_name(taken, "v", "value")
-    fields = item.join(_comprehension("dict", value + anchor.move, value, taken))
-    moved = fields if listed.dicts else item + anchor.move
-    kind: ContainerKind = "tuple" if listed.is_tuple else "list"
-    return f"{listed.variable}".join(_comprehension(kind, moved, item, taken))
+    before, after = _comprehension("dict", value + anchor.move, value, taken)
+    moved = f"{before}{item}{after}" if listed.dicts else item + anchor.move
+    before, after = _comprehension("tuple" if listed.is_tuple else "list", moved, item, taken)
+    return f"{before}{listed.variable}{after}"
 
 
 def can_be_copied(facts: PlacementFacts, origin: Origin) -> bool:

@@ -190,6 +190,7 @@ def insert_move(snapshot: Snapshot, model: Model, place: Place) -> Change | None
     name = name_of(model, snapshot)
     anchors = sorted(anchors_for(snapshot, place), key=lambda one: one.code.startswith(f"{name}."))
     usable = (a for a in anchors if a.source < Source.TENSOR or not a.code.startswith(f"{name}."))
+    usable = (one for one in usable if one.source is not Source.CALLED_MODEL)  # it may be hoisted
     anchor = next(usable, None)  # of its own parts, only a device that it was told will do
     # A library's function serves other callers, who may pass it anything.
     built = model.call_site and model.call_site.snapshot
