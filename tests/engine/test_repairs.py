@@ -465,6 +465,7 @@ AGENT = """
         def __init__(self, device):
             self.device = device
             self.actor = nn.Linear(2, 2)
+            self.critic = nn.Linear(2, 1).to(device)
         def update(self, rows):
             self.actor(torch.as_tensor(rows, device=self.device)).sum().backward()
 """

@@ -100,7 +100,7 @@ class RunningLoop:
     iterable: ast.expr
     source: Value  # of the iterable
     is_filtered: bool = False
-    may_be_empty: bool = True
+    is_optional: bool = False  # a setting says how many passes it has, and may say none
     started_at: int = field(default_factory=CLOCK.__next__)
     fetched: list[Model] = field(default_factory=list)  # from the host, by a pass
 
@@ -151,8 +151,10 @@ class Registry:
     plain_containers: dict[str, Attribute] = field(default_factory=dict)
 
     def add_buffer(self, name: str, value: Value) -> None:
-        is_scalar = rank_of(value) == 0 and (name in self.scalars or name not in self.buffers)
-        self.scalars = self.scalars | {name} if is_scalar else self.scalars - {name}
+        if rank_of(value) != 0:
+            self.scalars.discard(name)
+        elif name not in self.buffers:
+            self.scalars.add(name)
         self.buffers.add(name)
 
 

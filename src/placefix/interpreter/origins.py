@@ -94,9 +94,9 @@ class Origin(Host):
         return reachable(roots, lambda origin: origin.sources)
 
     @property
-    def follows_an_exception(self) -> bool:
+    def is_from_a_side_path(self) -> bool:
         """Whether it is on the host only if a helper ignores its device. The slip is in there."""
-        return any(isinstance(one, Result) and one.is_exception for one in self.upstream())
+        return any(isinstance(one, Result) and one.ignores_its_device for one in self.upstream())
 
     def beginnings(self) -> list[Origin]:
         return [origin for origin in self.upstream() if not origin.sources]
@@ -202,7 +202,7 @@ class Result(Origin):
 
     arguments: dict[str, Place] = field(default_factory=dict)  # if a summary answered the call
     is_indirect: bool = False  # `node` only hands the function on, as `map(f, xs)` does
-    is_exception: bool = False  # the call is given a device, which its other paths do use
+    ignores_its_device: bool = False  # the call is given a device, which its other paths do use
 
 
 @dataclass(eq=False, slots=True)

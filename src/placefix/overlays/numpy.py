@@ -14,6 +14,7 @@ from placefix.interpreter.origins import Conversion
 from placefix.interpreter.overlay import Overlay
 from placefix.interpreter.values import (
     ARRAY,
+    NONE,
     NUMBER,
     SOME,
     Placed,
@@ -52,7 +53,7 @@ UFUNCS = ELEMENTWISE | names(
     invert""",
     "numpy.",
 )
-# So do these, whatever follows the tensor; the last two only along an axis.
+# So do these, whatever follows the tensor.
 WRAP_THEIR_RESULT = names(
     """round around clip cumsum cumprod argsort argpartition argwhere repeat reshape transpose
     delete insert diagflat argmax argmin""",
@@ -99,7 +100,8 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
 def _gives_a_tensor(name: str, arguments: Arguments) -> bool:
     """One that is no scalar."""
     given = [value for value, _ in arguments if widened(value) not in (NUMBER, ARRAY)]
-    if name in WRAP_THEIR_RESULT and (name not in REDUCES or arguments.get(1, "axis")):
+    is_one_number = name in REDUCES and arguments.get(1, "axis") in (None, NONE)
+    if name in WRAP_THEIR_RESULT and not is_one_number:
         given = [value for value, _ in arguments.positional[:1]]
     elif name not in UFUNCS:
         return False

@@ -62,18 +62,25 @@ def _current_gpus(snapshot: Snapshot) -> list[Value | None]:
 def getters(snapshot: Snapshot, place: Place) -> Iterator[tuple[str, Accelerator]]:
     """The `utils.device()` of other moves, where this file can call it too."""
     roots = {root.getter: root for root in place if isinstance(root, Accelerator) and root.getter}
-    module = snapshot.context.module
-    known = module.variables if snapshot.function else snapshot.variables
-    for name, value in known.items() if roots and not is_in_model(snapshot.context) else ():
+    if not roots or is_in_model(snapshot.context):
+        return
+    for name, value in snapshot.context.module.variables.items():
         held = (value.resolved or value) if isinstance(value, Import) else value
         members = held.variables if isinstance(held, Namespace) else {}
         named = {name: held} | {f"{name}.{key}": one for key, one in members.items()}
-        found = [(f"{code}()", roots[one]) for code, one in named.items() if one in roots]
-        if (
-            found
-            and lookup(module.source.model, name, snapshot.statement).scope is module.source.tree
-        ):
-            yield from found
+        for code in (code for code, one in named.items() if one in roots):
+            if _is_a_global_from_above(snapshot, name):
+                yield f"{code}()", roots[named[code]]
+
+
+def _is_a_global_from_above(snapshot: Snapshot, name: str) -> bool:
+    """So it is bound before this code is, however early that runs."""
+    model, here = snapshot.context.module.source.model, snapshot.statement
+    variable = lookup(model, name, here)
+    is_above = all(
+        start(model.statement_of(one)) < start(here) for one in bindings(model, variable)
+    )
+    return isinstance(variable.scope, ast.Module) and is_above
 
 
 def by_flag(snapshot: Snapshot, place: Place) -> list[str]:

@@ -46,7 +46,7 @@ def is_always_valid(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> bo
     signature = function.node.args
     optional = {one.arg for one in (*defaults(signature), signature.kwarg) if one}
     is_optional = anchor.source is not Source.DEVICE and not optional.isdisjoint(anchor.variables)
-    return _is_a_device(facts, *point, anchor.code, in_real_calls=not is_optional)
+    return _is_a_device(facts, *point, anchor.code, are_real=not is_optional)
 
 
 @remembered  # a helper's line may have hundreds of contexts, each of which asks about all
@@ -57,9 +57,9 @@ def _may_raise(facts: PlacementFacts, node: ast.expr, kind: type[Origin], code: 
 
 @remembered
 def _is_a_device(
-    facts: PlacementFacts, node: ast.expr, kind: type[Origin], code: str, *, in_real_calls: bool
+    facts: PlacementFacts, node: ast.expr, kind: type[Origin], code: str, *, are_real: bool
 ) -> bool:
-    contexts = facts.contexts_at(node, kind, are_real=in_real_calls)
+    contexts = facts.contexts_at(node, kind, are_real=are_real)
     return all(anchor_at(one.snapshot, code) for one in contexts)
 
 

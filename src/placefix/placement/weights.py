@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.contexts import Snapshot
 from placefix.interpreter.definitions import Class
 from placefix.interpreter.objects import Model, models_in
@@ -65,7 +66,7 @@ def _surely_learns(model: Model) -> bool:
         return True
     held = list(model.attributes.values())
     if isinstance(listed := model.contents, Sequence | Mapping):
-        held += listed.kinds() if isinstance(listed, Sequence) else listed.members()
+        held += [*listed.members(), *leaves(listed)]  # one value may stand for several layers
     has_its_own = not model.registry.parameters.isdisjoint(model.always_set)
     return has_its_own or any(_is_a_sure_layer(model, value) for value in held)
 
@@ -75,9 +76,11 @@ def _is_a_sure_layer(whole: Model, value: Value) -> bool:
     layers = models_in(value)
     if not layers or len(layers) < len(options_of(value)) or any(not one.parent for one in layers):
         return False
-    is_optional = not layers[1:] and not is_within(_built_under(whole), _built_under(layers[0]))
+    first, *others = layers
+    is_always_built = is_within(_built_under(whole), _built_under(first))
+    is_optional = not others and (first.history.rivals > 0 or not is_always_built)
     loops = {one.history.built_in for one in layers} - {whole.history.built_in}
-    is_optional |= any(loop and loop.may_be_empty for loop in loops)
+    is_optional |= any(loop and loop.is_optional for loop in loops)
     return not is_optional and all(not one.may_be_missing and _surely_learns(one) for one in layers)
 
 

@@ -10,6 +10,7 @@ from placefix.model.changes import FunctionNode
 from placefix.semantic.imports import statements_in
 from placefix.semantic.nodes import (
     attribute_name,
+    constant,
     in_order,
     is_store,
     parts_of,
@@ -69,6 +70,22 @@ def changes_nothing(statement: ast.AST) -> bool:
 @lru_cache(maxsize=64)
 def attributes_used(code: ast.AST) -> frozenset[str]:
     return frozenset(node.attr for node in ast.walk(code) if isinstance(node, ast.Attribute))
+
+
+@lru_cache(maxsize=64)
+def names_with(code: ast.AST, attribute: str) -> frozenset[str | None]:
+    """The `x` of each `x.attribute`."""
+    reads = (node for node in ast.walk(code) if isinstance(node, ast.Attribute))
+    return frozenset(identifier(node.value) for node in reads if node.attr == attribute)
+
+
+def only_reads(function: FunctionNode | ast.Lambda) -> bool:
+    """Whether it has nothing but tests and returns, and calls no function by a bare name."""
+    nodes = [node for node in ast.walk(function) if node is not function]
+    docstrings = (one for one in nodes if isinstance(one, ast.Expr) and constant(one.value))
+    statements = {one for one in nodes if isinstance(one, ast.stmt)}.difference(docstrings)
+    has_calls = any(isinstance(one, ast.Call) and identifier(one.func) for one in nodes)
+    return not has_calls and all(isinstance(one, ast.If | ast.Return) for one in statements)
 
 
 @lru_cache(maxsize=64)

@@ -26,6 +26,7 @@ from placefix.interpreter.values import (
     is_device,
     widened,
 )
+from placefix.semantic.definitions import only_reads
 from placefix.semantic.guesses import looks_like_gpu_option
 from placefix.semantic.nodes import field_name
 from placefix.torchapi.creation import LEGACY_CONSTRUCTORS, LEGACY_CUDA_CONSTRUCTORS
@@ -66,7 +67,7 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
         if value.value == "cpu" and node is not None:
             return (frame.origin(Deliberate, node),)
         return indexed_gpu(frame, "to", value, node) if type(value.value) is int else ()
-    if value is TEXT or isinstance(value, External):  # as a flag of absl is
+    if value is TEXT or isinstance(value, External):
         value = Unknown()
     elif value is NUMBER:
         return indexed_gpu(frame, "to", value, node)
@@ -89,11 +90,13 @@ def place_named(frame: Frame, value: Value, node: ast.expr | None) -> Place:
 
 
 def _getter_called_by(frame: Frame, node: ast.expr | None) -> Function | None:
-    """The `device` of `x.to(utils.device())`."""
+    """The `device` of `x.to(utils.device())`, if another call of it would change nothing."""
     match node:
         case ast.Call(ast.Name() | ast.Attribute(ast.Name()) as callee, [], []):
             function = frame.evaluate(callee)
-            return function if isinstance(function, Function) else None
+            return (
+                function if isinstance(function, Function) and only_reads(function.node) else None
+            )
     return None
 
 
@@ -123,11 +126,7 @@ def destination(frame: Frame, method: str, arguments: Arguments) -> Place | None
     if method == "type_as":
         prove_tensor(value, frame.branch)
     if isinstance(value, External) and not value.name.startswith(("torch.", "builtins.")):
-        return (
-            place_named(frame, value, node)
-            if field_name(node or arguments.node) == "device"
-            else ()
-        )
+        value = Unknown()  # as a flag of absl is
     if value is NONE or widened(value) is DTYPE or isinstance(value, External | Choice):
         return None
     if isinstance(value, Unknown) and node and not is_tensor(value, frame.branch):

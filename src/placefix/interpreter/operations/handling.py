@@ -35,21 +35,16 @@ def note_surgery(frame: Frame, owner: Value | None, layer: Value) -> None:
         frame.observations.clues.add(Clue(Deed.REPLACES_A_WEIGHT, ANY_NAME))
     whole = owner.layer_of if isinstance(owner, Unknown) else owner
     if isinstance(whole, Model) and models_in(layer):
-        _note_patch(frame, whole)
-
-
-def note_visit(frame: Frame, model: Model, code: ast.AST) -> None:
-    """This code gets each of the model's layers, and may give them other weights."""
-    if replaces_weights(code):
-        _note_patch(frame, model)
+        note_patch(frame, whole)
 
 
 def replaces_weights(code: ast.AST) -> bool:
+    """Whether a function or a loop, which gets each layer, may give it other weights."""
     body = code.body if isinstance(code, ast.FunctionDef | ast.For) else []
     return not attributes_assigned(body).isdisjoint(("data", "weight", "bias"))
 
 
-def _note_patch(frame: Frame, model: Model) -> None:
+def note_patch(frame: Frame, model: Model) -> None:
     """New parts would undo a move where it is built, but no move may follow its optimizer."""
     is_open = not model.history.optimizers and not frame.context.is_building(model)
     model.history.is_patched |= is_open and is_on_host(model.place)

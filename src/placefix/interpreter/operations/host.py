@@ -128,8 +128,9 @@ def _fails(frame: Frame, value: Value, need: Need) -> bool:
     if not isinstance(value, Placed) or not is_off_host(value.place):
         return False
     is_array_too = value.alternative is Other.ARRAY and not is_tensor(value, frame.branch)
-    if is_array_too and not frame.is_unconditional:
-        return False  # the same option may well pick the array and this code for it
+    fork = frame.state.forks.get(frame.branch[-1]) if not frame.is_unconditional else None
+    if is_array_too and fork and fork.orelse:
+        return False  # the same option may well pick the array, and this side for it
     is_sure = isinstance(value, Tensor) or is_tensor(value, frame.branch)
     is_shaped = has_shape(value) and not is_device(value) and not may_be_an_array(value)
     is_sure |= need is Need.NUMPY_METHOD or is_shaped

@@ -100,18 +100,13 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
         return model
     if name in _REACH_WEIGHTS:
         handling.note_reading(frame, model)
-    visit = arguments.get(0) if name == "apply" else None
-    if isinstance(visit, Function) and attributes_used(visit.node) & {"buffers", "named_buffers"}:
-        handling.note_use_of_buffers(model)
-    if isinstance(visit, Function) or name in layers.LIST_LAYERS:
-        handling.note_visit(
-            frame, model, visit.node if isinstance(visit, Function) else frame.statement
-        )
+    if name in layers.LIST_LAYERS and handling.replaces_weights(frame.statement):
+        handling.note_patch(frame, model)
     match name:
         case "__init__":
             initialise(frame, model, arguments)
-        case "apply" if isinstance(visit, Function) and _may_place_weights(frame, visit):
-            frame.call(visit, indirect(arguments.node, _any_layer(model)))
+        case "apply" if isinstance(visit := arguments.get(0), Function):
+            _apply(frame, model, visit, arguments.node)
             return model
         case _ if name in layers.CHAINING_METHODS:
             return model
@@ -156,8 +151,13 @@ def call_method(frame: Frame, model: Model, name: str, arguments: Arguments) -> 
     return Unknown()
 
 
-def _may_place_weights(frame: Frame, visit: Function) -> bool:
-    return visit.moves_things or (frame.run.is_program and handling.replaces_weights(visit.node))
+def _apply(frame: Frame, model: Model, visit: Function, call: ast.expr) -> None:
+    if attributes_used(visit.node) & {"buffers", "named_buffers"}:
+        handling.note_use_of_buffers(model)
+    if replaces := handling.replaces_weights(visit.node):
+        handling.note_patch(frame, model)
+    if visit.moves_things or (replaces and frame.run.is_program):
+        frame.call(visit, indirect(call, _any_layer(model)))
 
 
 def _listed_layers(model: Model) -> list[Value]:

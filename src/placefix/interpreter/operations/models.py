@@ -164,7 +164,7 @@ def relocate(frame: Frame, model: Model, place: Place, call: ast.expr) -> None:
     _note_arrival(frame, model, family, place)
     if is_chosen(model.place) and not is_off_host(place):
         _note_return_to_host(frame)
-    elif is_chosen(model.place):  # a second move takes along what has replaced its weights
+    if is_chosen(model.place):  # a second move takes along what has replaced its weights
         _withdraw(frame, frame.state.replaced_data)
     for away in [one for one in frame.state.departures if one in family or model in one.family()]:
         del frame.state.departures[away]

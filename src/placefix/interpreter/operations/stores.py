@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from functools import partial
 from itertools import takewhile
-from typing import TypeGuard
 
 from placefix.interpreter.arguments import indirect
 from placefix.interpreter.clues import Clue, Deed
@@ -39,12 +38,12 @@ from placefix.interpreter.operations.escapes import (
     note_gradient,
     note_kept,
 )
-from placefix.interpreter.origins import beginnings_of, through, was_sent_to_host
+from placefix.interpreter.operations.weights import parameter_at
+from placefix.interpreter.origins import beginnings_of, is_empty, through, was_sent_to_host
 from placefix.interpreter.places import is_chosen, is_on_host, may_be_on_host
 from placefix.interpreter.summaries import PlacedSummary
 from placefix.interpreter.values import (
     FALSE,
-    SOME,
     TRUE,
     WEIGHTS,
     Choice,
@@ -90,8 +89,8 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
         owner.variables[name] = value
     elif isinstance(owner, Tensor) and name == "data":
         _replace_data(frame, owner, value, source)
-    elif name == "data" and isinstance(owner, Unknown) and _is_left_behind(value, owner):
-        _replace_data(frame, Tensor(owner.place, SOME), value, source)
+    elif name == "data" and _is_weight_of_a_moved_layer(owner) and is_on_host(place_of(value)):
+        _replace_data(frame, parameter_at(frame, place_of(owner)), value, source)
     elif isinstance(owner, Tensor) and name == "requires_grad" and value is not FALSE:
         note_gradient(owner)
     elif (model := model_around(owner)) and isinstance(value, Model):
@@ -186,13 +185,18 @@ def _kind_of(value: Value) -> tuple[Other | None, bool]:
     return other_type(value), may_be_on_host(place_of(value))
 
 
-def _is_left_behind(data: Value, target: Placed) -> TypeGuard[Tensor]:
-    """Whether it is on the host by accident, and takes the place of a device tensor's own."""
-    is_stray = (
-        isinstance(data, Tensor) and is_on_host(data.place) and not was_sent_to_host(data.place)
+def _is_weight_of_a_moved_layer(value: Value) -> bool:
+    return isinstance(value, Unknown) and is_chosen(value.place) and value.place == value.held_by
+
+
+def _is_on_host_by_accident(data: Tensor) -> bool:
+    """Unlike an empty tensor, which frees memory."""
+    starts = beginnings_of(data.place)
+    return (
+        is_on_host(data.place)
+        and not was_sent_to_host(data.place)
+        and not all(map(is_empty, starts))
     )
-    is_weight = isinstance(target, Unknown) and target.place == target.held_by
-    return is_stray and is_chosen(target.place) and (is_weight or isinstance(target, Tensor))
 
 
 def _owner_in(store: ast.stmt) -> ast.expr | None:
@@ -207,10 +211,11 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
     place = place_of(data)
     is_new_parameter = isinstance(data, Tensor) and data.is_parameter and not place
     has_left = not may_be_on_host(place) and not is_new_parameter
-    if _is_left_behind(data, tensor):
+    if isinstance(data, Tensor) and _is_on_host_by_accident(data) and is_chosen(tensor.place):
         earlier, own = len(frame.observations.meetings), (tensor, _owner_in(frame.statement))
         meetings.record(frame, Contact.OPERAND, frame.statement, (data, source), own)
-        frame.state.replaced_data += frame.observations.meetings[earlier:]
+        if tensor in frame.state.parameters:
+            frame.state.replaced_data += frame.observations.meetings[earlier:]
     else:
         if not is_on_host(place) or place != tensor.place:
             lose_sight_of(data)
@@ -219,6 +224,7 @@ def _replace_data(frame: Frame, tensor: Tensor, data: Value, source: ast.expr | 
             tensor.place = ()
     for root in tensor.place:
         if isinstance(root, Weights):
+            root.model.registry.scalars.clear()
             # What a model does to its weights as it is built is over before any move.
             is_early = frame.is_in_model and frame.context.is_initialising
             is_late = bool(root.model.history.optimizers)  # for any move that comes in time

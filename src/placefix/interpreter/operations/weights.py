@@ -65,6 +65,7 @@ def meet_weights(
     node, inputs = arguments.node, meetings.placed_leaves(meetings.tensors_among(arguments))
     weights, place = Tensor(model.place, SOME), device_roots(model.place)
     is_unmoved = may_be_on_host(model.place)
+    frame.state.replaced_data.clear()  # no later move comes in time
     for given in inputs:
         value = given[0]
         if not may_be_on_host(value.place):

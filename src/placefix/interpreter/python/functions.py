@@ -52,7 +52,7 @@ from placefix.interpreter.values import (
     Value,
     options_of,
 )
-from placefix.semantic.definitions import attributes_used
+from placefix.semantic.definitions import attributes_used, names_with
 
 _SET_DEFAULT_DEVICE = frozenset({"device", "set_default_device", "set_default_tensor_type"})
 
@@ -200,11 +200,11 @@ def _as_parameter(frame: Frame, callee: Frame, parameter: ast.arg, operand: Oper
 
 
 def _may_be_on_a_device(callee: Frame, parameter: ast.arg) -> bool:
-    """As a moved model's input is, or a tensor in a function that asks for devices."""
+    """As a moved model's input is, or a tensor whose device the function asks for."""
     if is_moved_model(callee.context.receiver):
         return True
     function = callee.context.function if callee.checks_a_program else None
-    if function is None or "device" not in attributes_used(function.node):
+    if function is None or parameter.arg not in names_with(function.node, "device"):
         return False
     summary = callee.machine.function_summary(function)
     return summary is not None and parameter.arg in summary.likely_tensors

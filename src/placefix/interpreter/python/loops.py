@@ -17,7 +17,7 @@ from placefix.interpreter.operations.iteration import item_of
 from placefix.interpreter.origins import Argument, data_of, origins_in
 from placefix.interpreter.places import is_chosen, is_on_host
 from placefix.interpreter.proofs import is_blank, narrowed, one_of
-from placefix.interpreter.python.conditions import truth
+from placefix.interpreter.python.conditions import truth, value_held
 from placefix.interpreter.python.names import assign, library_name
 from placefix.interpreter.python.narrowing import narrow
 from placefix.interpreter.values import (
@@ -37,7 +37,7 @@ from placefix.interpreter.values import (
     other_type,
 )
 from placefix.semantic.definitions import may_end_early, names_tested
-from placefix.semantic.nodes import constant
+from placefix.semantic.nodes import constant, is_path
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
@@ -48,7 +48,7 @@ def run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
     source = frame.evaluate(node.iter)
     with frame.in_loop(node.target, node.iter, source) as loop, _arguments_apart(frame, source):
         loop.is_filtered = frame.run.is_program and may_end_early(node.body)
-        loop.may_be_empty = _may_be_empty(node.iter, source)
+        loop.is_optional = _is_up_to_a_setting(frame, node.iter, source)
         _run_passes(frame, node, source)
     frame.execute(node.orelse)
 
@@ -112,8 +112,7 @@ def run_while(frame: Frame, node: ast.While) -> None:
         truth(frame.evaluate(node.test))
         frame.execute(node.body)
 
-    with frame.in_loop(node.test, node.test, NONE) as loop:
-        loop.may_be_empty = not constant(node.test)
+    with frame.in_loop(node.test, node.test, NONE):
         _repeat(frame, node, run_once)
     frame.execute(node.orelse)
 
@@ -151,16 +150,26 @@ def _repeat(
             one_pass()
     exits.jumps = outer_jumps
     running = frame.state.loops[-1]
-    if frame.checks_a_program and running.may_be_empty:
+    if frame.checks_a_program and _may_have_no_passes(loop, running.source):
         conditional_moves.leave_loop(frame, running, before)
     if len(exits.returns) > returns:
         frame.branch = (*branch, id(loop))
 
 
-def _may_be_empty(iterable: ast.expr, source: Value) -> bool:
-    """A loader is taken not to be."""
+def _is_up_to_a_setting(frame: Frame, iterable: ast.expr, source: Value) -> bool:
+    """As `range(depth)` is. One over pairs of sizes, or `range(len(sizes) - 1)`, has a pass."""
     match iterable:
-        case ast.Call(ast.Name("range"), [ast.Constant(count)]):
+        case ast.Call(ast.Name("range"), [count]) if is_path(count):
+            return not constant_of(value_held(frame, count))
+    return isinstance(source, Unknown) and is_path(iterable)
+
+
+def _may_have_no_passes(loop: Loop, source: Value) -> bool:
+    """A loader is taken not to be empty."""
+    match loop:
+        case ast.While(test):
+            return not constant(test)
+        case ast.For(iter=ast.Call(ast.Name("range"), [ast.Constant(count)])):
             return not count
     while isinstance(source, IterableWrapper) and source.sources:
         source = source.sources[0]
@@ -202,7 +211,7 @@ def evaluate_comprehension(frame: Frame, node: Comprehension) -> Value:
     source = frame.evaluate(first.iter)
     with frame.in_loop(first.target, first.iter, source) as loop, _arguments_apart(frame, source):
         loop.is_filtered = any(generator.ifs for generator in node.generators)
-        loop.may_be_empty = loop.is_filtered or _may_be_empty(first.iter, source)
+        loop.is_optional = loop.is_filtered or _is_up_to_a_setting(frame, first.iter, source)
         made = _comprehend(frame, node, source)
     if isinstance(made, Sequence):
         made.is_lazy = isinstance(node, ast.GeneratorExp)

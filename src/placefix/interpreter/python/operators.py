@@ -64,10 +64,8 @@ def in_place(frame: Frame, node: ast.AugAssign, target: Value, change: Value) ->
         containers.extend(frame, target.contents, change, node.value)
         models.adopt(target, target.contents)
         return target
-    if type(target) is Instance and isinstance(
-        node.op, ast.Add
-    ):  # as a replay buffer may be filled
-        method = target.method("__iadd__") or target.method("__add__")
+    if type(target) is Instance and isinstance(node.op, ast.Add):
+        method = target.method("__iadd__") or target.method("__add__")  # of a replay buffer, say
         if method:
             return frame.call(Method(target, method.name, method), indirect(node.value, change))
     if target is ARRAY and isinstance(change, Tensor) and change.rank and not change.has_graph:

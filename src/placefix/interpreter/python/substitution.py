@@ -43,7 +43,7 @@ def result_origin(
     through(origin, made)
     origin.is_indirect |= arguments.is_indirect
     told = (root for given, _ in arguments if is_device(given) for root in place_of(given))
-    origin.is_exception |= not set(device_roots(value.place)).isdisjoint(told)
+    origin.ignores_its_device |= not set(device_roots(value.place)).isdisjoint(told)
     is_one_tensor = (isinstance(value, Unknown) or value.is_certain) and not keys
     origin.is_whole = is_one_tensor and not arguments.is_indirect
     origin.is_whole &= frame.caller is None or not _only_forwards(arguments.node)

@@ -1,7 +1,8 @@
-"""Tries out a trainer that a configuration file may build, if it leaves a model on the host."""
+"""Tries out a trainer that a configuration file may build, if it moves only some of its models."""
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from placefix.interpreter.arguments import Arguments
@@ -10,39 +11,38 @@ from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, is_with_weights, models_in
 from placefix.interpreter.operations.escapes import lose_sight_of
 from placefix.interpreter.operations.setters import is_reassigned
+from placefix.interpreter.places import is_off_host
 from placefix.interpreter.values import Unknown
-from placefix.semantic.definitions import attributes_used, receivers_in
+from placefix.semantic.nodes import attribute_name
 
 
 def try_out(frame: Frame, trainer: Instance, cls: Class) -> None:
     """Call each public method on what `__init__` has just built."""
-    left = {
-        name: model.call_site.node
-        for name, value in trainer.attributes.items()
-        for model in models_in(value)
-        if model.has_weights and model.call_site and is_with_weights(model.place)
-    }
-    placed = {name for name in left if _may_be_placed_later(cls, name)}
-    if placed == left.keys():
-        return
-    for name in [name for name in trainer.attributes if is_reassigned(cls, name) or name in placed]:
+    held = [one for value in trainer.attributes.values() for one in models_in(value)]
+    moved = (one for one in held if is_off_host(one.place) and () in one.history.first_moves)
+    if cls.may_be_a_model or not any(moved):
+        return  # its models are placed somewhere else
+    open_to_others = [name for name in trainer.attributes if _may_be_placed_later(cls, name)]
+    for name in open_to_others:
         lose_sight_of(trainer.attributes[name])
         trainer.attributes[name] = Unknown()
-    for method in (one for one in _methods(cls) if one.is_public and one.takes_a_receiver):
+    if not any(model.has_weights and is_with_weights(model.place) for model in held):
+        return
+    nowhere = ast.copy_location(ast.Constant(None), frame.statement)
+    for method in _public_methods(cls):
         with frame.in_a_branch():
-            unknown = Arguments(next(iter(left.values())), [], {}, [Unknown()], is_indirect=True)
+            unknown = Arguments(nowhere, [], {}, [Unknown()], is_indirect=True)
             frame.call(Method(trainer, method.name, method), unknown)
 
 
-def _methods(cls: Class) -> Iterator[Function]:
+def _public_methods(cls: Class) -> Iterator[Function]:
     names = dict.fromkeys(name for base in cls.lineage for name in base.members)
-    return filter(None, map(cls.method, names))
+    methods = filter(None, map(cls.method, names))
+    return (one for one in methods if one.is_public and one.takes_a_receiver)
 
 
 def _may_be_placed_later(cls: Class, name: str) -> bool:
-    """By a subclass too, or by a base class that is out of sight."""
-    family = (one for member in (cls, *cls.subclasses) for one in _methods(member))
-    later = [one.node for one in family if one is not cls.method("__init__")]
-    moved = (one for node in later for verb in ("to", "cuda") for one in receivers_in(node, verb))
-    is_moved = any(name in attributes_used(one) for one in moved)
-    return is_moved or is_reassigned(cls, name) or cls.may_be_a_model or bool(cls.method("cuda"))
+    """By a method, or by other code in its file or in those of its bases."""
+    models = (base.module.source.model for base in cls.lineage)
+    moves = (move for model in models for move in model.attributes("to", "cuda", "cpu"))
+    return is_reassigned(cls, name) or any(attribute_name(move.value) == name for move in moves)

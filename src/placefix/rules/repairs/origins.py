@@ -106,7 +106,7 @@ def stays_on_host(facts: PlacementFacts, origin: Origin) -> bool:
 
 def _lies_upstream(origin: Origin) -> bool:
     """Whether the slip does, in a model's caller or in a helper, so that no edit belongs here."""
-    return is_callers_slip(origin.context, (origin,)) or origin.follows_an_exception
+    return is_callers_slip(origin.context, (origin,)) or origin.is_from_a_side_path
 
 
 def _at_risk(uses: list[Origin], anchor: Place) -> list[Origin]:

@@ -90,7 +90,7 @@ def repair(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None:
 def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | None:
     snapshot, node = meeting.snapshot, meeting.stray_node
     strays = origins_of(meeting.stray.place)
-    if _is_from_a_caller(meeting) or any(one.follows_an_exception for one in strays):
+    if _is_from_a_caller(meeting) or any(one.is_from_a_side_path for one in strays):
         return None
     is_state = all(map(is_model_state, strays))
     if device_roots(meeting.stray.place) and not is_chosen(meeting.place) and not is_state:
