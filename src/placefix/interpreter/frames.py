@@ -240,8 +240,12 @@ class Frame(Environment):
     @property
     def is_decided(self) -> bool:
         """Whether this call is sure to get this far, by what it was given."""
-        own = self.branch[len(self.caller.branch if self.caller else ()) :]
-        return self.state.decided.issuperset(own)
+        return self.state.decided.issuperset(self.own_branch)
+
+    @property
+    def own_branch(self) -> Branch:
+        """Without the blocks around its call."""
+        return self.branch[len(self.caller.branch if self.caller else ()) :]
 
     @abstractmethod
     def evaluate(self, node: ast.expr) -> Value: ...

@@ -267,6 +267,7 @@ def _join_placed(one: Placed, other: Value) -> Placed:
         joined.has_shape = one.has_shape and second.has_shape
         if may_be_on_host(joined.place) and any(map(_has_moved_fields, (one, second))):
             joined.place = ()  # which fields those are is not kept
+        joined.is_from_numpy = one.is_from_numpy or second.is_from_numpy
         joined.as_flag = one.as_flag or second.as_flag
         if one.inside and second.inside:  # a layer of whichever backbone is picked
             models = dict.fromkeys((*options_of(one.inside), *options_of(second.inside)))

@@ -116,6 +116,7 @@ class History:
     host_runs: tuple[Context, ...] = ()  # where it was given inputs that were made on the host
     copy_of: Model | None = None
     built_in: RunningLoop | None = None
+    built_under: Branch = ()  # without the blocks that a literal has decided on
     visited_by: RunningLoop | None = None  # which takes each member of its group in turn
     picks: frozenset[Hashable] = frozenset()  # the ways in which one member was taken out
     is_partly_moved: bool = False  # its place is that of the member that was picked

@@ -210,6 +210,7 @@ class Unknown(Placed):
     is_from_getattr: bool = False  # of an object or of a module that is not known
     layer_of: Value | None = None  # the model whose `children()` or `modules()` gave it
     is_loss: bool = False  # a function or object that computes one, from tensors on one device
+    is_from_numpy: bool = False  # or from a data set, so it is likely an array if it has a shape
     is_options: bool = False  # of the command line, and so no layer of a model that keeps them
     is_module: bool = False
     is_namespace: bool = False  # of functions that are named like a tensor's methods

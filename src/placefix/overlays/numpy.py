@@ -29,9 +29,13 @@ from placefix.interpreter.values import (
 from placefix.torchapi.names import names
 
 # These ask a tensor for an attribute or a method instead of converting it.
-_RESHAPES = names("squeeze swapaxes rollaxis real nonzero", "numpy.")
+_RESHAPES = names("squeeze swapaxes rollaxis real nonzero take_along_axis", "numpy.")
 _SPLITS = names("split array_split hsplit vsplit dsplit", "numpy.")
-_OTHERS = names("shape ndim size isscalar iterable random.seed random.shuffle", "numpy.")
+_OTHERS = names(
+    """shape ndim size isscalar iterable put_along_axis diag_indices_from tril_indices_from
+    triu_indices_from asscalar random.seed random.shuffle""",
+    "numpy.",
+)
 LEAVES_ALONE = _RESHAPES | _SPLITS | _OTHERS
 REDUCES = names("mean sum prod max min amax amin std var median argmax argmin", "numpy.")
 ELEMENTWISE = names("sqrt log exp ceil floor", "numpy.")
@@ -94,7 +98,7 @@ def _function(frame: Frame, name: str, arguments: Arguments) -> Value:
     has_array = any(value is ARRAY or isinstance(value, Sequence) for value, _ in arguments)
     is_drawn = name.startswith("numpy.random.") and _has_size(arguments)
     is_array = has_array or is_drawn or name in MAKES_ARRAY
-    return ARRAY if is_array and name not in _MAY_MAKE_SEVERAL else Unknown()
+    return ARRAY if is_array and name not in _MAY_MAKE_SEVERAL else Unknown(is_from_numpy=True)
 
 
 def _gives_a_tensor(name: str, arguments: Arguments) -> bool:

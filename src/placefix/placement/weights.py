@@ -12,7 +12,7 @@ from placefix.interpreter.objects import Model, models_in
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.reach import can_spell
 from placefix.interpreter.summaries import InstanceSummary
-from placefix.interpreter.values import WEIGHT, Branch, Mapping, Sequence, Value, options_of
+from placefix.interpreter.values import WEIGHT, Mapping, Sequence, Value, options_of
 from placefix.placement.stores import stores_in
 from placefix.placement.visible import value_at
 from placefix.semantic.modules import SourceModule
@@ -77,16 +77,11 @@ def _is_a_sure_layer(whole: Model, value: Value) -> bool:
     if not layers or len(layers) < len(options_of(value)) or any(not one.parent for one in layers):
         return False
     first, *others = layers
-    is_always_built = is_within(_built_under(whole), _built_under(first))
+    is_always_built = is_within(whole.history.built_under, first.history.built_under)
     is_optional = not others and (first.history.rivals > 0 or not is_always_built)
     loops = {one.history.built_in for one in layers} - {whole.history.built_in}
     is_optional |= any(loop and loop.is_optional for loop in loops)
     return not is_optional and all(not one.may_be_missing and _surely_learns(one) for one in layers)
-
-
-def _built_under(model: Model) -> Branch:
-    built = model.call_site and model.call_site.snapshot
-    return built.branch if built else ()
 
 
 def _may_be_quantized(source: SourceModule) -> bool:

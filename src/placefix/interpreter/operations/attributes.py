@@ -125,6 +125,8 @@ def read(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
         case Device() if name == "type" and is_on_host(owner.place):
             return HOST_TYPE
         case Loader() if name == "dataset":
+            if isinstance(owner.dataset, Unknown):
+                owner.dataset.is_from_numpy = True
             return owner.dataset
         case _ if owner is ARRAY:
             return ARRAY if name == "T" else _DESCRIPTIONS.get(name) or Unknown()

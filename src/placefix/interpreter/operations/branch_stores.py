@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import ast
+
+from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame, Stored
 from placefix.interpreter.joins import join, or_other
 from placefix.interpreter.objects import Instance, Model, place_of
+from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_within
 from placefix.interpreter.values import Constant, Sequence, Unknown, Value
+from placefix.semantic.definitions import attributes_used
 
 
 def store(frame: Frame, owner: Instance, name: str, value: Value) -> Value:
@@ -18,6 +23,7 @@ def store(frame: Frame, owner: Instance, name: str, value: Value) -> Value:
     is_replaced &= not (isinstance(value, Model) and is_chosen(place_of(old)))  # only wrapped
     # An empty list adds nothing, and a join would miss what the branch goes on to append.
     is_replaced |= isinstance(old, Sequence) and isinstance(value, Sequence) and not old.members()
+    is_replaced |= _moves_its_own_batch(frame, name, old, value)
     before = None if is_replaced else old
     if old and is_replaced and name in owner.always_set:  # as a setting is, and then converted
         last = or_other(value, old)
@@ -27,6 +33,19 @@ def store(frame: Frame, owner: Instance, name: str, value: Value) -> Value:
     joined = join(before, last) if before else last
     frame.notes.stored[owner, name] = Stored(value, before, joined, frame.now())
     return joined
+
+
+def _moves_its_own_batch(frame: Frame, name: str, old: Value | None, new: Value) -> bool:
+    """As a prefetcher's `self.batch = move(self.batch)` does, if it has not run out of them."""
+    match frame.statement:
+        case ast.Assign(value=source) if old and name in attributes_used(source):
+            is_moved = any(is_chosen(place_of(one)) for one in leaves(new)) and any(origins_in(old))
+            return (
+                is_moved
+                and frame.run.is_program
+                and frame.state.forks.keys().isdisjoint(frame.own_branch)
+            )
+    return False
 
 
 def latest(frame: Frame, owner: Instance, name: str) -> Stored | None:

@@ -123,7 +123,10 @@ def read(frame: Frame, node: ast.Subscript, owner: Value, indices: list[Operand]
         case External("typing.Union" | "typing.Optional" as name):
             types = tuple(index for index, _ in indices)
             return Choice((*types, NONE) if name == "typing.Optional" else types)
-    is_whole_rows = any(_keeps_a_dimension(key) or widened(key) is TEXT for key, _ in indices)
+    keys = [key for key, _ in indices]
+    is_whole_rows = any(
+        _keeps_a_dimension(one) or one is NONE or widened(one) is TEXT for one in keys
+    )
     return ARRAY if owner is ARRAY and is_whole_rows else Unknown()
 
 
@@ -193,6 +196,7 @@ def _from_unknown(frame: Frame, node: ast.Subscript, owner: Unknown, keys: list[
     rank = _rank_after(owner.rank, keys) if is_stray or len(keys) > 1 or key is ARRAY else None
     item = Unknown(owner.place, rank, basis=owner, item_of=owner)
     item.held_by, item.inside = owner.held_by, owner.inside
+    item.is_from_numpy = owner.is_from_numpy
     item.has_shape = owner.has_shape or len(keys) > 1
     owner.is_indexed = True
     owner.note_array_use()

@@ -51,6 +51,7 @@ def start_on_host(frame: Frame, model: Model) -> Model:
     """Place a model that has just been built."""
     assert model.call_site is not None
     model.history.built_in = next(reversed(frame.state.loops), None)
+    model.history.built_under = tuple(one for one in frame.branch if one not in frame.state.decided)
     if frame.state.default_place:
         model.place = frame.state.default_place
     else:

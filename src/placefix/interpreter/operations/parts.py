@@ -61,6 +61,7 @@ def _device_of(owner: Unknown) -> Placed:
 
 def _unknown_part(owner: Unknown, key: str, is_item: bool) -> Unknown:
     part = Unknown(held_by=owner.held_by, inside=owner.inside, result_of=owner.result_of)
+    part.is_from_numpy = owner.is_from_numpy or key == ".dataset"
     if key[0] == "." and (owner.layer_of or owner.is_module):
         part.result_of += (key,)
     is_moved = owner.basis is not None and is_chosen(owner.place)  # and its parts with it

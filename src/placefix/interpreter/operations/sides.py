@@ -16,7 +16,7 @@ from placefix.interpreter.operations.meetings import PlacedOperand
 from placefix.interpreter.operations.modes import fork_between
 from placefix.interpreter.operations.unmoved import holders_of
 from placefix.interpreter.origins import origins_of
-from placefix.interpreter.places import is_chosen
+from placefix.interpreter.places import BY_OPTION, is_chosen
 from placefix.interpreter.proofs import is_within, was_ever_a_tensor
 from placefix.interpreter.reach import name_of
 from placefix.interpreter.values import SOME, Branch, Placed, Tensor, Value
@@ -68,6 +68,9 @@ def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOp
     """Record a meeting if some GPU's path leads here without a move of the layer."""
     model, home, first, _ = layer.history.arrivals[0]
     built = origins_of(home)[0].snapshot
+    if _is_moved_only_by_the_way(frame, layer, built.branch) and BY_OPTION not in given[0].place:
+        _record(frame, node, given, UnmovedModel(model, home, holders_of(frame, model)))
+        return
     for side in (
         one for one in frame.state.gpu_sides.values() if fork_between(frame, one.branch, first)
     ):
@@ -80,6 +83,17 @@ def check_every_side(frame: Frame, layer: Model, node: ast.expr, given: PlacedOp
         if _is_forgotten(model, side) and _is_always_reached(frame, side, [*filter(None, forks)]):
             _record(frame, node, given, UnmovedModel(model, home, (), side))
             return
+
+
+def _is_moved_only_by_the_way(frame: Frame, layer: Model, built: Branch) -> bool:
+    """As in `if args.resume:`, which is not about the device, while every run comes to this use."""
+    (only, *others), state = layer.history.arrivals, frame.state
+    blocks = [one for one in only.branch if one not in built and one not in frame.branch]
+    is_optional = any(one in state.modes and one in state.forks for one in blocks)
+    is_about_device = not frame.observations.device_branches.keys().isdisjoint(blocks)
+    is_in_a_mode = any(one in state.modes for one in frame.branch if one not in built)
+    is_alone = not others and not only.is_in_loop and not frame.mode.may_be_cpu_path
+    return is_optional and is_alone and not is_about_device and not is_in_a_mode
 
 
 def _is_forgotten(model: Model, side: GpuSide) -> bool:

@@ -75,7 +75,7 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
         hand_over(frame, value)
         for option in owner.options:  # there is no telling which of them has it now
             store(frame, option, name, Unknown(), None)
-    elif isinstance(owner, Choice) and type(value) is Model and _are_all_models(owner):
+    elif isinstance(owner, Choice) and _goes_to_each(value, owner):
         for option in owner.options:
             store(frame, option, name, value, source)
     elif isinstance(owner, Distribution):
@@ -102,8 +102,11 @@ def store(frame: Frame, owner: Value, name: str, value: Value, source: ast.expr 
             parts.replace_part(frame, owner, f".{name}", value)
 
 
-def _are_all_models(choice: Choice) -> bool:
-    return all(isinstance(option, Model) for option in choice.options)
+def _goes_to_each(value: Value, choice: Choice) -> bool:
+    """A layer does, and so does a tensor if they are rivals, of which a run has just one."""
+    owners = [option for option in choice.options if isinstance(option, Model)]
+    is_state = type(value) is Tensor and all(one.history.rivals for one in owners)
+    return len(owners) == len(choice.options) and (is_state or type(value) is Model)
 
 
 def _may_hold_a_tensor(owner: Value, name: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Iterator
 
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import inferred_batch, models_in, place_of
@@ -11,7 +12,7 @@ from placefix.interpreter.places import is_chosen, may_be_on_host
 from placefix.interpreter.values import SOME, Unknown, Value, is_device
 from placefix.semantic.caching import remembered
 from placefix.semantic.model import SemanticModel
-from placefix.semantic.nodes import argument, field_name, method_of, receiver_of
+from placefix.semantic.nodes import argument, field_name, method_of, receiver_of, same_code
 from placefix.semantic.sources import bound_together, sources_of
 
 
@@ -55,4 +56,16 @@ def _moves_beside(model: SemanticModel) -> dict[ast.Name, list[ast.Call]]:
             together = bound_together(model, source.binding)
             for target in together or [source.binding] * source.is_indexed:
                 found[target].append(move)
+        for target in _taken_from_the_same(model, moved) if moved else ():
+            found[target].append(move)
     return found
+
+
+def _taken_from_the_same(model: SemanticModel, moved: ast.expr) -> Iterator[ast.Name]:
+    """The `y` of `y = data["y"]`, in the block of `x = data["x"].cuda()`."""
+    if not isinstance(moved, ast.Subscript):
+        return
+    for statement in model.block_of(model.statement_of(moved)):
+        match statement:
+            case ast.Assign([ast.Name() as target], ast.Subscript(whole)):
+                yield from [target] * same_code(whole, moved.value)

@@ -82,17 +82,18 @@ def move_model(facts: PlacementFacts, mismatch: Mismatch) -> list[Change] | None
 def _moves_before(uses: list[Meeting], model: Model) -> list[Change] | None:
     """A move on the way to every use. One inside a branch serves only the uses in that branch."""
     moves: dict[Change, Snapshot] = {}
-    unserved: set[ast.stmt] = set()  # unless another use in the same statement names the device
+    unserved: list[Snapshot] = []  # unless another use in the same statement names the device
     for use in sorted(uses, key=lambda one: one.snapshot.time):
         if any(is_within(use.snapshot.branch, there.branch) for there in moves.values()):
             continue
         if found := _move_before(use, model):
             moves.setdefault(*found)
         else:
-            unserved.add((*_holders(use), use.snapshot)[0].statement)
+            unserved.append((*_holders(use), use.snapshot)[0])
     if any(_keeps_its_state_before(model, there) for there in moves.values()):
         return None
-    return list(moves) if unserved <= {there.statement for there in moves.values()} else None
+    served = {(there.statement, there.context) for there in moves.values()}
+    return list(moves) if all((at.statement, at.context) in served for at in unserved) else None
 
 
 def _keeps_its_state_before(model: Model, move: Snapshot) -> bool:

@@ -102,7 +102,10 @@ def repair_at_use(facts: PlacementFacts, meeting: Meeting) -> list[Change] | Non
     ):
         if meeting.other_node is None or not is_tensor(meeting.other, snapshot.branch):
             return None
-        if meeting.contact is Contact.TARGET and _would_train_on_host(facts, meeting):
+        is_update = meeting.contact is Contact.TARGET
+        if is_update and (
+            facts.is_unconvertible(meeting.other_node) or _would_train_on_host(facts, meeting)
+        ):
             return None
         return [Append(snapshot.file, meeting.other_node, ".cpu()")]
     if meeting.contact is not Contact.OPERAND or meeting.is_update:
