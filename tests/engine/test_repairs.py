@@ -3,7 +3,7 @@
 from textwrap import dedent
 
 import pytest
-from support.fixtures import fix
+from support.fixtures import cases, fix
 
 from placefix.engine import run
 from placefix.engine.session import MAX_ROUNDS
@@ -514,3 +514,13 @@ def test_a_model_goes_to_the_gpu_that_was_made_current_before_it(tmp_path):
                 step(model, rank)
     """
     assert new_lines(tmp_path, source) == ["model = nn.Linear(2, 2).cuda(rank)"]
+
+
+def test_a_sample_is_not_moved_ahead_of_its_product_with_a_table_of_the_data_set():
+    [case] = cases("working/sample_scaled_by_an_array_of_its_data_set.py")
+    program = case.program["main.py"].replace(
+        "Clips(), batch_size=2", "unseen(), collate_fn=lambda _: Clips()[0]"
+    )
+    fixed, outcome = fix({"main.py": program}, DEFAULTS)
+    assert outcome.fixed
+    assert "goal_of(clip, " in fixed["main.py"].partition("def annotate")[2]
