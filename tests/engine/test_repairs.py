@@ -524,3 +524,19 @@ def test_a_sample_is_not_moved_ahead_of_its_product_with_a_table_of_the_data_set
     fixed, outcome = fix({"main.py": program}, DEFAULTS)
     assert outcome.fixed
     assert "goal_of(clip, " in fixed["main.py"].partition("def annotate")[2]
+
+
+def test_a_check_for_a_gpu_inside_another_test_is_not_taken_alone(tmp_path):
+    source = """
+        batch = {"y": torch.arange(3), "x": torch.ones(3)}
+        if not args.plain:
+            if torch.cuda.is_available():
+                batch["y"] = batch["y"].cuda()
+        print(batch["y"] * batch["x"])
+    """
+    assert "is_available" not in "".join(new_lines(tmp_path, source))
+
+
+def test_a_trainer_whose_output_goes_straight_to_numpy_keeps_its_model(tmp_path):
+    method = "def act(self, rows): return self.actor(rows).detach().numpy()"
+    assert new_lines(tmp_path, f"{AGENT}        {method}\n") == []

@@ -100,7 +100,7 @@ class RunningLoop:
     iterable: ast.expr
     source: Value  # of the iterable
     is_filtered: bool = False
-    is_optional: bool = False  # a setting says how many passes it has, and may say none
+    is_optional: bool = True  # a setting says how many passes it has, and may say none
     started_at: int = field(default_factory=CLOCK.__next__)
     fetched: list[Model] = field(default_factory=list)  # from the host, by a pass
 
@@ -124,6 +124,7 @@ class History:
     read_at: tuple[Moment, ...] = ()  # when its weights were listed on the host
     borrowed: tuple[Origin, ...] = ()  # the host tensors that it was built around
     rivals: int = 0  # the models that other branches build in its place
+    learns_by_option: bool = False  # as with `affine=args.affine`
     is_dispatched: bool = False  # by the library that loads it, as `device_map=` asks
     is_offloaded: bool = False  # it is a part that visits the device while the rest stays behind
     needs_host: bool = False  # numpy gets its weights where no edit can copy them

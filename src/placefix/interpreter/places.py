@@ -69,6 +69,7 @@ class Accelerator(Root):
     guard: Guard | None = None  # the one condition under which `.cuda()` runs
     checked_at: int | None = None  # when the program first falls back from it, by the `CLOCK`
     used_under: Conditions = frozenset()
+    catches_up: bool = False  # data that an option may have left behind is moved to it later
 
 
 @dataclass(eq=False, slots=True)
@@ -79,6 +80,7 @@ class Symbol(Root):
     peers: Place = ()  # roots that it was combined with, and so shares a device with
     needs_host: bool = False  # `.numpy()` is called on it, so the code is meant for the host
     used_under: Conditions = frozenset()
+    catches_up: bool = False
 
 
 Place = tuple[Root, ...]

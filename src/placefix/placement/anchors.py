@@ -164,7 +164,7 @@ def _follows_provisos(snapshot: Snapshot, anchor: Anchor, place: Place) -> bool:
     if IF_AVAILABLE in place and {BY_OPTION, IF_AVAILABLE}.isdisjoint(anchor.place):
         is_ahead |= any(map(_has_no_fallback, anchor.place))
     named = (root for root in anchor.place if isinstance(root, Accelerator | Symbol))
-    uses = (conditions for root in named for conditions in root.used_under)
+    uses = (conditions for root in named if not root.catches_up for conditions in root.used_under)
     here = {id(snapshot.run), *snapshot.branch}
     return not is_ahead or any(conditions <= here for conditions in uses)
 

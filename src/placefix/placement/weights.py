@@ -60,7 +60,7 @@ def _surely_learns(model: Model) -> bool:
         return _surely_learns(model.history.copy_of)
     if wrapped := models_in(model.contents):
         return all(map(_surely_learns, wrapped))
-    if model.is_generic or not model.learns:
+    if model.is_generic or not model.learns or model.history.learns_by_option:
         return False
     if model.has_unseen_layers and not model.kind.endswith(_HOLD_LAYERS):
         return True

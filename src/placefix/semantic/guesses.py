@@ -29,4 +29,5 @@ def looks_like_count(option: str) -> bool:
 def looks_like_gpu_option(attribute: str) -> bool:
     """Whether a test of `args.no_cuda` or `config["n_gpu"]` may choose between CPU and GPU."""
     words = attribute.lower().replace("-", "_").split("_")
-    return any(word.removeprefix("n").removesuffix("s") in _HARDWARE for word in words)
+    stems = (word.removeprefix("no").removeprefix("n").removesuffix("s") for word in words)
+    return any(stem in _HARDWARE for stem in stems)

@@ -7,7 +7,7 @@ import ast
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.frames import Frame, Stored
 from placefix.interpreter.joins import join, or_other
-from placefix.interpreter.objects import Instance, Model, place_of
+from placefix.interpreter.objects import Batch, Instance, Model, place_of
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import is_chosen
 from placefix.interpreter.proofs import is_within
@@ -39,7 +39,9 @@ def _moves_its_own_batch(frame: Frame, name: str, old: Value | None, new: Value)
     """As a prefetcher's `self.batch = move(self.batch)` does, if it has not run out of them."""
     match frame.statement:
         case ast.Assign(value=source) if old and name in attributes_used(source):
-            is_moved = any(is_chosen(place_of(one)) for one in leaves(new)) and any(origins_in(old))
+            starts = (start for origin in origins_in(old) for start in origin.beginnings())
+            is_moved = any(is_chosen(place_of(one)) for one in leaves(new))
+            is_moved &= any(type(one) is Batch and one.context is frame.context for one in starts)
             return (
                 is_moved
                 and frame.run.is_program

@@ -33,6 +33,13 @@ def of_tensor(frame: Frame, place: Place) -> Place:
     return union(place, (IF_AVAILABLE,)) if is_asked else place
 
 
+def note_second_move(before: Place, place: Place) -> None:
+    """So the option behind the first is not what decides on the device, as `--preload` is not."""
+    for root in place if BY_OPTION in before and BY_OPTION not in place else ():
+        if isinstance(root, Accelerator | Symbol):
+            root.catches_up = True
+
+
 def of_model(frame: Frame, model: Model, place: Place) -> Place:
     """Where a move sends it, on this path and on all the others, which share its one place."""
     if not is_chosen(place) or not frame.run.is_program:

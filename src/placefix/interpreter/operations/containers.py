@@ -146,8 +146,8 @@ def put(frame: Frame, owner: Value, key: Value, value: Value, source: ast.expr |
 def _replaced(frame: Frame, old: Value, new: Value) -> Value:
     """A path that skips this store keeps the old item, unless it does not make that either."""
     made_in = {origin.snapshot.branch for origin in beginnings_of(place_of(old))}
-    is_sure = frame.state.gpu_checks.issuperset(frame.branch) or made_in == {frame.branch}
-    return new if is_sure else join(old, new)
+    is_moved = bool(made_in) and frame.state.gpu_checks.issuperset(frame.branch)
+    return new if not frame.branch or is_moved or made_in == {frame.branch} else join(old, new)
 
 
 def share_new_keys(item: Mapping, source: Sequence) -> None:

@@ -50,9 +50,12 @@ def default_gpu(frame: Frame, *, is_hard_coded: bool) -> Place:
 
 
 def _guard(frame: Frame) -> Guard | None:
-    """The innermost condition, unless one further out asks about the device too."""
+    """The innermost condition, unless one further out asks about the device, or only holds it."""
     asked, (*outer, inner) = frame.observations.device_branches, frame.branch
-    return None if any(block in asked for block in outer) else asked.get(inner)
+    forks = frame.state.forks
+    around = forks.get(outer[-1]) if outer and outer[-1] in frame.state.undecided else None
+    is_nested = around is not None and around.body == [forks.get(inner)]
+    return None if is_nested or any(block in asked for block in outer) else asked.get(inner)
 
 
 def indexed_gpu(frame: Frame, method: str, value: Value, node: ast.expr | None) -> Place:

@@ -144,6 +144,7 @@ def move(
         elif not isinstance(origin, Weights) and not may_be_on_host(place or ()):
             origin.note_move()
     _note_move(frame, arguments, place or ())
+    conditional_moves.note_second_move(receiver.place, place or ())
     if place is None:
         place = receiver.place
     else:

@@ -36,7 +36,7 @@ from placefix.interpreter.values import (
     is_certain,
     other_type,
 )
-from placefix.semantic.definitions import may_end_early, names_tested
+from placefix.semantic.definitions import may_end_early, names_read, names_tested
 from placefix.semantic.nodes import constant, is_path
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
@@ -157,11 +157,14 @@ def _repeat(
 
 
 def _is_up_to_a_setting(frame: Frame, iterable: ast.expr, source: Value) -> bool:
-    """As `range(depth)` is. One over pairs of sizes, or `range(len(sizes) - 1)`, has a pass."""
+    """As `range(depth)` is, unlike a loop over a list of sizes whose two ends are written out."""
     match iterable:
-        case ast.Call(ast.Name("range"), [count]) if is_path(count):
-            return not constant_of(value_held(frame, count))
-    return isinstance(source, Unknown) and is_path(iterable)
+        case ast.Call(ast.Name("range"), [count]) if is_path(count) or constant(count):
+            return not (constant(count) or constant_of(value_held(frame, count)))
+    if isinstance(source, Sequence) and source.items:
+        return False
+    lists = (one for one in map(frame.variables.get, names_read(iterable)) if type(one) is Sequence)
+    return not any(len(one.items or ()) > 1 or len(one.appended) > 2 for one in lists)
 
 
 def _may_have_no_passes(loop: Loop, source: Value) -> bool:

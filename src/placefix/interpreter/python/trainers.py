@@ -20,8 +20,10 @@ def try_out(frame: Frame, trainer: Instance, cls: Class) -> None:
     """Call each public method on what `__init__` has just built."""
     held = [one for value in trainer.attributes.values() for one in models_in(value)]
     moved = (one for one in held if is_off_host(one.place) and () in one.history.first_moves)
-    if cls.may_be_a_model or not any(moved):
+    if cls.may_be_a_model or not any(moved) or _moves_models_by_other_names(cls):
         return  # its models are placed somewhere else
+    if cls.module.role.computes_on_host:
+        return  # which one of them may be meant for
     open_to_others = [name for name in trainer.attributes if _may_be_placed_later(cls, name)]
     for name in open_to_others:
         lose_sight_of(trainer.attributes[name])
@@ -39,6 +41,15 @@ def _public_methods(cls: Class) -> Iterator[Function]:
     names = dict.fromkeys(name for base in cls.lineage for name in base.members)
     methods = filter(None, map(cls.method, names))
     return (one for one in methods if one.is_public and one.takes_a_receiver)
+
+
+def _moves_models_by_other_names(cls: Class) -> bool:
+    """As a loop with a `net.to(device)` does. Only a model's move is of use as a statement."""
+    for model in (base.module.source.model for base in cls.lineage):
+        moves = (one for one in model.attributes("to", "cuda") if isinstance(one.value, ast.Name))
+        if any(map(model.as_statement, filter(None, map(model.call_of, moves)))):
+            return True
+    return False
 
 
 def _may_be_placed_later(cls: Class, name: str) -> bool:

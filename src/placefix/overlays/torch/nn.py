@@ -27,7 +27,17 @@ from placefix.interpreter.operations.models import forget_moves, start_on_host, 
 from placefix.interpreter.operations.tensors import reduction_in
 from placefix.interpreter.origins import origins_in
 from placefix.interpreter.places import device_roots, is_chosen, is_on_host, may_be_on_host
-from placefix.interpreter.values import FALSE, NONE, SOME, Sequence, Tensor, Unknown, Value, rank_of
+from placefix.interpreter.values import (
+    FALSE,
+    NONE,
+    SOME,
+    TRUE,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    rank_of,
+)
 from placefix.semantic.definitions import attributes_assigned
 from placefix.semantic.nodes import attribute_name, is_path, receiver_of
 from placefix.torchapi import layers
@@ -49,6 +59,8 @@ def layer(frame: Frame, name: str, arguments: Arguments) -> Model:
         elif all(isinstance(spread, Sequence) for spread in arguments.spread):
             start_on_host(frame, made)
         is_affine = all(arguments.get(None, key) is not FALSE for key in layers.AFFINE_KEYWORDS)
+        options = (arguments.get(None, key) for key in layers.AFFINE_KEYWORDS)
+        made.history.learns_by_option = any(one not in (None, TRUE) for one in options)
         keeps_statistics = arguments.get(None, "track_running_stats") is not FALSE
         made.has_weights = is_affine or ("BatchNorm" in short and keeps_statistics)
         made.learns = is_affine and short not in layers.WEIGHTED_LOSSES
