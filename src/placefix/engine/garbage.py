@@ -59,9 +59,8 @@ class Collector:
         self._stale += share_of_analysis
         # Checking an edit leaves garbage too, however small the edit is.
         has_piled_up = sys.getallocatedblocks() > self._blocks + _MANY_BLOCKS
-        if has_piled_up or (
-            self._stale > _STALE_SHARE and self._is_much_to_gain(share_of_analysis)
-        ):
+        is_due = self._stale > _STALE_SHARE and self._is_much_to_gain(share_of_analysis)
+        if has_piled_up or is_due:
             gc.collect()
             self._stale, self._blocks = 0.0, sys.getallocatedblocks()
 

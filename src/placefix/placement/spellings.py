@@ -48,13 +48,11 @@ def indices(snapshot: Snapshot, place: Place) -> list[tuple[str, str]]:
 def _current_gpus(snapshot: Snapshot) -> list[Value | None]:
     """What a `torch.cuda.set_device` on the way to this point was given, so that it must exist."""
     model, here = snapshot.context.module.source.model, snapshot.statement
-    calls = (
-        filter(None, map(model.call_of, model.attributes("set_device"))) if here in model else ()
-    )
+    calls = filter(None, map(model.call_of, model.attributes("set_device")))
     return [
         value_at(snapshot, call.args[0])
         for call in calls
-        if call.args and start(call) < start(here)
+        if call.args and here in model and start(call) < start(here)
         if model.parent[model.statement_of(call)] is model.scope_of(here)
     ]
 

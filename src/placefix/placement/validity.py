@@ -36,9 +36,8 @@ def is_always_valid(facts: PlacementFacts, origin: Origin, anchor: Anchor) -> bo
     """Whether the anchor evaluates in every call that reaches the origin, not only in this one."""
     function, expression = origin.snapshot.function, parse_expression(anchor.code)
     point = origin.node, type(origin)
-    if expression and (
-        objection(origin.snapshot, expression) or _may_raise(facts, *point, anchor.code)
-    ):
+    raises_here = expression and objection(origin.snapshot, expression)
+    if raises_here or _may_raise(facts, *point, anchor.code):
         return False
     if anchor.is_fixed or function is None or origin.context.caller is None:
         return True

@@ -42,11 +42,8 @@ def _moves_its_own_batch(frame: Frame, name: str, old: Value | None, new: Value)
             starts = (start for origin in origins_in(old) for start in origin.beginnings())
             is_moved = any(is_chosen(place_of(one)) for one in leaves(new))
             is_moved &= any(type(one) is Batch and one.context is frame.context for one in starts)
-            return (
-                is_moved
-                and frame.run.is_program
-                and frame.state.forks.keys().isdisjoint(frame.own_branch)
-            )
+            is_in_an_if = not frame.state.forks.keys().isdisjoint(frame.own_branch)
+            return is_moved and frame.run.is_program and not is_in_an_if
     return False
 
 

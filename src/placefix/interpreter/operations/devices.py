@@ -97,9 +97,8 @@ def _getter_called_by(frame: Frame, node: ast.expr | None) -> Function | None:
     match node:
         case ast.Call(ast.Name() | ast.Attribute(ast.Name()) as callee, [], []):
             function = frame.evaluate(callee)
-            return (
-                function if isinstance(function, Function) and only_reads(function.node) else None
-            )
+            if isinstance(function, Function) and only_reads(function.node):
+                return function
     return None
 
 

@@ -87,9 +87,8 @@ def combine(
             note_tensor_use(value)
             if isinstance(value, Unknown) and not isinstance(node, ast.Compare):
                 value.note_array_use()
-        has_array |= value is ARRAY or (
-            type(value) is Unknown and value.is_from_numpy and value.has_shape
-        )
+        is_likely_an_array = type(value) is Unknown and value.is_from_numpy and value.has_shape
+        has_array |= value is ARRAY or is_likely_an_array
     result = Tensor((), _broadcast_rank(placed))
     result.has_graph = not frame.mode.no_grad and any(has_graph(value) for value, _ in placed)
     if result.rank == 0:
