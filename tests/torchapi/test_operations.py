@@ -44,8 +44,12 @@ def test_these_attributes_keep_the_device(name):
 @each(numpy_overlay.LEAVES_ALONE - {"numpy.random.seed"})
 def test_numpy_does_not_convert_the_tensor(name):
     arguments = (0, 1) if name.endswith(("axes", "axis")) else (2,) * ("split" in name)
+    if name.endswith("along_axis"):
+        arguments = (np.zeros((2, 2), int), *[0.0] * ("put" in name), 1)
     has_values = name == "numpy.nonzero"  # a gradient forbids conversion as well
-    tensor = torch.ones(2, 2, 2, device="cpu" if has_values else "meta", requires_grad=has_values)
+    tensor = torch.ones(2, 2, device="cpu" if has_values else "meta", requires_grad=has_values)
+    if name == "numpy.dsplit":
+        tensor = tensor[None]
     result = resolve_name(name)(tensor, *arguments)
     assert not isinstance(result, np.ndarray)
 

@@ -33,7 +33,7 @@ _RESHAPES = names("squeeze swapaxes rollaxis real nonzero take_along_axis", "num
 _SPLITS = names("split array_split hsplit vsplit dsplit", "numpy.")
 _OTHERS = names(
     """shape ndim size isscalar iterable put_along_axis diag_indices_from tril_indices_from
-    triu_indices_from asscalar random.seed random.shuffle""",
+    triu_indices_from random.seed random.shuffle""",
     "numpy.",
 )
 LEAVES_ALONE = _RESHAPES | _SPLITS | _OTHERS
