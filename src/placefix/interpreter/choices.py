@@ -111,5 +111,6 @@ def _note_rivals(models: list[Model]) -> None:
     built = (model.call_site and model.call_site.snapshot for model in models)
     branches = {snapshot.branch for snapshot in built if snapshot}
     for model in models if len(branches) == len(models) else ():
-        model.history.rivals = max(model.history.rivals, len(models) - 1)
+        rivals = sum(model not in other.family() for other in models)  # what wraps it is none
+        model.history.rivals = max(model.history.rivals, rivals)
         model.history.is_patched |= len(models) > MOST_OPTIONS  # an edit would miss the rest
