@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from placefix.interpreter.values import Value, constant_of
+from placefix.interpreter.values import Unknown, Value, constant_of
 
 # A value, and the expression that holds just that value if there is one.
 Operand = tuple[Value, ast.expr | None]
@@ -67,6 +67,11 @@ class Arguments:
 def indirect(node: ast.expr, *values: Value) -> Arguments:
     """The arguments of a call that is not written out, so that `node` is not its result."""
     return Arguments(node, [(value, None) for value in values], is_indirect=True)
+
+
+def unseen(node: ast.expr) -> Arguments:
+    """The arguments of a call that code out of sight makes, which may be any."""
+    return Arguments(node, [], {}, [Unknown()], is_indirect=True)
 
 
 @dataclass(eq=False, slots=True)

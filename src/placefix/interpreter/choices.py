@@ -110,7 +110,10 @@ def _note_rivals(models: list[Model]) -> None:
         model.history.is_patched = True  # a move of what holds them all would undo that
     built = (model.call_site and model.call_site.snapshot for model in models)
     branches = {snapshot.branch for snapshot in built if snapshot}
-    for model in models if len(branches) == len(models) else ():
-        rivals = sum(model not in other.family() for other in models)  # what wraps it is none
+    if len(branches) != len(models):
+        return
+    families = [model.family() for model in models]
+    for model in models:
+        rivals = sum(model not in family for family in families)  # what wraps it is none
         model.history.rivals = max(model.history.rivals, rivals)
         model.history.is_patched |= len(models) > MOST_OPTIONS  # an edit would miss the rest

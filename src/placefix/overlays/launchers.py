@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.arguments import Arguments, unseen
 from placefix.interpreter.contents import leaves
 from placefix.interpreter.definitions import Function
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.overlay import Overlay
-from placefix.interpreter.values import Unknown
 
 
 def _launch(frame: Frame, _name: str, arguments: Arguments) -> None:
@@ -15,7 +14,7 @@ def _launch(frame: Frame, _name: str, arguments: Arguments) -> None:
     given = (leaf for value, _ in arguments for leaf in leaves(value))
     for function in (one for one in given if isinstance(one, Function) and not one.is_entry_point):
         if frame.checks_a_program and function.closure is None:
-            frame.call(function, Arguments(arguments.node, [], {}, [Unknown()], is_indirect=True))
+            frame.call(function, unseen(arguments.node))
 
 
 OVERLAY = Overlay(

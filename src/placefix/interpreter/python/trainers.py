@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from placefix.interpreter.arguments import Arguments
+from placefix.interpreter.arguments import unseen
 from placefix.interpreter.definitions import Class, Function, Method
 from placefix.interpreter.frames import Frame
 from placefix.interpreter.objects import Instance, is_with_weights, models_in
@@ -33,8 +33,7 @@ def try_out(frame: Frame, trainer: Instance, cls: Class) -> None:
     nowhere = ast.copy_location(ast.Constant(None), frame.statement)
     for method in _public_methods(cls):
         with frame.in_a_branch():
-            unknown = Arguments(nowhere, [], {}, [Unknown()], is_indirect=True)
-            frame.call(Method(trainer, method.name, method), unknown)
+            frame.call(Method(trainer, method.name, method), unseen(nowhere))
 
 
 def _public_methods(cls: Class) -> Iterator[Function]:
